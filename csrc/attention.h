@@ -1,0 +1,55 @@
+// Attention over a whole batch: which queries read which keys, and how threads share the work.
+#pragma once
+
+#include <vector>
+
+#include "batch.h"
+#include "cache.h"
+
+namespace shiftright {
+
+// The keys that a token sees.
+enum class Scope {
+  sequence,  // all of its own sequence
+  causal,    // its own sequence, up to itself
+  memory,    // all of the encoded source
+};
+
+// A bias per head and distance (key - query) from -reach to reach, and constant beyond.
+class DistanceBias {
+ public:
+  DistanceBias() = default;
+  DistanceBias(const std::vector<float>& values, int heads);  // [heads][2 * reach + 1], or empty
+
+  int reach() const { return reach_; }
+  const float* centre(int head) const { return padded_.empty() ? nullptr : &padded_[head * stride() + stride() / 2]; }
+
+ private:
+  size_t stride() const { return 2 * (reach_ + kMaxLanes) + 1; }
+
+  int reach_ = 0;
+  std::vector<float> padded_;
+};
+
+// Made once per batch, and used by every layer.
+class AttentionPlan {
+ public:
+  void prepare(const Batch& batch, const Cache& cache, Scope scope);
+  void attend(const Cache& cache, int layer, int heads, float scale, const DistanceBias& bias, Rows queries,
+              Rows out) const;
+
+ private:
+  // Consecutive tokens that read one list of keys.
+  struct Span {
+    int begin, end;
+    size_t first_address;
+    int keys;
+  };
+
+  const Batch* batch_ = nullptr;
+  Scope scope_ = Scope::sequence;
+  std::vector<Span> spans_;
+  std::vector<const char*> addresses_;
+};
+
+}  // namespace shiftright

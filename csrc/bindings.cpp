@@ -1,0 +1,239 @@
+// The Python module shiftright.backends.cpu._native. Its types are in _native.pyi.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+#include <cmath>
+
+#include "dispatch.h"
+#include "head.h"
+#include "program.h"
+
+namespace nb = nanobind;
+using namespace shiftright;
+
+namespace {
+
+using ByteRows = nb::ndarray<const uint8_t, nb::ndim<2>, nb::device::cpu>;
+using FloatRows = nb::ndarray<float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+using Vector = std::optional<nb::ndarray<const float, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
+using Integers = std::vector<int>;
+using BatchFields = std::tuple<Integers, Integers, Integers, Integers, Integers, Integers, Integers>;
+using EditFields = std::tuple<Integers, Integers, float>;
+
+// Lets other Python threads run, and keeps them out of this runtime. A second caller is refused
+// rather than kept waiting, because it could be a signal handler on the first caller's thread.
+struct Exclusive {
+  explicit Exclusive(Runtime& runtime) : busy(runtime.busy) {
+    if (busy.exchange(true)) throw std::runtime_error("the runtime is in use by another call");
+  }
+  ~Exclusive() { busy = false; }
+
+  std::atomic<bool>& busy;
+  nb::gil_scoped_release release;
+};
+
+std::vector<float> copy(const Vector& values) {
+  return values ? std::vector(values->data(), values->data() + values->size()) : std::vector<float>();
+}
+
+Matrix to_matrix(const ByteRows& bytes, Element element, bool transposed) {
+  const size_t lines = bytes.shape(0), size = element_bytes(element), length = bytes.shape(1) / size;
+  require(element != Element::int8, "a matrix holds floating-point values");
+  require(lines > 0 && lines <= kMaxWidth && length > 0 && length <= kMaxWidth && bytes.shape(1) % size == 0 &&
+              bytes.stride(1) == 1 && bytes.stride(0) >= 0,
+          "a matrix must be rows of whole, adjacent elements");
+  return {reinterpret_cast<const char*>(bytes.data()), element, int(transposed ? length : lines),
+          int(transposed ? lines : length), size_t(bytes.stride(0)), transposed, std::make_shared<ByteRows>(bytes)};
+}
+
+Edits to_edits(EditFields& fields) { return std::make_from_tuple<Edits>(std::move(fields)); }
+
+// The queries of one step, row by row, and their answers, query by query.
+struct Queries {
+  struct Group {
+    size_t first, rows;
+    size_t limit;  // keep this many of the best candidates; 0 keeps all, in row order
+  };
+
+  std::vector<RowQuery> rows;
+  std::vector<Group> groups;
+  std::vector<FloatRows> outputs;
+
+  void begin(size_t count, size_t limit) { groups.push_back({rows.size(), count, limit}); }
+
+  nb::list answers() const {
+    nb::list all;
+    std::vector<std::pair<Candidate, int>> merged;
+    for (const Group& group : groups) {
+      merged.clear();
+      for (size_t row = 0; row < group.rows; ++row)
+        for (const Candidate& candidate : rows[group.first + row].candidates) merged.emplace_back(candidate, row);
+      if (group.limit) {
+        const auto rank = [](const auto& entry) { return std::tuple(-entry.first.score, entry.second, entry.first.token); };
+        const size_t kept = std::min(group.limit, merged.size());
+        std::ranges::partial_sort(merged, merged.begin() + kept, {}, rank);
+        merged.resize(kept);
+      }
+      nb::list answer;
+      if (std::ranges::none_of(merged, [](const auto& entry) { return std::isnan(entry.first.logprob); }))
+        for (const auto& [candidate, row] : merged)
+          answer.append(nb::make_tuple(candidate.score, row, candidate.token, candidate.logprob));
+      all.append(answer);
+    }
+    return all;
+  }
+};
+
+// Runs Python's signal handlers now and then, so that Ctrl-C stops a long pass.
+std::function<void()> signal_poll() {
+  using Clock = std::chrono::steady_clock;
+  return [last = Clock::now(), calls = 0]() mutable {
+    if (++calls % 4 || Clock::now() - last < std::chrono::milliseconds(100)) return;
+    nb::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals()) throw nb::python_error();
+    last = Clock::now();
+  };
+}
+
+// A recording method of Program, which must not run during a replay.
+template <class Result, class... Arguments>
+auto recording(Result (Program::*method)(Arguments...)) {
+  return [method](Program& program, Arguments... arguments) {
+    Exclusive exclusive(*program.runtime());
+    return (program.*method)(std::move(arguments)...);
+  };
+}
+
+void bind_values(nb::module_& m) {
+  nb::enum_<Element>(m, "Element")
+      .value("float32", Element::float32).value("float16", Element::float16)
+      .value("bfloat16", Element::bfloat16).value("int8", Element::int8);
+  nb::enum_<Activation>(m, "Activation")
+      .value("none", Activation::none).value("relu", Activation::relu).value("gelu", Activation::gelu)
+      .value("gelu_tanh", Activation::gelu_tanh).value("silu", Activation::silu);
+  nb::enum_<Scope>(m, "Scope")
+      .value("sequence", Scope::sequence).value("causal", Scope::causal).value("memory", Scope::memory);
+  nb::class_<View>(m, "View")
+      .def(nb::init<int, int, int>())
+      .def_ro("buffer", &View::buffer).def_ro("first", &View::first).def_ro("width", &View::width);
+  nb::class_<Matrix>(m, "Matrix").def("__init__", [](Matrix* self, ByteRows bytes, Element element, bool transposed) {
+    new (self) Matrix(to_matrix(bytes, element, transposed));
+  });
+}
+
+void bind_state(nb::module_& m) {
+  m.def("instruction_sets", [] {
+    std::vector<std::string> names;
+    for (const Kernels* kernels : supported_kernels()) names.push_back(kernels->name);
+    return names;
+  });
+  nb::class_<Runtime>(m, "Runtime").def("__init__", [](Runtime* self, const std::string& name, int threads) {
+    const auto supported = supported_kernels();
+    const auto found = std::ranges::find_if(supported, [&](const Kernels* kernels) { return name == kernels->name; });
+    require(found != supported.end(), "this processor lacks that instruction set");
+    new (self) Runtime(**found, threads);
+  });
+  nb::class_<Linear>(m, "Linear")
+      .def("__init__", [](Linear* self, std::shared_ptr<Runtime> runtime, int outputs, int inputs, Element element,
+                          bool gated, Vector bias) {
+        Exclusive exclusive(*runtime);
+        new (self) Linear(runtime, outputs, inputs, element, gated, copy(bias));
+      })
+      .def("fill", [](Linear& self, int first, const Matrix& part) {
+        Exclusive exclusive(*self.runtime());
+        self.fill(first, part);
+      })
+      .def_prop_ro("width", &Linear::width);
+  nb::class_<Cache>(m, "Cache")
+      .def(nb::init<std::shared_ptr<Runtime>, int, int, int, Element>())
+      .def_prop_ro("page_slots", [](const Cache&) { return Cache::kPageSlots; })
+      .def_prop_ro("page_bytes", &Cache::page_bytes);
+  nb::class_<Head>(m, "Head")
+      .def(nb::init<std::shared_ptr<Linear>, Matrix, float>());
+}
+
+void bind_queries(nb::module_& m) {
+  using Kind = RowQuery::Kind;
+  nb::class_<Queries>(m, "Queries")
+      .def(nb::init<>())
+      .def("best", [](Queries& self, int count, const std::vector<float>& totals, std::vector<EditFields> edits) {
+        require(edits.empty() || edits.size() == totals.size(), "edits are given for every row or for none");
+        self.begin(totals.size(), count);
+        for (size_t row = 0; row < totals.size(); ++row)
+          self.rows.push_back({.kind = Kind::best, .edits = edits.empty() ? Edits{} : to_edits(edits[row]),
+                               .count = count, .total = totals[row]});
+      })
+      .def("draw", [](Queries& self, double temperature, int top_k, double top_p, double uniform, EditFields edits) {
+        self.begin(1, 0);
+        self.rows.push_back({.kind = Kind::draw, .edits = to_edits(edits), .temperature = temperature,
+                             .top_p = top_p, .uniform = uniform, .top_k = top_k});
+      })
+      .def("given", [](Queries& self, const Integers& tokens) {
+        self.begin(tokens.size(), 0);
+        for (int token : tokens) self.rows.push_back({.kind = Kind::given, .token = token});
+      })
+      .def("everything", [](Queries& self, FloatRows out) {
+        self.outputs.push_back(out);
+        self.begin(out.shape(0), 0);
+        for (size_t row = 0; row < out.shape(0); ++row)
+          self.rows.push_back({.kind = Kind::everything, .logits = out.data() + row * out.shape(1)});
+      }, nb::arg().noconvert());
+}
+
+void bind_program(nb::module_& m) {
+  nb::class_<Program>(m, "Program")
+      .def(nb::init<std::shared_ptr<Runtime>>())
+      .def("buffer", recording(&Program::buffer))
+      .def("embed", recording(&Program::embed))
+      .def("add", recording(&Program::add))
+      .def("linear", recording(&Program::linear))
+      .def("rotate", recording(&Program::rotate))
+      .def("store", recording(&Program::store))
+      .def("angles", [](Program& self, Vector frequencies, View out) {
+        recording(&Program::angles)(self, copy(frequencies), out);
+      })
+      .def("normalize", [](Program& self, View x, Vector gain, Vector bias, bool center, float epsilon, View out) {
+        recording(&Program::normalize)(self, x, copy(gain), copy(bias), center, epsilon, out);
+      })
+      .def("attend", [](Program& self, View queries, std::shared_ptr<Cache> cache, int layer, Scope scope, float scale,
+                        Vector bias, View out) {
+        recording(&Program::attend)(self, queries, cache, layer, scope, scale, copy(bias), out);
+      })
+      .def("run", [](Program& self, BatchFields fields, View result, FloatRows out) {
+        const Batch batch = std::make_from_tuple<Batch>(std::move(fields));
+        require(out.shape(0) == batch.output_rows.size() && out.shape(1) == size_t(result.width),
+                "the output array must be [output rows, width]");
+        Exclusive exclusive(*self.runtime());
+        const Rows rows = self.run(batch, result, signal_poll());
+        for (size_t i = 0; i < out.shape(0); ++i)
+          std::copy_n(rows[batch.output_rows[i]], result.width, out.data() + i * result.width);
+      }, nb::arg(), nb::arg(), nb::arg().noconvert())
+      .def("select", [](Program& self, BatchFields fields, View hidden, Head& head, Queries& given) {
+        const Batch batch = std::make_from_tuple<Batch>(std::move(fields));
+        Queries queries = std::exchange(given, {});  // out of other Python threads' reach
+        require(head.runtime() == self.runtime() && head.width() == hidden.width, "the head does not fit the program");
+        for (const FloatRows& out : queries.outputs)
+          require(out.shape(1) == size_t(head.vocabulary()), "an array for logits must be [rows, vocabulary]");
+        {
+          Exclusive exclusive(*self.runtime());
+          head.answer(self.run(batch, hidden, signal_poll()), batch.output_rows, queries.rows);
+        }
+        return queries.answers();
+      });
+}
+
+}  // namespace
+
+NB_MODULE(_native, m) {
+  nb::set_leak_warnings(false);  // a model that is alive at exit is no leak
+  bind_values(m);
+  bind_state(m);
+  bind_queries(m);
+  bind_program(m);
+}

@@ -1,0 +1,62 @@
+// The output head fused with selection: logits exist for a few rows at a time.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "linear.h"
+#include "selection.h"
+
+namespace shiftright {
+
+struct Edits {
+  std::vector<int> banned, penalized;
+  float penalty = 1;
+};
+
+struct Candidate {
+  float score;
+  int token;
+  float logprob;  // the model's own, before edits
+};
+
+// What search wants from one row of logits; shiftright.queries describes the kinds.
+struct RowQuery {
+  enum class Kind { best, draw, given, everything } kind;
+  Edits edits = {};
+  int count = 0;    // best
+  float total = 0;  // best: added to each score
+  double temperature = 0, top_p = 1, uniform = 0;  // draw
+  int top_k = 0;                                   // draw
+  int token = 0;            // given
+  float* logits = nullptr;  // everything: [vocabulary]
+  // The answer. A row whose logits are not finite gets one candidate with a NaN log-probability.
+  std::vector<Candidate> candidates = {};
+};
+
+class Head {
+ public:
+  // With an int8 `weight`, the best logits of each row are recomputed from `exact`.
+  Head(std::shared_ptr<Linear> weight, Matrix exact, float scale);
+
+  int width() const { return weight_->inputs(); }
+  int vocabulary() const { return weight_->width(); }
+  const std::shared_ptr<Runtime>& runtime() const { return weight_->runtime(); }
+
+  // Answers queries[i] from hidden[rows[i]].
+  void answer(Rows hidden, std::span<const int> rows, std::span<RowQuery> queries);
+
+ private:
+  void check(const RowQuery& query) const;
+  void answer_row(const float* hidden, float* logits, RowQuery& query, Selector& selector) const;
+  void rescore(const float* hidden, float* logits, std::span<Scored> tokens) const;
+
+  std::shared_ptr<Linear> weight_;
+  Matrix exact_;
+  float scale_;
+  std::vector<Selector> selectors_;  // per thread
+};
+
+}  // namespace shiftright

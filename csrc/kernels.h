@@ -1,0 +1,91 @@
+// The arithmetic that is compiled once per instruction set, behind one table of functions.
+// These functions check nothing and start no threads. Each output element is summed in a fixed
+// order, so a result never depends on what else is in the call.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace shiftright {
+
+enum class Element { float32, float16, bfloat16, int8 };
+enum class Activation { none, relu, gelu, gelu_tanh, silu };
+
+constexpr int kMaxLanes = 16;       // floats in the widest vector
+constexpr int kRotationBlock = 64;  // channels that one Hadamard rotation mixes
+constexpr int kMaxPanelRows = 288;  // rows in one PanelProduct
+constexpr int kQueryBlock = 16;     // queries in one AttentionBlock
+
+// out = activation(x · panel + bias) + residual, for `panel_width` columns of a weight.
+struct PanelProduct {
+  const char* x;  // [rows][depth] floats, or quantised bytes if the panel is int8
+  size_t x_stride;  // in bytes
+  const float* x_scales;  // [rows], int8 only
+  int rows;
+  int depth;
+  Element element;
+  const char* panel;  // [depth][panel_width], or [depth / 4][panel_width][4] for int8
+  const float* scales;  // [panel_width], int8 only
+  const int32_t* sums;  // [panel_width] column sums, int8 only
+  const float* bias;    // [panel_width]
+  Activation activation;
+  bool gated;  // out = activation(first half of the columns) * second half
+  const float* residual;  // optional, laid out like `out`
+  float* out;
+  size_t out_stride;
+};
+
+struct AttentionQuery {
+  const float* query;  // [head_size]
+  float* out;          // [head_size]
+  int visible;         // it attends to keys 0 .. visible - 1
+  int position;
+  const float* bias;  // optional: bias[key - position], constant past ±reach for kMaxLanes more
+};
+
+// softmax(scale · q Kᵀ + bias) V for a few queries that read the same keys and values.
+struct AttentionBlock {
+  AttentionQuery queries[kQueryBlock];
+  int count;
+  const char* const* slots;  // one address per key, repeating the last up to a multiple of kMaxLanes
+  size_t key_offset;         // bytes from a slot's address to this head's key
+  size_t value_offset;
+  size_t next_key_offset;  // the keys that the caller reads next, to prefetch
+  Element element;         // float32 or float16
+  int head_size;
+  int padded_size;  // stored keys and values are zero-padded to this multiple of kMaxLanes
+  float scale;
+  int reach;
+  float* scratch;  // [kQueryBlock][2 * padded_size + keys rounded up to kMaxLanes]
+};
+
+struct Kernels {
+  const char* name;
+  int panel_width;
+  int tile_rows;
+  int activation_offset;  // 128 where the int8 instruction takes unsigned activations
+
+  void (*multiply)(const PanelProduct&);
+  // Rotates and rounds `size` floats to whole blocks of bytes, and returns their scale.
+  // `scratch` holds as many floats as `out` holds bytes.
+  float (*quantize)(const float* x, int size, int offset, float* scratch, int8_t* out);
+  void (*attend)(const AttentionBlock&);
+
+  void (*widen)(const char* x, Element element, int size, float scale, float* out);
+  void (*narrow)(const float* x, int size, int padded_size, Element element, char* out);
+  float (*dot)(const float* x, const char* y, Element element, int size);
+  void (*add)(const float* x, const float* y, int size, float* out);
+  // LayerNorm if `center`, else RMSNorm. `bias` is optional.
+  void (*normalize)(const float* x, int size, const float* gain, const float* bias, bool center,
+                    float epsilon, float* out);
+  // Turns each pair (i, i + head_size / 2) of every head; `angles` is cosines, then sines.
+  void (*rotate)(const float* x, int size, int head_size, const float* angles, float* out);
+
+  // Scans of a row of logits. `size` and `groups` are multiples of kMaxLanes.
+  void (*group_maxima)(const float* x, int size, int groups, float* out);  // over i % groups
+  int (*find_at_least)(const float* x, int size, float threshold, int32_t* indices);
+  // The sum of exp((x - top) * factor). The terms go to `terms`, if given.
+  double (*sum_exp)(const float* x, int size, float top, float factor, float* terms);
+};
+
+}  // namespace shiftright

@@ -1,0 +1,52 @@
+// Compiled once per instruction set, with ISA naming the namespace and ISA_HEADER its vectors.
+// Nothing here may call a function of the standard library's templates: the linker could keep
+// this file's copy of it, with instructions that the processor lacks.
+#include "../kernels.h"
+
+#include <initializer_list>
+#include <utility>
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#elif defined(__ARM_FEATURE_DOTPROD)
+#include <arm_neon.h>
+#endif
+
+#define QUOTE(name) #name
+#define NAME_OF(name) QUOTE(name)
+
+namespace shiftright::ISA {
+namespace {
+
+#include NAME_OF(ISA_HEADER)
+#include "vector.h"
+#include "functions.h"
+
+#include "attention.h"
+#include "matmul.h"
+#include "quantize.h"
+#include "rows.h"
+#include "scans.h"
+
+}  // namespace
+
+extern const Kernels kKernels = {
+    .name = NAME_OF(ISA),
+    .panel_width = kPanelWidth,
+    .tile_rows = kTileRows,
+    .activation_offset = kActivationOffset,
+    .multiply = multiply,
+    .quantize = quantize,
+    .attend = attend,
+    .widen = widen,
+    .narrow = narrow,
+    .dot = dot,
+    .add = add,
+    .normalize = normalize,
+    .rotate = rotate,
+    .group_maxima = group_maxima,
+    .find_at_least = find_at_least,
+    .sum_exp = sum_exp,
+};
+
+}  // namespace shiftright::ISA

@@ -1,0 +1,117 @@
+// Rows of activations times one packed panel of a weight.
+
+constexpr int kPanelWidth = kTileVectors * kLanes;
+// The part of a panel that every row reads before the next part is touched: it stays in cache.
+constexpr int kChunkBytes = 32 * 1024;
+
+// One step along the depth: what a tile loads, and how it multiplies.
+template <Element kElement>
+struct Step {
+  using Vector = Floats;
+  static constexpr int kRows = kTileRows, kDepth = 1, kVectorBytes = kLanes * kBytes<kElement>;
+  static Floats weight(const char* w) { return load_as_floats<kElement>(w); }
+  static Floats input(const char* x) { return splat(load<float>(x)); }
+  static Floats multiply_add(Floats sum, Floats x, Floats w) { return fma(x, w, sum); }
+};
+
+template <>
+struct Step<Element::int8> {
+  using Vector = Ints;
+  static constexpr int kRows = kInt8TileRows, kDepth = 4, kVectorBytes = kLanes * 4;
+  static Ints weight(const char* w) { return load<Ints>(w); }
+  static Ints input(const char* x) { return Ints{} + load<int32_t>(x); }
+  static Ints multiply_add(Ints sum, Ints x, Ints w) { return dot4(sum, x, w); }
+};
+
+// Weights to fetch from memory while a tile computes.
+struct Prefetch {
+  const char* address;
+  int bytes_per_step;
+};
+
+// The micro-kernel: kRows x kPanelWidth sums, held in registers.
+template <class S, int kRows, int kPrefetches>
+__attribute__((noinline)) void multiply_tile(const char* x, size_t x_stride, const char* w, int steps,
+                                             bool resume, Prefetch ahead, float* partial) {
+  using Vector = typename S::Vector;
+  Vector sums[kRows][kTileVectors];
+  UNROLL for (int r = 0; r < kRows; ++r)
+    UNROLL for (int v = 0; v < kTileVectors; ++v)
+      sums[r][v] = resume ? load<Vector>(partial + r * kPanelWidth + v * kLanes) : Vector{};
+
+  for (int step = 0; step < steps; ++step) {
+    Vector weights[kTileVectors];
+    UNROLL for (int v = 0; v < kTileVectors; ++v) weights[v] = S::weight(w + v * S::kVectorBytes);
+    UNROLL for (int line = 0; line < kPrefetches; ++line)
+      __builtin_prefetch(ahead.address + line * kCacheLine, 0, 2);
+    UNROLL for (int r = 0; r < kRows; ++r) {
+      const Vector input = S::input(x + r * x_stride);
+      UNROLL for (int v = 0; v < kTileVectors; ++v) sums[r][v] = S::multiply_add(sums[r][v], input, weights[v]);
+    }
+    x += 4;
+    w += kTileVectors * S::kVectorBytes;
+    ahead.address += ahead.bytes_per_step;
+  }
+
+  UNROLL for (int r = 0; r < kRows; ++r)
+    UNROLL for (int v = 0; v < kTileVectors; ++v) store(partial + r * kPanelWidth + v * kLanes, sums[r][v]);
+}
+
+// Scales, bias, activation, gate and residual for the finished sums of some rows.
+template <bool kQuantized>
+void finish_rows(const PanelProduct& product, int first_row, int rows, const float* sums) {
+  const PanelProduct p = product;  // a copy, which the stores cannot alias
+  for (int row = first_row; row < first_row + rows; ++row, sums += kPanelWidth) {
+    const auto column = [&](int c) {
+      if constexpr (!kQuantized) return load(sums + c) + load(p.bias + c);
+      const Ints exact = load<Ints>(sums + c) - load<Ints>(p.sums + c) * kActivationOffset;
+      return fma(__builtin_convertvector(exact, Floats), load(p.scales + c) * p.x_scales[row], load(p.bias + c));
+    };
+    const size_t at = row * p.out_stride;
+    for (int c = 0; c < (p.gated ? kPanelWidth / 2 : kPanelWidth); c += kLanes) {
+      Floats y = activate(column(c), p.activation);
+      if (p.gated) y *= column(c + kPanelWidth / 2);
+      if (p.residual) y += load(p.residual + at + c);
+      store(p.out + at + c, y);
+    }
+  }
+}
+
+template <Element kElement>
+void multiply_panel(const PanelProduct& p) {
+  using S = Step<kElement>;
+  constexpr int kStepBytes = kTileVectors * S::kVectorBytes;
+  constexpr int kStepLines = (kStepBytes + kCacheLine - 1) / kCacheLine;
+  constexpr int kChunkSteps = kChunkBytes / kStepBytes;
+  constexpr int kStreamDistance = 4096;
+  alignas(kCacheLine) float partial[kMaxPanelRows * kPanelWidth];
+
+  const int steps = p.depth / S::kDepth;
+  const int tiles = (p.rows + S::kRows - 1) / S::kRows;
+  const int chunks = (steps + kChunkSteps - 1) / kChunkSteps;
+  const int chunk_steps = (steps + chunks - 1) / chunks;
+  const int share = (kStepBytes + tiles - 1) / tiles;
+
+  for (int first = 0; first < steps; first += chunk_steps) {
+    const int count = min(chunk_steps, steps - first);
+    const char* w = p.panel + size_t(first) * kStepBytes;
+    for (int tile = 0, row = 0; tile < tiles; ++tile) {
+      const int rows = (p.rows - row + tiles - tile - 1) / (tiles - tile);  // tiles of even height
+      const char* x = p.x + row * p.x_stride + first * 4;
+      float* sums = chunks > 1 ? partial + row * kPanelWidth : partial;
+      // Each tile fetches its share of the next chunk, so that memory and arithmetic overlap.
+      const Prefetch ahead{tiles == 1 ? w + kStreamDistance : w + count * (kStepBytes + tile * share), share};
+      with_count<S::kRows>(rows, [&]<int kRows>() {
+        if (share <= kCacheLine) multiply_tile<S, kRows, 1>(x, p.x_stride, w, count, first > 0, ahead, sums);
+        else multiply_tile<S, kRows, kStepLines>(x, p.x_stride, w, count, first > 0, ahead, sums);
+      });
+      if (first + count == steps) finish_rows<kElement == Element::int8>(p, row, rows, sums);
+      row += rows;
+    }
+  }
+}
+
+void multiply(const PanelProduct& p) {
+  if (p.element == Element::int8) return multiply_panel<Element::int8>(p);
+  with_element(p.element, [&]<Element kElement>() { multiply_panel<kElement>(p); });
+}

@@ -1,0 +1,58 @@
+// Rows of floats to int8. Each block of channels is first multiplied by a Hadamard matrix.
+// Weights and activations get the same rotation, so their product is unchanged (but for a factor
+// of kRotationBlock), and an outlier channel no longer sets the scale of the whole row.
+
+// Arbitrary signs, applied first. Without them a block of like-signed values, as after a ReLU,
+// would pile up in one output.
+alignas(kCacheLine) constexpr float kSigns[kRotationBlock] = {
+     1,  1, -1,  1, -1, -1, -1, -1,  1,  1, -1,  1, -1, -1,  1, -1,
+    -1,  1,  1, -1,  1,  1,  1,  1, -1,  1, -1,  1,  1, -1, -1,  1,
+    -1,  1,  1, -1, -1,  1, -1,  1,  1, -1,  1, -1, -1,  1, -1, -1,
+    -1, -1,  1, -1,  1, -1, -1,  1, -1, -1,  1, -1,  1,  1, -1, -1};
+
+template <int kStride = 1>
+ALWAYS_INLINE Floats hadamard_within_vector(Floats x) {
+  if constexpr (kStride == kLanes) {
+    return x;
+  } else {
+    const Floats signs = (lane_numbers(kEachLane) & kStride) == 0 ? splat(1) : splat(-1);
+    return hadamard_within_vector<2 * kStride>(fma(x, signs, exchange<kStride>(x, kEachLane)));
+  }
+}
+
+// Rotates a block of which `count` values exist, and returns the lanes' largest magnitudes.
+ALWAYS_INLINE Floats rotate_block(const float* x, int count, float* out) {
+  constexpr int kVectors = kRotationBlock / kLanes;
+  Floats block[kVectors];
+  UNROLL for (int v = 0; v < kVectors; ++v)
+    block[v] = hadamard_within_vector(load(x + v * kLanes, count - v * kLanes) * load(kSigns + v * kLanes));
+  UNROLL for (int level = 0; level < __builtin_ctz(kVectors); ++level)
+    UNROLL for (int v = 0; v < kVectors; ++v)
+      if (const int partner = v ^ (1 << level); v < partner) {
+        const Floats sum = block[v] + block[partner];
+        block[partner] = block[v] - block[partner];
+        block[v] = sum;
+      }
+  Floats largest{};
+  UNROLL for (int v = 0; v < kVectors; ++v) {
+    store(out + v * kLanes, block[v]);
+    largest = max(largest, abs(block[v]));
+  }
+  return largest;
+}
+
+float quantize(const float* x, int size, int offset, float* scratch, int8_t* out) {
+  Floats largest{}, poison{};
+  int padded = 0;
+  for (; padded < size; padded += kRotationBlock) {
+    const int count = size - padded;
+    const Floats block = count >= kRotationBlock ? rotate_block(x + padded, kRotationBlock, scratch + padded)
+                                                 : rotate_block(x + padded, count, scratch + padded);
+    largest = max(largest, block);
+    poison += block * 0.f;  // NaN if any value is not finite, which must reach the output
+  }
+  const float scale = max(max_lanes(largest), 1e-30f) / 127;
+  const Floats inverse = splat(1 / scale), rounder = splat(kRounder + offset);
+  for (int i = 0; i < padded; i += kLanes) store(out + i, low_bytes((Ints)fma(load(scratch + i), inverse, rounder)));
+  return scale + sum_lanes(poison);
+}

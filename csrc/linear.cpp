@@ -1,0 +1,139 @@
+#include "linear.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace shiftright {
+namespace {
+
+constexpr int kMaxInt8Depth = 1 << 16;  // 255 * 127 * depth must fit 32 bits
+
+template <int kBytes>
+void copy_strided(const char* from, size_t from_stride, char* to, size_t to_stride, int count) {
+  for (int i = 0; i < count; ++i) std::memcpy(to + i * to_stride, from + i * from_stride, kBytes);
+}
+
+void copy_strided(int bytes, const char* from, size_t from_stride, char* to, size_t to_stride, int count) {
+  (bytes == 4 ? copy_strided<4> : copy_strided<2>)(from, from_stride, to, to_stride, count);
+}
+
+}  // namespace
+
+Linear::Linear(std::shared_ptr<Runtime> runtime, int outputs, int inputs, Element element, bool gated,
+               const std::vector<float>& bias)
+    : runtime_(std::move(runtime)), outputs_(outputs), inputs_(inputs), element_(element), gated_(gated) {
+  require(outputs > 0 && outputs <= kMaxWidth, "a weight has too few or too many rows");
+  require(inputs > 0 && inputs <= (quantized() ? kMaxInt8Depth : kMaxWidth), "a weight has too few or too many columns");
+  require(!gated || outputs % 2 == 0, "a gated weight needs an even number of rows");
+  require(bias.empty() || bias.size() == size_t(outputs), "a bias needs one value per row of its weight");
+  depth_ = quantized() ? round_up(inputs, kRotationBlock) : inputs;
+  panel_width_ = runtime_->kernels.panel_width;
+  outputs_per_panel_ = gated ? panel_width_ / 2 : panel_width_;
+  panels_ = divide_up(width(), outputs_per_panel_);
+  panel_bytes_ = size_t(depth_) * panel_width_ * element_bytes(element);
+  data_ = runtime_->arena.take(panels_ * panel_bytes_);
+  bias_.resize(panels_ * panel_width_);
+  for (size_t output = 0; output < bias.size(); ++output) bias_[column_of(output)] = bias[output];
+  if (quantized()) {
+    scales_.resize(bias_.size());
+    sums_.resize(bias_.size());
+  }
+}
+
+// A gate and the value that it multiplies lie half a panel apart.
+int Linear::column_of(int output) const {
+  const int half = output / width(), index = output % width();
+  return index / outputs_per_panel_ * panel_width_ + half * outputs_per_panel_ + index % outputs_per_panel_;
+}
+
+void Linear::fill(int first, const Matrix& part) {
+  require(first >= 0 && part.rows <= outputs_ - first && part.columns == inputs_, "the part does not fit the weight");
+  require(quantized() || element_ == Element::float32 || element_ == part.element, "packing would round the weight");
+  const int bytes = element_bytes(part.element);
+  runtime_->pool.run(divide_up(part.rows, panel_width_), [&](int task, int thread) {
+    const int begin = task * panel_width_, count = std::min(panel_width_, part.rows - begin);
+    const size_t stride = Rows::stride_for(depth_);
+    float* scratch = runtime_->per_thread[thread].get<float>((3 + panel_width_) * stride);
+    char* copies = reinterpret_cast<char*>(scratch + 3 * stride);
+    if (part.transposed)
+      for (int input = 0; input < inputs_; ++input)
+        copy_strided(bytes, part.row(input) + begin * bytes, bytes, copies + input * bytes, 4 * stride, count);
+    for (int i = 0; i < count; ++i)
+      pack_row(first + begin + i, part.transposed ? copies + i * 4 * stride : part.row(begin + i), part.element, scratch);
+  });
+}
+
+void Linear::pack_row(int output, const char* values, Element stored, float* scratch) {
+  const Kernels& kernels = runtime_->kernels;
+  const int column = column_of(output);
+  if (stored != element_) {
+    kernels.widen(values, stored, inputs_, 1, scratch);
+    values = reinterpret_cast<const char*>(scratch);
+  }
+  if (quantized()) {
+    int8_t* bytes = reinterpret_cast<int8_t*>(scratch + 2 * depth_);
+    scales_[column] = kernels.quantize(scratch, inputs_, 0, scratch + depth_, bytes) / kRotationBlock;
+    sums_[column] = std::accumulate(bytes, bytes + depth_, 0);
+    values = reinterpret_cast<const char*>(bytes);
+  }
+  const int unit = quantized() ? 4 : element_bytes(element_);  // bytes of a column that lie together
+  char* to = panel(column / panel_width_) + column % panel_width_ * unit;
+  copy_strided(unit, values, unit, to, panel_width_ * unit, depth_ * element_bytes(element_) / unit);
+}
+
+// A block of rows should stay in the second-level cache while the panels pass by.
+int Linear::rows_per_block(int rows) const {
+  constexpr int kBlockBytes = 384 * 1024, kFewestRows = 96;
+  const int most = std::clamp(kBlockBytes / (depth_ * (quantized() ? 1 : 4)), kFewestRows, kMaxPanelRows);
+  return round_up(divide_up(rows, divide_up(rows, most)), runtime_->kernels.tile_rows);
+}
+
+void Linear::apply(Rows x, int rows, Activation activation, const float* residual, Rows out) const {
+  Runtime& runtime = *runtime_;
+  const Kernels& kernels = runtime.kernels;
+  const char* input = reinterpret_cast<const char*>(x.data);
+  size_t input_stride = x.stride * sizeof(float);
+  float* input_scales = nullptr;
+
+  if (quantized()) {
+    input_stride = depth_ + 64;
+    int8_t* bytes = runtime.quantized.get<int8_t>(rows * (input_stride + sizeof(float)));
+    input = reinterpret_cast<const char*>(bytes);
+    input_scales = reinterpret_cast<float*>(bytes + rows * input_stride);
+    runtime.pool.for_rows(rows, [&](int row, int thread) {
+      float* scratch = runtime.per_thread[thread].get<float>(depth_);
+      input_scales[row] = kernels.quantize(x[row], inputs_, kernels.activation_offset, scratch, bytes + row * input_stride);
+    });
+  }
+
+  constexpr size_t kTaskBytes = 32 * 1024;  // of weights: less is not worth taking a task for
+  const int block_rows = rows_per_block(rows);
+  const int task_panels = divide_up(kTaskBytes, panel_bytes_);
+  const int tasks_per_block = divide_up(panels_, task_panels);
+  runtime.pool.run(divide_up(rows, block_rows) * tasks_per_block, [&](int task, int) {
+    const int row = task / tasks_per_block * block_rows, first = task % tasks_per_block * task_panels;
+    for (int index = first; index < std::min(first + task_panels, panels_); ++index) {
+      const size_t column = index * panel_width_, at = row * out.stride + index * outputs_per_panel_;
+      kernels.multiply({
+          .x = input + row * input_stride,
+          .x_stride = input_stride,
+          .x_scales = quantized() ? input_scales + row : nullptr,
+          .rows = std::min(block_rows, rows - row),
+          .depth = depth_,
+          .element = element_,
+          .panel = panel(index),
+          .scales = quantized() ? &scales_[column] : nullptr,
+          .sums = quantized() ? &sums_[column] : nullptr,
+          .bias = &bias_[column],
+          .activation = activation,
+          .gated = gated_,
+          .residual = residual ? residual + at : nullptr,
+          .out = out.data + at,
+          .out_stride = out.stride,
+      });
+    }
+  });
+}
+
+}  // namespace shiftright

@@ -1,0 +1,50 @@
+// A weight matrix packed into panels for the kernels, and its product with a batch of rows.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "matrix.h"
+#include "runtime.h"
+#include "support.h"
+
+namespace shiftright {
+
+class Linear {
+ public:
+  // An all-zero weight of [outputs, inputs]. If gated, its first half gates its second half.
+  Linear(std::shared_ptr<Runtime> runtime, int outputs, int inputs, Element element, bool gated,
+         const std::vector<float>& bias);
+
+  // Packs `part` as the rows from `first` on. Filling in parts lets the caller free each as it goes.
+  void fill(int first, const Matrix& part);
+
+  // out = activation(x · weightᵀ + bias) + residual. Both need a stride of Rows::stride_for(width()).
+  void apply(Rows x, int rows, Activation activation, const float* residual, Rows out) const;
+
+  int inputs() const { return inputs_; }
+  int width() const { return gated_ ? outputs_ / 2 : outputs_; }
+  bool gated() const { return gated_; }
+  bool quantized() const { return element_ == Element::int8; }
+  float bias(int output) const { return bias_[column_of(output)]; }
+  const std::shared_ptr<Runtime>& runtime() const { return runtime_; }
+
+ private:
+  int column_of(int output) const;
+  char* panel(size_t index) const { return data_.get() + index * panel_bytes_; }
+  void pack_row(int output, const char* values, Element stored, float* scratch);
+  int rows_per_block(int rows) const;
+
+  std::shared_ptr<Runtime> runtime_;
+  int outputs_, inputs_;
+  Element element_;
+  bool gated_;
+  int depth_;  // inputs, padded to whole rotation blocks for int8
+  int panel_width_, outputs_per_panel_, panels_;
+  size_t panel_bytes_;
+  Memory data_;
+  std::vector<float> bias_, scales_;  // by packed column
+  std::vector<int32_t> sums_;
+};
+
+}  // namespace shiftright

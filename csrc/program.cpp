@@ -1,0 +1,135 @@
+#include "program.h"
+
+#include <cmath>
+
+namespace shiftright {
+
+View Program::buffer(int width) {
+  require(width > 0 && width <= kMaxWidth, "a buffer's width is out of range");
+  buffers_.push_back({width, floats_per_token_});
+  floats_per_token_ += Rows::stride_for(width);
+  return {int(buffers_.size()) - 1, 0, width};
+}
+
+void Program::check(View view, int width) const {
+  require(view.buffer >= 0 && size_t(view.buffer) < buffers_.size() && view.first >= 0 && view.width > 0 &&
+              view.width <= buffers_[view.buffer].width - view.first,
+          "a view lies outside its buffer");
+  require(view.width == width, "an operand has the wrong width");
+}
+
+void Program::check_cache(const std::shared_ptr<Cache>& cache, int layer) const {
+  require(cache->runtime == runtime_, "the cache belongs to another runtime");
+  require(layer >= 0 && layer < cache->layers, "the cache has no such layer");
+}
+
+Rows Program::rows(View view) const {
+  const Buffer& buffer = buffers_[view.buffer];
+  return {activations_ + buffer.start * batch_->tokens() + view.first, Rows::stride_for(buffer.width)};
+}
+
+template <class Body>
+void Program::record_per_token(Body body) {
+  operations_.push_back([this, body = std::move(body)] {
+    runtime_->pool.for_rows(batch_->tokens(), [&](int token, int) { body(runtime_->kernels, token); });
+  });
+}
+
+void Program::embed(const Matrix& table, bool by_position, int offset, float scale, View out) {
+  check(out, table.columns);
+  require(!table.transposed, "an embedding table must be stored row by row");
+  record_per_token([=, this](const Kernels& kernels, int token) {
+    const int64_t index = int64_t{offset} + (by_position ? batch_->positions : batch_->token_ids)[token];
+    require(index >= 0 && index < table.rows, "a token id or position lies outside its embedding table");
+    kernels.widen(table.row(index), table.element, out.width, scale, rows(out)[token]);
+  });
+}
+
+void Program::add(View x, View y, View out) {
+  for (View view : {x, y, out}) check(view, x.width);
+  record_per_token([=, this](const Kernels& kernels, int token) {
+    kernels.add(rows(x)[token], rows(y)[token], x.width, rows(out)[token]);
+  });
+}
+
+void Program::normalize(View x, std::vector<float> gain, std::vector<float> bias, bool center, float epsilon, View out) {
+  for (View view : {x, out}) check(view, x.width);
+  require(gain.size() == size_t(x.width) && (bias.empty() || bias.size() == gain.size()), "a norm has the wrong width");
+  record_per_token([=, this](const Kernels& kernels, int token) {
+    kernels.normalize(rows(x)[token], x.width, gain.data(), bias.empty() ? nullptr : bias.data(), center, epsilon,
+                      rows(out)[token]);
+  });
+}
+
+void Program::linear(View x, std::shared_ptr<Linear> weight, Activation activation, std::optional<View> residual, View out) {
+  require(weight->runtime() == runtime_, "the weight belongs to another runtime");
+  check(x, weight->inputs());
+  for (View view : {out, residual.value_or(out)}) {
+    check(view, weight->width());
+    require(view.width == buffers_[view.buffer].width, "a product's output and residual must be whole buffers");
+  }
+  require(x.buffer != out.buffer, "a product cannot overwrite its input");
+  operations_.push_back([=, this] {
+    weight->apply(rows(x), batch_->tokens(), activation, residual ? rows(*residual).data : nullptr, rows(out));
+  });
+}
+
+void Program::angles(std::vector<float> frequencies, View out) {
+  const int half = int(frequencies.size());
+  check(out, 2 * half);
+  record_per_token([=, this](const Kernels&, int token) {
+    float* row = rows(out)[token];
+    for (int i = 0; i < half; ++i) {
+      const float angle = float(batch_->positions[token]) * frequencies[i];
+      row[i] = std::cos(angle);
+      row[half + i] = std::sin(angle);
+    }
+  });
+}
+
+void Program::rotate(View x, View angles, View out) {
+  for (View view : {x, out}) check(view, x.width);
+  check(angles, angles.width);
+  require(angles.width % 2 == 0 && x.width % angles.width == 0, "rotation needs whole heads of an even size");
+  record_per_token([=, this](const Kernels& kernels, int token) {
+    kernels.rotate(rows(x)[token], x.width, angles.width, rows(angles)[token], rows(out)[token]);
+  });
+}
+
+void Program::store(View keys, View values, std::shared_ptr<Cache> cache, int layer) {
+  check_cache(cache, layer);
+  for (View view : {keys, values}) check(view, cache->heads * cache->head_size);
+  if (std::ranges::find(written_caches_, cache) == written_caches_.end()) written_caches_.push_back(cache);
+  record_per_token([=, this](const Kernels&, int token) {
+    cache->store(layer, batch_->slots[token], rows(keys)[token], rows(values)[token]);
+  });
+}
+
+void Program::attend(View queries, std::shared_ptr<Cache> cache, int layer, Scope scope, float scale,
+                     const std::vector<float>& bias, View out) {
+  check_cache(cache, layer);
+  for (View view : {queries, out}) check(view, queries.width);
+  require(queries.width % (cache->heads * cache->head_size) == 0, "query heads must be a multiple of key heads");
+  const int heads = queries.width / cache->head_size;
+  DistanceBias distance_bias(bias, heads);
+  const AttentionPlan* plan = &plans_[{cache, scope}];
+  operations_.push_back([=, this, distance_bias = std::move(distance_bias)] {
+    plan->attend(*cache, layer, heads, scale, distance_bias, rows(queries), rows(out));
+  });
+}
+
+Rows Program::run(const Batch& batch, View result, const std::function<void()>& poll) {
+  check(result, result.width);
+  batch.check();
+  for (const auto& cache : written_caches_) cache->link(batch);
+  for (auto& [key, plan] : plans_) plan.prepare(batch, *key.first, key.second);
+  batch_ = &batch;
+  activations_ = runtime_->activations.get<float>(floats_per_token_ * batch.tokens());
+  for (const auto& operation : operations_) {
+    operation();
+    poll();
+  }
+  return rows(result);
+}
+
+}  // namespace shiftright

@@ -1,0 +1,68 @@
+// A recorded list of operations, replayed on any batch in one call. Recording checks the shapes;
+// running checks the batch.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "attention.h"
+#include "batch.h"
+#include "cache.h"
+#include "linear.h"
+
+namespace shiftright {
+
+// Some columns of one of a program's [tokens, width] buffers.
+struct View {
+  int buffer, first, width;
+};
+
+class Program {
+ public:
+  explicit Program(std::shared_ptr<Runtime> runtime) : runtime_(std::move(runtime)) {}
+
+  View buffer(int width);
+
+  void embed(const Matrix& table, bool by_position, int offset, float scale, View out);
+  void add(View x, View y, View out);
+  void normalize(View x, std::vector<float> gain, std::vector<float> bias, bool center, float epsilon, View out);
+  void linear(View x, std::shared_ptr<Linear> weight, Activation activation, std::optional<View> residual, View out);
+  void angles(std::vector<float> frequencies, View out);
+  void rotate(View x, View angles, View out);
+  void store(View keys, View values, std::shared_ptr<Cache> cache, int layer);
+  void attend(View queries, std::shared_ptr<Cache> cache, int layer, Scope scope, float scale,
+              const std::vector<float>& bias, View out);
+
+  // Returns the rows of `result`, valid until the runtime's next run.
+  // `poll` is called between operations, and may throw to stop a long run.
+  Rows run(const Batch& batch, View result, const std::function<void()>& poll);
+
+  const std::shared_ptr<Runtime>& runtime() const { return runtime_; }
+
+ private:
+  struct Buffer {
+    int width;
+    size_t start;  // floats per token in the buffers before it
+  };
+
+  void check(View view, int width) const;
+  void check_cache(const std::shared_ptr<Cache>& cache, int layer) const;
+  Rows rows(View view) const;
+  template <class Body>
+  void record_per_token(Body body);
+
+  std::shared_ptr<Runtime> runtime_;
+  std::vector<Buffer> buffers_;
+  size_t floats_per_token_ = 0;
+  std::vector<std::function<void()>> operations_;
+  std::vector<std::shared_ptr<Cache>> written_caches_;
+  std::map<std::pair<std::shared_ptr<Cache>, Scope>, AttentionPlan> plans_;
+
+  const Batch* batch_ = nullptr;  // during a run
+  float* activations_ = nullptr;
+};
+
+}  // namespace shiftright

@@ -1,0 +1,202 @@
+// Runs every operation on odd shapes against plain loops in double precision, on each instruction
+// set that the processor has. It needs no Python, so it runs under qemu and the sanitizers.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+#include <numeric>
+#include <random>
+
+#include "dispatch.h"
+#include "head.h"
+#include "program.h"
+
+using namespace shiftright;
+
+namespace {
+
+using RuntimePointer = std::shared_ptr<Runtime>;
+
+int passed = 0, failed = 0;
+std::mt19937 generator(1);
+
+void expect(bool condition, const RuntimePointer& runtime, const char* what) {
+  ++(condition ? passed : failed);
+  if (!condition) std::printf("FAILED on %s: %s\n", runtime->kernels.name, what);
+}
+
+// Random multiples of 1/32, which every floating-point element holds exactly.
+struct Table {
+  int rows, columns;
+  std::vector<float> values;
+  std::vector<uint16_t> halves = {};
+
+  Table(int rows, int columns) : rows(rows), columns(columns), values(size_t(rows) * columns) {
+    for (float& value : values) value = (int(generator() % 65) - 32) / 32.f;
+  }
+
+  double at(int row, int column) const { return values[size_t(row) * columns + column]; }
+
+  Matrix matrix(Element element = Element::float32) {
+    if (element_bytes(element) != 2)
+      return {reinterpret_cast<char*>(values.data()), Element::float32, rows, columns, 4 * size_t(columns), false, {}};
+    halves.clear();
+    for (float value : values) {
+      uint32_t bits;
+      std::memcpy(&bits, &value, 4);
+      const uint32_t half = value == 0 ? 0 : (bits >> 16 & 0x8000) | ((bits & 0x7fffffff) >> 13) - (112 << 10);
+      halves.push_back(element == Element::float16 ? half : bits >> 16);
+    }
+    return {reinterpret_cast<char*>(halves.data()), element, rows, columns, 2 * size_t(columns), false, {}};
+  }
+
+  View view(Program& program) {
+    const View out = program.buffer(columns);
+    program.embed(matrix(), false, 0, 1, out);
+    return out;
+  }
+};
+
+double dot(const Table& a, int row, const Table& b, int other) {
+  double sum = 0;
+  for (int i = 0; i < a.columns; ++i) sum += a.at(row, i) * b.at(other, i);
+  return sum;
+}
+
+Batch sequence(int tokens) {
+  std::vector<int> counting(tokens);
+  std::iota(counting.begin(), counting.end(), 0);
+  return {counting, counting, counting, {0, tokens}, {-1}, {-1}, counting};
+}
+
+// Compares all rows with `expected`, and the first row with a run on it alone, bit for bit.
+template <class Expected>
+void compare(Program& program, View out, int tokens, double tolerance, const char* what, Expected expected) {
+  const Rows rows = program.run(sequence(tokens), out, [] {});
+  bool close = true;
+  for (int row = 0; row < tokens; ++row)
+    for (int column = 0; column < out.width; ++column)
+      close &= std::abs(rows[row][column] - expected(row, column)) <= tolerance;
+  expect(close, program.runtime(), what);
+  const std::vector<float> first(rows[0], rows[0] + out.width);
+  expect(std::equal(first.begin(), first.end(), program.run(sequence(1), out, [] {})[0]), program.runtime(), "a row alone");
+}
+
+double activate(double x, Activation activation) {
+  switch (activation) {
+    case Activation::relu: return std::max(x, 0.);
+    case Activation::gelu: return x / 2 * (1 + std::erf(x / std::sqrt(2.)));
+    case Activation::gelu_tanh: return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+    case Activation::silu: return x / (1 + std::exp(-x));
+    default: return x;
+  }
+}
+
+void check_linear(const RuntimePointer& runtime, Element element, int tokens, int inputs, int outputs, int variant) {
+  const bool gated = variant % 2;
+  const Activation activation = Activation(variant % 5);
+  Table x(tokens, inputs), w(outputs << gated, inputs), bias(1, w.rows), residual(tokens, outputs);
+  auto weight = std::make_shared<Linear>(runtime, w.rows, inputs, element, gated, bias.values);
+  weight->fill(0, w.matrix(element));
+  Program program(runtime);
+  const View out = program.buffer(outputs);
+  program.linear(x.view(program), weight, activation, residual.view(program), out);
+  const double magnitude = gated ? inputs + 4 : std::sqrt(inputs);
+  compare(program, out, tokens, magnitude * (element == Element::int8 ? 0.02 : 1e-5), "linear", [&](int row, int column) {
+    const auto sum = [&](int output) { return dot(x, row, w, output) + bias.at(0, output); };
+    return activate(sum(column), activation) * (gated ? sum(outputs + column) : 1) + residual.at(row, column);
+  });
+}
+
+void check_rows(const RuntimePointer& runtime, int tokens, int half) {
+  const int width = 2 * half;
+  Table x(tokens, width), gain(1, width), frequencies(1, half);
+  Program program(runtime);
+  const View in = x.view(program), normed = program.buffer(width), angles = program.buffer(width),
+             turned = program.buffer(width), sum = program.buffer(width);
+  program.normalize(in, gain.values, gain.values, true, 1e-2f, normed);
+  program.angles(frequencies.values, angles);
+  program.rotate(in, angles, turned);
+  program.add(normed, turned, sum);
+  compare(program, sum, tokens, 1e-4, "norm, rotation and addition", [&](int row, int column) {
+    double mean = 0;
+    for (int i = 0; i < width; ++i) mean += x.at(row, i) / width;
+    const double deviation = std::sqrt(dot(x, row, x, row) / width - mean * mean + 1e-2);
+    const double angle = row * frequencies.at(0, column % half);
+    const double partner = column < half ? -x.at(row, column + half) : x.at(row, column - half);
+    return ((x.at(row, column) - mean) / deviation + 1) * gain.at(0, column) + x.at(row, column) * std::cos(angle) +
+           partner * std::sin(angle);
+  });
+}
+
+void check_attention(const RuntimePointer& runtime, Element element, int tokens, int size, int group) {
+  constexpr int kReach = 5;
+  Table q(tokens, 2 * group * size), k(tokens, 2 * size), v(tokens, 2 * size), bias(2 * group, 2 * kReach + 1);
+  auto cache = std::make_shared<Cache>(runtime, 1, 2, size, element);
+  Program program(runtime);
+  const View out = program.buffer(q.columns);
+  program.store(k.view(program), v.view(program), cache, 0);
+  program.attend(q.view(program), cache, 0, Scope::causal, 0.5f, bias.values, out);
+  std::vector<double> weights;
+  compare(program, out, tokens, 1e-5, "attention", [&](int row, int column) {
+    const int head = column / size, first = head / group * size;
+    if (column % size == 0) {
+      weights.assign(row + 1, 0);
+      for (int key = 0; key <= row; ++key) {
+        for (int i = 0; i < size; ++i) weights[key] += q.at(row, head * size + i) * k.at(key, first + i);
+        weights[key] = std::exp(weights[key] / 2 + bias.at(head, std::max(key - row, -kReach) + kReach));
+      }
+    }
+    double mixed = 0;
+    for (int key = 0; key <= row; ++key) mixed += weights[key] * v.at(key, first + column % size);
+    return mixed / std::accumulate(weights.begin(), weights.end(), 0.);
+  });
+}
+
+void check_head(const RuntimePointer& runtime, Element element, int tokens, int vocabulary) {
+  Table x(tokens, 37), w(vocabulary, 37);
+  auto weight = std::make_shared<Linear>(runtime, vocabulary, 37, element, false, std::vector<float>());
+  weight->fill(0, w.matrix());
+  Head head(weight, w.matrix(), 1);
+  Program program(runtime);
+  const Batch batch = sequence(tokens);
+  std::vector<RowQuery> queries;
+  for (int row = 0; row < tokens; ++row)
+    queries.push_back({.kind = row % 2 ? RowQuery::Kind::draw : RowQuery::Kind::best, .edits = {{0}, {}, 1}, .count = 3,
+                       .temperature = 1, .top_p = 1e-3, .uniform = 0.5});
+  head.answer(program.run(batch, x.view(program), [] {}), batch.output_rows, queries);
+  bool right = true;
+  for (int row = 0; row < tokens; ++row) {
+    double total = 0, best = -INFINITY;
+    for (int token = 0; token < vocabulary; ++token) {
+      total += std::exp(dot(x, row, w, token));
+      if (token != 0) best = std::max(best, dot(x, row, w, token));
+    }
+    const Candidate found = std::ranges::max(queries[row].candidates, {}, &Candidate::logprob);
+    right &= dot(x, row, w, found.token) == best &&
+             std::abs(found.logprob - best + std::log(total)) < (element == Element::int8 ? 1e-2 : 1e-5);
+  }
+  expect(right, runtime, "selection");
+}
+
+}  // namespace
+
+int main() {
+  for (const Kernels* kernels : supported_kernels()) {
+    std::printf("checking %s\n", kernels->name);
+    const auto runtime = std::make_shared<Runtime>(*kernels, 3);
+    int variant = 0;
+    for (int tokens : {1, 2, 3, 4, 5, 6, 19, 131}) {
+      for (Element element : {Element::float32, Element::float16, Element::bfloat16, Element::int8})
+        for (auto [inputs, outputs] : {std::pair{1, 1}, {67, 130}, {2200, 7}})
+          check_linear(runtime, element, tokens, inputs, outputs, variant++);
+      for (int half : {1, 7, 35}) check_rows(runtime, tokens, half);
+      for (Element element : {Element::float32, Element::float16})
+        for (auto [size, group] : {std::pair{5, 3}, {64, 1}, {83, 2}}) check_attention(runtime, element, tokens, size, group);
+      for (Element element : {Element::float32, Element::int8})
+        for (int vocabulary : {2, 1003}) check_head(runtime, element, tokens, vocabulary);
+    }
+  }
+  std::printf("kernels: %d passed, %d failed\n", passed, failed);
+  return failed != 0;
+}
