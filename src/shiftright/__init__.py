@@ -1,0 +1,17 @@
+"""Run Transformer decoders from Hugging Face checkpoints, fast, on ordinary CPUs."""
+
+from shiftright import masks, sampling
+from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.model import Model, load
+from shiftright.results import Result, Score
+
+__all__ = [
+    "Model",
+    "Result",
+    "Score",
+    "ShiftrightError",
+    "ShiftrightWarning",
+    "load",
+    "masks",
+    "sampling",
+]

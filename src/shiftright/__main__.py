@@ -1,0 +1,3 @@
+from shiftright.cli.main import main
+
+main()

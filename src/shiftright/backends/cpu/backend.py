@@ -1,0 +1,70 @@
+"""A model on the CPU: each stack is recorded once, and a step replays it in one native call."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shiftright.backends.cpu import _native, machine
+from shiftright.backends.cpu.recorder import Recorder
+from shiftright.backends.cpu.weights import PackedWeights
+from shiftright.checkpoint.parameters import Parameters
+from shiftright.ops import Batch
+from shiftright.queries import Answer, Best, Draw, Given, Query
+from shiftright.spec import AttentionSpec, ModelSpec
+from shiftright.transformer.decoder import Decoder
+from shiftright.transformer.encoder import Encoder
+
+
+class CpuBackend:
+    """Implements shiftright.ops.Backend."""
+
+    def __init__(
+        self, spec: ModelSpec, parameters: Parameters, int8: bool, threads: int | None
+    ) -> None:
+        runtime = _native.Runtime(machine.instruction_set(), threads or machine.default_threads())
+        weights = PackedWeights(runtime, parameters, int8)
+        # Beside int8 weights, float16 keys and values lose nothing measurable.
+        element = _native.Element.float16 if int8 else _native.Element.float32
+
+        def cache(layers: int, attention: AttentionSpec) -> _native.Cache:
+            return _native.Cache(runtime, layers, attention.key_heads, attention.head_size, element)
+
+        decoder = Decoder(weights, spec)
+        past = cache(spec.decoder.layers, spec.decoder.attention)
+        self.page_slots = past.page_slots
+        self.past_page_bytes = past.page_bytes
+        self.memory_page_bytes = 0
+        memory = memories = None
+
+        if spec.encoder:
+            source = cache(1, spec.encoder.attention)
+            memory = cache(spec.decoder.layers, spec.decoder.attention)
+            self.memory_page_bytes = source.page_bytes + memory.page_bytes
+            ops = Recorder(source, memory)
+            encoded = Encoder(weights, spec.encoder)(ops)
+            memories = decoder.remember(ops, encoded)
+            self._encoder, self._encoded = ops.graph.compile(runtime, encoded)
+
+        ops = Recorder(past, memory)
+        hidden, self._head = decoder(ops, memories)
+        self._decoder, self._hidden = ops.graph.compile(runtime, hidden)
+
+    def encode(self, batch: Batch) -> None:
+        self._encoder.run(batch, self._encoded, np.empty((0, self._encoded.width), np.float32))
+
+    def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
+        return self._decoder.select(batch, self._hidden, self._head, native_queries(queries))
+
+
+def native_queries(queries: Sequence[Query]) -> _native.Queries:
+    native = _native.Queries()
+    for query in queries:
+        if isinstance(query, Best):
+            native.best(*query)
+        elif isinstance(query, Draw):
+            native.draw(*query)
+        elif isinstance(query, Given):
+            native.given(*query)
+        else:
+            native.everything(*query)
+    return native

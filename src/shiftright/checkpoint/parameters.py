@@ -1,0 +1,55 @@
+"""A checkpoint's tensors under the model's own names, with their shapes checked."""
+
+import numpy as np
+
+from shiftright.checkpoint.tensors import Array, Tensors
+from shiftright.errors import ShiftrightError
+from shiftright.families.family import Layout
+
+
+class Parameters:
+    def __init__(self, tensors: Tensors, layout: Layout) -> None:
+        self.tensors = tensors
+        self.layout = layout
+
+    def modules(self, name: str) -> list[str]:
+        """The file's modules that hold a parameter. Tied parameters give the same ones."""
+        place = self.layout[name]
+        return [
+            next((m for m in (module, *place.tied_to) if f"{m}.weight" in self.tensors), module)
+            for module in place.modules
+        ]
+
+    def weight(self, name: str, *shape: int) -> list[Array]:
+        """The parts that, stacked row after row, make a weight of this shape. Nothing is copied."""
+        names = [f"{module}.weight" for module in self.modules(name)]
+        return self._stackable(names, shape, self.layout[name].transposed)
+
+    def bias(self, name: str, size: int) -> Array:
+        place = self.layout[name]
+        if place.lone_bias is None:
+            parts = self._stackable([f"{module}.bias" for module in place.modules], (size,))
+        elif place.lone_bias in self.tensors:
+            parts = self._stackable([place.lone_bias], (1, size))
+        else:
+            parts = [np.zeros(size)]
+        return np.concatenate([part.astype(np.float32).ravel() for part in parts])
+
+    def _stackable(
+        self, names: list[str], shape: tuple[int, ...], transposed: bool = False
+    ) -> list[Array]:
+        for name in names:
+            if name not in self.tensors:
+                raise _mismatch(f"the tensor {name} is missing")
+        parts = [self.tensors[name].T if transposed else self.tensors[name] for name in names]
+        alike = all(part.size and part.ndim and part.shape[1:] == shape[1:] for part in parts)
+        if not alike or sum(map(len, parts)) != shape[0]:
+            found = " + ".join(str(list(part.shape)) for part in parts)
+            raise _mismatch(f"{' + '.join(names)} is shaped {found}, not {list(shape)}")
+        return parts
+
+
+def _mismatch(detail: str) -> ShiftrightError:
+    return ShiftrightError(
+        f"The weights do not match config.json: {detail}. Take both from the same model."
+    )

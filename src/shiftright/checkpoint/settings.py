@@ -1,0 +1,82 @@
+"""The decoding settings that a checkpoint ships: its defaults, and those of its tasks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from shiftright import options
+from shiftright.checkpoint.folder import read_json
+from shiftright.errors import ShiftrightError
+
+# transformers' settings that would change the output and are not implemented,
+# each with the value that leaves the output alone.
+_NOT_IMPLEMENTED = {
+    "bad_words_ids": [],
+    "constraints": [],
+    "diversity_penalty": 0,
+    "dola_layers": [],
+    "encoder_no_repeat_ngram_size": 0,
+    "encoder_repetition_penalty": 1,
+    "epsilon_cutoff": 0,
+    "eta_cutoff": 0,
+    "exponential_decay_length_penalty": [],
+    "force_words_ids": [],
+    "forced_decoder_ids": [],
+    "guidance_scale": 1,
+    "max_time": None,
+    "min_p": 0,
+    "num_beam_groups": 1,
+    "penalty_alpha": 0,
+    "renormalize_logits": False,
+    "sequence_bias": [],
+    "stop_strings": [],
+    "token_healing": False,
+    "top_h": None,
+    "typical_p": 1,
+    "watermarking_config": None,
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    prefix: str
+    defaults: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Settings:
+    defaults: Mapping[str, Any]
+    tasks: Mapping[str, Task]  # such as "summarization" and "translation_en_to_de"
+    bos_token_id: int | None
+
+
+def read_settings(folder: Path, config: Mapping[str, Any]) -> Settings:
+    path = folder / "generation_config.json"
+    values = read_json(path) if path.exists() else config
+    defaults = _defaults(values)
+    bos = values.get("bos_token_id")
+    bos = bos if type(bos) is int and bos >= 0 else None
+    for start in config.get("decoder_start_token_id"), bos:
+        if start is not None:
+            defaults.setdefault("decoder_start_token_id", start)
+    tasks = config.get("task_specific_params")
+    return Settings(
+        defaults,
+        {
+            name: Task(str(task.get("prefix") or ""), _defaults(task))
+            for name, task in (tasks.items() if isinstance(tasks, dict) else ())
+            if isinstance(task, dict)
+        },
+        bos,
+    )
+
+
+def _defaults(values: Mapping[str, Any]) -> dict[str, Any]:
+    for name, harmless in _NOT_IMPLEMENTED.items():
+        if values.get(name) not in (None, harmless):
+            raise ShiftrightError(
+                f"The checkpoint's decoding setting {name} is not supported. To decode without "
+                "it, remove it from generation_config.json in a copy of the folder."
+            )
+    return {k: v for k, v in values.items() if k in options.NAMES - {"seed"} and v is not None}

@@ -1,0 +1,141 @@
+"""translate, summarize, generate and score."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from functools import partial
+from itertools import chain, takewhile, tee
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags
+from shiftright.cli.progress import line_progress
+from shiftright.cli.reading import Source
+from shiftright.cli.writing import json_line, open_output
+from shiftright.errors import ShiftrightError
+
+Text = Annotated[str | None, Argument(help="The text. Without it, --input or standard input.")]
+Lines = Annotated[bool, Option("--lines", help="Take each line as an input of its own.")]
+
+
+def translate(
+    *,
+    text: Text = None,
+    source: Annotated[str | None, Option("--from", help="The text's language, such as en.")] = None,
+    target: Annotated[str | None, Option("--to", help="The language wanted, such as de.")] = None,
+    model: ModelFlags,
+    files: FileFlags,
+    decoding: DecodingFlags,
+) -> None:
+    """Translate a text or a file: one line out for each line in.
+
+    Example: shiftright translate -m google-t5/t5-small --from en --to de -i en.txt -o de.txt
+    """
+    options = decoding.options()
+    reader = Source(text, files.input, files.encoding)
+    total = reader.count_lines()
+    with open_output(files.output, files.input) as write:
+        translate_lines = partial(
+            model.load().translate_lines, source=source, target=target, **options
+        )
+        translate_lines(lines=[])  # checks the languages and options before waiting for input
+        with line_progress(total, output_is_file=files.output is not None) as advance:
+            for line, translation in _translated(reader, translate_lines):
+                if files.json:
+                    write(json_line({"source": _bare(line), "text": _bare(translation)}))
+                else:
+                    write(translation if translation.endswith("\n") else f"{translation}\n")
+                advance()
+
+
+def _translated(
+    reader: Source, translate_lines: Callable[..., Iterator[str]]
+) -> Iterator[tuple[str, str]]:
+    """Each line with its translation. At a pause in the input, all lines so far come out."""
+    items, number = reader.lines_and_pauses(), 1
+    for first in filter(None, items):
+        lines, copies = tee(filter(None, takewhile(bool, chain([first], items))))
+        for translation, line in zip(
+            translate_lines(lines=lines, first_line=number), copies, strict=True
+        ):
+            yield line, translation
+            number += 1
+
+
+def summarize(
+    *,
+    text: Text = None,
+    lines: Lines = False,
+    model: ModelFlags,
+    files: FileFlags,
+    decoding: DecodingFlags,
+) -> None:
+    """Summarise an article.
+
+    Example: shiftright summarize -m facebook/bart-large-cnn -i article.txt
+    """
+    options = decoding.options()
+    articles = _inputs(Source(text, files.input, files.encoding), lines)
+    with open_output(files.output, files.input) as write:
+        summaries = model.load().summarize(articles, **options)
+        for summary in [summaries] if isinstance(summaries, str) else summaries:
+            write(json_line({"text": summary}) if files.json else f"{summary}\n")
+
+
+def generate(
+    *,
+    text: Text = None,
+    lines: Lines = False,
+    model: ModelFlags,
+    files: FileFlags,
+    decoding: DecodingFlags,
+) -> None:
+    """Continue a prompt, and print the new text.
+
+    Example: shiftright generate -m openai-community/gpt2 --top-p 0.9 --max-new-tokens 40 "Once"
+    """
+    options = decoding.options()
+    prompts = _inputs(Source(text, files.input, files.encoding), lines)
+    with open_output(files.output, files.input) as write:
+        found = model.load().generate(prompts, **options)
+        results = found if isinstance(found, list) else [found]
+        for result in results:
+            texts = "".join(f"{one.text}\n" for one in [result, *result.alternatives])
+            write(json_line(asdict(result)) if files.json else texts)
+    if not files.json and any(result.finish_reason == "length" for result in results):
+        print("Stopped at the length limit.", file=sys.stderr)
+
+
+def score(
+    *,
+    text: Text = None,
+    target: Annotated[str | None, Argument(help="The text to score, after the source.")] = None,
+    target_text: Annotated[str | None, Option("--target", help="The same, as a flag.")] = None,
+    target_file: Annotated[Path | None, Option(help="Read the target from a file.")] = None,
+    lines: Lines = False,
+    model: ModelFlags,
+    files: FileFlags,
+) -> None:
+    """Print the log-probability of a target, given a source or prompt.
+
+    Example: shiftright score -m openai-community/gpt2 "The capital of France is" " Paris"
+    """
+    if sum(given is not None for given in (target, target_text, target_file)) != 1:
+        raise ShiftrightError("Give one target: as a second argument, --target or --target-file.")
+    target = target_text if target is None else target
+    sources = _inputs(Source(text, files.input, files.encoding), lines)
+    targets = _inputs(Source(target, target_file, files.encoding), lines)
+    with open_output(files.output, files.input, target_file) as write:
+        found = model.load().score(sources, targets)  # type: ignore[arg-type]  # both str or list
+        for result in found if isinstance(found, list) else [found]:
+            write(json_line(asdict(result)) if files.json else f"{result.total:.4f}\n")
+
+
+def _inputs(reader: Source, by_line: bool) -> str | list[str]:
+    return [_bare(line) for line in reader.lines()] if by_line else reader.read()
+
+
+def _bare(line: str) -> str:
+    return line.removesuffix("\n").removesuffix("\r")

@@ -1,0 +1,43 @@
+"""The entry point: the commands, and how errors reach the user."""
+
+import os
+import signal
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from shiftright.cli import commands
+from shiftright.cli.flags import with_flag_groups
+from shiftright.errors import ShiftrightError, ShiftrightWarning
+
+app = typer.Typer(
+    help="Translate, summarise and generate with Hugging Face checkpoints, fast, on a CPU.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in commands.translate, commands.summarize, commands.generate, commands.score:
+    app.command()(with_flag_groups(command))
+
+
+def main() -> None:
+    warnings.showwarning = _show_warning
+    warnings.simplefilter("always", ShiftrightWarning)
+    # Unwinding removes a half-written output file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="shiftright")
+    except ShiftrightError as error:
+        sys.exit(f"Error: {error}")
+    except MemoryError:
+        sys.exit("Error: Out of memory. Try --precision int8, fewer beams or a smaller model.")
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

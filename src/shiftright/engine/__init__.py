@@ -1,0 +1,1 @@
+"""The scheduler, its jobs and their cache slots."""

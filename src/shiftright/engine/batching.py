@@ -1,0 +1,56 @@
+"""Lays the sequences of many jobs end to end."""
+
+from collections.abc import Sequence
+
+from shiftright.ops import Batch
+
+
+class BatchBuilder:
+    def __init__(self) -> None:
+        self.token_ids: list[int] = []
+        self.output_rows: list[int] = []
+        self._positions: list[int] = []
+        self._slots: list[int] = []
+        self._offsets = [0]
+        self._previous_slots: list[int] = []
+        self._memory_slots: list[int] = []
+
+    def add_run(
+        self, tokens: Sequence[int], position: int, slots: list[int], previous: int, memory: int
+    ) -> None:
+        """One sequence's tokens from `position` on."""
+        self.token_ids += tokens
+        self._positions += range(position, position + len(tokens))
+        self._slots += slots
+        self._offsets.append(len(self.token_ids))
+        self._previous_slots.append(previous)
+        self._memory_slots.append(memory)
+
+    def add_rows(
+        self,
+        tokens: Sequence[int],
+        position: int,
+        slots: list[int],
+        previous: list[int],
+        memory: int,
+    ) -> None:
+        """One new token, with logits, for each of several sequences."""
+        first, count = len(self.token_ids), len(tokens)
+        self.token_ids += tokens
+        self._positions += [position] * count
+        self._slots += slots
+        self._offsets += range(first + 1, first + count + 1)
+        self._previous_slots += previous
+        self._memory_slots += [memory] * count
+        self.output_rows += range(first, first + count)
+
+    def build(self) -> Batch:
+        return Batch(
+            self.token_ids,
+            self._positions,
+            self._slots,
+            self._offsets,
+            self._previous_slots,
+            self._memory_slots,
+            self.output_rows,
+        )

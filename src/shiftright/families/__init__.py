@@ -1,0 +1,35 @@
+"""One module per `model_type`: config keys and tensor names on one side, a spec on the other."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from shiftright.errors import ShiftrightError
+from shiftright.families import bart, gpt2, llama, t5
+from shiftright.families.family import Architecture, Config
+
+_FAMILIES = {
+    "bart": bart.describe,
+    "gpt2": gpt2.describe,
+    "llama": llama.describe,
+    "t5": t5.describe,
+}
+_GENERATING = ("ForConditionalGeneration", "LMHeadModel")
+
+
+def describe(values: Mapping[str, Any]) -> Architecture:
+    """The architecture that a config.json describes, or an error if it is not implemented."""
+    model_type = values.get("model_type")
+    if not isinstance(model_type, str) or model_type not in _FAMILIES:
+        raise ShiftrightError(
+            f"The model type {model_type!r} is not supported. "
+            f"Choose a model of one of these types: {', '.join(_FAMILIES)}."
+        )
+    config = Config(values)
+    config.refuse("quantization_config", "pruned_heads")
+    architecture = _FAMILIES[model_type](config)
+    # A classifier shares its family's tensors, and would load and then generate nonsense.
+    suffixes = _GENERATING if architecture.spec.encoder else (*_GENERATING, "ForCausalLM")
+    for name in map(str, config.get("architectures", list, [])):
+        if "For" in name and not name.endswith(suffixes):
+            raise ShiftrightError(f"This checkpoint is a {name}. Choose one that generates text.")
+    return architecture

@@ -1,0 +1,209 @@
+"""load() and the Model API."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shiftright.backends.cpu.backend import CpuBackend
+from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
+from shiftright.checkpoint.settings import Task
+from shiftright.engine.scheduler import Scheduler
+from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.generator import Generator
+from shiftright.ops import Backend
+from shiftright.options import resolve
+from shiftright.requests import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS, Requests, check_text
+from shiftright.results import Result, Score
+from shiftright.text.tokenizer import Tokenizer
+from shiftright.translation.languages import translation_task
+from shiftright.translation.translator import Translator
+
+MAX_THREADS = 256
+
+Texts = list[str] | tuple[str, ...]
+
+
+def load(
+    name: str | os.PathLike[str],
+    *,
+    precision: str = "float32",
+    device: str = "cpu",
+    threads: int | None = None,
+    revision: str | None = None,
+) -> "Model":
+    """Loads a Hugging Face checkpoint by hub name or folder.
+
+    "float32" gives transformers' answers; "int8" is several times faster and nearly the same.
+    `threads` defaults to the cores that this process may use.
+    """
+    if not isinstance(name, str | os.PathLike) or not name:
+        raise ShiftrightError(f"A model is named by a hub name or a folder, not {name!r}.")
+    if precision not in ("float32", "int8"):
+        raise ShiftrightError(f"precision must be float32 or int8, not {precision!r}.")
+    if device != "cpu":
+        raise ShiftrightError(f"The device {device!r} is not supported. Use cpu.")
+    if threads is not None and (type(threads) is not int or not 1 <= threads <= MAX_THREADS):
+        raise ShiftrightError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
+    checkpoint = open_checkpoint(name, revision)
+    tokenizer = Tokenizer(checkpoint.folder, checkpoint.config["model_type"])
+    backend = CpuBackend(checkpoint.spec, checkpoint.parameters, precision == "int8", threads)
+    return Model(checkpoint, tokenizer, backend)
+
+
+class Model:
+    """A loaded model. It is safe to call from several threads, whose requests then share steps.
+
+    `**options` are the fields of shiftright.options.Options.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, tokenizer: Tokenizer, backend: Backend) -> None:
+        self.spec = checkpoint.spec
+        self.tokenizer = tokenizer
+        self._settings = checkpoint.settings
+        self._requests = Requests(checkpoint.spec, checkpoint.settings, tokenizer)
+        self._scheduler = Scheduler(backend)
+
+    @overload
+    def generate(self, prompt: str, **options: Any) -> Result: ...
+    @overload
+    def generate(self, prompt: Texts, **options: Any) -> list[Result]: ...
+    def generate(self, prompt: str | Texts, **options: Any) -> Result | list[Result]:
+        """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given."""
+        results = self._results(self._generator(Task("", {}), options), _labelled(prompt))
+        return results[0] if isinstance(prompt, str) else results
+
+    @overload
+    def translate(
+        self, text: str, source: str | None = None, target: str | None = None, **options: Any
+    ) -> str: ...
+    @overload
+    def translate(
+        self, text: Texts, source: str | None = None, target: str | None = None, **options: Any
+    ) -> list[str]: ...
+    def translate(
+        self,
+        text: str | Texts,
+        source: str | None = None,
+        target: str | None = None,
+        **options: Any,
+    ) -> str | list[str]:
+        """Translates sentence by sentence, and keeps line breaks and the space around them."""
+        translator = self._translator(source, target, options)
+        translations = list(translator.translate(_labelled(text, MAX_TRANSLATED_CHARACTERS)))
+        return translations[0] if isinstance(text, str) else translations
+
+    def translate_lines(
+        self,
+        lines: Iterable[str],
+        source: str | None = None,
+        target: str | None = None,
+        *,
+        first_line: int = 1,
+        **options: Any,
+    ) -> Iterator[str]:
+        """Like `translate`, for a stream of any length. Messages count from `first_line`."""
+        if isinstance(lines, str) or not isinstance(lines, Iterable):
+            raise ShiftrightError("translate_lines takes many strings. For one, use translate.")
+        labelled = (
+            (check_text(line, f"Line {number}", MAX_TRANSLATED_CHARACTERS), f"Line {number}")
+            for number, line in enumerate(lines, first_line)
+        )
+        return self._translator(source, target, options).translate(labelled)
+
+    @overload
+    def summarize(self, article: str, **options: Any) -> str: ...
+    @overload
+    def summarize(self, article: Texts, **options: Any) -> list[str]: ...
+    def summarize(self, article: str | Texts, **options: Any) -> str | list[str]:
+        """Summarises with the checkpoint's settings for the task. A blank text gives ""."""
+        if self.spec.encoder is None:
+            raise ShiftrightError(
+                "This model has no summarisation task. Choose an encoder-decoder, such as "
+                "facebook/bart-large-cnn, or use generate with a prompt of your own."
+            )
+        task = self._settings.tasks.get("summarization", Task("", {}))
+        articles = _labelled(article)
+        written = [(text, label) for text, label in articles if text.strip()]
+        results = self._results(self._single_text_generator(task, options), written)
+        summaries = {}
+        for (_, label), result in zip(written, results, strict=True):
+            summaries[label] = result.text.strip()
+            if result.finish_reason == "length":
+                message = f"{label}: the summary was cut at the length limit. Raise max_new_tokens."
+                warnings.warn(message, ShiftrightWarning, stacklevel=2)
+        texts = [summaries.get(label, "") for _, label in articles]
+        return texts[0] if isinstance(article, str) else texts
+
+    @overload
+    def score(self, source: str, target: str) -> Score: ...
+    @overload
+    def score(self, source: Texts, target: Texts) -> list[Score]: ...
+    def score(self, source: str | Texts, target: str | Texts) -> Score | list[Score]:
+        """The log-probability of each token of `target`, given `source` and the tokens before."""
+        sources, targets = _labelled(source), _labelled(target)
+        if isinstance(source, str) != isinstance(target, str) or len(sources) != len(targets):
+            raise ShiftrightError(
+                f"Give two strings or two equally long lists, not {len(sources)} sources and "
+                f"{len(targets)} targets."
+            )
+        jobs = [
+            self._requests.scoring(text, target_text, label)
+            for (text, label), (target_text, _) in zip(sources, targets, strict=True)
+        ]
+        self._scheduler.run(jobs)
+        scores = [Score(job.labels, job.logprobs, sum(job.logprobs)) for job in jobs]
+        return scores[0] if isinstance(source, str) else scores
+
+    def logits(
+        self, token_ids: ArrayLike, source_ids: ArrayLike | None = None
+    ) -> NDArray[np.float32]:
+        """[len(token_ids), vocabulary] for the decoder's input ids, start token included."""
+        job = self._requests.logits(token_ids, source_ids)
+        self._scheduler.run([job])
+        return job.logits
+
+    def _generator(self, task: Task, given: Mapping[str, Any]) -> Generator:
+        defaults = {**self._settings.defaults, **task.defaults}
+        options = resolve(defaults, given, self.spec.decoder.vocabulary)
+        return Generator(self._scheduler, self._requests, self.tokenizer, options, task.prefix)
+
+    def _single_text_generator(self, task: Task, given: Mapping[str, Any]) -> Generator:
+        if given.get("num_return_sequences") not in (None, 1):
+            raise ShiftrightError("This call returns one text per input. For more, use generate.")
+        return self._generator(task, {**given, "num_return_sequences": 1})
+
+    def _translator(
+        self, source: str | None, target: str | None, given: Mapping[str, Any]
+    ) -> Translator:
+        language, task = translation_task(self._settings.tasks, source, target)
+        task = replace(task, defaults={"num_beams": 4, **task.defaults})
+        generator = self._single_text_generator(task, given)
+        if (unknown := self.tokenizer.unknown_id) is not None:
+            # The unknown token decodes to nothing, so a word would lose a letter.
+            banned = (*generator.options.suppress_tokens, unknown)
+            generator = replace(
+                generator, options=replace(generator.options, suppress_tokens=banned)
+            )
+        own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
+        return Translator(generator, language, retry=not own_limit)
+
+    def _results(self, generator: Generator, texts: Sequence[tuple[str, str]]) -> list[Result]:
+        jobs = [generator.prepare(text, label) for text, label in texts]  # checks before any work
+        self._scheduler.run(jobs)
+        return [generator.result(job) for job in jobs]
+
+
+def _labelled(texts: Any, limit: int = MAX_CHARACTERS) -> list[tuple[str, str]]:
+    """Each checked text with the name that messages give it."""
+    if isinstance(texts, str):
+        return [(check_text(texts, "The input", limit), "The input")]
+    if isinstance(texts, bytes | Mapping) or not isinstance(texts, Iterable):
+        raise ShiftrightError(f"Give a string or a list of strings, not {type(texts).__name__}.")
+    texts = list(texts)
+    labels = [f"Input {number} of {len(texts)}" for number in range(1, len(texts) + 1)]
+    return [(check_text(t, label, limit), label) for t, label in zip(texts, labels, strict=True)]

@@ -1,0 +1,53 @@
+"""What search may ask about rows of logits. A back end answers without handing over the rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+# (score, row within the query, token, the model's own log-probability). A plain tuple, because
+# a step makes hundreds.
+Candidate = tuple[float, int, int, float]
+Answer = list[Candidate]  # empty if no token is allowed, or if the logits are not finite
+
+
+class Edits(NamedTuple):
+    """Sparse changes to one row's scores."""
+
+    banned: Sequence[int] = ()
+    penalized: Sequence[int] = ()
+    penalty: float = 1.0  # divides a positive score and multiplies a negative one
+
+
+class Best(NamedTuple):
+    """The best pairs of row and token, by the row's total plus the edited log-probability."""
+
+    limit: int
+    totals: Sequence[float]  # one per row
+    edits: Sequence[Edits] = ()  # one per row, or none
+
+
+class Draw(NamedTuple):
+    """One row's token, from `sampling.probabilities` of its edited logits."""
+
+    temperature: float
+    top_k: int
+    top_p: float
+    uniform: float
+    edits: Edits = Edits()
+
+
+class Given(NamedTuple):
+    """The log-probability of one known token per row."""
+
+    tokens: Sequence[int]
+
+
+class Everything(NamedTuple):
+    """All logits, written to `out`. The answer is empty."""
+
+    out: NDArray[np.float32]  # [rows, vocabulary]
+
+
+Query = Best | Draw | Given | Everything

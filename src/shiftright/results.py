@@ -1,0 +1,27 @@
+"""What the Model API returns."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+FinishReason = Literal["stop", "length"]
+
+
+@dataclass(frozen=True)
+class Result:
+    """One generated text. Log-probabilities are the model's own, before penalties and filters."""
+
+    text: str
+    token_ids: list[int]  # without the prompt or start token; with the end token if there was one
+    logprobs: list[float]
+    score: float  # summed log-probability / length ** length_penalty
+    finish_reason: FinishReason
+    alternatives: list["Result"] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Score:
+    """How likely a given target is, token by token, under teacher forcing."""
+
+    token_ids: list[int]
+    logprobs: list[float]
+    total: float

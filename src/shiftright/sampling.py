@@ -1,0 +1,92 @@
+"""From logits to a token: temperature, then top-k, then top-p, then renormalise and draw.
+
+These are the definitions that the kernels are tested against. Given the same seed, `sample`
+picks the token that the engine picks first.
+"""
+
+import random
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from shiftright.errors import ShiftrightError
+from shiftright.options import checked
+
+Vector = NDArray[np.float64]
+
+# 0.4 + 0.3 + 0.15 falls just short of 0.85 in floating point, and must count as reaching it.
+TOP_P_TOLERANCE = 1e-6
+
+
+def probabilities(
+    logits: ArrayLike,
+    temperature: float = 1.0,
+    top_k: int | None = None,
+    top_p: float | None = None,
+) -> Vector:
+    """The distribution that sampling draws from. Temperature 0 is greedy."""
+    scores = _as_scores(logits)
+    if checked("temperature", temperature) == 0:
+        return np.where(np.arange(len(scores)) == scores.argmax(), 1.0, 0.0)
+    with np.errstate(over="ignore"):
+        scores = (scores - scores.max()) / temperature
+    if top_k is not None:
+        scores = keep_top_k(scores, checked("top_k", top_k))
+    if top_p is not None:
+        scores = keep_top_p(scores, checked("top_p", top_p))
+    return softmax(scores)
+
+
+def sample(
+    logits: ArrayLike,
+    temperature: float = 1.0,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    seed: int | None = None,
+) -> int:
+    """One token id, drawn from `probabilities`."""
+    stream = random.Random(None if seed is None else checked("seed", seed))
+    return token_at(probabilities(logits, temperature, top_k, top_p), stream.random())
+
+
+def softmax(scores: Vector) -> Vector:
+    weights: Vector = np.exp(scores - scores.max())
+    weights /= weights.sum()
+    return weights
+
+
+def keep_top_k(scores: Vector, k: int) -> Vector:
+    """Keeps the k best and every tie with the last of them. 0 keeps all."""
+    if not 0 < k < len(scores):
+        return scores
+    return np.where(scores >= np.partition(scores, -k)[-k], scores, -np.inf)
+
+
+def keep_top_p(scores: Vector, p: float, at_least: int = 1) -> Vector:
+    """Keeps the fewest best whose probabilities sum to at least p. The lower id wins a tie."""
+    if p >= 1:
+        return scores
+    best_first = np.argsort(-scores, kind="stable")
+    cumulative = softmax(scores)[best_first].cumsum()
+    count = int(np.searchsorted(cumulative, p - TOP_P_TOLERANCE)) + 1
+    kept = scores.copy()
+    kept[best_first[max(count, at_least) :]] = -np.inf
+    return kept
+
+
+def token_at(distribution: Vector, uniform: float) -> int:
+    """The token whose share of [0, 1), laid out in id order, holds `uniform`."""
+    cumulative = distribution.cumsum()
+    return int(np.searchsorted(cumulative, uniform * cumulative[-1], side="right"))
+
+
+def _as_scores(logits: ArrayLike) -> Vector:
+    try:
+        scores = np.asarray(logits, np.float64)
+    except (TypeError, ValueError):
+        raise ShiftrightError("Logits must be numbers, one per token.") from None
+    if scores.ndim != 1 or not scores.size:
+        raise ShiftrightError(f"Logits must be one value per token, not shaped {scores.shape}.")
+    if not np.isfinite(scores.max()):
+        raise ShiftrightError("Logits need a finite value, and may hold -inf but not NaN or +inf.")
+    return scores

@@ -1,0 +1,1 @@
+"""Decoding strategies. They ask for scores and never run a model."""

@@ -1,0 +1,60 @@
+"""The answer to each kind of query, in NumPy: the definition that the kernels must match."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftright import sampling
+from shiftright.queries import Answer, Best, Draw, Edits, Everything, Given, Query
+
+Scores = NDArray[np.float64]
+
+
+def answer(query: Query, logits: NDArray[Any]) -> Answer:
+    """`logits` is [the query's rows, vocabulary]."""
+    if isinstance(query, Everything):
+        query.out[:] = logits
+        return []
+    if not np.isfinite(logits.max(axis=1)).all():
+        return []
+    logprobs = log_softmax(logits)
+    match query:
+        case Given(tokens):
+            return [(0.0, row, t, float(logprobs[row, t])) for row, t in enumerate(tokens)]
+        case Draw(temperature, top_k, top_p, uniform, edits):
+            scores = edited(logits[0].astype(np.float64), edits)
+            if scores.max() == -np.inf:
+                return []
+            distribution = sampling.probabilities(scores, temperature, top_k, top_p)
+            token = sampling.token_at(distribution, uniform)
+            return [(0.0, 0, token, float(logprobs[0, token]))]
+        case Best(limit, totals, edits):
+            rows = np.stack(list(map(edited, logprobs, edits))) if edits else logprobs
+            return best_candidates(rows + np.array(totals)[:, None], logprobs, limit)
+
+
+def log_softmax(logits: NDArray[Any]) -> Scores:
+    shifted: Scores = logits.astype(np.float64) - logits.max(axis=-1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return shifted
+
+
+def edited(scores: Scores, edits: Edits) -> Scores:
+    result, penalized = scores.copy(), list(edits.penalized)
+    old = scores[penalized]
+    result[penalized] = np.where(old < 0, old * edits.penalty, old / edits.penalty)
+    result[list(edits.banned)] = -np.inf
+    return result
+
+
+def best_candidates(scores: Scores, logprobs: Scores, limit: int) -> Answer:
+    """The best allowed entries of [rows, vocabulary]. The lower row, then id, wins a tie."""
+    rows, tokens = np.nonzero(
+        np.isfinite(sampling.keep_top_k(scores.ravel(), limit)).reshape(scores.shape)
+    )
+    order = np.argsort(-scores[rows, tokens], kind="stable")[:limit]
+    return [
+        (float(scores[row, token]), int(row), int(token), float(logprobs[row, token]))
+        for row, token in zip(rows[order], tokens[order], strict=True)
+    ]

@@ -1,0 +1,81 @@
+"""An architecture, described in numbers. Nothing downstream knows a family's name."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
+
+
+@dataclass(frozen=True)
+class AttentionSpec:
+    heads: int
+    key_heads: int  # fewer than `heads` in grouped-query attention
+    head_size: int
+    scale: float  # of the scores: 1 / sqrt(head_size) in the paper
+    bias: bool
+    scale_by_depth: bool = False  # also divide layer i's scores by i + 1
+    dropout: float = 0.0  # of the attention weights
+
+
+@dataclass(frozen=True)
+class FeedForwardSpec:
+    width: int
+    activation: Activation
+    bias: bool
+    gated: bool = False
+    dropout: float = 0.0  # after the activation
+
+
+@dataclass(frozen=True)
+class NormSpec:
+    kind: Literal["layer", "rms"]
+    epsilon: float
+    first: bool  # before each sublayer, with one more after the stack; the paper norms after
+
+
+@dataclass(frozen=True)
+class LearnedPositions:
+    offset: int = 0  # unused rows at the start of the table
+
+
+@dataclass(frozen=True)
+class RelativePositions:
+    buckets: int
+    max_distance: int
+
+
+@dataclass(frozen=True)
+class RotaryPositions:
+    frequencies: tuple[float, ...]  # radians per position, for each pair of a head's channels
+
+
+Positions = LearnedPositions | RelativePositions | RotaryPositions
+
+
+@dataclass(frozen=True)
+class StackSpec:
+    layers: int
+    width: int
+    vocabulary: int
+    max_length: int
+    attention: AttentionSpec
+    feed_forward: FeedForwardSpec
+    norm: NormSpec
+    positions: Positions
+    embedding_scale: float = 1.0
+    embedding_norm: bool = False
+    dropout: float = 0.0  # of the embeddings and of each sublayer's output
+    final_dropout: float = 0.0
+
+
+@dataclass(frozen=True)
+class HeadSpec:
+    scale: float = 1.0  # of the hidden state
+    bias: bool = False
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    encoder: StackSpec | None
+    decoder: StackSpec
+    head: HeadSpec = HeadSpec()

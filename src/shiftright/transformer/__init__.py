@@ -1,0 +1,1 @@
+"""The Transformer, written once over the Ops protocol."""

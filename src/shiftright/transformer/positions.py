@@ -1,0 +1,48 @@
+"""The ways to tell a stack where each token stands."""
+
+import numpy as np
+
+from shiftright.ops import Ops, Tensor, Weight, Weights
+from shiftright.spec import LearnedPositions, RelativePositions, RotaryPositions, StackSpec
+
+
+class Positions:
+    """A table added to embeddings, a bias on attention scores, or a turn of queries and keys."""
+
+    def __init__(self, weights: Weights, name: str, spec: StackSpec, causal: bool) -> None:
+        self.table: Weight | None = None
+        self.offset = 0
+        self.bias: Weight | None = None
+        self.frequencies: tuple[float, ...] = ()
+        name = f"{name}.positions"
+        match spec.positions:
+            case LearnedPositions(offset):
+                self.table = weights.table(name, spec.max_length + offset, spec.width)
+                self.offset = offset
+            case RelativePositions(buckets, max_distance):
+                row_of = relative_buckets(buckets, max_distance, causal)
+                self.bias = weights.distance_bias(name, buckets, spec.attention.heads, row_of)
+            case RotaryPositions(frequencies):
+                self.frequencies = frequencies
+
+    def add_to(self, ops: Ops, x: Tensor) -> Tensor:
+        return x if self.table is None else ops.add(x, ops.embed_positions(self.table, self.offset))
+
+    def rotate(self, ops: Ops, x: Tensor) -> Tensor:
+        return ops.rotate(x, self.frequencies) if self.frequencies else x
+
+
+def relative_buckets(buckets: int, max_distance: int, causal: bool) -> list[int]:
+    """T5's bucket for each distance key - query, from -max_distance to max_distance.
+
+    Near distances get a bucket each, and far ones share logarithmically wider buckets.
+    """
+    distance = np.arange(-max_distance, max_distance + 1)
+    side = buckets if causal else buckets // 2
+    gap = np.maximum(-distance, 0) if causal else np.abs(distance)
+    near = side // 2
+    # In float32, as the checkpoints were trained: float64 moves some boundaries.
+    growth = np.log(np.maximum(gap, near) / near).astype(np.float32)
+    far = growth / np.float32(np.log(max_distance / near)) * np.float32(side - near)
+    bucket = np.where(gap < near, gap, np.minimum(near + far.astype(int), side - 1))
+    return [int(row) for row in (bucket if causal else bucket + side * (distance > 0))]

@@ -1,0 +1,1 @@
+"""From users' text to the sentences that a model can translate, and back."""
