@@ -1,0 +1,49 @@
+"""Measure how far int8 is from float32: KL divergence under teacher forcing, and BLEU."""
+
+import numpy as np
+import sacrebleu
+from corpus import BART, FLAN, GPT2, SMOL, T5, TO_GERMAN, Corpus, argument_parser
+
+import shiftright
+from shiftright.search.answers import log_softmax
+
+
+def forced_inputs(name: str, model: shiftright.Model, corpus: Corpus) -> list[tuple]:
+    """Arguments for `logits`: news text, with the reference translation or a summary."""
+    encode = model.tokenizer.encode
+    if name in (GPT2, SMOL):
+        return [(encode(article)[:256],) for article in corpus.articles[:16]]
+    if name == BART:
+        articles = [article for article in corpus.articles if len(article) < 3500][:12]
+        results = model.generate(articles)
+        return [([2, *r.token_ids[:-1]], encode(a)) for a, r in zip(articles, results, strict=True)]
+    pairs = zip(corpus.english[:100], corpus.german, strict=False)
+    return [([0, *encode(german)[:-1]], encode(TO_GERMAN + english)) for english, german in pairs]
+
+
+def main() -> None:
+    corpus = Corpus.read(argument_parser(__doc__).parse_args().data)
+    print("| Model | Tokens | Mean KL | Same top token |\n|---|---|---|---|")
+    for name in T5, FLAN, BART, GPT2, SMOL:
+        exact, fast = shiftright.load(name), shiftright.load(name, precision="int8")
+        divergences, agreements = [], []
+        for inputs in forced_inputs(name, exact, corpus):
+            p, q = log_softmax(exact.logits(*inputs)), log_softmax(fast.logits(*inputs))
+            divergences += list((np.exp(p) * (p - q)).sum(axis=1))
+            agreements += list(p.argmax(axis=1) == q.argmax(axis=1))
+        cells = [
+            name,
+            len(divergences),
+            f"{np.mean(divergences):.5f}",
+            f"{np.mean(agreements):.1%}",
+        ]
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+    print(f"\n{T5} on {len(corpus.english)} lines:")
+    for precision in "float32", "int8":
+        output = shiftright.load(T5, precision=precision).translate(corpus.english, "en", "de")
+        print(f"{precision}: BLEU {sacrebleu.corpus_bleu(output, [corpus.german]).score:.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""Run the five workloads on shiftright and its peers in turn, and print their speeds and ratios."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import sacrebleu
+import tokenizers
+from corpus import Corpus, argument_parser
+from peers import converted_for_ctranslate2, tokenizer_file
+from workloads import Workload, workloads
+
+from shiftright.backends.cpu import machine
+
+HELD_TO_AVX2 = {
+    "SHIFTRIGHT_ISA": "avx2",
+    "CT2_FORCE_CPU_ISA": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
+
+
+class Contestant:
+    def __init__(self, workload: Workload, engine: str, precision: str, **setup) -> None:
+        self.workload, self.engine, self.precision = workload, engine, precision
+        self.workers = setup.get("workers", 1)
+        self.rates: list[float] = []
+        self.process = subprocess.Popen(
+            [sys.executable, Path(__file__).with_name("engines.py")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL if engine == "llama.cpp" else None,
+            text=True,
+        )
+        setup |= {"engine": engine, "precision": precision}
+        self._ask(asdict(workload) | setup | {"tokenizer": tokenizer_file(workload.model)})
+
+    def _ask(self, message: dict) -> dict:
+        print(json.dumps(message), file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
+
+    def run(self) -> None:
+        time.sleep(0.3)  # lets the last engine's threads go to sleep
+        self.last = self._ask({})
+        texts = self.last["texts"]
+        if self.workload.task == "generate":
+            tokens = len(texts) * self.workload.options["max_new_tokens"]
+        else:  # counted the same way for all: the text's tokens, with its end token
+            tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file(self.workload.model))
+            tokens = sum(map(len, tokenizer.encode_batch(texts)))
+        self.rates.append(tokens / self.last["seconds"])
+
+    @property
+    def rate(self) -> float:
+        return statistics.median(self.rates)
+
+    @property
+    def bleu(self) -> str:
+        references = self.workload.references
+        if not references:
+            return ""
+        return f"{sacrebleu.corpus_bleu(self.last['texts'], [references]).score:.2f}"
+
+
+def race(name: str, workload: Workload, precision: str, arguments) -> None:
+    threads = arguments.threads
+    field = [Contestant(workload, "shiftright", precision, threads=threads)]
+    converted = converted_for_ctranslate2(workload.model, precision, arguments.work)
+    for workers in sorted({1, threads if len(workload.calls[0]) > 1 else 1}):
+        setup = {"threads": threads, "workers": workers, "converted": converted}
+        field.append(Contestant(workload, "CTranslate2", precision, **setup))
+    if precision == "float32" and not arguments.no_transformers:
+        field.append(Contestant(workload, "transformers", precision, threads=threads))
+    if precision == "int8" and workload.task == "generate" and arguments.gguf:
+        setup = {"threads": threads, "converted": str(arguments.gguf)}
+        field.append(Contestant(workload, "llama.cpp", precision, **setup))
+
+    for round_number in range(arguments.rounds):
+        for contestant in field:
+            if round_number == 0 or contestant.engine != "transformers":  # it takes minutes
+                contestant.run()
+    for contestant in field:
+        contestant.process.communicate()
+
+    best = {one.engine: one for one in sorted(field, key=lambda one: one.rate)}
+    for engine in dict.fromkeys(one.engine for one in field):
+        one = best[engine]
+        label = engine if one.workers == 1 else f"{engine}, {one.workers} workers"
+        ratio = one.rate / best["CTranslate2"].rate
+        cells = [name, precision, label, f"{one.rate:.0f}", f"{ratio:.2f}"]
+        print("|", " | ".join([*cells, f"{one.last['peak']:.0f}", one.bleu]), "|", flush=True)
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--workloads", nargs="+", help="bulk, single, summaries, one, sixteen")
+    parser.add_argument("--precisions", nargs="+", default=["int8", "float32"])
+    parser.add_argument("--rounds", type=int, default=3, help="the median counts")
+    parser.add_argument("--threads", type=int, default=machine.default_threads())
+    parser.add_argument("--avx2", action="store_true", help="hold both engines to AVX2")
+    parser.add_argument("--no-transformers", action="store_true")
+    parser.add_argument("--gguf", type=Path, help="SmolLM2 in Q8_0, to run llama.cpp too")
+    arguments = parser.parse_args()
+    if arguments.avx2:
+        os.environ.update(HELD_TO_AVX2)
+
+    known = workloads(Corpus.read(arguments.data))
+    print(f"{machine.instruction_set()}, {arguments.threads} threads\n")
+    print("| Workload | Precision | Engine | Tokens/s | Ratio | Peak MB | BLEU |")
+    print("|---" * 7 + "|")
+    for name in arguments.workloads or known:
+        for precision in arguments.precisions:
+            race(name, known[name], precision, arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+"""The five workloads, as texts and options that every engine understands."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from corpus import BART, SMOL, T5, Corpus
+
+import shiftright
+from shiftright.translation.sentences import split_sentences
+
+
+@dataclass(frozen=True)
+class Workload:
+    model: str
+    task: str  # "translate", "summarize" or "generate"
+    calls: list[list[str]]  # the texts of each call
+    sentences: dict[str, list[str]]  # the peers get the sentences that shiftright would split off
+    options: dict[str, Any]  # in transformers' terms
+    references: list[str]
+
+
+def workloads(corpus: Corpus) -> dict[str, Workload]:
+    def translation(count: int, together: bool, beams: int) -> Workload:
+        lines = corpus.english[:count]
+        sentences = {x: [s.strip() for s in split_sentences(x, "en") if s.strip()] for x in lines}
+        calls = [lines] if together else [[line] for line in lines]
+        options = {"num_beams": beams, "max_new_tokens": 299, "early_stopping": True}
+        return Workload(T5, "translate", calls, sentences, options, corpus.german[:count])
+
+    tokenizer = shiftright.load(SMOL).tokenizer
+    prompts = [tokenizer.decode(tokenizer.encode(text)[:32]) for text in corpus.articles[:16]]
+    sampling = {"top_p": 0.9, "temperature": 0.8, "min_new_tokens": 64, "max_new_tokens": 64}
+    articles = [article for article in corpus.articles if len(article) < 3500][:4]
+    return {
+        "bulk": translation(200, together=True, beams=4),
+        "single": translation(50, together=False, beams=1),
+        "summaries": Workload(BART, "summarize", [articles], {}, {}, []),
+        "one": Workload(SMOL, "generate", [[prompt] for prompt in prompts[:4]], {}, sampling, []),
+        "sixteen": Workload(SMOL, "generate", [prompts], {}, sampling, []),
+    }

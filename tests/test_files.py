@@ -1,0 +1,71 @@
+"""How the command reads and writes files."""
+
+import codecs
+
+import pytest
+
+from shiftright import ShiftrightError
+from shiftright.cli.reading import Source
+from shiftright.cli.writing import open_output
+
+LINES = ["Grüße\r\n", "\n", "a\u2028b\rc\n", "x" * 70_000 + "€\n", "no end"]
+
+
+def source(tmp_path, data, encoding="utf-8"):
+    (tmp_path / "in.txt").write_bytes(data)
+    return Source(None, tmp_path / "in.txt", encoding)
+
+
+@pytest.mark.parametrize(
+    ("mark", "codec", "flag"),
+    [
+        (b"", "utf-8", "utf-8"),
+        (codecs.BOM_UTF8, "utf-8", "windows-1252"),
+        (codecs.BOM_UTF16_LE, "utf-16-le", "utf-8"),
+        (codecs.BOM_UTF16_BE, "utf-16-be", "utf-8"),
+        (b"", "gb18030", "gb18030"),
+    ],
+)
+def test_a_mark_or_the_flag_gives_the_encoding(tmp_path, mark, codec, flag):
+    assert list(source(tmp_path, mark + "".join(LINES).encode(codec), flag).lines()) == LINES
+
+
+@pytest.mark.parametrize(("data", "lines"), [(b"", []), (b"a", ["a"]), (codecs.BOM_UTF8, [])])
+def test_tiny_files(tmp_path, data, lines):
+    assert list(source(tmp_path, data).lines()) == lines
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("one\ntwo\ncafé\n".encode("cp1252"), "line 3 is not valid utf-8.*--encoding"),
+        ("é".encode()[:1], "not valid"),
+        ("text".encode("utf-16-le"), "NUL.*utf-16le"),
+        (b"x" * 20_100_000, "longer than"),
+    ],
+    ids=["windows-1252", "cut", "unmarked utf-16", "endless line"],
+)
+def test_an_unreadable_file_gets_its_cause(tmp_path, data, message):
+    with pytest.raises(ShiftrightError, match=message):
+        source(tmp_path, data).count_lines()
+
+
+def test_a_failure_keeps_the_old_output_and_leaves_nothing_behind(tmp_path):
+    def interrupted():
+        with open_output(tmp_path / "out") as write:
+            write("new")
+            raise KeyboardInterrupt
+
+    (tmp_path / "out").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "old"}
+
+
+def test_output_keeps_a_link_and_private_permissions(tmp_path):
+    (tmp_path / "real").touch(0o600)
+    (tmp_path / "link").symlink_to("real")
+    with open_output(tmp_path / "link") as write:
+        write("new")
+    assert (tmp_path / "real").read_text() == "new"
+    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
