@@ -48,8 +48,8 @@ void AttentionPlan::attend(const Cache& cache, int layer, int heads, float scale
   runtime.pool.run(spans * tasks_per_span, [&](int task, int thread) {
     const Span& span = spans_[task / tasks_per_span];
     AttentionBlock block;
-    block.count = 0;
     block.slots = &addresses_[span.first_address];
+    block.head_stride = cache.key_offset(0, 1);
     block.element = cache.element;
     block.head_size = cache.head_size;
     block.padded_size = cache.padded_size;
@@ -57,22 +57,30 @@ void AttentionPlan::attend(const Cache& cache, int layer, int heads, float scale
     block.reach = bias.reach();
     block.scratch = runtime.per_thread[thread].get<float>(kQueryBlock * size_t(2 * cache.padded_size + span.keys + kMaxLanes));
 
-    const int first_head = task % tasks_per_span * task_heads;
-    for (int key_head = first_head; key_head < std::min(first_head + task_heads, cache.heads); ++key_head) {
+    const int first_head = task % tasks_per_span * task_heads, end_head = std::min(first_head + task_heads, cache.heads);
+    const int per_head = (span.end - span.begin) * group;  // queries
+    for (int key_head = first_head; key_head < end_head; key_head += block.heads) {
+      block.heads = std::clamp(kQueryBlock / per_head, 1, end_head - key_head);
       block.key_offset = cache.key_offset(layer, key_head);
       block.value_offset = cache.value_offset(layer, key_head);
-      block.next_key_offset = cache.key_offset(layer, key_head + 1);
-      int remaining = (span.end - span.begin) * group;
-      for (int token = span.begin; token < span.end; ++token)
-        for (int head = key_head * group; head < (key_head + 1) * group; ++head) {
-          const int position = batch_->positions[token], column = head * cache.head_size;
+      const bool last = key_head + block.heads == cache.heads;
+      const Span& next = last && &span != &spans_.back() ? *(&span + 1) : span;
+      block.next_slots = &addresses_[next.first_address];
+      block.next_key_offset = cache.key_offset(layer, last ? 0 : key_head + block.heads);
+
+      for (int first = 0; first < per_head; first += kQueryBlock) {
+        block.count = std::min(kQueryBlock, per_head - first);
+        block.next_keys = first + kQueryBlock >= per_head ? next.keys : 0;
+        for (int i = 0; i < block.count; ++i) {
+          const int token = span.begin + (first + i) / group, position = batch_->positions[token];
           const int visible = scope_ == Scope::causal ? position + 1 : span.keys;
-          block.queries[block.count++] = {queries[token] + column, out[token] + column, visible, position, bias.centre(head)};
-          if (--remaining == 0 || block.count == kQueryBlock) {
-            runtime.kernels.attend(block);
-            block.count = 0;
+          for (int h = 0, head = key_head * group + (first + i) % group; h < block.heads; ++h, head += group) {
+            const int column = head * cache.head_size;
+            block.queries[h * block.count + i] = {queries[token] + column, out[token] + column, visible, position, bias.centre(head)};
           }
         }
+        runtime.kernels.attend(block);
+      }
     }
   });
 }

@@ -51,6 +51,11 @@ int Cache::trace(int last, std::vector<const char*>& addresses) const {
 
 void Cache::store(int layer, int slot, const float* keys, const float* values) {
   const auto narrow = runtime->kernels.narrow;
+  for (int head = 0; head < heads; ++head)  // asks for all of the scattered lines at once
+    for (size_t at = 0; at < row_bytes_; at += 64) {
+      __builtin_prefetch(address(slot) + key_offset(layer, head) + at, 1);
+      __builtin_prefetch(address(slot) + value_offset(layer, head) + at, 1);
+    }
   for (int head = 0; head < heads; ++head) {
     narrow(keys + head * head_size, head_size, padded_size, element, address(slot) + key_offset(layer, head));
     narrow(values + head * head_size, head_size, padded_size, element, address(slot) + value_offset(layer, head));

@@ -14,6 +14,7 @@ enum class Activation { none, relu, gelu, gelu_tanh, silu };
 constexpr int kMaxLanes = 16;       // floats in the widest vector
 constexpr int kRotationBlock = 64;  // channels that one Hadamard rotation mixes
 constexpr int kMaxPanelRows = 288;  // rows in one PanelProduct
+constexpr int kScanBlock = 64;      // rows of logits are padded to a multiple of this
 constexpr int kQueryBlock = 16;     // queries in one AttentionBlock
 
 // out = activation(x · panel + bias) + residual, for `panel_width` columns of a weight.
@@ -43,15 +44,18 @@ struct AttentionQuery {
   const float* bias;  // optional: bias[key - position], constant past ±reach for kMaxLanes more
 };
 
-// softmax(scale · q Kᵀ + bias) V for a few queries that read the same keys and values.
+// softmax(scale · q Kᵀ + bias) V for a few queries per key head, which all read the same slots.
 struct AttentionBlock {
-  AttentionQuery queries[kQueryBlock];
-  int count;
+  AttentionQuery queries[kQueryBlock];  // [heads][count]
+  int heads, count;
   const char* const* slots;  // one address per key, repeating the last up to a multiple of kMaxLanes
-  size_t key_offset;         // bytes from a slot's address to this head's key
+  size_t key_offset;         // bytes from a slot's address to the first head's key
   size_t value_offset;
-  size_t next_key_offset;  // the keys that the caller reads next, to prefetch
-  Element element;         // float32 or float16
+  size_t head_stride;
+  const char* const* next_slots;  // the keys that the caller reads next, to prefetch
+  size_t next_key_offset;
+  int next_keys;
+  Element element;  // float32 or float16
   int head_size;
   int padded_size;  // stored keys and values are zero-padded to this multiple of kMaxLanes
   float scale;
@@ -81,7 +85,7 @@ struct Kernels {
   // Turns each pair (i, i + head_size / 2) of every head; `angles` is cosines, then sines.
   void (*rotate)(const float* x, int size, int head_size, const float* angles, float* out);
 
-  // Scans of a row of logits. `size` and `groups` are multiples of kMaxLanes.
+  // Scans of a row of logits. `size` and `groups` are multiples of kScanBlock.
   void (*group_maxima)(const float* x, int size, int groups, float* out);  // over i % groups
   int (*find_at_least)(const float* x, int size, float threshold, int32_t* indices);
   // The sum of exp((x - top) * factor). The terms go to `terms`, if given.

@@ -12,12 +12,12 @@ namespace shiftright {
 constexpr double kTopPTolerance = 1e-6;  // as in shiftright.sampling
 
 Selector::Selector(const Kernels& kernels, int vocabulary)
-    : kernels_(kernels), padded_size_(round_up(vocabulary, kMaxLanes)), weights_(padded_size_), indices_(padded_size_) {}
+    : kernels_(kernels), padded_size_(round_up(vocabulary, kScanBlock)), weights_(padded_size_), indices_(padded_size_) {}
 
 // `count` groups reach the count-th largest group maximum, so that many tokens do, and few more.
 std::vector<Scored>& Selector::leaders(const float* row, int count) {
   count = std::min(count, padded_size_);
-  maxima_.resize(std::min(round_up(std::max(4 * count, 64), kMaxLanes), padded_size_));
+  maxima_.resize(std::min(round_up(4 * count, kScanBlock), padded_size_));
   kernels_.group_maxima(row, padded_size_, int(maxima_.size()), maxima_.data());
   std::ranges::nth_element(maxima_, maxima_.begin() + count - 1, std::greater{});
   return leaders(row, count, maxima_[count - 1]);

@@ -3,16 +3,26 @@
 // Adding this to a small float leaves the nearest integer in the low bits.
 constexpr float kRounder = 0x1.8p23f;
 
-// e^x = 2^n e^r with |r| <= ln(2) / 2. Exactly 0 below -87, where masked scores lie.
+// e^x = 2^n e^r with |r| <= ln(2) / 2. Exactly 0 below -87.7, where masked scores lie.
+// It takes several vectors stage by stage, because one alone is a chain of dependent steps.
+template <int kCount>
+ALWAYS_INLINE void exponentiate(Floats (&x)[kCount]) {
+  Floats rounded[kCount], series[kCount];
+  UNROLL for (int i = 0; i < kCount; ++i) x[i] = min(splat(88.f), max(splat(-88.f), x[i]));
+  UNROLL for (int i = 0; i < kCount; ++i) rounded[i] = fma(x[i], splat(1.44269504f), splat(kRounder + 127));
+  UNROLL for (float part_of_ln2 : {0.693359375f, -2.12194440e-4f})
+    UNROLL for (int i = 0; i < kCount; ++i) x[i] = fma(rounded[i] - (kRounder + 127), splat(-part_of_ln2), x[i]);
+  // A minimax fit of e^r, within 1e-7 of its value.
+  UNROLL for (int i = 0; i < kCount; ++i) series[i] = splat(0.00829031431f);
+  UNROLL for (float term : {0.0418979468f, 0.166676363f, 0.499991494f, 0.999999707f, 1.f})
+    UNROLL for (int i = 0; i < kCount; ++i) series[i] = fma(series[i], x[i], splat(term));
+  UNROLL for (int i = 0; i < kCount; ++i) x[i] = series[i] * (Floats)((Ints)rounded[i] << 23);
+}
+
 ALWAYS_INLINE Floats exp(Floats x) {
-  x = min(splat(88.f), max(splat(-88.f), x));  // in this order NaN stays NaN
-  const Floats rounded = fma(x, splat(1.44269504f), splat(kRounder + 127));
-  const Floats n = rounded - (kRounder + 127);
-  const Floats r = fma(n, splat(2.12194440e-4f), fma(n, splat(-0.693359375f), x));
-  Floats series = splat(1.f / 5040);
-  for (float term : {1.f / 720, 1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1.f, 1.f})
-    series = fma(series, r, splat(term));
-  return x < -87.f ? Floats{} : series * (Floats)((Ints)rounded << 23);
+  Floats one[] = {x};
+  exponentiate(one);
+  return one[0];
 }
 
 // The standard normal distribution function, by Abramowitz and Stegun's formula 7.1.26.

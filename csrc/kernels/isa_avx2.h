@@ -5,6 +5,8 @@ constexpr int kTileRows = 6, kTileVectors = 2;
 #include "vector_types.h"
 
 inline Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+inline Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+inline Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 inline Floats from_float16(Halves h) { return _mm256_cvtph_ps((__m128i)h); }
 inline Floats from_bfloat16(Halves h) { return (Floats)((Ints)_mm256_cvtepu16_epi32((__m128i)h) << 16); }
 inline Halves to_float16(Floats x) { return (Halves)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }

@@ -6,6 +6,8 @@ constexpr int kActivationOffset = 128;
 #include "vector_types.h"
 
 inline Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+inline Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
+inline Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 inline Floats from_float16(Halves h) { return _mm512_cvtph_ps((__m256i)h); }
 inline Floats from_bfloat16(Halves h) { return (Floats)((Ints)_mm512_cvtepu16_epi32((__m256i)h) << 16); }
 inline Halves to_float16(Floats x) { return (Halves)_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }

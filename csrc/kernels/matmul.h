@@ -58,23 +58,52 @@ __attribute__((noinline)) void multiply_tile(const char* x, size_t x_stride, con
 }
 
 // Scales, bias, activation, gate and residual for the finished sums of some rows.
-template <bool kQuantized>
+template <bool kQuantized, Activation kActivation, bool kGated>
 void finish_rows(const PanelProduct& product, int first_row, int rows, const float* sums) {
   const PanelProduct p = product;  // a copy, which the stores cannot alias
+  Floats bias[kTileVectors], scales[kTileVectors];
+  Ints excess[kTileVectors];  // what the activations' offset added to each sum
+  UNROLL for (int v = 0; v < kTileVectors; ++v) {
+    bias[v] = load(p.bias + v * kLanes);
+    if (kQuantized) scales[v] = load(p.scales + v * kLanes);
+    if (kQuantized) excess[v] = load<Ints>(p.sums + v * kLanes) * kActivationOffset;
+  }
   for (int row = first_row; row < first_row + rows; ++row, sums += kPanelWidth) {
-    const auto column = [&](int c) {
-      if constexpr (!kQuantized) return load(sums + c) + load(p.bias + c);
-      const Ints exact = load<Ints>(sums + c) - load<Ints>(p.sums + c) * kActivationOffset;
-      return fma(__builtin_convertvector(exact, Floats), load(p.scales + c) * p.x_scales[row], load(p.bias + c));
-    };
-    const size_t at = row * p.out_stride;
-    for (int c = 0; c < (p.gated ? kPanelWidth / 2 : kPanelWidth); c += kLanes) {
-      Floats y = activate(column(c), p.activation);
-      if (p.gated) y *= column(c + kPanelWidth / 2);
-      if (p.residual) y += load(p.residual + at + c);
-      store(p.out + at + c, y);
+    Floats y[kTileVectors];
+    UNROLL for (int v = 0; v < kTileVectors; ++v) {
+      if constexpr (kQuantized) {
+        const Floats exact = __builtin_convertvector(load<Ints>(sums + v * kLanes) - excess[v], Floats);
+        y[v] = fma(exact, scales[v] * p.x_scales[row], bias[v]);
+      } else {
+        y[v] = load(sums + v * kLanes) + bias[v];
+      }
+    }
+    UNROLL for (int v = 0; v < (kGated ? kTileVectors / 2 : kTileVectors); ++v) {
+      const size_t at = row * p.out_stride + v * kLanes;
+      y[v] = activate(y[v], kActivation);
+      if (kGated) y[v] *= y[v + kTileVectors / 2];
+      store(p.out + at, p.residual ? y[v] + load(p.residual + at) : y[v]);
     }
   }
+}
+
+template <bool kQuantized>
+auto finisher(const PanelProduct& p) {
+  void (*finish)(const PanelProduct&, int, int, const float*);
+  with_count<int(Activation::silu) + 1>(int(p.activation) + 1, [&]<int kNumber>() {
+    constexpr Activation kActivation = Activation(kNumber - 1);
+    finish = p.gated ? finish_rows<kQuantized, kActivation, true> : finish_rows<kQuantized, kActivation, false>;
+  });
+  return finish;
+}
+
+// Claims the output's cache lines while the sums are still being computed.
+inline void prefetch_outputs(const PanelProduct& p, int first_row, int rows) {
+  for (int row = first_row; row < first_row + rows; ++row)
+    for (int c = 0; c < (p.gated ? kPanelWidth / 2 : kPanelWidth); c += kCacheLine / sizeof(float)) {
+      __builtin_prefetch(p.out + row * p.out_stride + c, 1);
+      if (p.residual) __builtin_prefetch(p.residual + row * p.out_stride + c);
+    }
 }
 
 template <Element kElement>
@@ -86,6 +115,7 @@ void multiply_panel(const PanelProduct& p) {
   constexpr int kStreamDistance = 4096;
   alignas(kCacheLine) float partial[kMaxPanelRows * kPanelWidth];
 
+  const auto finish = finisher<kElement == Element::int8>(p);
   const int steps = p.depth / S::kDepth;
   const int tiles = (p.rows + S::kRows - 1) / S::kRows;
   const int chunks = (steps + kChunkSteps - 1) / kChunkSteps;
@@ -101,11 +131,12 @@ void multiply_panel(const PanelProduct& p) {
       float* sums = chunks > 1 ? partial + row * kPanelWidth : partial;
       // Each tile fetches its share of the next chunk, so that memory and arithmetic overlap.
       const Prefetch ahead{tiles == 1 ? w + kStreamDistance : w + count * (kStepBytes + tile * share), share};
+      if (first + count == steps) prefetch_outputs(p, row, rows);
       with_count<S::kRows>(rows, [&]<int kRows>() {
         if (share <= kCacheLine) multiply_tile<S, kRows, 1>(x, p.x_stride, w, count, first > 0, ahead, sums);
         else multiply_tile<S, kRows, kStepLines>(x, p.x_stride, w, count, first > 0, ahead, sums);
       });
-      if (first + count == steps) finish_rows<kElement == Element::int8>(p, row, rows, sums);
+      if (first + count == steps) finish(p, row, rows, sums);
       row += rows;
     }
   }

@@ -10,34 +10,32 @@ alignas(kCacheLine) constexpr float kSigns[kRotationBlock] = {
     -1,  1,  1, -1, -1,  1, -1,  1,  1, -1,  1, -1, -1,  1, -1, -1,
     -1, -1,  1, -1,  1, -1, -1,  1, -1, -1,  1, -1,  1,  1, -1, -1};
 
+constexpr int kBlockVectors = kRotationBlock / kLanes;
+
 template <int kStride = 1>
-ALWAYS_INLINE Floats hadamard_within_vector(Floats x) {
-  if constexpr (kStride == kLanes) {
-    return x;
-  } else {
-    const Floats signs = (lane_numbers(kEachLane) & kStride) == 0 ? splat(1) : splat(-1);
-    return hadamard_within_vector<2 * kStride>(fma(x, signs, exchange<kStride>(x, kEachLane)));
+ALWAYS_INLINE void hadamard(Floats (&block)[kBlockVectors]) {
+  UNROLL for (int v = 0; v < kBlockVectors; ++v) {
+    if constexpr (kStride < kLanes) {
+      const Floats signs = (lane_numbers(kEachLane) & kStride) == 0 ? splat(1) : splat(-1);
+      block[v] = fma(block[v], signs, exchange<kStride>(block[v], kEachLane));
+    } else if (const int partner = v ^ (kStride / kLanes); v < partner) {
+      const Floats sum = block[v] + block[partner];
+      block[partner] = block[v] - block[partner];
+      block[v] = sum;
+    }
   }
+  if constexpr (2 * kStride < kRotationBlock) hadamard<2 * kStride>(block);
 }
 
 // Rotates a block of which `count` values exist, and returns the lanes' largest magnitudes.
 ALWAYS_INLINE Floats rotate_block(const float* x, int count, float* out) {
-  constexpr int kVectors = kRotationBlock / kLanes;
-  Floats block[kVectors];
-  UNROLL for (int v = 0; v < kVectors; ++v)
-    block[v] = hadamard_within_vector(load(x + v * kLanes, count - v * kLanes) * load(kSigns + v * kLanes));
-  UNROLL for (int level = 0; level < __builtin_ctz(kVectors); ++level)
-    UNROLL for (int v = 0; v < kVectors; ++v)
-      if (const int partner = v ^ (1 << level); v < partner) {
-        const Floats sum = block[v] + block[partner];
-        block[partner] = block[v] - block[partner];
-        block[v] = sum;
-      }
-  Floats largest{};
-  UNROLL for (int v = 0; v < kVectors; ++v) {
-    store(out + v * kLanes, block[v]);
-    largest = max(largest, abs(block[v]));
-  }
+  Floats block[kBlockVectors];
+  UNROLL for (int v = 0; v < kBlockVectors; ++v)
+    block[v] = load(x + v * kLanes, count - v * kLanes) * load(kSigns + v * kLanes);
+  hadamard(block);
+  UNROLL for (int v = 0; v < kBlockVectors; ++v) store(out + v * kLanes, block[v]);
+  Floats largest = abs(block[0]);
+  UNROLL for (int v = 1; v < kBlockVectors; ++v) largest = max(largest, abs(block[v]));
   return largest;
 }
 

@@ -1,28 +1,40 @@
 // Passes over a row of logits, from which selection is built without sorting.
 
+constexpr int kScanVectors = 4, kScanFloats = kScanVectors * kLanes;
+static_assert(kScanBlock % kScanFloats == 0);
+
 void group_maxima(const float* x, int size, int groups, float* out) {
   for (int i = 0; i < groups; i += kLanes) store(out + i, splat(-kInfinity));
   for (int start = 0; start < size; start += groups)
-    for (int i = 0; i < min(groups, size - start); i += kLanes) store(out + i, max(load(x + start + i), load(out + i)));
+    for (int i = 0, end = min(groups, size - start); i < end; i += kScanFloats)
+      UNROLL for (int v = i; v < i + kScanFloats; v += kLanes) store(out + v, max(load(x + start + v), load(out + v)));
 }
 
 int find_at_least(const float* x, int size, float threshold, int32_t* indices) {
   int count = 0;
-  for (int i = 0; i < size; i += kLanes)
-    for (unsigned lanes = at_least(load(x + i), splat(threshold)); lanes; lanes &= lanes - 1)
-      indices[count++] = i + __builtin_ctz(lanes);
+  for (int i = 0; i < size; i += kScanFloats) {
+    Floats top = load(x + i);
+    UNROLL for (int v = 1; v < kScanVectors; ++v) top = max(top, load(x + i + v * kLanes));
+    if (!at_least(top, splat(threshold))) continue;
+    uint64_t found = 0;
+    UNROLL for (int v = 0; v < kScanFloats; v += kLanes) found |= uint64_t{at_least(load(x + i + v), splat(threshold))} << v;
+    for (; found; found &= found - 1) indices[count++] = i + __builtin_ctzll(found);
+  }
   return count;
 }
 
 double sum_exp(const float* x, int size, float top, float factor, float* terms) {
-  constexpr int kRun = 32 * kLanes;  // short runs in float, their totals in double
+  constexpr int kRun = 16 * kScanFloats;  // short runs in float, their totals in double
   double total = 0;
   for (int start = 0; start < size; start += kRun) {
     Floats sum{};
-    for (int i = start; i < min(start + kRun, size); i += kLanes) {
-      const Floats term = exp((load(x + i) - top) * factor);
-      if (terms) store(terms + i, term);
-      sum += term;
+    for (int i = start; i < min(start + kRun, size); i += kScanFloats) {
+      Floats block[kScanVectors];
+      UNROLL for (int v = 0; v < kScanVectors; ++v) block[v] = (load(x + i + v * kLanes) - top) * factor;
+      exponentiate(block);
+      if (terms)
+        UNROLL for (int v = 0; v < kScanVectors; ++v) store(terms + i + v * kLanes, block[v]);
+      sum += (block[0] + block[1]) + (block[2] + block[3]);
     }
     total += sum_lanes(sum);
   }

@@ -7,6 +7,7 @@ constexpr float kInfinity = __builtin_inff();
 constexpr int kCacheLine = 64;
 constexpr auto kEachLane = std::make_integer_sequence<int, kLanes>{};
 
+// Both give b if either is NaN, as x86's instructions do.
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a > b ? a : b; }
 inline Floats splat(float x) { return x - Floats{}; }

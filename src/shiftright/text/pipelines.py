@@ -15,7 +15,7 @@ from shiftright.checkpoint.folder import damaged
 from shiftright.errors import ShiftrightError
 
 _CLASS_OF_FAMILY = {"t5": "T5", "bart": "Bart", "gpt2": "GPT2", "llama": "Llama"}
-_BYTE_LEVEL_SPECIALS = ("<|endoftext|>", "<s>", "</s>", "<pad>", "<unk>", "<mask>")
+_BART_SPECIALS = ["<s>", "</s>", "<pad>", "<unk>", "<mask>"]
 
 
 def read_pipeline(folder: Path, model_type: str, config: Mapping[str, Any]) -> Tokenizer:
@@ -57,11 +57,12 @@ def _byte_pairs(path: Path) -> Tokenizer:
     pipeline = Tokenizer(models.BPE.from_file(str(path), str(path.with_name("merges.txt"))))
     pipeline.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     pipeline.decoder = decoders.ByteLevel()
-    ids = {t: i for t in _BYTE_LEVEL_SPECIALS if (i := pipeline.token_to_id(t)) is not None}
-    pipeline.add_special_tokens(list(ids))
-    if "<s>" in ids and "</s>" in ids and "<|endoftext|>" not in ids:
-        end, start = ("</s>", ids["</s>"]), ("<s>", ids["<s>"])
-        pipeline.post_processor = processors.RobertaProcessing(end, start)
+    start, end = pipeline.token_to_id("<s>"), pipeline.token_to_id("</s>")
+    if start is None or end is None:
+        pipeline.add_special_tokens(["<|endoftext|>"])
+    else:
+        pipeline.add_special_tokens(_BART_SPECIALS)
+        pipeline.post_processor = processors.RobertaProcessing(("</s>", end), ("<s>", start))
     return pipeline
 
 
