@@ -205,14 +205,19 @@ void bind_program(nb::module_& m) {
                         Vector bias, View out) {
         recording(&Program::attend)(self, queries, cache, layer, scope, scale, copy(bias), out);
       })
-      .def("run", [](Program& self, BatchFields fields, View result, FloatRows out) {
+      .def("run", [](Program& self, BatchFields fields, const std::vector<View>& results, std::vector<FloatRows> outs) {
         const Batch batch = std::make_from_tuple<Batch>(std::move(fields));
-        require(out.shape(0) == batch.output_rows.size() && out.shape(1) == size_t(result.width),
-                "the output array must be [output rows, width]");
+        require(outs.size() == results.size(), "each result needs an output array");
         Exclusive exclusive(*self.runtime());
-        const Rows rows = self.run(batch, result, signal_poll());
-        for (size_t i = 0; i < out.shape(0); ++i)
-          std::copy_n(rows[batch.output_rows[i]], result.width, out.data() + i * result.width);
+        self.run(batch, signal_poll());
+        for (size_t i = 0; i < outs.size(); ++i) {
+          const Rows rows = self.result(results[i]);
+          const size_t width = results[i].width;
+          require(outs[i].shape(0) == batch.output_rows.size() && outs[i].shape(1) == width,
+                  "an output array must be [output rows, width]");
+          for (size_t row = 0; row < outs[i].shape(0); ++row)
+            std::copy_n(rows[batch.output_rows[row]], width, outs[i].data() + row * width);
+        }
       }, nb::arg(), nb::arg(), nb::arg().noconvert())
       .def("select", [](Program& self, BatchFields fields, View hidden, Head& head, Queries& given) {
         const Batch batch = std::make_from_tuple<Batch>(std::move(fields));
@@ -222,7 +227,8 @@ void bind_program(nb::module_& m) {
           require(out.shape(1) == size_t(head.vocabulary()), "an array for logits must be [rows, vocabulary]");
         {
           Exclusive exclusive(*self.runtime());
-          head.answer(self.run(batch, hidden, signal_poll()), batch.output_rows, queries.rows);
+          self.run(batch, signal_poll());
+          head.answer(self.result(hidden), batch.output_rows, queries.rows);
         }
         return queries.answers();
       });

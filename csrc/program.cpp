@@ -118,8 +118,7 @@ void Program::attend(View queries, std::shared_ptr<Cache> cache, int layer, Scop
   });
 }
 
-Rows Program::run(const Batch& batch, View result, const std::function<void()>& poll) {
-  check(result, result.width);
+void Program::run(const Batch& batch, const std::function<void()>& poll) {
   batch.check();
   for (const auto& cache : written_caches_) cache->link(batch);
   for (auto& [key, plan] : plans_) plan.prepare(batch, *key.first, key.second);
@@ -129,7 +128,11 @@ Rows Program::run(const Batch& batch, View result, const std::function<void()>& 
     operation();
     poll();
   }
-  return rows(result);
+}
+
+Rows Program::result(View view) const {
+  check(view, view.width);
+  return rows(view);
 }
 
 }  // namespace shiftright

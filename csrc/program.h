@@ -36,9 +36,10 @@ class Program {
   void attend(View queries, std::shared_ptr<Cache> cache, int layer, Scope scope, float scale,
               const std::vector<float>& bias, View out);
 
-  // Returns the rows of `result`, valid until the runtime's next run.
   // `poll` is called between operations, and may throw to stop a long run.
-  Rows run(const Batch& batch, View result, const std::function<void()>& poll);
+  void run(const Batch& batch, const std::function<void()>& poll);
+  // A view's rows after a run. They are valid while its batch lives, until the runtime's next run.
+  Rows result(View view) const;
 
   const std::shared_ptr<Runtime>& runtime() const { return runtime_; }
 

@@ -1,5 +1,6 @@
 """Texts in, Results out, for one choice of options."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from shiftright.engine.jobs import Generation
@@ -28,6 +29,12 @@ class Generator:
         job = self.prepare(text, label)
         self.scheduler.submit(job)
         return job
+
+    def results(self, texts: Sequence[tuple[str, str]]) -> list[Result]:
+        """For pairs of text and label. All are checked before any work starts."""
+        jobs = [self.prepare(text, label) for text, label in texts]
+        self.scheduler.run(jobs)
+        return [self.result(job) for job in jobs]
 
     def cancel(self, job: Generation) -> None:
         self.scheduler.cancel(job)

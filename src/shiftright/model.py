@@ -1,8 +1,7 @@
 """load() and the Model API."""
 
 import os
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, overload
 
@@ -13,12 +12,13 @@ from shiftright.backends.cpu.backend import CpuBackend
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
 from shiftright.checkpoint.settings import Task
 from shiftright.engine.scheduler import Scheduler
-from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.errors import ShiftrightError
 from shiftright.generator import Generator
 from shiftright.ops import Backend
 from shiftright.options import resolve
 from shiftright.requests import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS, Requests, check_text
 from shiftright.results import Result, Score
+from shiftright.summaries import summarize
 from shiftright.text.tokenizer import Tokenizer
 from shiftright.translation.languages import translation_task
 from shiftright.translation.translator import Translator
@@ -74,7 +74,7 @@ class Model:
     def generate(self, prompt: Texts, **options: Any) -> list[Result]: ...
     def generate(self, prompt: str | Texts, **options: Any) -> Result | list[Result]:
         """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given."""
-        results = self._results(self._generator(Task("", {}), options), _labelled(prompt))
+        results = self._generator(Task("", {}), options).results(_labelled(prompt))
         return results[0] if isinstance(prompt, str) else results
 
     @overload
@@ -127,16 +127,7 @@ class Model:
                 "facebook/bart-large-cnn, or use generate with a prompt of your own."
             )
         task = self._settings.tasks.get("summarization", Task("", {}))
-        articles = _labelled(article)
-        written = [(text, label) for text, label in articles if text.strip()]
-        results = self._results(self._single_text_generator(task, options), written)
-        summaries = {}
-        for (_, label), result in zip(written, results, strict=True):
-            summaries[label] = result.text.strip()
-            if result.finish_reason == "length":
-                message = f"{label}: the summary was cut at the length limit. Raise max_new_tokens."
-                warnings.warn(message, ShiftrightWarning, stacklevel=2)
-        texts = [summaries.get(label, "") for _, label in articles]
+        texts = summarize(self._single_text_generator(task, options), _labelled(article))
         return texts[0] if isinstance(article, str) else texts
 
     @overload
@@ -191,11 +182,6 @@ class Model:
             )
         own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
         return Translator(generator, language, retry=not own_limit)
-
-    def _results(self, generator: Generator, texts: Sequence[tuple[str, str]]) -> list[Result]:
-        jobs = [generator.prepare(text, label) for text, label in texts]  # checks before any work
-        self._scheduler.run(jobs)
-        return [generator.result(job) for job in jobs]
 
 
 def _labelled(texts: Any, limit: int = MAX_CHARACTERS) -> list[tuple[str, str]]:

@@ -28,7 +28,7 @@ def given(program, array):
 
 def result(program, view, batch):
     out = np.empty((len(batch.output_rows), view.width), np.float32)
-    program.run(batch, view, out)
+    program.run(batch, [view], [out])
     return out
 
 

@@ -72,14 +72,17 @@ Batch sequence(int tokens) {
 // Compares all rows with `expected`, and the first row with a run on it alone, bit for bit.
 template <class Expected>
 void compare(Program& program, View out, int tokens, double tolerance, const char* what, Expected expected) {
-  const Rows rows = program.run(sequence(tokens), out, [] {});
+  const Batch all = sequence(tokens), alone = sequence(1);
+  program.run(all, [] {});
+  const Rows rows = program.result(out);
   bool close = true;
   for (int row = 0; row < tokens; ++row)
     for (int column = 0; column < out.width; ++column)
       close &= std::abs(rows[row][column] - expected(row, column)) <= tolerance;
   expect(close, program.runtime(), what);
   const std::vector<float> first(rows[0], rows[0] + out.width);
-  expect(std::equal(first.begin(), first.end(), program.run(sequence(1), out, [] {})[0]), program.runtime(), "a row alone");
+  program.run(alone, [] {});
+  expect(std::equal(first.begin(), first.end(), program.result(out)[0]), program.runtime(), "a row alone");
 }
 
 double activate(double x, Activation activation) {
@@ -164,7 +167,9 @@ void check_head(const RuntimePointer& runtime, Element element, int tokens, int 
   for (int row = 0; row < tokens; ++row)
     queries.push_back({.kind = row % 2 ? RowQuery::Kind::draw : RowQuery::Kind::best, .edits = {{0}, {}, 1}, .count = 3,
                        .temperature = 1, .top_p = 1e-3, .uniform = 0.5});
-  head.answer(program.run(batch, x.view(program), [] {}), batch.output_rows, queries);
+  const View hidden = x.view(program);
+  program.run(batch, [] {});
+  head.answer(program.result(hidden), batch.output_rows, queries);
   bool right = true;
   for (int row = 0; row < tokens; ++row) {
     double total = 0, best = -INFINITY;

@@ -8,10 +8,12 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from shiftright import options
 from shiftright.model import Model, load
+
+Text = Annotated[str | None, Argument(help="The text. Without it, --input or standard input.")]
 
 _model = partial(Option, rich_help_panel="Model")
 _file = partial(Option, rich_help_panel="Input and output")

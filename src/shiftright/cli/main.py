@@ -10,6 +10,7 @@ import typer
 
 from shiftright.cli import commands
 from shiftright.cli.flags import with_flag_groups
+from shiftright.cli.translate import translate
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 
 app = typer.Typer(
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in commands.translate, commands.summarize, commands.generate, commands.score:
+for command in translate, commands.summarize, commands.generate, commands.score:
     app.command()(with_flag_groups(command))
 
 

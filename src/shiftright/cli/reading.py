@@ -106,3 +106,7 @@ class Source:
 
     def _error(self, cause: str) -> ShiftrightError:
         return ShiftrightError(f"Cannot read {self._name}: {cause}.")
+
+
+def without_line_end(line: str) -> str:
+    return line.removesuffix("\n").removesuffix("\r")

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from shiftright.backends.cpu import _native, machine
 from shiftright.backends.cpu.recorder import Recorder
 from shiftright.backends.cpu.weights import PackedWeights
@@ -43,14 +41,14 @@ class CpuBackend:
             ops = Recorder(source, memory)
             encoded = Encoder(weights, spec.encoder)(ops)
             memories = decoder.remember(ops, encoded)
-            self._encoder, self._encoded = ops.graph.compile(runtime, encoded)
+            self._encoder, _ = ops.graph.compile(runtime)
 
         ops = Recorder(past, memory)
         hidden, self._head = decoder(ops, memories)
-        self._decoder, self._hidden = ops.graph.compile(runtime, hidden)
+        self._decoder, (self._hidden,) = ops.graph.compile(runtime, hidden)
 
     def encode(self, batch: Batch) -> None:
-        self._encoder.run(batch, self._encoded, np.empty((0, self._encoded.width), np.float32))
+        self._encoder.run(batch, [], [])
 
     def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
         return self._decoder.select(batch, self._hidden, self._head, native_queries(queries))

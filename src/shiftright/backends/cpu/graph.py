@@ -33,10 +33,10 @@ class Graph:
         return Symbol(self._operations[-1], 0, width)
 
     def compile(
-        self, runtime: _native.Runtime, result: Symbol
-    ) -> tuple[_native.Program, _native.View]:
+        self, runtime: _native.Runtime, *results: Symbol
+    ) -> tuple[_native.Program, list[_native.View]]:
         """Drops unused operations, and reuses a buffer once its last reader has run."""
-        last_reader: dict[Operation, Operation | None] = {result.source: None}
+        last_reader: dict[Operation, Operation | None] = {r.source: None for r in results}
         for operation in reversed(self._operations):
             if operation in last_reader or not operation.width:
                 for source in _sources(operation):
@@ -60,7 +60,7 @@ class Graph:
             for source in _sources(operation):
                 if last_reader[source] is operation:
                     free[source.width].append(buffers[source])
-        return program, view(result)
+        return program, list(map(view, results))
 
 
 def _sources(operation: Operation) -> list[Operation]:
