@@ -54,10 +54,12 @@ void Program::add(View x, View y, View out) {
 
 void Program::normalize(View x, std::vector<float> gain, std::vector<float> bias, bool center, float epsilon, View out) {
   for (View view : {x, out}) check(view, x.width);
-  require(gain.size() == size_t(x.width) && (bias.empty() || bias.size() == gain.size()), "a norm has the wrong width");
+  require(!gain.empty() && x.width % gain.size() == 0 && (bias.empty() || bias.size() == gain.size()),
+          "a norm has the wrong width");
   record_per_token([=, this](const Kernels& kernels, int token) {
-    kernels.normalize(rows(x)[token], x.width, gain.data(), bias.empty() ? nullptr : bias.data(), center, epsilon,
-                      rows(out)[token]);
+    for (int first = 0, width = int(gain.size()); first < x.width; first += width)
+      kernels.normalize(rows(x)[token] + first, width, gain.data(), bias.empty() ? nullptr : bias.data(), center,
+                        epsilon, rows(out)[token] + first);
   });
 }
 

@@ -31,6 +31,9 @@ _LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_f
 _LLAMA3 |= {"original_max_position_embeddings": 64, "rope_theta": 500.0}
 _LINEAR = {"rope_type": "linear", "factor": 3.0, "rope_theta": 100.0}
 
+_PLAIN = _BART | {"scale_embedding": True, "activation_function": "swish"}
+_SEPARATE = {"share_encoder_decoder_embeddings": False, "decoder_vocab_size": 61}
+
 CONFIGS = {
     "t5": ("t5", _T5),
     "t5-gated": (
@@ -44,6 +47,13 @@ CONFIGS = {
     ),
     "bart": ("bart", _BART),
     "bart-scaled": ("bart", _BART | {"scale_embedding": True, "tie_word_embeddings": False}),
+    "mt5": ("mt5", _T5),
+    "marian": ("marian", _PLAIN),
+    "marian-separate": ("marian", _PLAIN | _SEPARATE),
+    "mbart": ("mbart", _PLAIN),
+    "m2m_100": ("m2m_100", _BART),
+    "qwen2": ("qwen2", _LLAMA),
+    "qwen3": ("qwen3", _LLAMA | {"attention_bias": True}),
     "gpt2": ("gpt2", _GPT2),
     "gpt2-by-depth": ("gpt2", _GPT2 | {"scale_attn_by_inverse_layer_idx": True, "n_inner": 51}),
     "llama": ("llama", _LLAMA),
@@ -73,7 +83,8 @@ def tiny_folder(name, dtype="float32", shard_size="1GB"):
     model = _auto_class(config).from_config(config)
     for key, tensor in model.state_dict().items():  # biases and gains too, which start as 0 and 1
         is_gain = tensor.ndim == 1 and key.endswith("weight")
-        tensor.normal_(float(is_gain), 0.2)
+        if not (model_type == "marian" and "embed_positions" in key):
+            tensor.normal_(float(is_gain), 0.2)
     folder = _ROOT / f"{name}-{dtype}-{shard_size}"
     model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size=shard_size)
 

@@ -9,6 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from shiftright.queries import Answer, Query
 from shiftright.spec import Activation, AttentionSpec, HeadSpec, NormSpec
 
@@ -46,6 +49,9 @@ class Weights(Protocol):
 
     def table(self, name: str, rows: int, width: int) -> Weight: ...
 
+    def fixed_table(self, values: NDArray[np.float32]) -> Weight:
+        """A table that is computed, not learned."""
+
     def norm(self, name: str, width: int, spec: NormSpec) -> Weight: ...
 
     def linear(
@@ -68,7 +74,8 @@ class Ops(Protocol):
 
     def add(self, x: Tensor, y: Tensor) -> Tensor: ...
 
-    def norm(self, x: Tensor, weight: Weight) -> Tensor: ...
+    def norm(self, x: Tensor, weight: Weight) -> Tensor:
+        """Norms each run of channels as wide as the weight: the whole row, or each head."""
 
     def linear(self, x: Tensor, weight: Weight, activation: Activation | None = None) -> Tensor: ...
 

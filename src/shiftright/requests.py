@@ -60,7 +60,7 @@ class Requests:
         chosen = options.resolve(self._settings.defaults, {}, self._spec.decoder.vocabulary)
         source, prompt = self._source_and_prompt(text, chosen, label)
         label = f"{label}'s target"
-        labels = self._tokenizer.encode(check_text(target, label), special_tokens=bool(source))
+        labels = self._tokenizer.encode_target(check_text(target, label), bool(source))
         if not labels:
             raise ShiftrightError(f"{label} is empty, so there is nothing to score.")
         self._check_ids(prompt[:-1] + labels, self._spec.decoder, label)

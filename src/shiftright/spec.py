@@ -15,6 +15,8 @@ class AttentionSpec:
     bias: bool
     scale_by_depth: bool = False  # also divide layer i's scores by i + 1
     dropout: float = 0.0  # of the attention weights
+    output_bias: bool | None = None  # if it differs from the other projections'
+    head_norms: bool = False  # norm each head's queries and keys
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,15 @@ class LearnedPositions:
 
 
 @dataclass(frozen=True)
+class SinusoidalPositions:
+    """Sines, then cosines, of position / 10000 ** (i / steps) for each i below width / 2."""
+
+    steps: float  # width / 2 in the paper
+    first: int = 0  # the first token's position
+    single_precision: bool = False  # round the angles to float32, as some families were trained
+
+
+@dataclass(frozen=True)
 class RelativePositions:
     buckets: int
     max_distance: int
@@ -49,7 +60,7 @@ class RotaryPositions:
     frequencies: tuple[float, ...]  # radians per position, for each pair of a head's channels
 
 
-Positions = LearnedPositions | RelativePositions | RotaryPositions
+Positions = LearnedPositions | SinusoidalPositions | RelativePositions | RotaryPositions
 
 
 @dataclass(frozen=True)

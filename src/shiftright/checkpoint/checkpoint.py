@@ -1,7 +1,7 @@
 """Everything that a model folder says, read and checked. No code in it is ever run."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from shiftright.checkpoint.parameters import Parameters
 from shiftright.checkpoint.settings import Settings, read_settings
 from shiftright.checkpoint.tensors import Tensors
 from shiftright.errors import ShiftrightError
-from shiftright.spec import ModelSpec
+from shiftright.spec import LearnedPositions, ModelSpec, SinusoidalPositions, StackSpec
 
 
 @dataclass(frozen=True)
@@ -31,4 +31,18 @@ def open_checkpoint(name: str | os.PathLike[str], revision: str | None = None) -
         raise ShiftrightError(f"{folder} has no config.json. Name a Hugging Face model folder.")
     architecture = families.describe(config)
     parameters = Parameters(Tensors(folder, architecture.optional_prefix), architecture.layout)
-    return Checkpoint(folder, config, architecture.spec, read_settings(folder, config), parameters)
+    spec = architecture.spec
+    if spec.encoder and _has_rounded_sinusoids(spec.encoder, parameters):
+        encoder, decoder = (
+            replace(s, positions=LearnedPositions()) for s in (spec.encoder, spec.decoder)
+        )
+        spec = replace(spec, encoder=encoder, decoder=decoder)
+    return Checkpoint(folder, config, spec, read_settings(folder, config), parameters)
+
+
+def _has_rounded_sinusoids(stack: StackSpec, parameters: Parameters) -> bool:
+    """A 16-bit file that stores its sinusoids is run with those, not with exact ones."""
+    if not isinstance(stack.positions, SinusoidalPositions):
+        return False
+    name = f"{parameters.modules('encoder.positions')[0]}.weight"
+    return name in parameters.tensors and parameters.tensors[name].itemsize == 2

@@ -6,8 +6,7 @@ from typing import Any
 
 from shiftright.errors import ShiftrightError
 
-SINGLE_FILE = "model.safetensors"
-SHARD_INDEX = "model.safetensors.index.json"
+WEIGHT_FORMATS = ("model.safetensors", "pytorch_model.bin")  # best first
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -24,13 +23,17 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def weight_files(folder: Path) -> list[str]:
-    """The names of the files that should hold the weights, whether or not they exist."""
-    if (folder / SINGLE_FILE).exists() or not (folder / SHARD_INDEX).exists():
-        return [SINGLE_FILE]
-    shards = read_json(folder / SHARD_INDEX).get("weight_map")
-    if not isinstance(shards, dict) or any(Path(str(n)).name != n for n in shards.values()):
-        raise damaged(folder / SHARD_INDEX, "its weight_map must name files in the same folder")
-    return sorted(set(shards.values()))
+    """The names of the files that hold the weights, or that an index says should."""
+    for name in WEIGHT_FORMATS:
+        index = folder / f"{name}.index.json"
+        if (folder / name).exists():
+            return [name]
+        if index.exists():
+            shards = read_json(index).get("weight_map")
+            if not isinstance(shards, dict) or any(Path(str(n)).name != n for n in shards.values()):
+                raise damaged(index, "its weight_map must name files in the same folder")
+            return sorted(set(shards.values()))
+    return [WEIGHT_FORMATS[0]]
 
 
 def damaged(path: Path, cause: object) -> ShiftrightError:

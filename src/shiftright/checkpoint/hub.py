@@ -4,19 +4,23 @@ import os
 from pathlib import Path
 
 from shiftright import families
-from shiftright.checkpoint.folder import SHARD_INDEX, read_json, weight_files
+from shiftright.checkpoint.folder import WEIGHT_FORMATS, read_json, weight_files
 from shiftright.errors import ShiftrightError
 
-_VOCABULARIES = ["tokenizer.json", "vocab.json", "spiece.model"]
+_VOCABULARIES = ["tokenizer.json", "vocab.json", "spiece.model", "sentencepiece.bpe.model"]
 # Fetched before the weights, so that a folder with its weights is complete.
 _SMALL_FILES = [
     "config.json",
     "generation_config.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
+    "chat_template.jinja",
     "merges.txt",
+    "source.spm",
+    "target.spm",
+    "target_vocab.json",
     *_VOCABULARIES,
-    SHARD_INDEX,
+    "model.safetensors.index.json",
 ]
 
 
@@ -68,4 +72,8 @@ def _download(name: str, revision: str | None) -> Path:
 
     folder = fetch(_SMALL_FILES)
     families.describe(read_json(folder / "config.json"))  # refuse before the large download
-    return fetch(weight_files(folder))
+    fetch(weight_files(folder))
+    if not (folder / weight_files(folder)[0]).exists():  # it has only the older format
+        fetch([WEIGHT_FORMATS[1], f"{WEIGHT_FORMATS[1]}.index.json"])
+        fetch(weight_files(folder))
+    return folder

@@ -1,4 +1,4 @@
-"""The tensors of safetensors files, as read-only arrays over the mapped files."""
+"""A folder's tensors, as read-only arrays over its mapped files."""
 
 import json
 import math
@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 
 from shiftright.checkpoint.folder import damaged, weight_files
+from shiftright.checkpoint.pickled import Location, locate_pickled
 from shiftright.errors import ShiftrightError
 
 Array = NDArray[Any]
@@ -19,7 +20,7 @@ Array = NDArray[Any]
 class Tensors:
     def __init__(self, folder: Path, optional_prefix: str = "") -> None:
         self._maps: list[mmap.mmap] = []
-        self._entries: dict[str, tuple[mmap.mmap, int, dict[str, Any]]] = {}
+        self._entries: dict[str, tuple[mmap.mmap, Location]] = {}
         for name in weight_files(folder):
             self._map(folder / name, optional_prefix)
 
@@ -27,10 +28,12 @@ class Tensors:
         return name in self._entries
 
     def __getitem__(self, name: str) -> Array:
-        mapping, data_start, entry = self._entries[name]
-        start = data_start + entry["data_offsets"][0]
-        values = np.frombuffer(mapping, _dtype(name, entry), math.prod(entry["shape"]), start)
-        return values.reshape(entry["shape"])
+        mapping, (stored_as, start, shape, strides) = self._entries[name]
+        dtype = np.dtype(_dtype(name, stored_as))
+        if strides is None:
+            return np.frombuffer(mapping, dtype, math.prod(shape), start).reshape(shape)
+        byte_strides = [stride * dtype.itemsize for stride in strides]
+        return np.ascontiguousarray(np.ndarray(shape, dtype, mapping, start, byte_strides))
 
     def release(self) -> None:
         """Drops the pages read so far from this process's memory. The arrays stay valid."""
@@ -40,24 +43,36 @@ class Tensors:
     def _map(self, path: Path, optional_prefix: str) -> None:
         if not path.exists():
             raise ShiftrightError(
-                f"{path.parent} has no {path.name}. Weights must be in the safetensors format; "
-                "transformers' save_pretrained writes it."
+                f"{path.parent} has no {path.name}. Copy the model's weights there."
             )
         try:
-            # The library checks the header against the file. It can only copy tensors, though,
-            # so the offsets for mapping them are read here.
-            with safe_open(path, "numpy"), path.open("rb") as file:
+            with path.open("rb") as file:
                 mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        except (OSError, SafetensorError) as error:
-            raise damaged(path, f"it is cut short or not a safetensors file ({error})") from None
-        data_start = 8 + int.from_bytes(mapping[:8], "little")
+            locate = locate_pickled if path.suffix == ".bin" else _locate_safetensors
+            locations = locate(path, mapping)
+        except ShiftrightError:
+            raise
+        except Exception as error:  # a broken pickle can raise nearly anything
+            raise damaged(path, f"it is cut short or holds no weights ({error})") from None
         self._maps.append(mapping)
-        for name, entry in json.loads(mapping[8:data_start]).items():
-            self._entries[name.removeprefix(optional_prefix)] = mapping, data_start, entry
+        for name, location in locations.items():
+            self._entries[name.removeprefix(optional_prefix)] = mapping, location
 
 
-def _dtype(name: str, entry: dict[str, Any]) -> Any:
-    match entry["dtype"]:
+def _locate_safetensors(path: Path, mapping: mmap.mmap) -> dict[str, Location]:
+    # The library checks the header against the file. It can only copy tensors, though, so the
+    # offsets for mapping them are read here.
+    with safe_open(path, "numpy"):
+        data_start = 8 + int.from_bytes(mapping[:8], "little")
+    return {
+        name: Location(entry["dtype"], data_start + entry["data_offsets"][0], entry["shape"], None)
+        for name, entry in json.loads(mapping[8:data_start]).items()
+        if name != "__metadata__"
+    }
+
+
+def _dtype(name: str, stored_as: str) -> Any:
+    match stored_as:
         case "F32":
             return np.float32
         case "F16":
@@ -67,6 +82,6 @@ def _dtype(name: str, entry: dict[str, Any]) -> Any:
 
             return bfloat16
     raise ShiftrightError(
-        f"The tensor {name} is stored as {entry['dtype']}. "
+        f"The tensor {name} is stored as {stored_as}. "
         "Use a checkpoint in float32, float16 or bfloat16."
     )

@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from shiftright.engine.batching import BatchBuilder
@@ -60,6 +61,12 @@ class Scheduler:
         finally:
             for job in jobs:
                 self.cancel(job)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Holds off other threads' steps, for a caller that uses the back end directly."""
+        with self._stepping:
+            yield
 
     def step(self) -> None:
         if self._interrupted:

@@ -1,17 +1,15 @@
 """One module per `model_type`: config keys and tensor names on one side, a spec on the other."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from shiftright.errors import ShiftrightError
-from shiftright.families import bart, gpt2, llama, t5
+from shiftright.families import bart, gpt2, llama, m2m_100, marian, mbart, mt5, qwen2, qwen3, t5
 from shiftright.families.family import Architecture, Config
 
-_FAMILIES = {
-    "bart": bart.describe,
-    "gpt2": gpt2.describe,
-    "llama": llama.describe,
-    "t5": t5.describe,
+_FAMILIES: dict[str, Callable[[Config], Architecture]] = {
+    family.__name__.rpartition(".")[2]: family.describe
+    for family in (bart, gpt2, llama, m2m_100, marian, mbart, mt5, qwen2, qwen3, t5)
 }
 _GENERATING = ("ForConditionalGeneration", "LMHeadModel")
 

@@ -1,4 +1,4 @@
-"""BART."""
+"""BART. Its relatives reuse these keys and tensor names."""
 
 from shiftright.families.family import Architecture, Config, Layout, stored, tied, within
 from shiftright.spec import (
@@ -57,6 +57,7 @@ def layout(config: Config) -> Layout:
         places[f"{name}.tokens"] = tied(f"{name}.embed_tokens", "shared", *group)
         places[f"{name}.positions"] = stored(name, "embed_positions")
         places[f"{name}.embedding_norm"] = stored(name, "layernorm_embedding")
+        places[f"{name}.final_norm"] = stored(name, "layer_norm")
         for i in range(config.count(f"{name}_layers")):
             places |= within(f"{name}.{i}", _layer(f"{name}.layers.{i}"))
     return places

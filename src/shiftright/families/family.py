@@ -62,6 +62,9 @@ class Config:
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.values = values
 
+    def with_defaults(self, **defaults: Any) -> "Config":
+        return Config(defaults | {k: v for k, v in self.values.items() if v is not None})
+
     def get(self, key: str, kind: type[T], default: T | None = None) -> T:
         value = default if self.values.get(key) is None else self.values[key]
         if value is None:
@@ -92,6 +95,11 @@ class Config:
         if width % heads or width // heads > MAX_COUNT:
             raise self.unsupported(heads_key)
         return width // heads
+
+    def even_size(self, key: str) -> int:
+        if self.size(key) % 2 or self.size(key) < 4:
+            raise self.unsupported(key)
+        return self.size(key)
 
     def activation(self, key: str, default: str) -> Activation:
         name = self.get(key, str, default)

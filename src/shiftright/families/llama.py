@@ -82,6 +82,8 @@ def _layer(at: str) -> Layout:
     return {
         "self_attention.query_key_value": stored(f"{at}.self_attn", "q_proj", "k_proj", "v_proj"),
         "self_attention.output": stored(at, "self_attn.o_proj"),
+        "self_attention.query_norm": stored(at, "self_attn.q_norm"),
+        "self_attention.key_norm": stored(at, "self_attn.k_norm"),
         "self_attention.norm": stored(at, "input_layernorm"),
         "feed_forward.expand": stored(f"{at}.mlp", "gate_proj", "up_proj"),
         "feed_forward.contract": stored(at, "mlp.down_proj"),

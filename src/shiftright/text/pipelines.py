@@ -4,7 +4,8 @@ transformers' tokenizer classes override parts of tokenizer.json, so the same pa
 overridden here.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,42 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 from shiftright.checkpoint.folder import damaged
 from shiftright.errors import ShiftrightError
 
-_CLASS_OF_FAMILY = {"t5": "T5", "bart": "Bart", "gpt2": "GPT2", "llama": "Llama"}
+_PLAIN_BYTE_LEVEL = ("GPT2", "Bart", "Roberta")
 _BART_SPECIALS = ["<s>", "</s>", "<pad>", "<unk>", "<mask>"]
 
 
-def read_pipeline(folder: Path, model_type: str, config: Mapping[str, Any]) -> Tokenizer:
-    kind = str(config.get("tokenizer_class") or _CLASS_OF_FAMILY.get(model_type))
-    kind = kind.removesuffix("Fast").removesuffix("Tokenizer")
-    readers = {"tokenizer.json": _whole, "vocab.json": _byte_pairs, "spiece.model": _unigram}
+class Pipeline:
+    """Implements Vocabulary."""
+
+    def __init__(self, folder: Path, kind: str, config: Mapping[str, Any]) -> None:
+        self.tokenizer = _read(folder, kind, config)
+        self.cleans_up = not isinstance(self.tokenizer.model, models.BPE)
+
+    def encode(self, text: str, special_tokens: bool, target: bool) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=special_tokens).ids)
+
+    def decode(self, token_ids: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(list(token_ids), skip_special_tokens=True))
+
+    def id_of(self, piece: str, target: bool) -> int | None:
+        return self.tokenizer.token_to_id(piece)
+
+    def piece(self, token_id: int, target: bool) -> str:
+        return self.tokenizer.id_to_token(token_id) or ""
+
+    def ids(self) -> Mapping[str, int]:
+        return self.tokenizer.get_vocab()
+
+
+def _read(folder: Path, kind: str, config: Mapping[str, Any]) -> Tokenizer:
+    unigram = partial(_unigram, extra_ids=config.get("extra_ids", 100))
+    readers: dict[str, Callable[[Path], Tokenizer]] = {
+        "tokenizer.json": _whole,
+        "vocab.json": _byte_pairs,
+        "spiece.model": unigram,
+    }
     path = next((folder / name for name in readers if (folder / name).exists()), None)
-    if path is None:
+    if path is None or (path.name == "vocab.json" and kind not in _PLAIN_BYTE_LEVEL):
         raise ShiftrightError(f"{folder} has no tokenizer.json. Save the model's tokenizer there.")
     try:
         pipeline = readers[path.name](path)
@@ -37,10 +64,10 @@ def read_pipeline(folder: Path, model_type: str, config: Mapping[str, Any]) -> T
 
 def _override(pipeline: Tokenizer, kind: str, config: Mapping[str, Any]) -> None:
     prefix_space = config.get("add_prefix_space")
-    if kind == "T5":
+    if kind in ("T5", "MT5", "MBart", "MBart50"):
         steps = [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
         pipeline.pre_tokenizer = pre_tokenizers.Sequence(steps)
-    elif kind in ("GPT2", "Bart", "Roberta"):
+    elif kind in _PLAIN_BYTE_LEVEL:
         pipeline.normalizer = None
         pipeline.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=bool(prefix_space))
     elif kind == "Llama" and getattr(pipeline.model, "byte_fallback", False):
@@ -66,10 +93,10 @@ def _byte_pairs(path: Path) -> Tokenizer:
     return pipeline
 
 
-def _unigram(path: Path) -> Tokenizer:
+def _unigram(path: Path, extra_ids: int) -> Tokenizer:
     schema = import_module("sentencepiece.sentencepiece_model_pb2")
     proto = schema.ModelProto.FromString(path.read_bytes())
-    sentinels = [f"<extra_id_{i}>" for i in reversed(range(100))]
+    sentinels = [f"<extra_id_{i}>" for i in reversed(range(extra_ids))]
     pieces = [(piece.piece, piece.score) for piece in proto.pieces] + [(s, 0.0) for s in sentinels]
     pipeline = Tokenizer(models.Unigram(pieces, unk_id=proto.trainer_spec.unk_id))
     if character_map := proto.normalizer_spec.precompiled_charsmap:

@@ -12,7 +12,8 @@ class Attention:
         self.site = AttentionSite(spec, layer, scale)
         self.query_width = spec.heads * spec.head_size
         self.key_width = spec.key_heads * spec.head_size
-        self.output = weights.linear(f"{name}.output", stack.width, self.query_width, spec.bias)
+        bias = spec.bias if spec.output_bias is None else spec.output_bias
+        self.output = weights.linear(f"{name}.output", stack.width, self.query_width, bias)
 
 
 class SelfAttention(Attention):
@@ -27,9 +28,15 @@ class SelfAttention(Attention):
         self.query_key_value = weights.linear(
             f"{name}.query_key_value", sum(self.widths), stack.width, stack.attention.bias
         )
+        if stack.attention.head_norms:
+            size = stack.attention.head_size
+            self.query_norm = weights.norm(f"{name}.query_norm", size, stack.norm)
+            self.key_norm = weights.norm(f"{name}.key_norm", size, stack.norm)
 
     def __call__(self, ops: Ops, x: Tensor, causal: bool) -> Tensor:
         query, key, value = ops.split(ops.linear(x, self.query_key_value), self.widths)
+        if self.site.spec.head_norms:
+            query, key = ops.norm(query, self.query_norm), ops.norm(key, self.key_norm)
         query, key = self.positions.rotate(ops, query), self.positions.rotate(ops, key)
         heads = ops.attend(query, key, value, self.site, causal, self.positions.bias)
         return ops.linear(heads, self.output)  # [tokens, heads * head_size] -> [tokens, width]

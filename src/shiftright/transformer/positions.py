@@ -1,9 +1,16 @@
 """The ways to tell a stack where each token stands."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shiftright.ops import Ops, Tensor, Weight, Weights
-from shiftright.spec import LearnedPositions, RelativePositions, RotaryPositions, StackSpec
+from shiftright.spec import (
+    LearnedPositions,
+    RelativePositions,
+    RotaryPositions,
+    SinusoidalPositions,
+    StackSpec,
+)
 
 
 class Positions:
@@ -19,6 +26,8 @@ class Positions:
             case LearnedPositions(offset):
                 self.table = weights.table(name, spec.max_length + offset, spec.width)
                 self.offset = offset
+            case SinusoidalPositions() as waves:
+                self.table = weights.fixed_table(sinusoids(waves, spec.max_length, spec.width))
             case RelativePositions(buckets, max_distance):
                 row_of = relative_buckets(buckets, max_distance, causal)
                 self.bias = weights.distance_bias(name, buckets, spec.attention.heads, row_of)
@@ -30,6 +39,15 @@ class Positions:
 
     def rotate(self, ops: Ops, x: Tensor) -> Tensor:
         return ops.rotate(x, self.frequencies) if self.frequencies else x
+
+
+def sinusoids(spec: SinusoidalPositions, length: int, width: int) -> NDArray[np.float32]:
+    """[length, width]: the paper's positional encodings."""
+    number: type = np.float32 if spec.single_precision else np.float64
+    exponents = np.arange(width // 2, dtype=number) * number(-np.log(10_000) / spec.steps)
+    frequencies = np.exp(exponents, dtype=np.float64).astype(number)
+    angles = np.arange(spec.first, spec.first + length, dtype=number)[:, None] * frequencies
+    return np.concatenate([np.sin(angles), np.cos(angles)], axis=1, dtype=np.float32)
 
 
 def relative_buckets(buckets: int, max_distance: int, causal: bool) -> list[int]:

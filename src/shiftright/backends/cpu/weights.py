@@ -44,6 +44,9 @@ class PackedWeights:
         (table,) = self.parameters.weight(name, rows, width)
         return Table(as_matrix(table), width)
 
+    def fixed_table(self, values: Array) -> Table:
+        return Table(as_matrix(values), values.shape[1])
+
     def norm(self, name: str, width: int, spec: NormSpec) -> Norm:
         (gain,) = self.parameters.weight(name, width)
         center = spec.kind == "layer"

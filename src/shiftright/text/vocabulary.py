@@ -1,0 +1,20 @@
+"""What a tokenizer's files must provide, whichever library reads them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+
+class Vocabulary(Protocol):
+    cleans_up: bool  # whether clean_up_tokenization_spaces applies
+
+    def encode(self, text: str, special_tokens: bool, target: bool) -> list[int]: ...
+
+    def decode(self, token_ids: Sequence[int]) -> str:
+        """The decoder's tokens as text, special ones left out."""
+
+    def id_of(self, piece: str, target: bool) -> int | None: ...
+
+    def piece(self, token_id: int, target: bool) -> str: ...
+
+    def ids(self) -> Mapping[str, int]:
+        """The id of every piece of the source side."""
