@@ -2,6 +2,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
@@ -24,7 +25,7 @@ using FloatRows = nb::ndarray<float, nb::ndim<2>, nb::c_contig, nb::device::cpu>
 using Vector = std::optional<nb::ndarray<const float, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
 using Integers = std::vector<int>;
 using BatchFields = std::tuple<Integers, Integers, Integers, Integers, Integers, Integers, Integers>;
-using EditFields = std::tuple<Integers, Integers, float>;
+using EditFields = std::tuple<Integers, Integers, float, std::vector<std::pair<int, float>>>;
 
 // Lets other Python threads run, and keeps them out of this runtime. A second caller is refused
 // rather than kept waiting, because it could be a signal handler on the first caller's thread.
@@ -162,17 +163,19 @@ void bind_queries(nb::module_& m) {
   using Kind = RowQuery::Kind;
   nb::class_<Queries>(m, "Queries")
       .def(nb::init<>())
-      .def("best", [](Queries& self, int count, const std::vector<float>& totals, std::vector<EditFields> edits) {
+      .def("best", [](Queries& self, int count, const std::vector<float>& totals, std::vector<EditFields> edits,
+                      bool renormalize) {
         require(edits.empty() || edits.size() == totals.size(), "edits are given for every row or for none");
         self.begin(totals.size(), count);
         for (size_t row = 0; row < totals.size(); ++row)
           self.rows.push_back({.kind = Kind::best, .edits = edits.empty() ? Edits{} : to_edits(edits[row]),
-                               .count = count, .total = totals[row]});
+                               .count = count, .total = totals[row], .renormalize = renormalize});
       })
-      .def("draw", [](Queries& self, double temperature, int top_k, double top_p, double uniform, EditFields edits) {
+      .def("draw", [](Queries& self, double temperature, int top_k, double top_p, double uniform, EditFields edits,
+                      double min_p) {
         self.begin(1, 0);
-        self.rows.push_back({.kind = Kind::draw, .edits = to_edits(edits), .temperature = temperature,
-                             .top_p = top_p, .uniform = uniform, .top_k = top_k});
+        self.rows.push_back({.kind = Kind::draw, .edits = to_edits(edits), .filters = {temperature, top_k, top_p, min_p},
+                             .uniform = uniform});
       })
       .def("given", [](Queries& self, const Integers& tokens) {
         self.begin(tokens.size(), 0);

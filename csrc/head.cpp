@@ -13,13 +13,14 @@ constexpr int kChunkRows = 72;  // enough to hide the weight's trip from memory
 class EditedRow {
  public:
   // Penalties see each score less `shift`: beams penalise log-probabilities, the others logits.
-  EditedRow(float* row, const Edits& edits, float shift) : row_(row) {
-    for (int token : edits.penalized) originals_.push_back({row[token], token});
-    for (Scored original : originals_) {
-      const float score = original.score - shift;
-      row[original.token] = (score < 0 ? score * edits.penalty : score / edits.penalty) + shift;
-    }
-    for (int token : edits.banned) row[token] = -INFINITY;
+  EditedRow(LogitRow& row, const Edits& edits, float shift) : row_(row.values) {
+    for (int token : edits.penalized) originals_.push_back({row_[token], token});
+    for (auto [token, bias] : edits.biases) originals_.push_back({row_[token], token});
+    for (auto [token, bias] : edits.biases) row.set(token, row_[token] + bias);
+    std::vector<Scored> penalized;  // found first, so that a token that is listed twice pays once
+    for (int token : edits.penalized) penalized.push_back({row_[token] - shift, token});
+    for (auto [score, token] : penalized) row.set(token, (score < 0 ? score * edits.penalty : score / edits.penalty) + shift);
+    for (int token : edits.banned) row.set(token, -INFINITY);
   }
 
   float original(int token) const {
@@ -38,19 +39,21 @@ Head::Head(std::shared_ptr<Linear> weight, Matrix exact, float scale)
     : weight_(std::move(weight)), exact_(std::move(exact)), scale_(scale) {
   require(!weight_->gated() && !exact_.transposed && exact_.rows == vocabulary() && exact_.columns == width(),
           "the head's two matrices differ in shape");
-  for (int thread = 0; thread < runtime()->pool.size(); ++thread) selectors_.emplace_back(runtime()->kernels, vocabulary());
+  for (int thread = 0; thread < runtime()->pool.size(); ++thread) selectors_.emplace_back(vocabulary());
 }
 
 void Head::check(const RowQuery& query) const {
+  const Filters& filters = query.filters;
   const auto known = [&](int token) { return token >= 0 && token < vocabulary(); };
   require(known(query.token) && std::ranges::all_of(query.edits.banned, known) &&
               std::ranges::all_of(query.edits.penalized, known),
           "a token id lies outside the vocabulary");
+  for (auto [token, bias] : query.edits.biases) require(known(token) && std::abs(bias) < 1e20, "a bias is out of range");
   require(query.edits.penalty > 0 && std::isfinite(query.edits.penalty), "a penalty must be positive");
   require(query.kind != RowQuery::Kind::best || (query.count > 0 && std::isfinite(query.total)),
           "the best tokens need a positive count and finite totals");
-  require(query.temperature >= 0 && query.top_k >= 0 && query.top_p > 0 && query.top_p <= 1 && query.uniform >= 0 &&
-              query.uniform < 1,
+  require(filters.temperature >= 0 && filters.top_k >= 0 && filters.top_p > 0 && filters.top_p <= 1 &&
+              filters.min_p <= 1 && query.uniform >= 0 && query.uniform < 1,
           "a sampling setting is out of range");
 }
 
@@ -62,7 +65,7 @@ void Head::answer(Rows hidden, std::span<const int> rows, std::span<RowQuery> qu
   Runtime& runtime = *weight_->runtime();
   const int total = int(rows.size());
   const int chunk = round_up(divide_up(total, divide_up(total, kChunkRows)), runtime.kernels.tile_rows);
-  const size_t input_stride = Rows::stride_for(width()), logit_stride = Rows::stride_for(vocabulary());
+  const size_t input_stride = Rows::stride_for(width()), logit_stride = LogitRow::stride_for(vocabulary());
   const Rows inputs{runtime.logits.get<float>(chunk * (input_stride + logit_stride)), input_stride};
   const Rows logits{inputs[chunk], logit_stride};
 
@@ -71,55 +74,55 @@ void Head::answer(Rows hidden, std::span<const int> rows, std::span<RowQuery> qu
     runtime.pool.for_rows(count, [&](int i, int) {
       runtime.kernels.widen(reinterpret_cast<char*>(hidden[rows[first + i]]), Element::float32, width(), scale_, inputs[i]);
     });
-    weight_->apply(inputs, count, Activation::none, nullptr, logits);
-    runtime.pool.run(count, [&](int i, int thread) { answer_row(inputs[i], logits[i], queries[first + i], selectors_[thread]); });
+    const auto row = [&](int i) { return LogitRow(runtime.kernels, logits[i], vocabulary()); };
+    weight_->apply(inputs, count, Activation::none, nullptr, logits, [&](int i, int column) { row(i).summarize_segment(column); });
+    runtime.pool.run(count, [&](int i, int thread) { answer_row(inputs[i], row(i), queries[first + i], selectors_[thread]); });
   }
 }
 
-void Head::rescore(const float* hidden, float* logits, std::span<Scored> tokens) const {
+Softmax Head::rescore(const float* hidden, LogitRow& logits, std::span<Scored> tokens) const {
+  constexpr size_t kAhead = 2;
   const int row_bytes = width() * element_bytes(exact_.element);
+  const Softmax rough = logits.summarized_softmax();
+  double sum = rough.sum;
   for (size_t i = 0; i < tokens.size(); ++i) {
-    if (i + 1 < tokens.size())
-      for (int at = 0; at < row_bytes; at += 64) __builtin_prefetch(exact_.row(tokens[i + 1].token) + at);
-    const int token = tokens[i].token;
-    logits[token] = tokens[i].score =
-        runtime()->kernels.dot(hidden, exact_.row(token), exact_.element, width()) + weight_->bias(token);
+    if (i + kAhead < tokens.size())
+      for (int at = 0; at < row_bytes; at += 64) __builtin_prefetch(exact_.row(tokens[i + kAhead].token) + at);
+    auto& [score, token] = tokens[i];
+    sum -= std::exp(score - rough.top);
+    score = logits.kernels.dot(hidden, exact_.row(token), exact_.element, width()) + weight_->bias(token);
+    sum += std::exp(score - rough.top);
+    logits.set(token, score);
   }
+  // A large correction would lose digits to cancellation, or overflow.
+  return sum > rough.sum / 4 && sum < rough.sum * 4 ? Softmax{rough.top, sum} : logits.current_softmax();
 }
 
-void Head::answer_row(const float* hidden, float* logits, RowQuery& query, Selector& selector) const {
-  std::fill(logits + vocabulary(), logits + selector.padded_size(), -INFINITY);
-  std::vector<Scored>& leaders = selector.leaders(logits, weight_->quantized() ? kRescored : std::max(query.count, 1));
-  if (weight_->quantized()) rescore(hidden, logits, leaders);
-  if (query.kind == RowQuery::Kind::everything) {
-    std::copy_n(logits, vocabulary(), query.logits);
-    return;
-  }
+void Head::answer_row(const float* hidden, LogitRow logits, RowQuery& query, Selector& selector) const {
+  const Softmax model =
+      weight_->quantized() ? rescore(hidden, logits, selector.leaders(logits, kRescored)) : logits.summarized_softmax();
+  const float log_sum = model.log_sum();
+  const auto logprob = [&](float logit) { return std::min(logit - model.top - log_sum, 0.f); };
 
-  float top = -INFINITY;
-  for (Scored leader : leaders) top = std::max(top, leader.score);
-  const float log_sum = float(std::log(runtime()->kernels.sum_exp(logits, selector.padded_size(), top, 1, nullptr)));
-  const auto logprob = [&](float logit) { return logit - top - log_sum; };
-  if (!std::isfinite(top + log_sum)) {
+  if (query.kind == RowQuery::Kind::everything) {
+    std::copy_n(logits.values, vocabulary(), query.logits);
+  } else if (!std::isfinite(model.top + log_sum)) {
     query.candidates = {{INFINITY, 0, NAN}};
   } else if (query.kind == RowQuery::Kind::given) {
-    query.candidates = {{0, query.token, logprob(logits[query.token])}};
+    query.candidates = {{0, query.token, logprob(logits.values[query.token])}};
   } else if (query.kind == RowQuery::Kind::draw) {
     const EditedRow edited(logits, query.edits, 0);
-    const int token = selector.draw(logits, query.temperature, query.top_k, query.top_p, query.uniform);
+    const int token = selector.draw(logits, query.filters, query.uniform);
     if (token >= 0) query.candidates = {{0, token, logprob(edited.original(token))}};
   } else {
-    const EditedRow edited(logits, query.edits, top + log_sum);
-    // The leaders, as edited, give a floor that spares one pass over the row.
-    float floor = -INFINITY;
-    if (leaders.size() >= size_t(query.count)) {
-      for (Scored& leader : leaders) leader.score = logits[leader.token];
-      std::nth_element(leaders.begin(), leaders.begin() + query.count - 1, leaders.end());
-      floor = leaders[query.count - 1].score;
-    }
-    const auto& best = floor > -INFINITY ? selector.leaders(logits, query.count, floor) : selector.leaders(logits, query.count);
+    const EditedRow edited(logits, query.edits, model.top + log_sum);
+    const Softmax after = query.renormalize ? logits.current_softmax() : model;
+    const float after_log_sum = after.log_sum();
+    const std::vector<Scored>& best = selector.leaders(logits, query.count);
     query.candidates.reserve(best.size());
-    for (Scored s : best) query.candidates.push_back({logprob(s.score) + query.total, s.token, logprob(edited.original(s.token))});
+    for (Scored s : best)
+      if (const float score = s.score - after.top - after_log_sum + query.total; std::isfinite(score))
+        query.candidates.push_back({score, s.token, logprob(edited.original(s.token))});
   }
 }
 

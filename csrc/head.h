@@ -14,6 +14,7 @@ namespace shiftright {
 struct Edits {
   std::vector<int> banned, penalized;
   float penalty = 1;
+  std::vector<std::pair<int, float>> biases = {};
 };
 
 struct Candidate {
@@ -26,10 +27,11 @@ struct Candidate {
 struct RowQuery {
   enum class Kind { best, draw, given, everything } kind;
   Edits edits = {};
-  int count = 0;    // best
-  float total = 0;  // best: added to each score
-  double temperature = 0, top_p = 1, uniform = 0;  // draw
-  int top_k = 0;                                   // draw
+  int count = 0;             // best
+  float total = 0;           // best: added to each score
+  bool renormalize = false;  // best
+  Filters filters = {};      // draw
+  double uniform = 0;        // draw
   int token = 0;            // given
   float* logits = nullptr;  // everything: [vocabulary]
   // The answer. A row whose logits are not finite gets one candidate with a NaN log-probability.
@@ -50,8 +52,8 @@ class Head {
 
  private:
   void check(const RowQuery& query) const;
-  void answer_row(const float* hidden, float* logits, RowQuery& query, Selector& selector) const;
-  void rescore(const float* hidden, float* logits, std::span<Scored> tokens) const;
+  void answer_row(const float* hidden, LogitRow logits, RowQuery& query, Selector& selector) const;
+  Softmax rescore(const float* hidden, LogitRow& logits, std::span<Scored> tokens) const;
 
   std::shared_ptr<Linear> weight_;
   Matrix exact_;

@@ -15,6 +15,7 @@ constexpr int kMaxLanes = 16;       // floats in the widest vector
 constexpr int kRotationBlock = 64;  // channels that one Hadamard rotation mixes
 constexpr int kMaxPanelRows = 288;  // rows in one PanelProduct
 constexpr int kScanBlock = 64;      // rows of logits are padded to a multiple of this
+constexpr int kScanSegment = 1024;  // logits that are summarised while they are still in cache
 constexpr int kQueryBlock = 16;     // queries in one AttentionBlock
 
 // out = activation(x · panel + bias) + residual, for `panel_width` columns of a weight.
@@ -85,8 +86,8 @@ struct Kernels {
   // Turns each pair (i, i + head_size / 2) of every head; `angles` is cosines, then sines.
   void (*rotate)(const float* x, int size, int head_size, const float* angles, float* out);
 
-  // Scans of a row of logits. `size` and `groups` are multiples of kScanBlock.
-  void (*group_maxima)(const float* x, int size, int groups, float* out);  // over i % groups
+  // Scans of a row of logits. `size` is a multiple of kScanBlock.
+  float (*block_maxima)(const float* x, int size, float* out);  // returns the largest of all
   int (*find_at_least)(const float* x, int size, float threshold, int32_t* indices);
   // The sum of exp((x - top) * factor). The terms go to `terms`, if given.
   double (*sum_exp)(const float* x, int size, float top, float factor, float* terms);

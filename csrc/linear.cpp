@@ -84,12 +84,15 @@ void Linear::pack_row(int output, const char* values, Element stored, float* scr
 
 // A block of rows should stay in the second-level cache while the panels pass by.
 int Linear::rows_per_block(int rows) const {
-  constexpr int kBlockBytes = 384 * 1024, kFewestRows = 96;
+  constexpr int kBlockBytes = 384 * 1024, kFewestRows = 96, kRowsWorthOwning = 48;
   const int most = std::clamp(kBlockBytes / (depth_ * (quantized() ? 1 : 4)), kFewestRows, kMaxPanelRows);
-  return round_up(divide_up(rows, divide_up(rows, most)), runtime_->kernels.tile_rows);
+  // With rows enough, each thread keeps to its own, and activations never cross between cores.
+  const int threads = runtime_->pool.size();
+  const int blocks = round_up(divide_up(rows, most), rows >= threads * kRowsWorthOwning ? threads : 1);
+  return round_up(divide_up(rows, blocks), runtime_->kernels.tile_rows);
 }
 
-void Linear::apply(Rows x, int rows, Activation activation, const float* residual, Rows out) const {
+void Linear::apply(Rows x, int rows, Activation activation, const float* residual, Rows out, const Visitor& visit) const {
   Runtime& runtime = *runtime_;
   const Kernels& kernels = runtime.kernels;
   const char* input = reinterpret_cast<const char*>(x.data);
@@ -109,7 +112,7 @@ void Linear::apply(Rows x, int rows, Activation activation, const float* residua
 
   constexpr size_t kTaskBytes = 32 * 1024;  // of weights: less is not worth taking a task for
   const int block_rows = rows_per_block(rows);
-  const int task_panels = divide_up(kTaskBytes, panel_bytes_);
+  const int task_panels = visit ? kScanSegment / outputs_per_panel_ : int(divide_up(kTaskBytes, panel_bytes_));
   const int tasks_per_block = divide_up(panels_, task_panels);
   runtime.pool.run(divide_up(rows, block_rows) * tasks_per_block, [&](int task, int) {
     const int row = task / tasks_per_block * block_rows, first = task % tasks_per_block * task_panels;
@@ -133,6 +136,7 @@ void Linear::apply(Rows x, int rows, Activation activation, const float* residua
           .out_stride = out.stride,
       });
     }
+    for (int i = row; visit && i < std::min(row + block_rows, rows); ++i) visit(i, first * outputs_per_panel_);
   });
 }
 

@@ -1,6 +1,7 @@
 // A weight matrix packed into panels for the kernels, and its product with a batch of rows.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -20,7 +21,9 @@ class Linear {
   void fill(int first, const Matrix& part);
 
   // out = activation(x · weightᵀ + bias) + residual. Both need a stride of Rows::stride_for(width()).
-  void apply(Rows x, int rows, Activation activation, const float* residual, Rows out) const;
+  // `visit` sees each row's outputs in segments of kScanSegment, as soon as they are written.
+  using Visitor = std::function<void(int row, int first_column)>;
+  void apply(Rows x, int rows, Activation activation, const float* residual, Rows out, const Visitor& visit = {}) const;
 
   int inputs() const { return inputs_; }
   int width() const { return gated_ ? outputs_ / 2 : outputs_; }

@@ -11,21 +11,35 @@ namespace shiftright {
 
 constexpr double kTopPTolerance = 1e-6;  // as in shiftright.sampling
 
-Selector::Selector(const Kernels& kernels, int vocabulary)
-    : kernels_(kernels), padded_size_(round_up(vocabulary, kScanBlock)), weights_(padded_size_), indices_(padded_size_) {}
+Selector::Selector(int vocabulary) : weights_(LogitRow::padded(vocabulary)), indices_(weights_.size()) {}
 
-// `count` groups reach the count-th largest group maximum, so that many tokens do, and few more.
-std::vector<Scored>& Selector::leaders(const float* row, int count) {
-  count = std::min(count, padded_size_);
-  maxima_.resize(std::min(round_up(4 * count, kScanBlock), padded_size_));
-  kernels_.group_maxima(row, padded_size_, int(maxima_.size()), maxima_.data());
+// `count` groups of blocks reach the count-th largest group maximum, so that many tokens do.
+std::vector<Scored>& Selector::leaders(const LogitRow& row, int count) {
+  if (count > row.blocks) return leaders(row, count, -INFINITY);
+  const int groups = std::min(4 * count, row.blocks);
+  maxima_.assign(groups, -INFINITY);
+  for (int first = 0; first < row.blocks; first += groups)
+    for (int i = 0, end = std::min(groups, row.blocks - first); i < end; ++i)
+      maxima_[i] = row.maxima[first + i] > maxima_[i] ? row.maxima[first + i] : maxima_[i];
   std::ranges::nth_element(maxima_, maxima_.begin() + count - 1, std::greater{});
   return leaders(row, count, maxima_[count - 1]);
 }
 
-std::vector<Scored>& Selector::leaders(const float* row, int count, float floor) {
-  found_.resize(kernels_.find_at_least(row, padded_size_, std::max(floor, -FLT_MAX), indices_.data()));
-  for (size_t i = 0; i < found_.size(); ++i) found_[i] = {row[indices_[i]], indices_[i]};
+std::vector<Scored>& Selector::leaders(const LogitRow& row, int count, float floor) {
+  floor = std::max(floor, -FLT_MAX);
+  int blocks = 0;
+  for (int block = 0; block < row.blocks; ++block) {
+    indices_[blocks] = block * kScanBlock;
+    blocks += row.maxima[block] >= floor;
+  }
+  for (int i = 0; i < blocks; ++i)
+    for (int at = 0; at < kScanBlock; at += 16) __builtin_prefetch(row.values + indices_[i] + at);
+  found_.clear();
+  for (int i = 0; i < blocks; ++i) {
+    int32_t within[kScanBlock];
+    const int first = indices_[i], hits = row.kernels.find_at_least(row.values + first, kScanBlock, floor, within);
+    for (int hit = 0; hit < hits; ++hit) found_.push_back({row.values[first + within[hit]], first + within[hit]});
+  }
   if (found_.size() > size_t(count)) {
     ranked_ = found_;
     std::nth_element(ranked_.begin(), ranked_.begin() + count - 1, ranked_.end());
@@ -53,7 +67,8 @@ void Selector::keep_nucleus(double mass) {
   std::erase_if(found_, [last = *low](Scored s) { return last < s; });
 }
 
-int Selector::draw(const float* row, double temperature, int top_k, double top_p, double uniform) {
+int Selector::draw(const LogitRow& row, Filters filters, double uniform) {
+  const auto [temperature, top_k, top_p, min_p] = filters;
   if (leaders(row, std::max(top_k, 1)).empty()) return -1;
   const Scored best = *std::min_element(found_.begin(), found_.end());
   if (temperature * FLT_MAX <= 1) return best.token;
@@ -63,14 +78,15 @@ int Selector::draw(const float* row, double temperature, int top_k, double top_p
   if (top_k > 0) {
     for (Scored s : found_) total += weights_[s.token] = std::exp((s.score - best.score) * factor);
   } else {
-    total = kernels_.sum_exp(row, padded_size_, best.score, factor, weights_.data());
+    total = row.kernels.sum_exp(row.values, row.size, best.score, factor, weights_.data());
     // All tokens lighter than this weigh less than 1 - top_p together, so none is in the nucleus.
-    const float lightest = std::clamp(float((1 - top_p) * total / padded_size_), FLT_MIN, 1.f);
-    found_.resize(kernels_.find_at_least(weights_.data(), padded_size_, lightest, indices_.data()));
-    for (size_t i = 0; i < found_.size(); ++i) found_[i] = {row[indices_[i]], indices_[i]};
+    const float lightest = std::clamp(float((1 - top_p) * total / row.size), FLT_MIN, 1.f);
+    found_.resize(row.kernels.find_at_least(weights_.data(), row.size, lightest, indices_.data()));
+    for (size_t i = 0; i < found_.size(); ++i) found_[i] = {row.values[indices_[i]], indices_[i]};
   }
   if (found_.empty()) return -1;
   if (top_p < 1) keep_nucleus((top_p - kTopPTolerance) * total);
+  if (min_p > 0) std::erase_if(found_, [&](Scored s) { return weights_[s.token] < filters.min_p; });
 
   double kept = 0;
   for (Scored s : found_) kept += weights_[s.token];

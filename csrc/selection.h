@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels.h"
+#include "logit_row.h"
 
 namespace shiftright {
 
@@ -15,26 +15,28 @@ struct Scored {
   bool operator<(const Scored& other) const { return score != other.score ? score > other.score : token < other.token; }
 };
 
+struct Filters {
+  double temperature = 0;
+  int top_k = 0;
+  double top_p = 1, min_p = 0;
+};
+
 // One thread's working memory, pointed at one row after another.
 class Selector {
  public:
-  Selector(const Kernels& kernels, int vocabulary);
-
-  int padded_size() const { return padded_size_; }
+  explicit Selector(int vocabulary);
 
   // The `count` best finite scores in token order, and any ties with the last of them.
-  // `floor`, if known, is a score that at least `count` tokens reach.
-  std::vector<Scored>& leaders(const float* row, int count);
-  std::vector<Scored>& leaders(const float* row, int count, float floor);
+  std::vector<Scored>& leaders(const LogitRow& row, int count);
 
   // The token at `uniform` in the distribution of shiftright.sampling.probabilities; -1 if it is empty.
-  int draw(const float* row, double temperature, int top_k, double top_p, double uniform);
+  int draw(const LogitRow& row, Filters filters, double uniform);
 
  private:
+  // `floor` is a score that at least `count` tokens reach.
+  std::vector<Scored>& leaders(const LogitRow& row, int count, float floor);
   void keep_nucleus(double mass);
 
-  const Kernels& kernels_;
-  int padded_size_;
   std::vector<float> maxima_, weights_;
   std::vector<int32_t> indices_;
   std::vector<Scored> found_, ranked_;

@@ -44,7 +44,7 @@ extern const Kernels kKernels = {
     .add = add,
     .normalize = normalize,
     .rotate = rotate,
-    .group_maxima = group_maxima,
+    .block_maxima = block_maxima,
     .find_at_least = find_at_least,
     .sum_exp = sum_exp,
 };

@@ -2,7 +2,7 @@
 
 constexpr int kPanelWidth = kTileVectors * kLanes;
 // The part of a panel that every row reads before the next part is touched: it stays in cache.
-constexpr int kChunkBytes = 32 * 1024;
+constexpr int kChunkSteps = 512;
 
 // One step along the depth: what a tile loads, and how it multiplies.
 template <Element kElement>
@@ -111,7 +111,6 @@ void multiply_panel(const PanelProduct& p) {
   using S = Step<kElement>;
   constexpr int kStepBytes = kTileVectors * S::kVectorBytes;
   constexpr int kStepLines = (kStepBytes + kCacheLine - 1) / kCacheLine;
-  constexpr int kChunkSteps = kChunkBytes / kStepBytes;
   constexpr int kStreamDistance = 4096;
   alignas(kCacheLine) float partial[kMaxPanelRows * kPanelWidth];
 

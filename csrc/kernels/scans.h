@@ -3,11 +3,15 @@
 constexpr int kScanVectors = 4, kScanFloats = kScanVectors * kLanes;
 static_assert(kScanBlock % kScanFloats == 0);
 
-void group_maxima(const float* x, int size, int groups, float* out) {
-  for (int i = 0; i < groups; i += kLanes) store(out + i, splat(-kInfinity));
-  for (int start = 0; start < size; start += groups)
-    for (int i = 0, end = min(groups, size - start); i < end; i += kScanFloats)
-      UNROLL for (int v = i; v < i + kScanFloats; v += kLanes) store(out + v, max(load(x + start + v), load(out + v)));
+float block_maxima(const float* x, int size, float* out) {
+  Floats overall = splat(-kInfinity);
+  for (int i = 0; i < size; i += kScanBlock) {
+    Floats top = load(x + i);
+    UNROLL for (int v = kLanes; v < kScanBlock; v += kLanes) top = max(top, load(x + i + v));
+    overall = max(overall, top);
+    *out++ = max_lanes(top);
+  }
+  return max_lanes(overall);
 }
 
 int find_at_least(const float* x, int size, float threshold, int32_t* indices) {

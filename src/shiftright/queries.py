@@ -18,6 +18,7 @@ class Edits(NamedTuple):
     banned: Sequence[int] = ()
     penalized: Sequence[int] = ()
     penalty: float = 1.0  # divides a positive score and multiplies a negative one
+    biases: Sequence[tuple[int, float]] = ()  # added to tokens' scores, before the penalty
 
 
 class Best(NamedTuple):
@@ -26,6 +27,7 @@ class Best(NamedTuple):
     limit: int
     totals: Sequence[float]  # one per row
     edits: Sequence[Edits] = ()  # one per row, or none
+    renormalize: bool = False  # make the edited log-probabilities a distribution again
 
 
 class Draw(NamedTuple):
@@ -36,6 +38,7 @@ class Draw(NamedTuple):
     top_p: float
     uniform: float
     edits: Edits = Edits()
+    min_p: float = 0.0
 
 
 class Given(NamedTuple):

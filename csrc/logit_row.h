@@ -1,0 +1,72 @@
+// One row of logits with a summary, so that selection reads only the few blocks that matter.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels.h"
+#include "support.h"
+
+namespace shiftright {
+
+// log(sum(exp(logits))) = top + log(sum)
+struct Softmax {
+  float top;
+  double sum;
+
+  float log_sum() const { return float(std::log(sum)); }
+};
+
+class LogitRow {
+ public:
+  static int padded(int vocabulary) { return round_up(vocabulary, kScanBlock); }
+  // Floats for the logits, then each block's maximum, then each segment's maximum and sum.
+  static size_t stride_for(int vocabulary) {
+    return Rows::stride_for(padded(vocabulary) + padded(vocabulary) / kScanBlock + 2 * divide_up(vocabulary, kScanSegment));
+  }
+
+  LogitRow(const Kernels& kernels, float* memory, int vocabulary)
+      : kernels(kernels), size(padded(vocabulary)), blocks(size / kScanBlock), values(memory), maxima(values + size),
+        vocabulary_(vocabulary), segments_(maxima + blocks) {}
+
+  void summarize_segment(int first) {
+    const int count = std::min(kScanSegment, size - first);
+    if (first + count == size) std::fill(values + vocabulary_, values + size, -INFINITY);
+    float* segment = segments_ + 2 * (first / kScanSegment);
+    segment[0] = std::max(kernels.block_maxima(values + first, count, maxima + first / kScanBlock), -1e30f);
+    segment[1] = float(kernels.sum_exp(values + first, count, segment[0], 1, nullptr));
+  }
+
+  // Of the values as they were summarised.
+  Softmax summarized_softmax() const {
+    const int count = divide_up(size, kScanSegment);
+    Softmax total{-INFINITY, 0};
+    for (int i = 0; i < count; ++i) total.top = std::max(total.top, segments_[2 * i]);
+    for (int i = 0; i < count; ++i) total.sum += segments_[2 * i + 1] * double(std::exp(segments_[2 * i] - total.top));
+    return total;
+  }
+
+  Softmax current_softmax() const {
+    const float top = *std::max_element(maxima, maxima + blocks);
+    return {top, kernels.sum_exp(values, size, top, 1, nullptr)};
+  }
+
+  void set(int token, float value) {
+    const int block = token / kScanBlock;
+    const bool was_largest = values[token] >= maxima[block];
+    values[token] = value;
+    if (value >= maxima[block]) maxima[block] = value;
+    else if (was_largest) kernels.block_maxima(values + block * kScanBlock, kScanBlock, maxima + block);
+  }
+
+  const Kernels& kernels;
+  const int size, blocks;
+  float* const values;
+  float* const maxima;
+
+ private:
+  int vocabulary_;
+  float* segments_;
+};
+
+}  // namespace shiftright
