@@ -142,10 +142,10 @@ void bind_state(nb::module_& m) {
   });
   nb::class_<Linear>(m, "Linear")
       .def("__init__", [](Linear* self, std::shared_ptr<Runtime> runtime, int outputs, int inputs, Element element,
-                          bool gated, Vector bias) {
+                          bool gated, Vector bias, bool rectified) {
         Exclusive exclusive(*runtime);
-        new (self) Linear(runtime, outputs, inputs, element, gated, copy(bias));
-      })
+        new (self) Linear(runtime, outputs, inputs, element, gated, copy(bias), rectified);
+      }, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg("bias").none(), nb::arg("rectified") = false)
       .def("fill", [](Linear& self, int first, const Matrix& part) {
         Exclusive exclusive(*self.runtime());
         self.fill(first, part);

@@ -23,6 +23,9 @@ struct PanelProduct {
   const char* x;  // [rows][depth] floats, or quantised bytes if the panel is int8
   size_t x_stride;  // in bytes
   const float* x_scales;  // [rows], int8 only
+  // Optional, for mostly zero rows: each row's count of non-zero 4-byte words, then their indices.
+  // Rows are x_stride / 4 apart. Skipping zeros changes no bit of the result.
+  const int32_t* nonzero;
   int rows;
   int depth;
   Element element;
@@ -74,6 +77,9 @@ struct Kernels {
   // Rotates and rounds `size` floats to whole blocks of bytes, and returns their scale.
   // `scratch` holds as many floats as `out` holds bytes.
   float (*quantize)(const float* x, int size, int offset, float* scratch, int8_t* out);
+  // The same without rotation or offset, so that zeros stay zeros.
+  float (*quantize_unrotated)(const float* x, int size, int8_t* out);
+  int (*find_nonzero)(const char* x, int words, int32_t* indices);
   void (*attend)(const AttentionBlock&);
 
   void (*widen)(const char* x, Element element, int size, float scale, float* out);

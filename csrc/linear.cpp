@@ -21,8 +21,9 @@ void copy_strided(int bytes, const char* from, size_t from_stride, char* to, siz
 }  // namespace
 
 Linear::Linear(std::shared_ptr<Runtime> runtime, int outputs, int inputs, Element element, bool gated,
-               const std::vector<float>& bias)
-    : runtime_(std::move(runtime)), outputs_(outputs), inputs_(inputs), element_(element), gated_(gated) {
+               const std::vector<float>& bias, bool rectified)
+    : runtime_(std::move(runtime)), outputs_(outputs), inputs_(inputs), element_(element), gated_(gated),
+      rectified_(rectified) {
   require(outputs > 0 && outputs <= kMaxWidth, "a weight has too few or too many rows");
   require(inputs > 0 && inputs <= (quantized() ? kMaxInt8Depth : kMaxWidth), "a weight has too few or too many columns");
   require(!gated || outputs % 2 == 0, "a gated weight needs an even number of rows");
@@ -73,8 +74,12 @@ void Linear::pack_row(int output, const char* values, Element stored, float* scr
   }
   if (quantized()) {
     int8_t* bytes = reinterpret_cast<int8_t*>(scratch + 2 * depth_);
-    scales_[column] = kernels.quantize(scratch, inputs_, 0, scratch + depth_, bytes) / kRotationBlock;
-    sums_[column] = std::accumulate(bytes, bytes + depth_, 0);
+    if (rectified_) {
+      scales_[column] = kernels.quantize_unrotated(scratch, inputs_, bytes);
+    } else {
+      scales_[column] = kernels.quantize(scratch, inputs_, 0, scratch + depth_, bytes) / kRotationBlock;
+      sums_[column] = std::accumulate(bytes, bytes + depth_, 0);
+    }
     values = reinterpret_cast<const char*>(bytes);
   }
   const int unit = quantized() ? 4 : element_bytes(element_);  // bytes of a column that lie together
@@ -92,23 +97,43 @@ int Linear::rows_per_block(int rows) const {
   return round_up(divide_up(rows, blocks), runtime_->kernels.tile_rows);
 }
 
+Linear::Inputs Linear::prepare(Rows x, int rows) const {
+  Runtime& runtime = *runtime_;
+  const Kernels& kernels = runtime.kernels;
+  Inputs in{reinterpret_cast<const char*>(x.data), x.stride * sizeof(float), nullptr, nullptr};
+  if (!quantized() && !rectified_) return in;
+
+  int8_t* bytes = nullptr;
+  if (quantized()) {
+    in.stride = depth_ + 64;
+    bytes = runtime.quantized.get<int8_t>(rows * (in.stride + sizeof(float)));
+    in.data = reinterpret_cast<const char*>(bytes);
+    in.scales = reinterpret_cast<float*>(bytes + rows * in.stride);
+  }
+  if (rectified_) in.nonzero = runtime.nonzero.get<int32_t>(rows * in.stride / 4);
+  runtime.pool.for_rows(rows, [&](int row, int thread) {
+    if (quantized()) {
+      float* scratch = runtime.per_thread[thread].get<float>(depth_);
+      in.scales[row] = rectified_ ? kernels.quantize_unrotated(x[row], inputs_, bytes + row * in.stride)
+                                  : kernels.quantize(x[row], inputs_, kernels.activation_offset, scratch, bytes + row * in.stride);
+    }
+    if (rectified_) {
+      int32_t* list = in.nonzero + row * (in.stride / 4);
+      list[0] = kernels.find_nonzero(in.data + row * in.stride, steps(), list + 1);
+    }
+  });
+
+  // A sparse step loads its weights for one row instead of a tile, so it pays only if few are left.
+  size_t nonzero = 0;
+  for (int row = 0; rectified_ && row < rows; ++row) nonzero += in.nonzero[row * (in.stride / 4)];
+  if (nonzero * 3 > size_t(rows) * steps()) in.nonzero = nullptr;
+  return in;
+}
+
 void Linear::apply(Rows x, int rows, Activation activation, const float* residual, Rows out, const Visitor& visit) const {
   Runtime& runtime = *runtime_;
   const Kernels& kernels = runtime.kernels;
-  const char* input = reinterpret_cast<const char*>(x.data);
-  size_t input_stride = x.stride * sizeof(float);
-  float* input_scales = nullptr;
-
-  if (quantized()) {
-    input_stride = depth_ + 64;
-    int8_t* bytes = runtime.quantized.get<int8_t>(rows * (input_stride + sizeof(float)));
-    input = reinterpret_cast<const char*>(bytes);
-    input_scales = reinterpret_cast<float*>(bytes + rows * input_stride);
-    runtime.pool.for_rows(rows, [&](int row, int thread) {
-      float* scratch = runtime.per_thread[thread].get<float>(depth_);
-      input_scales[row] = kernels.quantize(x[row], inputs_, kernels.activation_offset, scratch, bytes + row * input_stride);
-    });
-  }
+  const Inputs in = prepare(x, rows);
 
   constexpr size_t kTaskBytes = 32 * 1024;  // of weights: less is not worth taking a task for
   const int block_rows = rows_per_block(rows);
@@ -119,9 +144,10 @@ void Linear::apply(Rows x, int rows, Activation activation, const float* residua
     for (int index = first; index < std::min(first + task_panels, panels_); ++index) {
       const size_t column = index * panel_width_, at = row * out.stride + index * outputs_per_panel_;
       kernels.multiply({
-          .x = input + row * input_stride,
-          .x_stride = input_stride,
-          .x_scales = quantized() ? input_scales + row : nullptr,
+          .x = in.data + row * in.stride,
+          .x_stride = in.stride,
+          .x_scales = quantized() ? in.scales + row : nullptr,
+          .nonzero = in.nonzero ? in.nonzero + row * (in.stride / 4) : nullptr,
           .rows = std::min(block_rows, rows - row),
           .depth = depth_,
           .element = element_,

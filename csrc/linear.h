@@ -14,8 +14,9 @@ namespace shiftright {
 class Linear {
  public:
   // An all-zero weight of [outputs, inputs]. If gated, its first half gates its second half.
+  // `rectified` says that the inputs follow a ReLU, so that none is negative and most are zero.
   Linear(std::shared_ptr<Runtime> runtime, int outputs, int inputs, Element element, bool gated,
-         const std::vector<float>& bias);
+         const std::vector<float>& bias, bool rectified = false);
 
   // Packs `part` as the rows from `first` on. Filling in parts lets the caller free each as it goes.
   void fill(int first, const Matrix& part);
@@ -33,15 +34,25 @@ class Linear {
   const std::shared_ptr<Runtime>& runtime() const { return runtime_; }
 
  private:
+  // Rows as the kernels read them.
+  struct Inputs {
+    const char* data;
+    size_t stride;
+    float* scales;
+    int32_t* nonzero;
+  };
+
   int column_of(int output) const;
+  int steps() const { return quantized() ? depth_ / 4 : depth_; }  // 4-byte words in an input row
   char* panel(size_t index) const { return data_.get() + index * panel_bytes_; }
   void pack_row(int output, const char* values, Element stored, float* scratch);
+  Inputs prepare(Rows x, int rows) const;
   int rows_per_block(int rows) const;
 
   std::shared_ptr<Runtime> runtime_;
   int outputs_, inputs_;
   Element element_;
-  bool gated_;
+  bool gated_, rectified_;
   int depth_;  // inputs, padded to whole rotation blocks for int8
   int panel_width_, outputs_per_panel_, panels_;
   size_t panel_bytes_;

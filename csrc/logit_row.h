@@ -22,16 +22,19 @@ class LogitRow {
   static int padded(int vocabulary) { return round_up(vocabulary, kScanBlock); }
   // Floats for the logits, then each block's maximum, then each segment's maximum and sum.
   static size_t stride_for(int vocabulary) {
-    return Rows::stride_for(padded(vocabulary) + padded(vocabulary) / kScanBlock + 2 * divide_up(vocabulary, kScanSegment));
+    return Rows::stride_for(padded(vocabulary) + padded(padded(vocabulary) / kScanBlock) + 2 * divide_up(vocabulary, kScanSegment));
   }
 
   LogitRow(const Kernels& kernels, float* memory, int vocabulary)
       : kernels(kernels), size(padded(vocabulary)), blocks(size / kScanBlock), values(memory), maxima(values + size),
-        vocabulary_(vocabulary), segments_(maxima + blocks) {}
+        vocabulary_(vocabulary), segments_(maxima + padded(blocks)) {}
 
   void summarize_segment(int first) {
     const int count = std::min(kScanSegment, size - first);
-    if (first + count == size) std::fill(values + vocabulary_, values + size, -INFINITY);
+    if (first + count == size) {
+      std::fill(values + vocabulary_, values + size, -INFINITY);
+      std::fill(maxima + blocks, segments_, -INFINITY);
+    }
     float* segment = segments_ + 2 * (first / kScanSegment);
     segment[0] = std::max(kernels.block_maxima(values + first, count, maxima + first / kScanBlock), -1e30f);
     segment[1] = float(kernels.sum_exp(values + first, count, segment[0], 1, nullptr));

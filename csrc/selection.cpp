@@ -16,7 +16,7 @@ Selector::Selector(int vocabulary) : weights_(LogitRow::padded(vocabulary)), ind
 // `count` groups of blocks reach the count-th largest group maximum, so that many tokens do.
 std::vector<Scored>& Selector::leaders(const LogitRow& row, int count) {
   if (count > row.blocks) return leaders(row, count, -INFINITY);
-  const int groups = std::min(4 * count, row.blocks);
+  const int groups = std::min(round_up(2 * count, kMaxLanes), row.blocks);
   maxima_.assign(groups, -INFINITY);
   for (int first = 0; first < row.blocks; first += groups)
     for (int i = 0, end = std::min(groups, row.blocks - first); i < end; ++i)
@@ -27,17 +27,13 @@ std::vector<Scored>& Selector::leaders(const LogitRow& row, int count) {
 
 std::vector<Scored>& Selector::leaders(const LogitRow& row, int count, float floor) {
   floor = std::max(floor, -FLT_MAX);
-  int blocks = 0;
-  for (int block = 0; block < row.blocks; ++block) {
-    indices_[blocks] = block * kScanBlock;
-    blocks += row.maxima[block] >= floor;
-  }
+  const int blocks = row.kernels.find_at_least(row.maxima, LogitRow::padded(row.blocks), floor, indices_.data());
   for (int i = 0; i < blocks; ++i)
-    for (int at = 0; at < kScanBlock; at += 16) __builtin_prefetch(row.values + indices_[i] + at);
+    for (int at = 0; at < kScanBlock; at += 16) __builtin_prefetch(row.values + indices_[i] * kScanBlock + at);
   found_.clear();
   for (int i = 0; i < blocks; ++i) {
     int32_t within[kScanBlock];
-    const int first = indices_[i], hits = row.kernels.find_at_least(row.values + first, kScanBlock, floor, within);
+    const int first = indices_[i] * kScanBlock, hits = row.kernels.find_at_least(row.values + first, kScanBlock, floor, within);
     for (int hit = 0; hit < hits; ++hit) found_.push_back({row.values[first + within[hit]], first + within[hit]});
   }
   if (found_.size() > size_t(count)) {

@@ -141,7 +141,55 @@ void multiply_panel(const PanelProduct& p) {
   }
 }
 
+// One row at a time, over its non-zero steps only.
+template <Element kElement>
+void multiply_sparse(const PanelProduct& p) {
+  using S = Step<kElement>;
+  constexpr int kStepBytes = kTileVectors * S::kVectorBytes;
+  const auto finish = finisher<kElement == Element::int8>(p);
+  const size_t panel_bytes = size_t(p.depth / S::kDepth) * kStepBytes;
+  // The next panel will be needed at the same steps. A few rows fetch just those; many rows
+  // need most of it, and fetch it from end to end.
+  const bool few_rows = p.rows < 16;
+  const char *ahead = p.panel + panel_bytes, *ahead_end = ahead + panel_bytes;
+
+  for (int row = 0; row < p.rows; ++row) {
+    const char* x = p.x + row * p.x_stride;
+    const int32_t* steps = p.nonzero + row * (p.x_stride / 4);
+    typename S::Vector sums[kTileVectors] = {};
+    prefetch_outputs(p, row, 1);
+    for (int i = 1, count = steps[0]; i <= count; ++i) {
+      const char* w = p.panel + size_t(steps[i]) * kStepBytes;
+      if (few_rows) {
+        for (int at = 0; at < kStepBytes; at += kCacheLine) __builtin_prefetch(w + panel_bytes + at, 0, 2);
+      } else if (ahead < ahead_end) {
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += kCacheLine;
+      }
+      const auto input = S::input(x + 4 * steps[i]);
+      UNROLL for (int v = 0; v < kTileVectors; ++v) sums[v] = S::multiply_add(sums[v], input, S::weight(w + v * S::kVectorBytes));
+    }
+    float finished[kPanelWidth];
+    UNROLL for (int v = 0; v < kTileVectors; ++v) store(finished + v * kLanes, sums[v]);
+    finish(p, row, 1, finished);
+  }
+}
+
+int find_nonzero(const char* x, int words, int32_t* indices) {
+  int count = 0;
+  for (int first = 0; first < words; first += 64) {
+    uint64_t found = 0;
+    UNROLL for (int v = 0; v < 64; v += kLanes) {
+      const Ints word = load<Ints>(x + 4 * (first + v), words - first - v);
+      found |= uint64_t{at_least(word != 0 ? splat(1) : Floats{}, splat(1))} << v;
+    }
+    for (; found; found &= found - 1) indices[count++] = first + __builtin_ctzll(found);
+  }
+  return count;
+}
+
 void multiply(const PanelProduct& p) {
-  if (p.element == Element::int8) return multiply_panel<Element::int8>(p);
-  with_element(p.element, [&]<Element kElement>() { multiply_panel<kElement>(p); });
+  const auto run = [&]<Element kElement>() { p.nonzero ? multiply_sparse<kElement>(p) : multiply_panel<kElement>(p); };
+  if (p.element == Element::int8) run.operator()<Element::int8>();
+  else with_element(p.element, run);
 }

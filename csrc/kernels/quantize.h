@@ -39,6 +39,17 @@ ALWAYS_INLINE Floats rotate_block(const float* x, int count, float* out) {
   return largest;
 }
 
+// Rounds `size` values, and zeros up to a whole block, given the lanes' largest magnitudes.
+ALWAYS_INLINE float round_row(const float* x, int size, Floats largest, int offset, int8_t* out) {
+  const float scale = max(max_lanes(largest), 1e-30f) / 127;
+  const Floats inverse = splat(1 / scale), rounder = splat(kRounder + offset);
+  for (int i = 0; i < size; i += kRotationBlock)
+    UNROLL for (int v = i; v < i + kRotationBlock; v += kLanes)
+      store(out + v, low_bytes((Ints)fma(load(x + v, size - v), inverse, rounder)));
+  return scale;
+}
+
+// In both functions, `poison` makes the scale NaN if a value is not finite, so that the fault shows.
 float quantize(const float* x, int size, int offset, float* scratch, int8_t* out) {
   Floats largest{}, poison{};
   int padded = 0;
@@ -47,10 +58,17 @@ float quantize(const float* x, int size, int offset, float* scratch, int8_t* out
     const Floats block = count >= kRotationBlock ? rotate_block(x + padded, kRotationBlock, scratch + padded)
                                                  : rotate_block(x + padded, count, scratch + padded);
     largest = max(largest, block);
-    poison += block * 0.f;  // NaN if any value is not finite, which must reach the output
+    poison += block * 0.f;
   }
-  const float scale = max(max_lanes(largest), 1e-30f) / 127;
-  const Floats inverse = splat(1 / scale), rounder = splat(kRounder + offset);
-  for (int i = 0; i < padded; i += kLanes) store(out + i, low_bytes((Ints)fma(load(scratch + i), inverse, rounder)));
-  return scale + sum_lanes(poison);
+  return round_row(scratch, padded, largest, offset, out) + sum_lanes(poison);
+}
+
+float quantize_unrotated(const float* x, int size, int8_t* out) {
+  Floats largest{}, poison{};
+  for (int i = 0; i < size; i += kLanes) {
+    const Floats v = load(x + i, size - i);
+    largest = max(largest, abs(v));
+    poison += v * 0.f;
+  }
+  return round_row(x, size, largest, 0, out) + sum_lanes(poison);
 }

@@ -55,9 +55,18 @@ class Weights(Protocol):
     def norm(self, name: str, width: int, spec: NormSpec) -> Weight: ...
 
     def linear(
-        self, name: str, outputs: int, inputs: int, bias: bool, gated: bool = False
+        self,
+        name: str,
+        outputs: int,
+        inputs: int,
+        bias: bool,
+        gated: bool = False,
+        rectified: bool = False,
     ) -> Weight:
-        """If gated, the first half of the outputs, once activated, multiplies the second."""
+        """If gated, the first half of the outputs, once activated, multiplies the second.
+
+        `rectified` is a hint: the inputs follow a ReLU, so most of them are zero.
+        """
 
     def distance_bias(self, name: str, rows: int, heads: int, row_of: Sequence[int]) -> Weight:
         """A score per head for each distance key - query. `row_of` spans -reach to reach."""

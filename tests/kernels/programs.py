@@ -32,7 +32,9 @@ def result(program, view, batch):
     return out
 
 
-def packed(runtime, weight, element, gated=False, bias=None):
-    linear = _native.Linear(runtime, *weight.shape, _native.Element[element], gated, bias)
+def packed(runtime, weight, element, gated=False, bias=None, rectified=False):
+    linear = _native.Linear(
+        runtime, *weight.shape, _native.Element[element], gated, bias, rectified
+    )
     linear.fill(0, as_matrix(weight))
     return linear

@@ -64,6 +64,18 @@ def test_activations_over_their_whole_range(runtime, activation):
     )
 
 
+@pytest.mark.parametrize("element", STORED)
+@given(st.sampled_from([1, 5, 40]), st.sampled_from([1, 63, 200, 2500]), st.integers(1, 150))
+def test_skipping_zeros_changes_no_bit(runtime, element, rows, inputs, outputs):
+    weight = (normal(0, outputs, inputs) / inputs**0.5).astype(STORED[element])
+    linear = packed(runtime, weight, element, rectified=True)
+    sparse, dense = np.maximum(normal(1, rows, inputs) - 2, 0), np.abs(normal(2, rows, inputs))
+    alone = product(runtime, sparse, linear)
+    assert (product(runtime, np.vstack([sparse, dense]), linear)[:rows] == alone).all()
+    tolerance = 0.03 if element == "int8" else 1e-5
+    np.testing.assert_allclose(alone, sparse @ weight.astype(float).T, atol=tolerance)
+
+
 def test_int8_sums_do_not_saturate(runtime):
     """One non-zero channel per block rotates into ±127 everywhere: the largest possible sums."""
     x = np.zeros((2, 4096), np.float32)

@@ -99,7 +99,9 @@ void check_linear(const RuntimePointer& runtime, Element element, int tokens, in
   const bool gated = variant % 2;
   const Activation activation = Activation(variant % 5);
   Table x(tokens, inputs), w(outputs << gated, inputs), bias(1, w.rows), residual(tokens, outputs);
-  auto weight = std::make_shared<Linear>(runtime, w.rows, inputs, element, gated, bias.values);
+  const bool rectified = variant % 7 < 2;
+  for (float& value : x.values) value = rectified && value < 0.95f ? 0 : value;
+  auto weight = std::make_shared<Linear>(runtime, w.rows, inputs, element, gated, bias.values, rectified);
   weight->fill(0, w.matrix(element));
   Program program(runtime);
   const View out = program.buffer(outputs);

@@ -9,7 +9,10 @@ class FeedForward:
         self.spec = spec = stack.feed_forward
         outputs = 2 * spec.width if spec.gated else spec.width
         self.expand = weights.linear(f"{name}.expand", outputs, stack.width, spec.bias, spec.gated)
-        self.contract = weights.linear(f"{name}.contract", stack.width, spec.width, spec.bias)
+        rectified = spec.activation == "relu" and not spec.gated
+        self.contract = weights.linear(
+            f"{name}.contract", stack.width, spec.width, spec.bias, rectified=rectified
+        )
 
     def __call__(self, ops: Ops, x: Tensor) -> Tensor:
         hidden = ops.linear(x, self.expand, self.spec.activation)  # [tokens, feed-forward width]

@@ -45,6 +45,7 @@ class Linear:
         element: Element,
         gated: bool,
         bias: _Floats | None,
+        rectified: bool,
         /,
     ) -> None: ...
     def fill(self, first: int, part: Matrix, /) -> None: ...
@@ -60,9 +61,18 @@ class Head:
     def __init__(self, weight: Linear, exact: Matrix, scale: float, /) -> None: ...
 
 class Queries:
-    def best(self, limit: int, totals: Sequence[float], edits: Sequence[Edits], renormalize: bool, /) -> None: ...
+    def best(
+        self, limit: int, totals: Sequence[float], edits: Sequence[Edits], renormalize: bool, /
+    ) -> None: ...
     def draw(
-        self, temperature: float, top_k: int, top_p: float, uniform: float, edits: Edits, min_p: float, /
+        self,
+        temperature: float,
+        top_k: int,
+        top_p: float,
+        uniform: float,
+        edits: Edits,
+        min_p: float,
+        /,
     ) -> None: ...
     def given(self, tokens: Sequence[int], /) -> None: ...
     def everything(self, out: _Floats, /) -> None: ...

@@ -54,14 +54,20 @@ class PackedWeights:
         return Norm(gain.astype(np.float32), bias, center, spec.epsilon)
 
     def linear(
-        self, name: str, outputs: int, inputs: int, bias: bool, gated: bool = False
+        self,
+        name: str,
+        outputs: int,
+        inputs: int,
+        bias: bool,
+        gated: bool = False,
+        rectified: bool = False,
     ) -> _native.Linear:
         parts = self.parameters.weight(name, outputs, inputs)
         # 16-bit weights stay 16-bit. The kernel widens them, which is exact and reads half as much.
         stored, *others = {part.dtype.name for part in parts}
         element = _native.Element["int8" if self.int8 else "float32" if others else stored]
         biases = self.parameters.bias(name, outputs) if bias else None
-        weight = _native.Linear(self.runtime, outputs, inputs, element, gated, biases)
+        weight = _native.Linear(self.runtime, outputs, inputs, element, gated, biases, rectified)
         first, step = 0, 64 * max(1, _PIECE_VALUES // inputs // 64)
         for part in parts:
             for start in range(0, len(part), step):
