@@ -47,7 +47,9 @@ def main() -> None:
         peer = [sys.executable, "-c", PEER_SCRIPT, folder, tokenizer_file(T5), TO_GERMAN + SENTENCE]
         rounds = [(timed(translate(precision, SENTENCE))[0], timed(peer)[0]) for _ in range(9)]
         ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-        print(f"first translation, {precision}: {ours:.2f} s against {theirs:.2f} s, {ours / theirs:.2f}x")
+        print(
+            f"first translation, {precision}: {ours:.2f} s against {theirs:.2f} s, {ours / theirs:.2f}x"
+        )
     if arguments.first_only:
         return
 
@@ -60,7 +62,9 @@ def main() -> None:
             seconds, megabytes = timed(translate("int8", "-i", Path(folder, str(count))))
             print(f"{count} lines: {seconds:.1f} s, {megabytes:.0f} MB")
         command = translate("int8", "-i", Path(folder, "200"))
-        print(f"two engines at once take {timed(command, command)[0] / timed(command)[0]:.2f}x one's time")
+        print(
+            f"two engines at once take {timed(command, command)[0] / timed(command)[0]:.2f}x one's time"
+        )
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ using FloatRows = nb::ndarray<float, nb::ndim<2>, nb::c_contig, nb::device::cpu>
 using Vector = std::optional<nb::ndarray<const float, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
 using Integers = std::vector<int>;
 using BatchFields = std::tuple<Integers, Integers, Integers, Integers, Integers, Integers, Integers>;
-using EditFields = std::tuple<Integers, Integers, float, std::vector<std::pair<int, float>>>;
+using EditFields = std::tuple<Integers, Integers, float, std::vector<std::pair<int, float>>, nb::object>;
 
 // Lets other Python threads run, and keeps them out of this runtime. A second caller is refused
 // rather than kept waiting, because it could be a signal handler on the first caller's thread.
@@ -53,7 +53,11 @@ Matrix to_matrix(const ByteRows& bytes, Element element, bool transposed) {
           int(transposed ? lines : length), size_t(bytes.stride(0)), transposed, std::make_shared<ByteRows>(bytes)};
 }
 
-Edits to_edits(EditFields& fields) { return std::make_from_tuple<Edits>(std::move(fields)); }
+Edits to_edits(EditFields& fields) {
+  auto& [banned, penalized, penalty, biases, transform] = fields;
+  require(transform.is_none(), "only Python can apply a transform");
+  return {std::move(banned), std::move(penalized), penalty, std::move(biases)};
+}
 
 // The queries of one step, row by row, and their answers, query by query.
 struct Queries {
@@ -145,7 +149,7 @@ void bind_state(nb::module_& m) {
                           bool gated, Vector bias, bool rectified) {
         Exclusive exclusive(*runtime);
         new (self) Linear(runtime, outputs, inputs, element, gated, copy(bias), rectified);
-      }, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg("bias").none(), nb::arg("rectified") = false)
+      })
       .def("fill", [](Linear& self, int first, const Matrix& part) {
         Exclusive exclusive(*self.runtime());
         self.fill(first, part);
@@ -172,7 +176,8 @@ void bind_queries(nb::module_& m) {
                                .count = count, .total = totals[row], .renormalize = renormalize});
       })
       .def("draw", [](Queries& self, double temperature, int top_k, double top_p, double uniform, EditFields edits,
-                      double min_p) {
+                      double min_p, double typical_p) {
+        require(typical_p == 1, "only Python can apply typical_p");
         self.begin(1, 0);
         self.rows.push_back({.kind = Kind::draw, .edits = to_edits(edits), .filters = {temperature, top_k, top_p, min_p},
                              .uniform = uniform});

@@ -51,7 +51,7 @@ class HistoryBackend:
 def job(number, steps=None, **options):
     prompt = [1 + number % 7] * (1 + number % 11)
     rules = Rules(Options(num_beams=2, **options), prompt, steps or 3 + number % 13)
-    return Generation([number + 1] * (1 + number % 5), prompt, 2, partial(beam_search, rules, 9, 0))
+    return Generation([number + 1] * (1 + number % 5), prompt, 2, partial(beam_search, rules))
 
 
 def alone(number):

@@ -13,6 +13,7 @@ from shiftright.options import Options
 from shiftright.queries import Draw
 from shiftright.search.answers import answer, log_softmax
 from shiftright.search.beam import beam_search
+from shiftright.search.choice import new_search
 from shiftright.search.rules import Rules, repeating_tokens
 from shiftright.search.sample import sample
 
@@ -56,7 +57,7 @@ def test_a_wide_beam_equals_exhaustive_search(table, penalty):
         if END not in tokens[:-1] and (tokens[-1] == END or length == 4)
     ]
     wide = rules(num_beams=200, num_return_sequences=5, length_penalty=penalty)
-    found = drive(beam_search(wide, VOCABULARY, 0), table)
+    found = drive(beam_search(wide), table)
     best = sorted(complete, key=score, reverse=True)[:5]
     assert [outcome.token_ids for outcome in found] == best
     assert [outcome.score for outcome in found] == pytest.approx(list(map(score, best)))
@@ -64,9 +65,9 @@ def test_a_wide_beam_equals_exhaustive_search(table, penalty):
 
 @given(seeds)
 def test_one_beam_equals_greedy(table):
-    (beam,) = drive(beam_search(rules(9, early_stopping=True), VOCABULARY, 0), table)
+    (beam,) = drive(beam_search(rules(9, early_stopping=True)), table)
     (greedy,) = drive(sample(rules(9), 0), table)
-    assert list(beam.token_ids) == greedy.token_ids
+    assert beam.token_ids == greedy.token_ids
     assert beam.score == pytest.approx(greedy.score)
     assert beam.finish_reason == ("stop" if greedy.token_ids[-1] == END else "length")
 
@@ -82,7 +83,7 @@ def test_the_first_sample_does_not_depend_on_how_many_follow(seed):
 def test_beam_sampling_is_seeded_varied_and_within_the_filter():
     def run(seed):
         sampled = rules(6, num_beams=2, do_sample=True, temperature=5, top_k=3, min_new_tokens=6)
-        return drive(beam_search(sampled, VOCABULARY, seed), 3)[0].token_ids
+        return drive(new_search(sampled, VOCABULARY, seed), 3)[0].token_ids
 
     counts = Counter(map(run, range(30)))
     assert run(7) == run(7)
@@ -92,7 +93,7 @@ def test_beam_sampling_is_seeded_varied_and_within_the_filter():
 
 def test_a_forced_end_counts_as_reaching_the_limit():
     forced = rules(3, forced_bos_token_id=2, forced_eos_token_id=(END,), min_new_tokens=3)
-    for search in sample(forced, 0), beam_search(forced, VOCABULARY, 0):
+    for search in sample(forced, 0), beam_search(forced):
         (outcome,) = drive(search, 5)
         assert (outcome.token_ids[0], outcome.token_ids[2]) == (2, END)
         assert outcome.logprobs[0] == logprobs_after(5, ())[2]
@@ -101,7 +102,7 @@ def test_a_forced_end_counts_as_reaching_the_limit():
 
 def test_banning_every_token_is_an_error():
     nothing = rules(suppress_tokens=tuple(range(VOCABULARY)))
-    for search in sample(nothing, 0), beam_search(nothing, VOCABULARY, 0):
+    for search in sample(nothing, 0), beam_search(nothing):
         with pytest.raises(ShiftrightError, match="No token"):
             drive(search, 0)
 

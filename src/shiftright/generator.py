@@ -1,13 +1,16 @@
-"""Texts in, Results out, for one choice of options."""
+"""Texts in, Results out, for one task and one choice of options."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from shiftright.checkpoint.settings import NO_TASK, Task
 from shiftright.engine.jobs import Generation
 from shiftright.engine.scheduler import Scheduler
-from shiftright.options import Options
+from shiftright.options import BEAMS_FOR_TERMS, Options
 from shiftright.requests import Requests
 from shiftright.results import Result
+from shiftright.search.strategy import as_result
+from shiftright.text.output import before_stop, whole_characters
 from shiftright.text.tokenizer import Tokenizer
 
 
@@ -17,13 +20,17 @@ class Generator:
     requests: Requests
     tokenizer: Tokenizer
     options: Options
-    prefix: str = ""  # a task's instruction to the model
+    task: Task = NO_TASK
+
+    @property
+    def prefix(self) -> str:
+        return self.task.prefix
 
     def count_tokens(self, text: str) -> int:
         return len(self.tokenizer.encode(text))
 
-    def prepare(self, text: str, label: str) -> Generation:
-        return self.requests.generation(self.prefix + text, self.options, label)
+    def prepare(self, text: str, label: str, streams: bool = False) -> Generation:
+        return self.requests.generation(text, self.task, self.options, label, streams)
 
     def submit(self, text: str, label: str) -> Generation:
         job = self.prepare(text, label)
@@ -41,9 +48,16 @@ class Generator:
 
     def result(self, job: Generation) -> Result:
         self.scheduler.wait(job)
-        context = () if job.source else job.prompt
-        best, *others = (
-            Result(self.tokenizer.decode(ids, context), list(ids), list(logprobs), score, reason)
-            for ids, logprobs, score, reason in job.outcomes
-        )
-        return replace(best, alternatives=others) if others else best
+        options, context = self.options, () if job.source else job.prompt
+
+        def text_of(tokens: Sequence[int]) -> str:
+            return before_stop(whole_characters(self.tokenizer, tokens, context), options.stop)
+
+        terms = [*options.force_words, *map(self.tokenizer.decode, options.force_words_ids)]
+        return as_result(job.outcomes, text_of, terms)
+
+    def requiring(self, words: Sequence[str]) -> "Generator":
+        """The same, but by a beam search whose output must contain these words."""
+        beams = max(self.options.num_beams, BEAMS_FOR_TERMS)
+        options = replace(self.options, force_words=tuple(words), num_beams=beams)
+        return replace(self, options=options)

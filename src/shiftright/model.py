@@ -1,7 +1,7 @@
 """load() and the Model API."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, overload
 
@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftright.backends.cpu.backend import CpuBackend
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
-from shiftright.checkpoint.settings import Task
+from shiftright.checkpoint.settings import NO_TASK, Task
+from shiftright.conversation import Conversation
 from shiftright.engine.scheduler import Scheduler
 from shiftright.errors import ShiftrightError
 from shiftright.generator import Generator
@@ -18,12 +19,16 @@ from shiftright.ops import Backend
 from shiftright.options import resolve
 from shiftright.requests import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS, Requests, check_text
 from shiftright.results import Result, Score
+from shiftright.streaming import Stream
 from shiftright.summaries import summarize
+from shiftright.text.chat import Message
 from shiftright.text.tokenizer import Tokenizer
 from shiftright.translation.languages import translation_task
 from shiftright.translation.translator import Translator
 
 MAX_THREADS = 256
+
+_CHAT = Task("", {}, special_tokens=False)  # a template spells them out
 
 Texts = list[str] | tuple[str, ...]
 
@@ -50,7 +55,9 @@ def load(
     if threads is not None and (type(threads) is not int or not 1 <= threads <= MAX_THREADS):
         raise ShiftrightError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
     checkpoint = open_checkpoint(name, revision)
-    tokenizer = Tokenizer(checkpoint.folder, checkpoint.config["model_type"])
+    tokenizer = Tokenizer(
+        checkpoint.folder, checkpoint.config["model_type"], checkpoint.config.get("tokenizer_class")
+    )
     backend = CpuBackend(checkpoint.spec, checkpoint.parameters, precision == "int8", threads)
     return Model(checkpoint, tokenizer, backend)
 
@@ -74,8 +81,26 @@ class Model:
     def generate(self, prompt: Texts, **options: Any) -> list[Result]: ...
     def generate(self, prompt: str | Texts, **options: Any) -> Result | list[Result]:
         """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given."""
-        results = self._generator(Task("", {}), options).results(_labelled(prompt))
+        results = self._generator(NO_TASK, options).results(_labelled(prompt))
         return results[0] if isinstance(prompt, str) else results
+
+    def stream(self, prompt: str | Sequence[Message], **options: Any) -> Stream:
+        """`generate` for a string or `chat` for messages, as pieces of whole characters."""
+        generator, text = self._prompted(prompt, options)
+        return Stream(generator, generator.prepare(text, "The input", streams=True))
+
+    def chat(self, messages: Sequence[Message], **options: Any) -> Result:
+        """The assistant's answer. `template_variables` may give the chat template extra values."""
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        generator, text = self._prompted(messages, options)
+        return generator.results([(text, "The conversation")])[0]
+
+    def conversation(self, messages: Sequence[Message] = (), **options: Any) -> Conversation:
+        """A chat over several turns, each of which reads only what is new."""
+        variables = options.pop("template_variables", None)
+        self.tokenizer.chat.require()
+        return Conversation(self._generator(_CHAT, options), messages, variables)
 
     @overload
     def translate(
@@ -126,7 +151,7 @@ class Model:
                 "This model has no summarisation task. Choose an encoder-decoder, such as "
                 "facebook/bart-large-cnn, or use generate with a prompt of your own."
             )
-        task = self._settings.tasks.get("summarization", Task("", {}))
+        task = self._settings.tasks.get("summarization", NO_TASK)
         texts = summarize(self._single_text_generator(task, options), _labelled(article))
         return texts[0] if isinstance(article, str) else texts
 
@@ -158,10 +183,18 @@ class Model:
         self._scheduler.run([job])
         return job.logits
 
+    def _prompted(
+        self, prompt: str | Sequence[Message], given: dict[str, Any]
+    ) -> tuple[Generator, str]:
+        if isinstance(prompt, str):
+            return self._generator(NO_TASK, given), prompt
+        text = self.tokenizer.chat.render(prompt, given.pop("template_variables", None))
+        return self._generator(_CHAT, given), text
+
     def _generator(self, task: Task, given: Mapping[str, Any]) -> Generator:
         defaults = {**self._settings.defaults, **task.defaults}
         options = resolve(defaults, given, self.spec.decoder.vocabulary)
-        return Generator(self._scheduler, self._requests, self.tokenizer, options, task.prefix)
+        return Generator(self._scheduler, self._requests, self.tokenizer, options, task)
 
     def _single_text_generator(self, task: Task, given: Mapping[str, Any]) -> Generator:
         if given.get("num_return_sequences") not in (None, 1):
@@ -171,7 +204,7 @@ class Model:
     def _translator(
         self, source: str | None, target: str | None, given: Mapping[str, Any]
     ) -> Translator:
-        language, task = translation_task(self._settings.tasks, source, target)
+        language, task = translation_task(self._settings.tasks, self.tokenizer, source, target)
         task = replace(task, defaults={"num_beams": 4, **task.defaults})
         generator = self._single_text_generator(task, given)
         if (unknown := self.tokenizer.unknown_id) is not None:

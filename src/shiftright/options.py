@@ -4,13 +4,27 @@ import difflib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any, Literal
 
 from shiftright.errors import ShiftrightError
+from shiftright.option_kinds import (
+    BIASES,
+    SCHEMA,
+    SEQUENCES,
+    SWITCH,
+    TOKEN,
+    TOKENS,
+    Kind,
+    as_tuple,
+    number,
+    text,
+    texts,
+    whole,
+)
 
 MAX_BEAMS = 256
 MAX_LENGTH = 10_000_000
+BEAMS_FOR_TERMS = 8  # hypotheses with and without the terms share the beam
 
 
 @dataclass(frozen=True)
@@ -21,17 +35,36 @@ class Options:
     num_return_sequences: int = 1
     length_penalty: float = 1.0
     early_stopping: bool | Literal["never"] = False
+    num_beam_groups: int = 1
+    diversity_penalty: float = 0.0
+    renormalize_logits: bool = False
     do_sample: bool = False
     temperature: float = 1.0
     top_k: int = 0
     top_p: float = 1.0
+    min_p: float = 0.0
+    typical_p: float = 1.0
     seed: int | None = None
     max_new_tokens: int | None = None
     min_new_tokens: int | None = None
     max_length: int | None = None
     min_length: int = 0
     repetition_penalty: float = 1.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
     no_repeat_ngram_size: int = 0
+    logit_bias: tuple[tuple[int, float], ...] = ()
+    logits_callback: Callable[[list[int], Any], Any] | None = None
+    stop: tuple[str, ...] = ()
+    target_prefix: str = ""
+    return_alternatives: bool = False
+    force_words: tuple[str, ...] = ()
+    force_words_ids: tuple[tuple[int, ...], ...] = ()
+    bad_words: tuple[str, ...] = ()
+    bad_words_ids: tuple[tuple[int, ...], ...] = ()
+    regex: str | None = None
+    json_schema: str | None = None
+    top_logprobs: int = 0
     suppress_tokens: tuple[int, ...] = ()
     begin_suppress_tokens: tuple[int, ...] = ()
     eos_token_id: tuple[int, ...] = ()
@@ -40,64 +73,50 @@ class Options:
     decoder_start_token_id: int | None = None
 
 
-@dataclass(frozen=True)
-class _Kind:
-    description: str
-    accepts: Callable[[Any], bool]
-    convert: Callable[[Any], Any] = lambda value: value
-
-
-def _whole(low: int, high: int) -> _Kind:
-    return _Kind(
-        f"a whole number from {low} to {high:,}",
-        lambda x: isinstance(x, Integral) and not isinstance(x, bool) and low <= int(x) <= high,
-        int,
-    )
-
-
-def _number(description: str, accepts: Callable[[Any], bool]) -> _Kind:
-    return _Kind(
-        f"a number {description}",
-        lambda x: isinstance(x, Real) and not isinstance(x, bool) and accepts(x),
-        float,
-    )
-
-
-def _as_tuple(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, list | tuple) else (value,)
-
-
-_TOKEN = _whole(0, 2**31 - 1)
-_TOKENS = _Kind(
-    "a token id or a list of them",
-    lambda value: all(map(_TOKEN.accepts, _as_tuple(value))),
-    lambda value: tuple(map(int, _as_tuple(value))),
-)
 _KINDS = {
-    "num_beams": _whole(1, MAX_BEAMS),
-    "num_return_sequences": _whole(1, MAX_BEAMS),
-    "length_penalty": _number("from -20 to 20", lambda x: -20 <= x <= 20),
-    "early_stopping": _Kind('True, False or "never"', lambda x: type(x) is bool or x == "never"),
-    "do_sample": _Kind("True or False", lambda x: type(x) is bool),
-    "temperature": _number("of 0 or more", lambda x: 0 <= x < math.inf),
-    "top_k": _whole(0, 2**31 - 1),
-    "top_p": _number("above 0 and at most 1", lambda x: 0 < x <= 1),
-    "seed": _whole(0, 2**64 - 1),
-    "max_new_tokens": _whole(1, MAX_LENGTH),
-    "min_new_tokens": _whole(0, MAX_LENGTH),
-    "max_length": _whole(1, MAX_LENGTH),
-    "min_length": _whole(0, MAX_LENGTH),
-    "repetition_penalty": _number("from 0.001 to 1000", lambda x: 1e-3 <= x <= 1e3),
-    "no_repeat_ngram_size": _whole(0, MAX_LENGTH),
-    "suppress_tokens": _TOKENS,
-    "begin_suppress_tokens": _TOKENS,
-    "eos_token_id": _TOKENS,
-    "forced_eos_token_id": _TOKENS,
-    "forced_bos_token_id": _TOKEN,
-    "decoder_start_token_id": _TOKEN,
+    "num_beams": whole(1, MAX_BEAMS),
+    "num_return_sequences": whole(1, MAX_BEAMS),
+    "length_penalty": number("from -20 to 20", lambda x: -20 <= x <= 20),
+    "early_stopping": Kind('True, False or "never"', lambda x: type(x) is bool or x == "never"),
+    "do_sample": SWITCH,
+    "num_beam_groups": whole(1, MAX_BEAMS),
+    "diversity_penalty": number("from 0 to 1000", lambda x: 0 <= x <= 1000),
+    "renormalize_logits": SWITCH,
+    "temperature": number("of 0 or more", lambda x: 0 <= x < math.inf),
+    "top_k": whole(0, 2**31 - 1),
+    "top_p": number("above 0 and at most 1", lambda x: 0 < x <= 1),
+    "min_p": number("from 0 to 1", lambda x: 0 <= x <= 1),
+    "typical_p": number("above 0 and at most 1", lambda x: 0 < x <= 1),
+    "seed": whole(0, 2**64 - 1),
+    "max_new_tokens": whole(1, MAX_LENGTH),
+    "min_new_tokens": whole(0, MAX_LENGTH),
+    "max_length": whole(1, MAX_LENGTH),
+    "min_length": whole(0, MAX_LENGTH),
+    "repetition_penalty": number("from 0.001 to 1000", lambda x: 1e-3 <= x <= 1e3),
+    "no_repeat_ngram_size": whole(0, MAX_LENGTH),
+    "presence_penalty": number("from -100 to 100", lambda x: -100 <= x <= 100),
+    "frequency_penalty": number("from -100 to 100", lambda x: -100 <= x <= 100),
+    "logit_bias": BIASES,
+    "logits_callback": Kind("a function of token ids and scores", callable),
+    "stop": texts(64),
+    "target_prefix": text(100_000),
+    "return_alternatives": SWITCH,
+    "force_words": texts(256),
+    "force_words_ids": SEQUENCES,
+    "bad_words": texts(10_000),
+    "bad_words_ids": SEQUENCES,
+    "regex": text(100_000),
+    "json_schema": SCHEMA,
+    "top_logprobs": whole(0, 100),
+    "suppress_tokens": TOKENS,
+    "begin_suppress_tokens": TOKENS,
+    "eos_token_id": TOKENS,
+    "forced_eos_token_id": TOKENS,
+    "forced_bos_token_id": TOKEN,
+    "decoder_start_token_id": TOKEN,
 }
 NAMES = frozenset(_KINDS)
-_SAMPLING = ("temperature", "top_k", "top_p")
+_SAMPLING = ("temperature", "top_k", "top_p", "min_p", "typical_p")
 # None switches these off, as in transformers. For any other option it means "not given".
 _CLEARED_BY_NONE = ("forced_bos_token_id", "forced_eos_token_id", "eos_token_id")
 
@@ -110,7 +129,7 @@ def checked(name: str, value: Any) -> Any:
         raise ShiftrightError(f"Unknown option {name}. {hint}")
     kind = _KINDS[name]
     if not kind.accepts(value):
-        raise ShiftrightError(f"{name} must be {kind.description}, not {value!r}.")
+        raise ShiftrightError(f"{name} must be {kind.description}, not {value!r:.60}.")
     return kind.convert(value)
 
 
@@ -131,6 +150,13 @@ def resolve(defaults: Mapping[str, Any], given: Mapping[str, Any], vocabulary: i
     if filters and "num_beams" not in asked:
         values["num_beams"] = 1
 
+    if values.get("force_words") or values.get("force_words_ids"):
+        values["do_sample"] = values.get("do_sample", False) and bool(
+            filters or "do_sample" in asked
+        )
+        if "num_beams" not in asked:
+            values["num_beams"] = max(values.get("num_beams", 1), BEAMS_FOR_TERMS)
+
     options = Options(**values)
     _check_combination(options, asked)
     _check_token_ids(options, vocabulary)
@@ -138,12 +164,47 @@ def resolve(defaults: Mapping[str, Any], given: Mapping[str, Any], vocabulary: i
 
 
 def _check_combination(options: Options, asked: Mapping[str, Any]) -> None:
-    independent_samples = options.do_sample and options.num_beams == 1
-    if options.num_return_sequences > options.num_beams and not independent_samples:
-        raise ShiftrightError(
-            f"num_return_sequences is {options.num_return_sequences}, but num_beams is "
-            f"{options.num_beams}. Raise num_beams, or sample with one beam."
-        )
+    beams, groups = options.num_beams, options.num_beam_groups
+    has_terms = bool(options.force_words or options.force_words_ids)
+    strategies = [options.do_sample, groups > 1, has_terms, options.return_alternatives]
+    any_number = options.return_alternatives or (options.do_sample and beams == 1)
+    problems = [
+        (
+            options.num_return_sequences > beams and not any_number,
+            f"num_return_sequences is {options.num_return_sequences}, but num_beams is {beams}. "
+            "Raise num_beams, or sample with one beam.",
+        ),
+        (
+            sum(strategies) > 1,
+            "Choose one of sampling, num_beam_groups, force_words and return_alternatives.",
+        ),
+        (beams % groups, f"num_beams ({beams}) must be a multiple of num_beam_groups ({groups})."),
+        (
+            groups > 1 and not options.diversity_penalty,
+            "Without a diversity_penalty, all beam groups find the same. Set one, such as 1.",
+        ),
+        (
+            groups == 1 and asked.get("diversity_penalty"),
+            "diversity_penalty acts between beam groups. Set num_beam_groups to 2 or more.",
+        ),
+        (has_terms and beams < 2, "force_words needs a beam search. Set num_beams to 2 or more."),
+        (
+            options.return_alternatives
+            and not 1 < options.num_return_sequences <= MAX_BEAMS // beams,
+            f"return_alternatives needs num_return_sequences from 2 to {MAX_BEAMS // beams}.",
+        ),
+        (
+            options.regex is not None and options.json_schema is not None,
+            "Give either regex or json_schema, not both.",
+        ),
+        (
+            set(options.force_words) & set(options.bad_words),
+            "The same word is in force_words and bad_words. Remove it from one.",
+        ),
+    ]
+    for found, message in problems:
+        if found:
+            raise ShiftrightError(message)
     for low, high in ("min_new_tokens", "max_new_tokens"), ("min_length", "max_length"):
         if asked.get(low, 0) > asked.get(high, MAX_LENGTH):
             raise ShiftrightError(f"{low} ({asked[low]}) is above {high} ({asked[high]}).")
@@ -151,9 +212,10 @@ def _check_combination(options: Options, asked: Mapping[str, Any]) -> None:
 
 def _check_token_ids(options: Options, vocabulary: int) -> None:
     for name, kind in _KINDS.items():
-        if kind is _TOKEN or kind is _TOKENS:
-            for token in _as_tuple(getattr(options, name)):
-                if token is not None and token >= vocabulary:
-                    raise ShiftrightError(
-                        f"{name} holds {token}, but the model's token ids end at {vocabulary - 1}."
-                    )
+        value = getattr(options, name)
+        if value and kind in (TOKEN, TOKENS, SEQUENCES, BIASES):
+            groups = [[token] for token, _ in value] if kind is BIASES else as_tuple(value)
+            if (token := max(max(as_tuple(group)) for group in groups)) >= vocabulary:
+                raise ShiftrightError(
+                    f"{name} holds {token}, but the model's token ids end at {vocabulary - 1}."
+                )

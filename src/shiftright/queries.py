@@ -1,11 +1,12 @@
 """What search may ask about rows of logits. A back end answers without handing over the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+Scores = NDArray[np.float64]
 # (score, row within the query, token, the model's own log-probability). A plain tuple, because
 # a step makes hundreds.
 Candidate = tuple[float, int, int, float]
@@ -13,12 +14,13 @@ Answer = list[Candidate]  # empty if no token is allowed, or if the logits are n
 
 
 class Edits(NamedTuple):
-    """Sparse changes to one row's scores."""
+    """Changes to one row's scores."""
 
     banned: Sequence[int] = ()
     penalized: Sequence[int] = ()
     penalty: float = 1.0  # divides a positive score and multiplies a negative one
     biases: Sequence[tuple[int, float]] = ()  # added to tokens' scores, before the penalty
+    transform: Callable[[Scores], Scores] | None = None  # last; see search.in_python
 
 
 class Best(NamedTuple):
@@ -39,6 +41,7 @@ class Draw(NamedTuple):
     uniform: float
     edits: Edits = Edits()
     min_p: float = 0.0
+    typical_p: float = 1.0  # below 1, see search.in_python
 
 
 class Given(NamedTuple):
@@ -54,3 +57,12 @@ class Everything(NamedTuple):
 
 
 Query = Best | Draw | Given | Everything
+
+
+def row_count(query: Query) -> int:
+    match query:
+        case Best(_, rows) | Given(rows):
+            return len(rows)
+        case Everything(out):
+            return len(out)
+    return 1

@@ -7,15 +7,15 @@ from numbers import Integral
 from typing import Any
 
 from shiftright import masks, options
-from shiftright.checkpoint.settings import Settings
+from shiftright.checkpoint.settings import NO_TASK, Settings, Task
 from shiftright.engine.jobs import AllLogits, Generation, Scoring
 from shiftright.errors import ShiftrightError
 from shiftright.options import Options
-from shiftright.search.beam import beam_search
+from shiftright.search.choice import new_search, rows_per_step
 from shiftright.search.rules import Rules
-from shiftright.search.sample import sample
 from shiftright.spec import ModelSpec, StackSpec
 from shiftright.text.tokenizer import Tokenizer
+from shiftright.text_rules import TextRules
 
 MAX_CHARACTERS = 2_000_000  # of one input; checked before tokenising
 MAX_TRANSLATED_CHARACTERS = 20_000_000  # of a text or line, which is translated in pieces
@@ -46,24 +46,36 @@ class Requests:
         self._spec = spec
         self._settings = settings
         self._tokenizer = tokenizer
+        self.text_rules = TextRules(tokenizer, spec.decoder.vocabulary, spec.encoder is not None)
 
-    def generation(self, text: str, chosen: Options, label: str) -> Generation:
-        source, prompt = self._source_and_prompt(text, chosen, label)
-        rules = Rules(chosen, prompt, self._max_steps(source, prompt, chosen, label))
+    def generation(
+        self, text: str, task: Task, chosen: Options, label: str, streams: bool = False
+    ) -> Generation:
+        source, prompt = self._source_and_prompt(text, task, chosen, label)
+        max_steps = self._max_steps(source, prompt, chosen, label)
+        rules = Rules(
+            chosen, prompt, max_steps, self.text_rules.constraints(chosen, prompt), streams
+        )
         seed = secrets.randbits(64) if chosen.seed is None else chosen.seed
-        if chosen.num_beams > 1:
-            search = partial(beam_search, rules, self._spec.decoder.vocabulary, seed)
-            return Generation(source, prompt, chosen.num_beams, search)
-        return Generation(source, prompt, chosen.num_return_sequences, partial(sample, rules, seed))
+        search = partial(new_search, rules, self._spec.decoder.vocabulary, seed)
+        return Generation(source, prompt, rows_per_step(chosen), search)
 
-    def scoring(self, text: str, target: str, label: str) -> Scoring:
-        chosen = options.resolve(self._settings.defaults, {}, self._spec.decoder.vocabulary)
-        source, prompt = self._source_and_prompt(text, chosen, label)
-        label = f"{label}'s target"
-        labels = self._tokenizer.encode_target(check_text(target, label), bool(source))
+    def scoring(self, text: str, target: str, label: str, task: Task = NO_TASK) -> Scoring:
+        defaults = {**self._settings.defaults, **task.defaults}
+        check_text(target, target_label := f"{label}'s target")
+        labels = self._tokenizer.encode_target(target, self._spec.encoder is not None)
+        if self._tokenizer.kind == "MBart":  # its decoder starts from the target's language token
+            defaults["decoder_start_token_id"] = task.defaults.get(
+                "decoder_start_token_id", labels[-1]
+            )
+            labels[-1] = defaults["decoder_start_token_id"]
+        elif task.source_language and not self._tokenizer.language_last:
+            labels[0] = defaults["forced_bos_token_id"]
+        chosen = options.resolve(defaults, {}, self._spec.decoder.vocabulary)
+        source, prompt = self._source_and_prompt(text, task, chosen, label)
         if not labels:
-            raise ShiftrightError(f"{label} is empty, so there is nothing to score.")
-        self._check_ids(prompt[:-1] + labels, self._spec.decoder, label)
+            raise ShiftrightError(f"{target_label} is empty, so there is nothing to score.")
+        self._check_ids(prompt[:-1] + labels, self._spec.decoder, target_label)
         shifted = masks.shift_right(labels, start_id=prompt[-1], pad_id=prompt[-1])
         return Scoring(source, prompt[:-1] + shifted, labels)
 
@@ -77,9 +89,10 @@ class Requests:
         return AllLogits(source, prompt, decoder.vocabulary)
 
     def _source_and_prompt(
-        self, text: str, chosen: Options, label: str
+        self, text: str, task: Task, chosen: Options, label: str
     ) -> tuple[list[int], list[int]]:
-        ids = self._tokenizer.encode(check_text(text, label))
+        text = task.prefix + check_text(text, label) + task.suffix
+        ids = self._tokenizer.encode(text, task.special_tokens, task.source_language)
         if self._spec.encoder is None:
             bos = self._settings.bos_token_id
             prompt = ids or ([] if bos is None else [bos])

@@ -16,6 +16,9 @@ class Result:
     score: float  # summed log-probability / length ** length_penalty
     finish_reason: FinishReason
     alternatives: list["Result"] = field(default_factory=list)
+    # If asked for: per token, the likeliest (token id, log-probability) pairs at its position.
+    top_logprobs: list[list[tuple[int, float]]] = field(default_factory=list)
+    missing_words: list[str] = field(default_factory=list)  # those of force_words that did not fit
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ def probabilities(
     temperature: float = 1.0,
     top_k: int | None = None,
     top_p: float | None = None,
+    min_p: float | None = None,
+    typical_p: float | None = None,
 ) -> Vector:
     """The distribution that sampling draws from. Temperature 0 is greedy."""
     scores = _as_scores(logits)
@@ -30,11 +32,9 @@ def probabilities(
         return np.where(np.arange(len(scores)) == scores.argmax(), 1.0, 0.0)
     with np.errstate(over="ignore"):
         scores = (scores - scores.max()) / temperature
-    if top_k is not None:
-        scores = keep_top_k(scores, checked("top_k", top_k))
-    if top_p is not None:
-        scores = keep_top_p(scores, checked("top_p", top_p))
-    return softmax(scores)
+    given = {"top_k": top_k, "top_p": top_p, "min_p": min_p, "typical_p": typical_p}
+    settings = {name: checked(name, value) for name, value in given.items() if value is not None}
+    return softmax(filtered(scores, **settings))
 
 
 def sample(
@@ -43,16 +43,34 @@ def sample(
     top_k: int | None = None,
     top_p: float | None = None,
     seed: int | None = None,
+    min_p: float | None = None,
+    typical_p: float | None = None,
 ) -> int:
     """One token id, drawn from `probabilities`."""
     stream = random.Random(None if seed is None else checked("seed", seed))
-    return token_at(probabilities(logits, temperature, top_k, top_p), stream.random())
+    distribution = probabilities(logits, temperature, top_k, top_p, min_p, typical_p)
+    return token_at(distribution, stream.random())
 
 
 def softmax(scores: Vector) -> Vector:
     weights: Vector = np.exp(scores - scores.max())
     weights /= weights.sum()
     return weights
+
+
+def filtered(
+    scores: Vector,
+    top_k: int = 0,
+    top_p: float = 1.0,
+    min_p: float = 0.0,
+    typical_p: float = 1.0,
+    at_least: int = 1,
+) -> Vector:
+    """The scores with -inf for each token that a filter removes, in transformers' order."""
+    scores = keep_top_k(scores, top_k and max(top_k, at_least))
+    scores = keep_top_p(scores, top_p, at_least)
+    scores = keep_min_p(scores, min_p, at_least)
+    return keep_typical(scores, typical_p, at_least)
 
 
 def keep_top_k(scores: Vector, k: int) -> Vector:
@@ -64,13 +82,33 @@ def keep_top_k(scores: Vector, k: int) -> Vector:
 
 def keep_top_p(scores: Vector, p: float, at_least: int = 1) -> Vector:
     """Keeps the fewest best whose probabilities sum to at least p. The lower id wins a tie."""
+    return scores if p >= 1 else _keep_mass(scores, -scores, p, at_least)
+
+
+def keep_min_p(scores: Vector, p: float, at_least: int = 1) -> Vector:
+    """Keeps the tokens that are at least p times as likely as the best."""
+    if p <= 0:
+        return scores
+    likely = (scores >= scores.max() + np.log(p)) | np.isfinite(keep_top_k(scores, at_least))
+    return np.where(likely, scores, -np.inf)
+
+
+def keep_typical(scores: Vector, p: float, at_least: int = 1) -> Vector:
+    """Keeps probability p of the tokens whose surprise is nearest to the entropy."""
     if p >= 1:
         return scores
-    best_first = np.argsort(-scores, kind="stable")
-    cumulative = softmax(scores)[best_first].cumsum()
-    count = int(np.searchsorted(cumulative, p - TOP_P_TOLERANCE)) + 1
+    distribution = softmax(scores)
+    possible = distribution > 0
+    expected = distribution[possible] @ scores[possible]
+    return _keep_mass(scores, np.abs(scores - expected), p, at_least)
+
+
+def _keep_mass(scores: Vector, ranks: Vector, p: float, at_least: int) -> Vector:
+    possible = np.flatnonzero(scores > -np.inf)
+    order = possible[np.argsort(ranks[possible], kind="stable")]
+    count = int(np.searchsorted(softmax(scores)[order].cumsum(), p - TOP_P_TOLERANCE)) + 1
     kept = scores.copy()
-    kept[best_first[max(count, at_least) :]] = -np.inf
+    kept[order[max(count, at_least) :]] = -np.inf
     return kept
 
 

@@ -12,36 +12,51 @@ from shiftright.errors import ShiftrightError
 # transformers' settings that would change the output and are not implemented,
 # each with the value that leaves the output alone.
 _NOT_IMPLEMENTED = {
-    "bad_words_ids": [],
     "constraints": [],
-    "diversity_penalty": 0,
     "dola_layers": [],
     "encoder_no_repeat_ngram_size": 0,
     "encoder_repetition_penalty": 1,
     "epsilon_cutoff": 0,
     "eta_cutoff": 0,
     "exponential_decay_length_penalty": [],
-    "force_words_ids": [],
     "forced_decoder_ids": [],
     "guidance_scale": 1,
     "max_time": None,
-    "min_p": 0,
-    "num_beam_groups": 1,
     "penalty_alpha": 0,
-    "renormalize_logits": False,
     "sequence_bias": [],
-    "stop_strings": [],
     "token_healing": False,
     "top_h": None,
-    "typical_p": 1,
     "watermarking_config": None,
+}
+# The others are shiftright's own, and transformers would ignore them in a file.
+_HONOURED = options.NAMES - {
+    "seed",
+    "presence_penalty",
+    "frequency_penalty",
+    "logit_bias",
+    "logits_callback",
+    "target_prefix",
+    "return_alternatives",
+    "force_words",
+    "bad_words",
+    "regex",
+    "json_schema",
+    "top_logprobs",
 }
 
 
 @dataclass(frozen=True)
 class Task:
+    """What to put around a text, and the options to decode it with."""
+
     prefix: str
     defaults: Mapping[str, Any]
+    suffix: str = ""
+    special_tokens: bool = True  # False if the prefix and suffix spell them out
+    source_language: str | None = None  # the model's own code, if its sources name one
+
+
+NO_TASK = Task("", {})
 
 
 @dataclass(frozen=True)
@@ -79,4 +94,5 @@ def _defaults(values: Mapping[str, Any]) -> dict[str, Any]:
                 f"The checkpoint's decoding setting {name} is not supported. To decode without "
                 "it, remove it from generation_config.json in a copy of the folder."
             )
-    return {k: v for k, v in values.items() if k in options.NAMES - {"seed"} and v is not None}
+    values = {**values, "stop": values.get("stop_strings")}
+    return {k: v for k, v in values.items() if k in _HONOURED and v is not None}

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.pages import Pages
+from shiftright.engine.past import Past
 from shiftright.ops import NO_SLOT
 from shiftright.queries import Answer, Everything, Given, Query
 from shiftright.search.strategy import Outcome, Search, dead_end
@@ -20,16 +21,21 @@ class Job(ABC):
         self.source = source
         self.prompt = prompt
         self.width = width  # the most rows that it adds to a decoding step
+        self.kept: Past | None = None  # a conversation's cache, to start from and to add to
         self.done = False
         self.error: Exception | None = None
 
     def start(self, encoder_batch: BatchBuilder, past: Pages, memory: Pages) -> None:
         """Begins from the first token, also if an earlier start was interrupted."""
         self._past, self._memory = past, memory
-        self._past_pages: list[int] = []
         self._memory_pages: list[int] = []
-        self._position = 0
-        self._prompt_slots = past.take_slots(len(self.prompt), self._past_pages)
+        # The prompt's last token is always read, because its logits are needed.
+        self._prompt_slots, self._past_pages = (
+            self.kept.take(past, self.prompt[:-1]) if self.kept else ([], [])
+        )
+        self.reused_tokens = self._position = len(self._prompt_slots)
+        self._prompt_slots += past.take_slots(len(self.prompt) - self._position, self._past_pages)
+        self._continuation: list[tuple[int, int]] = []  # token and slot, if they are to be kept
         self._memory_slot = NO_SLOT
         if self.source:
             slots = memory.take_slots(len(self.source), self._memory_pages)
@@ -37,7 +43,12 @@ class Job(ABC):
             self._memory_slot = slots[-1]
 
     def release(self) -> None:
-        self._past.give_back(self._past_pages)
+        if self.kept:
+            read = [*zip(self.prompt, self._prompt_slots, strict=True), *self._continuation]
+            tokens, slots = ([pair[i] for pair in read[: self._position]] for i in (0, 1))
+            self.kept.keep(self._past, tokens, slots, self._past_pages)
+        else:
+            self._past.give_back(self._past_pages)
         self._memory.give_back(self._memory_pages)
 
     @abstractmethod
@@ -66,6 +77,7 @@ class Generation(Job):
         super().__init__(source, prompt, width)
         self._new_search = search
         self.outcomes: list[Outcome] = []
+        self.settled: Sequence[int] = ()
 
     def start(self, encoder_batch: BatchBuilder, past: Pages, memory: Pages) -> None:
         super().start(encoder_batch, past, memory)
@@ -73,7 +85,7 @@ class Generation(Job):
         self._step = next(self._search)
 
     def feed(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
-        parents, tokens, queries = self._step
+        parents, tokens, queries, _ = self._step
         generated = self._position - len(self.prompt)
         if generated < 0:
             self._feed_prompt(batch, room)
@@ -94,12 +106,15 @@ class Generation(Job):
         previous = [self._row_slots[parent] for parent in parents]
         self._row_slots = [page + index for page in self._row_pages[: len(tokens)]]
         batch.add_rows(tokens, self._position, self._row_slots, previous, self._memory_slot)
+        if self.kept and self.width == 1:
+            self._continuation.append((tokens[0], self._row_slots[0]))
         self._position += 1
         return queries
 
     def advance(self, answers: Sequence[Answer]) -> None:
         try:
             self._step = self._search.send(answers)
+            self.settled = self._step.settled
         except StopIteration as end:
             self.outcomes = end.value
             self.done = True

@@ -3,13 +3,15 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.jobs import Job
 from shiftright.engine.pages import Pages
+from shiftright.engine.past import Past
+from shiftright.errors import ShiftrightError
 from shiftright.ops import Backend
 from shiftright.queries import Query
 
@@ -30,6 +32,8 @@ class Scheduler:
         self._waiting: deque[Job] = deque()
         self._running: list[Job] = []
         self._stepping = threading.Lock()
+        self._stepper: int | None = None  # the thread that holds the lock
+        self._forgotten: deque[Past] = deque()
         self._interrupted = False
         self._restart()
 
@@ -40,13 +44,19 @@ class Scheduler:
         """The next step drops the job and frees its slots."""
         job.done = True
 
-    def wait(self, job: Job) -> None:
-        """Steps until the job is done, and raises its error if it had one."""
-        while not job.done:
+    def forget(self, past: Past) -> None:
+        """The next step frees a conversation's slots."""
+        self._forgotten.append(past)
+
+    def wait(self, job: Job, until: Callable[[], bool] = lambda: False) -> None:
+        """Steps until the job is done or `until` holds. Raises the job's error if it has one."""
+        while not (job.done or until()):
             if self._stepping.locked():
+                if self._stepper == threading.get_ident():
+                    raise ShiftrightError("A logits_callback cannot call the model that runs it.")
                 time.sleep(0.001)
                 continue
-            with self._stepping:
+            with self.paused():
                 if not job.done:
                     self.step()
         if job.error:
@@ -66,7 +76,11 @@ class Scheduler:
     def paused(self) -> Iterator[None]:
         """Holds off other threads' steps, for a caller that uses the back end directly."""
         with self._stepping:
-            yield
+            try:
+                self._stepper = threading.get_ident()
+                yield
+            finally:
+                self._stepper = None
 
     def step(self) -> None:
         if self._interrupted:
@@ -97,6 +111,12 @@ class Scheduler:
             for job in finished:
                 job.release()
             self._running = [job for job in self._running if job not in finished]
+        for _ in range(len(self._forgotten)):
+            past = self._forgotten.popleft()
+            if any(job.kept is past for job in self._running):
+                self._forgotten.append(past)
+            else:
+                past.take(self._past, ())
 
     def _admit(self) -> None:
         limits = self._limits

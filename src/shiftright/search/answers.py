@@ -1,14 +1,13 @@
 """The answer to each kind of query, in NumPy: the definition that the kernels must match."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shiftright import sampling
-from shiftright.queries import Answer, Best, Draw, Edits, Everything, Given, Query
-
-Scores = NDArray[np.float64]
+from shiftright.queries import Answer, Best, Draw, Edits, Everything, Given, Query, Scores
 
 
 def answer(query: Query, logits: NDArray[Any]) -> Answer:
@@ -22,15 +21,17 @@ def answer(query: Query, logits: NDArray[Any]) -> Answer:
     match query:
         case Given(tokens):
             return [(0.0, row, t, float(logprobs[row, t])) for row, t in enumerate(tokens)]
-        case Draw(temperature, top_k, top_p, uniform, edits):
+        case Draw(temperature, top_k, top_p, uniform, edits, min_p, typical_p):
             scores = edited(logits[0].astype(np.float64), edits)
             if scores.max() == -np.inf:
                 return []
-            distribution = sampling.probabilities(scores, temperature, top_k, top_p)
+            distribution = sampling.probabilities(
+                scores, temperature, top_k, top_p, min_p, typical_p
+            )
             token = sampling.token_at(distribution, uniform)
             return [(0.0, 0, token, float(logprobs[0, token]))]
-        case Best(limit, totals, edits):
-            rows = np.stack(list(map(edited, logprobs, edits))) if edits else logprobs
+        case Best(limit, totals, edits, renormalize):
+            rows = edited_rows(logprobs, edits, renormalize) if edits else logprobs
             return best_candidates(rows + np.array(totals)[:, None], logprobs, limit)
 
 
@@ -42,10 +43,17 @@ def log_softmax(logits: NDArray[Any]) -> Scores:
 
 def edited(scores: Scores, edits: Edits) -> Scores:
     result, penalized = scores.copy(), list(edits.penalized)
-    old = scores[penalized]
+    for token, bias in edits.biases:
+        result[token] += bias
+    old = result[penalized]
     result[penalized] = np.where(old < 0, old * edits.penalty, old / edits.penalty)
     result[list(edits.banned)] = -np.inf
-    return result
+    return edits.transform(result) if edits.transform else result
+
+
+def edited_rows(logprobs: Scores, edits: Sequence[Edits], renormalize: bool) -> Scores:
+    rows = map(edited, logprobs, edits)
+    return np.stack([log_softmax(r) if renormalize and r.max() > -np.inf else r for r in rows])
 
 
 def best_candidates(scores: Scores, logprobs: Scores, limit: int) -> Answer:

@@ -1,81 +1,107 @@
 """Beam search: keep the best sequences by summed log-probability, as transformers does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-import numpy as np
-
-from shiftright.queries import Answer, Best, Everything, Given
-from shiftright.search.beam_sampling import draw_candidates
+from shiftright.queries import Answer, Best, Given, Query
+from shiftright.search.hypothesis import Hypothesis, shared_length
 from shiftright.search.rules import Rules
 from shiftright.search.strategy import Outcome, Search, Step, dead_end
 
 
-def beam_search(rules: Rules, vocabulary: int, seed: int) -> Search:
-    options = rules.options
-    width = options.num_beams
-    # Enough candidates that `width` of them go on even if every beam could end here.
-    limit = max(2, 1 + len(rules.end_tokens)) * width
-    generator = np.random.default_rng(seed) if options.do_sample else None
+class Beams:
+    """One beam search's state. The variants override how it gets its candidates."""
 
-    # The running beams, best first.
-    sequences: list[tuple[int, ...]] = [()]
-    logprobs: list[tuple[float, ...]] = [()]
-    totals = [0.0]
-    finished: list[Outcome] = []
+    def __init__(self, rules: Rules, width: int) -> None:
+        self.rules = rules
+        self.width = width
+        # Enough candidates that `width` of them go on even if every beam could end here.
+        self.limit = max(2, 1 + len(rules.end_tokens)) * width
+        self.running = [Hypothesis()]  # best first
+        self.finished: list[tuple[float, Hypothesis]] = []  # with their scores, best first
+
+    def query(self, step: int) -> Query:
+        totals = [beam.total for beam in self.running]
+        edits = self.rules.edits(step, self.running)
+        return Best(self.limit, totals, edits, self.rules.options.renormalize_logits)
+
+    def candidates(self, step: int, answer: Answer) -> Answer:
+        """Best first, from the answer to `query`."""
+        return answer
+
+    def advance(self, candidates: Answer, length: int) -> list[int]:
+        """Extends the beams, and returns the row that each new one descends from."""
+        rules, old, parents = self.rules, self.running, []
+        self.running = []
+        for rank, (total, row, token, logprob) in enumerate(candidates):
+            beam = Hypothesis(old[row], token, logprob, total)
+            if length < rules.max_steps and not rules.ends(beam):
+                self.running.append(beam)
+                parents.append(row)
+                if len(parents) == self.width:
+                    break
+            elif rank < self.width:
+                self.finish(beam, length)
+        if self.running and len(self.finished) == self.width and self.is_settled(length):
+            self.running, parents = [], []
+        return parents
+
+    def finish(self, beam: Hypothesis, length: int) -> None:
+        pool = [*self.finished, (self.rules.score(beam.total, length), beam)]
+        self.finished = sorted(pool, key=lambda entry: -entry[0])[: self.width]
+
+    def is_settled(self, length: int) -> bool:
+        """Whether to stop with a full pool, because no running beam is expected to enter it."""
+        options = self.rules.options
+        if options.early_stopping is True or self.width == 1:
+            return True
+        if options.early_stopping == "never" and options.length_penalty > 0:
+            length = self.rules.max_steps
+        return self.rules.score(self.running[0].total, length) <= self.finished[-1][0]
+
+    def outcomes(self) -> list[Outcome]:
+        return [self.rules.outcome(beam) for _, beam in self.finished]
+
+
+def beam_search(rules: Rules, groups: Sequence[Beams] | None = None) -> Search:
+    """Runs plain beam search, or the given groups side by side, each after those before it."""
+    groups = groups or [Beams(rules, rules.options.num_beams)]
     parents: list[int] = []
     tokens: list[int] = []
 
     for step in range(rules.max_steps):
-        if step in rules.forced:
-            forced = Given([rules.forced[step]] * len(totals))
-            (candidates,) = yield Step(parents, tokens, [forced])
-            candidates = _at_no_cost(candidates, totals)
-        else:
-            best = Best(limit, totals, rules.edits(step, sequences))
-            if generator is None:
-                (candidates,) = yield Step(parents, tokens, [best])
-            else:
-                logits = np.empty((len(totals), vocabulary), np.float32)
-                yield Step(parents, tokens, [Everything(logits)])
-                candidates = draw_candidates(logits, best, options, generator)
-
-        length = step + 1
-        parents, tokens, totals, next_sequences, next_logprobs = [], [], [], [], []
-        for rank, (total, row, token, logprob) in enumerate(candidates):
-            sequence, sequence_logprobs = (*sequences[row], token), (*logprobs[row], logprob)
-            if token not in rules.end_tokens and length < rules.max_steps:
-                parents.append(row)
-                tokens.append(token)
-                totals.append(total)
-                next_sequences.append(sequence)
-                next_logprobs.append(sequence_logprobs)
-                if len(parents) == width:
-                    break
-            elif rank < width:
-                score = total / length**options.length_penalty
-                reason = rules.finish_reason(sequence)
-                finished.append(Outcome(sequence, sequence_logprobs, score, reason))
-                finished = sorted(finished, key=lambda outcome: -outcome.score)[:width]
-        sequences, logprobs = next_sequences, next_logprobs
-
-        if not totals or (len(finished) == width and _is_settled(rules, finished, totals, length)):
+        active = [group for group in groups if group.running]
+        if not active:
             break
+        forced = rules.forced.get(step)
+        queries = [
+            group.query(step) if forced is None else Given([forced] * len(group.running))
+            for group in active
+        ]
+        answers = yield Step(parents, tokens, queries, _shared(groups) if rules.streams else ())
 
-    if not finished:
+        parents, tokens, first_row = [], [], 0
+        for group, answer in zip(active, answers, strict=True):
+            beams = group.running
+            if forced is None:
+                candidates = group.candidates(step, answer)
+            else:  # a forced token adds nothing to its beam's total
+                candidates = [(beams[row].total, row, t, logprob) for _, row, t, logprob in answer]
+            parents += [first_row + row for row in group.advance(candidates, step + 1)]
+            tokens += [beam.token for beam in group.running]
+            first_row += len(beams)
+
+    outcomes = [outcome for group in groups for outcome in group.outcomes()]
+    if not outcomes:
         raise dead_end()
-    return finished[: options.num_return_sequences]
+    outcomes.sort(key=lambda outcome: (len(outcome.missing_terms), -outcome.score))
+    return outcomes[: rules.options.num_return_sequences]
 
 
-def _at_no_cost(candidates: Answer, totals: Sequence[float]) -> Answer:
-    """A forced token adds nothing to its beam's total."""
-    return [(totals[row], row, token, logprob) for _, row, token, logprob in candidates]
-
-
-def _is_settled(rules: Rules, finished: list[Outcome], totals: list[float], length: int) -> bool:
-    """Whether to stop with a full pool, because no running beam is expected to enter it."""
-    options = rules.options
-    if options.early_stopping is True:
-        return True
-    if options.early_stopping == "never" and options.length_penalty > 0:
-        length = rules.max_steps
-    return bool(totals[0] / length**options.length_penalty <= finished[-1].score)
+def _shared(groups: Iterable[Beams]) -> Sequence[int]:
+    """The tokens that every hypothesis that could still win begins with."""
+    sequences = []
+    for group in groups:
+        sequences += [beam.tokens for beam in group.running]
+        sequences += [beam.tokens for _, beam in group.finished]
+    first, last = min(sequences), max(sequences)  # what these share, all share
+    return first[: shared_length(first, last)]

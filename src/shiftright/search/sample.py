@@ -1,30 +1,24 @@
 """Sampling, one token after another. Greedy decoding is sampling at temperature 0."""
 
 import random
-from dataclasses import dataclass, field
 
 from shiftright.queries import Draw, Given, Query
+from shiftright.search.hypothesis import Hypothesis
 from shiftright.search.rules import Rules
-from shiftright.search.strategy import Outcome, Search, Step, dead_end
-
-
-@dataclass
-class _Sample:
-    stream: random.Random
-    tokens: list[int] = field(default_factory=list)
-    logprobs: list[float] = field(default_factory=list)
+from shiftright.search.strategy import Search, Step, dead_end
 
 
 def sample(rules: Rules, seed: int) -> Search:
     """Each sample has its own random stream, so the first is the same however many follow."""
     options = rules.options
-    filters = (options.temperature, options.top_k, options.top_p)
-    filters = filters if options.do_sample else (0.0, 0, 1.0)
-    samples = [
-        _Sample(random.Random(seed + (index << 64)))
-        for index in range(options.num_return_sequences)
-    ]
-    running = samples
+    temperature, top_k, top_p, min_p, typical_p = (
+        (options.temperature, options.top_k, options.top_p, options.min_p, options.typical_p)
+        if options.do_sample
+        else (0.0, 0, 1.0, 0.0, 1.0)
+    )
+    running = list(range(options.num_return_sequences))
+    streams = [random.Random(seed + (index << 64)) for index in running]
+    samples = [Hypothesis() for _ in running]
     parents: list[int] = []
     tokens: list[int] = []
 
@@ -33,31 +27,24 @@ def sample(rules: Rules, seed: int) -> Search:
         if step in rules.forced:
             queries = [Given([rules.forced[step]])] * len(running)
         else:
-            edits = rules.edits(step, [one.tokens for one in running])
+            edits = rules.edits(step, [samples[index] for index in running])
             queries = [
-                Draw(*filters, one.stream.random(), edit)
-                for one, edit in zip(running, edits, strict=True)
+                Draw(temperature, top_k, top_p, streams[index].random(), edit, min_p, typical_p)
+                for index, edit in zip(running, edits, strict=True)
             ]
-        answers = yield Step(parents, tokens, queries)
+        answers = yield Step(parents, tokens, queries, samples[0].tokens if rules.streams else ())
 
-        for one, answer in zip(running, answers, strict=True):
+        for index, answer in zip(running, answers, strict=True):
             if not answer:
                 raise dead_end()
             _, _, token, logprob = answer[0]
-            one.tokens.append(token)
-            one.logprobs.append(logprob)
-        parents = [i for i, one in enumerate(running) if one.tokens[-1] not in rules.end_tokens]
-        running = [running[i] for i in parents]
-        tokens = [one.tokens[-1] for one in running]
+            samples[index] = Hypothesis(
+                samples[index], token, logprob, samples[index].total + logprob
+            )
+        parents = [row for row, index in enumerate(running) if not rules.ends(samples[index])]
+        running = [running[row] for row in parents]
+        tokens = [samples[index].token for index in running]
         if not running:
             break
 
-    return [
-        Outcome(
-            one.tokens,
-            one.logprobs,
-            sum(one.logprobs) / len(one.tokens) ** options.length_penalty,
-            rules.finish_reason(one.tokens),
-        )
-        for one in samples
-    ]
+    return list(map(rules.outcome, samples))

@@ -1,11 +1,11 @@
 """What every strategy is: a generator that yields Steps, is sent answers, and returns Outcomes."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import NamedTuple
 
 from shiftright.errors import ShiftrightError
 from shiftright.queries import Answer, Query
-from shiftright.results import FinishReason
+from shiftright.results import FinishReason, Result
 
 
 class Step(NamedTuple):
@@ -17,6 +17,7 @@ class Step(NamedTuple):
     parents: Sequence[int]
     tokens: Sequence[int]
     queries: Sequence[Query]
+    settled: Sequence[int] = ()  # if the rules stream: tokens that the result will begin with
 
 
 class Outcome(NamedTuple):
@@ -24,9 +25,30 @@ class Outcome(NamedTuple):
     logprobs: Sequence[float]
     score: float
     finish_reason: FinishReason
+    top_logprobs: Sequence[list[tuple[int, float]]] = ()
+    missing_terms: Sequence[int] = ()  # indices into the rules' terms
 
 
 Search = Generator[Step, Sequence[Answer], list[Outcome]]
+
+
+def as_result(
+    outcomes: Sequence[Outcome], text_of: Callable[[Sequence[int]], str], terms: Sequence[str]
+) -> Result:
+    best, *others = (
+        Result(
+            text_of(outcome.token_ids),
+            list(outcome.token_ids),
+            list(outcome.logprobs),
+            outcome.score,
+            outcome.finish_reason,
+            top_logprobs=list(outcome.top_logprobs),
+            missing_words=[terms[index] for index in outcome.missing_terms],
+        )
+        for outcome in outcomes
+    )
+    best.alternatives.extend(others)
+    return best
 
 
 def dead_end() -> ShiftrightError:

@@ -49,6 +49,9 @@ class Pieces:
     def piece(self, token_id: int, target: bool) -> str:
         return self._pieces[target].get(token_id, "")
 
+    def special_pieces(self) -> set[str]:
+        return self._special
+
     def ids(self) -> Mapping[str, int]:
         return self._tables[0]
 

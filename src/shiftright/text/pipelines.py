@@ -38,6 +38,10 @@ class Pipeline:
     def piece(self, token_id: int, target: bool) -> str:
         return self.tokenizer.id_to_token(token_id) or ""
 
+    def special_pieces(self) -> set[str]:
+        added = self.tokenizer.get_added_tokens_decoder().values()
+        return {token.content for token in added if token.special}
+
     def ids(self) -> Mapping[str, int]:
         return self.tokenizer.get_vocab()
 

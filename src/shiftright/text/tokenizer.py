@@ -9,6 +9,7 @@ from typing import Any
 from shiftright.checkpoint.folder import read_json
 from shiftright.errors import ShiftrightError
 from shiftright.text import language_tokens, pieces
+from shiftright.text.chat import ChatTemplate
 from shiftright.text.pipelines import Pipeline
 from shiftright.text.vocabulary import Vocabulary
 
@@ -43,7 +44,9 @@ class Tokenizer:
         self.vocabulary = _read_vocabulary(folder, self.kind, config)
         self.unknown_id = self.vocabulary.id_of("<unk>", target=True)
         self.language_last = self.kind == "MBart" or bool(config.get("legacy_behaviour"))
-        self._clean_up = config.get("clean_up_tokenization_spaces") and self.vocabulary.cleans_up
+        cleans_up = config.get("clean_up_tokenization_spaces") and self.vocabulary.cleans_up
+        self.clean_ups = _CLEAN_UP if cleans_up else ()  # decoding strips these of their spaces
+        self.chat = ChatTemplate(folder, config)
         self._source_language = _LANGUAGES.get(self.kind, ("", None))[1]
         if self._source_language:
             self._source_language = config.get("src_lang") or self._source_language
@@ -96,9 +99,8 @@ class Tokenizer:
 
     def _decode(self, token_ids: Sequence[int]) -> str:
         text = self.vocabulary.decode(token_ids)
-        if self._clean_up:
-            for spaced in _CLEAN_UP:
-                text = text.replace(spaced, spaced.strip())
+        for spaced in self.clean_ups:
+            text = text.replace(spaced, spaced.strip())
         return text
 
 

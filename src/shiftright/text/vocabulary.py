@@ -16,5 +16,7 @@ class Vocabulary(Protocol):
 
     def piece(self, token_id: int, target: bool) -> str: ...
 
+    def special_pieces(self) -> set[str]: ...
+
     def ids(self) -> Mapping[str, int]:
         """The id of every piece of the source side."""

@@ -72,6 +72,7 @@ class Queries:
         uniform: float,
         edits: Edits,
         min_p: float,
+        typical_p: float,
         /,
     ) -> None: ...
     def given(self, tokens: Sequence[int], /) -> None: ...

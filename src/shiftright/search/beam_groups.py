@@ -1,0 +1,44 @@
+"""Several beam searches that are kept apart, for outputs that really differ."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from shiftright.queries import Answer, Query
+from shiftright.search.beam import Beams
+from shiftright.search.rules import Rules
+from shiftright.search.strategy import Outcome
+
+
+class DiverseBeams(Beams):
+    """Pays for each token that earlier groups chose in the same step (Vijayakumar et al., 2016)."""
+
+    def __init__(self, rules: Rules, width: int, earlier: Sequence[Beams]) -> None:
+        super().__init__(rules, width)
+        self._earlier = list(earlier)
+        self._kept = self.limit
+        self.limit += len(earlier) * width * width  # the most that the penalty can push down
+
+    def candidates(self, step: int, answer: Answer) -> Answer:
+        taken = Counter(beam.token for group in self._earlier for beam in group.running)
+        penalty = self.rules.options.diversity_penalty
+        penalized = [(total - penalty * taken[t], row, t, lp) for total, row, t, lp in answer]
+        return sorted(penalized, key=lambda candidate: -candidate[0])[: self._kept]
+
+
+class AlternativeBeams(Beams):
+    """Goes on from the token of one rank at the first position after the prefix."""
+
+    def __init__(self, rules: Rules, width: int, rank: int) -> None:
+        super().__init__(rules, width)
+        self._rank = rank
+        self._usual_limit = self.limit
+
+    def query(self, step: int) -> Query:
+        self.limit = self._rank + 1 if step == self.rules.first_free_step else self._usual_limit
+        return super().query(step)
+
+    def candidates(self, step: int, answer: Answer) -> Answer:
+        return answer[self._rank :] if step == self.rules.first_free_step else answer
+
+    def outcomes(self) -> list[Outcome]:
+        return super().outcomes()[:1]

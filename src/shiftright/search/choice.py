@@ -1,0 +1,42 @@
+"""The strategy that a request's options ask for."""
+
+from shiftright.options import Options
+from shiftright.search.beam import Beams, beam_search
+from shiftright.search.beam_groups import AlternativeBeams, DiverseBeams
+from shiftright.search.dense_beams import SampledBeams
+from shiftright.search.in_python import in_python
+from shiftright.search.rules import Rules
+from shiftright.search.sample import sample
+from shiftright.search.strategy import Search
+from shiftright.search.terms import TermBeams
+
+
+def new_search(rules: Rules, vocabulary: int, seed: int) -> Search:
+    search = _strategy(rules, vocabulary, seed)
+    return (
+        in_python(search, vocabulary, rules.options.top_logprobs) if rules.needs_python else search
+    )
+
+
+def rows_per_step(options: Options) -> int:
+    if options.return_alternatives:
+        return options.num_beams * options.num_return_sequences
+    return max(options.num_beams, options.num_return_sequences)
+
+
+def _strategy(rules: Rules, vocabulary: int, seed: int) -> Search:
+    options = rules.options
+    groups: list[Beams] = []
+    if options.return_alternatives:
+        ranks = range(options.num_return_sequences)
+        groups += [AlternativeBeams(rules, options.num_beams, rank) for rank in ranks]
+    elif options.num_beams == 1:
+        return sample(rules, seed)
+    elif rules.terms:
+        groups.append(TermBeams(rules, vocabulary))
+    elif options.do_sample:
+        groups.append(SampledBeams(rules, vocabulary, seed))
+    elif options.num_beam_groups > 1:
+        for _ in range(options.num_beam_groups):
+            groups.append(DiverseBeams(rules, options.num_beams // options.num_beam_groups, groups))
+    return beam_search(rules, groups)

@@ -1,0 +1,65 @@
+"""The bytes that each token adds to a text, for rules about words rather than tokens."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftright.text.tokenizer import Tokenizer
+
+# Byte-level tokenizers show the printable bytes as themselves and number the rest from 256 on.
+_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
+    chr(code): byte for code, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)), 256)
+}
+_FIRST_UNSPACED = "\u0e00"  # Thai. From here on, most scripts put no space between words.
+
+
+def is_word_character(character: str) -> bool:
+    """Whether it is a letter or digit of a script that separates its words."""
+    return character.isalnum() and (character < _FIRST_UNSPACED or "\u1e00" <= character < "\u2000")
+
+
+class Spelling:
+    def __init__(self, tokenizer: Tokenizer, vocabulary: int) -> None:
+        self.tokenizer = tokenizer
+        self.vocabulary = vocabulary
+
+    @cached_property
+    def byte_level(self) -> bool:
+        return self.tokenizer.vocabulary.id_of("Ġ", target=True) is not None
+
+    @cached_property
+    def tokens(self) -> list[bytes]:
+        """By id. Special tokens are empty."""
+        special = self.tokenizer.vocabulary.special_pieces()
+        pieces = map(self.tokenizer.piece, range(self.vocabulary))
+        return [b"" if piece in special else self._spell(piece) for piece in pieces]
+
+    @cached_property
+    def starts_no_word_part(self) -> NDArray[np.bool_]:
+        """[vocabulary]: whether a word that comes before the token stays whole."""
+        return np.array([not is_word_character(t.decode(errors="ignore")[:1]) for t in self.tokens])
+
+    def occurrences(self, part: bytes, at_start: bool) -> Iterator[tuple[int, int]]:
+        """Each token that holds `part`, and where."""
+        joined, starts = self._joined
+        for match in re.finditer(re.escape(b"\xff" * at_start + part), joined):
+            token = bisect_right(starts, match.end() - 1) - 1
+            yield token, match.end() - len(part) - starts[token]
+
+    @cached_property
+    def _joined(self) -> tuple[bytes, list[int]]:
+        starts = accumulate((len(token) + 1 for token in self.tokens), initial=1)
+        return b"\xff" + b"\xff".join(self.tokens), list(starts)  # 0xff is in no UTF-8 text
+
+    def _spell(self, piece: str) -> bytes:
+        if self.byte_level and all(character in _BYTE_OF for character in piece):
+            return bytes(_BYTE_OF[character] for character in piece)
+        if len(piece) == 6 and re.fullmatch("<0x[0-9A-F]{2}>", piece):
+            return bytes.fromhex(piece[3:5])
+        return piece.replace("▁", " ").encode()
