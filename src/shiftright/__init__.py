@@ -4,6 +4,7 @@ from shiftright import masks, sampling
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 from shiftright.model import Model, load
 from shiftright.results import Result, Score
+from shiftright.training.api import train
 
 __all__ = [
     "Model",
@@ -14,4 +15,5 @@ __all__ = [
     "load",
     "masks",
     "sampling",
+    "train",
 ]

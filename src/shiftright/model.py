@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shiftright.backends.cpu.backend import CpuBackend
+from shiftright.backends.choice import choose_backend
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
 from shiftright.checkpoint.settings import Task
 from shiftright.engine.scheduler import Scheduler
@@ -43,15 +43,12 @@ def load(
     """
     if not isinstance(name, str | os.PathLike) or not name:
         raise ShiftrightError(f"A model is named by a hub name or a folder, not {name!r}.")
-    if precision not in ("float32", "int8"):
-        raise ShiftrightError(f"precision must be float32 or int8, not {precision!r}.")
-    if device != "cpu":
-        raise ShiftrightError(f"The device {device!r} is not supported. Use cpu.")
+    build_backend = choose_backend(device, precision)
     if threads is not None and (type(threads) is not int or not 1 <= threads <= MAX_THREADS):
         raise ShiftrightError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
     checkpoint = open_checkpoint(name, revision)
     tokenizer = Tokenizer(checkpoint.folder, checkpoint.config["model_type"])
-    backend = CpuBackend(checkpoint.spec, checkpoint.parameters, precision == "int8", threads)
+    backend = build_backend(checkpoint, threads)
     return Model(checkpoint, tokenizer, backend)
 
 

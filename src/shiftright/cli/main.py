@@ -9,7 +9,9 @@ from typing import Any
 import typer
 
 from shiftright.cli import commands
+from shiftright.cli.evaluate import evaluate
 from shiftright.cli.flags import with_flag_groups
+from shiftright.cli.train import train
 from shiftright.cli.translate import translate
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 
@@ -22,6 +24,8 @@ app = typer.Typer(
 )
 for command in translate, commands.summarize, commands.generate, commands.score:
     app.command()(with_flag_groups(command))
+app.command()(with_flag_groups(train))
+app.command()(with_flag_groups(evaluate))
 
 
 def main() -> None:

@@ -1,0 +1,40 @@
+"""Which back end runs a model. PyTorch is imported only for a device that needs it."""
+
+import re
+from collections.abc import Callable
+
+from shiftright.backends.cpu.backend import CpuBackend
+from shiftright.backends.extras import require
+from shiftright.checkpoint.checkpoint import Checkpoint
+from shiftright.errors import ShiftrightError
+from shiftright.ops import Backend
+
+BuildBackend = Callable[[Checkpoint, int | None], Backend]
+
+
+def choose_backend(device: str, precision: str) -> BuildBackend:
+    """Checks the pair, and returns what builds its back end from a checkpoint and threads."""
+    check_device_name(device)
+    if device == "cpu":
+        if precision not in ("float32", "int8"):
+            raise ShiftrightError(f"precision must be float32 or int8 on cpu, not {precision!r}.")
+        return lambda checkpoint, threads: CpuBackend(
+            checkpoint.spec, checkpoint.parameters, precision == "int8", threads
+        )
+    if precision not in ("float32", "bfloat16"):
+        raise ShiftrightError(
+            f"precision must be float32 or bfloat16 on {device}, not {precision!r}."
+        )
+    require(f"The device {device}", "torch")
+    from shiftright.backends.torch.backend import TorchBackend
+    from shiftright.backends.torch.devices import DTYPES, find_device
+
+    found = find_device(device)
+    return lambda checkpoint, _: TorchBackend(checkpoint, found, DTYPES[precision])
+
+
+def check_device_name(device: str) -> None:
+    if not isinstance(device, str) or not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", device):
+        raise ShiftrightError(
+            f"The device {device!r} is not supported. Use cpu, cuda, cuda:N or mps."
+        )

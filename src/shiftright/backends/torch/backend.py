@@ -1,0 +1,72 @@
+"""A model on one of PyTorch's devices, for the engine to decode with."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+
+from shiftright.backends.torch.cache import PAGE_SLOTS, Cache
+from shiftright.backends.torch.cached_operations import CachedOps
+from shiftright.backends.torch.weights import TorchWeights
+from shiftright.checkpoint.checkpoint import Checkpoint
+from shiftright.errors import ShiftrightError
+from shiftright.ops import Batch
+from shiftright.queries import Answer, Best, Everything, Given, Query
+from shiftright.search.answers import answer
+from shiftright.transformer.decoder import Decoder
+from shiftright.transformer.encoder import Encoder
+
+
+class TorchBackend:
+    """Implements shiftright.ops.Backend."""
+
+    page_slots = PAGE_SLOTS
+
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> None:
+        spec = checkpoint.spec
+        weights = TorchWeights(checkpoint.parameters, device, dtype)
+        with _running():
+            self._encoder = Encoder(weights, spec.encoder) if spec.encoder else None
+            self._decoder = Decoder(weights, spec)
+        self._past = Cache(spec.decoder, device, dtype)
+        self._memory = Cache(spec.decoder, device, dtype)
+        self._memories = [self._memory] * spec.decoder.layers if spec.encoder else None
+        self.past_page_bytes = self._past.page_bytes
+        self.memory_page_bytes = self._memory.page_bytes if spec.encoder else 0
+
+    def encode(self, batch: Batch) -> None:
+        assert self._encoder is not None
+        with _running():
+            self._memory.link(batch)
+            ops = CachedOps(batch, self._past, self._memory)
+            self._decoder.remember(ops, self._encoder(ops))
+
+    def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
+        with _running():
+            self._past.link(batch)
+            ops = CachedOps(batch, self._past, self._memory)
+            logits = self._decoder(ops, self._memories).compute().cpu()
+        parts = logits.split([_rows(query) for query in queries]) if queries else []
+        return [answer(query, part.numpy()) for query, part in zip(queries, parts, strict=True)]
+
+
+def _rows(query: Query) -> int:
+    match query:
+        case Best():
+            return len(query.totals)
+        case Given():
+            return len(query.tokens)
+        case Everything():
+            return len(query.out)
+    return 1
+
+
+@contextmanager
+def _running() -> Iterator[None]:
+    try:
+        with torch.inference_mode():
+            yield
+    except torch.OutOfMemoryError:
+        raise ShiftrightError(
+            "The device is out of memory. Try precision bfloat16, fewer beams or a smaller model."
+        ) from None

@@ -1,0 +1,93 @@
+"""The operations of a decoding step, whose keys and values come from a cache."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shiftright.backends.torch.cache import Cache
+from shiftright.backends.torch.grid import Indices, as_mask, attention, distance_scores
+from shiftright.backends.torch.operations import TorchOps
+from shiftright.backends.torch.weights import DistanceBias
+from shiftright.ops import AttentionSite, Batch
+
+
+class Group(NamedTuple):
+    """Sequences with about as many new tokens, one to a row."""
+
+    tokens: Tensor  # [rows, queries]; a short row repeats its last token
+    slots: Tensor  # [rows, keys]
+    distances: Tensor  # [rows, queries, keys]
+    mask: Tensor
+
+
+class CachedOps(TorchOps):
+    def __init__(self, batch: Batch, past: Cache, memory: Cache) -> None:
+        super().__init__(batch, past.entries.device, past.entries.dtype)
+        self._past = past
+        self._memory = memory
+        self._slots = self.indices(batch.slots)
+
+    def attend(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        site: AttentionSite,
+        causal: bool,
+        bias: DistanceBias | None,
+    ) -> Tensor:
+        if not causal:  # no later step reads the encoder's keys
+            return super().attend(query, key, value, site, causal, bias)
+        self._past.store(site.layer, self._slots, key, value)
+        return self._read(query, self._past, self._past_groups, site, bias)
+
+    def remember(self, key: Tensor, value: Tensor, site: AttentionSite) -> Cache:
+        self._memory.store(site.layer, self._slots, key, value)
+        return self._memory
+
+    def attend_to_memory(self, query: Tensor, memory: Cache, site: AttentionSite) -> Tensor:
+        return self._read(query, memory, self._memory_groups, site, None)
+
+    @cached_property
+    def _past_groups(self) -> list[Group]:
+        last = np.asarray(self.batch.slots)[np.asarray(self.batch.offsets[1:]) - 1]
+        return self._groups(self._past, last, causal=True)
+
+    @cached_property
+    def _memory_groups(self) -> list[Group]:
+        return self._groups(self._memory, np.asarray(self.batch.memory_slots), causal=False)
+
+    def _groups(self, cache: Cache, last_slots: Indices, causal: bool) -> list[Group]:
+        """Grouped, so that one long prompt does not pad every row that has a single new token."""
+        offsets = np.asarray(self.batch.offsets)
+        starts, lengths = offsets[:-1], np.diff(offsets)
+        sizes, groups = np.ceil(np.log2(lengths)), []
+        for size in np.unique(sizes):
+            rows = np.flatnonzero(sizes == size)
+            columns = np.minimum(np.arange(lengths[rows].max()), lengths[rows, None] - 1)
+            tokens = self.indices(starts[rows, None] + columns)
+            slots, positions = map(self.indices, cache.trace(last_slots[rows]))
+            distances = positions[:, None, :] - self.positions[tokens][:, :, None]
+            visible = (positions >= 0)[:, None, :]
+            mask = as_mask(visible & (distances <= 0) if causal else visible)
+            groups.append(Group(tokens, slots, distances, mask))
+        return groups
+
+    def _read(
+        self,
+        query: Tensor,
+        cache: Cache,
+        groups: list[Group],
+        site: AttentionSite,
+        bias: DistanceBias | None,
+    ) -> Tensor:
+        query = query.to(self.dtype)
+        heads = torch.empty_like(query)
+        for tokens, slots, distances, mask in groups:
+            key, value = cache.entries[site.layer][:, slots]
+            scores = mask if bias is None else mask + distance_scores(bias, distances)
+            heads[tokens] = attention(query[tokens], key, value, scores, site).to(self.dtype)
+        return heads

@@ -1,0 +1,32 @@
+"""Dropout that costs one multiplication. On a CPU, drawing fresh masks costs more than a layer."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_STARTS = 1 << 20
+
+
+class Dropout:
+    """Each mask is a window at a random place in one long mask, which is drawn once."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._masks: dict[tuple[float, torch.dtype], Tensor] = {}
+        self.begin(0)
+
+    def begin(self, batch: int) -> None:
+        """From here, masks depend only on the seed and this number, so a run can be resumed."""
+        self._random = np.random.default_rng([self._seed, 1, batch])
+
+    def __call__(self, x: Tensor, rate: float) -> Tensor:
+        if not rate:
+            return x
+        start, size = int(self._random.integers(_STARTS)), x.numel()
+        mask = self._masks.get((rate, x.dtype))
+        if mask is None or len(mask) < _STARTS + size:
+            # A longer draw begins with the shorter one, so growing changes no window.
+            draws = np.random.default_rng([self._seed, 2]).random(_STARTS + 2 * size, np.float32)
+            mask = torch.from_numpy(draws >= rate).to(x.device, x.dtype) / (1 - rate)
+            self._masks[rate, x.dtype] = mask
+        return x * mask[start : start + size].view(x.shape)

@@ -1,0 +1,145 @@
+"""The Ops protocol in PyTorch, over whole sequences. Autograd can follow every operation."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from shiftright.backends.torch.dropout import Dropout
+from shiftright.backends.torch.grid import Grid, attention, distance_scores, pack
+from shiftright.backends.torch.weights import DistanceBias, Head, Linear, Norm
+from shiftright.ops import AttentionSite, Batch, Memory
+from shiftright.spec import Activation
+
+_ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
+    "relu": functional.relu,
+    "gelu": functional.gelu,
+    "gelu_tanh": partial(functional.gelu, approximate="tanh"),
+    "silu": functional.silu,
+}
+
+
+class Logits(NamedTuple):
+    """Left uncomputed, so that a loss can take them a few rows at a time."""
+
+    hidden: Tensor  # [output rows, width]
+    matrix: Tensor  # [vocabulary, width]
+    bias: Tensor | None
+
+    def compute(self, rows: slice = slice(None)) -> Tensor:
+        matrix = self.matrix.to(self.hidden.dtype)
+        logits = functional.linear(self.hidden[rows], matrix).float()
+        return logits if self.bias is None else logits.add_(self.bias)
+
+
+class TorchOps:
+    """Implements shiftright.ops.Ops. Products are in `dtype`; residuals and norms in float32.
+
+    `source` is the encoder's batch, whose sequences pair up with this one's.
+    """
+
+    def __init__(
+        self,
+        batch: Batch,
+        device: torch.device,
+        dtype: torch.dtype,
+        source: Batch | None = None,
+        dropout: Dropout | None = None,
+    ) -> None:
+        self.batch = batch
+        self.device = device
+        self.dtype = dtype
+        self.positions = self.indices(batch.positions)
+        self._source = source
+        self._dropout = dropout
+        self._own_grid: Grid | None = None  # a stack's layers all have the same masks
+
+    def indices(self, values: Any) -> Tensor:
+        return torch.as_tensor(np.asarray(values, np.int64), device=self.device)
+
+    def embed_tokens(self, table: Tensor, scale: float) -> Tensor:
+        return functional.embedding(self.indices(self.batch.token_ids), table).float() * scale
+
+    def embed_positions(self, table: Tensor, offset: int) -> Tensor:
+        return functional.embedding(self.positions + offset, table).float()
+
+    def add(self, x: Tensor, y: Tensor) -> Tensor:
+        return x + y
+
+    def norm(self, x: Tensor, weight: Norm) -> Tensor:
+        gain, bias, epsilon = weight
+        runs = x.float().reshape(len(x), -1, len(gain))
+        if bias is None:
+            return functional.rms_norm(runs, [len(gain)], gain, epsilon).flatten(1)
+        return functional.layer_norm(runs, [len(gain)], gain, bias, epsilon).flatten(1)
+
+    def linear(self, x: Tensor, weight: Linear, activation: Activation | None = None) -> Tensor:
+        bias = None if weight.bias is None else weight.bias.to(self.dtype)
+        y = functional.linear(x.to(self.dtype), weight.matrix.to(self.dtype), bias)
+        if activation is None:
+            return y
+        if weight.gated:
+            gate, y = y.chunk(2, dim=1)
+            return _ACTIVATIONS[activation](gate) * y
+        return _ACTIVATIONS[activation](y)
+
+    def split(self, x: Tensor, widths: Sequence[int]) -> Sequence[Tensor]:
+        return x.split_with_sizes(list(widths), dim=1)
+
+    def dropout(self, x: Tensor, rate: float) -> Tensor:
+        return self._dropout(x, rate) if self._dropout else x
+
+    def rotate(self, x: Tensor, frequencies: tuple[float, ...]) -> Tensor:
+        angles = self.positions[:, None, None] * torch.tensor(frequencies, device=self.device)
+        cos, sin = angles.cos(), angles.sin()  # [tokens, 1, head_size / 2]
+        first, second = x.reshape(len(x), -1, 2, len(frequencies)).unbind(2)
+        turned = torch.cat([first * cos - second * sin, second * cos + first * sin], dim=2)
+        return turned.flatten(1)
+
+    def attend(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        site: AttentionSite,
+        causal: bool,
+        bias: DistanceBias | None,
+    ) -> Tensor:
+        if self._own_grid is None:
+            lengths = np.diff(self.batch.offsets)
+            self._own_grid = pack(lengths, lengths, causal, self.device)
+        grid = self._own_grid
+        if bias is not None:
+            columns = torch.arange(grid.mask.shape[-1], device=self.device)
+            distances = (columns - columns[:, None])[None]
+            grid = grid._replace(mask=grid.mask + distance_scores(bias, distances))
+        return self._attend(query, key, value, site, grid)
+
+    def remember(self, key: Tensor, value: Tensor, site: AttentionSite) -> Memory:
+        return key, value
+
+    def attend_to_memory(self, query: Tensor, memory: Memory, site: AttentionSite) -> Tensor:
+        key, value = memory
+        return self._attend(query, key, value, site, self._source_grid)
+
+    def unembed(self, x: Tensor, head: Head) -> Logits:
+        hidden = x.index_select(0, self.indices(self.batch.output_rows)) * head.scale
+        return Logits(hidden.to(self.dtype), head.matrix, head.bias)
+
+    @cached_property
+    def _source_grid(self) -> Grid:
+        assert self._source is not None
+        return pack(np.diff(self.batch.offsets), np.diff(self._source.offsets), False, self.device)
+
+    def _attend(
+        self, query: Tensor, key: Tensor, value: Tensor, site: AttentionSite, grid: Grid
+    ) -> Tensor:
+        rate = site.spec.dropout
+        dropout = partial(self._dropout, rate=rate) if self._dropout and rate else None
+        query = grid.queries.spread(query.to(self.dtype))
+        key, value = (grid.keys.spread(x.to(self.dtype)) for x in (key, value))
+        return grid.queries.collect(attention(query, key, value, grid.mask, site, dropout))

@@ -1,0 +1,1 @@
+"""Training with teacher forcing. Importing this package does not import PyTorch."""

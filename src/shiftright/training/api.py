@@ -1,0 +1,102 @@
+"""shiftright.train. PyTorch is imported only once it is called."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shiftright.backends.choice import check_device_name
+from shiftright.backends.extras import require
+from shiftright.errors import ShiftrightError
+from shiftright.model import MAX_THREADS
+
+if TYPE_CHECKING:
+    from shiftright.training.pairs import File
+    from shiftright.training.results import Step, Trained
+
+
+def train(
+    source: "File | None" = None,
+    target: "File | None" = None,
+    *,
+    output: "File",
+    data: "File | None" = None,
+    valid_source: "File | None" = None,
+    valid_target: "File | None" = None,
+    valid_data: "File | None" = None,
+    encoding: str = "utf-8",
+    source_language: str | None = None,
+    target_language: str | None = None,
+    preset: str | None = None,
+    model: "File | None" = None,
+    revision: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    device: str = "cpu",
+    precision: str | None = None,
+    threads: int | None = None,
+    quiet: bool = False,
+    on_step: "Callable[[Step], None] | None" = None,
+    **settings: Any,
+) -> "Trained":
+    """Trains a translation model, or fine-tunes `model`, into the folder `output`.
+
+    The pairs come from the line-aligned files `source` and `target`, or from `data`, a TSV or
+    JSON Lines file. `**settings` are the fields of shiftright.training.recipe.Recipe, such as
+    `minutes`, `steps` and `learning_rate`, and override the preset's.
+    """
+    from shiftright.training.pairs import pair_files
+    from shiftright.training.recipe import checked
+
+    began = time.monotonic()
+    require("Training", "torch", "sacrebleu", "tensorboard", "matplotlib")
+    checked(settings)
+    _check_machine(device, precision, threads)
+    languages = source_language, target_language
+    _check_names(output, model, languages)
+    if resume and overwrite:
+        raise ShiftrightError("--resume continues a run and --overwrite replaces it. Choose one.")
+    training = pair_files(source, target, data, encoding, languages)
+    validation = pair_files(valid_source, valid_target, valid_data, encoding, languages, "--valid-")
+    if training is None and not resume:
+        raise ShiftrightError(
+            "Name the training data: --source and --target, or a TSV or JSON Lines file as --data."
+        )
+
+    from shiftright.training.launch import launch
+    from shiftright.training.output import Output
+    from shiftright.training.preparation import Inputs
+
+    return launch(
+        Output(Path(output).expanduser()),
+        Inputs(training, validation, languages, preset, model, revision),
+        settings,
+        resume=resume,
+        overwrite=overwrite,
+        device=device,
+        precision=precision,
+        threads=threads,
+        quiet=quiet,
+        on_step=on_step,
+        began=began,
+    )
+
+
+def _check_machine(device: str, precision: str | None, threads: int | None) -> None:
+    check_device_name(device)
+    if precision not in (None, "float32", "bfloat16"):
+        raise ShiftrightError(f"Training's precision is float32 or bfloat16, not {precision!r}.")
+    if threads is not None and (type(threads) is not int or not 1 <= threads <= MAX_THREADS):
+        raise ShiftrightError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
+
+
+def _check_names(output: Any, model: Any, languages: tuple[Any, Any]) -> None:
+    if not isinstance(output, str | os.PathLike) or not output:
+        raise ShiftrightError(f"output must name a folder, not {output!r}.")
+    if model is not None and (not isinstance(model, str | os.PathLike) or not model):
+        raise ShiftrightError(f"A model is named by a hub name or a folder, not {model!r}.")
+    for code in languages:
+        if code is not None and not (isinstance(code, str) and re.fullmatch(r"[^\W_][\w-]*", code)):
+            raise ShiftrightError(f"{code!r} is no language code. Use one such as en or de.")

@@ -1,0 +1,82 @@
+"""Token ids on disk, served in shuffled batches. Memory holds a few numbers per pair."""
+
+import os
+from array import array
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from shiftright.errors import ShiftrightError
+
+Example = tuple[list[int], list[int]]  # the source's ids, and the labels
+
+_TOKENS, _LENGTHS = "tokens.int32", "lengths.int32"
+_ID_BYTES = 4
+
+
+def write_corpus(examples: Iterable[Example], folder: Path) -> int:
+    count = 0
+    with (folder / _TOKENS).open("wb") as tokens, (folder / _LENGTHS).open("wb") as lengths:
+        for source, target in examples:
+            tokens.write(array("i", source + target))
+            lengths.write(array("i", [len(source), len(target)]))
+            count += 1
+        for file in tokens, lengths:
+            file.flush()
+            os.fsync(file.fileno())
+    return count
+
+
+class Corpus:
+    """A batch depends only on the seed and its number, so a run can resume anywhere."""
+
+    def __init__(self, folder: Path, batch_tokens: int, seed: int) -> None:
+        self._path = folder / _TOKENS
+        self._seed = seed
+        try:
+            self._lengths = np.fromfile(folder / _LENGTHS, np.int32).reshape(-1, 2)
+            if self._lengths.sum() * _ID_BYTES != self._path.stat().st_size:
+                raise ValueError("its files do not match")
+        except (OSError, ValueError) as error:
+            raise ShiftrightError(
+                f"Cannot read the tokenised corpus in {folder}: {error}. Start a new run."
+            ) from None
+        self._ends = self._lengths.sum(axis=1).cumsum()
+        self._sizes = self._lengths.max(axis=1)  # a pair counts as its longer side
+        self.batches_per_epoch = min(-(-int(self._sizes.sum()) // batch_tokens), len(self._sizes))
+        self._epoch = -1
+
+    def batch(self, number: int) -> list[Example]:
+        examples = []
+        with self._path.open("rb", buffering=0) as file:
+            for pair in self._pairs(number).tolist():
+                source, target = self._lengths[pair].tolist()
+                start = int(self._ends[pair]) - source - target
+                data = os.pread(file.fileno(), (source + target) * _ID_BYTES, start * _ID_BYTES)
+                ids = array("i", data).tolist()
+                examples.append((ids[:source], ids[source:]))
+        return examples
+
+    def target_tokens(self, number: int) -> int:
+        return int(self._lengths[self._pairs(number), 1].sum())
+
+    def _pairs(self, number: int) -> np.ndarray:
+        epoch, index = divmod(number, self.batches_per_epoch)
+        if epoch != self._epoch:
+            self._shuffle(epoch)
+        return self._order[self._bounds[index] : self._bounds[index + 1]]
+
+    def _shuffle(self, epoch: int) -> None:
+        """Cuts a random order into equal shares of tokens, so that no batch is a small remnant.
+
+        Packing leaves nothing to pad, so there is no need to group pairs by length.
+        """
+        pairs, batches = len(self._sizes), self.batches_per_epoch
+        self._epoch = epoch
+        self._order = np.random.default_rng([self._seed, 0, epoch]).permutation(pairs)
+        totals = self._sizes[self._order].cumsum()
+        steps = np.arange(batches + 1)
+        bounds = np.searchsorted(totals, steps * (totals[-1] / batches) + 0.5)
+        # A pair longer than a share must not leave a batch empty.
+        self._bounds = steps + np.minimum(np.maximum.accumulate(bounds - steps), pairs - batches)

@@ -1,0 +1,98 @@
+"""Starts or resumes a run in its folder."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+
+from shiftright.backends.cpu.machine import default_threads
+from shiftright.backends.torch.devices import DTYPES, fastest_precision, find_device
+from shiftright.checkpoint.checkpoint import open_checkpoint
+from shiftright.errors import ShiftrightError
+from shiftright.training.display import Display
+from shiftright.training.loop import Run
+from shiftright.training.machine import tuned
+from shiftright.training.output import Output
+from shiftright.training.preparation import Inputs, check_same_inputs, prepare
+from shiftright.training.processes import joined
+from shiftright.training.recipe import new_recipe, resumed_recipe
+from shiftright.training.results import Step, Trained
+from shiftright.training.state import read_state
+
+_MOST_PREPARATION = 0.05  # of a time budget; tokenising a large corpus must not use it up
+
+
+def launch(
+    output: Output,
+    inputs: Inputs,
+    settings: Mapping[str, Any],
+    *,
+    resume: bool,
+    overwrite: bool,
+    device: str,
+    precision: str | None,
+    threads: int | None,
+    quiet: bool,
+    on_step: Callable[[Step], None] | None,
+    began: float,
+) -> Trained:
+    neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    try:
+        with ExitStack() as stack:
+            processes = stack.enter_context(joined(find_device(device)))
+            stack.enter_context(tuned(threads or max(1, default_threads() // neighbours)))
+            display = Display(quiet or not processes.is_first)
+            if processes.is_first:
+                stack.enter_context(output.locked())
+                if resume and output.state.exists():
+                    check_same_inputs(read_state(output.state)[0], inputs)
+                else:
+                    _start(output, inputs, settings, overwrite, display)
+            (waited,) = processes.largest(time.monotonic() - began)
+            state, tensors = read_state(output.state)
+            state.recipe = resumed_recipe(state.recipe, settings)
+            if not state.step and state.recipe.minutes:
+                state.seconds = min(waited, 60 * state.recipe.minutes * _MOST_PREPARATION)
+            dtype = DTYPES[precision or fastest_precision(processes.device)]
+            run = Run(output, state, tensors, processes, dtype, display)
+            del tensors
+            return run.train(on_step)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ShiftrightError(
+            f"Cannot write in {output.folder}: {error.strerror}. Check its permissions and free "
+            "space. If the run had begun, --resume continues it."
+        ) from None
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate" in str(error):
+            raise ShiftrightError(
+                "Out of memory. Lower --batch-tokens and raise --accumulate to match, or train "
+                "a smaller model."
+            ) from None
+        raise
+
+
+def _start(
+    output: Output, inputs: Inputs, settings: Mapping[str, Any], overwrite: bool, display: Display
+) -> None:
+    if inputs.training is None:
+        raise ShiftrightError(
+            f"{output.folder} holds no run to resume. Check the path, or name the training data."
+        )
+    recipe = new_recipe(inputs.preset, inputs.model is not None, settings)
+    output.check_free(overwrite)
+    pretrained = None if inputs.model is None else open_checkpoint(inputs.model, inputs.revision)
+    if pretrained and pretrained.folder.resolve() in (
+        output.folder.resolve(),
+        output.candidate.resolve(),
+    ):
+        raise ShiftrightError(
+            f"{output.folder} is also the model to fine-tune, which would be lost. "
+            "Name another folder."
+        )
+    with output.new_state() as folder:
+        prepare(folder, inputs, recipe, pretrained, display.say)

@@ -1,0 +1,58 @@
+"""The curves of a run: TensorBoard's event files, and a picture."""
+
+import html
+from pathlib import Path
+
+from torch.utils.tensorboard import SummaryWriter
+
+from shiftright.checkpoint.saving import replacing
+from shiftright.training.results import Step, Validation
+from shiftright.training.state import State
+from shiftright.training.validation import Sample
+
+
+class EventLog:
+    def __init__(self, folder: Path, step: int) -> None:
+        """Steps after `step`, which a killed run may have logged, are hidden."""
+        self._writer = SummaryWriter(folder, purge_step=step + 1, max_queue=1000, flush_secs=10)
+
+    def step(self, step: Step) -> None:
+        self._scalars(
+            "training",
+            step.step,
+            loss=step.loss,
+            learning_rate=step.learning_rate,
+            tokens_per_second=step.target_tokens / step.seconds,
+        )
+
+    def validation(self, result: Validation, samples: list[Sample]) -> None:
+        self._scalars("validation", result.step, loss=result.loss, bleu=result.bleu)
+        text = "\n\n".join("\n".join(sample) for sample in samples)
+        self._writer.add_text("validation/samples", f"<pre>{html.escape(text)}</pre>", result.step)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _scalars(self, group: str, step: int, **values: float) -> None:
+        for name, value in values.items():
+            self._writer.add_scalar(f"{group}/{name}", value, step)
+
+
+def draw_plot(path: Path, state: State) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    loss = figure.add_subplot(1, 2 if state.validations else 1, 1)
+    loss.set(title="Cross-entropy per target token", xlabel="step")
+    loss.plot(*zip(*state.losses, strict=True), label="training", linewidth=0.8)
+    if state.validations:
+        steps = [result.step for result in state.validations]
+        loss.plot(steps, [result.loss for result in state.validations], "o-", label="validation")
+        bleu = figure.add_subplot(1, 2, 2)
+        bleu.set(title="Validation BLEU, greedy", xlabel="step")
+        bleu.plot(steps, [result.bleu for result in state.validations], "o-", color="C1")
+    loss.legend()
+    for axes in figure.axes:
+        axes.grid(alpha=0.3)
+    with replacing(path) as temporary:
+        figure.savefig(temporary, format="png")

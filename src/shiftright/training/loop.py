@@ -1,0 +1,228 @@
+"""The training loop: update, validate, save, until the budget is spent."""
+
+import math
+import signal
+import time
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor
+
+from shiftright.checkpoint.checkpoint import open_checkpoint
+from shiftright.errors import ShiftrightError
+from shiftright.training import schedule
+from shiftright.training.corpus import Corpus
+from shiftright.training.direction import find_direction
+from shiftright.training.display import Display
+from shiftright.training.interrupts import deferred_signals
+from shiftright.training.learner import Learner
+from shiftright.training.logs import EventLog, draw_plot
+from shiftright.training.network import Network
+from shiftright.training.output import Output
+from shiftright.training.processes import Processes
+from shiftright.training.results import Step, Trained, Validation
+from shiftright.training.state import State, write_state
+from shiftright.training.validation import Validator, merit
+
+_VALIDATIONS = 10  # per run, by default
+_SAVE_SECONDS = 120
+_PLOT_SECONDS = 60
+_MOST_LOSSES = 2000  # kept for the plot
+
+
+class Run:
+    def __init__(
+        self,
+        output: Output,
+        state: State,
+        tensors: Mapping[str, Tensor],
+        processes: Processes,
+        dtype: torch.dtype,
+        display: Display,
+    ) -> None:
+        self._output, self._state, self._recipe = output, state, state.recipe
+        self._processes, self._display = processes, display
+        checkpoint = open_checkpoint(output.candidate)
+        languages = state.origin["source language"], state.origin["target language"]
+        direction = find_direction(checkpoint, *languages)
+        self._corpus = Corpus(output.state, state.recipe.batch_tokens, state.recipe.seed)
+        network = Network(checkpoint, processes.device, dtype)
+        self._learner = Learner(network, direction.start_id, state.recipe, processes)
+        self._learner.restore(tensors)
+        self._validator = None
+        if processes.is_first and "validation data" in state.origin:
+            self._validator = Validator(output, checkpoint, direction, state)
+        self._log = EventLog(output.logs, state.step) if processes.is_first else None
+        self._start_id = direction.start_id
+        self._validation_seconds = 0.0
+        self._drawn_at = time.monotonic()
+
+    def train(self, on_step: Callable[[Step], None] | None) -> Trained:
+        self._announce()
+        try:
+            with deferred_signals(patient=self._processes.count > 1) as received:
+                stop = self._loop(received, on_step)
+        finally:
+            self._display.close()
+            if self._log:
+                self._log.close()
+        if stop:
+            self._display.say(
+                f"Stopped and saved at step {self._state.step:,}. Add --resume to continue."
+            )
+            signal.raise_signal(stop)  # now it does what it would have done
+            raise KeyboardInterrupt
+        return self._result()
+
+    def _loop(self, received: Callable[[], int], on_step: Callable[[Step], None] | None) -> int:
+        """Returns the signal that ended it early, or 0."""
+        state, recipe = self._state, self._recipe
+        if self._spent() == 1:
+            return 0
+        began, saved_at, stop = time.monotonic() - state.seconds, state.seconds, 0.0
+        if not state.step:
+            self._save()  # later candidates replace the file that holds the first weights
+            if state.origin["model"]:
+                self._validate()
+        while (before := self._spent()) < 1 and not stop:
+            step = self._update(before)
+            # The clock runs one validation ahead, so that the last one ends within the budget.
+            seconds = time.monotonic() - began + self._validation_seconds
+            state.seconds, stop = self._processes.largest(max(seconds, state.seconds), received())
+            after = self._spent()
+            if recipe.valid_every:
+                is_check = state.step % recipe.valid_every == 0
+            else:
+                is_check = int(after * _VALIDATIONS) > int(before * _VALIDATIONS)
+            if recipe.save_every:
+                is_due = state.step % recipe.save_every == 0
+            else:
+                is_due = state.seconds - saved_at > _SAVE_SECONDS
+            if is_check or after == 1:
+                self._validate()
+            if is_check or is_due or stop or after == 1:
+                self._save()
+                saved_at = state.seconds
+            if on_step:
+                on_step(step)
+        return int(stop) if self._spent() < 1 else 0
+
+    def _update(self, before: float) -> Step:
+        state, corpus, processes = self._state, self._corpus, self._processes
+        started = time.perf_counter()
+        numbers = range(state.batches, state.batches + state.recipe.accumulate * processes.count)
+        batches, tokens = {}, 0
+        for index, number in enumerate(numbers):
+            tokens += corpus.target_tokens(number)
+            if index % processes.count == processes.rank:
+                batches[number] = corpus.batch(number)
+        loss = self._learner.find_gradients(batches, tokens)
+        if not math.isfinite(loss):
+            raise self._diverged()
+        state.step, state.batches, state.tokens = state.step + 1, numbers.stop, state.tokens + tokens
+        rate = schedule.learning_rate(state.recipe, state.step, before, self._spent())
+        self._learner.update(state.step, rate)
+        seconds = time.perf_counter() - started
+        step = Step(state.step, self._epochs(), loss, rate, tokens, seconds, self._spent())
+        self._record(step)
+        return step
+
+    def _record(self, step: Step) -> None:
+        losses = self._state.losses
+        if len(losses) < 2 or step.step - losses[-1][0] >= losses[1][0] - losses[0][0]:
+            losses.append((step.step, step.loss))
+        if len(losses) > _MOST_LOSSES:
+            del losses[1::2]
+        self._display.step(step)
+        if self._log:
+            self._log.step(step)
+
+    def _validate(self) -> None:
+        """Publishes the averaged weights if they are the best so far, or cannot be judged."""
+        if not self._log:
+            return
+        state, started = self._state, time.monotonic()
+        with self._learner.averaged() as network:
+            loss = self._validator.loss(network) if self._validator else self._probe(network)
+            if not math.isfinite(loss) or not self._learner.is_finite():
+                raise self._diverged()
+            network.save(self._output.candidate)
+        if self._validator is None:
+            self._output.publish()
+            return
+        device, threads = str(self._processes.device), torch.get_num_threads()
+        bleu, samples = self._validator.translate_candidate(device, threads)
+        result, best, keep = Validation(state.step, loss, bleu), self._best(), state.recipe.keep_best
+        is_best = bool(state.step) and (best is None or merit(result, keep) >= merit(best, keep))
+        if is_best:
+            self._output.publish()
+            state.best_step = state.step
+        state.validations.append(result)
+        self._display.validation(result, samples, is_best)
+        self._log.validation(result, samples)
+        self._validation_seconds = time.monotonic() - started if state.step else 0.0
+
+    def _probe(self, network: Network) -> float:
+        """Finite weights can still be large enough to overflow."""
+        return float(network.loss(self._corpus.batch(self._state.batches), self._start_id)[1])
+
+    def _save(self) -> None:
+        if not self._processes.is_first:
+            return
+        if not self._learner.is_finite():
+            raise self._diverged()
+        write_state(self._output.state, self._state, self._learner.state())
+        is_last = self._spent() == 1
+        if self._state.step and (is_last or time.monotonic() - self._drawn_at > _PLOT_SECONDS):
+            draw_plot(self._output.plot, self._state)
+            self._drawn_at = time.monotonic()
+
+    def _spent(self) -> float:
+        return schedule.spent(self._recipe, self._state.step, self._epochs(), self._state.seconds)
+
+    def _epochs(self) -> float:
+        return self._state.batches / self._corpus.batches_per_epoch
+
+    def _best(self) -> Validation | None:
+        return next((v for v in self._state.validations if v.step == self._state.best_step), None)
+
+    def _announce(self) -> None:
+        state, network, say = self._state, self._learner.network, self._display.say
+        for reason, count in state.dropped.items():
+            say(f"Dropped {count:,} {'pair' if count == 1 else 'pairs'} {reason}.")
+        if self._spent() == 1:
+            say("This run has spent its budget. To train on, resume it with a larger one.")
+            return
+        size = sum(weight.numel() for weight in network.learned.values())
+        where = f"{network.device} in {str(network.dtype).removeprefix('torch.')}"
+        where += f", {self._processes.count} processes" if self._processes.count > 1 else ""
+        doing = f"Resuming at step {state.step:,}:" if state.step else "Training"
+        say(f"{doing} {size:,} parameters on {state.pairs:,} pairs ({where}).")
+        if "validation data" not in state.origin:
+            say("There is no validation data, so the latest weights are kept, not the best.")
+
+    def _result(self) -> Trained:
+        state, best = self._state, self._best()
+        kept = f" Kept step {best.step:,}, with validation BLEU {best.bleu:.2f}." if best else ""
+        self._display.say(
+            f"Trained for {state.step:,} steps ({self._epochs():.1f} epochs).{kept} "
+            f"The model is in {self._output.folder}."
+        )
+        return Trained(
+            self._output.folder,
+            state.step,
+            self._epochs(),
+            state.tokens,
+            state.seconds,
+            state.pairs,
+            state.dropped,
+            state.validations,
+            best,
+        )
+
+    def _diverged(self) -> ShiftrightError:
+        return ShiftrightError(
+            f"Training diverged: after step {self._state.step:,}, the loss or the weights are "
+            "not finite. Nothing saved was replaced by them. Run again with a lower "
+            f"--learning-rate than {self._recipe.learning_rate:g}, and --resume or --overwrite."
+        )

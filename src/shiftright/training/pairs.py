@@ -1,0 +1,189 @@
+"""Sentence pairs from two aligned files, or from one TSV or JSON Lines file. Any may be gzipped."""
+
+import gzip
+import json
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import webencodings
+
+from shiftright.errors import ShiftrightError
+
+Pair = tuple[str, str]
+File = str | os.PathLike[str]
+
+MAX_LINE_CHARACTERS = 1_000_000
+_JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
+_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
+
+
+@dataclass(frozen=True)
+class PairFiles:
+    paths: tuple[Path, ...]  # a source and a target, or one file with both
+    encoding: str = "utf-8"
+    languages: tuple[str | None, str | None] = (None, None)  # may name the columns or keys
+
+    def __iter__(self) -> Iterator[Pair]:
+        """Each pair without the space around it. Either side may be empty."""
+        if len(self.paths) == 2:
+            pairs = self._aligned()
+        else:
+            is_json = _JSON_SUFFIXES & {suffix.lower() for suffix in self.paths[0].suffixes[-2:]}
+            pairs = self._records() if is_json else self._rows()
+        return ((source.strip(), target.strip()) for source, target in pairs)
+
+    def _aligned(self) -> Iterator[Pair]:
+        counts, surplus = [0, 0], False
+        for source, target in zip_longest(*(_lines(path, self.encoding) for path in self.paths)):
+            counts = [counts[0] + (source is not None), counts[1] + (target is not None)]
+            if source is None or target is None:
+                surplus |= bool((source or target or "").strip())  # empty last lines shift nothing
+            else:
+                yield source, target
+        if surplus:
+            raise ShiftrightError(
+                f"{self.paths[0]} has {counts[0]:,} lines, but {self.paths[1]} has {counts[1]:,}. "
+                "Each line of one must translate the same line of the other."
+            )
+
+    def _rows(self) -> Iterator[Pair]:
+        names, order = self._names(), None
+        for number, line in self._filled_lines():
+            cells = line.split("\t")
+            while len(cells) > 2 and not cells[-1].strip():
+                cells.pop()
+            if len(cells) != 2:
+                raise _unreadable(
+                    self.paths[0],
+                    f"line {number} has {len(cells) - 1} tabs. Write a source, one tab and a "
+                    "target on each line, or use JSON Lines in a .jsonl file",
+                )
+            if order is None:
+                header = tuple(cell.strip().strip('"').lower() for cell in cells)
+                order = -1 if header[::-1] in names else 1
+                if header[::order] in names:
+                    continue
+            source, target = map(_unquoted, cells[::order])
+            yield source, target
+
+    def _records(self) -> Iterator[Pair]:
+        names = self._names()
+        for number, line in self._filled_lines():
+            if (pair := _pair_in(line, names)) is None:
+                shapes = " or ".join(f'{{"{a}": "...", "{b}": "..."}}' for a, b in names)
+                raise _unreadable(
+                    self.paths[0],
+                    f"line {number} is not a JSON object of texts like {shapes}. "
+                    "If its keys are languages, name them with --from and --to",
+                )
+            yield pair
+
+    def _names(self) -> list[Pair]:
+        source, target = self.languages
+        languages = [(source.lower(), target.lower())] if source and target else []
+        return [("source", "target"), *(pair for pair in languages if pair[0] != pair[1])]
+
+    def _filled_lines(self) -> Iterator[tuple[int, str]]:
+        lines = enumerate(_lines(self.paths[0], self.encoding), 1)
+        return ((number, line) for number, line in lines if line.strip())
+
+
+def pair_files(
+    source: File | None,
+    target: File | None,
+    data: File | None,
+    encoding: str,
+    languages: tuple[str | None, str | None],
+    flag: str = "--",
+) -> PairFiles | None:
+    """None if no file is named. `flag` begins the flags' names in messages."""
+    named = [file for file in (source, target, data) if file is not None]
+    if not named:
+        return None
+    if (source is None, target is None) != (data is not None,) * 2:
+        raise ShiftrightError(
+            f"Give both {flag}source and {flag}target, or one TSV or JSON Lines file as {flag}data."
+        )
+    if not isinstance(encoding, str) or webencodings.lookup(encoding) is None:
+        raise ShiftrightError(
+            f"Unknown encoding {encoding!r}. Try a name such as windows-1252 or utf-16le."
+        )
+    for file in named:
+        if not isinstance(file, str | os.PathLike):
+            raise ShiftrightError(f"Name each file by its path, not by a {type(file).__name__}.")
+        if not os.path.exists(os.path.expanduser(file)):
+            raise ShiftrightError(f"There is no file {file}. Check the path.")
+    return PairFiles(tuple(Path(file).expanduser() for file in named), encoding, languages)
+
+
+def _unquoted(cell: str) -> str:
+    """Spreadsheets wrap a cell that holds quotes, and double those. Other quotes are text."""
+    match = _QUOTED_CELL.fullmatch(cell.strip())
+    return match[1].replace('""', '"') if match and '""' in match[1] else cell
+
+
+def _pair_in(line: str, names: list[Pair]) -> Pair | None:
+    try:
+        record: Any = json.loads(line)
+        record = {key.lower(): value for key, value in _translation(record).items()}
+        keys = next(keys for keys in names if record.keys() >= set(keys))
+        source, target = ("" if record[key] is None else record[key] for key in keys)
+        source.encode(), target.encode()  # fails for other types, and for lone surrogates
+    except (ValueError, AttributeError, StopIteration, RecursionError):
+        return None
+    return source, target
+
+
+def _translation(record: Any) -> Any:
+    """Hugging Face's data sets nest the pair under this key."""
+    return record["translation"] if isinstance(record.get("translation"), dict) else record
+
+
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    """Only LF ends a line. Splitting at CR or U+2028 too would shift one side against the other."""
+    decoder = webencodings.IncrementalDecoder(encoding, errors="strict")
+    advice = "If it is text, name its encoding, as in --encoding windows-1252 or utf-16le"
+    unfinished, count = "", 0
+    for data in _chunks(path):
+        try:
+            chunk = decoder.decode(data, final=not data)
+        except UnicodeDecodeError as error:
+            line = count + error.object[: error.start].count(b"\n") + 1
+            cause = f"line {line} is not valid {decoder.encoding.name}. {advice}"
+            raise _unreadable(path, cause) from None
+        if "\0" in chunk:
+            raise _unreadable(path, f"it holds NUL characters. {advice}")
+        *lines, unfinished = (unfinished + chunk).split("\n")
+        count += len(lines)
+        yield from lines
+        if len(unfinished) > MAX_LINE_CHARACTERS:
+            cause = f"line {count + 1} is longer than {MAX_LINE_CHARACTERS:,} characters"
+            raise _unreadable(path, f"{cause}. Put one sentence on each line")
+    if not count and "\r" in unfinished.strip():
+        raise _unreadable(path, "its lines end with CR alone. Save it with LF or CRLF line ends")
+    if unfinished:
+        yield unfinished
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    """The file's bytes, and then b""."""
+    try:
+        with path.open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            yield from iter(partial(stream.read, 1 << 16), b"")
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise _unreadable(path, "it is cut short or damaged. Download or copy it again") from None
+    except OSError as error:
+        raise _unreadable(path, str(error.strerror)) from None
+    yield b""
+
+
+def _unreadable(path: Path, cause: str) -> ShiftrightError:
+    return ShiftrightError(f"Cannot read {path}: {cause}.")

@@ -1,0 +1,188 @@
+"""Every setting of a training run, the presets that fill them in, and their checks."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
+from typing import Any
+
+from shiftright.errors import ShiftrightError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the base model of "Attention Is All You Need"."""
+
+    # The model, when it is trained from scratch.
+    vocabulary: int = 37_000
+    width: int = 512
+    feed_forward: int = 2048
+    heads: int = 8
+    encoder_layers: int = 6
+    decoder_layers: int = 6
+    norm_first: bool = False
+    activation: str = "relu"
+    # The budget. Training ends when the first of these is spent.
+    minutes: float | None = None
+    steps: int | None = 100_000
+    epochs: float | None = None
+    # Batches.
+    batch_tokens: int = 5000
+    accumulate: int = 5
+    max_length: int = 256
+    seed: int = 0
+    # Learning.
+    optimizer: str = "adamw"
+    learning_rate: float = 512**-0.5 * 4000**-0.5
+    schedule: str = "inverse-sqrt"
+    warmup_steps: int = 4000
+    weight_decay: float = 0.0
+    clip: float = 0.0
+    dropout: float | None = 0.1  # None keeps a checkpoint's own
+    label_smoothing: float = 0.1
+    average: float = 0.05
+    # Checks along the way.
+    valid_every: int | None = None  # None: after each tenth of the budget
+    valid_pairs: int = 3000
+    keep_best: str = "bleu"
+    save_every: int | None = None  # None: every two minutes
+
+
+PRESETS = {
+    "base": Recipe(),
+    "tiny": Recipe(
+        vocabulary=6000,
+        width=192,
+        feed_forward=512,
+        heads=4,
+        encoder_layers=4,
+        decoder_layers=3,
+        norm_first=True,
+        minutes=15,
+        steps=None,
+        batch_tokens=2048,
+        accumulate=1,
+        optimizer="muon",
+        learning_rate=4e-3,
+        schedule="linear",
+        warmup_steps=100,
+        weight_decay=0.1,
+        clip=1.0,
+        dropout=0.15,
+        average=0.1,
+    ),
+    "fine-tune": Recipe(
+        steps=None,
+        epochs=1,
+        batch_tokens=1024,
+        accumulate=1,
+        max_length=512,
+        learning_rate=2e-4,
+        schedule="linear",
+        warmup_steps=100,
+        clip=1.0,
+        dropout=None,
+    ),
+}
+
+BUDGETS = ("minutes", "steps", "epochs")
+_NAMES = [field.name for field in fields(Recipe)]
+_ARCHITECTURE = _NAMES[: _NAMES.index("minutes")]
+_FIXED_ONCE_STARTED = (*_ARCHITECTURE, "batch_tokens", "max_length", "seed", "optimizer", "dropout")
+_CHOICES = {
+    "activation": ("relu", "gelu", "silu"),
+    "optimizer": ("adamw", "muon"),
+    "schedule": ("linear", "inverse-sqrt", "constant"),
+    "keep_best": ("bleu", "loss"),
+}
+_WHOLE = {
+    "vocabulary": (258, 1_000_000),  # every byte, and two special tokens
+    "width": (4, 16_384),
+    "feed_forward": (1, 65_536),
+    "heads": (1, 256),
+    "encoder_layers": (1, 256),
+    "decoder_layers": (1, 256),
+    "steps": (1, 10**12),
+    "batch_tokens": (1, 10**7),
+    "accumulate": (1, 10**5),
+    "max_length": (2, 8192),
+    "seed": (0, 2**63 - 1),
+    "warmup_steps": (0, 10**12),
+    "valid_every": (1, 10**12),
+    "valid_pairs": (1, 10**6),
+    "save_every": (1, 10**12),
+}
+_FRACTIONS = ("dropout", "label_smoothing", "average")
+_MAY_BE_ZERO = ("weight_decay", "clip")
+
+
+def new_recipe(preset: str | None, fine_tuning: bool, given: Mapping[str, Any]) -> Recipe:
+    preset = ("fine-tune" if fine_tuning else "tiny") if preset is None else preset
+    offered = ["fine-tune"] if fine_tuning else ["tiny", "base"]
+    if preset not in offered:
+        raise ShiftrightError(
+            f"{'With' if fine_tuning else 'Without'} a model to fine-tune, the preset must be "
+            f"{' or '.join(offered)}, not {preset!r}."
+        )
+    given = checked(given)
+    if fine_tuning and (sizes := [name for name in _ARCHITECTURE if name in given]):
+        raise ShiftrightError(f"A model that is fine-tuned keeps its {sizes[0]}. Leave it out.")
+    recipe = _overridden(PRESETS[preset], given)
+    if recipe.width % 2 or recipe.width % recipe.heads or recipe.width > 1024 * recipe.heads:
+        raise ShiftrightError(
+            f"width must be even, and a multiple of heads up to 1024 times it. "
+            f"They are {recipe.width} and {recipe.heads}."
+        )
+    return recipe
+
+
+def resumed_recipe(saved: Recipe, given: Mapping[str, Any]) -> Recipe:
+    given = checked(given)
+    for name in _FIXED_ONCE_STARTED:
+        if name in given and given[name] != getattr(saved, name):
+            raise ShiftrightError(
+                f"This run began with {name} {getattr(saved, name)}, which cannot change to "
+                f"{given[name]}. Leave it out, or start a run in another folder."
+            )
+    return _overridden(saved, given)
+
+
+def checked(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that have a value."""
+    for name in given:
+        if name not in _NAMES:
+            close = difflib.get_close_matches(name, _NAMES, n=1)
+            advice = f"Did you mean {close[0]}?" if close else f"Use: {', '.join(_NAMES)}."
+            raise ShiftrightError(f"There is no training setting {name}. {advice}")
+    return {name: _value(name, value) for name, value in given.items() if value is not None}
+
+
+def _overridden(recipe: Recipe, given: Mapping[str, Any]) -> Recipe:
+    cleared: dict[str, Any] = dict.fromkeys(BUDGETS) if given.keys() & BUDGETS else {}
+    return replace(recipe, **{**cleared, **given})
+
+
+def _value(name: str, value: Any) -> Any:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if name in _CHOICES:
+        wanted = " or ".join(_CHOICES[name])
+        if value in _CHOICES[name]:
+            return value
+    elif name == "norm_first":
+        wanted = "True or False"
+        if isinstance(value, bool):
+            return value
+    elif name in _WHOLE:
+        least, most = _WHOLE[name]
+        wanted = f"a whole number from {least} to {most:,}"
+        if is_number and isinstance(value, Integral) and least <= int(value) <= most:
+            return int(value)
+    else:
+        with_zero = name in (*_FRACTIONS, *_MAY_BE_ZERO)
+        limit = 1 if name in _FRACTIONS else math.inf
+        wanted = "a number" + (" from 0" if with_zero else " above 0")
+        wanted += " to below 1" if limit == 1 else ""
+        if is_number and (0 < value < limit or (with_zero and value == 0)):
+            return float(value)
+    raise ShiftrightError(f"{name} must be {wanted}, not {value!r}.")

@@ -1,0 +1,35 @@
+"""What training reports to its caller."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Step:
+    step: int
+    epochs: float
+    loss: float  # cross-entropy per target token, without smoothing
+    learning_rate: float
+    target_tokens: int
+    seconds: float  # that this step took
+    spent: float  # of the budget, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Validation:
+    step: int
+    loss: float
+    bleu: float  # of greedy translations
+
+
+@dataclass(frozen=True)
+class Trained:
+    folder: Path
+    steps: int
+    epochs: float
+    target_tokens: int
+    seconds: float
+    pairs: int
+    dropped: dict[str, int]  # pairs, by the reason
+    validations: list[Validation]
+    best: Validation | None  # of the saved weights; None without validation data

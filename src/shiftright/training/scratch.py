@@ -1,0 +1,101 @@
+"""A new model's folder: its config, and random weights."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shiftright import families
+from shiftright.checkpoint.saving import save_weights, write_json
+from shiftright.checkpoint.tensors import Array
+from shiftright.spec import HeadSpec, NormSpec
+from shiftright.training.recipe import Recipe
+from shiftright.training.vocabulary import END_ID, PAD_ID
+from shiftright.transformer.decoder import Decoder
+from shiftright.transformer.encoder import Encoder
+
+_LEAST_POSITIONS = 1024
+_TOKEN_IDS = {"pad_token_id": PAD_ID, "eos_token_id": END_ID, "decoder_start_token_id": END_ID}
+
+
+def write_new_model(folder: Path, recipe: Recipe, vocabulary: int, task: str) -> None:
+    config = _config(recipe, vocabulary) | {"task_specific_params": {task: {}}}
+    architecture = families.describe(config)
+    assert architecture.spec.encoder is not None
+    weights = RandomWeights(recipe.seed)
+    Encoder(weights, architecture.spec.encoder)
+    Decoder(weights, architecture.spec)
+    save_weights(folder, architecture, weights.values, {"encoder.tokens": ["shared"]})
+    write_json(folder / "config.json", config)
+    # Without a max_length, transformers stops after 20 tokens.
+    limit = {"max_length": max(2 * recipe.max_length, 512)}
+    limit["max_length"] = min(limit["max_length"], config["max_position_embeddings"])
+    write_json(folder / "generation_config.json", _TOKEN_IDS | limit)
+
+
+def _config(recipe: Recipe, vocabulary: int) -> dict[str, Any]:
+    """Marian's layout is the 2017 paper's. M2M100's is the same with the norms first."""
+    return _TOKEN_IDS | {
+        "model_type": "m2m_100" if recipe.norm_first else "marian",
+        "architectures": [
+            "M2M100ForConditionalGeneration" if recipe.norm_first else "MarianMTModel"
+        ],
+        "is_encoder_decoder": True,
+        "dtype": "float32",
+        "bos_token_id": None,
+        "forced_eos_token_id": None,
+        "vocab_size": vocabulary,
+        "max_position_embeddings": max(recipe.max_length, _LEAST_POSITIONS),
+        "d_model": recipe.width,
+        "encoder_layers": recipe.encoder_layers,
+        "decoder_layers": recipe.decoder_layers,
+        "encoder_attention_heads": recipe.heads,
+        "decoder_attention_heads": recipe.heads,
+        "encoder_ffn_dim": recipe.feed_forward,
+        "decoder_ffn_dim": recipe.feed_forward,
+        "activation_function": recipe.activation,
+        "scale_embedding": True,
+        "tie_word_embeddings": True,
+        "dropout": recipe.dropout,
+        "attention_dropout": 0.0,
+        "activation_dropout": 0.0,
+        "encoder_layerdrop": 0.0,
+        "decoder_layerdrop": 0.0,
+    }
+
+
+class RandomWeights:
+    """Implements shiftright.ops.Weights by drawing first values. Nothing computes with it."""
+
+    def __init__(self, seed: int) -> None:
+        self._random = np.random.default_rng([seed, 3])
+        self.values: dict[str, Array] = {}
+
+    def table(self, name: str, rows: int, width: int) -> None:
+        if name == "encoder.tokens":  # the decoder's embeddings and the head are tied to it
+            self._draw(name, rows, width, width**-0.5)
+
+    def fixed_table(self, values: Array) -> None:
+        pass
+
+    def norm(self, name: str, width: int, spec: NormSpec) -> None:
+        self.values[f"{name}.weight"] = np.ones(width, np.float32)
+        self.values[f"{name}.bias"] = np.zeros(width, np.float32)
+
+    def linear(self, name: str, outputs: int, inputs: int, bias: bool, gated: bool = False) -> None:
+        # A sublayer starts out adding little, so a deep stack starts near the identity.
+        gain = 0.25 if name.endswith(("output", "contract")) else 0.7
+        self._draw(name, outputs, inputs, gain * inputs**-0.5)
+        self.values[f"{name}.bias"] = np.zeros(outputs, np.float32)
+
+    def distance_bias(self, name: str, rows: int, heads: int, row_of: Sequence[int]) -> None:
+        self._draw(name, rows, heads, 0.0)
+
+    def head(self, name: str, vocabulary: int, width: int, spec: HeadSpec) -> None:
+        if spec.bias:
+            self.values[f"{name}.bias"] = np.zeros(vocabulary, np.float32)
+
+    def _draw(self, name: str, rows: int, columns: int, deviation: float) -> None:
+        values = self._random.standard_normal((rows, columns), np.float32)
+        self.values[f"{name}.weight"] = values * deviation

@@ -1,0 +1,62 @@
+"""All that a run needs to continue, in one safetensors file that is replaced atomically."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from shiftright.checkpoint.saving import write_tensors
+from shiftright.errors import ShiftrightError
+from shiftright.training.recipe import Recipe
+from shiftright.training.results import Validation
+
+FORMAT_VERSION = 1
+STATE_FILE = "state.safetensors"
+
+
+@dataclass
+class State:
+    recipe: Recipe
+    origin: dict[str, Any]  # the start, the languages and the digests of the data
+    pairs: int
+    dropped: dict[str, int]  # pairs, by the reason
+    step: int = 0
+    batches: int = 0
+    tokens: int = 0  # of targets
+    seconds: float = 0.0
+    losses: list[tuple[int, float]] = field(default_factory=list)  # by step, thinned out
+    validations: list[Validation] = field(default_factory=list)
+    best_step: int | None = None  # of the weights in the output folder, if they were validated
+
+
+def write_state(folder: Path, state: State, tensors: Mapping[str, Tensor]) -> None:
+    metadata = {"format_version": str(FORMAT_VERSION), "state": json.dumps(asdict(state))}
+    arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+    write_tensors(folder / STATE_FILE, arrays, metadata)
+
+
+def read_state(folder: Path) -> tuple[State, dict[str, Tensor]]:
+    path = folder / STATE_FILE
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata()
+            if (version := metadata["format_version"]) != str(FORMAT_VERSION):
+                raise ShiftrightError(
+                    f"{path} has format version {version}, and this shiftright reads version "
+                    f"{FORMAT_VERSION}. Resume with the release that wrote it, or fine-tune "
+                    "the model with --model."
+                )
+            values = json.loads(metadata["state"])
+            values["recipe"] = Recipe(**values["recipe"])
+            values["validations"] = [Validation(**one) for one in values["validations"]]
+            names = file.keys()
+            return State(**values), {name: file.get_tensor(name) for name in names}
+    except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise ShiftrightError(
+            f"Cannot resume from {path}: it is damaged ({error}). Restore it from a copy, or "
+            "fine-tune the model with --model."
+        ) from None
