@@ -11,9 +11,10 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import save_file
 
-from shiftright.checkpoint.folder import SINGLE_FILE
 from shiftright.checkpoint.tensors import Array
 from shiftright.families.family import Architecture
+
+WEIGHTS_FILE = "model.safetensors"
 
 
 def save_weights(
@@ -40,7 +41,7 @@ def save_weights(
         for module, part in parts:
             prefix = "" if module == "lm_head" else architecture.optional_prefix
             tensors[f"{prefix}{module}.{kind}"] = part.T if place.transposed else part
-    write_tensors(folder / SINGLE_FILE, tensors, {"format": "pt"})
+    write_tensors(folder / WEIGHTS_FILE, tensors, {"format": "pt"})
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Array], metadata: dict[str, str]) -> None:
@@ -48,7 +49,9 @@ def write_tensors(path: Path, tensors: Mapping[str, Array], metadata: dict[str, 
         temporary.touch()
         mode = temporary.stat().st_mode  # the library makes files that only their owner can read
         try:
-            save_file({k: np.asarray(v, order="C") for k, v in tensors.items()}, temporary, metadata)
+            save_file(
+                {k: np.asarray(v, order="C") for k, v in tensors.items()}, temporary, metadata
+            )
         except SafetensorError as error:
             raise OSError(None, str(error), str(path)) from None
         temporary.chmod(mode)

@@ -77,6 +77,7 @@ class RecipeFlags:
     weight_decay: Annotated[float | None, _learning(help="Of matrices.")] = None
     clip: Annotated[float | None, _learning(help="The largest gradient norm; 0 is off.")] = None
     dropout: Annotated[float | None, _learning(help="Raise it if the model overfits.")] = None
+    dropout_epochs: Annotated[int | None, _learning(help="Dropout grows over this many.")] = None
     label_smoothing: Annotated[float | None, _learning(help="From 0 to below 1.")] = None
     average: Annotated[
         float | None, _learning(help="Average the weights over about this share of the run.")

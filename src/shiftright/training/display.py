@@ -19,7 +19,9 @@ _LINE_SECONDS = 30
 
 class Display:
     def __init__(self, quiet: bool) -> None:
-        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self._console = Console(
+            stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False
+        )
         self._live: Live | None = None
         self._recent: deque[Step] = deque(maxlen=30)
         self._first: tuple[float, float] | None = None  # a time, and the budget spent by then

@@ -1,17 +1,11 @@
 """A model's BLEU, chrF and perplexity on sentence pairs. This needs no PyTorch."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
-
-from shiftright.model import Model
-from shiftright.search.answers import log_softmax
-from shiftright.training.direction import Direction
-from shiftright.training.pairs import Pair
 
 
 @dataclass(frozen=True)

@@ -26,17 +26,17 @@ class Learner:
         self._optimizers = _optimizers(network, recipe)
         self._averages = {name: weight.detach().clone() for name, weight in network.learned.items()}
 
-    def find_gradients(self, batches: Mapping[int, Sequence[Example]], tokens: int) -> float:
+    def find_gradients(self, batches: Mapping[int, Sequence[Example]], tokens: int, dropout: float = 1.0) -> float:
         """For this process's batches, by number. Returns the cross-entropy per token.
 
         `tokens` counts the labels of the whole update, so each weighs the same however the
-        update is split over batches and processes.
+        update is split over batches and processes. `dropout` multiplies the model's rates.
         """
         for weight in self.network.learned.values():
             weight.grad = None
         total = torch.zeros((), device=self.network.device)
         for number, examples in batches.items():
-            self._dropout.begin(number)
+            self._dropout.begin(number, dropout)
             smoothing = self._recipe.label_smoothing
             smoothed, plain = self.network.loss(examples, self._start_id, smoothing, self._dropout)
             (smoothed / tokens).backward()  # type: ignore[no-untyped-call]

@@ -116,10 +116,15 @@ class Run:
             tokens += corpus.target_tokens(number)
             if index % processes.count == processes.rank:
                 batches[number] = corpus.batch(number)
-        loss = self._learner.find_gradients(batches, tokens)
+        dropout = schedule.dropout_strength(state.recipe, self._epochs())
+        loss = self._learner.find_gradients(batches, tokens, dropout)
         if not math.isfinite(loss):
             raise self._diverged()
-        state.step, state.batches, state.tokens = state.step + 1, numbers.stop, state.tokens + tokens
+        state.step, state.batches, state.tokens = (
+            state.step + 1,
+            numbers.stop,
+            state.tokens + tokens,
+        )
         rate = schedule.learning_rate(state.recipe, state.step, before, self._spent())
         self._learner.update(state.step, rate)
         seconds = time.perf_counter() - started
@@ -152,7 +157,11 @@ class Run:
             return
         device, threads = str(self._processes.device), torch.get_num_threads()
         bleu, samples = self._validator.translate_candidate(device, threads)
-        result, best, keep = Validation(state.step, loss, bleu), self._best(), state.recipe.keep_best
+        result, best, keep = (
+            Validation(state.step, loss, bleu),
+            self._best(),
+            state.recipe.keep_best,
+        )
         is_best = bool(state.step) and (best is None or merit(result, keep) >= merit(best, keep))
         if is_best:
             self._output.publish()

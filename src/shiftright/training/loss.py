@@ -8,11 +8,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from shiftright.backends.torch.operations import Logits
 
-_CPU_CHUNK_ROWS = 256  # stays in the processor's cache
+_CPU_CHUNK_ROWS = 512  # stays in the processor's cache
 _GPU_CHUNK_ROWS = 4096
+_LEAST_PROBABILITY = 1e-37  # bounds the loss that is reported, not the gradient
 
 
 def cross_entropy(logits: Logits, labels: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
@@ -34,26 +36,32 @@ class _CrossEntropy(torch.autograd.Function):
         smoothing: float,
         with_gradients: bool,
     ) -> tuple[Tensor, Tensor]:
-        logits = Logits(hidden, matrix.to(hidden.dtype), bias)
+        narrow, mean_row = matrix.to(hidden.dtype), matrix.mean(0)
+        narrow_bias = None if bias is None else bias.to(hidden.dtype)
         to_hidden, to_matrix = torch.empty_like(hidden), torch.zeros_like(matrix)
-        plain, uniform = matrix.new_zeros(()), matrix.new_zeros(())
+        plain = matrix.new_zeros(())
+        # The sum of label logit - mean logit: what the uniform loss adds to the plain one.
+        margin = -(hidden.float().sum(0) @ mean_row)
+        margin -= 0 if bias is None else bias.mean() * len(labels)
         step = _CPU_CHUNK_ROWS if hidden.is_cpu else _GPU_CHUNK_ROWS
         for start in range(0, len(labels), step):
             rows = slice(start, start + step)
             wanted = labels[rows, None]
-            logprobs = logits.compute(rows).log_softmax(1)  # [rows, vocabulary]
-            plain -= logprobs.gather(1, wanted).sum()
-            uniform -= logprobs.sum() / len(matrix)
+            logits = functional.linear(hidden[rows], narrow, narrow_bias)  # [rows, vocabulary]
+            probabilities = logits.softmax(1)
+            of_labels = probabilities.gather(1, wanted).float()
+            plain -= of_labels.clamp(min=_LEAST_PROBABILITY).log().sum()
+            margin += logits.gather(1, wanted).float().sum()
             if with_gradients:
                 # d loss / d logits = probabilities - smoothed labels
-                errors = logprobs.exp_().sub_(smoothing / len(matrix))
-                errors.scatter_(1, wanted, errors.gather(1, wanted) - (1 - smoothing))
-                errors = errors.to(hidden.dtype)
-                to_hidden[rows] = errors @ logits.matrix
+                errors = probabilities.scatter_(
+                    1, wanted, (of_labels - (1 - smoothing)).to(hidden.dtype)
+                ).sub_(smoothing / len(matrix))
+                to_hidden[rows] = errors @ narrow
                 to_matrix += errors.T @ hidden[rows]
         context.save_for_backward(to_hidden, to_matrix)
         context.mark_non_differentiable(plain)
-        return (1 - smoothing) * plain + smoothing * uniform, plain
+        return plain + smoothing * margin, plain
 
     @staticmethod
     def backward(context: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:

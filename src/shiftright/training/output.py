@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from shiftright.checkpoint.folder import SINGLE_FILE
-from shiftright.checkpoint.saving import replacing
+from shiftright.checkpoint.saving import WEIGHTS_FILE, replacing
 from shiftright.errors import ShiftrightError
 
 # Everything of a model but its weights.
@@ -90,7 +89,7 @@ class Output:
             if self.state.exists():
                 shutil.rmtree(self._replaced, ignore_errors=True)
                 self.state.rename(self._replaced)
-            for name in SINGLE_FILE, self.plot.name, *DESCRIPTION_FILES:
+            for name in WEIGHTS_FILE, self.plot.name, *DESCRIPTION_FILES:
                 (self.folder / name).unlink(missing_ok=True)
             for log in self.logs.glob("events.out.tfevents.*"):
                 log.unlink()
@@ -102,7 +101,7 @@ class Output:
     def publish(self) -> None:
         """Makes the candidate the folder's model. The weights go last, and mark it complete."""
         missing = [name for name in DESCRIPTION_FILES if not (self.folder / name).exists()]
-        for name in *missing, SINGLE_FILE:
+        for name in *missing, WEIGHTS_FILE:
             if (self.candidate / name).exists():
                 with replacing(self.folder / name) as temporary:
                     shutil.copyfile(self.candidate / name, temporary)

@@ -55,7 +55,9 @@ def prepare(
         find_direction(open_checkpoint(model), *inputs.languages)  # fails before the long read
     origin = _names(inputs)
     if inputs.validation:
-        origin["validation data"], _ = _spool(inputs.validation, folder / VALIDATION_FILE, Counter())
+        origin["validation data"], _ = _spool(
+            inputs.validation, folder / VALIDATION_FILE, Counter()
+        )
     origin["training data"], count = _spool(inputs.training, spool, dropped)
     if not pretrained:
         say(f"Learning a vocabulary from {count:,} pairs.")
@@ -115,8 +117,7 @@ def fitting(
 
 def read_spool(path: Path) -> Iterator[Pair]:
     with path.open("rb") as file:
-        for source, target in map(json.loads, file):
-            yield source, target
+        yield from map(json.loads, file)
 
 
 def _spool(files: PairFiles, path: Path, dropped: Counter[str]) -> tuple[str, int]:

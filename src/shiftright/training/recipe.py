@@ -40,6 +40,7 @@ class Recipe:
     weight_decay: float = 0.0
     clip: float = 0.0
     dropout: float | None = 0.1  # None keeps a checkpoint's own
+    dropout_epochs: int = 0  # over which dropout grows from nothing
     label_smoothing: float = 0.1
     average: float = 0.05
     # Checks along the way.
@@ -69,7 +70,8 @@ PRESETS = {
         warmup_steps=100,
         weight_decay=0.1,
         clip=1.0,
-        dropout=0.15,
+        dropout=0.3,
+        dropout_epochs=12,
         average=0.1,
     ),
     "fine-tune": Recipe(
@@ -109,6 +111,7 @@ _WHOLE = {
     "max_length": (2, 8192),
     "seed": (0, 2**63 - 1),
     "warmup_steps": (0, 10**12),
+    "dropout_epochs": (0, 10**6),
     "valid_every": (1, 10**12),
     "valid_pairs": (1, 10**6),
     "save_every": (1, 10**12),

@@ -16,3 +16,8 @@ def learning_rate(recipe: Recipe, step: int, before: float, after: float) -> flo
     warmth = max(step / max(recipe.warmup_steps, 1), after / _MOST_WARMUP)  # 1 at the peak
     decay = {"linear": 1 - before, "inverse-sqrt": max(warmth, 1) ** -0.5, "constant": 1.0}
     return float(recipe.learning_rate * min(warmth, 1) * decay[recipe.schedule])
+
+
+def dropout_strength(recipe: Recipe, epochs: float) -> float:
+    """From 0 to 1. A model overfits only pairs that it has seen, so dropout may grow with them."""
+    return min(1.0, int(epochs) / recipe.dropout_epochs) if recipe.dropout_epochs else 1.0

@@ -13,13 +13,21 @@ class Dropout:
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._masks: dict[tuple[float, torch.dtype], Tensor] = {}
+        self._strength = 1.0
         self.begin(0)
 
-    def begin(self, batch: int) -> None:
-        """From here, masks depend only on the seed and this number, so a run can be resumed."""
+    def begin(self, batch: int, strength: float = 1.0) -> None:
+        """From here, masks depend only on the seed and `batch`, so a run can be resumed.
+
+        `strength` multiplies every rate.
+        """
+        if strength != self._strength:
+            self._masks.clear()
+        self._strength = strength
         self._random = np.random.default_rng([self._seed, 1, batch])
 
     def __call__(self, x: Tensor, rate: float) -> Tensor:
+        rate *= self._strength
         if not rate:
             return x
         start, size = int(self._random.integers(_STARTS)), x.numel()

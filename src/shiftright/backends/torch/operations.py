@@ -30,9 +30,8 @@ class Logits(NamedTuple):
     matrix: Tensor  # [vocabulary, width]
     bias: Tensor | None
 
-    def compute(self, rows: slice = slice(None)) -> Tensor:
-        matrix = self.matrix.to(self.hidden.dtype)
-        logits = functional.linear(self.hidden[rows], matrix).float()
+    def compute(self) -> Tensor:
+        logits = functional.linear(self.hidden, self.matrix.to(self.hidden.dtype)).float()
         return logits if self.bias is None else logits.add_(self.bias)
 
 
