@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from shiftright.checkpoint.checkpoint import Checkpoint
+from shiftright.errors import ShiftrightError
 from shiftright.text.tokenizer import Tokenizer
 from shiftright.training.corpus import Example
 from shiftright.training.pairs import Pair
@@ -13,20 +14,52 @@ from shiftright.translation.languages import translation_task
 @dataclass(frozen=True)
 class Direction:
     tokenizer: Tokenizer
-    prefix: str
     start_id: int
+    target_language: str | None
+    prefix: str = ""
+    codes: tuple[str | None, str | None] = (None, None)  # of the model's own language tokens
 
     def example(self, pair: Pair) -> Example:
-        return self.tokenizer.encode(self.prefix + pair[0]), self.tokenizer.encode_target(pair[1])
+        source = self.tokenizer.encode(self.prefix + pair[0], language=self.codes[0])
+        labels = self.tokenizer.encode_target(pair[1], language=self.codes[1])
+        if self.codes[1] and self.tokenizer.language_last:
+            *labels, code = labels  # decoding begins with it, and stops at the end token
+            labels = labels if code == self.start_id else [code, *labels]
+        return source, labels
 
 
 def find_direction(checkpoint: Checkpoint, source: str | None, target: str | None) -> Direction:
+    tokenizer = read_tokenizer(checkpoint)
+    start_id = checkpoint.settings.defaults.get("decoder_start_token_id")
+    if not tokenizer.languages:
+        _, task = translation_task(checkpoint.settings.tasks, source, target)
+        if start_id is None:
+            raise ShiftrightError("The model names no decoder_start_token_id. Add it to config.json.")
+        return Direction(tokenizer, start_id, target, task.prefix)
+    code = _own_code(target, tokenizer, "--to")
+    if tokenizer.kind == "MBart" or start_id is None:
+        start_id = tokenizer.languages[code]
+    if tokenizer.kind == "Marian":
+        return Direction(tokenizer, start_id, target, f">>{code}<< ")
+    return Direction(tokenizer, start_id, target, "", (_own_code(source, tokenizer, "--from"), code))
+
+
+def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     config = checkpoint.config
-    tokenizer = Tokenizer(checkpoint.folder, config["model_type"], config.get("tokenizer_class"))
-    _, task = translation_task(checkpoint.settings.tasks, source, target)
-    return Direction(tokenizer, task.prefix, checkpoint.settings.defaults["decoder_start_token_id"])
+    return Tokenizer(checkpoint.folder, config["model_type"], config.get("tokenizer_class"))
 
 
 def task_name(source: str | None, target: str | None) -> str:
-    codes = [re.split("[-_]", code.lower())[0] for code in (source or "src", target or "tgt")]
-    return f"translation_{codes[0]}_to_{codes[1]}"
+    return f"translation_{_language(source or 'src')}_to_{_language(target or 'tgt')}"
+
+
+def _language(code: str) -> str:
+    return re.split("[-_]", code.lower())[0]
+
+
+def _own_code(given: str | None, tokenizer: Tokenizer, flag: str) -> str:
+    codes = list(tokenizer.languages)
+    fitting = [given] if given in codes else [code for code in codes if _language(code) == given]
+    if len(fitting) != 1:
+        raise ShiftrightError(f"{flag} must be one of this model's languages: {', '.join(codes)}.")
+    return fitting[0]

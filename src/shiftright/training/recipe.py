@@ -70,8 +70,8 @@ PRESETS = {
         warmup_steps=100,
         weight_decay=0.1,
         clip=1.0,
-        dropout=0.3,
-        dropout_epochs=12,
+        dropout=0.25,
+        dropout_epochs=8,
         average=0.1,
     ),
     "fine-tune": Recipe(

@@ -14,6 +14,7 @@ from shiftright.ops import AttentionSite
 
 Indices = NDArray[np.int64]
 EMPTY = -1
+_COLUMN_MULTIPLE = 16  # whole vectors for the softmax, and fewer shapes to compile kernels for
 
 
 class Cells(NamedTuple):
@@ -42,7 +43,7 @@ class Grid(NamedTuple):
 def pack(query_lengths: Indices, key_lengths: Indices, causal: bool, device: torch.device) -> Grid:
     """Lays whole sequences side by side in rows as long as the longest, so few cells are empty."""
     lengths = np.stack([query_lengths, key_lengths], axis=1)
-    columns = lengths.max(axis=0)
+    columns = -(-lengths.max(axis=0) // _COLUMN_MULTIPLE) * _COLUMN_MULTIPLE
     starts, rows = _fill_rows(lengths, columns)
     queries, query_owner = _cells(starts[:, 0], query_lengths, rows, columns[0], device)
     keys, key_owner = _cells(starts[:, 1], key_lengths, rows, columns[1], device)
@@ -74,18 +75,19 @@ def attention(
 ) -> Tensor:
     """softmax(Q Kᵀ * scale + mask) V for each head of [rows, columns, heads * head_size]."""
     spec = site.spec
-    # On a CPU, the fused kernel is many times slower in bfloat16.
-    dtype = torch.float32 if query.is_cpu else query.dtype
     query, key, value = (
-        x.to(dtype).unflatten(-1, (-1, spec.head_size)).transpose(1, 2) for x in (query, key, value)
+        x.unflatten(-1, (-1, spec.head_size)).transpose(1, 2) for x in (query, key, value)
     )
     if (group := spec.heads // spec.key_heads) > 1:
         key, value = key.repeat_interleave(group, 1), value.repeat_interleave(group, 1)
-    if dropout:
-        heads = dropout((query @ key.mT * site.scale + mask).softmax(-1)).to(dtype) @ value
+    mask = mask.to(query.dtype)
+    # On a CPU, the fused kernel is many times slower in bfloat16.
+    if dropout or (query.is_cpu and query.dtype == torch.bfloat16):
+        weights = ((query * site.scale) @ key.mT).add_(mask).softmax(-1)
+        heads = (dropout(weights) if dropout else weights) @ value
     else:
         heads = functional.scaled_dot_product_attention(
-            query, key, value, mask.to(dtype), scale=site.scale
+            query, key, value, mask, scale=site.scale
         )
     return heads.transpose(1, 2).flatten(2)
 

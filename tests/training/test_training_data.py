@@ -1,0 +1,121 @@
+"""Reading pairs, learning a vocabulary, and cutting batches."""
+
+import gzip
+import json
+
+import pytest
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+from toy import toy_pairs
+
+from shiftright import ShiftrightError
+from shiftright.text.tokenizer import Tokenizer
+from shiftright.training.corpus import Corpus, write_corpus
+from shiftright.training.pairs import pair_files
+from shiftright.training.vocabulary import END, PAD, learn_vocabulary
+
+PAIRS = [("A dog.", "Ein Hund."), ('Say "hi"', "Sag „hallo“"), ("Five", "Fünf")]
+
+
+def read(folder, encoding="utf-8", **contents):
+    for name, content in contents.items():
+        data = content.encode() if isinstance(content, str) else content
+        (folder / name.replace("_", ".")).write_bytes(data)
+    paths = [folder / name.replace("_", ".") for name in contents]
+    named = (*paths, None) if len(paths) == 2 else (None, None, *paths)
+    return list(pair_files(*named, encoding, ("en", "de")))
+
+
+def test_only_line_feeds_end_lines(tmp_path):
+    sources = ["a", "b\u2028c", "d", "e\rf", "g\x85\x0ch", "i"]
+    found = read(tmp_path, en="\n".join(sources), de="1\n2\n3\n4\n5\n6\n")
+    assert found == list(zip(sources, "123456", strict=True))
+
+
+def test_unequal_files_are_refused_with_both_counts(tmp_path):
+    with pytest.raises(ShiftrightError, match=r"has 6 lines, but .* has 5"):
+        read(tmp_path, en="a\n" * 6, de="b\n" * 5)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_files_as_people_save_them(tmp_path, encoding, end, pack):
+    def saved(lines):
+        return pack(end.join(lines).encode(encoding))
+
+    sources, targets = zip(*PAIRS, strict=True)
+    assert read(tmp_path, en=saved(sources), de=saved([*targets, "", ""])) == PAIRS
+    assert read(tmp_path, a_tsv_gz=saved([*map("\t".join, PAIRS), "", ""])) == PAIRS
+    records = [json.dumps({"source": s, "target": t}) for s, t in PAIRS]
+    assert read(tmp_path, a_jsonl_gz=saved(["", *records])) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        {"a_tsv": 'Source\tTarget\n"Say ""hi"""\tSag\t\n'},
+        {"a_tsv": 'de\ten\nSag\tSay "hi"\n'},
+        {"a_jsonl": r'{"id": 1, "translation": {"de": "Sag", "en": "Say \"hi\""}}'},
+        {"a_jsonl": r'{"de": "Sag", "en": "Say \"hi\""}'},
+    ],
+)
+def test_headers_quotes_and_keys(tmp_path, contents):
+    assert read(tmp_path, **contents) == [('Say "hi"', "Sag")]
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        ({"a_tsv": "a\tb\nc,d\n"}, "line 2 has 0 tabs"),
+        ({"a_tsv": "a\tb\tc\n"}, "line 1 has 2 tabs"),
+        ({"a_tsv": b"a\tb\nf\xfcnf\tc"}, "line 2 is not valid utf-8"),
+        ({"a_tsv": "a\tb\n".encode("utf-16-le")}, "NUL"),
+        ({"a_tsv": gzip.compress(b"a\tb\n" * 99)[:-9]}, "cut short"),
+        ({"a_tsv": "a" * 1_100_000}, "longer than"),
+        ({"en": "a\rb\r", "de": "c\rd\r"}, "CR alone"),
+        ({"a_jsonl": '{"source": "a", "target": 5}'}, "line 1 is not a JSON object"),
+        ({"a_jsonl": r'{"source": "a", "target": "\ud800"}'}, "line 1"),
+        ({"a_jsonl": '\n["a", "b"]'}, "line 2"),
+    ],
+)
+def test_faults_are_named(tmp_path, contents, message):
+    with pytest.raises(ShiftrightError, match=message):
+        read(tmp_path, **contents)
+
+
+def test_an_encoding_can_be_named(tmp_path):
+    assert read(tmp_path, "windows-1252", a_tsv=b"five\tf\xfcnf") == [("five", "fünf")]
+
+
+@pytest.fixture(scope="module")
+def tokenizers(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vocabulary")
+    assert learn_vocabulary([t for pair in toy_pairs(50) for t in pair], 300, folder) == 300
+    return Tokenizer(folder, "marian"), transformers.AutoTokenizer.from_pretrained(folder)
+
+
+@given(st.text() | st.sampled_from(["  fünf\t▁ 猫 🐈 ", "<s>one</s> <unk> , .", "हिन्दी\r\n"]))
+def test_any_text_comes_back_exactly_and_transformers_agrees(tokenizers, text):
+    ours, theirs = tokenizers
+    ids = ours.encode(text)
+    assert ids == theirs(text).input_ids
+    if PAD not in text and END not in text:
+        assert ours.decode(ids) == text == theirs.decode(ids, skip_special_tokens=True)
+
+
+@given(st.lists(st.tuples(st.integers(1, 60), st.integers(1, 60)), min_size=1), st.integers(1, 300))
+def test_each_epoch_serves_every_pair_once_in_even_batches(tmp_path_factory, lengths, limit):
+    folder = tmp_path_factory.mktemp("corpus")
+    examples = [([i] * source, [70_000 + i] * target) for i, (source, target) in enumerate(lengths)]
+    write_corpus(examples, folder)
+    corpus = Corpus(folder, limit, seed=0)
+    count = corpus.batches_per_epoch
+    for epoch in 1, 0:
+        numbers = range(epoch * count, (epoch + 1) * count)
+        batches = [corpus.batch(number) for number in numbers]
+        assert sorted(example for batch in batches for example in batch) == examples
+        for number, batch in zip(numbers, batches, strict=True):
+            assert 0 < corpus.target_tokens(number) == sum(len(target) for _, target in batch)
+            assert sum(max(map(len, example)) for example in batch) <= limit + 60
