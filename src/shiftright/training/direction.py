@@ -34,14 +34,18 @@ def find_direction(checkpoint: Checkpoint, source: str | None, target: str | Non
     if not tokenizer.languages:
         _, task = translation_task(checkpoint.settings.tasks, source, target)
         if start_id is None:
-            raise ShiftrightError("The model names no decoder_start_token_id. Add it to config.json.")
+            raise ShiftrightError(
+                "The model names no decoder_start_token_id. Add it to config.json."
+            )
         return Direction(tokenizer, start_id, target, task.prefix)
     code = _own_code(target, tokenizer, "--to")
     if tokenizer.kind == "MBart" or start_id is None:
         start_id = tokenizer.languages[code]
     if tokenizer.kind == "Marian":
         return Direction(tokenizer, start_id, target, f">>{code}<< ")
-    return Direction(tokenizer, start_id, target, "", (_own_code(source, tokenizer, "--from"), code))
+    return Direction(
+        tokenizer, start_id, target, "", (_own_code(source, tokenizer, "--from"), code)
+    )
 
 
 def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:

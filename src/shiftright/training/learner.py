@@ -26,7 +26,9 @@ class Learner:
         self._optimizers = _optimizers(network, recipe)
         self._averages = {name: weight.detach().clone() for name, weight in network.learned.items()}
 
-    def find_gradients(self, batches: Mapping[int, Sequence[Example]], tokens: int, dropout: float = 1.0) -> float:
+    def find_gradients(
+        self, batches: Mapping[int, Sequence[Example]], tokens: int, dropout: float = 1.0
+    ) -> float:
         """For this process's batches, by number. Returns the cross-entropy per token.
 
         `tokens` counts the labels of the whole update, so each weighs the same however the

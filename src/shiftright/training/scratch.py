@@ -83,7 +83,15 @@ class RandomWeights:
         self.values[f"{name}.weight"] = np.ones(width, np.float32)
         self.values[f"{name}.bias"] = np.zeros(width, np.float32)
 
-    def linear(self, name: str, outputs: int, inputs: int, bias: bool, gated: bool = False, rectified: bool = False) -> None:
+    def linear(
+        self,
+        name: str,
+        outputs: int,
+        inputs: int,
+        bias: bool,
+        gated: bool = False,
+        rectified: bool = False,
+    ) -> None:
         # A sublayer starts out adding little, so a deep stack starts near the identity.
         gain = 0.25 if name.endswith(("output", "contract")) else 0.7
         self._draw(name, outputs, inputs, gain * inputs**-0.5)

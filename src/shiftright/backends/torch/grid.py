@@ -86,9 +86,7 @@ def attention(
         weights = ((query * site.scale) @ key.mT).add_(mask).softmax(-1)
         heads = (dropout(weights) if dropout else weights) @ value
     else:
-        heads = functional.scaled_dot_product_attention(
-            query, key, value, mask, scale=site.scale
-        )
+        heads = functional.scaled_dot_product_attention(query, key, value, mask, scale=site.scale)
     return heads.transpose(1, 2).flatten(2)
 
 

@@ -58,7 +58,13 @@ class TorchWeights:
         return Norm(self._weight(name, torch.float32, width), bias, spec.epsilon)
 
     def linear(
-        self, name: str, outputs: int, inputs: int, bias: bool, gated: bool = False, rectified: bool = False
+        self,
+        name: str,
+        outputs: int,
+        inputs: int,
+        bias: bool,
+        gated: bool = False,
+        rectified: bool = False,
     ) -> Linear:
         self.projections.append(name)
         matrix = self._weight(name, self.dtype, outputs, inputs)
