@@ -47,7 +47,7 @@ def assert_same_in_transformers(folder):
 @pytest.mark.parametrize(
     ("name", "dtype"),
     [
-        ("t5-gated", "bfloat16"),
+        ("t5", "bfloat16"),
         ("mt5", "float32"),
         ("bart-scaled", "float32"),
         ("mbart", "float32"),

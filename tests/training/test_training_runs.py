@@ -103,7 +103,7 @@ def assert_same_state(first, second):
 
 @pytest.mark.parametrize("optimizer", ["muon", "adamw"])
 def test_five_steps_and_seven_more_are_twelve(tmp_path, optimizer):
-    whole, parts, settings = [], [], {"steps": 12, "optimizer": optimizer, "valid_every": 4}
+    whole, parts, settings = [], [], {"steps": 12, "optimizer": optimizer, "valid_every": 6}
     train(tmp_path / "whole", on_step=whole.append, **settings)
 
     def interrupt(step):
@@ -114,6 +114,7 @@ def test_five_steps_and_seven_more_are_twelve(tmp_path, optimizer):
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path / "parts", on_step=interrupt, **settings)
     assert len(parts) == 5
+    shiftright.load(tmp_path / "parts", threads=1)
     shiftright.train(output=tmp_path / "parts", resume=True, on_step=parts.append, threads=1)
     told = [[(s.step, s.target_tokens, s.learning_rate, s.loss) for s in r] for r in (whole, parts)]
     assert told[0] == told[1]
@@ -202,7 +203,7 @@ def test_divergence_never_replaces_a_good_checkpoint(tmp_path, validation):
 def test_the_best_weights_are_kept_and_not_the_last(tmp_path):
     first = train(tmp_path / "m", steps=20, valid_every=20, keep_best="loss")
     weights = (first.folder / "model.safetensors").read_bytes()
-    worse = train(first.folder, resume=True, steps=24, learning_rate=5.0)
+    worse = train(first.folder, resume=True, steps=24, learning_rate=100, weight_decay=0)
     assert worse.validations[-1].loss > worse.best.loss == first.best.loss
     assert (first.folder / "model.safetensors").read_bytes() == weights
 

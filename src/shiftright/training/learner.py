@@ -76,7 +76,7 @@ class Learner:
         return all(bool(tensor.isfinite().all()) for tensor in self.state().values())
 
     def state(self) -> dict[str, Tensor]:
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for name, weight in self.network.learned.items():
             tensors |= {f"{name}/value": weight.detach(), f"{name}/average": self._averages[name]}
             for optimizer in self._optimizers:

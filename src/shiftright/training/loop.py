@@ -25,6 +25,7 @@ from shiftright.training.state import State, write_state
 from shiftright.training.validation import Validator, merit
 
 _VALIDATIONS = 10  # per run, by default
+_TRAINING_RATIO = 5  # tokens trained on per token validated, at least
 _SAVE_SECONDS = 120
 _PLOT_SECONDS = 60
 _MOST_LOSSES = 2000  # kept for the plot
@@ -79,33 +80,45 @@ class Run:
         state, recipe = self._state, self._recipe
         if self._spent() == 1:
             return 0
-        began, saved_at, stop = time.monotonic() - state.seconds, state.seconds, 0.0
+        self._processes.largest(0)  # all have read the files before the first replaces any
         if not state.step:
             self._save()  # later candidates replace the file that holds the first weights
             if state.origin["model"]:
                 self._validate()
+        began, saved_at, stop = time.monotonic() - state.seconds, state.seconds, 0.0
         while (before := self._spent()) < 1 and not stop:
             step = self._update(before)
             # The clock runs one validation ahead, so that the last one ends within the budget.
-            seconds = time.monotonic() - began + self._validation_seconds
-            state.seconds, stop = self._processes.largest(max(seconds, state.seconds), received())
-            after = self._spent()
-            if recipe.valid_every:
-                is_check = state.step % recipe.valid_every == 0
-            else:
-                is_check = int(after * _VALIDATIONS) > int(before * _VALIDATIONS)
-            if recipe.save_every:
-                is_due = state.step % recipe.save_every == 0
-            else:
-                is_due = state.seconds - saved_at > _SAVE_SECONDS
-            if is_check or after == 1:
+            ahead = min(self._validation_seconds, (recipe.minutes or 0) * 60 / _VALIDATIONS)
+            seconds = max(time.monotonic() - began + ahead, state.seconds)
+            state.seconds, stop = self._processes.largest(seconds, received())
+            is_validated = self._is_time_to_validate(before)
+            if is_validated:
                 self._validate()
-            if is_check or is_due or stop or after == 1:
+            if is_validated or stop or self._is_time_to_save(saved_at):
+                if not is_validated and state.best_step is None:
+                    self._publish_latest()
                 self._save()
                 saved_at = state.seconds
             if on_step:
                 on_step(step)
         return int(stop) if self._spent() < 1 else 0
+
+    def _is_time_to_validate(self, before: float) -> bool:
+        state, after = self._state, self._spent()
+        if after == 1 or self._validator is None:
+            return after == 1
+        if self._recipe.valid_every:
+            return state.step % self._recipe.valid_every == 0
+        is_worth_it = (
+            state.tokens - state.validated_tokens >= _TRAINING_RATIO * self._validator.tokens
+        )
+        return is_worth_it and int(after * _VALIDATIONS) > int(before * _VALIDATIONS)
+
+    def _is_time_to_save(self, saved_at: float) -> bool:
+        if self._recipe.save_every:
+            return self._state.step % self._recipe.save_every == 0
+        return self._state.seconds - saved_at > _SAVE_SECONDS
 
     def _update(self, before: float) -> Step:
         state, corpus, processes = self._state, self._corpus, self._processes
@@ -143,18 +156,15 @@ class Run:
             self._log.step(step)
 
     def _validate(self) -> None:
-        """Publishes the averaged weights if they are the best so far, or cannot be judged."""
-        if not self._log:
+        """Publishes the averaged weights if they are the best so far."""
+        if self._validator is None or self._log is None:
+            self._publish_latest()
             return
         state, started = self._state, time.monotonic()
         with self._learner.averaged() as network:
-            loss = self._validator.loss(network) if self._validator else self._probe(network)
-            if not math.isfinite(loss) or not self._learner.is_finite():
-                raise self._diverged()
+            loss = self._validator.loss(network)
+            self._check_finite(loss)
             network.save(self._output.candidate)
-        if self._validator is None:
-            self._output.publish()
-            return
         device, threads = str(self._processes.device), torch.get_num_threads()
         bleu, samples = self._validator.translate_candidate(device, threads)
         result, best, keep = (
@@ -169,17 +179,26 @@ class Run:
         state.validations.append(result)
         self._display.validation(result, samples, is_best)
         self._log.validation(result, samples)
-        self._validation_seconds = time.monotonic() - started if state.step else 0.0
+        state.validated_tokens, self._validation_seconds = state.tokens, time.monotonic() - started
 
-    def _probe(self, network: Network) -> float:
-        """Finite weights can still be large enough to overflow."""
-        return float(network.loss(self._corpus.batch(self._state.batches), self._start_id)[1])
+    def _publish_latest(self) -> None:
+        """Until weights have been validated, the folder gets the latest."""
+        if self._processes.is_first:
+            with self._learner.averaged() as network:
+                # Finite weights can still be large enough to overflow.
+                batch = self._corpus.batch(self._state.batches)
+                self._check_finite(float(network.loss(batch, self._start_id)[1]))
+                network.save(self._output.candidate)
+            self._output.publish()
+
+    def _check_finite(self, loss: float = 0.0) -> None:
+        if not math.isfinite(loss) or not self._learner.is_finite():
+            raise self._diverged()
 
     def _save(self) -> None:
         if not self._processes.is_first:
             return
-        if not self._learner.is_finite():
-            raise self._diverged()
+        self._check_finite()
         write_state(self._output.state, self._state, self._learner.state())
         is_last = self._spent() == 1
         if self._state.step and (is_last or time.monotonic() - self._drawn_at > _PLOT_SECONDS):

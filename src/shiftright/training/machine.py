@@ -20,7 +20,7 @@ def tuned(threads: int) -> Iterator[None]:
     earlier = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             yield
     finally:
         torch.set_num_threads(earlier)

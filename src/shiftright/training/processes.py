@@ -28,7 +28,8 @@ class Processes:
         if self.count > 1:
             flat = torch.cat([tensor.ravel() for tensor in tensors])
             distributed.all_reduce(flat)
-            for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            parts = flat.split_with_sizes([tensor.numel() for tensor in tensors])
+            for tensor, part in zip(tensors, parts, strict=True):
                 tensor.copy_(part.view_as(tensor))
 
     def largest(self, *values: float) -> list[float]:

@@ -20,7 +20,8 @@ _TOKEN_IDS = {"pad_token_id": PAD_ID, "eos_token_id": END_ID, "decoder_start_tok
 
 
 def write_new_model(folder: Path, recipe: Recipe, vocabulary: int, task: str) -> None:
-    config = _config(recipe, vocabulary) | {"task_specific_params": {task: {}}}
+    config = _config(recipe, vocabulary)
+    config["task_specific_params"] = {task: {}}
     architecture = families.describe(config)
     assert architecture.spec.encoder is not None
     weights = RandomWeights(recipe.seed)
@@ -29,8 +30,7 @@ def write_new_model(folder: Path, recipe: Recipe, vocabulary: int, task: str) ->
     save_weights(folder, architecture, weights.values, {"encoder.tokens": ["shared"]})
     write_json(folder / "config.json", config)
     # Without a max_length, transformers stops after 20 tokens.
-    limit = {"max_length": max(2 * recipe.max_length, 512)}
-    limit["max_length"] = min(limit["max_length"], config["max_position_embeddings"])
+    limit = {"max_length": config["max_position_embeddings"]}
     write_json(folder / "generation_config.json", _TOKEN_IDS | limit)
 
 

@@ -27,6 +27,7 @@ class State:
     step: int = 0
     batches: int = 0
     tokens: int = 0  # of targets
+    validated_tokens: int = 0  # that had been trained on at the last validation
     seconds: float = 0.0
     losses: list[tuple[int, float]] = field(default_factory=list)  # by step, thinned out
     validations: list[Validation] = field(default_factory=list)

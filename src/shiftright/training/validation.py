@@ -38,7 +38,7 @@ class Validator:
         self._candidate = output.candidate
         self._start_id = direction.start_id
         self._languages = state.origin["source language"], state.origin["target language"]
-        self._tokens = sum(len(labels) for _, labels in self._examples)
+        self.tokens = sum(len(labels) for _, labels in self._examples)
         sizes = sum(max(map(len, example)) for example in self._examples)
         self._batches = min(math.ceil(sizes / recipe.batch_tokens), len(self._examples))
         references = [[target for _, target in self._pairs]]
@@ -47,7 +47,7 @@ class Validator:
 
     def loss(self, network: Network) -> float:
         batches = (self._examples[first :: self._batches] for first in range(self._batches))
-        return sum(float(network.loss(b, self._start_id)[1]) for b in batches) / self._tokens
+        return sum(float(network.loss(b, self._start_id)[1]) for b in batches) / self.tokens
 
     def translate_candidate(self, device: str, threads: int) -> tuple[float, list[Sample]]:
         """Loads the saved weights as a user would. Returns their BLEU and a few translations."""

@@ -37,7 +37,7 @@ def learn_vocabulary(texts: Iterable[str], size: int, folder: Path) -> int:
     tokenizer.post_processor = processors.TemplateProcessing(
         f"$A {END}", special_tokens=[(END, END_ID)]
     )
-    trainer = trainers.BpeTrainer(  # type: ignore[no-untyped-call]
+    trainer = trainers.BpeTrainer(
         vocab_size=size,
         min_frequency=2,
         special_tokens=[PAD, END],

@@ -76,7 +76,7 @@ def attention(
     """softmax(Q Kᵀ * scale + mask) V for each head of [rows, columns, heads * head_size]."""
     spec = site.spec
     query, key, value = (
-        x.unflatten(-1, (-1, spec.head_size)).transpose(1, 2) for x in (query, key, value)
+        torch.unflatten(x, -1, (-1, spec.head_size)).transpose(1, 2) for x in (query, key, value)
     )
     if (group := spec.heads // spec.key_heads) > 1:
         key, value = key.repeat_interleave(group, 1), value.repeat_interleave(group, 1)
