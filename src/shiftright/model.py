@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +22,9 @@ from shiftright.summaries import summarize
 from shiftright.text.tokenizer import Tokenizer
 from shiftright.translation.languages import translation_task
 from shiftright.translation.translator import Translator
+
+if TYPE_CHECKING:
+    from shiftright.explain.explanation import Explanation
 
 MAX_THREADS = 256
 
@@ -64,6 +67,8 @@ class Model:
     def __init__(self, checkpoint: Checkpoint, tokenizer: Tokenizer, backend: Backend) -> None:
         self.spec = checkpoint.spec
         self.tokenizer = tokenizer
+        self._checkpoint = checkpoint
+        self._backend = backend
         self._settings = checkpoint.settings
         self._requests = Requests(checkpoint.spec, checkpoint.settings, tokenizer)
         self._scheduler = Scheduler(backend)
@@ -158,6 +163,23 @@ class Model:
         self._scheduler.run([job])
         return job.logits
 
+    def explain(
+        self,
+        text: str,
+        source: str | None = None,
+        target: str | None = None,
+        **options: Any,
+    ) -> "Explanation":
+        """Records every step of one decode. With a language, it explains the translation task."""
+        from shiftright.explain.record import explain
+
+        def generator(given: Mapping[str, Any]) -> Generator:
+            if source is None and target is None:
+                return self._generator(Task("", {}), given)
+            return self._translation_generator(source, target, given)[1]
+
+        return explain(self._checkpoint, self._backend, generator, text, **options)
+
     def _generator(self, task: Task, given: Mapping[str, Any]) -> Generator:
         defaults = {**self._settings.defaults, **task.defaults}
         options = resolve(defaults, given, self.spec.decoder.vocabulary)
@@ -171,6 +193,13 @@ class Model:
     def _translator(
         self, source: str | None, target: str | None, given: Mapping[str, Any]
     ) -> Translator:
+        language, generator = self._translation_generator(source, target, given)
+        own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
+        return Translator(generator, language, retry=not own_limit)
+
+    def _translation_generator(
+        self, source: str | None, target: str | None, given: Mapping[str, Any]
+    ) -> tuple[str, Generator]:
         language, task = translation_task(self._settings.tasks, source, target)
         task = replace(task, defaults={"num_beams": 4, **task.defaults})
         generator = self._single_text_generator(task, given)
@@ -180,8 +209,7 @@ class Model:
             generator = replace(
                 generator, options=replace(generator.options, suppress_tokens=banned)
             )
-        own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
-        return Translator(generator, language, retry=not own_limit)
+        return language, generator
 
 
 def _labelled(texts: Any, limit: int = MAX_CHARACTERS) -> list[tuple[str, str]]:

@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from shiftright.cli import commands
+from shiftright.cli.explain import explain
 from shiftright.cli.flags import with_flag_groups
 from shiftright.cli.translate import translate
 from shiftright.errors import ShiftrightError, ShiftrightWarning
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 for command in translate, commands.summarize, commands.generate, commands.score:
     app.command()(with_flag_groups(command))
+app.command()(with_flag_groups(explain))
 
 
 def main() -> None:

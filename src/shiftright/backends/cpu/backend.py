@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from shiftright.backends.cpu import _native, machine
 from shiftright.backends.cpu.recorder import Recorder
+from shiftright.backends.cpu.taps import Caches, Taps
 from shiftright.backends.cpu.weights import PackedWeights
 from shiftright.checkpoint.parameters import Parameters
 from shiftright.ops import Batch
@@ -27,25 +28,32 @@ class CpuBackend:
         def cache(layers: int, attention: AttentionSpec) -> _native.Cache:
             return _native.Cache(runtime, layers, attention.key_heads, attention.head_size, element)
 
+        def caches() -> Caches:
+            past = cache(spec.decoder.layers, spec.decoder.attention)
+            if not spec.encoder:
+                return Caches(past, None, None)
+            memory = cache(spec.decoder.layers, spec.decoder.attention)
+            return Caches(past, cache(1, spec.encoder.attention), memory)
+
         decoder = Decoder(weights, spec)
-        past = cache(spec.decoder.layers, spec.decoder.attention)
+        encoder = Encoder(weights, spec.encoder) if spec.encoder else None
+        past, source, memory = caches()
         self.page_slots = past.page_slots
         self.past_page_bytes = past.page_bytes
         self.memory_page_bytes = 0
-        memory = memories = None
+        memories = None
 
-        if spec.encoder:
-            source = cache(1, spec.encoder.attention)
-            memory = cache(spec.decoder.layers, spec.decoder.attention)
+        if encoder and source and memory:
             self.memory_page_bytes = source.page_bytes + memory.page_bytes
             ops = Recorder(source, memory)
-            encoded = Encoder(weights, spec.encoder)(ops)
-            memories = decoder.remember(ops, encoded)
+            memories = decoder.remember(ops, encoder(ops))
             self._encoder, _ = ops.graph.compile(runtime)
 
         ops = Recorder(past, memory)
         hidden, self._head = decoder(ops, memories)
         self._decoder, (self._hidden,) = ops.graph.compile(runtime, hidden)
+        # Caches of their own leave running jobs their slots, and take no memory until written.
+        self.taps = Taps(runtime, encoder, decoder, caches())
 
     def encode(self, batch: Batch) -> None:
         self._encoder.run(batch, [], [])

@@ -1,0 +1,147 @@
+"""One teacher-forced pass that keeps what the fast path throws away.
+
+It runs the kernels and weights of decoding, so its values are the ones that decoding saw.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftright.backends.cpu import _native
+from shiftright.backends.cpu.graph import Graph, Symbol
+from shiftright.backends.cpu.recorder import Recorder
+from shiftright.backends.cpu.weights import as_matrix
+from shiftright.checkpoint.tensors import Array
+from shiftright.ops import NO_SLOT, AttentionSite, Batch
+from shiftright.transformer.decoder import Decoder
+from shiftright.transformer.encoder import Encoder
+
+Floats = NDArray[np.float32]
+
+
+class Caches(NamedTuple):
+    past: _native.Cache
+    source: _native.Cache | None
+    memory: _native.Cache | None
+
+
+class AttentionTap(NamedTuple):
+    site: AttentionSite
+    queries: Floats  # [tokens, heads * head_size]
+    keys: Floats  # [key tokens, key_heads * head_size]
+    bias: Array | None = None  # [heads * distances], as from Weights.distance_bias
+
+
+class LayerTap(NamedTuple):
+    self_attention: AttentionTap
+    cross_attention: AttentionTap | None
+    output: Floats  # [tokens, width], through the stack's final norm
+
+
+class Taps:
+    """The caller keeps the scheduler paused, because the runtime takes one call at a time."""
+
+    def __init__(
+        self,
+        runtime: _native.Runtime,
+        encoder: Encoder | None,
+        decoder: Decoder,
+        caches: Caches,
+    ) -> None:
+        self._runtime = runtime
+        self._encoder = encoder
+        self._decoder = decoder
+        self._caches = caches
+        self.depth = len(decoder.layers)
+
+    def layers(
+        self, source: Sequence[int], tokens: Sequence[int], wanted: Sequence[int]
+    ) -> list[LayerTap]:
+        decoder, (past, source_cache, memory) = self._decoder, self._caches
+        memories, source_keys = None, []
+        if self._encoder and source_cache:
+            ops = _NotingRecorder(source_cache, memory)
+            memories = decoder.remember(ops, self._encoder(ops))
+            source_keys = self._run(ops.graph, _run_of(source), [ops.keys[i] for i in wanted])
+
+        ops = _NotingRecorder(past, memory)
+        x, outputs = decoder.embeddings(ops), []
+        for index, layer in enumerate(decoder.layers):
+            x = layer(ops, x, memories[index] if memories else None)
+            outputs.append(decoder.final_norm(ops, x))
+        kinds = [outputs, ops.queries, ops.keys, *([ops.cross_queries] if memories else [])]
+        batch = _run_of(tokens, len(source) - 1 if memories else NO_SLOT)
+        values = iter(self._run(ops.graph, batch, [kind[i] for i in wanted for kind in kinds]))
+
+        taps = []
+        for place, index in enumerate(wanted):
+            output, (site, bias) = next(values), ops.sites[index]
+            own = AttentionTap(site, next(values), next(values), bias)
+            cross = None
+            if memories:
+                cross = AttentionTap(ops.cross_sites[index], next(values), source_keys[place])
+            taps.append(LayerTap(own, cross, output))
+        return taps
+
+    def picks(self, hidden: Floats) -> list[tuple[int, float]]:
+        """The head's best token and its log-probability for each row of [rows, width]."""
+        # The rows enter a program as an embedding table, in which row i is "token" i.
+        graph, rows = Graph(), np.ascontiguousarray(hidden)
+        table = as_matrix(rows)
+        x = graph.record(_native.Program.embed, table, False, 0, 1.0, width=rows.shape[1])
+        program, (view,) = graph.compile(self._runtime, x)
+        queries = _native.Queries()
+        for _ in rows:
+            queries.best(1, [0.0], [])
+        answers = program.select(_run_of(range(len(rows))), view, self._decoder.head, queries)
+        return [(token, logprob) for ((_, _, token, logprob),) in answers]
+
+    def _run(self, graph: Graph, batch: Batch, symbols: list[Symbol]) -> list[Floats]:
+        program, views = graph.compile(self._runtime, *symbols)
+        outs = [np.empty((len(batch.token_ids), s.width), np.float32) for s in symbols]
+        program.run(batch, views, outs)
+        return outs
+
+
+class _NotingRecorder(Recorder):
+    """Notes the inputs of each decoder layer's attention, in the order of the layers."""
+
+    def __init__(self, cache: _native.Cache, memory: _native.Cache | None) -> None:
+        super().__init__(cache, memory)
+        self.queries: list[Symbol] = []
+        self.keys: list[Symbol] = []
+        self.sites: list[tuple[AttentionSite, Array | None]] = []
+        self.cross_queries: list[Symbol] = []
+        self.cross_sites: list[AttentionSite] = []
+
+    def attend(
+        self,
+        query: Symbol,
+        key: Symbol,
+        value: Symbol,
+        site: AttentionSite,
+        causal: bool,
+        bias: Array | None,
+    ) -> Symbol:
+        if causal:
+            self.queries.append(query)
+            self.keys.append(key)
+            self.sites.append((site, bias))
+        return super().attend(query, key, value, site, causal, bias)
+
+    def remember(self, key: Symbol, value: Symbol, site: AttentionSite) -> int:
+        self.keys.append(key)
+        return super().remember(key, value, site)
+
+    def attend_to_memory(self, query: Symbol, memory: int, site: AttentionSite) -> Symbol:
+        self.cross_queries.append(query)
+        self.cross_sites.append(site)
+        return super().attend_to_memory(query, memory, site)
+
+
+def _run_of(tokens: Sequence[int], memory_slot: int = NO_SLOT) -> Batch:
+    """One sequence, with token i in slot i."""
+    each = list(range(len(tokens)))
+    return Batch(list(tokens), each, each, [0, len(each)], [NO_SLOT], [memory_slot], each)

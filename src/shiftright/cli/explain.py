@@ -1,0 +1,66 @@
+"""The explain command."""
+
+import re
+import sys
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
+from shiftright.cli.reading import Source
+from shiftright.cli.writing import json_line, open_output
+from shiftright.errors import ShiftrightError
+
+_trace = partial(Option, rich_help_panel="Trace")
+
+
+def explain(
+    *,
+    text: Text = None,
+    language: Annotated[str | None, Option("--from", help="Translate from this language.")] = None,
+    into: Annotated[str | None, Option("--to", help="Translate into this language.")] = None,
+    target: Annotated[str | None, _trace(help="A true output, for teacher forcing.")] = None,
+    compare: Annotated[bool, _trace("--compare", help="Add greedy, beam, top-k, top-p.")] = False,
+    layers: Annotated[str | None, _trace(help="Keep only these layers, as in 0,3-5.")] = None,
+    heads: Annotated[str | None, _trace(help="Keep only these heads, as in 0-3.")] = None,
+    model: ModelFlags,
+    files: FileFlags,
+    decoding: DecodingFlags,
+) -> None:
+    """Show every step of one decode: as a table, or with -o, as a web page.
+
+    Example: shiftright explain -m google-t5/t5-small --to de "Good night." -o trace.html
+    """
+    options = decoding.options()
+    narrowed = {"layers": _numbers("--layers", layers), "heads": _numbers("--heads", heads)}
+    json_file = files.output is not None and files.output.suffix.lower() == ".json"
+    page = files.output is not None and not json_file
+    if not page:
+        narrowed["layers"] = []  # only the page shows them
+    given = Source(text, files.input, files.encoding).read()
+    with open_output(files.output, files.input) as write:
+        found = model.load().explain(
+            given, language, into, target_text=target, compare=compare, **narrowed, **options
+        )
+        if page:
+            write(found.html())
+        else:
+            write(json_line(found.to_dict()) if files.json or json_file else f"{found}\n")
+    if page and files.json:
+        with open_output(None) as write:
+            write(json_line(found.to_dict()))
+    elif page:
+        print(f"Wrote {len(found.steps)} steps to {files.output}.", file=sys.stderr)
+
+
+def _numbers(flag: str, text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    numbers: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part.strip())
+        if not match or not (span := range(int(match[1]), int(match[2] or match[1]) + 1)):
+            raise ShiftrightError(f"{flag} takes numbers and ranges, as in 0,3-5, not {text!r}.")
+        numbers += span
+    return numbers

@@ -1,0 +1,84 @@
+"""Which source word each generated word came from, by cross-attention."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftright.engine.jobs import Generation
+from shiftright.errors import ShiftrightError
+from shiftright.explain.labels import spelled
+from shiftright.explain.layers import attention_weights, taps_of
+from shiftright.generator import Generator
+from shiftright.ops import Backend
+from shiftright.results import Result
+from shiftright.text.tokenizer import Tokenizer
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"  # kana and Han: a character counts as a word
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0e4e"  # not all in \w
+_WORD = re.compile(rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+|\S")
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Alignment:
+    source: str
+    target: str
+    source_span: Span  # characters of the input text
+    target_span: Span  # characters of the result's text
+    weight: float  # this source word's share of the target word's attention
+
+
+def align(
+    backend: Backend, generator: Generator, job: Generation, text: str, result: Result
+) -> list[Alignment]:
+    """One alignment per word of a result of `job`, which `generator` prepared from `text`."""
+    if not job.source:
+        raise ShiftrightError(
+            "Alignments come from cross-attention, which this model lacks. Use an encoder-decoder."
+        )
+    taps, tokenizer = taps_of(backend), generator.tokenizer
+    source_spans, source_words = _words(tokenizer, job.source, generator.prefix, text)
+    target_spans, target_words = _words(tokenizer, result.token_ids, "", result.text)
+    if not source_spans or not target_spans:
+        return []
+
+    decoder_input = [*job.prompt, *result.token_ids[:-1]]
+    with generator.scheduler.paused():
+        tapped = taps.layers(job.source, decoder_input, range(taps.depth // 2, taps.depth))
+    attention = sum(
+        attention_weights(tap, range(tap.site.spec.heads)).mean(axis=0)
+        for tap in (layer.cross_attention for layer in tapped)
+        if tap
+    )
+    by_token = np.asarray(attention)[-len(result.token_ids) :]
+    by_word = target_words.T @ by_token @ source_words  # [target words, source words]
+    return [
+        Alignment(text[slice(*source)], result.text[slice(*target)], source, target, weight)
+        for target, row in zip(target_spans, by_word, strict=True)
+        if row.any()
+        for source, weight in [(source_spans[row.argmax()], float(row.max() / row.sum()))]
+    ]
+
+
+def _words(
+    tokenizer: Tokenizer, ids: Sequence[int], prefix: str, text: str
+) -> tuple[list[Span], NDArray[np.float32]]:
+    """The text's words, and [tokens, words] with 1 where a token spells part of a word."""
+    spans = [match.span() for match in _WORD.finditer(text)]
+    word_at = {len(prefix) + at: word for word, span in enumerate(spans) for at in range(*span)}
+    runs = list(spelled(tokenizer, ids))
+    run_at = [run for run, piece in runs for _ in piece]
+    spelling = "".join(piece for _, piece in runs)
+    # Tokenising may change a text: it drops unknown characters, and merges spaces.
+    matcher = SequenceMatcher(None, spelling, prefix + text, autojunk=False)
+    membership = np.zeros((len(ids), len(spans)), np.float32)
+    for spelled_at, text_at, size in matcher.get_matching_blocks():
+        for offset in range(size):
+            if (word := word_at.get(text_at + offset)) is not None:
+                membership[run_at[spelled_at + offset], word] = 1
+    return spans, membership

@@ -1,0 +1,84 @@
+"""The output layer at one step: the leading tokens, and the rest of the vocabulary in brief."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftright.explain.labels import Token
+from shiftright.explain.watch import Method, Rule
+from shiftright.search.answers import Scores, edited, log_softmax
+
+SHOWN_TOKENS = 10
+EXACT_TOKENS = 256
+# Tokens whose scores lie this close count as equal. Their summed weight is then off by about
+# (width / temperature)² / 24 of itself, and at a low temperature they weigh next to nothing.
+_GROUP_WIDTH = 1 / 32
+
+
+@dataclass(frozen=True)
+class Candidate:
+    token: Token
+    logit: float
+    probability: float  # the model's own, before penalties and filters
+    score: float | None  # the logit after bans and penalties; None if banned
+    rank: int | None  # by score, from 0
+
+
+@dataclass(frozen=True)
+class Step:
+    token: Token
+    logprob: float
+    method: Method
+    uniform: float | None  # the random number behind a draw
+    candidates: list[Candidate]  # the leading tokens, and the chosen one
+    other_probability: float  # of all other tokens together
+
+
+class Spectrum(NamedTuple):
+    """All allowed tokens, best first, in groups of nearly one score. Candidates stand alone."""
+
+    scores: list[float]
+    counts: list[int]
+
+
+def output_step(
+    logits: NDArray[np.float32], chosen: Token, rule: Rule, label: Callable[[int], Token]
+) -> tuple[Step, Spectrum]:
+    logprobs = log_softmax(logits)
+    scores = edited(logits.astype(np.float64), rule.edits)
+    if rule.method == "beam":  # beams penalise log-probabilities
+        changed = edited(logprobs, rule.edits)
+        scores = logits + np.subtract(
+            changed, logprobs, out=np.zeros_like(changed), where=changed != logprobs
+        )
+    order = np.argsort(-scores, kind="stable")
+    ranks = np.argsort(order)
+    allowed = int(np.isfinite(scores).sum())
+    # The model's favourite stays in view when a rule has pushed it down.
+    shown = {*order[: min(SHOWN_TOKENS, allowed)].tolist(), chosen.id, int(logits.argmax())}
+    candidates = [
+        Candidate(
+            chosen if i == chosen.id else label(i),
+            float(logits[i]),
+            float(np.exp(logprobs[i])),
+            *((float(scores[i]), int(ranks[i])) if ranks[i] < allowed else (None, None)),
+        )
+        for i in sorted(shown, key=lambda i: ranks[i])
+    ]
+    others = float(np.exp(np.delete(logprobs, list(shown))).sum())
+    step = Step(chosen, float(logprobs[chosen.id]), rule.method, rule.uniform, candidates, others)
+    alone = [one.rank for one in candidates if one.rank is not None]
+    return step, spectrum(scores[order[:allowed]], alone)
+
+
+def spectrum(best_first: Scores, alone: list[int]) -> Spectrum:
+    bins = np.floor(best_first / _GROUP_WIDTH)
+    edges = [np.arange(EXACT_TOKENS + 1), np.flatnonzero(np.diff(bins)) + 1, alone]
+    starts = np.unique(np.concatenate([*edges, np.add(alone, 1)]).astype(int))
+    starts = starts[starts < len(best_first)]
+    counts = np.diff(starts, append=len(best_first))
+    means = np.add.reduceat(best_first, starts) / counts
+    return Spectrum(means.round(6).tolist(), counts.tolist())

@@ -1,0 +1,88 @@
+"""A trace as plain text, for a terminal."""
+
+from collections.abc import Sequence
+from math import exp
+
+from rich.cells import cell_len
+
+from shiftright.explain.labels import visible
+from shiftright.explain.trace import Trace
+
+_RIVALS = 3
+
+
+def render_table(trace: Trace) -> str:
+    parts = [_steps(trace), _summary(trace)]
+    if trace.tree:
+        parts.append(_finished(trace))
+    if trace.forced:
+        parts.append(_forced(trace))
+    if trace.comparisons:
+        parts.append(_compared(trace))
+    return "\n\n".join(parts)
+
+
+def _steps(trace: Trace) -> str:
+    rows = [("step", "token", "id", "prob", "the model's other favourites")]
+    for number, step in enumerate(trace.steps, 1):
+        rivals = [one for one in step.candidates if one.token.id != step.token.id]
+        rivals = sorted(rivals, key=lambda one: -one.probability)[:_RIVALS]
+        others = "  ".join(
+            f"{one.token.text} {one.probability:.3f}{' (banned)' * (one.score is None)}"
+            for one in rivals
+        )
+        text = step.token.text + " (forced)" * (step.method == "forced")
+        rows.append((str(number), text, str(step.token.id), f"{exp(step.logprob):.3f}", others))
+    return _columns(rows, "><>><")
+
+
+def _summary(trace: Trace) -> str:
+    ending = "stopped" if trace.result.finish_reason == "stop" else "cut at the length limit"
+    seed = f", seed {trace.options.seed}" * trace.options.do_sample
+    return f"{_line(trace.result.text)}\n(score {trace.result.score:.3f}, {ending}{seed})"
+
+
+def _finished(trace: Trace) -> str:
+    rows = [("score", "", "finished hypothesis")]
+    ends = [(node.final_score, node) for node in trace.tree if node.final_score is not None]
+    for score, end in sorted(ends, key=lambda pair: -pair[0]):
+        path = [end]
+        while (parent := path[-1].parent) is not None:
+            path.append(trace.tree[parent])
+        text = "".join(node.token.text for node in reversed(path))
+        rows.append((f"{score:.3f}", "*" * end.winner, text))
+    return _columns(rows, "><<")
+
+
+def _forced(trace: Trace) -> str:
+    rows = [("reads", "true token", "prob", "loss", "would have said")]
+    for step in trace.forced:
+        said = f"{step.prediction.text} {step.prediction_probability:.3f}" if step.rank else "same"
+        numbers = f"{step.probability:.3f}", f"{step.loss:.3f}"
+        rows.append((step.read.text, step.label.text, *numbers, said))
+    mean = sum(step.loss for step in trace.forced) / len(trace.forced)
+    return f"{_columns(rows, '<<>><')}\n(mean loss {mean:.3f})"
+
+
+def _compared(trace: Trace) -> str:
+    rows = [("method", "log-prob", "text")]
+    for one in trace.comparisons:
+        if one.result:
+            rows.append((one.name, f"{sum(one.result.logprobs):.3f}", _line(one.result.text)))
+        else:
+            rows.append((one.name, "", one.refusal))
+    return f"{_columns(rows, '<><')}\n(seed {trace.options.seed})"
+
+
+def _line(text: str) -> str:
+    return " ".join(map(visible, text.split(" ")))
+
+
+def _columns(rows: Sequence[Sequence[str]], sides: str) -> str:
+    """Pads by terminal cells, of which a Chinese character takes two."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(text: str, width: int, side: str) -> str:
+        return format(text, f"{side}{width - cell_len(text) + len(text)}")
+
+    return "\n".join("  ".join(map(padded, row, widths, sides)).rstrip() for row in rows)
