@@ -1,0 +1,64 @@
+// The beam search tree, a column per step, and the hypotheses that finished.
+
+const NODE = { width: 132, height: 24, across: 164, down: 30, top: 26 };
+const STATUS_WORDS = {
+  winner: "the winner's path",
+  kept: "kept",
+  pruned: "pruned",
+  finished: "finished",
+  stopped: "unfinished when the search ended",
+};
+
+function pathTo(nodes, node) {
+  return node.parent === null ? [node] : [...pathTo(nodes, nodes[node.parent]), node];
+}
+
+function showFinished(trace) {
+  const ends = trace.tree.filter(({ status }) => status === "finished");
+  ends.sort((a, b) => b.final_score - a.final_score || b.winner - a.winner);
+  show(byId("finished"), headRow("hypothesis", "log-prob", "tokens", "score"), el("tbody", {}, ends.map((end) =>
+    el("tr", { class: classes({ chosen: end.winner }) },
+      el("th", { scope: "row", class: "wrap" }, pathTo(trace.tree, end).map(({ token }) => [tokenText(token), el("wbr")])),
+      [signed(end.score, 3), String(end.step + 1), signed(end.final_score, 3)].map((text) => el("td", {}, text))))));
+  show(byId("finished-note"),
+    "score = log-prob ÷ tokens", el("sup", {}, String(trace.length_penalty)),
+    ". The power is length_penalty. Without it short outputs would win, since every token lowers the sum.");
+}
+
+function treeStage(trace, goTo) {
+  const nodes = trace.tree;
+  const filled = [];
+  const places = nodes.map(({ step }) => {
+    filled[step] = (filled[step] ?? 0) + 1;
+    return { x: 4 + step * NODE.across, y: NODE.top + (filled[step] - 1) * NODE.down };
+  });
+  const [width, height] = [filled.length * NODE.across - 24, NODE.top + Math.max(...filled) * NODE.down];
+  const kind = (node) => `${node.status} ${node.winner ? "winner" : ""}`;
+  const edge = (node, i) => {
+    const [from, to] = [places[node.parent], places[i]];
+    const [x1, y1, y2] = [from.x + NODE.width, from.y + NODE.height / 2, to.y + NODE.height / 2];
+    const middle = (x1 + to.x) / 2;
+    return svg("path", { class: kind(node), d: `M${x1} ${y1}C${middle} ${y1} ${middle} ${y2} ${to.x} ${y2}` });
+  };
+  const box = (node, i) =>
+    el("div", {
+      class: `node ${kind(node)}`,
+      title: `${node.status}: ${pathTo(nodes, node).map(({ token }) => token.text).join("")}`,
+      style: { left: `${places[i].x}px`, top: `${places[i].y}px`, width: `${NODE.width}px`, height: `${NODE.height}px` },
+      onclick: () => goTo(node.step),
+    }, el("bdi", { class: "token" }, node.token.text), el("small", {}, signed(node.score)), el("span", { class: "spoken" }, kind(node)));
+  const columns = filled.map((_, step) =>
+    el("div", { class: "column", style: { left: `${step * NODE.across}px`, width: `${NODE.width + 8}px` } }, `step ${step + 1}`));
+
+  show(byId("tree"), el("div", { class: "canvas", style: { width: `${width}px`, height: `${height}px` } },
+    columns, svg("svg", { width, height }, nodes.map((node, i) => node.parent !== null && edge(node, i))), nodes.map(box)));
+  const present = new Set(["winner", ...nodes.map(({ status }) => status)]);
+  show(byId("tree-legend"), Object.entries(STATUS_WORDS).map(([name, words]) =>
+    present.has(name) && el("span", { class: `node ${name}` }, words)));
+  showFinished(trace);
+
+  return ({ step }) => {
+    columns.forEach((column, i) => column.classList.toggle("now", i === step));
+    reveal(byId("tree"), columns[step], Math.min(NODE.across, (byId("tree").clientWidth - NODE.across) / 2));
+  };
+}
