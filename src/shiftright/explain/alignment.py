@@ -1,7 +1,7 @@
 """Which source word each generated word came from, by cross-attention."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -15,7 +15,6 @@ from shiftright.explain.layers import attention_weights, taps_of
 from shiftright.generator import Generator
 from shiftright.ops import Backend
 from shiftright.results import Result
-from shiftright.text.tokenizer import Tokenizer
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"  # kana and Han: a character counts as a word
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0e4e"  # not all in \w
@@ -42,8 +41,8 @@ def align(
             "Alignments come from cross-attention, which this model lacks. Use an encoder-decoder."
         )
     taps, tokenizer = taps_of(backend), generator.tokenizer
-    source_spans, source_words = _words(tokenizer, job.source, generator.prefix, text)
-    target_spans, target_words = _words(tokenizer, result.token_ids, "", result.text)
+    source_spans, source_words = _words(spelled(tokenizer, job.source, False), text, generator.prefix)
+    target_spans, target_words = _words(spelled(tokenizer, result.token_ids, True), result.text)
     if not source_spans or not target_spans:
         return []
 
@@ -66,17 +65,17 @@ def align(
 
 
 def _words(
-    tokenizer: Tokenizer, ids: Sequence[int], prefix: str, text: str
+    spelled_runs: Iterable[tuple[range, str]], text: str, prefix: str = ""
 ) -> tuple[list[Span], NDArray[np.float32]]:
     """The text's words, and [tokens, words] with 1 where a token spells part of a word."""
     spans = [match.span() for match in _WORD.finditer(text)]
     word_at = {len(prefix) + at: word for word, span in enumerate(spans) for at in range(*span)}
-    runs = list(spelled(tokenizer, ids))
+    runs = list(spelled_runs)
     run_at = [run for run, piece in runs for _ in piece]
     spelling = "".join(piece for _, piece in runs)
     # Tokenising may change a text: it drops unknown characters, and merges spaces.
     matcher = SequenceMatcher(None, spelling, prefix + text, autojunk=False)
-    membership = np.zeros((len(ids), len(spans)), np.float32)
+    membership = np.zeros((runs[-1][0].stop, len(spans)), np.float32)
     for spelled_at, text_at, size in matcher.get_matching_blocks():
         for offset in range(size):
             if (word := word_at.get(text_at + offset)) is not None:

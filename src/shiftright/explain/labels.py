@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shiftright.text.tokenizer import Tokenizer
 
 _BROKEN = "\N{REPLACEMENT CHARACTER}"
-_MAX_CHARACTER_BYTES = 4
+_LONGEST_RUN = 12  # a token may end one character and begin the next
 # Byte-level vocabularies spell a printable byte as itself, and the others from U+0100 on.
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
@@ -21,31 +21,31 @@ _VISIBLE = {" ": "·", "\n": "↵", "\t": "⇥"}
 class Token:
     id: int
     text: str  # for display
-    part_of: str = ""  # the text that it spells with its neighbours, if it is part of a character
+    part: str = ""  # such as "猫 1/3", for the first of three tokens that spell one character
 
 
-def token(tokenizer: Tokenizer, token_id: int) -> Token:
-    return Token(token_id, visible(_own_text(tokenizer, token_id)))
+def token(tokenizer: Tokenizer, token_id: int, target: bool = True) -> Token:
+    """`target` tells the decoder's vocabulary from the encoder's, for models that have two."""
+    return Token(token_id, visible(_own_text(tokenizer, token_id, target)))
 
 
-def tokens(tokenizer: Tokenizer, ids: Sequence[int]) -> list[Token]:
-    return [
-        Token(ids[i], token(tokenizer, ids[i]).text, visible(text.strip()) * (len(run) > 1))
-        for run, text in spelled(tokenizer, ids)
-        for i in run
-    ]
+def tokens(tokenizer: Tokenizer, ids: Sequence[int], target: bool = True) -> list[Token]:
+    found = []
+    for run, text in spelled(tokenizer, ids, target):
+        for number, index in enumerate(run, 1):
+            part = f"{visible(text)} {number}/{len(run)}" if len(run) > 1 else ""
+            found.append(replace(token(tokenizer, ids[index], target), part=part))
+    return found
 
 
-def spelled(tokenizer: Tokenizer, ids: Sequence[int]) -> Iterator[tuple[range, str]]:
+def spelled(tokenizer: Tokenizer, ids: Sequence[int], target: bool) -> Iterator[tuple[range, str]]:
     """The shortest runs of tokens that spell whole characters, each with its text."""
     start = 0
     while start < len(ids):
-        for end in range(start + 1, min(start + 2 * _MAX_CHARACTER_BYTES, len(ids)) + 1):
-            text = tokenizer.decode(ids[start:end], ids[:start])
-            if not text.endswith(_BROKEN):
-                break
-        else:
-            end, text = start + 1, _BROKEN
+        if target or tokenizer.piece(ids[start], target) == tokenizer.piece(ids[start]):
+            end, text = _whole_characters(tokenizer, ids, start)
+        else:  # `decode` knows only the decoder's vocabulary
+            end, text = start + 1, _own_text(tokenizer, ids[start], target)
         yield range(start, end), text
         start = end
 
@@ -58,9 +58,17 @@ def visible(text: str) -> str:
     )
 
 
-def _own_text(tokenizer: Tokenizer, token_id: int) -> str:
-    piece = tokenizer.piece(token_id)
-    if "▁" in piece:
+def _whole_characters(tokenizer: Tokenizer, ids: Sequence[int], start: int) -> tuple[int, str]:
+    for end in range(start + 1, min(start + _LONGEST_RUN, len(ids)) + 1):
+        text = tokenizer.decode(ids[start:end], ids[:start])
+        if not text.endswith(_BROKEN):
+            return (end, text) if _BROKEN not in text else (start + 1, _BROKEN)
+    return start + 1, _BROKEN
+
+
+def _own_text(tokenizer: Tokenizer, token_id: int, target: bool) -> str:
+    piece = tokenizer.piece(token_id, target)
+    if "▁" in piece or piece != tokenizer.piece(token_id):
         return piece.replace("▁", " ")
     text = tokenizer.decode([token_id])
     if match := re.fullmatch("<0x([0-9A-F]{2})>", piece):

@@ -90,7 +90,7 @@ def explain(
         prefix=generator.prefix,
         input=text,
         result=result,
-        source=labels.tokens(tokenizer, job.source),
+        source=labels.tokens(tokenizer, job.source, target=False),
         prompt=tokens[: len(job.prompt)],
         steps=[step for step, _ in outputs],
         spectra=[spectrum for _, spectrum in outputs],

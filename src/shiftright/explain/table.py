@@ -31,7 +31,8 @@ def _steps(trace: Trace) -> str:
             f"{one.token.text} {one.probability:.3f}{' (banned)' * (one.score is None)}"
             for one in rivals
         )
-        text = step.token.text + " (forced)" * (step.method == "forced")
+        note = step.token.part or "forced" * (step.method == "forced")
+        text = f"{step.token.text} ({note})" if note else step.token.text
         rows.append((str(number), text, str(step.token.id), f"{exp(step.logprob):.3f}", others))
     return _columns(rows, "><>><")
 

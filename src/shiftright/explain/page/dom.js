@@ -30,6 +30,9 @@ const svg = (tag, attributes = {}, ...children) =>
 
 const tokenText = (token) => el("bdi", { class: "token", title: `${token.text} (id ${token.id})` }, token.text);
 
+/** On an axis, "猫 1/3" says more than a byte does. */
+const axisText = (token) => tokenText({ ...token, text: token.part || token.text });
+
 const headRow = (...titles) => el("thead", {}, el("tr", {}, titles.map((t) => el("th", { scope: "col" }, t))));
 
 /** A table cell with a bar behind its text. `share` is from 0 to 1. */

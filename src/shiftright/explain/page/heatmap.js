@@ -6,25 +6,23 @@ function paintWeights(canvas, rows, columns, weight) {
   const image = new ImageData(columns, rows);
   for (let row = 0; row < rows; row++) {
     for (let column = 0; column < columns; column++) {
-      image.data.set([47, 118, 235, 255 * weight(row, column) ** 0.75], 4 * (row * columns + column));
+      image.data.set([48, 126, 255, 255 * Math.sqrt(weight(row, column))], 4 * (row * columns + column));
     }
   }
   canvas.getContext("2d").putImageData(image, 0, 0);
 }
 
-/** Builds the map in `figure`. Returns a function that takes the weights and the step's row. */
-function heatMap(figure, name, rowTokens, columnTokens, causal) {
+/** Builds a map of `cell`-pixel squares. Returns a function that takes the weights and the step's row. */
+function heatMap(figure, name, rowTokens, columnTokens, causal, cell) {
   const canvas = el("canvas");
   const [band, cursor] = [el("div", { class: "band" }), el("div", { class: "cursor" })];
   const masked = svg("svg", { viewBox: `0 0 ${columnTokens.length} ${rowTokens.length}` },
     causal && svg("path", { d: `M1 0${"v1h1".repeat(rowTokens.length - 1)}V0z` }));
   const plot = el("div",
     { class: "plot", tabindex: 0, role: "application", "aria-label": `${name}. Arrow keys read the weights.` },
-    canvas, masked, el("div", { class: "ahead" }), band, cursor);
-  const rowLabels = rowTokens.map((token) => el("div", {}, tokenText(token)));
-  const columnLabels = columnTokens.map((token) => el("div", {}, tokenText(token)));
-  const size = Math.max(rowTokens.length, columnTokens.length);
-  const cell = clamp(Math.floor(330 / size), 15, 26);
+    canvas, masked, band, cursor);
+  const rowLabels = rowTokens.map((token) => el("div", {}, axisText(token)));
+  const columnLabels = columnTokens.map((token) => el("div", {}, axisText(token)));
   const grid = el("div",
     { class: "heat", style: { "--cell": `${cell}px`, "--rows": rowTokens.length, "--columns": columnTokens.length } },
     el("div", { class: "corner" }), el("div", { class: "columns" }, columnLabels), el("div", { class: "rows" }, rowLabels), plot);
@@ -38,7 +36,7 @@ function heatMap(figure, name, rowTokens, columnTokens, causal) {
     plot.style.setProperty("--row", at.row);
     plot.style.setProperty("--column", at.column);
     const value = causal && at.column > at.row ? "masked" : weightAt(at.row, at.column).toFixed(3);
-    show(readout, tokenText(rowTokens[at.row]), " looks at ", tokenText(columnTokens[at.column]), ": ", el("b", {}, value));
+    show(readout, axisText(rowTokens[at.row]), " looks at ", axisText(columnTokens[at.column]), ": ", el("b", {}, value));
   }
   function follow() {
     const margin = box.clientHeight / 2;

@@ -90,7 +90,7 @@ function showNucleus(step, { rows }, stages, topP) {
   const about = kept > 256 && kept !== stages[1].kept ? "About " : "";
   show(byId("cut-note"), "The line is the running sum of the bars, after temperature and top-k. ",
     el("b", { id: "kept", "data-count": kept }, kept === all ? `All ${counted(all, "token")}` : about + counted(kept, "token")),
-    kept === all ? " can be drawn." : ` can be drawn, holding ${chance(held)} of the probability before the cut.`);
+    kept === all ? " can be drawn." : ` can be drawn, with ${chance(held)} of the softmax at T.`);
 }
 
 function choiceWords(trace, step) {

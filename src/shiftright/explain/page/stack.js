@@ -77,8 +77,9 @@ function stackStage(trace) {
     head = i;
     showMaps();
   });
-  const selfMap = heatMap(byId("self-map"), "Self-attention", decoderInput, decoderInput, true);
-  const crossMap = source.length && heatMap(byId("cross-map"), "Cross-attention", decoderInput, source, false);
+  const cell = clamp(Math.floor(640 / (decoderInput.length + source.length)), 15, 28);
+  const selfMap = heatMap(byId("self-map"), "Self-attention", decoderInput, decoderInput, true, cell);
+  const crossMap = source.length && heatMap(byId("cross-map"), "Cross-attention", decoderInput, source, false, cell);
 
   let weights;
   function showHeads() {

@@ -1,7 +1,7 @@
 // Tokens and ids, and the shifted input over its labels.
 
 function tokenCard(token) {
-  const part = token.part_of ? el("small", {}, "in ", el("bdi", {}, token.part_of)) : null;
+  const part = token.part ? el("small", {}, el("bdi", {}, token.part)) : null;
   return el("span", { class: "card" }, tokenText(token), el("small", {}, String(token.id)), part);
 }
 
