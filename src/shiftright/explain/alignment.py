@@ -41,7 +41,9 @@ def align(
             "Alignments come from cross-attention, which this model lacks. Use an encoder-decoder."
         )
     taps, tokenizer = taps_of(backend), generator.tokenizer
-    source_spans, source_words = _words(spelled(tokenizer, job.source, False), text, generator.prefix)
+    source_spans, source_words = _words(
+        spelled(tokenizer, job.source, False), text, generator.prefix
+    )
     target_spans, target_words = _words(spelled(tokenizer, result.token_ids, True), result.text)
     if not source_spans or not target_spans:
         return []

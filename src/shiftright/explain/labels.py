@@ -75,4 +75,4 @@ def _own_text(tokenizer: Tokenizer, token_id: int, target: bool) -> str:
         return bytes.fromhex(match[1]).decode(errors="backslashreplace")
     if _BROKEN in text and all(c in _BYTE_OF for c in piece):
         return bytes(_BYTE_OF[c] for c in piece).decode(errors="backslashreplace")
-    return text or piece or f"<id {token_id}>"
+    return text or piece or f"<id:{token_id}>"

@@ -48,12 +48,9 @@ def output_step(
     logits: NDArray[np.float32], chosen: Token, rule: Rule, label: Callable[[int], Token]
 ) -> tuple[Step, Spectrum]:
     logprobs = log_softmax(logits)
-    scores = edited(logits.astype(np.float64), rule.edits)
-    if rule.method == "beam":  # beams penalise log-probabilities
-        changed = edited(logprobs, rule.edits)
-        scores = logits + np.subtract(
-            changed, logprobs, out=np.zeros_like(changed), where=changed != logprobs
-        )
+    # Beams edit log-probabilities, which lie a constant below the logits.
+    shift = float(logits.max()) - logprobs.max() if rule.method == "beam" else 0.0
+    scores = edited(logits.astype(np.float64) - shift, rule.edits) + shift
     order = np.argsort(-scores, kind="stable")
     ranks = np.argsort(order)
     allowed = int(np.isfinite(scores).sum())

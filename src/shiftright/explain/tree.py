@@ -35,7 +35,8 @@ def search_tree(
     node_of_row: list[int | None] = [None] * len(rounds[0].sequences)
     winner = None
     for step, now in enumerate(rounds):
-        scores, finished = dict(now.scores), {}
+        scores = dict(now.scores)
+        finished: dict[tuple[int, int], Outcome] = {}
         for outcome in (one for one in outcomes if len(one.token_ids) == step + 1):
             pair = _last_move(now, outcome, finished)
             scores.setdefault(pair, now.totals[pair[0]] + outcome.logprobs[-1])

@@ -22,7 +22,9 @@ function showFinished(trace) {
       [signed(end.score, 3), String(end.step + 1), signed(end.final_score, 3)].map((text) => el("td", {}, text))))));
   show(byId("finished-note"),
     "score = log-prob ÷ tokens", el("sup", {}, String(trace.length_penalty)),
-    ". The power is length_penalty. Without it short outputs would win, since every token lowers the sum.");
+    ". The power is length_penalty. Without it short outputs would win, since every token lowers the sum.",
+    trace.steps.some(({ method }) => method === "custom") &&
+      " This search chose by rules of its own, so its scores may differ from the model's own sums on the nodes.");
 }
 
 function treeStage(trace, goTo) {
