@@ -58,12 +58,16 @@ def align(
     )
     by_token = np.asarray(attention)[-len(result.token_ids) :]
     by_word = target_words.T @ by_token @ source_words  # [target words, source words]
-    return [
-        Alignment(text[slice(*source)], result.text[slice(*target)], source, target, weight)
-        for target, row in zip(target_spans, by_word, strict=True)
-        if row.any()
-        for source, weight in [(source_spans[row.argmax()], float(row.max() / row.sum()))]
-    ]
+    # Heads with nothing to fetch rest on punctuation, so only punctuation may align with it.
+    is_word = np.array([text[start].isalnum() for start, _ in source_spans])
+    links = []
+    for target, weights in zip(target_spans, by_word, strict=True):
+        word = result.text[slice(*target)]
+        eligible = weights * is_word if word[0].isalnum() else weights
+        if eligible.any():
+            source, weight = source_spans[eligible.argmax()], float(eligible.max() / weights.sum())
+            links.append(Alignment(text[slice(*source)], word, source, target, weight))
+    return links
 
 
 def _words(

@@ -38,6 +38,14 @@ def tokens(tokenizer: Tokenizer, ids: Sequence[int], target: bool = True) -> lis
     return found
 
 
+def following(tokenizer: Tokenizer, before: Sequence[int], token_id: int) -> Token:
+    """A token that might come next, with the character that it would complete, if any."""
+    alone = token(tokenizer, token_id)
+    if "\\x" not in alone.text:
+        return alone
+    return tokens(tokenizer, [*before[-_LONGEST_RUN:], token_id])[-1]
+
+
 def spelled(tokenizer: Tokenizer, ids: Sequence[int], target: bool) -> Iterator[tuple[range, str]]:
     """The shortest runs of tokens that spell whole characters, each with its text."""
     start = 0

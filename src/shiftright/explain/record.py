@@ -81,7 +81,11 @@ def explain(
     outputs = []
     for step, (logits, now) in enumerate(zip(replay.logits, rounds, strict=False)):
         rule = now.rules[now.sequences.index(tuple(ids[:step]))]
-        outputs.append(output_step(logits, tokens[len(job.prompt) + step], rule, label))
+        rival = partial(labels.following, tokenizer, [*job.prompt, *ids[:step]])
+        outputs.append(output_step(logits, tokens[len(job.prompt) + step], rule, rival))
+    tree = []
+    if options.num_beams > 1:
+        tree = search_tree(rounds, job.outcomes, options, tokenizer, job.prompt)
 
     return Explanation(
         model_name=_model_name(checkpoint.folder),
@@ -98,7 +102,7 @@ def explain(
         layers=replay_layers(
             taps, generator.scheduler, job.source, replay.prompt, len(ids), layers, heads, label
         ),
-        tree=search_tree(rounds, job.outcomes, options, label) if options.num_beams > 1 else [],
+        tree=tree,
         forced=forced,
         comparisons=comparisons(new_generator, text, given, options, seed) if compare else [],
         alignments=align(backend, generator, job, text, result) if job.source else [],

@@ -47,11 +47,7 @@ def _finished(trace: Trace) -> str:
     rows = [("score", "", "finished hypothesis")]
     ends = [(node.final_score, node) for node in trace.tree if node.final_score is not None]
     for score, end in sorted(ends, key=lambda pair: -pair[0]):
-        path = [end]
-        while (parent := path[-1].parent) is not None:
-            path.append(trace.tree[parent])
-        text = "".join(node.token.text for node in reversed(path))
-        rows.append((f"{score:.3f}", "*" * end.winner, text))
+        rows.append((f"{score:.3f}", "*" * end.winner, _line(end.text or "")))
     return _columns(rows, "><<")
 
 

@@ -1,13 +1,14 @@
 """The search tree: every candidate that a beam search weighed, and what became of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from shiftright.explain.labels import Token
+from shiftright.explain.labels import Token, following
 from shiftright.explain.watch import Round
 from shiftright.options import Options
 from shiftright.search.strategy import Outcome
+from shiftright.text.tokenizer import Tokenizer
 
 # "stopped": still unfinished when the search ended.
 Status = Literal["kept", "pruned", "finished", "stopped"]
@@ -21,6 +22,7 @@ class Node:
     score: float  # summed log-probability
     status: Status
     final_score: float | None = None  # if finished: score / length ** length_penalty
+    text: str | None = None  # if finished: the whole hypothesis
     winner: bool = False  # on the path of the result
 
 
@@ -28,7 +30,8 @@ def search_tree(
     rounds: Sequence[Round],
     outcomes: Sequence[Outcome],
     options: Options,
-    label: Callable[[int], Token],
+    tokenizer: Tokenizer,
+    prompt: Sequence[int],
 ) -> list[Node]:
     """The nodes step by step, and within a step best first. The first outcome is the winner."""
     nodes: list[Node] = []
@@ -44,7 +47,8 @@ def search_tree(
         places = {}
         for pair in sorted(scores, key=lambda pair: -scores[pair]):
             row, token = pair
-            node = Node(step, node_of_row[row], label(token), scores[pair], "pruned")
+            label = following(tokenizer, [*prompt, *now.sequences[row]], token)
+            node = Node(step, node_of_row[row], label, scores[pair], "pruned")
             if pair in finished:
                 node.status, node.final_score = "finished", finished[pair].score
                 winner = len(nodes) if finished[pair] is outcomes[0] else winner
@@ -56,6 +60,8 @@ def search_tree(
                 node.final_score = node.score / (step + 1) ** options.length_penalty
             elif pair in now.leading and not now.kept:
                 node.status = "stopped"
+            if node.status == "finished":
+                node.text = tokenizer.decode([*now.sequences[row], token], prompt)
             places[pair] = len(nodes)
             nodes.append(node)
         node_of_row = [places[pair] for pair in now.kept]

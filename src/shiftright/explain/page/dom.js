@@ -28,10 +28,9 @@ const el = (tag, attributes = {}, ...children) => fill(document.createElement(ta
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-const tokenText = (token) => el("bdi", { class: "token", title: `${token.text} (id ${token.id})` }, token.text);
-
-/** On an axis, "猫 1/3" says more than a byte does. */
-const axisText = (token) => tokenText({ ...token, text: token.part || token.text });
+/** "猫 1/3" says more than a byte does, so it is preferred where the character is known. */
+const tokenName = (token) => token.part || token.text;
+const tokenText = (token) => el("bdi", { class: "token", title: `${token.text} (id ${token.id})` }, tokenName(token));
 
 const headRow = (...titles) => el("thead", {}, el("tr", {}, titles.map((t) => el("th", { scope: "col" }, t))));
 

@@ -9,7 +9,8 @@ function showForcing({ forced }) {
       barCell(step.probability, chance(step.probability)),
       barCell(step.loss / worst, signed(step.loss, 3), { class: "loss" }),
       el("td", { class: "text" }, step.rank > 0
-        ? [tokenText(step.prediction), el("small", {}, ` ${chance(step.prediction_probability)}; the true token is in place ${whole(step.rank + 1)}`)]
+        ? [tokenText(step.prediction), el("small", {}, ` ${chance(step.prediction_probability)}`),
+            el("small", { class: "wide" }, `; the true token is in place ${whole(step.rank + 1)}`)]
         : el("small", {}, "the same")));
   show(byId("forced"), headRow("reads", "true token", "probability", "loss", "the model would have said"), el("tbody", {}, forced.map(row)));
 

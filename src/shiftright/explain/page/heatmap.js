@@ -21,8 +21,8 @@ function heatMap(figure, name, rowTokens, columnTokens, causal, cell) {
   const plot = el("div",
     { class: "plot", tabindex: 0, role: "application", "aria-label": `${name}. Arrow keys read the weights.` },
     canvas, masked, band, cursor);
-  const rowLabels = rowTokens.map((token) => el("div", {}, axisText(token)));
-  const columnLabels = columnTokens.map((token) => el("div", {}, axisText(token)));
+  const rowLabels = rowTokens.map((token) => el("div", {}, tokenText(token)));
+  const columnLabels = columnTokens.map((token) => el("div", {}, tokenText(token)));
   const grid = el("div",
     { class: "heat", style: { "--cell": `${cell}px`, "--rows": rowTokens.length, "--columns": columnTokens.length } },
     el("div", { class: "corner" }), el("div", { class: "columns" }, columnLabels), el("div", { class: "rows" }, rowLabels), plot);
@@ -36,7 +36,7 @@ function heatMap(figure, name, rowTokens, columnTokens, causal, cell) {
     plot.style.setProperty("--row", at.row);
     plot.style.setProperty("--column", at.column);
     const value = causal && at.column > at.row ? "masked" : weightAt(at.row, at.column).toFixed(3);
-    show(readout, axisText(rowTokens[at.row]), " looks at ", axisText(columnTokens[at.column]), ": ", el("b", {}, value));
+    show(readout, tokenText(rowTokens[at.row]), " looks at ", tokenText(columnTokens[at.column]), ": ", el("b", {}, value));
   }
   function follow() {
     const margin = box.clientHeight / 2;

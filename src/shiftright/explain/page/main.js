@@ -46,7 +46,7 @@ function start() {
     const position = trace.firstPosition + step;
     const [read, { token }] = [trace.sequence[position], trace.steps[step]];
     slider.value = step + 1;
-    slider.setAttribute("aria-valuetext", `${step + 1} of ${trace.steps.length}: ${token.text}`);
+    slider.setAttribute("aria-valuetext", `${step + 1} of ${trace.steps.length}: ${tokenName(token)}`);
     show(byId("step-label"), el("b", {}, `Step ${step + 1} of ${trace.steps.length}`), tokenText(read), "→", tokenText(token));
     for (const update of updates) update({ step, position });
   }

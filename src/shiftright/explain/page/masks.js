@@ -13,7 +13,7 @@ function maskTable(columns, rows) {
 
 function masksStage(trace) {
   const total = trace.decoderInput.length;
-  const label = (at) => axisText(trace.decoderInput[at]);
+  const label = (at) => tokenText(trace.decoderInput[at]);
 
   return ({ position }) => {
     const first = clamp(position - MASK_POSITIONS + 3, 0, Math.max(total - MASK_POSITIONS, 0));

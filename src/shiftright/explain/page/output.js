@@ -72,7 +72,7 @@ function showNucleus(step, { rows }, stages, topP) {
         x: x(i + 0.14), y: y(share), width: slot * 0.72, height: height * share,
       }),
       svg("text", { class: "tick", "text-anchor": "end", transform: `translate(${x(i + 0.6)} ${y(0) + 12}) rotate(-45)` },
-        leading[i] ? short(leading[i].token.text) : "all others"),
+        leading[i] ? short(tokenName(leading[i].token)) : "all others"),
     ]),
     topP < 1 && [
       level(topP, "level"),

@@ -8,7 +8,7 @@ function showAlignments({ alignments }) {
 
 function showComparisons({ comparisons }) {
   const shaded = (token, logprob) =>
-    el("bdi", { class: "token", title: `probability ${chance(Math.exp(logprob))}`, style: { "--surprise": 1 - Math.exp(logprob) } }, token.text);
+    el("bdi", { class: "token", title: `probability ${chance(Math.exp(logprob))}`, style: { "--surprise": 1 - Math.exp(logprob) } }, tokenName(token));
   const matters = ([name, value]) => !({ num_beams: 1, do_sample: false, top_k: 0, top_p: 1 }[name] === value);
 
   show(byId("comparisons"), comparisons.map(({ name, options, result, tokens, refusal }) =>

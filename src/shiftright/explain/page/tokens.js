@@ -2,7 +2,7 @@
 
 function tokenCard(token) {
   const part = token.part ? el("small", {}, el("bdi", {}, token.part)) : null;
-  return el("span", { class: "card" }, tokenText(token), el("small", {}, String(token.id)), part);
+  return el("span", { class: "card" }, tokenText({ ...token, part: "" }), el("small", {}, String(token.id)), part);
 }
 
 function tokensStage(trace, goTo) {

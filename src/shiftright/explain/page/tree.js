@@ -18,7 +18,7 @@ function showFinished(trace) {
   ends.sort((a, b) => b.final_score - a.final_score || b.winner - a.winner);
   show(byId("finished"), headRow("hypothesis", "log-prob", "tokens", "score"), el("tbody", {}, ends.map((end) =>
     el("tr", { class: classes({ chosen: end.winner }) },
-      el("th", { scope: "row", class: "wrap" }, pathTo(trace.tree, end).map(({ token }) => [tokenText(token), el("wbr")])),
+      el("th", { scope: "row", dir: "auto" }, end.text.trim() || el("small", {}, "(no text)")),
       [signed(end.score, 3), String(end.step + 1), signed(end.final_score, 3)].map((text) => el("td", {}, text))))));
   show(byId("finished-note"),
     "score = log-prob ÷ tokens", el("sup", {}, String(trace.length_penalty)),
@@ -48,7 +48,9 @@ function treeStage(trace, goTo) {
       title: `${node.status}: ${pathTo(nodes, node).map(({ token }) => token.text).join("")}`,
       style: { left: `${places[i].x}px`, top: `${places[i].y}px`, width: `${NODE.width}px`, height: `${NODE.height}px` },
       onclick: () => goTo(node.step),
-    }, el("bdi", { class: "token" }, node.token.text), el("small", {}, signed(node.score)), el("span", { class: "spoken" }, kind(node)));
+    }, el("bdi", { class: "token" }, tokenName(node.winner ? trace.steps[node.step].token : node.token)),
+    el("small", {}, signed(node.score)),
+    el("span", { class: "spoken" }, kind(node)));
   const columns = filled.map((_, step) =>
     el("div", { class: "column", style: { left: `${step * NODE.across}px`, width: `${NODE.width + 8}px` } }, `step ${step + 1}`));
 
