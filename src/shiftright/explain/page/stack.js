@@ -77,7 +77,9 @@ function stackStage(trace) {
     head = i;
     showMaps();
   });
-  const cell = clamp(Math.floor(640 / (decoderInput.length + source.length)), 15, 28);
+  // Sized for both maps side by side, or on a narrow screen, for the wider one alone.
+  const fitsAlone = (byId("attention").clientWidth - 95) / Math.max(decoderInput.length, source.length);
+  const cell = clamp(Math.floor(Math.min(640 / (decoderInput.length + source.length), fitsAlone)), 15, 28);
   const selfMap = heatMap(byId("self-map"), "Self-attention", decoderInput, decoderInput, true, cell);
   const crossMap = source.length && heatMap(byId("cross-map"), "Cross-attention", decoderInput, source, false, cell);
 
@@ -101,9 +103,10 @@ function stackStage(trace) {
     now = state;
     showShapes(trace, now.position + 1);
     layers.forEach(({ index, picks }, i) => {
-      const { token, probability } = picks[now.step];
-      layerFaces[i].className = classes({ agrees: token.id === trace.steps[now.step].token.id });
-      show(layerFaces[i], el("span", {}, `Layer ${index}`), tokenText(token),
+      const [{ token, probability }, chosen] = [picks[now.step], trace.steps[now.step].token];
+      const agrees = token.id === chosen.id;
+      layerFaces[i].className = classes({ agrees });
+      show(layerFaces[i], el("span", {}, `Layer ${index}`), tokenText(agrees ? chosen : token),
         el("span", { class: "bar", style: { "--share": probability } }, chance(probability)));
     });
     showMaps();
