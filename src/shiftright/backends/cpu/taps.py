@@ -15,6 +15,7 @@ from shiftright.backends.cpu.recorder import Recorder
 from shiftright.backends.cpu.weights import as_matrix
 from shiftright.checkpoint.tensors import Array
 from shiftright.ops import NO_SLOT, AttentionSite, Batch
+from shiftright.queries import Best
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
 
@@ -94,7 +95,7 @@ class Taps:
         program, (view,) = graph.compile(self._runtime, x)
         queries = _native.Queries()
         for _ in rows:
-            queries.best(1, [0.0], [])
+            queries.best(*Best(1, [0.0]))
         answers = program.select(_run_of(range(len(rows))), view, self._decoder.head, queries)
         return [(token, logprob) for ((_, _, token, logprob),) in answers]
 
