@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,6 +25,9 @@ from shiftright.text.chat import Message
 from shiftright.text.tokenizer import Tokenizer
 from shiftright.translation.languages import translation_task
 from shiftright.translation.translator import Translator
+
+if TYPE_CHECKING:
+    from shiftright.explain.explanation import Explanation
 
 MAX_THREADS = 256
 
@@ -68,6 +71,8 @@ class Model:
     def __init__(self, checkpoint: Checkpoint, tokenizer: Tokenizer, backend: Backend) -> None:
         self.spec = checkpoint.spec
         self.tokenizer = tokenizer
+        self._checkpoint = checkpoint
+        self._backend = backend
         self._settings = checkpoint.settings
         self._requests = Requests(checkpoint.spec, checkpoint.settings, tokenizer)
         self._scheduler = Scheduler(backend)
@@ -180,6 +185,23 @@ class Model:
         self._scheduler.run([job])
         return job.logits
 
+    def explain(
+        self,
+        text: str,
+        source: str | None = None,
+        target: str | None = None,
+        **options: Any,
+    ) -> "Explanation":
+        """Records every step of one decode. With a language, it explains the translation task."""
+        from shiftright.explain.record import explain
+
+        def generator(given: Mapping[str, Any]) -> Generator:
+            if source is None and target is None:
+                return self._generator(NO_TASK, given)
+            return self._translation_generator(source, target, given)[1]
+
+        return explain(self._checkpoint, self._backend, generator, text, **options)
+
     def _prompted(
         self, prompt: str | Sequence[Message], given: dict[str, Any]
     ) -> tuple[Generator, str]:
@@ -201,6 +223,13 @@ class Model:
     def _translator(
         self, source: str | None, target: str | None, given: Mapping[str, Any]
     ) -> Translator:
+        language, generator = self._translation_generator(source, target, given)
+        own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
+        return Translator(generator, language, retry=not own_limit)
+
+    def _translation_generator(
+        self, source: str | None, target: str | None, given: Mapping[str, Any]
+    ) -> tuple[str, Generator]:
         language, task = translation_task(self._settings.tasks, self.tokenizer, source, target)
         task = replace(task, defaults={"num_beams": 4, **task.defaults})
         generator = self._single_text_generator(task, given)
@@ -210,8 +239,7 @@ class Model:
             generator = replace(
                 generator, options=replace(generator.options, suppress_tokens=banned)
             )
-        own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
-        return Translator(generator, language, retry=not own_limit)
+        return language, generator
 
 
 def _labelled(texts: Any, limit: int = MAX_CHARACTERS) -> list[tuple[str, str]]:

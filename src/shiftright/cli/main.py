@@ -8,8 +8,9 @@ from typing import Any
 
 import typer
 
-from shiftright.cli import commands
+from shiftright.cli.commands import generate, score, summarize
 from shiftright.cli.evaluate import evaluate
+from shiftright.cli.explain import explain
 from shiftright.cli.flags import with_flag_groups
 from shiftright.cli.train import train
 from shiftright.cli.translate import translate
@@ -22,10 +23,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in translate, commands.summarize, commands.generate, commands.score:
+for command in translate, summarize, generate, score, train, evaluate, explain:
     app.command()(with_flag_groups(command))
-app.command()(with_flag_groups(train))
-app.command()(with_flag_groups(evaluate))
 
 
 def main() -> None:
