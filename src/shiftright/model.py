@@ -93,7 +93,7 @@ class Model:
         **options: Any,
     ) -> str | list[str]:
         """Translates sentence by sentence, and keeps line breaks and the space around them."""
-        translator = self._translator(source, target, options)
+        translator = self.translator(source, target, **options)
         translations = list(translator.translate(_labelled(text, MAX_TRANSLATED_CHARACTERS)))
         return translations[0] if isinstance(text, str) else translations
 
@@ -113,7 +113,7 @@ class Model:
             (check_text(line, f"Line {number}", MAX_TRANSLATED_CHARACTERS), f"Line {number}")
             for number, line in enumerate(lines, first_line)
         )
-        return self._translator(source, target, options).translate(labelled)
+        return self.translator(source, target, **options).translate(labelled)
 
     @overload
     def summarize(self, article: str, **options: Any) -> str: ...
@@ -127,7 +127,9 @@ class Model:
                 "facebook/bart-large-cnn, or use generate with a prompt of your own."
             )
         task = self._settings.tasks.get("summarization", Task("", {}))
-        texts = summarize(self._single_text_generator(task, options), _labelled(article))
+        generator = self._single_text_generator(task, options)
+        articles = _labelled(article, MAX_TRANSLATED_CHARACTERS)
+        texts = summarize(generator, articles, self.spec.encoder)
         return texts[0] if isinstance(article, str) else texts
 
     @overload
@@ -168,9 +170,14 @@ class Model:
             raise ShiftrightError("This call returns one text per input. For more, use generate.")
         return self._generator(task, {**given, "num_return_sequences": 1})
 
-    def _translator(
-        self, source: str | None, target: str | None, given: Mapping[str, Any]
+    def translator(
+        self,
+        source: str | None = None,
+        target: str | None = None,
+        glossary: Mapping[str, str] | None = None,
+        **given: Any,
     ) -> Translator:
+        """What `translate` uses, for callers that bring their own segments, such as documents."""
         language, task = translation_task(self._settings.tasks, source, target)
         task = replace(task, defaults={"num_beams": 4, **task.defaults})
         generator = self._single_text_generator(task, given)
@@ -181,7 +188,7 @@ class Model:
                 generator, options=replace(generator.options, suppress_tokens=banned)
             )
         own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
-        return Translator(generator, language, retry=not own_limit)
+        return Translator(generator, language, retry=not own_limit, glossary=glossary)
 
 
 def _labelled(texts: Any, limit: int = MAX_CHARACTERS) -> list[tuple[str, str]]:

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def line_progress(total: int | None, output_is_file: bool) -> Iterator[Callable[[], None]]:
-    """Yields a function to call per finished line. Results on the screen need no bar."""
+def progress_bar(unit: str, output_is_file: bool) -> Iterator[Callable[[int, int | None], None]]:
+    """Yields a function that takes the count done and the total. Results on screen need no bar."""
     if not sys.stderr.isatty() or (sys.stdout.isatty() and not output_is_file):
-        yield lambda: None
+        yield lambda done, total: None
         return
 
     from rich import progress
@@ -19,11 +19,11 @@ def line_progress(total: int | None, output_is_file: bool) -> Iterator[Callable[
         "Translating",
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
-        "lines",
+        unit,
         progress.TimeRemainingColumn(elapsed_when_finished=True),
         console=Console(stderr=True),
         refresh_per_second=4,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda: bar.advance(task)
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

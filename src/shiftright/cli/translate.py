@@ -1,16 +1,20 @@
 """The translate command."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import chain, takewhile, tee
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from shiftright import documents
 from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
-from shiftright.cli.progress import line_progress
-from shiftright.cli.reading import Source, without_line_end
-from shiftright.cli.writing import json_line, open_output
+from shiftright.cli.progress import progress_bar
+from shiftright.documents.jobs import Job, resuming_beside
+from shiftright.errors import ShiftrightError
+from shiftright.files.reading import Source, without_line_end
+from shiftright.files.writing import is_regular_file, json_line, open_output
+from shiftright.translation.translator import Translator
+
+_FORMAT_HELP = f"{', '.join(documents.FORMATS)}. By default, the input's extension decides."
 
 
 def translate(
@@ -18,47 +22,50 @@ def translate(
     text: Text = None,
     source: Annotated[str | None, Option("--from", help="The text's language, such as en.")] = None,
     target: Annotated[str | None, Option("--to", help="The language wanted, such as de.")] = None,
+    format: Annotated[str | None, Option(help=_FORMAT_HELP)] = None,
+    glossary: Annotated[
+        Path | None, Option(help="A CSV or TSV file of terms and their translations.")
+    ] = None,
     model: ModelFlags,
     files: FileFlags,
     decoding: DecodingFlags,
 ) -> None:
-    """Translate a text or a file: one line out for each line in.
+    """Translate a text, a document or a folder of documents.
 
-    Example: shiftright translate -m google-t5/t5-small --from en --to de -i en.txt -o de.txt
+    Example: shiftright translate -m google-t5/t5-small --from en --to de -i en.md -o de.md
     """
     options = decoding.options()
     reader = Source(text, files.input, files.encoding)
-    total = reader.count_lines()
-    with open_output(files.output, files.input) as write:
-        translate_lines = partial(
-            model.load().translate_lines, source=source, target=target, **options
-        )
-        translate_lines(lines=[])  # checks the languages and options before waiting for input
-        with line_progress(total, output_is_file=files.output is not None) as advance:
-            for line, translation in _translated(reader, translate_lines):
-                if files.json:
-                    write(
-                        json_line(
-                            {
-                                "source": without_line_end(line),
-                                "text": without_line_end(translation),
-                            }
-                        )
-                    )
-                else:
-                    write(translation if translation.endswith("\n") else f"{translation}\n")
-                advance()
+    terms = documents.read_glossary(glossary, source, target, files.encoding) if glossary else None
 
+    def load() -> Translator:
+        return model.load().translator(source, target, terms, **options)
 
-def _translated(
-    reader: Source, translate_lines: Callable[..., Iterator[str]]
-) -> Iterator[tuple[str, str]]:
-    """Each line with its translation. At a pause in the input, all lines so far come out."""
-    items, number = reader.lines_and_pauses(), 1
-    for first in filter(None, items):
-        lines, copies = tee(filter(None, takewhile(bool, chain([first], items))))
-        for translation, line in zip(
-            translate_lines(lines=lines, first_line=number), copies, strict=True
-        ):
-            yield line, translation
-            number += 1
+    if files.input and files.input.is_dir():
+        if files.output is None or files.output == Path("-") or files.json:
+            raise ShiftrightError("To translate a folder, name another with -o, without --json.")
+        with progress_bar("files", output_is_file=True) as progress:
+            folders = files.input, files.output
+            documents.translate_folder(load(), *folders, format, files.encoding, progress)
+        return
+
+    is_named = files.input not in (None, Path("-"))
+    name = str(files.input) if is_named else "the input"
+    job = Job(reader, format or documents.format_of(name), name)
+    job.label = job.label if is_named else "Line"
+    with (
+        open_output(files.output, files.input, glossary) as write,
+        resuming_beside(load(), files.output) as translator,
+        progress_bar("lines", output_is_file=files.output is not None) as progress,
+    ):
+        if files.json:
+            for count, pair in enumerate(job.pairs(translator), 1):
+                line, translation = map(without_line_end, pair) if job.format == "text" else pair
+                write(json_line({"source": line, "text": translation}))
+                progress(count, job.line_count)
+        elif text is not None or (job.format == "text" and not is_regular_file(files.output)):
+            for count, (_, translation) in enumerate(job.pairs(translator), 1):
+                write(translation if translation.endswith("\n") else f"{translation}\n")
+                progress(count, job.line_count)
+        else:
+            job.run(translator, write, progress)

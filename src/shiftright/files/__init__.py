@@ -1,0 +1,1 @@
+"""Reading users' text files, and writing results so that a failure loses nothing."""

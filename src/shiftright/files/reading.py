@@ -1,0 +1,115 @@
+"""Text from an argument, a file or standard input."""
+
+import os
+import select
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+
+import webencodings
+
+from shiftright.errors import ShiftrightError
+from shiftright.requests import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS
+
+_CHUNK_BYTES = 1 << 16
+
+
+class Source:
+    def __init__(self, text: str | None, path: Path | None, encoding: str) -> None:
+        if text is not None and path is not None:
+            raise ShiftrightError("Give the text as an argument or as a file, not both.")
+        if webencodings.lookup(encoding) is None:
+            raise ShiftrightError(
+                f"Unknown encoding {encoding!r}. Try a name such as windows-1252 or utf-16le."
+            )
+        self._text = text
+        self._path = None if path == Path("-") else path
+        self._encoding = encoding
+        self._name = str(self._path or "standard input")
+        if self._path and not os.path.exists(self._path):
+            raise ShiftrightError(f"There is no file {path}. Check the path.")
+
+    def count_lines(self) -> int | None:
+        """Reads a file through, which finds its faults before any work. None for a stream."""
+        if self._text is None and (self._path is None or not self._path.is_file()):
+            return None
+        return sum(1 for _ in self.lines())
+
+    def read(self, limit: int = MAX_CHARACTERS) -> str:
+        """The whole text, with plain line ends. A file's last line end is not part of it."""
+        if self._text is not None:
+            return self._text
+        return self.read_exactly(limit).replace("\r\n", "\n").removesuffix("\n")
+
+    def read_exactly(self, limit: int = MAX_TRANSLATED_CHARACTERS) -> str:
+        text = ""
+        for chunk, _ in self._chunks():
+            text += chunk
+            if len(text) > limit:
+                raise self._error(f"it is longer than {limit:,} characters. Split it up")
+        return text
+
+    def lines(self) -> Iterator[str]:
+        """Each line with its own line end."""
+        return (line for line in self.lines_and_pauses() if line is not None)
+
+    def lines_and_pauses(self) -> Iterator[str | None]:
+        """The lines, and None whenever the writer pauses, perhaps to wait for our answer."""
+        unfinished = ""
+        for chunk, more_ready in self._chunks():
+            *lines, rest = chunk.split("\n")
+            for line in lines:
+                yield f"{unfinished}{line}\n"
+                unfinished = ""
+            unfinished += rest
+            if len(unfinished) > MAX_TRANSLATED_CHARACTERS:
+                raise self._error(
+                    f"a line is longer than {MAX_TRANSLATED_CHARACTERS:,} characters. Split it up"
+                )
+            if not more_ready:
+                yield None
+        if unfinished:
+            yield unfinished
+
+    def _chunks(self) -> Iterator[tuple[str, bool]]:
+        """Decoded text, and whether more can be read without waiting."""
+        if self._text is not None:
+            yield self._text, True
+            return
+        decoder = webencodings.IncrementalDecoder(self._encoding, errors="strict")
+        advice = "If it is text, name its encoding, as in --encoding windows-1252 or utf-16le"
+        line = 1
+        with self._open() as file:
+            while True:
+                data = file.read1(_CHUNK_BYTES)
+                try:
+                    chunk = decoder.decode(data, final=not data)
+                except UnicodeDecodeError as error:
+                    line += error.object[: error.start].count(b"\n")
+                    name = decoder.encoding.name
+                    raise self._error(f"line {line} is not valid {name}. {advice}") from None
+                if "\0" in chunk:
+                    raise self._error(f"it holds NUL characters. {advice}")
+                line += chunk.count("\n")
+                yield chunk, bool(select.select([file], [], [], 0)[0])
+                if not data:
+                    return
+
+    @contextmanager
+    def _open(self) -> Iterator[BufferedReader]:
+        if self._path is None and sys.stdin.isatty():
+            print("Type the text, then press Ctrl-D.", file=sys.stderr)
+        try:
+            with open(self._path or 0, "rb", closefd=self._path is not None) as file:
+                yield file
+        except OSError as error:
+            raise self._error(str(error.strerror)) from None
+
+    def _error(self, cause: str) -> ShiftrightError:
+        return ShiftrightError(f"Cannot read {self._name}: {cause}.")
+
+
+def without_line_end(line: str) -> str:
+    return line.removesuffix("\n").removesuffix("\r")

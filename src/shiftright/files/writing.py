@@ -1,0 +1,69 @@
+"""Text to standard output, or to a file that appears only when it is complete."""
+
+import json
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from shiftright.errors import ShiftrightError
+
+Write = Callable[[str], None]
+_STDOUT = (Path("-"), Path("/dev/stdout"))
+
+
+def json_line(record: dict[str, Any]) -> str:
+    return json.dumps(record, ensure_ascii=False) + "\n"
+
+
+@contextmanager
+def open_output(path: Path | None, *inputs: Path | None) -> Iterator[Write]:
+    try:
+        with _stream(path, inputs) as file:
+
+            def write(text: str) -> None:
+                file.write(text.encode())
+                file.flush()
+
+            yield write
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ShiftrightError(f"Cannot write {path or 'the output'}: {error.strerror}.") from None
+
+
+def is_regular_file(path: Path | None) -> bool:
+    """Whether output to this path makes a file, rather than going to a device or a pipe."""
+    return path is not None and path not in _STDOUT and (path.is_file() or not path.exists())
+
+
+@contextmanager
+def _stream(path: Path | None, inputs: tuple[Path | None, ...]) -> Iterator[BinaryIO]:
+    if path is None or path in _STDOUT:
+        yield sys.stdout.buffer
+    elif not is_regular_file(path):  # a device or a pipe cannot be replaced
+        with path.open("wb") as file:
+            yield file
+    elif path.exists() and any(p and p.exists() and path.samefile(p) for p in inputs):
+        raise ShiftrightError(f"{path} is also the input, which would be lost. Name another file.")
+    else:
+        with replacing(Path(os.path.realpath(path))) as file:
+            yield file
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    temporary = path.with_name(f".shiftright-{secrets.token_hex(6)}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, temporary)
+            yield file
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

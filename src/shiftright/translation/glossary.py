@@ -1,0 +1,59 @@
+"""Terms that must be translated in one given way."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from shiftright.errors import ShiftrightError
+from shiftright.requests import check_text
+from shiftright.translation.marks import LETTER, Mark, Role
+
+MAX_TERM_CHARACTERS = 500
+_UNIT = re.compile(rf"{LETTER}+|\S")
+
+
+class Glossary:
+    """A term in small letters matches in any case. One with a capital, such as IT, only as it is.
+
+    Terms are looked up by their first word, so a long glossary is as fast as a short one.
+    """
+
+    def __init__(self, terms: Mapping[str, str]) -> None:
+        if not isinstance(terms, Mapping):
+            raise ShiftrightError(
+                'A glossary is a dict such as {"phone": "Handy"}, not '
+                f"{type(terms).__name__}. To read a file, use shiftright.documents.read_glossary."
+            )
+        self._targets = {_checked(source): _checked(target) for source, target in terms.items()}
+        self._lengths: dict[str, set[int]] = {}  # in units, of the terms that start with a unit
+        for source in self._targets:
+            units = _UNIT.findall(source)
+            self._lengths.setdefault(units[0].lower(), set()).add(len(units))
+
+    def spans(self, text: str) -> Iterator[tuple[int, int, Mark]]:
+        """Where terms occur as whole words. Of two that start together, the longer counts."""
+        units, position = list(_UNIT.finditer(text)), 0
+        for index, first in enumerate(units):
+            for length in sorted(self._lengths.get(first[0].lower(), ()), reverse=True):
+                if first.start() >= position and index + length <= len(units):
+                    found = text[first.start() : units[index + length - 1].end()]
+                    if target := self._target(re.sub("[ \xa0]+", " ", found)):
+                        position = first.start() + len(found)
+                        yield first.start(), position, Mark(target, Role.TERM, found, False)
+
+    def _target(self, found: str) -> str | None:
+        return self._targets.get(found) or self._targets.get(found.lower())
+
+
+def count_term(term: str, text: str) -> int:
+    """How often the term stands as a whole word. It may take a capital, as a first word does."""
+    before = rf"(?<!{LETTER})" if re.match(LETTER, term[0]) else ""
+    after = rf"(?!{LETTER})" if re.match(LETTER, term[-1]) else ""
+    forms = "|".join(map(re.escape, (term, term[0].upper() + term[1:])))
+    return len(re.findall(f"{before}(?:{forms}){after}", text))
+
+
+def _checked(term: str) -> str:
+    words = check_text(term, "A glossary term", MAX_TERM_CHARACTERS).split()
+    if not words:
+        raise ShiftrightError("The glossary has an empty term. Fill it in or remove its entry.")
+    return " ".join(words)
