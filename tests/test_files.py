@@ -1,12 +1,12 @@
-"""How the command reads and writes files."""
+"""How files are read and written."""
 
 import codecs
 
 import pytest
 
 from shiftright import ShiftrightError
-from shiftright.cli.reading import Source
-from shiftright.cli.writing import open_output
+from shiftright.files.reading import Source
+from shiftright.files.writing import open_output
 
 LINES = ["Grüße\r\n", "\n", "a\u2028b\rc\n", "x" * 70_000 + "€\n", "no end"]
 

@@ -78,6 +78,9 @@ def test_generate_summarize_and_score_print_what_the_api_returns():
     [
         (["-i", "missing"], "no file missing"),
         (["-i", "."], "directory"),
+        (["Hi", "--format", "pdf"], "Unknown format"),
+        (["Hi", "--format", "srt"], "line 1 starts a cue"),
+        (["Hi", "--glossary", "out"], "line 1 needs a term"),
         (["-i", "out"], "also the input"),
         (["-i", "out", "Hi"], "not both"),
         (["Hi", "--encoding", "klingon"], "Unknown encoding"),
@@ -109,5 +112,34 @@ def test_an_interrupted_job_stops_and_keeps_the_old_output(tmp_path, number):
         process.send_signal(number)
         assert b"Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == 128 + number
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["de", "en"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".de.shiftright-resume", "de", "en"]
     assert (tmp_path / "de").read_text() == "precious"
+
+
+def test_a_killed_job_resumes_and_ends_as_an_unbroken_one_does(tmp_path):
+    lines = [f"We have {n} dogs." for n in range(400)]
+    (tmp_path / "en").write_text("\n".join(lines))
+    arguments = [*TRANSLATE, "--precision", "int8", "--threads", "1", "-i", "en", "-o", "de"]
+    with subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path) as process:
+        while process.poll() is None and not (tmp_path / ".de.shiftright-resume").exists():
+            time.sleep(0.02)
+        process.kill()
+    assert run(*arguments, cwd=tmp_path).returncode == 0
+    expected = published(T5, precision="int8").translate(lines, "en", "de")
+    assert (tmp_path / "de").read_text() == "\n".join(expected)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["de", "en"]
+
+
+def test_a_folder_with_a_glossary(tmp_path):
+    (tmp_path / "en" / "a").mkdir(parents=True)
+    (tmp_path / "en" / "a" / "b.md").write_text("# My *phone*\n")
+    (tmp_path / "terms.csv").write_text("English;German\r\nphone;Handy\r\n", "utf-8-sig")
+    done = run(*TRANSLATE, "-i", "en", "-o", "de", "--glossary", "terms.csv", cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (tmp_path / "de" / "a" / "b.md").read_text() == "# Mein *Handy*\n"
+
+
+def test_the_command_starts_without_the_parsers():
+    script = "import sys, shiftright.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"markdown_it", "html.parser", "babel.messages", "sqlite3", "ray"} & set(loaded)

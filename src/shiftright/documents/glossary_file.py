@@ -48,21 +48,24 @@ def read_glossary(
 
 def _rows(text: str, path: str | os.PathLike[str]) -> list[Row]:
     """By the separator that gives the most rows a second cell."""
-    readings: list[list[Row]] = []
-    failure = None
-    for separator in "\t;,|":
-        lines = io.StringIO(text, newline="")
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, cells) for cells in reader]
-        except csv.Error as error:
-            failure = _error(path, reader.line_num, f"is broken ({error}). Check its quotes")
-            continue
-        readings.append([row for row in rows if not _is_remark(row[1])])
-    if failure and not readings:
-        raise failure
-    best = max(readings, key=lambda rows: sum(len(cells) > 1 for _, cells in rows))
-    return [(line, [" ".join(cell.split()) for cell in cells]) for line, cells in best]
+    readings = {separator: _split(text, separator, path) for separator in "\t;,|"}
+    separator = max(readings, key=lambda s: sum(len(cells) > 1 for _, cells in readings[s]))
+    for line, cells in readings[separator]:
+        if any(separator in cell.partition("\n")[2] for cell in cells[:2]):
+            raise _error(path, line, "runs on into the next rows. Check its quotes")
+    return [(n, [" ".join(cell.split()) for cell in cells]) for n, cells in readings[separator]]
+
+
+def _split(text: str, separator: str, path: str | os.PathLike[str]) -> list[Row]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            rows += [] if _is_remark(cells) else [(line, cells)]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise _error(path, line, f"is broken ({error}). Check its quotes") from None
+    return rows
 
 
 def _is_remark(cells: list[str]) -> bool:

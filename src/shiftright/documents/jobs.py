@@ -93,7 +93,9 @@ def resuming_beside(translator: Translator, output: Path | None) -> Iterator[Tra
         yield resumed
 
 
-def _translated(translator: Translator, document: Document, label: str) -> Iterator[tuple[str, int]]:
+def _translated(
+    translator: Translator, document: Document, label: str
+) -> Iterator[tuple[str, int]]:
     """The translated document in pieces, each with the line that it reaches; 0 for the last."""
     translations = translator.translate_passages(
         (passage, f"{label} {slot.line}") for slot in document.slots for passage in slot.passages

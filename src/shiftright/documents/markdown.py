@@ -12,14 +12,17 @@ from shiftright.documents.document import Document, Line, Malformed, Slot, lines
 from shiftright.documents.markdown_inline import MAX_NESTING, new_parser, passage_of, written
 from shiftright.translation.marks import has_words
 
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*[\r\n]+.*?(?<=[\r\n])(\1|\.\.\.)[ \t]*(?![^\r\n])", re.S)
+_FRONT_MATTER = re.compile(
+    r"(---|\+\+\+)[ \t]*[\r\n]+.*?(?<=[\r\n])(\1|\.\.\.)[ \t]*(?![^\r\n])", re.S
+)
 
 
 def parse(text: str) -> Document:
     lines = list(lines_of(text))
     front = _FRONT_MATTER.match(text)
     body = "\n".join("" if front and line.start < front.end() else line.text for line in lines)
-    tokens = new_parser().parse(body)
+    parser = new_parser()
+    tokens = parser.parse(body)
     slots: list[Slot] = []
     quotes, row_position = 0, 0
     for before, token in zip([Token("", "", 0), *tokens], tokens, strict=False):
@@ -37,11 +40,11 @@ def parse(text: str) -> Document:
                 cell = token.content.replace("|", "\\|")
                 at = own[0].text.index(cell, row_position)
                 start, row_position = own[0].start + at, at + len(cell)
-                end, write = start + len(cell), partial(written, in_table=True)
+                end, write = start + len(cell), partial(written, parser, in_table=True)
             else:
                 start, end, line_break = _extent(token.content, own)
                 width = max(map(len, token.content.split("\n"))) if len(own) > 1 else None
-                write = partial(written, line_break=line_break, width=width)
+                write = partial(written, parser, line_break=line_break, width=width)
             if has_words(passage):
                 slots.append(prose_slot(text, start, end, own[0].number, passage, write))
     return Document(text, slots)

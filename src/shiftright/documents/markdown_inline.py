@@ -29,6 +29,7 @@ _SPECIAL = re.compile(
 )
 _BLOCK_START = re.compile(r"^(\d{1,9}(?=[.)](?:\s|$))|(?=[-+*]\s|#{1,6}\s|>|[-=]+$))")
 _WRAP_POINT = re.compile(r"(?<=\S)(?= [^\W\d_])")
+_EMPHASIS = {"*": "em", "_": "em", "**": "strong", "__": "strong", "~~": "s"}
 _NEWLINE = Mark("\n", Role.BREAK)
 _Rule = Callable[[StateInline, bool], bool]
 
@@ -145,9 +146,39 @@ def _with_kept_elements_whole(parts: list[str | Mark]) -> Iterator[str | Mark]:
 
 
 def written(
-    passage: Passage, line_break: str = "\n", width: int | None = None, in_table: bool = False
+    parser: MarkdownIt,
+    passage: Passage,
+    line_break: str = "\n",
+    width: int | None = None,
+    in_table: bool = False,
 ) -> str:
-    """`width` wraps the text again, where no new line could start a block of another kind."""
+    text = _wrapped(passage, width)
+    if meant := [_as_html(part) for part in passage if _as_html(part) != part]:
+        # Whether * is emphasis depends on its neighbours, which are new. HTML always works.
+        tokens = parser.parseInline(text)[0].children or []
+        read = [
+            _as_html(_part(token))
+            for token in tokens
+            if token.markup in _EMPHASIS and token.nesting
+        ]
+        if read != meant:
+            text = _wrapped([_as_html(part) for part in passage], width)
+    if in_table:
+        return text.replace("|", "\\|")
+    if passage and isinstance(passage[0], str) and (start := _BLOCK_START.match(text)):
+        text = f"{start[1]}\\{text[start.end() :]}"  # "1. Mai" would start a list
+    return text.replace("\n", line_break)
+
+
+def _as_html(part: str | Mark) -> str | Mark:
+    if isinstance(part, str) or part.role not in (Role.OPEN, Role.CLOSE):
+        return part
+    tag = _EMPHASIS.get(part.raw)
+    return Mark(f"<{'/' * (part.role is Role.CLOSE)}{tag}>") if tag else part
+
+
+def _wrapped(passage: Passage, width: int | None) -> str:
+    """Lines break only before a letter, so that none starts a block of another kind."""
     text, column = "", 0
     for part in passage:
         is_text = isinstance(part, str) or part.role is Role.TERM
@@ -157,11 +188,7 @@ def written(
                 piece = f"\n{piece[1:]}"
             text += piece
             column = len(piece) - piece.rfind("\n") - 1 if "\n" in piece else column + len(piece)
-    if in_table:
-        return text.replace("|", "\\|")
-    if passage and isinstance(passage[0], str) and (start := _BLOCK_START.match(text)):
-        text = f"{start[1]}\\{text[start.end() :]}"  # "1. Mai" would start a list
-    return text.replace("\n", line_break)
+    return text
 
 
 def _escaped(text: str) -> str:

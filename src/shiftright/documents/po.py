@@ -3,6 +3,7 @@
 import gettext
 import re
 from functools import partial
+from itertools import pairwise
 
 from babel.messages.catalog import Catalog, Message
 from babel.messages.pofile import PoFileError, escape, read_po
@@ -10,21 +11,33 @@ from babel.messages.pofile import PoFileError, escape, read_po
 from shiftright.documents.document import Document, Line, Malformed, Slot, fixed_slot, lines_of
 from shiftright.translation.marks import Passage, joined
 
-_KEYWORD = re.compile(r"\s*(msgctxt|msgid_plural|msgid|msgstr)")
+_KEYWORD = re.compile(r"\s*(msgctxt|msgid_plural|msgid|msgstr\[?)")
 _VALID = re.compile(
     r'\s*(?:#.*|(?:msgctxt|msgid|msgid_plural|msgstr(?:\[\d{1,2}\])?)?\s*"(?:[^"\\]|\\.)*"\s*)?'
 )
-# Babel refuses some values of these that gettext allows, and none of them matters here.
-_IGNORED = re.compile(r'\s*"(?:POT?-\w+-Date:|Content-Type:|Plural-Forms:.*INTEGER).*\\n"\s*|\s*#.*')
+_ENDS_ENTRY = ("", "msgstr", "msgstr[")
+_FOLLOWS = {
+    "msgctxt": _ENDS_ENTRY,
+    "msgid": (*_ENDS_ENTRY, "msgctxt"),
+    "msgid_plural": ("msgid",),
+    "msgstr": ("msgid",),
+    "msgstr[": ("msgid_plural", "msgstr["),
+}
+# Babel refuses some headers and numbers of plurals that gettext allows. None matters here.
+_IGNORED = re.compile(
+    r'^\s*(?:"(?:POT?-\w+-Date:|Content-Type:|Plural-Forms:.*INTEGER).*\\n"|#.*|msgstr\[[1-9]\d?\])'
+)
 _CHARSET = re.compile(r"Content-Type:[^\r\n]{0,80}charset=(?!utf-?8)([\w.:-]+)", re.IGNORECASE)
 
 
 def parse(text: str) -> Document:
     lines = list(lines_of(text))
+    _check_lines(lines)
     catalog = _catalog(lines)
+    _check_repeats(lines, catalog)
     slots = []
     for message in catalog:
-        if message.id and message.lineno and not any(_strings(message.string)):
+        if _strings(message.id)[0] and message.lineno and not any(_strings(message.string)):
             slots += _entry_slots(message, catalog, lines)
     first_entry = min((m.lineno for m in catalog if m.id and m.lineno), default=0)
     header_end = lines[first_entry - 1].start if first_entry else len(text)
@@ -33,18 +46,31 @@ def parse(text: str) -> Document:
     return Document(text, sorted(slots, key=lambda slot: slot.start))
 
 
-def _catalog(lines: list[Line]) -> Catalog:
-    waiting = 0  # the line of a msgid that has had no msgstr yet
-    for line in lines:
+def _check_lines(lines: list[Line]) -> None:
+    """What Babel lets pass, though it would lose an entry."""
+    last = Line(0, 0, "", "")
+    for line in [*lines, Line(0, 0, 'msgid ""', "")]:
         if not _VALID.fullmatch(line.text):
             raise Malformed(line.number, 'is not like msgid "text". Check its keyword and quotes')
-        if waiting and _keyword(line) in ("msgid", "msgctxt"):
-            break
-        waiting = {"msgid": line.number, "msgstr": 0}.get(_keyword(line), waiting)
-    if waiting:
-        raise Malformed(waiting, 'has a msgid without a msgstr. Add msgstr ""')
+        keyword, before = _keyword(line), _keyword(last)
+        if keyword and before not in _FOLLOWS[keyword]:
+            if before in _ENDS_ENTRY:
+                raise Malformed(line.number, f"has a {keyword} that belongs to no msgid. Remove it")
+            raise Malformed(last.number, f"has a {before} whose entry is incomplete. Complete it")
+        last = line if keyword else last
+
+
+def _check_repeats(lines: list[Line], catalog: Catalog) -> None:
+    known = {message.lineno for message in catalog}
+    for line, following in pairwise(lines):
+        is_empty = line.text.split() == ["msgid", '""'] and _keyword(following)
+        if _keyword(line) == "msgid" and line.number not in known and not is_empty:
+            raise Malformed(line.number, "repeats an earlier msgid. Merge them with msguniq")
+
+
+def _catalog(lines: list[Line]) -> Catalog:
     try:
-        read = ["" if _IGNORED.fullmatch(line.text) else line.text for line in lines]
+        read = [_IGNORED.sub("", line.text) for line in lines]
         return read_po(read, abort_invalid=True)
     except PoFileError as error:
         cause = str(error).rpartition(" on ")[0]
@@ -55,11 +81,14 @@ def _catalog(lines: list[Line]) -> Catalog:
 
 def _entry_slots(message: Message, catalog: Catalog, lines: list[Line]) -> list[Slot]:
     at = first = (message.lineno or 1) - 1
-    while _keyword(lines[first]) != "msgstr":
+    while not _keyword(lines[first]).startswith("msgstr"):
         first += 1
     last = first
-    while last + 1 < len(lines) and lines[last + 1].text.lstrip().startswith(('"', "msgstr")):
-        last += 1
+    for index in range(first + 1, len(lines)):
+        if lines[index].text.lstrip().startswith(('"', "msgstr")):
+            last = index
+        elif lines[index].text.strip():
+            break
     line_end = lines[at].line_end
     forms = _plural_forms(catalog) if message.pluralizable else None
     write = partial(_written, forms=forms, line_end=line_end)

@@ -1,10 +1,12 @@
 """Text to standard output, or to a file that appears only when it is complete."""
 
+import fcntl
 import json
 import os
 import secrets
 import shutil
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -57,13 +59,28 @@ def _stream(path: Path | None, inputs: tuple[Path | None, ...]) -> Iterator[Bina
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    temporary = path.with_name(f".shiftright-{secrets.token_hex(6)}.tmp")
+    """A file that takes the place of `path` once it is complete."""
+    stem = f".shiftright-{zlib.crc32(os.fsencode(path.name)):08x}"
+    for other in path.parent.glob(f"{stem}-*.tmp"):
+        _remove_if_abandoned(other)
+    temporary = path.with_name(f"{stem}-{secrets.token_hex(6)}.tmp")
     try:
         with temporary.open("xb") as file:
+            with suppress(OSError):  # a file system without locks
+                fcntl.flock(file, fcntl.LOCK_EX)
             with suppress(FileNotFoundError):
                 shutil.copymode(path, temporary)
             yield file
+            file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
+            temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _remove_if_abandoned(temporary: Path) -> None:
+    """A run that was killed leaves its file behind, and no longer holds the lock on it."""
+    with suppress(OSError), temporary.open("rb") as file:
+        if os.fstat(file.fileno()).st_size:  # an empty one may be just about to be locked
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            temporary.unlink()

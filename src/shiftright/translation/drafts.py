@@ -54,7 +54,8 @@ def drafts(sentence: Passage, can_spell: Callable[[str], bool]) -> Iterator[Draf
     marks = [part for part in sentence if isinstance(part, Mark)]
     if any(mark.role is Role.TERM and can_spell(mark.raw) for mark in marks):
         yield from _draft(sentence, _STAND_INS[0], can_spell)
-    for names in _STAND_INS if any(mark.role in _SHOWN for mark in marks) else ([],):
+    has_stand_ins = any(mark.role in _SHOWN for mark in marks)
+    for names in _STAND_INS if has_stand_ins else _STAND_INS[:1]:
         yield from _draft(sentence, names, lambda _: False)
 
 

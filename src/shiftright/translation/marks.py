@@ -31,7 +31,8 @@ class Mark:
 
 Passage = Sequence[str | Mark]
 
-_OUTLINES = {Role.WORD: "X", Role.TERM: "X", Role.BREAK: "\n"}
+# A capital, so that a sentence can start with it, but not one that would pass for an initial.
+_OUTLINES = {Role.WORD: "Þ", Role.TERM: "Þ", Role.BREAK: "\n"}
 
 
 def joined(passage: Passage, escape: Callable[[str], str] = str) -> str:

@@ -22,7 +22,7 @@ _KINDS = {
     "comment": r"<!--[^\n]{0,500}?-->",
     "tag": r"<(?P<slash>/?)(?P<name>[A-Za-z0-9][\w:.-]{0,50})"
     r"""(?:[\s=](?:[^<>"\n]|"[^"\n]{0,2000}"){0,500})?/?>""",
-    "positional": r"%[-+#0]{0,3}(?:\d{1,3}|\*)?(?:\.(?:\d{1,3}|\*))?[hlzL]{0,2}[sdifuxXeEgGcprvq@]"
+    "positional": r"%[-+#0]{0,3}(?:\d{1,3}|\*)?(?:\.(?:\d{1,3}|\*))?[hlztjL]{0,2}[sdifuxXeEgGcprvq@]"
     r"|\{(?:[:!][^{}\s]{1,20})?\}",
     "word": "|".join(
         [
@@ -33,6 +33,7 @@ _KINDS = {
             r"[$#%]?\{(?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]{0,100}\}){0,200}\}){0,300}\}",
             r"%(?:\(\w{1,80}\)|\d{1,2}\$)[-+#0]{0,3}\d{0,3}(?:\.\d{1,3})?[hlzL]{0,2}[A-Za-z@]",
             r"%%|%[A-Z_]{2,40}%|(?<!\d)%\d{1,2}(?!\d)|\$[A-Za-z_]\w*\$?|<[%?][^\n]{0,300}?[%?]>",
+            r"(?<!\d)%-?[A-Za-z]",  # of dates, as in %Y
             r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});",
             rf"(?<![\w.-])[\w.-]{{1,100}}\.(?:{_ENDINGS})\b(?:/{_IN_URL}*(?<![.,;:!?'’*]))?",
             r"(?<![\w/])(?:~|\.{1,2})?(?:/[\w.-]{1,100})+/?(?<!\.)",  # paths
@@ -53,23 +54,21 @@ _ROLES = {
     "ornament": Role.ORNAMENT,
 }
 _BREAKING_TAG = re.compile("br|hr|p|div|li|ul|ol|t[dhr]|h[1-6]")
-_CLOSING_TAG = re.compile(r"</([\w:.-]{1,51})")
+_TAG_START = re.compile(r"<(/?)([\w:.-]{1,51})")
 _COMBINING = "\u0300-\u036f"
 _WORD_OR_SIGN = re.compile(rf"(?:{LETTER}|[{_COMBINING}\xad])+|[{UNSPACED}]|\S[{_EMOJI_JOINERS}]*")
 
 
 def protected_spans(text: str) -> Iterator[tuple[int, int, Mark]]:
     """URLs, addresses, code, placeholders, tags and emoji."""
-    closed = {name.lower() for name in _CLOSING_TAG.findall(text)}
+    tags = set(_TAG_START.findall(text.lower()))
     for match in _PROTECTED.finditer(text):
         kind, name = str(match.lastgroup), (match["name"] or "").lower()
         role = _ROLES.get(kind, Role.WORD)
         if _BREAKING_TAG.fullmatch(name):
             role = Role.BREAK
-        elif match["slash"]:
-            role = Role.CLOSE
-        elif name in closed and not match[0].endswith("/>"):  # else it is a word, as in <file>
-            role = Role.OPEN
+        elif {("", name), ("/", name)} <= tags and not match[0].endswith("/>"):
+            role = Role.CLOSE if match["slash"] else Role.OPEN  # a lone <file> is a word
         mark = Mark(match[0], role, name, is_markup=False, keeps_order=kind == "positional")
         yield match.start(), match.end(), mark
 

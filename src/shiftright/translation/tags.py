@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from shiftright.translation.marks import LETTER, Mark, Role
+from shiftright.translation.marks import LETTER, UNSPACED, Mark, Role
 
 # Given the enclosed words and the rest of the source: per character of the translation, how much
 # better the former explain it than the latter.
@@ -15,6 +15,7 @@ Evidence = Callable[[str, str], Sequence[float]]
 Range = tuple[int, int]
 
 _WORD = re.compile(rf"{LETTER}+(?:[-'’.,]{LETTER}+)*|\w")
+_CHUNK = re.compile(rf"[^\s{UNSPACED}]+|\S")  # a word with its punctuation
 _COST_PER_WORD = 1.0  # keeps out the words that either part explains equally well
 
 
@@ -83,6 +84,8 @@ class _Placer:
             element = elements[index]
             inside = self.filled((start, end), element.children)
             parts += [self.translation[position:start], element.opening, *inside, element.closing]
+            if start == end and not self.source[element.start - 1 : element.end + 1].strip():
+                parts.append(" " if element.start else None)  # it had a space on each side
             position = end
         return [part for part in [*parts, self.translation[position : room[1]]] if part]
 
@@ -91,19 +94,17 @@ class _Placer:
         inner = self.source[element.start : element.end].strip()
         if element.opening is None or (element.opening.role is Role.OPEN and not element.closing):
             return 0
-        return 3 if not inner else 1 if inner.lower() in self.translation.lower() else 2
+        return 3 if not inner else 1 if self._copies(inner, (0, len(self.translation))) else 2
 
     def _range(self, element: _Element, free: list[Range]) -> Range:
         inner = self.source[element.start : element.end].strip()
-        expected = element.start * len(self.translation) // len(self.source)
         if self._turn(element) == 0:
             return self._tied_range(element, inner, free[-1 if element.opening else 0])
+        before, whole = (re.sub(" +", " ", s) for s in (self.source[: element.start], self.source))
+        expected = len(before) * len(self.translation) // len(whole)
         if not inner:
-            starts = [word.start() for r in free for word in _WORD.finditer(self.translation, *r)]
-            point = min([*starts, free[-1][1]], key=lambda start: abs(start - expected))
-            return point, point
-        same = re.compile(rf"(?<!{LETTER}){re.escape(inner)}(?!{LETTER})", re.IGNORECASE)
-        if found := [match.span() for r in free for match in same.finditer(self.translation, *r)]:
+            return self._point(element, expected, free)
+        if found := [span for room in free for span in self._copies(inner, room)]:
             return min(found, key=lambda span: abs(span[0] - expected))
         weights = self._weights(element)
         runs = [(*run, room) for room in free for run in self._runs(room, weights)]
@@ -114,16 +115,31 @@ class _Placer:
 
     def _tied_range(self, element: _Element, inner: str, room: Range) -> Range:
         """For a tag whose partner is in another sentence: from the start, or to the end."""
+        edge = 1 if element.opening else 0
         if not inner:
-            return (room[1], room[1]) if element.opening else (room[0], room[0])
+            return room[edge], room[edge]
+        if copies := [span for span in self._copies(inner, room) if span[edge] == room[edge]]:
+            return copies[0]
         runs = self._runs(room, self._weights(element))
         if not runs:
             raise _NoRoom
-        edge = 1 if element.opening else 0
         outermost = runs[-edge][1][edge]
         _, span = max(run for run in runs if run[1][edge] == outermost)
         start, end = self._with_punctuation(span, inner, room)
         return (start, room[1]) if element.opening else (room[0], end)
+
+    def _point(self, element: _Element, expected: int, free: list[Range]) -> Range:
+        """For a mark around no words: as far along as it was, and on the same side of a word."""
+        side = 1 if self.source[: element.start][-1:].strip() else 0
+        points = [word.span()[side] for r in free for word in _CHUNK.finditer(self.translation, *r)]
+        point = min(points or [free[-1][1]], key=lambda at: abs(at - expected))
+        return point, point
+
+    def _copies(self, inner: str, room: Range) -> list[Range]:
+        """Where the enclosed text stands untranslated, as names and stand-ins do."""
+        words = r"\s+".join(map(re.escape, inner.split()))
+        same = re.compile(rf"(?<!{LETTER}){words}(?!{LETTER})", re.IGNORECASE)
+        return [match.span() for match in same.finditer(self.translation, *room)]
 
     def _weights(self, element: _Element) -> Sequence[float]:
         start, end = element.start, element.end

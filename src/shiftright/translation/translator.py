@@ -163,16 +163,20 @@ class _Run:
             if draft.survived(output.text) and (restored := self._restored(draft, output)):
                 if is_wanted_cut:
                     self._doubt(label, sentence, "was cut at the length limit that you set")
-                return sentence if output.text == draft.text and not draft.terms else restored
+                is_same = output.text.split() == draft.text.split() and not draft.terms
+                return sentence if is_same else restored
         # The model sees no mark here, so it can lose none.
         self._doubt(label, sentence, f"was translated in pieces, to keep its {_kept(sentence)}")
         return self._each_translated([[part] for part in sentence], label)
 
     def _restored(self, draft: Draft, output: Output) -> Passage | None:
-        parts: Passage | None = [output.text]
+        text = output.text
+        if draft.text[0].isupper() and not self._translator.alphabet.spells(text[:1].upper()):
+            text = text[:1].upper() + text[1:]  # T5 has no Ö, so it starts with "öffnen"
+        parts: Passage | None = [text]
         if draft.tags:
             evidence = partial(alignment.evidence, self._generator, output.token_ids)
-            parts = with_tags(draft.text, draft.tags, output.text, evidence)
+            parts = with_tags(draft.text, draft.tags, text, evidence)
         return parts and draft.restored(parts)
 
     def _each_translated(self, passages: Iterable[Passage], label: str) -> Passage:
