@@ -48,6 +48,7 @@ def translate(text, model, retry=True, glossary=None):
         ["Hi Mara. ", "Dr. Lee is late. ", "Bring 3.5 kg of rice. ", "Thanks!"],
         ['She said: "We lost. ', "It hurts. ", 'We will be back."'],
         ['"Why?" he asked.'],
+        ['It is over." ', "Ms. Lee left. ", '"We lost," she said. ', "'Not yet.' ", "Go on."],
         ["He left (it was late. ", "Nobody minded)."],
         ["One line", "\r\n", "Another"],
     ],

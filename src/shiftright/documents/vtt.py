@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 
 from shiftright.documents.cues import cue_slots
-from shiftright.documents.document import Document, Malformed, Slot, lines_of
+from shiftright.documents.document import Document, Line, Malformed, Slot, lines_of
 
 _TIME = r"(?:\d+:)?\d\d:\d\d\.\d{3}"
 _TIMING = re.compile(rf"\s*{_TIME}[ \t]*-->[ \t]*{_TIME}(?:\s.*)?")
@@ -23,7 +23,8 @@ def parse(text: str) -> Document:
         block = list(group)
         if not is_block or not any(line.text.strip() for line in block):
             continue
-        in_cue, run = False, []
+        in_cue = False
+        run: list[Line] = []
         for index, line in enumerate(block):
             names_cue = index + 1 < len(block) and "-->" in block[index + 1].text and not run
             if "-->" in line.text and not _TIMING.fullmatch(line.text):

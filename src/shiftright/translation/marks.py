@@ -47,7 +47,8 @@ def tidied(parts: Iterable[str | Mark]) -> list[str | Mark]:
     """With neighbouring strings joined, and empty ones left out."""
     tidy: list[str | Mark] = []
     for is_text, run in groupby(filter(None, parts), key=lambda part: isinstance(part, str)):
-        tidy += ["".join(map(str, run))] if is_text else run
+        items = list(run)
+        tidy += ["".join(map(str, items))] if is_text else items
     return tidy
 
 

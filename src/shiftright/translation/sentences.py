@@ -10,6 +10,10 @@ import sentencex
 
 _LINE_BREAK = re.compile(r"([\n\r\v\f\x85\u2028\u2029\t]+)")  # tabs too: they separate columns
 _ENCLOSING = re.compile(r"""["“”„«»‘()\[\]]|(?<!\w)['’]|['’](?!\w)""")
+_AT_QUOTE = re.compile(r"""(?:[.!?]['’"”]+ +['"“‘]?|[a-z]{4}[.!?] +['"“‘])(?=[A-Z])""")
+_CLOSING = re.compile(r"""['"]+(?:\s+|$)""")
+_OPENING = re.compile(r"""(?<=\s)['"“‘]+$""")
+_NOT_AN_END = re.compile(r"\b(?:(?:Mr|Mrs|Ms|Dr|Prof)\. +|[A-Z]\.)$")  # the latter as in O.K.
 _CLAUSE_ENDS = [re.compile(p) for p in (r"[;:；：]\s*|\s[-–—]\s", r",\s+|[，、]", r"\s+")]
 
 
@@ -33,7 +37,20 @@ def _sentence_starts(text: str, language: str) -> list[int]:
                 and not after.islower()
             ):
                 starts.append(start)
-    return starts
+    starts += [match.end() for match in _AT_QUOTE.finditer(text)]
+    return [_outside_quotes(text, start) for start in starts if not _is_false_start(text, start)]
+
+
+def _outside_quotes(text: str, start: int) -> int:
+    """A straight quote goes with the words that it touches."""
+    if closing := _CLOSING.match(text, start):
+        return closing.end() if text[start - 1 : start].strip() else start
+    opening = _OPENING.search(text, max(start - 4, 0), start)
+    return opening.start() if opening else start
+
+
+def _is_false_start(text: str, start: int) -> bool:
+    return bool(_NOT_AN_END.search(text, max(start - 8, 0), start))
 
 
 def _boundaries(text: str, language: str) -> list[int]:
