@@ -48,6 +48,7 @@ def translate(text, model, retry=True, glossary=None):
         ["Hi Mara. ", "Dr. Lee is late. ", "Bring 3.5 kg of rice. ", "Thanks!"],
         ['She said: "We lost. ', "It hurts. ", 'We will be back."'],
         ['"Why?" he asked.'],
+        ["Ferry sinks off Malta ", "The crew told The Times why."],
         ['It is over." ', "Ms. Lee left. ", '"We lost," she said. ', "'Not yet.' ", "Go on."],
         ["He left (it was late. ", "Nobody minded)."],
         ["One line", "\r\n", "Another"],
@@ -100,8 +101,14 @@ def test_the_callers_own_limit_holds_and_is_reported():
 
 @pytest.mark.parametrize(
     "spoil",
-    [lambda s: "", lambda s: "...", lambda s: f"{s} und so und so und so und so", lambda s: s[:9]],
-    ids=["empty", "dots", "loop", "short"],
+    [
+        lambda s: "",
+        lambda s: "...",
+        lambda s: f"{s} und so und so und so und so",
+        lambda s: s[:9],
+        lambda s: s[:45],
+    ],
+    ids=["empty", "dots", "loop", "short", "clause"],
 )
 def test_a_faulty_output_is_redone_in_smaller_pieces(spoil):
     text = "When the ferry came in at last, nobody was left on the quay to meet it."
@@ -109,6 +116,12 @@ def test_a_faulty_output_is_redone_in_smaller_pieces(spoil):
         translate(text, FakeGenerator(lambda s: spoil(s) if s == text else s.upper()))
         == text.upper()
     )
+
+
+def test_a_language_that_is_simply_shorter_keeps_its_sentences_whole():
+    text = "When the ferry came in at last, nobody was left on the quay to meet it."
+    model = FakeGenerator(lambda s: backwards(re.sub("[aeiou]", "", s)))
+    assert translate(text, model) == model.function(text)
 
 
 def test_a_doubt_names_its_line_and_can_be_collected():
@@ -146,9 +159,38 @@ def test_threads_can_share_a_translator():
 
 
 SPANS = [
-    *"https://example.org/a_(b)?lang=en&x=1 www.example.org/a ann.lee+x@example.org".split(),
-    *"{name} {{x}} {} {0:>4} ${home} $path %s %(n)d %1$s %.2f %@ &nbsp; <file> </s>".split(),
-    *"🏆 👩‍👩‍👧 🇩🇪 1️⃣ Łukasz 京都 ™ m² snake_case run() notes.txt /etc/hosts --dry-run".split(),
+    *["https://example.org/a_(b)?lang=en&x=1", "www.example.org/a", "ann.lee+x@example.org"],
+    *[
+        "{name}",
+        "{{x}}",
+        "{}",
+        "{0:>4}",
+        "${home}",
+        "$path",
+        "%s",
+        "%(n)d",
+        "%1$s",
+        "%.2f",
+        "%@",
+        "&nbsp;",
+        "<file>",
+        "</s>",
+    ],
+    *[
+        "🏆",
+        "👩\u200d👩\u200d👧",
+        "🇩🇪",
+        "1️⃣",
+        "Łukasz",
+        "京都",
+        "™",
+        "m²",
+        "snake_case",
+        "run()",
+        "notes.txt",
+        "/etc/hosts",
+        "--dry-run",
+    ],
     *["`ls -l`", "``a ` b``", "{{ a.b | c }}", "{n, plural, one {# x} other {# y}}", "{% if a %}"],
     *["<br/>", '<img alt="a > b">', "<!-- a note -->", "@ann", "C:\\temp\\a", "\\n"],
 ]

@@ -151,27 +151,55 @@ def test_the_same_elements_come_back_when_the_words_move(format, data):
 @pytest.mark.parametrize(
     ("format", "text", "expected"),
     [
-        ("html", "<p title='a b'>\n Go <b>on</b>\n now </p>", "<p title='a b'>\n GO <b>ON</b> NOW </p>"),
+        (
+            "html",
+            "<p title='a b'>\n Go <b>on</b>\n now </p>",
+            "<p title='a b'>\n GO <b>ON</b> NOW </p>",
+        ),
         ("html", "<style>a{b:c}</style><textarea>a<b</textarea>", None),
         ("html", "<p translate=no>a <b>b</b><p>c", "<p translate=no>a <b>b</b><p>C"),
-        ("html", "<div translate=no>a<p translate=yes>b</p>c</div>d", "<div translate=no>a<p translate=yes>B</p>c</div>D"),
-        ("html", "a <i class=notranslate>b <i>c</i> d</i> e", "A <i class=notranslate>b <i>c</i> d</i> E"),
+        (
+            "html",
+            "<div translate=no>a<p translate=yes>b</p>c</div>d",
+            "<div translate=no>a<p translate=yes>B</p>c</div>D",
+        ),
+        (
+            "html",
+            "a <i class=notranslate>b <i>c</i> d</i> e",
+            "A <i class=notranslate>b <i>c</i> d</i> E",
+        ),
         ("html", "a &lt;script&gt; b", "A &lt;script&gt; B"),
         ("html", "a {% if b > c %}d{% endif %}", "A {% if b > c %}D{% endif %}"),
         ("html", "<meta charset=latin1>a", "<meta charset=utf-8>A"),
         ("markdown", "---\ntitle: a\n---\nb", "---\ntitle: a\n---\nB"),
         ("markdown", "\ufeff+++\r\na = 'b'\r\n+++\r\nc", "\ufeff+++\r\na = 'b'\r\n+++\r\nC"),
-        ("markdown", "[a](b 'c') [d] `e`\n\n    f\n\n[d]: g", "[A](b 'c') [D][d] `e`\n\n    f\n\n[d]: g"),
-        ("markdown", "- [x] a[^n] $b$\n\n[^n]: c d\n[^m]: e f", "- [x] A[^n] $b$\n\n[^n]: C D\n[^m]: E F"),
+        (
+            "markdown",
+            "[a](b 'c') [d] `e`\n\n    f\n\n[d]: g",
+            "[A](b 'c') [D][d] `e`\n\n    f\n\n[d]: g",
+        ),
+        (
+            "markdown",
+            "- [x] a[^n] $b$\n\n[^n]: c d\n[^m]: e f",
+            "- [x] A[^n] $b$\n\n[^n]: C D\n[^m]: E F",
+        ),
         ("markdown", "> [!note]\n> a", "> [!note]\n> A"),
         ("markdown", ":::tip\na\n:::", ":::tip\nA\n:::"),
         ("markdown", "a <kbd>b</kbd> [![c](d)](e) [[f]]", "A <kbd>b</kbd> [![c](d)](e) [[f]]"),
         ("markdown", "a [b] c \\[d\\] 2 * 3", "A \\[B\\] C \\[D\\] 2 * 3"),
-        ("srt", "1\n0:0:1,0 --> 0:0:2,0\n{\\an8}a\n2\n0:0:3,0 --> 0:0:4,0\n7\n", "1\n0:0:1,0 --> 0:0:2,0\n{\\an8}A\n2\n0:0:3,0 --> 0:0:4,0\n7\n"),
-        ("vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\n \n<v Al>a &amp; <c.x>b</c>", "WEBVTT\n\n00:01.000 --> 00:02.000\n \n<v Al>A &amp; <c.x>B</c>"),
+        (
+            "srt",
+            "1\n0:0:1,0 --> 0:0:2,0\n{\\an8}a\n2\n0:0:3,0 --> 0:0:4,0\n7\n",
+            "1\n0:0:1,0 --> 0:0:2,0\n{\\an8}A\n2\n0:0:3,0 --> 0:0:4,0\n7\n",
+        ),
+        (
+            "vtt",
+            "WEBVTT\n\n00:01.000 --> 00:02.000\n \n<v Al>a &amp; <c.x>b</c>",
+            "WEBVTT\n\n00:01.000 --> 00:02.000\n \n<v Al>A &amp; <c.x>B</c>",
+        ),
         *((format, "", None) for format in [*DOCUMENTS, "po"]),
     ],
-)  # fmt: skip
+)
 def test_what_is_translated_and_what_is_left(format, text, expected):
     assert translate(text, format) == (expected or text)
 
@@ -230,9 +258,25 @@ def test_a_malformed_document_gets_its_line(format, text, line):
 @given(
     st.lists(
         st.sampled_from(
-            [*'<>[]()*_`|#-&\\"!\n\r\t \xa0\f', "\n\n", "word", "</", "<b>", "|-|-|\n", "> ", "1\n"]
-            + ["WEBVTT\n\n", "00:00:01.000 --> 00:00:02.000\n", 'msgid "a"\n', 'msgstr ""\n']
-            + ['msgid_plural "b"\n', 'msgstr[0] ""\n', 'msgctxt "c"\n', 'msgid ""\n', "#~ "]
+            [
+                *'<>[]()*_`|#-&\\"!\n\r\t \xa0\f',
+                "\n\n",
+                "word",
+                "</",
+                "<b>",
+                "|-|-|\n",
+                "> ",
+                "1\n",
+                "WEBVTT\n\n",
+                "00:00:01.000 --> 00:00:02.000\n",
+                'msgid "a"\n',
+                'msgstr ""\n',
+                'msgid_plural "b"\n',
+                'msgstr[0] ""\n',
+                'msgctxt "c"\n',
+                'msgid ""\n',
+                "#~ ",
+            ]
         ),
         max_size=25,
     ).map("".join)

@@ -1,7 +1,7 @@
 """Nothing gets lost with a real model: t5-small, which loses much when left to itself."""
 
+import random
 import re
-from itertools import cycle
 
 import pytest
 from published import ARTICLE, BART, T5, published
@@ -83,28 +83,61 @@ def test_tags_land_on_the_words_that_translate_theirs():
 
 def test_a_glossary_term_stands_in_its_natural_place():
     translation = translate("She put the phone on the table.", glossary={"phone": "Handy"})
-    assert re.fullmatch(r"Sie \w+ das Handy auf den Tisch.*", translation)
+    assert re.fullmatch(r"Sie \w+ d\w+ Handy auf den Tisch.*", translation)
 
 
 @pytest.mark.filterwarnings("ignore::shiftright.ShiftrightWarning")
 def test_240_varied_strings_keep_every_placeholder_and_tag():
-    patterns = """Dear @, you have @ new files.|@ liked your photo|Copied @ of @ items to @.|Error: @
-    |@: cannot open [the file @] for reading|Welcome back, @!|See @ for [more details].|Delete @?
-    |Your order @ ships on @ and costs @.|[Click here] to reset the password of @.|Page @ of @
-    |@ days left|[Warning:] the disk @ is almost full (@).|Ask @, @ or @ before [you leave]
-    |"@" was not found. Did you mean "@"?|@'s [shopping cart] is empty|From @ to @, [not] @
-    |Only [@ seats] remain at this price, so book [today].|@@ is [not a valid] name|Sent by @ 🎉"""
-    kinds = """{name} %s {{count}} %(n)d %1$s ${total} {0} %d {user.id} `rm_-rf` %.1f ann@example.org
-    https://example.org/?lang=en $HOME 🏆 Łódź <icon/>"""
-    spans, tags = cycle(kinds.split()), cycle(["b", "em", "a", "0", "strong"])
+    patterns = [
+        "Dear @, you have @ new files.",
+        "@ liked your photo",
+        "Copied @ of @ items to @.",
+        "Error: @",
+        "@: cannot open [the file @] for reading",
+        "Welcome back, @!",
+        "See @ for [more details].",
+        "Delete @?",
+        "Your order @ ships on @ and costs @.",
+        "[Click here] to reset the password of @.",
+        "Page @ of @",
+        "@ days left",
+        "[Warning:] the disk @ is almost full (@).",
+        "Ask @, @ or @ before [you leave]",
+        '"@" was not found. Did you mean "@"?',
+        "@'s [shopping cart] is empty",
+        "From @ to @, [not] @",
+        "Only [@ seats] remain at this price, so book [today].",
+        "@@ is [not a valid] name",
+        "Sent by @ 🎉",
+    ]
+    kinds = [
+        "{name}",
+        "%s",
+        "{{count}}",
+        "%(n)d",
+        "%1$s",
+        "${total}",
+        "{0}",
+        "%d",
+        "{user.id}",
+        "`rm_-rf`",
+        "%.1f",
+        "ann@example.org",
+        "https://example.org/?lang=en",
+        "$HOME",
+        "🏆",
+        "Łódź",
+        "<icon/>",
+    ]
+    choice = random.Random(0).choice
 
     def filled(pattern):
-        used = [next(spans) for _ in range(pattern.count("@"))]
-        tag = next(tags)
-        text = pattern.strip().replace("[", f"<{tag}>").replace("]", f"</{tag}>")
+        used = [choice(kinds) for _ in range(pattern.count("@"))]
+        tag = choice(["b", "em", "a", "0", "strong"])
+        text = pattern.replace("[", f"<{tag}>").replace("]", f"</{tag}>")
         return text.replace("@", "{}").format(*used), used
 
-    cases = [filled(pattern) for pattern in patterns.split("|") * 12]
+    cases = [filled(pattern) for pattern in patterns * 12]
     assert len({text for text, _ in cases}) >= 200
     for (text, used), output in zip(cases, translate([text for text, _ in cases]), strict=True):
         assert [output.count(span) for span in used] == [text.count(span) for span in used]

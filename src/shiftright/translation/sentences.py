@@ -11,6 +11,8 @@ import sentencex
 _LINE_BREAK = re.compile(r"([\n\r\v\f\x85\u2028\u2029\t]+)")  # tabs too: they separate columns
 _ENCLOSING = re.compile(r"""["“”„«»‘()\[\]]|(?<!\w)['’]|['’](?!\w)""")
 _AT_QUOTE = re.compile(r"""(?:[.!?]['’"”]+ +['"“‘]?|[a-z]{4}[.!?] +['"“‘])(?=[A-Z])""")
+# A headline has no full stop, and in pasted text it runs into the first sentence.
+_AFTER_HEADLINE = re.compile(r"\w['’]? +(?=(?:The|There|This|They|It|Its|He|She|When) [a-z]{2})")
 _CLOSING = re.compile(r"""['"]+(?:\s+|$)""")
 _OPENING = re.compile(r"""(?<=\s)['"“‘]+$""")
 _NOT_AN_END = re.compile(r"\b(?:(?:Mr|Mrs|Ms|Dr|Prof)\. +|[A-Z]\.)$")  # the latter as in O.K.
@@ -38,6 +40,8 @@ def _sentence_starts(text: str, language: str) -> list[int]:
             ):
                 starts.append(start)
     starts += [match.end() for match in _AT_QUOTE.finditer(text)]
+    if language == "en":
+        starts += [match.end() for match in _AFTER_HEADLINE.finditer(text)]
     return [_outside_quotes(text, start) for start in starts if not _is_false_start(text, start)]
 
 

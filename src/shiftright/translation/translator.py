@@ -12,15 +12,25 @@ from shiftright.errors import ShiftrightWarning
 from shiftright.generator import Generator
 from shiftright.translation import alignment, segments
 from shiftright.translation.drafts import Draft, drafts
-from shiftright.translation.faults import fault
+from shiftright.translation.faults import fault, may_lack_a_clause
 from shiftright.translation.glossary import Glossary
-from shiftright.translation.marks import Mark, Passage, Role, has_words, joined, marked, tidied
+from shiftright.translation.marks import (
+    Mark,
+    Passage,
+    Role,
+    has_words,
+    joined,
+    marked,
+    outline,
+    tidied,
+)
 from shiftright.translation.memory import Order, Orders, Output, Recent, Store
 from shiftright.translation.protection import Alphabet, protected_spans
 from shiftright.translation.tags import with_tags
 
 MAX_SENTENCE_TOKENS = 160  # past this, models trained on sentences start to skip clauses
 _MAX_SENTENCE_PARTS = 80  # strings and marks
+_CLEARLY_LONGER = 1.2
 _PIECES_AHEAD = 512  # keeps the batch full, and the memory bounded
 
 
@@ -163,11 +173,19 @@ class _Run:
             if draft.survived(output.text) and (restored := self._restored(draft, output)):
                 if is_wanted_cut:
                     self._doubt(label, sentence, "was cut at the length limit that you set")
+                elif may_lack_a_clause(draft.text, output.text):
+                    return self._fuller(restored, sentence, label)
                 is_same = output.text.split() == draft.text.split() and not draft.terms
                 return sentence if is_same else restored
         # The model sees no mark here, so it can lose none.
         self._doubt(label, sentence, f"was translated in pieces, to keep its {_kept(sentence)}")
         return self._each_translated([[part] for part in sentence], label)
+
+    def _fuller(self, translation: Passage, sentence: Passage, label: str) -> Passage:
+        """The translation in halves if it is clearly longer, which shows that text was dropped."""
+        other = self._each_translated(segments.halves(sentence), label)
+        is_fuller = len(outline(other)) > _CLEARLY_LONGER * len(outline(translation))
+        return other if is_fuller else translation
 
     def _restored(self, draft: Draft, output: Output) -> Passage | None:
         text = output.text
