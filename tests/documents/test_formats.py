@@ -183,6 +183,7 @@ def test_the_same_elements_come_back_when_the_words_move(format, data):
             "- [x] a[^n] $b$\n\n[^n]: c d\n[^m]: e f",
             "- [x] A[^n] $b$\n\n[^n]: C D\n[^m]: E F",
         ),
+        ("markdown", "a \\_\\_b\\_\\_ \\_c", "A \\_\\_b\\_\\_ \\_C"),
         ("markdown", "> [!note]\n> a", "> [!note]\n> A"),
         ("markdown", ":::tip\na\n:::", ":::tip\nA\n:::"),
         ("markdown", "a <kbd>b</kbd> [![c](d)](e) [[f]]", "A <kbd>b</kbd> [![c](d)](e) [[f]]"),

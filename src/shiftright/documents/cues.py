@@ -7,6 +7,7 @@ from functools import partial
 from shiftright.documents.document import Line, Slot, prose_slot
 from shiftright.translation.marks import Mark, Passage, Role, marked, tidied
 
+_MOST_LINES = 10  # that are read as one; no screen shows more
 _MARKUP = re.compile(r"<(/?)([A-Za-z]*)(?:(?<=[A-Za-z])|\d+:)[^<>]{0,300}>|\{\\[^{}]{0,300}\}")
 # A line that a new speaker starts: with a dash, a name in capitals or a voice tag.
 _SPEAKER = re.compile(
@@ -24,7 +25,7 @@ def cue_slots(
     """One slot for each speaker, whose lines are read as one."""
     turns: list[list[Line]] = []
     for line in lines:
-        if not turns or _SPEAKER.match(line.text):
+        if not turns or _SPEAKER.match(line.text) or len(turns[-1]) == _MOST_LINES:
             turns.append([])
         turns[-1].append(line)
     slots = []

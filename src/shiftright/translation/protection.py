@@ -40,12 +40,12 @@ _KINDS = {
             r"(?<![\w/])(?:~|\.{1,2})?(?:/[\w.-]{1,100})+/?(?<!\.)",  # paths
             r"(?<!\w)[A-Z]:\\[\w\\.-]*(?<!\.)",
             rf"(?<![\w\\])(?:\\?_){{0,2}}{_NAME}+(?:(?:\\?_){{1,2}}{_NAME}+)+(?:\(\))?",  # a_name
-            rf"(?<!\w)__{_NAME}+__|(?<![\w.])[A-Za-z][\w.]{{0,80}}\(\)",
+            rf"(?<!\w)(?:\\?_){{2}}{_NAME}+(?:\\?_){{2}}|(?<![\w.])[A-Za-z][\w.]{{0,80}}\(\)",
             r"(?<![\w-])--[a-z][\w-]+(?:=\S*\w)?|(?<!\w)@[A-Za-z_]\w+|(?<![\w:]):[a-z_]{2,40}\b:?",
         ]
     ),
     "escape": r"\\[nrt]",
-    "ornament": rf"[#*0-9]\ufe0f?\u20e3|[{_EMOJI}][{_EMOJI}{_EMOJI_JOINERS}]*|\\[^\w\s]",
+    "ornament": rf"[#*0-9]\ufe0f?\u20e3|[{_EMOJI}][{_EMOJI}{_EMOJI_JOINERS}]*|\\[^\w\s]|\\_",
 }
 _PROTECTED = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
 _ROLES = {

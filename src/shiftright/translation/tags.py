@@ -130,8 +130,9 @@ class _Placer:
 
     def _point(self, element: _Element, expected: int, free: list[Range]) -> Range:
         """For a mark around no words: as far along as it was, and on the same side of a word."""
-        side = 1 if self.source[: element.start][-1:].strip() else 0
-        points = [word.span()[side] for r in free for word in _CHUNK.finditer(self.translation, *r)]
+        before = self.source[: element.start][-1:].strip()
+        side, units = (1 if before else 0), (_WORD if before.isalnum() else _CHUNK)
+        points = [word.span()[side] for r in free for word in units.finditer(self.translation, *r)]
         point = min(points or [free[-1][1]], key=lambda at: abs(at - expected))
         return point, point
 
