@@ -1,4 +1,4 @@
-"""Time to the first translation beside a CTranslate2 script, growth with input, and sharing cores."""
+"""Time to the first translation beside CTranslate2, growth with input, and sharing cores."""
 
 import os
 import statistics
@@ -18,7 +18,8 @@ sys.modules["torch"] = sys.modules["transformers"] = None  # only its converters
 import ctranslate2, tokenizers
 folder, tokenizer_file, text = sys.argv[1:]
 tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file)
-(result,) = ctranslate2.Translator(folder).translate_batch([tokenizer.encode(text).tokens], beam_size=4)
+translator = ctranslate2.Translator(folder)
+(result,) = translator.translate_batch([tokenizer.encode(text).tokens], beam_size=4)
 print(tokenizer.decode([tokenizer.token_to_id(token) for token in result.hypotheses[0]]))
 """
 
@@ -48,7 +49,7 @@ def main() -> None:
         rounds = [(timed(translate(precision, SENTENCE))[0], timed(peer)[0]) for _ in range(9)]
         ours, theirs = map(statistics.median, zip(*rounds, strict=True))
         print(
-            f"first translation, {precision}: {ours:.2f} s against {theirs:.2f} s, {ours / theirs:.2f}x"
+            f"first result, {precision}: {ours:.2f} s against {theirs:.2f} s, {ours / theirs:.2f}x"
         )
     if arguments.first_only:
         return
@@ -62,9 +63,7 @@ def main() -> None:
             seconds, megabytes = timed(translate("int8", "-i", Path(folder, str(count))))
             print(f"{count} lines: {seconds:.1f} s, {megabytes:.0f} MB")
         command = translate("int8", "-i", Path(folder, "200"))
-        print(
-            f"two engines at once take {timed(command, command)[0] / timed(command)[0]:.2f}x one's time"
-        )
+        print(f"two engines take {timed(command, command)[0] / timed(command)[0]:.2f}x as long")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from shiftright import masks, sampling
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 from shiftright.model import Model, load
+from shiftright.own_model import decode
 from shiftright.results import Result, Score
 from shiftright.training.api import train
 
@@ -12,6 +13,7 @@ __all__ = [
     "Score",
     "ShiftrightError",
     "ShiftrightWarning",
+    "decode",
     "load",
     "masks",
     "sampling",

@@ -15,9 +15,10 @@ from shiftright.conversation import Conversation
 from shiftright.engine.scheduler import Scheduler
 from shiftright.errors import ShiftrightError
 from shiftright.generator import Generator
+from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, check_text, labelled
 from shiftright.ops import Backend
 from shiftright.options import resolve
-from shiftright.requests import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS, Requests, check_text
+from shiftright.requests import Requests
 from shiftright.results import Result, Score
 from shiftright.streaming import Stream
 from shiftright.summaries import summarize
@@ -83,7 +84,7 @@ class Model:
     def generate(self, prompt: Texts, **options: Any) -> list[Result]: ...
     def generate(self, prompt: str | Texts, **options: Any) -> Result | list[Result]:
         """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given."""
-        results = self._generator(NO_TASK, options).results(_labelled(prompt))
+        results = self._generator(NO_TASK, options).results(labelled(prompt))
         return results[0] if isinstance(prompt, str) else results
 
     def stream(self, prompt: str | Sequence[Message], **options: Any) -> Stream:
@@ -121,7 +122,7 @@ class Model:
     ) -> str | list[str]:
         """Translates sentence by sentence, and keeps line breaks and the space around them."""
         translator = self.translator(source, target, **options)
-        translations = list(translator.translate(_labelled(text, MAX_TRANSLATED_CHARACTERS)))
+        translations = list(translator.translate(labelled(text, MAX_TRANSLATED_CHARACTERS)))
         return translations[0] if isinstance(text, str) else translations
 
     def translate_lines(
@@ -136,11 +137,11 @@ class Model:
         """Like `translate`, for a stream of any length. Messages count from `first_line`."""
         if isinstance(lines, str) or not isinstance(lines, Iterable):
             raise ShiftrightError("translate_lines takes many strings. For one, use translate.")
-        labelled = (
+        numbered = (
             (check_text(line, f"Line {number}", MAX_TRANSLATED_CHARACTERS), f"Line {number}")
             for number, line in enumerate(lines, first_line)
         )
-        return self.translator(source, target, **options).translate(labelled)
+        return self.translator(source, target, **options).translate(numbered)
 
     @overload
     def summarize(self, article: str, **options: Any) -> str: ...
@@ -155,7 +156,7 @@ class Model:
             )
         task = self._settings.tasks.get("summarization", NO_TASK)
         generator = self._single_text_generator(task, options)
-        articles = _labelled(article, MAX_TRANSLATED_CHARACTERS)
+        articles = labelled(article, MAX_TRANSLATED_CHARACTERS)
         texts = summarize(generator, articles, self.spec.encoder)
         return texts[0] if isinstance(article, str) else texts
 
@@ -165,7 +166,7 @@ class Model:
     def score(self, source: Texts, target: Texts) -> list[Score]: ...
     def score(self, source: str | Texts, target: str | Texts) -> Score | list[Score]:
         """The log-probability of each token of `target`, given `source` and the tokens before."""
-        sources, targets = _labelled(source), _labelled(target)
+        sources, targets = labelled(source), labelled(target)
         if isinstance(source, str) != isinstance(target, str) or len(sources) != len(targets):
             raise ShiftrightError(
                 f"Give two strings or two equally long lists, not {len(sources)} sources and "
@@ -247,14 +248,3 @@ class Model:
                 generator, options=replace(generator.options, suppress_tokens=banned)
             )
         return language, generator
-
-
-def _labelled(texts: Any, limit: int = MAX_CHARACTERS) -> list[tuple[str, str]]:
-    """Each checked text with the name that messages give it."""
-    if isinstance(texts, str):
-        return [(check_text(texts, "The input", limit), "The input")]
-    if isinstance(texts, bytes | Mapping) or not isinstance(texts, Iterable):
-        raise ShiftrightError(f"Give a string or a list of strings, not {type(texts).__name__}.")
-    texts = list(texts)
-    labels = [f"Input {number} of {len(texts)}" for number in range(1, len(texts) + 1)]
-    return [(check_text(t, label, limit), label) for t, label in zip(texts, labels, strict=True)]

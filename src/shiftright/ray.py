@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from shiftright.errors import ShiftrightError
+from shiftright.extras import require
 from shiftright.model import load
 
 _ROWS_PER_BATCH = 512  # enough to keep an engine's batch full, and little to redo after a failure
@@ -100,8 +101,7 @@ class _Worker:
 
 
 def _ray() -> Any:
-    try:
-        import ray.data
-    except ImportError:
-        raise ShiftrightError("This needs Ray: pip install 'shiftright[ray]'.") from None
+    require("This", "ray", "ray")
+    import ray.data
+
     return ray

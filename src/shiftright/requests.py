@@ -10,6 +10,7 @@ from shiftright import masks, options
 from shiftright.checkpoint.settings import NO_TASK, Settings, Task
 from shiftright.engine.jobs import AllLogits, Generation, Scoring
 from shiftright.errors import ShiftrightError
+from shiftright.inputs import check_text
 from shiftright.options import Options
 from shiftright.search.choice import new_search, rows_per_step
 from shiftright.search.rules import Rules
@@ -17,26 +18,8 @@ from shiftright.spec import ModelSpec, StackSpec
 from shiftright.text.tokenizer import Tokenizer
 from shiftright.text_rules import TextRules
 
-MAX_CHARACTERS = 2_000_000  # of one input; checked before tokenising
-MAX_TRANSLATED_CHARACTERS = 20_000_000  # of a text or line, which is translated in pieces
 # An encoder-decoder that loops would otherwise run on to thousands of tokens.
 _USUAL_OUTPUT_LIMIT = 1024
-
-
-def check_text(text: Any, label: str, limit: int = MAX_CHARACTERS) -> str:
-    if not isinstance(text, str):
-        raise ShiftrightError(f"{label} must be a string, not {type(text).__name__}.")
-    if len(text) > limit:
-        raise ShiftrightError(
-            f"{label} has {len(text):,} characters, and the limit is {limit:,}. Split it up."
-        )
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise ShiftrightError(
-            f"{label} is not valid Unicode at character {error.start + 1}. Check its encoding."
-        ) from None
-    return text
 
 
 class Requests:

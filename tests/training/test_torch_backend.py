@@ -101,4 +101,4 @@ for call in lambda: shiftright.load(folder, device="cuda"), lambda: shiftright.t
         print(error)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path)
-    assert printed.count("pip install 'shiftright[train]'") == 2
+    assert printed.count("pip install '.[train]'") == 2

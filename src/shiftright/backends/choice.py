@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 
 from shiftright.backends.cpu.backend import CpuBackend
-from shiftright.backends.extras import require
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.errors import ShiftrightError
+from shiftright.extras import require
 from shiftright.ops import Backend
 
 BuildBackend = Callable[[Checkpoint, int | None], Backend]
@@ -25,7 +25,7 @@ def choose_backend(device: str, precision: str) -> BuildBackend:
         raise ShiftrightError(
             f"precision must be float32 or bfloat16 on {device}, not {precision!r}."
         )
-    require(f"The device {device}", "torch")
+    require(f"The device {device}", "train", "torch")
     from shiftright.backends.torch.backend import TorchBackend
     from shiftright.backends.torch.devices import DTYPES, find_device
 

@@ -8,9 +8,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
-from shiftright.cli.reading import Source, without_line_end
-from shiftright.cli.writing import json_line, open_output
 from shiftright.errors import ShiftrightError
+from shiftright.files.reading import Source, without_line_end
+from shiftright.files.writing import json_line, open_output
 
 Lines = Annotated[bool, Option("--lines", help="Take each line as an input of its own.")]
 

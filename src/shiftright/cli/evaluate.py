@@ -7,13 +7,13 @@ from typing import Annotated
 
 from typer import Option
 
-from shiftright.backends.extras import require
 from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.cli.flags import DecodingFlags, ModelFlags
-from shiftright.cli.progress import line_progress
+from shiftright.cli.progress import progress_bar
 from shiftright.cli.train import PairFlags
-from shiftright.cli.writing import json_line, open_output
 from shiftright.errors import ShiftrightError
+from shiftright.extras import require
+from shiftright.files.writing import json_line, open_output
 
 
 def evaluate(
@@ -30,7 +30,7 @@ def evaluate(
 
     Example: shiftright evaluate -m my-model --source test.en --target test.de --from en --to de
     """
-    require("Evaluating", "sacrebleu")
+    require("Evaluating", "train", "sacrebleu")
     from shiftright.training.direction import find_direction
     from shiftright.training.evaluation import perplexity, score_translations
     from shiftright.training.pairs import pair_files
@@ -48,12 +48,12 @@ def evaluate(
     direction = find_direction(open_checkpoint(model.model, model.revision), *languages)
     with (
         open_output(output, *files.paths) if output else nullcontext(lambda _: None) as write,
-        line_progress(len(texts), output_is_file=True) as advance,
+        progress_bar("lines", output_is_file=True) as progress,
     ):
         for translation in loaded.translate_lines(sources, *languages, **options):
             translations.append(translation)
             write(translation.replace("\n", " ") + "\n")
-            advance()
+            progress(len(translations), len(texts))
     scores = score_translations(translations, references, direction.target_language)
     found = perplexity(loaded, direction, texts)
     with open_output(None) as write:

@@ -8,9 +8,9 @@ from typing import Annotated
 from typer import Option
 
 from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
-from shiftright.cli.reading import Source
-from shiftright.cli.writing import json_line, open_output
 from shiftright.errors import ShiftrightError
+from shiftright.files.reading import Source
+from shiftright.files.writing import json_line, open_output
 
 _trace = partial(Option, rich_help_panel="Trace")
 

@@ -11,7 +11,7 @@ from shiftright.documents.formats import checked_format, format_of, parse
 from shiftright.documents.text import translated_lines
 from shiftright.files.reading import Source
 from shiftright.files.writing import Write, is_regular_file, open_output
-from shiftright.requests import MAX_TRANSLATED_CHARACTERS, check_text
+from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, check_text
 from shiftright.translation.translator import Translator
 
 Progress = Callable[[int, int | None], None]  # lines done, and their total if it is known

@@ -5,7 +5,7 @@ from itertools import chain, takewhile, tee
 
 from shiftright.documents.document import Document, Slot, lines_of
 from shiftright.files.reading import Source
-from shiftright.requests import MAX_TRANSLATED_CHARACTERS, check_text
+from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, check_text
 from shiftright.translation.marks import joined
 from shiftright.translation.translator import Translator
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from shiftright.explain.labels import Token
 from shiftright.explain.watch import Method, Rule
-from shiftright.search.answers import Scores, edited, log_softmax
+from shiftright.queries import Scores
+from shiftright.search.answers import edited, log_softmax
 
 SHOWN_TOKENS = 10
 EXACT_TOKENS = 256

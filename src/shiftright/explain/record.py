@@ -19,8 +19,8 @@ from shiftright.explain.output import output_step
 from shiftright.explain.tree import search_tree
 from shiftright.explain.watch import watch
 from shiftright.generator import Generator
+from shiftright.inputs import check_text
 from shiftright.ops import Backend
-from shiftright.requests import check_text
 
 _LABEL = "The input"
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from shiftright.engine.jobs import Generation
 from shiftright.explain import limits
-from shiftright.queries import Answer, Best, Draw, Edits, Given, Query
-from shiftright.search.answers import Scores, best_candidates, log_softmax
+from shiftright.queries import Answer, Best, Draw, Edits, Given, Query, Scores
+from shiftright.search.answers import best_candidates, log_softmax
 from shiftright.search.strategy import Search, Step
 
 # "custom": the strategy took all logits and chose by itself.

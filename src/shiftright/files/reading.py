@@ -11,7 +11,7 @@ from pathlib import Path
 import webencodings
 
 from shiftright.errors import ShiftrightError
-from shiftright.requests import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS
+from shiftright.inputs import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS
 
 _CHUNK_BYTES = 1 << 16
 

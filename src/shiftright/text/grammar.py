@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftright.errors import ShiftrightError
+from shiftright.extras import require
 from shiftright.text.spelling import Spelling
 
 # With free whitespace, small models write it for ever.
@@ -31,12 +32,9 @@ class _Tokens:
 
 
 def token_table(spelling: Spelling, end_tokens: Sequence[int]) -> Any:
-    try:
-        import llguidance
-    except ImportError:
-        raise ShiftrightError(
-            'regex and json_schema need llguidance. In the project folder: pip install ".[grammar]"'
-        ) from None
+    require("A regex or json_schema", "grammar", "llguidance")
+    import llguidance
+
     if not end_tokens:
         raise ShiftrightError("regex and json_schema need an end token. Give eos_token_id.")
     wrapper = llguidance.TokenizerWrapper(_Tokens(spelling, end_tokens[0]))

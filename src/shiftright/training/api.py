@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shiftright.backends.choice import check_device_name
-from shiftright.backends.extras import require
 from shiftright.errors import ShiftrightError
+from shiftright.extras import require
 from shiftright.model import MAX_THREADS
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def train(
     from shiftright.training.recipe import checked
 
     began = time.monotonic()
-    require("Training", "torch", "sacrebleu", "tensorboard", "matplotlib")
+    require("Training", "train", "torch", "sacrebleu", "tensorboard", "matplotlib")
     checked(settings)
     _check_machine(device, precision, threads)
     languages = source_language, target_language

@@ -32,7 +32,7 @@ def find_direction(checkpoint: Checkpoint, source: str | None, target: str | Non
     tokenizer = read_tokenizer(checkpoint)
     start_id = checkpoint.settings.defaults.get("decoder_start_token_id")
     if not tokenizer.languages:
-        _, task = translation_task(checkpoint.settings.tasks, source, target)
+        _, task = translation_task(checkpoint.settings.tasks, tokenizer, source, target)
         if start_id is None:
             raise ShiftrightError(
                 "The model names no decoder_start_token_id. Add it to config.json."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from shiftright.errors import ShiftrightError
-from shiftright.requests import check_text
+from shiftright.inputs import check_text
 from shiftright.translation.marks import LETTER, Mark, Role
 
 MAX_TERM_CHARACTERS = 500
