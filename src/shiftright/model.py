@@ -83,13 +83,16 @@ class Model:
     @overload
     def generate(self, prompt: Texts, **options: Any) -> list[Result]: ...
     def generate(self, prompt: str | Texts, **options: Any) -> Result | list[Result]:
-        """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given."""
-        results = self._generator(NO_TASK, options).results(labelled(prompt))
+        """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given.
+
+        With a `source` or `target` language, it goes in whole as the translation task's input.
+        """
+        results = self._text_generator(options).results(labelled(prompt))
         return results[0] if isinstance(prompt, str) else results
 
     def stream(self, prompt: str | Sequence[Message], **options: Any) -> Stream:
         """`generate` for a string or `chat` for messages, as pieces of whole characters."""
-        generator, text = self._prompted(prompt, options)
+        generator, text = self._prompted(prompt, {"num_return_sequences": 1, **options})
         return Stream(generator, generator.prepare(text, "The input", streams=True))
 
     def chat(self, messages: Sequence[Message], **options: Any) -> Result:
@@ -103,7 +106,7 @@ class Model:
         """A chat over several turns, each of which reads only what is new."""
         variables = options.pop("template_variables", None)
         self.tokenizer.chat.require()
-        return Conversation(self._generator(_CHAT, options), messages, variables)
+        return Conversation(self._single_text_generator(_CHAT, options), messages, variables)
 
     @overload
     def translate(
@@ -161,11 +164,35 @@ class Model:
         return texts[0] if isinstance(article, str) else texts
 
     @overload
-    def score(self, source: str, target: str) -> Score: ...
+    def score(
+        self,
+        source: str,
+        target: str,
+        source_language: str | None = None,
+        target_language: str | None = None,
+    ) -> Score: ...
     @overload
-    def score(self, source: Texts, target: Texts) -> list[Score]: ...
-    def score(self, source: str | Texts, target: str | Texts) -> Score | list[Score]:
-        """The log-probability of each token of `target`, given `source` and the tokens before."""
+    def score(
+        self,
+        source: Texts,
+        target: Texts,
+        source_language: str | None = None,
+        target_language: str | None = None,
+    ) -> list[Score]: ...
+    def score(
+        self,
+        source: str | Texts,
+        target: str | Texts,
+        source_language: str | None = None,
+        target_language: str | None = None,
+    ) -> Score | list[Score]:
+        """The log-probability of each token of `target`, given `source` and the tokens before.
+
+        With a language, the pair is scored as a translation, with the family's prefix or tokens.
+        """
+        task, languages = NO_TASK, (source_language, target_language)
+        if languages != (None, None):
+            _, task = translation_task(self._settings.tasks, self.tokenizer, *languages)
         sources, targets = labelled(source), labelled(target)
         if isinstance(source, str) != isinstance(target, str) or len(sources) != len(targets):
             raise ShiftrightError(
@@ -173,7 +200,7 @@ class Model:
                 f"{len(targets)} targets."
             )
         jobs = [
-            self._requests.scoring(text, target_text, label)
+            self._requests.scoring(text, target_text, label, task)
             for (text, label), (target_text, _) in zip(sources, targets, strict=True)
         ]
         self._scheduler.run(jobs)
@@ -209,9 +236,15 @@ class Model:
         self, prompt: str | Sequence[Message], given: dict[str, Any]
     ) -> tuple[Generator, str]:
         if isinstance(prompt, str):
-            return self._generator(NO_TASK, given), prompt
+            return self._text_generator(given), prompt
         text = self.tokenizer.chat.render(prompt, given.pop("template_variables", None))
         return self._generator(_CHAT, given), text
+
+    def _text_generator(self, given: dict[str, Any]) -> Generator:
+        source, target = given.pop("source", None), given.pop("target", None)
+        if source is None and target is None:
+            return self._generator(NO_TASK, given)
+        return self._translation_generator(source, target, given, single=False)[1]
 
     def _generator(self, task: Task, given: Mapping[str, Any]) -> Generator:
         defaults = {**self._settings.defaults, **task.defaults}
@@ -236,11 +269,11 @@ class Model:
         return Translator(generator, language, retry=not own_limit, glossary=glossary)
 
     def _translation_generator(
-        self, source: str | None, target: str | None, given: Mapping[str, Any]
+        self, source: str | None, target: str | None, given: Mapping[str, Any], single: bool = True
     ) -> tuple[str, Generator]:
         language, task = translation_task(self._settings.tasks, self.tokenizer, source, target)
         task = replace(task, defaults={"num_beams": 4, **task.defaults})
-        generator = self._single_text_generator(task, given)
+        generator = (self._single_text_generator if single else self._generator)(task, given)
         if (unknown := self.tokenizer.unknown_id) is not None:
             # The unknown token decodes to nothing, so a word would lose a letter.
             banned = (*generator.options.suppress_tokens, unknown)

@@ -11,13 +11,19 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from shiftright import options
+from shiftright.errors import ShiftrightError
+from shiftright.files.reading import Source
 from shiftright.model import Model, load
 
 Text = Annotated[str | None, Argument(help="The text. Without it, --input or standard input.")]
 
 _model = partial(Option, rich_help_panel="Model")
 _file = partial(Option, rich_help_panel="Input and output")
-_decoding = partial(Option, rich_help_panel="Decoding (the checkpoint sets the defaults)")
+_beams = partial(Option, rich_help_panel="Beam search (the checkpoint sets all defaults)")
+_sampling = partial(Option, rich_help_panel="Sampling")
+_length = partial(Option, rich_help_panel="Length and repetition")
+_control = partial(Option, rich_help_panel="Wording and format")
+_ids = partial(Option, rich_help_panel="Token ids")
 
 
 @dataclass(frozen=True)
@@ -56,32 +62,72 @@ class EarlyStopping(StrEnum):
 
 @dataclass(frozen=True)
 class DecodingFlags:
-    num_beams: Annotated[int | None, _decoding(help="Sequences kept per step; 1 is greedy.")] = None
-    length_penalty: Annotated[float | None, _decoding(help="Above 0 favours longer beams.")] = None
+    num_beams: Annotated[int | None, _beams(help="Sequences kept per step; 1 is greedy.")] = None
+    length_penalty: Annotated[float | None, _beams(help="Above 0 favours longer beams.")] = None
     early_stopping: Annotated[
-        EarlyStopping | None, _decoding(help="true: stop as soon as enough beams have ended.")
+        EarlyStopping | None, _beams(help="true: stop as soon as enough beams have ended.")
     ] = None
-    num_return_sequences: Annotated[int | None, _decoding(help="Results per prompt.")] = None
-    temperature: Annotated[float | None, _decoding(help="Sample; lower is more careful.")] = None
-    top_k: Annotated[int | None, _decoding(help="Sample from the k likeliest tokens.")] = None
-    top_p: Annotated[float | None, _decoding(help="Sample from this much probability.")] = None
-    do_sample: Annotated[bool | None, _decoding(help="Switch sampling on or off.")] = None
-    seed: Annotated[int | None, _decoding(help="Makes sampling repeatable.")] = None
-    max_new_tokens: Annotated[int | None, _decoding(help="The most tokens to generate.")] = None
-    min_new_tokens: Annotated[int | None, _decoding(help="The fewest tokens to generate.")] = None
-    max_length: Annotated[int | None, _decoding(help="A maximum that counts the prompt.")] = None
-    min_length: Annotated[int | None, _decoding(help="A minimum that counts the prompt.")] = None
-    repetition_penalty: Annotated[float | None, _decoding(help="Above 1 avoids repeats.")] = None
-    no_repeat_ngram_size: Annotated[int | None, _decoding(help="Never repeat n tokens.")] = None
-    forced_bos_token_id: Annotated[int | None, _decoding(help="The first token.")] = None
-    forced_eos_token_id: Annotated[int | None, _decoding(help="The token at the limit.")] = None
+    num_return_sequences: Annotated[int | None, _beams(help="Results per prompt.")] = None
+    num_beam_groups: Annotated[int | None, _beams(help="Groups of beams that differ.")] = None
+    diversity_penalty: Annotated[float | None, _beams(help="Keeps the groups apart.")] = None
+    renormalize_logits: Annotated[bool | None, _beams(help="After bans and penalties.")] = None
+
+    temperature: Annotated[float | None, _sampling(help="Sample; lower is more careful.")] = None
+    top_k: Annotated[int | None, _sampling(help="Sample from the k likeliest tokens.")] = None
+    top_p: Annotated[float | None, _sampling(help="Sample from this much probability.")] = None
+    min_p: Annotated[float | None, _sampling(help="Drop tokens below p times the best.")] = None
+    typical_p: Annotated[float | None, _sampling(help="Sample from typical tokens.")] = None
+    do_sample: Annotated[bool | None, _sampling(help="Switch sampling on or off.")] = None
+    seed: Annotated[int | None, _sampling(help="Makes sampling repeatable.")] = None
+
+    max_new_tokens: Annotated[int | None, _length(help="The most tokens to generate.")] = None
+    min_new_tokens: Annotated[int | None, _length(help="The fewest tokens to generate.")] = None
+    max_length: Annotated[int | None, _length(help="A maximum that counts the prompt.")] = None
+    min_length: Annotated[int | None, _length(help="A minimum that counts the prompt.")] = None
+    stop: Annotated[list[str] | None, _length(help="End before this text. Repeatable.")] = None
+    repetition_penalty: Annotated[float | None, _length(help="Above 1 avoids repeats.")] = None
+    presence_penalty: Annotated[float | None, _length(help="Cost of any repeat.")] = None
+    frequency_penalty: Annotated[float | None, _length(help="Cost per earlier use.")] = None
+    no_repeat_ngram_size: Annotated[int | None, _length(help="Never repeat n tokens.")] = None
+
+    target_prefix: Annotated[str | None, _control(help="The output begins with this.")] = None
+    return_alternatives: Annotated[
+        bool | None, _control("--return-alternatives", help="Results differ after the prefix.")
+    ] = None
+    force_words: Annotated[list[str] | None, _control(help="A required term. Repeatable.")] = None
+    bad_words: Annotated[list[str] | None, _control(help="A banned term. Repeatable.")] = None
+    regex: Annotated[str | None, _control(help="The output matches this.")] = None
+    json_schema: Annotated[str | None, _control(help="As JSON text, or a file's name.")] = None
+    top_logprobs: Annotated[int | None, _control(help="Runners-up per token, in --json.")] = None
+
+    logit_bias: Annotated[
+        list[str] | None, _ids(metavar="ID=BIAS", help="Add to a token's score. Repeatable.")
+    ] = None
+    suppress_tokens: Annotated[list[int] | None, _ids(help="A banned token. Repeatable.")] = None
+    eos_token_id: Annotated[list[int] | None, _ids(help="An end token. Repeatable.")] = None
+    forced_bos_token_id: Annotated[int | None, _ids(help="The first token.")] = None
+    forced_eos_token_id: Annotated[int | None, _ids(help="The token at the limit.")] = None
 
     def options(self) -> dict[str, Any]:
         """The options that were given, checked, so that a slip shows before the model loads."""
-        given = {name: value for name, value in asdict(self).items() if value is not None}
+        given = {name: value for name, value in asdict(self).items() if value not in (None, [])}
         if mode := self.early_stopping:
             given["early_stopping"] = {"true": True, "false": False}.get(mode, mode.value)
+        if self.logit_bias:
+            given["logit_bias"] = dict(map(_bias, self.logit_bias))
+        if self.json_schema and not self.json_schema.lstrip().startswith("{"):
+            given["json_schema"] = Source(None, Path(self.json_schema), "utf-8").read()
         return {name: options.checked(name, value) for name, value in given.items()}
+
+
+def _bias(text: str) -> tuple[int, float]:
+    token, _, bias = text.partition("=")
+    try:
+        return int(token), float(bias)
+    except ValueError:
+        raise ShiftrightError(
+            f"--logit-bias takes a token id and a number, as in 13=-2.5, not {text!r}."
+        ) from None
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

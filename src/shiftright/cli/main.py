@@ -8,6 +8,7 @@ from typing import Any
 
 import typer
 
+from shiftright.cli.chat import chat
 from shiftright.cli.commands import generate, score, summarize
 from shiftright.cli.evaluate import evaluate
 from shiftright.cli.explain import explain
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in translate, summarize, generate, score, train, evaluate, explain:
+for command in translate, summarize, generate, chat, score, train, evaluate, explain:
     app.command()(with_flag_groups(command))
 
 
