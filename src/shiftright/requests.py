@@ -12,7 +12,7 @@ from shiftright.engine.jobs import AllLogits, Generation, Scoring
 from shiftright.errors import ShiftrightError
 from shiftright.inputs import check_text
 from shiftright.options import Options
-from shiftright.search.choice import new_search, rows_per_step
+from shiftright.search.choice import Watch, new_search, rows_per_step
 from shiftright.search.rules import Rules
 from shiftright.spec import ModelSpec, StackSpec
 from shiftright.text.tokenizer import Tokenizer
@@ -32,7 +32,13 @@ class Requests:
         self.text_rules = TextRules(tokenizer, spec.decoder.vocabulary, spec.encoder is not None)
 
     def generation(
-        self, text: str, task: Task, chosen: Options, label: str, streams: bool = False
+        self,
+        text: str,
+        task: Task,
+        chosen: Options,
+        label: str,
+        streams: bool = False,
+        watch: Watch | None = None,
     ) -> Generation:
         source, prompt = self._source_and_prompt(text, task, chosen, label)
         max_steps = self._max_steps(source, prompt, chosen, label)
@@ -40,7 +46,7 @@ class Requests:
             chosen, prompt, max_steps, self.text_rules.constraints(chosen, prompt), streams
         )
         seed = secrets.randbits(64) if chosen.seed is None else chosen.seed
-        search = partial(new_search, rules, self._spec.decoder.vocabulary, seed)
+        search = partial(new_search, rules, self._spec.decoder.vocabulary, seed, watch)
         return Generation(source, prompt, rows_per_step(chosen), search)
 
     def scoring(self, text: str, target: str, label: str, task: Task = NO_TASK) -> Scoring:

@@ -7,6 +7,17 @@ FinishReason = Literal["stop", "length"]
 
 
 @dataclass(frozen=True)
+class Alignment:
+    """A generated word, and the source word that cross-attention weighed most for it."""
+
+    source: str
+    target: str
+    source_span: tuple[int, int]  # characters of the input text
+    target_span: tuple[int, int]  # characters of the result's text
+    weight: float  # this source word's share of the target word's attention
+
+
+@dataclass(frozen=True)
 class Result:
     """One generated text. Log-probabilities are the model's own, before penalties and filters."""
 
@@ -19,6 +30,7 @@ class Result:
     # If asked for: per token, the likeliest (token id, log-probability) pairs at its position.
     top_logprobs: list[list[tuple[int, float]]] = field(default_factory=list)
     missing_words: list[str] = field(default_factory=list)  # those of force_words that did not fit
+    alignments: list[Alignment] = field(default_factory=list)  # if asked for
 
 
 @dataclass(frozen=True)

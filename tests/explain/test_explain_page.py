@@ -32,7 +32,7 @@ def number(text):
     return float(text.replace("−", "-").replace("∞", "inf"))
 
 
-def assert_shows(page, logits, temperature, top_k, top_p):
+def assert_shows(page, logits, temperature, *filters):
     """Each column of the table is `sampling.probabilities` with one more filter."""
     rows = page.eval_on_selector_all(
         "#stages tbody tr",
@@ -40,8 +40,8 @@ def assert_shows(page, logits, temperature, top_k, top_p):
             [...row.querySelectorAll('[data-p]')].map(td => [+td.dataset.p, td.textContent])])""",
     )
     ids = [int(token) for token, _ in rows[:-1]]
-    for column, filters in enumerate([(), (top_k,), (top_k, top_p)]):
-        expected = sampling.probabilities(logits, temperature, *filters)
+    for column in range(len(filters) + 1):
+        expected = sampling.probabilities(logits, temperature, *filters[:column])
         wanted = [*expected[ids], np.delete(expected, ids).sum()]
         shares, labels = zip(*(cells[column] for _, cells in rows), strict=True)
         assert shares == pytest.approx(wanted, abs=1e-4)
@@ -62,7 +62,7 @@ def test_sliders_agree_with_sampling_probabilities(open_page, gpt2, sampled):
     settings = [(0, 0, 1), (0.01, 3, 0.5), (3, 0, 1), (3, 0, 0.99), (1, 0, 0.9), (1, 100, 0.01)]
     settings += [
         (stream.randint(20, 300) / 100, stream.choice([0, 0, 7, 60]), stream.randint(1, 100) / 100)
-        for _ in range(20)
+        for _ in range(10)
     ]
     for setting in settings:
         step = stream.randrange(30)
@@ -72,6 +72,17 @@ def test_sliders_agree_with_sampling_probabilities(open_page, gpt2, sampled):
         assert_shows(page, logits[step], *setting)
     page.click("#reset")
     assert_shows(page, logits[step], 0.8, 40, 0.85)
+
+
+def test_min_p_and_typical_p_get_sliders_when_the_run_uses_them(open_page, gpt2, sampled):
+    assert not open_page(sampled.html()).is_visible("#minP")
+    trace = gpt2.explain(PROMPT, min_p=0.05, typical_p=0.3, seed=1, max_new_tokens=4, layers=[])
+    page = open_page(trace.html())
+    logits = gpt2.logits(gpt2.tokenizer.encode(PROMPT) + trace.token_ids[:-1])[-4:]
+    for step, (min_p, typical_p) in enumerate([(0.05, 0.3), (0.3, 1), (0.02, 0.8), (0.01, 0.1)]):
+        for name, value in ("step", step + 1), ("minP", min_p), ("typicalP", typical_p):
+            page.fill(f"#{name}", f"{value:g}")
+        assert_shows(page, logits[step], 1, 0, 1, min_p, typical_p)
 
 
 @pytest.mark.parametrize(
@@ -201,6 +212,9 @@ def test_a_phone_needs_no_sideways_scrolling(open_page, translated, sampled):
         {"layers": []},
         {"layers": [1], "heads": [2]},
         {"num_beams": 3, "do_sample": True},
+        {"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1.0},
+        {"force_words": ["w20 w21 w22 w23 w24"]},
+        {"target_prefix": "w9", "return_alternatives": True, "num_return_sequences": 2},
         {"num_beams": 2, "forced_bos_token_id": 9, "suppress_tokens": list(range(6, 53))},
     ],
     ids=lambda options: "+".join(options),

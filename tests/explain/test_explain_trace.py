@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from shiftright import ShiftrightError
+from shiftright import ShiftrightError, sampling
 from shiftright.explain import limits
 from shiftright.explain.layers import taps_of
 
@@ -26,12 +26,20 @@ METHODS = [
     {"num_beams": 3, "do_sample": True, "top_k": 8},
     {"top_p": 0.8, "temperature": 1.3},
     {"top_k": 5, "num_return_sequences": 3},
+    {"min_p": 0.2, "typical_p": 0.6},
+    {"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 0.7, "num_return_sequences": 3},
+    {"num_beams": 3, "force_words": ["w20 w21", "w30"]},
+    {"return_alternatives": True, "num_return_sequences": 3},
+    {"return_alternatives": True, "num_return_sequences": 2, "num_beams": 2},
 ]
 RULES = [
     {},
     {"repetition_penalty": 1.7, "no_repeat_ngram_size": 2},
     {"eos_token_id": list(range(1, 12)), "min_new_tokens": 2},
     {"forced_bos_token_id": 7, "forced_eos_token_id": 1},
+    {"presence_penalty": 1.0, "frequency_penalty": 0.5, "logit_bias": {9: 2.0}, "top_logprobs": 2},
+    {"logits_callback": lambda ids, scores: scores + np.sin(np.arange(VOCABULARY) * len(ids))},
+    {"target_prefix": "w11 w12", "bad_words": ["w13"], "stop": ["w4"]},
 ]
 
 
@@ -67,9 +75,50 @@ def test_tracing_changes_no_result(method, name, text, rules, seed):
         assert shown + step.other_probability == pytest.approx(1)
         if step.method == "greedy":
             assert step.candidates[0].token == step.token
+        if step.method != "forced":
+            assert next(one.rank for one in step.candidates if one.token == step.token) is not None
+    assert bool(trace.tree) == ("num_beams" in method or "return_alternatives" in method)
     if trace.tree:
         assert [node.token.id for node in trace.tree if node.winner] == result.token_ids
     assert json.dumps(trace.to_dict(), allow_nan=False)
+
+
+@pytest.mark.parametrize("rules", RULES)
+def test_the_shown_scores_allow_the_drawn_token(rules):
+    filters = {"temperature": 1.5, "min_p": 0.05, "typical_p": 0.8}
+    trace = tiny("gpt2").explain(TEXT, **filters, **rules, seed=5, max_new_tokens=7)
+    for step, spectrum in zip(trace.steps, trace.spectra, strict=True):
+        if step.method == "draw":
+            chances = sampling.probabilities(spectrum.scores, **filters)
+            assert chances[next(c.rank for c in step.candidates if c.token == step.token)] > 0
+            assert 0 <= step.uniform < 1
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_callback_runs_as_often_as_without_a_trace_and_its_changes_show(beams):
+    def counting(calls):
+        def callback(ids, scores):
+            calls.append(ids)
+            scores[10 + len(calls) % 7] += 50
+            return scores
+
+        return callback
+
+    traced, plain, options = [], [], {"num_beams": beams, "max_new_tokens": 5}
+    trace = tiny("gpt2").explain(TEXT, logits_callback=counting(traced), **options)
+    assert trace.result == tiny("gpt2").generate(TEXT, logits_callback=counting(plain), **options)
+    assert traced == plain
+    for step in trace.steps:
+        best = step.candidates[0]
+        assert (best.token, best.score - best.logit) == (step.token, pytest.approx(50, abs=1e-3))
+
+
+def test_the_tree_of_beam_groups_holds_their_penalty():
+    options = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 0.01}
+    tree = tiny("gpt2").explain(TEXT, **options, max_new_tokens=3).tree
+    first, second = (node for node in tree if (node.step, node.status) == (0, "kept"))
+    assert (first.token, first.group, second.group) == (second.token, 0, 1)
+    assert first.score - second.score == pytest.approx(0.01, abs=1e-5)
 
 
 def test_int8_is_traced_as_it_decodes():

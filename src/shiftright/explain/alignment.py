@@ -1,8 +1,7 @@
 """Which source word each generated word came from, by cross-attention."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
 import numpy as np
@@ -14,7 +13,7 @@ from shiftright.explain.labels import spelled
 from shiftright.explain.layers import attention_weights, taps_of
 from shiftright.generator import Generator
 from shiftright.ops import Backend
-from shiftright.results import Result
+from shiftright.results import Alignment, Result
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"  # kana and Han: a character counts as a word
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0e4e"  # not all in \w
@@ -23,23 +22,28 @@ _WORD = re.compile(rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+|\S")
 Span = tuple[int, int]
 
 
-@dataclass(frozen=True)
-class Alignment:
-    source: str
-    target: str
-    source_span: Span  # characters of the input text
-    target_span: Span  # characters of the result's text
-    weight: float  # this source word's share of the target word's attention
+def aligned_results(
+    backend: Backend, generator: Generator, texts: Sequence[tuple[str, str]]
+) -> list[Result]:
+    """`generator.results`, with the alignments of each result and alternative filled in."""
+    taps_of(backend)
+    jobs = [generator.prepare(text, label) for text, label in texts]
+    if not all(job.source for job in jobs):
+        raise ShiftrightError(
+            "Alignments come from cross-attention, which this model lacks. Use an encoder-decoder."
+        )
+    generator.scheduler.run(jobs)
+    results = list(map(generator.result, jobs))
+    for job, (text, _), best in zip(jobs, texts, results, strict=True):
+        for result in best, *best.alternatives:
+            result.alignments.extend(align(backend, generator, job, text, result))
+    return results
 
 
 def align(
     backend: Backend, generator: Generator, job: Generation, text: str, result: Result
 ) -> list[Alignment]:
     """One alignment per word of a result of `job`, which `generator` prepared from `text`."""
-    if not job.source:
-        raise ShiftrightError(
-            "Alignments come from cross-attention, which this model lacks. Use an encoder-decoder."
-        )
     taps, tokenizer = taps_of(backend), generator.tokenizer
     source_spans, source_words = _words(
         spelled(tokenizer, job.source, False), text, generator.prefix

@@ -14,6 +14,7 @@ from shiftright.results import Result
 # These pick or tune one way to decode, so the four ways do not inherit them.
 _OF_ONE_METHOD = {
     *("num_beams", "num_beam_groups", "diversity_penalty", "num_return_sequences"),
+    "return_alternatives",
     *("do_sample", "temperature", "top_k", "top_p", "min_p", "typical_p"),
 }
 

@@ -42,20 +42,24 @@ def page_data(trace: Trace) -> dict[str, Any]:
         "model": trace.model_name,
         "prefix": trace.prefix,
         "input": trace.input,
+        "suffix": trace.suffix,
         "settings": _settings(options),
-        "beams": options.num_beams,
         "length_penalty": options.length_penalty,
-        "sampling": {
-            "temperature": options.temperature if options.do_sample else 1.0,
-            "topK": options.top_k if options.do_sample else 0,
-            "topP": options.top_p if options.do_sample else 1.0,
-        },
+        "sampling": _sliders(options),
         "stack": asdict(stack) | {"positions": type(stack.positions).__name__},
         "encoder_width": trace.spec.encoder.width if trace.spec.encoder else None,
         "spectra": [spectrum._asdict() for spectrum in trace.spectra],
         "heads": trace.heads,
         "layers": list(map(_layer, trace.layers)),
     }
+
+
+def _sliders(options: Options) -> dict[str, float]:
+    """Where the sliders start. Those for min_p and typical_p appear only if the run used them."""
+    used = options if options.do_sample else Options()
+    sliders = {"temperature": used.temperature, "topK": used.top_k, "topP": used.top_p}
+    sliders |= {"minP": used.min_p} if used.min_p else {}
+    return sliders | ({"typicalP": used.typical_p} if used.typical_p < 1 else {})
 
 
 def _settings(options: Options) -> list[str]:

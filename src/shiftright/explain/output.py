@@ -49,8 +49,7 @@ def output_step(
     logits: NDArray[np.float32], chosen: Token, rule: Rule, label: Callable[[int], Token]
 ) -> tuple[Step, Spectrum]:
     logprobs = log_softmax(logits)
-    # Beams edit log-probabilities, which lie a constant below the logits.
-    shift = float(logits.max()) - logprobs.max() if rule.method == "beam" else 0.0
+    shift = float(logits.max()) - logprobs.max() if rule.on_logprobs else 0.0
     scores = edited(logits.astype(np.float64) - shift, rule.edits) + shift
     order = np.argsort(-scores, kind="stable")
     ranks = np.argsort(order)

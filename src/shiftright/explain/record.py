@@ -17,9 +17,8 @@ from shiftright.explain.forcing import LastLogits, forced_steps
 from shiftright.explain.layers import replay_layers, taps_of
 from shiftright.explain.output import output_step
 from shiftright.explain.tree import search_tree
-from shiftright.explain.watch import watch
+from shiftright.explain.watch import Watcher
 from shiftright.generator import Generator
-from shiftright.inputs import check_text
 from shiftright.ops import Backend
 
 _LABEL = "The input"
@@ -51,41 +50,37 @@ def explain(
     # A seed that the trace can state, so that its reader can repeat a draw.
     seed = secrets.randbelow(1_000_000) if options.seed is None else options.seed
     options = replace(options, seed=seed)
-    # Asking for all finished beams changes what is reported, and not the search.
-    every = max(options.num_beams, options.num_return_sequences)
-    generator = replace(generator, options=replace(options, num_return_sequences=every))
-    job = generator.prepare(check_text(text, _LABEL), _LABEL)
 
     def check_length(steps: int) -> None:
         positions = len(job.prompt) + steps - 1
         limits.check_attention(len(layers) * len(heads), len(job.source), positions)
 
+    watcher = Watcher(options, check_length)
+    job = generator.requests.generation(
+        text, generator.task, watcher.options, _LABEL, watch=watcher.watched
+    )
     limits.check_input(len(job.source) or len(job.prompt))
     check_length(1)
     forced = []
     if target_text is not None:
-        target = generator.requests.scoring(generator.prefix + text, target_text, _LABEL)
+        target = generator.requests.scoring(text, target_text, _LABEL, generator.task)
         limits.check_target(len(target.labels))
         reading = LastLogits(target.source, target.prompt, len(target.labels), stack.vocabulary)
         forced = forced_steps(generator, reading, target.labels)
 
-    rounds = watch(job, check_length)
     generator.scheduler.run([job])
     result = generator.result(job)
-    result = replace(result, alternatives=result.alternatives[: options.num_return_sequences - 1])
 
     ids, label = result.token_ids, cache(partial(labels.token, tokenizer))
     tokens = labels.tokens(tokenizer, [*job.prompt, *ids])
     replay = LastLogits(job.source, [*job.prompt, *ids[:-1]], len(ids), stack.vocabulary)
     generator.scheduler.run([replay])
     outputs = []
-    for step, (logits, now) in enumerate(zip(replay.logits, rounds, strict=False)):
-        rule = now.rules[now.sequences.index(tuple(ids[:step]))]
+    for step, (logits, rule) in enumerate(
+        zip(replay.logits, watcher.rules_along(ids), strict=True)
+    ):
         rival = partial(labels.following, tokenizer, [*job.prompt, *ids[:step]])
         outputs.append(output_step(logits, tokens[len(job.prompt) + step], rule, rival))
-    tree = []
-    if options.num_beams > 1:
-        tree = search_tree(rounds, job.outcomes, options, tokenizer, job.prompt)
 
     return Explanation(
         model_name=_model_name(checkpoint.folder),
@@ -93,6 +88,7 @@ def explain(
         options=options,
         prefix=generator.prefix,
         input=text,
+        suffix=generator.task.suffix,
         result=result,
         source=labels.tokens(tokenizer, job.source, target=False),
         prompt=tokens[: len(job.prompt)],
@@ -102,7 +98,7 @@ def explain(
         layers=replay_layers(
             taps, generator.scheduler, job.source, replay.prompt, len(ids), layers, heads, label
         ),
-        tree=tree,
+        tree=search_tree(watcher.moves, result, tokenizer, job.prompt),
         forced=forced,
         comparisons=comparisons(new_generator, text, given, options, seed) if compare else [],
         alignments=align(backend, generator, job, text, result) if job.source else [],

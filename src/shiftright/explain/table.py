@@ -40,7 +40,8 @@ def _steps(trace: Trace) -> str:
 def _summary(trace: Trace) -> str:
     ending = "stopped" if trace.result.finish_reason == "stop" else "cut at the length limit"
     seed = f", seed {trace.options.seed}" * trace.options.do_sample
-    return f"{_line(trace.result.text)}\n(score {trace.result.score:.3f}, {ending}{seed})"
+    missing = "".join(f", no room for {_line(word)}" for word in trace.result.missing_words)
+    return f"{_line(trace.result.text)}\n(score {trace.result.score:.3f}, {ending}{seed}{missing})"
 
 
 def _finished(trace: Trace) -> str:

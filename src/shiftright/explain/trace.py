@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from shiftright.explain.alignment import Alignment
 from shiftright.explain.compare import Comparison
 from shiftright.explain.forcing import ForcedStep
 from shiftright.explain.labels import Token
@@ -11,7 +10,7 @@ from shiftright.explain.layers import Layer
 from shiftright.explain.output import Spectrum, Step
 from shiftright.explain.tree import Node
 from shiftright.options import Options
-from shiftright.results import Result
+from shiftright.results import Alignment, Result
 from shiftright.spec import ModelSpec
 
 
@@ -24,6 +23,7 @@ class Trace:
     options: Options
     prefix: str  # the task's instruction, which the model read before the text
     input: str
+    suffix: str  # and after it, as the end of a chat template
     result: Result
     source: list[Token]  # what the encoder read, if there is one
     prompt: list[Token]  # what the decoder read first: the prompt, or a start token

@@ -1,111 +1,119 @@
-"""Listens in on a running search. It sees only Steps and answers, so any strategy will do."""
+"""Listens in on a running search, and notes what it weighed at each step."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from shiftright.engine.jobs import Generation
 from shiftright.explain import limits
-from shiftright.queries import Answer, Best, Draw, Edits, Given, Query, Scores
-from shiftright.search.answers import best_candidates, log_softmax
-from shiftright.search.strategy import Search, Step
+from shiftright.options import Options
+from shiftright.queries import Answer, Draw, Edits, Scores
+from shiftright.search.beam import Beams
+from shiftright.search.hypothesis import Hypothesis
+from shiftright.search.rules import Rules
+from shiftright.search.strategy import Search
 
-# "custom": the strategy took all logits and chose by itself.
-Method = Literal["greedy", "draw", "beam", "forced", "custom"]
+Method = Literal["greedy", "draw", "beam", "beam_draw", "group", "terms", "alternative", "forced"]
 
 
 class Rule(NamedTuple):
-    """What the search asked about one row of logits."""
+    """What chose one token of the result."""
 
     method: Method
     edits: Edits = Edits()
     uniform: float | None = None
+    on_logprobs: bool = False  # beams edit log-probabilities, and the others logits
 
 
-@dataclass
-class Round:
-    """One step of the search. Rows are its running sequences."""
+class Move(NamedTuple):
+    """One step of one group of beams."""
 
-    sequences: list[tuple[int, ...]]
-    totals: list[float]  # per row, the score that it is ranked by
-    rules: list[Rule]
-    scores: dict[tuple[int, int], float] = field(default_factory=dict)  # by row and token
-    leading: set[tuple[int, int]] = field(default_factory=set)  # the best of those, one per beam
-    kept: list[tuple[int, int]] = field(default_factory=list)  # the next round's rows
-
-
-def watch(job: Generation, check_length: Callable[[int], None]) -> list[Round]:
-    """The list that the job fills as it runs. `check_length` may refuse a number of steps."""
-    rounds: list[Round] = []
-    new_search = job._new_search
-    job._new_search = lambda: _watched(new_search(), rounds, job.width, check_length)
-    return rounds
+    group: int
+    width: int
+    before: list[Hypothesis]
+    weighed: Answer  # best first; its rows index `before`
+    kept: list[Hypothesis]
+    finished: list[tuple[float, Hypothesis]]  # the group's pool after this step
 
 
-def _watched(
-    search: Search, rounds: list[Round], width: int, check_length: Callable[[int], None]
-) -> Search:
-    rounds.clear()  # an interrupted job begins again
-    step = next(search)
-    rules = _rules(step)
-    now, rows = Round([()] * len(rules), [0.0] * len(rules), rules), 0
-    while True:
-        rounds.append(now)
-        answers = yield step
-        whole_rows = _note_answers(now, step.queries, answers, width)
-        try:
-            step = search.send(answers)
-        except StopIteration as end:
-            return list(end.value)
-        now.kept = list(zip(step.parents, step.tokens, strict=True))
-        for row, token in now.kept:
-            if (row, token) not in now.scores:
-                logprob = whole_rows[row][token] if row in whole_rows else 0.0
-                now.scores[row, token] = now.totals[row] + float(logprob)
-        sequences = [(*now.sequences[row], token) for row, token in now.kept]
-        now = Round(sequences, [now.scores[pair] for pair in now.kept], _rules(step))
-        rows += len(sequences)
-        limits.check_search(len(rounds) + 1, rows)
-        check_length(len(rounds) + 1)
+class Watcher:
+    def __init__(self, options: Options, check_length: Callable[[int], None]) -> None:
+        """Decode with `self.options`. `check_length` may refuse a number of steps."""
+        self._callback = options.logits_callback and _RecordedCallback(options.logits_callback)
+        self.options = replace(options, logits_callback=self._callback)
+        self._check_length = check_length
+
+    def watched(self, search: Search, rules: Rules, groups: Sequence[Beams]) -> Search:
+        self._rules = rules
+        self.moves: list[list[Move]] = []  # per step
+        self._uniforms: list[float | None] = []  # per step, of the first sample
+        step, rows = next(search), 0
+        while True:
+            first = step.queries[0]
+            self._uniforms.append(first.uniform if isinstance(first, Draw) else None)
+            active = [(n, group, group.running) for n, group in enumerate(groups) if group.running]
+            answers = yield step
+            try:
+                step = search.send(answers)
+            except StopIteration as end:
+                return list(end.value)
+            finally:
+                self.moves.append(
+                    [
+                        Move(n, g.width, old, g.weighed, g.running, g.finished)
+                        for n, g, old in active
+                    ]
+                )
+            rows += len(step.tokens)
+            limits.check_search(len(self.moves) + 1, rows)
+            self._check_length(len(self.moves) + 1)
+
+    def rules_along(self, token_ids: Sequence[int]) -> list[Rule]:
+        """For each token of the first result."""
+        rules, hypothesis, found = self._rules, Hypothesis(), []
+        if self._callback:
+            self._callback.replays = True
+        for step, token in enumerate(token_ids):
+            if step in rules.forced:
+                found.append(Rule("forced"))
+            else:
+                method, (edits,) = self._method(step), rules.edits(step, [hypothesis])
+                uniform = self._uniforms[step] if method == "draw" else None
+                found.append(Rule(method, edits, uniform, bool(self.moves[0])))
+            hypothesis = Hypothesis(hypothesis, token)
+        return found
+
+    def _method(self, step: int) -> Method:
+        options = self.options
+        if options.return_alternatives and step == self._rules.first_free_step:
+            return "alternative"
+        if options.num_beams == 1:
+            return "draw" if options.do_sample else "greedy"
+        if self._rules.terms:
+            return "terms"
+        return (
+            "beam_draw" if options.do_sample else "group" if options.num_beam_groups > 1 else "beam"
+        )
 
 
-def _rules(step: Step) -> list[Rule]:
-    return [rule for query in step.queries for rule in _rules_of(query)]
+class _RecordedCallback:
+    """A user's callback may count or draw, so the trace must not call it a second time."""
 
+    def __init__(self, callback: Callable[[list[int], Any], Any]) -> None:
+        self.replays = False
+        self._callback = callback
+        self._changes: dict[tuple[int, ...], bytes] = {}  # NaN where a score stayed
 
-def _rules_of(query: Query) -> Iterator[Rule]:
-    if isinstance(query, Draw):
-        drawn = query.temperature > 0
-        yield Rule("draw", query.edits, query.uniform) if drawn else Rule("greedy", query.edits)
-    elif isinstance(query, Best):
-        yield from (Rule("beam", one) for one in query.edits or [Edits()] * len(query.totals))
-    elif isinstance(query, Given):
-        yield from [Rule("forced")] * len(query.tokens)
-    else:
-        yield from [Rule("custom")] * len(query.out)
-
-
-def _note_answers(
-    now: Round, queries: Sequence[Query], answers: Sequence[Answer], width: int
-) -> dict[int, Scores]:
-    """Notes the candidates, and returns the log-probabilities of rows that were read whole."""
-    whole_rows: dict[int, Scores] = {}
-    first = 0
-    for query, answer in zip(queries, answers, strict=True):
-        count = len(list(_rules_of(query)))
-        totals = now.totals[first : first + count]
-        if isinstance(query, Best):
-            now.leading |= {(first + row, token) for _, row, token, _ in answer[:width]}
-        elif isinstance(query, Draw):
-            answer = [(totals[0] + logprob, 0, token, logprob) for *_, token, logprob in answer]
-        elif isinstance(query, Given):  # a forced token adds nothing to a total
-            answer = [(totals[row], row, token, logprob) for _, row, token, logprob in answer]
-        elif np.isfinite(query.out.max(axis=1)).all():
-            logprobs = log_softmax(query.out)
-            whole_rows |= dict(enumerate(logprobs, first))
-            answer = best_candidates(logprobs + np.array(totals)[:, None], logprobs, 2 * width)
-        now.scores |= {(first + row, token): score for score, row, token, _ in answer}
-        first += count
-    return whole_rows
+    def __call__(self, token_ids: list[int], scores: Scores) -> Any:
+        key, given = tuple(token_ids), scores.copy()
+        if self.replays:
+            changes = np.frombuffer(zlib.decompress(self._changes[key]), np.float32)
+            return np.where(np.isnan(changes), scores, changes)
+        returned = self._callback(token_ids, scores)
+        if np.shape(returned) == given.shape and key not in self._changes:
+            with np.errstate(over="ignore"):
+                changes = np.where(returned == given, np.nan, returned).astype(np.float32)
+            self._changes[key] = zlib.compress(changes.tobytes(), 1)
+        return returned

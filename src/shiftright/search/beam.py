@@ -18,6 +18,7 @@ class Beams:
         self.limit = max(2, 1 + len(rules.end_tokens)) * width
         self.running = [Hypothesis()]  # best first
         self.finished: list[tuple[float, Hypothesis]] = []  # with their scores, best first
+        self.weighed: Answer = []  # the last step's candidates, which a trace shows
 
     def query(self, step: int) -> Query:
         totals = [beam.total for beam in self.running]
@@ -86,6 +87,7 @@ def beam_search(rules: Rules, groups: Sequence[Beams] | None = None) -> Search:
                 candidates = group.candidates(step, answer)
             else:  # a forced token adds nothing to its beam's total
                 candidates = [(beams[row].total, row, t, logprob) for _, row, t, logprob in answer]
+            group.weighed = candidates
             parents += [first_row + row for row in group.advance(candidates, step + 1)]
             tokens += [beam.token for beam in group.running]
             first_row += len(beams)

@@ -1,5 +1,7 @@
 """The strategy that a request's options ask for."""
 
+from collections.abc import Callable, Sequence
+
 from shiftright.options import Options
 from shiftright.search.beam import Beams, beam_search
 from shiftright.search.beam_groups import AlternativeBeams, DiverseBeams
@@ -10,9 +12,14 @@ from shiftright.search.sample import sample
 from shiftright.search.strategy import Search
 from shiftright.search.terms import TermBeams
 
+# Sees a strategy's own queries and its beams, and passes them on.
+Watch = Callable[[Search, Rules, Sequence[Beams]], Search]
 
-def new_search(rules: Rules, vocabulary: int, seed: int) -> Search:
-    search = _strategy(rules, vocabulary, seed)
+
+def new_search(rules: Rules, vocabulary: int, seed: int, watch: Watch | None = None) -> Search:
+    groups = _groups(rules, vocabulary, seed)
+    search = beam_search(rules, groups) if groups else sample(rules, seed)
+    search = watch(search, rules, groups) if watch else search
     return (
         in_python(search, vocabulary, rules.options.top_logprobs) if rules.needs_python else search
     )
@@ -24,14 +31,15 @@ def rows_per_step(options: Options) -> int:
     return max(options.num_beams, options.num_return_sequences)
 
 
-def _strategy(rules: Rules, vocabulary: int, seed: int) -> Search:
+def _groups(rules: Rules, vocabulary: int, seed: int) -> list[Beams]:
+    """Empty for greedy decoding and sampling."""
     options = rules.options
     groups: list[Beams] = []
     if options.return_alternatives:
         ranks = range(options.num_return_sequences)
         groups += [AlternativeBeams(rules, options.num_beams, rank) for rank in ranks]
     elif options.num_beams == 1:
-        return sample(rules, seed)
+        return []
     elif rules.terms:
         groups.append(TermBeams(rules, vocabulary))
     elif options.do_sample:
@@ -39,4 +47,4 @@ def _strategy(rules: Rules, vocabulary: int, seed: int) -> Search:
     elif options.num_beam_groups > 1:
         for _ in range(options.num_beam_groups):
             groups.append(DiverseBeams(rules, options.num_beams // options.num_beam_groups, groups))
-    return beam_search(rules, groups)
+    return groups or [Beams(rules, options.num_beams)]

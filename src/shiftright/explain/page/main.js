@@ -3,9 +3,11 @@
 function showHeader(trace) {
   document.title = `${trace.input.slice(0, 60)} · shiftright explain`;
   show(byId("model"), trace.model);
-  show(byId("input"), trace.prefix && el("span", { class: "prefix" }, trace.prefix), trace.input);
-  show(byId("output"), trace.text, trace.finish_reason === "length" && el("small", {}, " (cut at the length limit)"));
-  const settings = trace.beams > 1 || trace.seed !== null ? trace.settings : ["greedy", ...trace.settings];
+  const aside = (text) => text && el("span", { class: "prefix" }, text);
+  show(byId("input"), aside(trace.prefix), trace.input, aside(trace.suffix));
+  show(byId("output"), trace.text, trace.finish_reason === "length" && el("small", {}, " (cut at the length limit)"),
+    trace.missing_words.length > 0 && el("small", {}, ` (no room for ${trace.missing_words.join(", ")})`));
+  const settings = trace.tree.length || trace.seed !== null ? trace.settings : ["greedy", ...trace.settings];
   show(byId("settings"), settings.map((text) => el("code", {}, text)));
 }
 

@@ -3,21 +3,27 @@
 const TOP_P_TOLERANCE = 1e-6;
 
 /**
- * The distribution after temperature, after top-k and after top-p. Each has `shares`, the
- * probability of each group, and `kept`, the number of tokens that are still in the draw.
+ * The distribution after temperature and after each filter. Each has, per group, the number of
+ * tokens `present` in the draw and their `shares` of probability. `kept` counts them all.
  */
-function samplingStages({ scores, counts }, { temperature, topK, topP }) {
+function samplingStages({ scores, counts }, { temperature, topK, topP, minP = 0, typicalP = 1 }) {
   const greedy = temperature === 0;
   const weights = scores.map((score) => (greedy ? 1 : Math.exp((score - scores[0]) / temperature)));
-  const stage = (kept) => {
-    const masses = firstTokens(counts, kept).map((count, group) => count * weights[group]);
+  const stage = (present) => {
+    const masses = present.map((count, group) => count * weights[group]);
     const total = sum(masses);
-    return { kept, shares: masses.map((mass) => mass / total) };
+    return { present, kept: sum(present), shares: masses.map((mass) => mass / total) };
   };
-  const tempered = stage(greedy ? 1 : sum(counts));
-  const afterTopK = topK > 0 ? stage(Math.min(keptByTopK(scores, counts, topK), tempered.kept)) : tempered;
-  const afterTopP = topP < 1 ? stage(keptByTopP(afterTopK, counts, topP)) : afterTopK;
-  return { tempered, afterTopK, afterTopP };
+  const groups = [...scores.keys()];
+  const tempered = stage(greedy ? firstTokens(counts, 1) : counts);
+  const afterTopK = topK > 0 ? stage(firstTokens(tempered.present, keptByTopK(scores, counts, topK))) : tempered;
+  const afterTopP = topP < 1 ? stage(fewestThatReach(topP, afterTopK, groups)) : afterTopK;
+  const afterMinP = stage(afterTopP.present.map((count, group) => (weights[group] >= minP ? count : 0)));
+  // A token's surprise is nearest to the entropy where its score is nearest to the expected one.
+  const expected = sum(afterMinP.shares.map((share, group) => share * scores[group]));
+  const nearest = [...groups].sort((a, b) => Math.abs(scores[a] - expected) - Math.abs(scores[b] - expected));
+  const afterTypicalP = typicalP < 1 ? stage(fewestThatReach(typicalP, afterMinP, nearest)) : afterMinP;
+  return { tempered, afterTopK, afterTopP, afterMinP, afterTypicalP };
 }
 
 /** How many of each group are among the best `kept` tokens. */
@@ -38,17 +44,16 @@ function keptByTopK(scores, counts, k) {
   return kept;
 }
 
-/** The fewest best whose probabilities sum to at least p. */
-function keptByTopP({ kept, shares }, counts, p) {
-  const present = firstTokens(counts, kept);
+/** Per group, the fewest tokens whose probabilities sum to at least p, taken in this order. */
+function fewestThatReach(p, { present, shares }, order) {
+  const taken = present.map(() => 0);
   let missing = p - TOP_P_TOLERANCE;
-  let before = 0;
-  for (const [group, share] of shares.entries()) {
-    if (share >= missing) return before + Math.max(Math.ceil((missing / share) * present[group]), 1);
-    missing -= share;
-    before += present[group];
+  for (const group of order.filter((group) => present[group])) {
+    const needed = Math.max(Math.ceil((missing / shares[group]) * present[group]), 1);
+    taken[group] = Math.min(needed, present[group]);
+    if ((missing -= shares[group]) <= 0) break;
   }
-  return kept;
+  return taken;
 }
 
 /** The group that holds the token of this rank. */

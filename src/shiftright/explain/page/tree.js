@@ -8,6 +8,14 @@ const STATUS_WORDS = {
   finished: "finished",
   stopped: "unfinished when the search ended",
 };
+// How a search departs from plain beam search.
+const METHOD_WORDS = {
+  beam_draw: "Here the candidates are drawn at random, and temperature scales their numbers.",
+  group: "Here groups of beams search apart. Each pays a penalty for a token that an earlier group took in the same step.",
+  terms: "Here the beam is shared out by how much of the required words each sequence holds, so a kept one may rank below a pruned one.",
+  alternative: "Here each alternative is a search of its own, from another of the best tokens.",
+  forced: "A forced token adds nothing to the sum.",
+};
 
 function pathTo(nodes, node) {
   return node.parent === null ? [node] : [...pathTo(nodes, nodes[node.parent]), node];
@@ -22,16 +30,15 @@ function showFinished(trace) {
       [signed(end.score, 3), String(end.step + 1), signed(end.final_score, 3)].map((text) => el("td", {}, text))))));
   show(byId("finished-note"),
     "score = log-prob ÷ tokens", el("sup", {}, String(trace.length_penalty)),
-    ". The power is length_penalty. Without it short outputs would win, since every token lowers the sum.",
-    trace.steps.some(({ method }) => method === "custom") &&
-      " This search chose by rules of its own, so its scores may differ from the model's own sums on the nodes.");
+    ". The power is length_penalty. Without it short outputs would win, since every token lowers the sum.");
 }
 
 function treeStage(trace, goTo) {
   const nodes = trace.tree;
   const filled = [];
-  const places = nodes.map(({ step }) => {
-    filled[step] = (filled[step] ?? 0) + 1;
+  const places = nodes.map(({ step, group }, i) => {
+    const startsGroup = filled[step] && group !== nodes[i - 1].group;
+    filled[step] = (filled[step] ?? 0) + (startsGroup ? 1.5 : 1);
     return { x: 4 + step * NODE.across, y: NODE.top + (filled[step] - 1) * NODE.down };
   });
   const [width, height] = [filled.length * NODE.across - 24, NODE.top + Math.max(...filled) * NODE.down];
@@ -59,6 +66,10 @@ function treeStage(trace, goTo) {
   const present = new Set(["winner", ...nodes.map(({ status }) => status)]);
   show(byId("tree-legend"), Object.entries(STATUS_WORDS).map(([name, words]) =>
     present.has(name) && el("span", { class: `node ${name}` }, words)));
+  const methods = new Set(trace.steps.map(({ method }) => method));
+  const notes = Object.entries(METHOD_WORDS).filter(([method]) => methods.has(method)).map(([, words]) => words);
+  if (trace.steps.some(({ candidates }) => isEdited(candidates))) notes.push("The numbers include this run's penalties and biases.");
+  show(byId("tree-note"), notes.join(" "));
   showFinished(trace);
 
   return ({ step }) => {
