@@ -86,8 +86,16 @@ class Model:
         """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given.
 
         With a `source` or `target` language, it goes in whole as the translation task's input.
+        `alignments=True` fills in Result.alignments.
         """
-        results = self._text_generator(options).results(labelled(prompt))
+        aligns = options.pop("alignments", False)
+        generator, texts = self._text_generator(options), labelled(prompt)
+        if aligns:
+            from shiftright.explain.alignment import aligned_results
+
+            results = aligned_results(self._backend, generator, texts)
+        else:
+            results = generator.results(texts)
         return results[0] if isinstance(prompt, str) else results
 
     def stream(self, prompt: str | Sequence[Message], **options: Any) -> Stream:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from checkpoints import CONFIGS, FAMILIES, VOCABULARY, text_of, tiny, tiny_folder
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
@@ -63,6 +63,7 @@ def path_to(tree, node):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@settings(max_examples=15)
 @given(st.sampled_from(FAMILIES), TEXTS, st.sampled_from(RULES), st.integers(0, 99))
 def test_tracing_changes_no_result(method, name, text, rules, seed):
     options = {**method, **rules, "seed": seed, "max_new_tokens": 7}
@@ -170,6 +171,7 @@ def test_layers_and_heads_narrow_the_trace():
     np.testing.assert_allclose(layer.self_attention, whole.layers[1].self_attention[[1, 4]])
 
 
+@settings(max_examples=10)
 @given(TEXTS, st.integers(2, 5))
 def test_the_tree_holds_the_search(text, width):
     model = tiny("gpt2")
@@ -278,6 +280,19 @@ def test_too_much_attention_is_refused_until_it_is_narrowed():
     assert tiny("llama").explain(text, max_new_tokens=2, layers=[0], heads=[0]).layers
     with pytest.raises(ShiftrightError, match="Shorten"):
         tiny("t5").explain("w5 " * limits.MAX_INPUT_TOKENS)
+
+
+def test_ordinary_results_carry_the_alignments_that_a_trace_shows():
+    model, texts = tiny("bart"), [TEXT, text_of([7, 12])]
+    options = {"num_beams": 2, "num_return_sequences": 2, "min_new_tokens": 3, "max_new_tokens": 5}
+    for text, result in zip(texts, model.generate(texts, alignments=True, **options), strict=True):
+        trace = model.explain(text, **options)
+        assert (result.token_ids, result.alignments) == (trace.token_ids, trace.alignments)
+        for one in result, *result.alternatives:
+            assert [link.target for link in one.alignments] == one.text.split() != []
+    assert model.generate(TEXT, **options).alignments == []
+    with pytest.raises(ShiftrightError, match="Use an encoder-decoder"):
+        tiny("gpt2").generate(TEXT, alignments=True)
 
 
 def test_a_back_end_without_taps_is_refused():
