@@ -26,6 +26,7 @@ struct PanelProduct {
   // Optional, for mostly zero rows: each row's count of non-zero 4-byte words, then their indices.
   // Rows are x_stride / 4 apart. Skipping zeros changes no bit of the result.
   const int32_t* nonzero;
+  bool rectified;  // no input is negative, and int8 is not rotated
   int rows;
   int depth;
   Element element;
@@ -71,13 +72,13 @@ struct Kernels {
   const char* name;
   int panel_width;
   int tile_rows;
-  int activation_offset;  // 128 where the int8 instruction takes unsigned activations
 
   void (*multiply)(const PanelProduct&);
-  // Rotates and rounds `size` floats to whole blocks of bytes, and returns their scale.
-  // `scratch` holds as many floats as `out` holds bytes.
-  float (*quantize)(const float* x, int size, int offset, float* scratch, int8_t* out);
-  // The same without rotation or offset, so that zeros stay zeros.
+  // Rotate and round `size` floats to whole blocks of bytes, in the layout that `multiply` reads,
+  // and return their scale. `scratch` holds a float per byte. An input may take a quarter more bytes.
+  float (*quantize_input)(const float* x, int size, float* scratch, int8_t* out);
+  float (*quantize_weight)(const float* x, int size, float* scratch, int8_t* out);
+  // Either, as plain signed bytes without rotation, so that zeros stay zeros.
   float (*quantize_unrotated)(const float* x, int size, int8_t* out);
   int (*find_nonzero)(const char* x, int words, int32_t* indices);
   void (*attend)(const AttentionBlock&);

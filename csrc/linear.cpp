@@ -77,7 +77,7 @@ void Linear::pack_row(int output, const char* values, Element stored, float* scr
     if (rectified_) {
       scales_[column] = kernels.quantize_unrotated(scratch, inputs_, bytes);
     } else {
-      scales_[column] = kernels.quantize(scratch, inputs_, 0, scratch + depth_, bytes) / kRotationBlock;
+      scales_[column] = kernels.quantize_weight(scratch, inputs_, scratch + depth_, bytes) / kRotationBlock;
       sums_[column] = std::accumulate(bytes, bytes + depth_, 0);
     }
     values = reinterpret_cast<const char*>(bytes);
@@ -105,7 +105,7 @@ Linear::Inputs Linear::prepare(Rows x, int rows) const {
 
   int8_t* bytes = nullptr;
   if (quantized()) {
-    in.stride = depth_ + 64;
+    in.stride = round_up(depth_ + depth_ / 4, 128) + 64;  // an odd number of cache lines
     bytes = runtime.quantized.get<int8_t>(rows * (in.stride + sizeof(float)));
     in.data = reinterpret_cast<const char*>(bytes);
     in.scales = reinterpret_cast<float*>(bytes + rows * in.stride);
@@ -115,7 +115,7 @@ Linear::Inputs Linear::prepare(Rows x, int rows) const {
     if (quantized()) {
       float* scratch = runtime.per_thread[thread].get<float>(depth_);
       in.scales[row] = rectified_ ? kernels.quantize_unrotated(x[row], inputs_, bytes + row * in.stride)
-                                  : kernels.quantize(x[row], inputs_, kernels.activation_offset, scratch, bytes + row * in.stride);
+                                  : kernels.quantize_input(x[row], inputs_, scratch, bytes + row * in.stride);
     }
     if (rectified_) {
       int32_t* list = in.nonzero + row * (in.stride / 4);
@@ -148,6 +148,7 @@ void Linear::apply(Rows x, int rows, Activation activation, const float* residua
           .x_stride = in.stride,
           .x_scales = quantized() ? in.scales + row : nullptr,
           .nonzero = in.nonzero ? in.nonzero + row * (in.stride / 4) : nullptr,
+          .rectified = rectified_,
           .rows = std::min(block_rows, rows - row),
           .depth = depth_,
           .element = element_,

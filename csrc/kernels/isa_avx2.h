@@ -27,15 +27,13 @@ inline Ints dot4(Ints sum, Ints x, Ints w) {
   return sum;
 }
 #else
+#define SHORT_SUMS  // see short_sums.h
 constexpr int kInt8TileRows = 4;
 constexpr int kActivationOffset = 0;
 
-// vpmaddubsw saturates at 16 bits. Moving w's sign to x keeps both factors within 127,
-// and 2 * 127 * 127 fits.
+// Only for inputs of 0 to 127, as after a ReLU: 2 * 127 * 127 fits vpmaddubsw's 16 bits.
 inline Ints dot4(Ints sum, Ints x, Ints w) {
-  const __m256i pairs =
-      _mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)w), _mm256_sign_epi8((__m256i)x, (__m256i)w));
-  const __m256i quads = _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+  const __m256i quads = _mm256_madd_epi16(_mm256_maddubs_epi16((__m256i)x, (__m256i)w), _mm256_set1_epi16(1));
   asm("vpaddd %1, %0, %0" : "+x"(sum) : "x"(quads));  // or GCC copies and spills the accumulators
   return sum;
 }

@@ -23,6 +23,10 @@ namespace {
 #include "functions.h"
 
 #include "attention.h"
+#include "tile.h"
+#ifdef SHORT_SUMS
+#include "short_sums.h"
+#endif
 #include "matmul.h"
 #include "quantize.h"
 #include "rows.h"
@@ -34,9 +38,9 @@ extern const Kernels kKernels = {
     .name = NAME_OF(ISA),
     .panel_width = kPanelWidth,
     .tile_rows = kTileRows,
-    .activation_offset = kActivationOffset,
     .multiply = multiply,
-    .quantize = quantize,
+    .quantize_input = quantize<true>,
+    .quantize_weight = quantize<false>,
     .quantize_unrotated = quantize_unrotated,
     .find_nonzero = find_nonzero,
     .attend = attend,

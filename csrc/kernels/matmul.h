@@ -1,61 +1,7 @@
 // Rows of activations times one packed panel of a weight.
 
-constexpr int kPanelWidth = kTileVectors * kLanes;
 // The part of a panel that every row reads before the next part is touched: it stays in cache.
 constexpr int kChunkSteps = 512;
-
-// One step along the depth: what a tile loads, and how it multiplies.
-template <Element kElement>
-struct Step {
-  using Vector = Floats;
-  static constexpr int kRows = kTileRows, kDepth = 1, kVectorBytes = kLanes * kBytes<kElement>;
-  static Floats weight(const char* w) { return load_as_floats<kElement>(w); }
-  static Floats input(const char* x) { return splat(load<float>(x)); }
-  static Floats multiply_add(Floats sum, Floats x, Floats w) { return fma(x, w, sum); }
-};
-
-template <>
-struct Step<Element::int8> {
-  using Vector = Ints;
-  static constexpr int kRows = kInt8TileRows, kDepth = 4, kVectorBytes = kLanes * 4;
-  static Ints weight(const char* w) { return load<Ints>(w); }
-  static Ints input(const char* x) { return Ints{} + load<int32_t>(x); }
-  static Ints multiply_add(Ints sum, Ints x, Ints w) { return dot4(sum, x, w); }
-};
-
-// Weights to fetch from memory while a tile computes.
-struct Prefetch {
-  const char* address;
-  int bytes_per_step;
-};
-
-// The micro-kernel: kRows x kPanelWidth sums, held in registers.
-template <class S, int kRows, int kPrefetches>
-__attribute__((noinline)) void multiply_tile(const char* x, size_t x_stride, const char* w, int steps,
-                                             bool resume, Prefetch ahead, float* partial) {
-  using Vector = typename S::Vector;
-  Vector sums[kRows][kTileVectors];
-  UNROLL for (int r = 0; r < kRows; ++r)
-    UNROLL for (int v = 0; v < kTileVectors; ++v)
-      sums[r][v] = resume ? load<Vector>(partial + r * kPanelWidth + v * kLanes) : Vector{};
-
-  for (int step = 0; step < steps; ++step) {
-    Vector weights[kTileVectors];
-    UNROLL for (int v = 0; v < kTileVectors; ++v) weights[v] = S::weight(w + v * S::kVectorBytes);
-    UNROLL for (int line = 0; line < kPrefetches; ++line)
-      __builtin_prefetch(ahead.address + line * kCacheLine, 0, 2);
-    UNROLL for (int r = 0; r < kRows; ++r) {
-      const Vector input = S::input(x + r * x_stride);
-      UNROLL for (int v = 0; v < kTileVectors; ++v) sums[r][v] = S::multiply_add(sums[r][v], input, weights[v]);
-    }
-    x += 4;
-    w += kTileVectors * S::kVectorBytes;
-    ahead.address += ahead.bytes_per_step;
-  }
-
-  UNROLL for (int r = 0; r < kRows; ++r)
-    UNROLL for (int v = 0; v < kTileVectors; ++v) store(partial + r * kPanelWidth + v * kLanes, sums[r][v]);
-}
 
 // Scales, bias, activation, gate and residual for the finished sums of some rows.
 template <bool kQuantized, Activation kActivation, bool kGated>
@@ -106,19 +52,18 @@ inline void prefetch_outputs(const PanelProduct& p, int first_row, int rows) {
     }
 }
 
-template <Element kElement>
+template <class S>
 void multiply_panel(const PanelProduct& p) {
-  using S = Step<kElement>;
   constexpr int kStepBytes = kTileVectors * S::kVectorBytes;
   constexpr int kStepLines = (kStepBytes + kCacheLine - 1) / kCacheLine;
   constexpr int kStreamDistance = 4096;
   alignas(kCacheLine) float partial[kMaxPanelRows * kPanelWidth];
 
-  const auto finish = finisher<kElement == Element::int8>(p);
+  const auto finish = finisher<S::kDepth == 4>(p);
   const int steps = p.depth / S::kDepth;
   const int tiles = (p.rows + S::kRows - 1) / S::kRows;
   const int chunks = (steps + kChunkSteps - 1) / kChunkSteps;
-  const int chunk_steps = (steps + chunks - 1) / chunks;
+  const int chunk_steps = (steps / S::kBlockSteps + chunks - 1) / chunks * S::kBlockSteps;
   const int share = (kStepBytes + tiles - 1) / tiles;
 
   for (int first = 0; first < steps; first += chunk_steps) {
@@ -126,12 +71,16 @@ void multiply_panel(const PanelProduct& p) {
     const char* w = p.panel + size_t(first) * kStepBytes;
     for (int tile = 0, row = 0; tile < tiles; ++tile) {
       const int rows = (p.rows - row + tiles - tile - 1) / (tiles - tile);  // tiles of even height
-      const char* x = p.x + row * p.x_stride + first * 4;
+      const char* x = p.x + row * p.x_stride + first * S::kInputBytes;
       float* sums = chunks > 1 ? partial + row * kPanelWidth : partial;
       // Each tile fetches its share of the next chunk, so that memory and arithmetic overlap.
       const Prefetch ahead{tiles == 1 ? w + kStreamDistance : w + count * (kStepBytes + tile * share), share};
       if (first + count == steps) prefetch_outputs(p, row, rows);
       with_count<S::kRows>(rows, [&]<int kRows>() {
+#ifdef SHORT_SUMS
+        if constexpr (S::kBlockSteps > 1) multiply_short_tile<kRows>(x, p.x_stride, w, count, first > 0, ahead, sums);
+        else
+#endif
         if (share <= kCacheLine) multiply_tile<S, kRows, 1>(x, p.x_stride, w, count, first > 0, ahead, sums);
         else multiply_tile<S, kRows, kStepLines>(x, p.x_stride, w, count, first > 0, ahead, sums);
       });
@@ -189,7 +138,10 @@ int find_nonzero(const char* x, int words, int32_t* indices) {
 }
 
 void multiply(const PanelProduct& p) {
-  const auto run = [&]<Element kElement>() { p.nonzero ? multiply_sparse<kElement>(p) : multiply_panel<kElement>(p); };
+#ifdef SHORT_SUMS
+  if (p.element == Element::int8 && !p.rectified) return multiply_panel<ShortSumStep>(p);
+#endif
+  const auto run = [&]<Element kElement>() { p.nonzero ? multiply_sparse<kElement>(p) : multiply_panel<Step<kElement>>(p); };
   if (p.element == Element::int8) run.operator()<Element::int8>();
   else with_element(p.element, run);
 }

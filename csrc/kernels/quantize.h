@@ -50,7 +50,8 @@ ALWAYS_INLINE float round_row(const float* x, int size, Floats largest, int offs
 }
 
 // In both functions, `poison` makes the scale NaN if a value is not finite, so that the fault shows.
-float quantize(const float* x, int size, int offset, float* scratch, int8_t* out) {
+template <bool kIsInput>
+float quantize(const float* x, int size, float* scratch, int8_t* out) {
   Floats largest{}, poison{};
   int padded = 0;
   for (; padded < size; padded += kRotationBlock) {
@@ -60,7 +61,11 @@ float quantize(const float* x, int size, int offset, float* scratch, int8_t* out
     largest = max(largest, block);
     poison += block * 0.f;
   }
-  return round_row(scratch, padded, largest, offset, out) + sum_lanes(poison);
+#ifdef SHORT_SUMS
+  return round_groups<kIsInput>(scratch, padded, out) + sum_lanes(poison);
+#else
+  return round_row(scratch, padded, largest, kIsInput ? kActivationOffset : 0, out) + sum_lanes(poison);
+#endif
 }
 
 float quantize_unrotated(const float* x, int size, int8_t* out) {

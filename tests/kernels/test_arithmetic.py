@@ -81,7 +81,16 @@ def test_int8_sums_do_not_saturate(runtime):
     x = np.zeros((2, 4096), np.float32)
     x[0, ::64], x[1, ::64] = 1, -1
     found = product(runtime, x, packed(runtime, x, "int8"))
-    np.testing.assert_allclose(found, [[64, -64], [-64, 64]], rtol=1e-6)
+    np.testing.assert_allclose(found, [[64, -64], [-64, 64]], rtol=0.016)  # rounding at 63
+
+
+@given(st.integers(0, 999), st.sampled_from([64, 200, 512, 2500]), st.sampled_from([1, 3, 8, 64]))
+def test_int8_sums_of_a_row_with_itself_do_not_overflow(runtime, seed, width, spacing):
+    """Every product is positive, and few channels make the rotated values equally large."""
+    x = np.zeros((20, width), np.float32)
+    x[:, ::spacing] = np.sign(normal(seed, *x[:, ::spacing].shape))
+    found = product(runtime, x, packed(runtime, x, "int8"))
+    np.testing.assert_allclose(found.diagonal(), (x * x).sum(axis=1), rtol=0.016)
 
 
 def test_int8_survives_an_outlier_channel(runtime):
