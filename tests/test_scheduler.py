@@ -1,11 +1,15 @@
 """The scheduler over a back end that reads its cache as a real one does."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import pytest
 
 from shiftright import ShiftrightError
+from shiftright.engine import turns
+from shiftright.engine.callers import Caller
 from shiftright.engine.jobs import Generation
 from shiftright.engine.scheduler import Limits, Scheduler
 from shiftright.ops import NO_SLOT
@@ -114,3 +118,96 @@ def test_ctrl_c_in_one_call_does_not_spoil_another():
     scheduler.wait(other)
     assert other.outcomes == alone(12)
     assert scheduler.cache_bytes == 0
+
+
+def jobs_of(caller, count, steps, **options):
+    with caller.acting():
+        return [job(0, steps, **options) for _ in range(count)]
+
+
+@pytest.mark.parametrize("limits", [Limits(rows=16), Limits(rows=16, cache_bytes=80)])
+def test_a_small_caller_gets_every_step_while_a_large_one_fills_the_rows_or_the_cache(limits):
+    scheduler, large = Scheduler(HistoryBackend(), limits), jobs_of(Caller(), 30, steps=60)
+    for one in large:
+        scheduler.submit(one)
+    for _ in range(25):
+        scheduler.step()
+    assert scheduler.running_rows == 16
+    small = jobs_of(Caller(), 1, steps=3)
+    scheduler.run(small)
+    assert scheduler.steps == 25 + 3
+    assert small[0].outcomes == alone(0)
+
+
+def test_two_large_callers_come_to_share_the_rows_evenly():
+    scheduler = Scheduler(HistoryBackend(), Limits(rows=16))
+    first, second = jobs_of(Caller(), 200, steps=5), jobs_of(Caller(), 40, steps=5)
+    for one in first:
+        scheduler.submit(one)
+    scheduler.step()
+    scheduler.run(second)
+    assert 36 <= sum(one.done for one in first) <= 52
+
+
+def test_a_short_prompt_is_read_ahead_of_a_long_one():
+    scheduler = Scheduler(HistoryBackend(), Limits(tokens=12))
+    prompt = [1] * 200
+    rules = Rules(Options(num_beams=2), prompt, 2)
+    scheduler.submit(Generation([], prompt, 2, partial(beam_search, rules)))
+    scheduler.step()
+    with Caller().acting():
+        scheduler.run([job(9, steps=1)])
+    assert scheduler.steps == 2
+
+
+def test_a_caller_that_leaves_loses_its_running_and_waiting_jobs():
+    scheduler, caller = Scheduler(HistoryBackend(), Limits(rows=4)), Caller()
+    abandoned = jobs_of(caller, 9, steps=500)
+    for one in abandoned:
+        scheduler.submit(one)
+    scheduler.step()
+    caller.leave()
+    with pytest.raises(ShiftrightError, match="cancelled"):
+        scheduler.wait(abandoned[0])
+    scheduler.run([job(0)])
+    assert (scheduler.steps, scheduler.cache_bytes) == (1 + 3, 0)
+
+
+@pytest.mark.parametrize("stage", ["encode", "decode"])
+def test_a_back_end_failure_reaches_only_the_job_that_causes_it(stage):
+    backend = HistoryBackend()
+    working = getattr(backend, stage)
+
+    def failing(batch, *queries):
+        if 99 in batch.token_ids:
+            raise MemoryError
+        return working(batch, *queries)
+
+    setattr(backend, stage, failing)
+    scheduler, healthy, poisoned = Scheduler(backend), list(map(job, range(5))), job(0)
+    poisoned.source = poisoned.prompt = [99]
+    scheduler.submit(healthy[0])
+    scheduler.step()
+    scheduler.submit(poisoned)
+    scheduler.run(healthy)
+    assert [one.outcomes for one in healthy] == list(map(alone, range(5)))
+    with pytest.raises(MemoryError):
+        scheduler.wait(poisoned)
+    assert scheduler.cache_bytes == 0
+
+
+def test_threads_hand_the_stepping_over_without_ever_polling(monkeypatch):
+    monkeypatch.setattr(turns, "_LONGEST_SLEEP", None)  # a lost wake-up now hangs
+    scheduler = Scheduler(HistoryBackend(), Limits(rows=16))
+
+    def run(number):
+        with Caller().acting():
+            one = job(number % 25)
+        if number % 7 == 0:
+            with scheduler.paused():
+                time.sleep(0.001)
+        scheduler.run([one])
+        return one.outcomes
+
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(run, range(200))) == list(map(alone, range(25))) * 8

@@ -29,7 +29,7 @@ class Generator:
     def count_tokens(self, text: str) -> int:
         return len(self.tokenizer.encode(text))
 
-    def prepare(self, text: str, label: str, streams: bool = False) -> Generation:
+    def prepare(self, text: str | list[int], label: str, streams: bool = False) -> Generation:
         return self.requests.generation(text, self.task, self.options, label, streams)
 
     def submit(self, text: str, label: str) -> Generation:

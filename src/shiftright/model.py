@@ -72,6 +72,7 @@ class Model:
     def __init__(self, checkpoint: Checkpoint, tokenizer: Tokenizer, backend: Backend) -> None:
         self.spec = checkpoint.spec
         self.tokenizer = tokenizer
+        self.tasks = checkpoint.settings.tasks
         self._checkpoint = checkpoint
         self._backend = backend
         self._settings = checkpoint.settings
@@ -239,6 +240,10 @@ class Model:
             return self._translation_generator(source, target, given)[1]
 
         return explain(self._checkpoint, self._backend, generator, text, **options)
+
+    def generator(self, options: Mapping[str, Any], chat: bool = False) -> Generator:
+        """What `generate` or `chat` uses, for callers that handle its jobs, such as the server."""
+        return self._generator(_CHAT if chat else NO_TASK, options)
 
     def _prompted(
         self, prompt: str | Sequence[Message], given: dict[str, Any]

@@ -33,7 +33,7 @@ class Requests:
 
     def generation(
         self,
-        text: str,
+        text: str | list[int],
         task: Task,
         chosen: Options,
         label: str,
@@ -78,10 +78,13 @@ class Requests:
         return AllLogits(source, prompt, decoder.vocabulary)
 
     def _source_and_prompt(
-        self, text: str, task: Task, chosen: Options, label: str
+        self, text: str | list[int], task: Task, chosen: Options, label: str
     ) -> tuple[list[int], list[int]]:
-        text = task.prefix + check_text(text, label) + task.suffix
-        ids = self._tokenizer.encode(text, task.special_tokens, task.source_language)
+        if isinstance(text, list):  # token ids, as the OpenAI protocol allows
+            ids = text
+        else:
+            text = task.prefix + check_text(text, label) + task.suffix
+            ids = self._tokenizer.encode(text, task.special_tokens, task.source_language)
         if self._spec.encoder is None:
             bos = self._settings.bos_token_id
             prompt = ids or ([] if bos is None else [bos])

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftright.engine.batching import BatchBuilder
+from shiftright.engine.callers import current_caller
 from shiftright.engine.pages import Pages
 from shiftright.engine.past import Past
 from shiftright.ops import NO_SLOT
@@ -22,8 +23,23 @@ class Job(ABC):
         self.prompt = prompt
         self.width = width  # the most rows that it adds to a decoding step
         self.kept: Past | None = None  # a conversation's cache, to start from and to add to
+        self.caller = current_caller.get()
         self.done = False
         self.error: Exception | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.done or self.caller.has_left
+
+    @property
+    def cache_bytes(self) -> int:
+        """While it runs."""
+        past = len(self._past_pages) * self._past.page_bytes
+        return past + len(self._memory_pages) * self._memory.page_bytes
+
+    def fail(self, error: Exception) -> None:
+        self.error = error
+        self.done = True
 
     def start(self, encoder_batch: BatchBuilder, past: Pages, memory: Pages) -> None:
         """Begins from the first token, also if an earlier start was interrupted."""
