@@ -13,6 +13,7 @@ from shiftright.cli.commands import generate, score, summarize
 from shiftright.cli.evaluate import evaluate
 from shiftright.cli.explain import explain
 from shiftright.cli.flags import with_flag_groups
+from shiftright.cli.serve import serve
 from shiftright.cli.train import train
 from shiftright.cli.translate import translate
 from shiftright.errors import ShiftrightError, ShiftrightWarning
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in translate, summarize, generate, chat, score, train, evaluate, explain:
+for command in translate, summarize, generate, chat, score, train, evaluate, explain, serve:
     app.command()(with_flag_groups(command))
 
 

@@ -1,0 +1,87 @@
+"""The serve command."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from shiftright.errors import ShiftrightError
+from shiftright.extras import require
+from shiftright.model import load
+
+_LIBRARIES = ("fastapi", "uvicorn", "prometheus_client", "python_multipart", "py3langid")
+
+_model = partial(Option, rich_help_panel="Models")
+_access = partial(Option, rich_help_panel="Access")
+_limit = partial(Option, rich_help_panel="Limits", min=1)
+
+
+@dataclass(frozen=True)
+class AccessFlags:
+    host: Annotated[str, _access(help="The address to listen on.")] = "127.0.0.1"
+    port: Annotated[int, _access(min=0, max=65535, help="0 picks a free one.")] = 8000
+    api_key: Annotated[
+        str | None, _access(envvar="SHIFTRIGHT_API_KEY", help="What clients must send.")
+    ] = None
+    no_api_key: Annotated[
+        bool, _access("--no-api-key", help="Let anyone who reaches --host use the server.")
+    ] = False
+    allow_host: Annotated[
+        list[str] | None, _access(help="A further name that clients reach the server by.")
+    ] = None
+    allow_origin: Annotated[
+        list[str] | None, _access(help="A site whose pages may call it: https://example.org.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class LimitFlags:
+    """Unset ones are those of shiftright.server.Limits, which is slow to import."""
+
+    max_body_bytes: Annotated[int | None, _limit(help="Of a request or upload.")] = None
+    max_input_tokens: Annotated[int | None, _limit(help="Of a prompt or conversation.")] = None
+    max_output_tokens: Annotated[int | None, _limit(help="Of one choice.")] = None
+    max_beams: Annotated[int | None, _limit(help="The largest num_beams.")] = None
+    max_n: Annotated[int | None, _limit(help="Choices per prompt.")] = None
+    max_texts: Annotated[int | None, _limit(help="Texts or choices per request.")] = None
+    max_requests: Annotated[int | None, _limit(help="Running or waiting; more get 429.")] = None
+
+
+def serve(
+    *,
+    model: Annotated[
+        list[str], _model("--model", "-m", help="A hub name or a folder. Repeat it for more.")
+    ],
+    precision: Annotated[str, _model(help="float32 is exact; int8 is faster.")] = "float32",
+    device: Annotated[str, _model(help="Where the models run.")] = "cpu",
+    threads: Annotated[int | None, _model(help="Per model. By default, one per core.")] = None,
+    revision: Annotated[str | None, _model(help="A branch, tag or commit on the hub.")] = None,
+    access: AccessFlags,
+    limits: LimitFlags,
+    drain_seconds: Annotated[int, _limit(help="For running requests, after SIGTERM.")] = 30,
+) -> None:
+    """Serve models to OpenAI and LibreTranslate clients, with a playground at /.
+
+    Example: shiftright serve -m google-t5/t5-small -m HuggingFaceTB/SmolLM2-135M-Instruct
+    """
+    require("shiftright serve", "serve", *_LIBRARIES)
+    from shiftright.server import Access, Limits, create_app, listening
+    from shiftright.server.access import is_loopback
+
+    is_local = is_loopback(access.host)
+    if not is_local and access.api_key is None and not access.no_api_key:
+        raise ShiftrightError(
+            f"On {access.host}, other machines may reach the server. Set a key with "
+            "SHIFTRIGHT_API_KEY or --api-key, or let anyone in with --no-api-key."
+        )
+    if access.api_key is not None and access.no_api_key:
+        raise ShiftrightError("An API key is set, so leave out --no-api-key.")
+    allowed = Access(access.api_key, access.allow_host or (), access.allow_origin or (), is_local)
+    given = {name.removeprefix("max_"): value for name, value in vars(limits).items() if value}
+    with listening.bind(access.host, access.port) as bound:
+        models = {
+            name: load(name, precision=precision, device=device, threads=threads, revision=revision)
+            for name in dict.fromkeys(model)
+        }
+        listening.serve(create_app(models, allowed, Limits(**given)), bound, drain_seconds)

@@ -1,0 +1,114 @@
+"""Who may use the server: which host names, which web pages, and with what key."""
+
+import hmac
+import ipaddress
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from shiftright.errors import ShiftrightError
+from shiftright.server.errors import Refusal, error_response, speaks_openai
+
+
+@dataclass(frozen=True)
+class Access:
+    api_key: str | None = field(default=None, repr=False)
+    hosts: Sequence[str] = ()  # further names that clients reach the server by; "*" is any
+    origins: Sequence[str] = ()  # other sites whose pages may call it; "*" is any
+    is_loopback: bool = True
+
+    def __post_init__(self) -> None:
+        key = self.api_key
+        if key is not None and not (key and all("!" <= character <= "~" for character in key)):
+            raise ShiftrightError("An API key is one or more ASCII characters, without spaces.")
+        for origin in self.origins:
+            scheme, _, host = origin.partition("://")
+            if origin != "*" and not (scheme and host and "/" not in host):
+                raise ShiftrightError(
+                    f"{origin} is no origin. Write it like https://example.org, with no path."
+                )
+
+    def check_site(self, headers: Headers) -> None:
+        """A page can send requests to any address, and can point a name of its own at ours."""
+        host, origin = headers.get("host", ""), headers.get("origin")
+        if not self._answers_to(_host_name(host)):
+            raise Refusal(
+                "This server does not answer to the request's Host. To add the name, start it "
+                "with --allow-host.",
+                status=403,
+            )
+        if origin is None:
+            is_embedded = headers.get("sec-fetch-mode", "navigate") != "navigate"
+            is_foreign = is_embedded and headers.get("sec-fetch-site") in (
+                "cross-site",
+                "same-site",
+            )
+        else:
+            is_own = origin in (f"http://{host}", f"https://{host}")
+            is_foreign = not (is_own or origin in self.origins or "*" in self.origins)
+        if is_foreign:
+            raise Refusal(
+                "Pages from other sites may not use this server. To let one, start it with "
+                "--allow-origin.",
+                status=403,
+            )
+
+    def check_key(self, request: Request, in_fields: object = None) -> None:
+        """LibreTranslate's clients send the key as a field."""
+        if self.api_key is None:
+            return
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        for given in token.strip() if scheme.lower() == "bearer" else None, in_fields:
+            is_plain = isinstance(given, str) and given.isascii()
+            if is_plain and hmac.compare_digest(str(given), self.api_key):
+                return
+        raise Refusal(
+            "The API key is missing or wrong. Send it as a bearer token, or in LibreTranslate's "
+            "api_key field.",
+            status=401 if speaks_openai(request.scope["path"]) else 403,
+            code="invalid_api_key",
+        )
+
+    def _answers_to(self, name: str) -> bool:
+        if is_loopback(name) or "*" in self.hosts or name in map(_host_name, self.hosts):
+            return bool(name)
+        if self.is_loopback:
+            return False
+        with suppress(ValueError):
+            return bool(ipaddress.ip_address(name))  # nobody can point an address elsewhere
+        return self.api_key is not None
+
+
+class SiteCheck:
+    """Middleware that holds every request to `Access.check_site`."""
+
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["type"] == "http":
+            try:
+                self._access.check_site(Headers(scope=scope))
+            except Refusal as refusal:
+                app = error_response(refusal, scope["path"])
+        await app(scope, receive, send)
+
+
+def is_loopback(name: str) -> bool:
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return name == "localhost"
+
+
+def _host_name(host: str) -> str:
+    try:
+        return "" if set(host) & set("@/?#") else urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""

@@ -1,0 +1,129 @@
+"""A request's fields, from JSON, a form or the query, within the size limit."""
+
+import asyncio
+import json
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
+
+from python_multipart.exceptions import FormParserError
+from starlette.datastructures import UploadFile
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Message
+
+from shiftright.server.errors import Refusal
+
+Fields = dict[str, Any]
+
+BODY_SECONDS = 30
+_MAX_FORM_FIELDS = 1000
+_MAX_DEPTH = 64
+
+
+class Upload(NamedTuple):
+    name: str
+    content: bytes
+
+
+class FormText(str):
+    """A value from a form or query, which cannot say whether it means a number or a list."""
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    message = f"The request is larger than this server's limit of {limit:,} bytes"
+    too_large = Refusal(f"{message} (--max-body-bytes). Split it up.", status=413)
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > limit:
+                    raise too_large
+    except (TimeoutError, ClientDisconnect):
+        raise Refusal(f"The body did not arrive within {BODY_SECONDS} s.", status=408) from None
+    return bytes(body)
+
+
+def json_fields(body: bytes) -> Fields:
+    """Without the fields that are null, which clients send for "not set"."""
+    fields = parse_json(body, "The body")
+    if not isinstance(fields, dict):
+        raise Refusal("The body must be a JSON object.")
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def parse_json(text: str | bytes, label: str) -> Any:
+    try:
+        value = json.loads(text)
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    except UnicodeError:
+        raise Refusal(f"{label} is not valid Unicode. Send it as UTF-8.") from None
+    except ValueError as error:
+        raise Refusal(f"{label} is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise Refusal(f"{label} is nested deeper than {_MAX_DEPTH} levels.") from None
+    level = [value]
+    for _ in range(_MAX_DEPTH + 1):
+        inside = (v.values() if type(v) is dict else v for v in level if type(v) in (dict, list))
+        if not (level := [item for items in inside for item in items]):
+            return value
+    raise Refusal(f"{label} is nested deeper than {_MAX_DEPTH} levels.")
+
+
+async def any_fields(request: Request, body: bytes) -> Fields:
+    """The body's fields over the query's."""
+    fields = _gathered(_urlencoded(request.scope["query_string"]))
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind == "multipart/form-data":
+        return fields | _gathered(await _multipart(request, body))
+    # `curl -d` and `fetch` label JSON as a form or as text unless they are told otherwise.
+    if body and (kind.endswith("json") or body.lstrip().startswith(b"{")):
+        return fields | json_fields(body)
+    return fields | _gathered(_urlencoded(body))
+
+
+def typed(value: Any) -> Any:
+    """What a form's value means as JSON, for a field that takes more than text."""
+    if isinstance(value, FormText):
+        with suppress(Refusal):
+            return parse_json(value, "A field")
+    return value
+
+
+def _gathered(pairs: list[tuple[str, Any]]) -> Fields:
+    """A name that is repeated, or ends in [], gives a list."""
+    lists: dict[str, list[Any]] = {}
+    for name, value in pairs:
+        lists.setdefault(name, []).append(FormText(value) if isinstance(value, str) else value)
+    return {
+        name.removesuffix("[]"): values if len(values) > 1 or name.endswith("[]") else values[0]
+        for name, values in lists.items()
+    }
+
+
+def _urlencoded(data: bytes) -> list[tuple[str, Any]]:
+    try:
+        return parse_qsl(data.decode(), True, errors="strict", max_num_fields=_MAX_FORM_FIELDS)
+    except UnicodeError:
+        raise Refusal("The form or query is not valid UTF-8.") from None
+    except ValueError:
+        raise Refusal(f"A form or query may have {_MAX_FORM_FIELDS:,} fields.") from None
+
+
+async def _multipart(request: Request, body: bytes) -> list[tuple[str, Any]]:
+    async def replay() -> Message:
+        return {"type": "http.request", "body": body}
+
+    again = Request(request.scope, replay)
+    try:
+        async with again.form(max_files=1, max_part_size=len(body)) as form:
+            return [
+                (name, Upload(value.filename or "", await value.read()))
+                if isinstance(value, UploadFile)
+                else (name, value)
+                for name, value in form.multi_items()
+            ]
+    except (FormParserError, ValueError):
+        raise Refusal("The multipart form is malformed.") from None

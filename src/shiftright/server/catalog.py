@@ -1,0 +1,89 @@
+"""The models that were loaded at the start. A request can only choose among them."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from shiftright.errors import ShiftrightError
+from shiftright.model import Model
+from shiftright.server.errors import Refusal
+from shiftright.translation.codes import parse, short_code
+from shiftright.translation.languages import declared_pairs, translation_task
+
+# A chat model names no languages and can be asked for any. These are offered in lists.
+_COMMON = "ar cs de en es fr hi id it ja ko nl pl pt ro ru sv tr uk vi zh".split()  # noqa: SIM905
+_MAX_CODE_CHARACTERS = 35
+
+
+class Catalog:
+    def __init__(self, models: Mapping[str, Model]) -> None:
+        if not models:
+            raise ShiftrightError("A server needs at least one model.")
+        self.models = dict(models)
+        self.pairs = {name: _pairs(model) for name, model in models.items()}
+        # Beside a model that is made for it, a chat model translates only when it is named.
+        translating = [name for name in models if self.pairs[name]]
+        self._translators = [n for n in translating if models[n].spec.encoder] or translating
+        self.targets: dict[str, set[str]] = {}  # by source, of requests that name no model
+        for name in self._translators:
+            for source, targets in self.pairs[name].items():
+                self.targets.setdefault(source, set()).update(targets)
+        self._first_for = lru_cache(256)(self._search)
+
+    def name(self, given: str) -> str:
+        """A request may leave the name out if there is only one."""
+        if not given and len(self.models) == 1:
+            return next(iter(self.models))
+        if given not in self.models:
+            problem = f"The model {given!r:.80} is not served" if given else "Name a model"
+            raise Refusal(
+                f"{problem}. This server has {', '.join(self.models)}.",
+                "model",
+                404 if given else 400,
+                "model_not_found" if given else None,
+            )
+        return given
+
+    def translating(self, source: str, target: str, given: str = "") -> Model:
+        """The named model, or else the first that has the pair."""
+        if max(len(source), len(target)) > _MAX_CODE_CHARACTERS:
+            raise Refusal("A language is named by its code, such as de or pt-BR.")
+        return self.models[self.name(given)] if given else self._first_for(source, target)
+
+    def _search(self, source: str, target: str) -> Model:
+        problem = "This server has no model that translates."
+        for name in self._translators:
+            model = self.models[name]
+            try:
+                translation_task(model.tasks, model.tokenizer, source, target)
+                return model
+            except ShiftrightError as error:
+                problem = str(error)
+        if len(self._translators) > 1:
+            problem = f"No model here translates from {source} to {target}. See /languages."
+        raise Refusal(problem)
+
+
+def _pairs(model: Model) -> dict[str, list[str]]:
+    """Target languages by source language."""
+    tokenizer, pairs = model.tokenizer, dict[str, list[str]]()
+    if tokenizer.kind == "Marian":
+        sources, targets = (
+            [code for code in str(tokenizer.config.get(side) or "").split("+") if code]
+            for side in ("source_lang", "target_lang")
+        )
+        targets = list(tokenizer.languages) or targets
+        sources, targets = sources or ["und"], targets or ["und"]  # "undetermined"
+    elif not tokenizer.languages and (declared := declared_pairs(model.tasks)):
+        for source, target in declared:
+            pairs.setdefault(source, []).append(target)
+        return pairs
+    else:
+        sources = targets = list(tokenizer.languages) or (_COMMON if tokenizer.chat.source else [])
+    sources, targets = (sorted(set(map(_listed, codes))) for codes in (sources, targets))
+    return {source: [code for code in targets if code != source] for source in sources}
+
+
+def _listed(code: str) -> str:
+    """Such as de for deu_Latn, and zh-Hant for zho_Hant."""
+    short, script = short_code(code), parse(code).script
+    return short if script in ("", parse(short).script) else f"{short}-{script}"

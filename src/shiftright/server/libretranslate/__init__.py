@@ -1,0 +1,1 @@
+"""LibreTranslate's protocol for texts, files and language detection."""

@@ -1,0 +1,165 @@
+"""Answers /translate, /translate_file and /detect."""
+
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import quote
+
+import webencodings
+
+from shiftright import documents
+from shiftright.documents.formats import checked_format, parse
+from shiftright.errors import ShiftrightError
+from shiftright.server.bodies import Fields, Upload, typed
+from shiftright.server.detection import SAMPLE_CHARACTERS, Detection
+from shiftright.server.errors import Refusal
+from shiftright.server.fields import ENGINE_OPTIONS, engine_options, take
+from shiftright.server.libretranslate.alternatives import alternatives
+from shiftright.server.limits import MAX_OPTION_ITEMS, refuse_above
+from shiftright.server.service import Service
+from shiftright.translation.codes import closest, english_name
+from shiftright.translation.translator import Translator
+
+SUFFIXES = [suffix for suffixes in documents.FORMATS.values() for suffix in suffixes]
+_TEXT_OPTIONS = ("target_prefix", "regex")
+_MAX_WARNINGS = 100
+
+
+def translate(service: Service, fields: Fields) -> dict[str, Any]:
+    is_list, texts = isinstance(fields.get("q"), list), _texts(service, fields)
+    format = checked_format(take(fields, "format", str, "") or "text")
+    count = take({"alternatives": typed(fields.get("alternatives") or 0)}, "alternatives", int)
+    most = min(service.limits.beams, service.limits.n) - 1
+    refuse_above(most, count, "alternatives", "--max-beams and --max-n, less one")
+    order = _Order(service, fields, texts, format)
+
+    translations, others = list(texts), [list[str]() for _ in texts]
+    for translator, indices in order.groups:
+        own = [texts[index] for index in indices]
+        labels = [f"Text {index + 1}" if is_list else "The text" for index in indices]
+        if format == "text":
+            done = list(translator.translate(zip(own, labels, strict=True)))
+        else:
+            pairs = zip(own, labels, strict=True)
+            done = [documents.translate_text(translator, t, format, n.lower()) for t, n in pairs]
+        for index, translation in zip(indices, done, strict=True):
+            translations[index] = translation
+        if count > 0 and format == "text":
+            for index, found in zip(
+                indices, alternatives(translator, own, done, count), strict=True
+            ):
+                others[index] = found
+
+    lists: dict[str, list[Any]] = {"translatedText": translations}
+    if order.detected is not None:
+        lists["detectedLanguage"] = order.detected
+    if count > 0:
+        lists["alternatives"] = others
+    return {k: values if is_list else values[0] for k, values in lists.items()} | order.remarks()
+
+
+def translate_file(service: Service, fields: Fields, download_url: str) -> dict[str, Any]:
+    upload = fields.pop("file", None)
+    if not isinstance(upload, Upload):
+        raise Refusal("The request has no file. Send one in a multipart form.")
+    # The name only picks the format and labels the download.
+    name = PurePosixPath(upload.name.replace("\\", "/")[-200:])
+    if (format := documents.format_of(name)) is None:
+        raise Refusal(f"The file's format is not supported. Send one of {', '.join(SUFFIXES)}.")
+    text = _decoded(upload.content, take(fields, "encoding", str, "utf-8"))
+    order = _Order(service, fields, [text], format)
+    for translator, _ in order.groups:
+        text = documents.translate_text(translator, text, format, "the file")
+    saved_as = quote(f"{name.stem}_{order.target}{name.suffix}", safe="", errors="replace")
+    headers = {  # never shown as a page of this server, where its scripts would have our origin
+        "Content-Type": "application/octet-stream",
+        "Content-Disposition": f"attachment; filename*=UTF-8''{saved_as}",
+    }
+    token = service.downloads.add(text, headers)
+    return {"translatedFileUrl": download_url + token} | order.remarks()
+
+
+def detect(service: Service, fields: Fields) -> list[Detection]:
+    if not (text := "\n".join(_texts(service, fields))):
+        raise Refusal("q is empty, so it has no language.")
+    return service.detector.ranked(text)
+
+
+class _Order:
+    """The translators that a request needs, each with the indices of its texts."""
+
+    def __init__(self, service: Service, fields: Fields, texts: list[str], format: str) -> None:
+        source, self.target = (take(fields, name, str) for name in ("source", "target"))
+        if not source or not self.target:
+            raise Refusal("source and target are language codes, such as en. source may be auto.")
+        self._service = service
+        self._model_name = take(fields, "model", str, "")
+        self._glossary = take({"glossary": typed(fields.get("glossary"))}, "glossary", dict, {})
+        if len(self._glossary) > MAX_OPTION_ITEMS:
+            raise Refusal(f"glossary may have {MAX_OPTION_ITEMS} terms.")
+        # Like LibreTranslate, pass over fields that mean nothing here.
+        given = {k: v if k in _TEXT_OPTIONS else typed(v) for k, v in fields.items()}
+        given = {name: value for name, value in given.items() if name in ENGINE_OPTIONS}
+        self._options = engine_options(given, service.limits)
+        self._warnings: list[str] = []
+
+        self.detected = None
+        sources = [source] * len(texts)
+        if source == "auto":
+            self.detected = service.detector.of_each([_prose(text, format) for text in texts])
+            sources = [found["language"] for found in self.detected]
+        self.groups = [
+            (self._translator(code), [i for i, other in enumerate(sources) if other == code])
+            for code in dict.fromkeys(sources)
+            if not self._is_target(code)
+        ]
+
+    def remarks(self) -> dict[str, list[str]]:
+        """What the command would print as warnings. They quote the text, so no log gets them."""
+        return {"warnings": self._warnings[:_MAX_WARNINGS]} if self._warnings else {}
+
+    def _is_target(self, source: str) -> bool:
+        return bool(closest(source, [self.target]) and english_name(source))
+
+    def _translator(self, source: str) -> Translator:
+        try:
+            model = self._service.catalog.translating(source, self.target, self._model_name)
+        except ShiftrightError as error:
+            if self.detected is None or self._model_name:
+                raise
+            raise Refusal(f"The text seems to be in {english_name(source)}. {error}") from None
+        translator = model.translator(source, self.target, self._glossary or None, **self._options)
+        has_encoder = model.spec.encoder is not None
+        translator.generator = self._service.limits.bounded(translator.generator, has_encoder)
+        return translator.reporting_to(self._warnings.append)
+
+
+def _texts(service: Service, fields: Fields) -> list[str]:
+    if "q" not in fields:
+        raise Refusal("The request has no q, which is the text.")
+    texts = fields["q"] if isinstance(fields["q"], list) else [fields["q"]]
+    service.limits.check_texts(texts, "q")
+    if not all(isinstance(text, str) for text in texts):
+        raise Refusal("q must be a string or a list of strings.")
+    return list(map(str, texts))
+
+
+def _prose(text: str, format: str) -> str:
+    """The start of a document's words, without the markup that would pass for English."""
+    if format == "text":
+        return text.lstrip()
+    slots = parse(text.removeprefix("\ufeff"), format, "the text").slots[:SAMPLE_CHARACTERS]
+    parts = (part for slot in slots for passage in slot.passages for part in passage)
+    return " ".join(part for part in parts if isinstance(part, str))
+
+
+def _decoded(content: bytes, encoding: str) -> str:
+    advice = "If it is text, name its encoding in the field encoding, such as windows-1252."
+    try:
+        text, _ = webencodings.decode(content, encoding, errors="strict")
+    except LookupError:
+        raise Refusal("The encoding is unknown. Try a name such as windows-1252.") from None
+    except UnicodeError:
+        raise Refusal(f"The file is not valid {encoding}. {advice}") from None
+    if "\0" in text:
+        raise Refusal(f"The file holds NUL characters. {advice}")
+    return str(text)

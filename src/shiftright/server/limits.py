@@ -1,0 +1,77 @@
+"""How much one request may ask for."""
+
+import json
+from collections.abc import Mapping, Sized
+from dataclasses import dataclass, replace
+from typing import Any
+
+from shiftright.engine.jobs import Generation
+from shiftright.generator import Generator
+from shiftright.search.choice import rows_per_step
+from shiftright.server.errors import Refusal
+
+# Every request in a step waits while Python goes through one request's lists.
+MAX_OPTION_ITEMS = 300
+MAX_OPTION_CHARACTERS = 20_000
+_CHARACTERS_PER_TOKEN = 32  # far above any real text, and known without tokenising
+_USUAL_ANSWER_TOKENS = 1024  # where an encoder-decoder that loops is stopped
+
+
+@dataclass(frozen=True)
+class Limits:
+    body_bytes: int = 1 << 20
+    input_tokens: int = 4096  # of one prompt or conversation
+    output_tokens: int = 4096  # of one choice, or one sentence of a translation
+    beams: int = 16
+    n: int = 16
+    texts: int = 256  # prompts times n, or texts to translate
+    requests: int = 128  # running or waiting
+
+    def bounded(self, generator: Generator, has_encoder: bool) -> Generator:
+        """Refuses a search that is too wide, and ends an open-ended one at the output limit."""
+        options = generator.options
+        refuse_above(self.beams, options.num_beams, "num_beams", "--max-beams")
+        refuse_above(self.n, options.num_return_sequences, "n", "--max-n")
+        if options.return_alternatives:
+            refuse_above(self.beams, rows_per_step(options), "num_beams times n", "--max-beams")
+        length = options.max_new_tokens or options.max_length
+        if length is not None and length <= self.output_tokens:
+            return generator
+        length = self.output_tokens
+        if has_encoder:
+            least = max(options.min_new_tokens or 0, options.min_length)
+            length = min(length, max(_USUAL_ANSWER_TOKENS, 2 * least))
+        return replace(generator, options=replace(options, max_new_tokens=length))
+
+    def check_option(self, name: str, value: Any, field: str) -> None:
+        """`field` is what the request calls the option."""
+        if name in ("max_new_tokens", "min_new_tokens", "max_length", "min_length"):
+            refuse_above(self.output_tokens, value, field, "--max-output-tokens")
+        elif isinstance(value, tuple) and len(value) > MAX_OPTION_ITEMS:
+            raise Refusal(f"{field} may have {MAX_OPTION_ITEMS} items, not {len(value)}.", field)
+        elif isinstance(value, tuple | str | Mapping):
+            text = value if isinstance(value, str) else json.dumps(value)
+            if len(text) > MAX_OPTION_CHARACTERS:
+                raise Refusal(f"{field} may have {MAX_OPTION_CHARACTERS:,} characters.", field)
+
+    def check_texts(self, texts: Sized, field: str) -> None:
+        refuse_above(self.texts, len(texts), "The number of texts", "--max-texts", field)
+
+    def job(
+        self, generator: Generator, prompt: str | list[int], label: str, streams: bool = False
+    ) -> Generation:
+        if len(prompt) <= self.input_tokens * _CHARACTERS_PER_TOKEN:
+            job = generator.prepare(prompt, label, streams)
+            if len(job.source or job.prompt) <= self.input_tokens:
+                return job
+        raise Refusal(
+            f"{label} is longer than this server's limit of {self.input_tokens:,} tokens "
+            "(--max-input-tokens). Shorten it.",
+            code="context_length_exceeded",
+        )
+
+
+def refuse_above(limit: int, value: int, what: str, flag: str, field: str | None = None) -> None:
+    if value > limit:
+        message = f"{what} is {value:,}, and this server's limit is {limit:,} ({flag})."
+        raise Refusal(message, field or what)

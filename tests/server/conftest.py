@@ -1,0 +1,26 @@
+import openai
+import pytest
+from serving import SMOL, T5, running
+
+import shiftright
+
+
+@pytest.fixture(scope="package")
+def t5():
+    return shiftright.load(T5, precision="int8", threads=1)
+
+
+@pytest.fixture(scope="package")
+def smol():
+    return shiftright.load(SMOL, precision="int8", threads=1)
+
+
+@pytest.fixture(scope="package")
+def http(t5, smol):
+    with running({SMOL: smol, T5: t5}) as client:
+        yield client
+
+
+@pytest.fixture(scope="package")
+def client(http):
+    return openai.OpenAI(base_url=str(http.base_url.join("/v1")), api_key="none", max_retries=0)

@@ -1,0 +1,157 @@
+"""LibreTranslate's protocol, through libretranslatepy and as its other clients send it."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+from libretranslatepy import LibreTranslateAPI
+from serving import HAUS, HOUSE, SMOL
+
+from shiftright import documents
+from shiftright.server import downloads
+from shiftright.server.catalog import Catalog
+from shiftright.server.errors import Refusal
+
+
+def test_the_real_client(http):
+    api = LibreTranslateAPI(str(http.base_url))
+    assert api.translate(HOUSE["q"], "en", "de") == api.translate(HOUSE["q"], "auto", "de") == HAUS
+    assert {"code": "en", "name": "English", "targets": ["de", "fr", "ro"]} in api.languages()
+    assert [language["code"] for language in api.languages()] == ["de", "en", "fr", "ro"]
+    texts = {"Hello world!": "en", HAUS: "de", "¿Dónde está la estación?": "es", "你好世界": "zh"}
+    for text, language in texts.items():
+        best = api.detect(text)[0]
+        assert best["language"] == language
+        assert 10 < best["confidence"] <= 100
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        {"json": HOUSE | {"api_key": "", "format": "text", "alternatives": 0, "secret": None}},
+        {"data": HOUSE | {"alternatives": "0", "num_beams": "2", "secret": "x"}},
+        {"params": HOUSE},
+        {"files": {name: (None, value) for name, value in HOUSE.items()}},
+        {"content": json.dumps(HOUSE), "headers": {"Content-Type": "text/plain"}},
+        {
+            "content": json.dumps(HOUSE).encode("utf-8-sig"),
+            "headers": {"Content-Type": "application/json"},
+        },
+        {"json": HOUSE | {"source": "en-US", "target": "de-DE"}},
+    ],
+)
+def test_fields_may_come_in_any_way(http, sent):
+    assert http.post("/translate", **sent).json() == {"translatedText": HAUS}
+
+
+@pytest.mark.parametrize("way", ["json", "data"])
+def test_a_list_gives_the_offline_translations(http, t5, way):
+    texts = ["Good morning.\r\n\r\nDear {user}, see https://example.org.", "", "42", HOUSE["q"]]
+    answer = http.post("/translate", **{way: HOUSE | {"q": texts}}).json()
+    assert answer == {"translatedText": t5.translate(texts, "en", "de")}
+
+
+def test_html_is_detected_and_translated_without_its_markup(http, t5):
+    pages = ["<p class='x'>The <b>house</b> is wonderful.</p>", "<i>Good morning.</i>"]
+    german = f'<div class="the quick brown fox jumps over the lazy dog">{HAUS}</div>'
+    fields = HOUSE | {"q": [*pages, german], "format": "html", "source": "auto"}
+    answer = http.post("/translate", json=fields).json()
+    translated = [documents.translate_text(t5.translator("en", "de"), p, "html") for p in pages]
+    assert answer["translatedText"] == [*translated, german]
+    assert [found["language"] for found in answer["detectedLanguage"]] == ["en", "en", "de"]
+
+
+def test_alternatives_are_the_next_beams_and_keep_placeholders(http, t5):
+    answer = http.post("/translate", json=HOUSE | {"alternatives": 3}).json()
+    prompt = f"translate English to German: {HOUSE['q']}"
+    beams = t5.generate(prompt, num_beams=4, num_return_sequences=4, early_stopping=True)
+    assert answer == {"translatedText": HAUS, "alternatives": [r.text for r in beams.alternatives]}
+    fields = HOUSE | {"q": ["Hello {name}, welcome back.", "42"], "alternatives": 5}
+    others, none = http.post("/translate", json=fields).json()["alternatives"]
+    assert len(others) > 1
+    assert all(text.count("{name}") == 1 for text in others)
+    assert none == []
+
+
+def test_options_a_glossary_a_named_model_and_warnings(http, t5, smol):
+    glossary = {"house": "Gebäude"}
+    answer = http.post("/translate", json=HOUSE | {"glossary": glossary}).json()
+    assert answer["translatedText"] == t5.translate(HOUSE["q"], "en", "de", glossary=glossary)
+    answer = http.post("/translate", json=HOUSE | {"max_new_tokens": 3}).json()
+    assert "length limit" in answer["warnings"][0]
+    answer = http.post("/translate", json=HOUSE | {"model": SMOL, "target": "es", "num_beams": 1})
+    assert answer.json()["translatedText"] == smol.translate(HOUSE["q"], "en", "es", num_beams=1)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"q": None}, "no q"),
+        ({"q": [1]}, "list of strings"),
+        ({"target": None}, "no target"),
+        ({"target": "es"}, "does not translate from en to es"),
+        ({"source": "auto", "q": "¿Dónde está la estación de tren?"}, "seems to be in Spanish"),
+        ({"source": "xx", "target": "xx"}, "does not translate"),
+        ({"format": "pdf"}, "Unknown format"),
+        ({"alternatives": "many"}, "whole number"),
+    ],
+)
+def test_errors_are_one_string(http, fields, cause):
+    answer = http.post("/translate", json=HOUSE | fields)
+    assert answer.status_code == 400
+    assert cause in answer.json()["error"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_comes_back_by_its_link(http, encoding):
+    subtitles = "1\r\n00:00:01,000 --> 00:00:02,000\r\n{}\r\n"
+    file = {"file": ("fïlm.srt", subtitles.format(HOUSE["q"]).encode(encoding))}
+    answer = http.post("/translate_file", data={"source": "auto", "target": "de"}, files=file)
+    download = http.get(answer.json()["translatedFileUrl"])
+    assert download.content.decode() == subtitles.format(HAUS)
+    assert (
+        download.headers["content-disposition"] == "attachment; filename*=UTF-8''f%C3%AFlm_de.srt"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.docx", b"PK", "format is not supported"),
+        ("a.txt", b"caf\xe9", "name its encoding"),
+        ("a.txt", "Hi".encode("utf-16-le"), "NUL"),
+        ("a.srt", b"no cue", "line 1"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(http, name, content, cause):
+    answer = http.post("/translate_file", data=HOUSE, files={"file": (name, content)})
+    assert answer.status_code == 400
+    assert cause in answer.json()["error"]
+
+
+@pytest.mark.parametrize(("limit", "value"), [("BYTES", 5), ("COUNT", 1), ("SECONDS", 0)])
+def test_old_downloads_make_room(monkeypatch, limit, value):
+    kept = downloads.Downloads()
+    monkeypatch.setattr(downloads, f"KEPT_{limit}", value)
+    old = kept.add("old", {})
+    monkeypatch.setattr(downloads, "KEPT_SECONDS", 600)
+    assert kept.response(kept.add("new", {})).body == b"new"
+    with pytest.raises(Refusal, match="expired"):
+        kept.response(old)
+
+
+def test_each_pair_goes_to_the_first_model_that_has_it():
+    def model(kind, languages=(), **config):
+        chat = SimpleNamespace(source=None)
+        languages = dict.fromkeys(languages, 7)
+        tokenizer = SimpleNamespace(kind=kind, languages=languages, config=config, chat=chat)
+        return SimpleNamespace(tokenizer=tokenizer, tasks={}, spec=SimpleNamespace(encoder=True))
+
+    opus = model("Marian", source_lang="en", target_lang="de")
+    nllb = model("Nllb", ["eng_Latn", "deu_Latn", "zho_Hans", "zho_Hant"])
+    catalog = Catalog({"bart": model("Bart"), "opus": opus, "nllb": nllb})
+    assert catalog.targets["en"] == {"de", "zh", "zh-Hant"}
+    assert catalog.translating("en", "de") is opus
+    assert catalog.translating("de", "en") is catalog.translating("en", "zh-Hant") is nllb
+    with pytest.raises(Refusal, match="No model here"):
+        catalog.translating("en", "fr")

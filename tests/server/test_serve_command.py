@@ -1,0 +1,90 @@
+"""`shiftright serve` as a process: its address, its log and its end."""
+
+import json
+import signal
+import socket
+
+import httpx
+import psutil
+import pytest
+from serving import ENDLESS, HAUS, HOUSE, T5, command, eventually, start_command
+
+
+def test_it_listens_on_loopback_logs_no_text_and_drains_on_sigterm():
+    key = "zebra-key"
+    with command(SHIFTRIGHT_API_KEY=key) as (process, http):
+        sockets = psutil.Process(process.pid).net_connections()
+        assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
+        assert http.post("/translate", json=HOUSE).status_code == 403
+        text = HOUSE | {"q": "The zebra is wonderful.", "api_key": key}
+        assert (
+            "zebra"
+            in http.post("/translate", params=text | {"max_new_tokens": 2}).json()["warnings"][0]
+        )
+        http.headers["Authorization"] = f"Bearer {key}"
+        http.post("/translate_file", data=text, files={"file": ("zebra.txt", b"A zebra.")})
+        http.post(
+            "/translate",
+            content=b"zebra",
+            headers={"Content-Type": "multipart/form-data; boundary=b"},
+        )
+        http.post("/v1/completions", json={"model": "zebra", "prompt": "zebra"})
+        http.post("/v1/completions", json={"prompt": "zebra", "regex": "(zebra"})
+        http.get("/zebra")
+        http.get("/v1/models/zebra")
+        assert "zebra" not in http.get("/metrics").text
+        assert http.post("/translate", json=HOUSE | {"model": T5}).json()["translatedText"] == HAUS
+
+        fields = ENDLESS | {"min_new_tokens": 300, "max_tokens": 300, "stream": True}
+        with http.stream("POST", "/v1/completions", json=fields) as stream:
+            process.send_signal(signal.SIGTERM)
+            *_, last, done = filter(None, stream.iter_lines())
+        assert json.loads(last.removeprefix("data: "))["choices"][0]["finish_reason"] == "length"
+        assert done == "data: [DONE]"
+        log = process.stdout.read()
+        assert process.wait() == 0
+    assert "/translate 200" in log
+    assert "zebra" not in log.lower()
+    assert "Traceback" not in log
+
+
+def test_draining_takes_no_new_requests_and_has_an_end():
+    def is_refused():
+        try:
+            return not http.get("/health")
+        except httpx.TransportError:
+            return True
+
+    with command("--drain-seconds", "2") as (process, http):
+        fields = ENDLESS | {"stream": True, "n": 16}
+        with http.stream("POST", "/v1/completions", json=fields) as stream:
+            process.send_signal(signal.SIGTERM)
+            eventually(is_refused)
+            assert process.poll() is None
+            assert "shutting down" in stream.read().decode().splitlines()[-2]
+        assert "Traceback" not in process.stdout.read()
+        assert process.wait() == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--host", "0.0.0.0"], "--no-api-key"),
+        (["--host", "0.0.0.0", "--api-key", ""], "An API key is"),
+        (["--allow-origin", "example.org"], "is no origin"),
+        ([], "Choose another --host or --port"),
+        # These two are allowed, and get as far as the port that is in use.
+        (["--host", "0.0.0.0", "--no-api-key"], "Cannot listen"),
+        (["--host", "0.0.0.0", "--api-key", "k"], "Cannot listen"),
+    ],
+)
+def test_another_address_needs_a_key_or_an_opt_out(flags, cause):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        process = start_command("--port", str(taken.getsockname()[1]), *flags)
+        try:
+            output = process.communicate(timeout=120)[0]
+        finally:
+            process.kill()
+    assert process.returncode == 1
+    assert output.startswith("Error: ")
+    assert cause in output
