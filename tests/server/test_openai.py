@@ -174,5 +174,5 @@ def test_what_cannot_be_done_is_a_clear_400_even_for_a_stream(client, fields, pa
 def test_a_failure_during_a_stream_reaches_the_client(client):
     banned = {"regex": "Das Haus", "bad_words": ["Haus"]}
     stream = client.completions.create(model=T5, prompt=PROMPT, stream=True, extra_body=banned)
-    with pytest.raises(openai.APIError, match="No token|cannot match"):
+    with pytest.raises(openai.APIError, match=r"No token|cannot match"):
         list(stream)
