@@ -196,7 +196,9 @@ async def outcome(connection, request):
         return kind
     status, answer = await connection.receive()
     assert (
-        (status == 200 and b'"error"' not in answer) if kind == "valid" else 400 <= status < 500
+        (status == 200 and b'data: {"error"' not in answer)
+        if kind == "valid"
+        else 400 <= status < 500
     ), answer
     if kind == "too large":
         connection.close()

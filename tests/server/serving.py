@@ -10,7 +10,8 @@ from contextlib import contextmanager
 
 import httpx
 
-from shiftright.server import create_app, listening
+from shiftright.server import listening
+from shiftright.server.app import create_app
 
 T5 = "google-t5/t5-small"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

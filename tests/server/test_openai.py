@@ -1,5 +1,6 @@
 """The openai client against a real server. The reference is the same model, called directly."""
 
+import numpy as np
 import openai
 import pydantic
 import pytest
@@ -92,6 +93,29 @@ def test_completion_logprobs_spell_the_text(client, t5):
     assert [(len(top), max(top, key=top.get)) for top in found.top_logprobs] == [
         (3, token) for token in found.tokens
     ]
+
+
+@pytest.mark.parametrize("new_tokens", [0, 1])
+def test_echo_gives_the_logprobs_of_the_prompt(client, smol, new_tokens):
+    prompt = "The capital of France is Paris"
+    fields = {"echo": True, "logprobs": 1, "max_tokens": new_tokens}
+    choice, short = client.completions.create(model=SMOL, prompt=[prompt, "A"], **fields).choices
+    found, ids = choice.logprobs, smol.tokenizer.encode(prompt)
+    assert (len(found.tokens), len(short.logprobs.tokens)) == (
+        len(ids) + new_tokens,
+        1 + new_tokens,
+    )
+    assert "".join(found.tokens) == choice.text
+    assert (found.token_logprobs[0], found.top_logprobs[0]) == (None, None)
+    logits = smol.logits(ids[:-1]).astype(float)
+    expected = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    own, tops = found.token_logprobs[1 : len(ids)], found.top_logprobs[1 : len(ids)]
+    assert own == pytest.approx(expected[range(len(ids) - 1), ids[1:]], abs=1e-3)
+    assert [max(top.values()) for top in tops] == pytest.approx(expected.max(axis=1), abs=1e-3)
+    with pytest.raises(openai.BadRequestError, match="encoder"):
+        client.completions.create(model=T5, prompt=prompt, **fields)
+    with pytest.raises(openai.BadRequestError, match="500,000 logprobs"):
+        client.completions.create(model=SMOL, prompt=prompt, logprobs=20, n=16)
 
 
 def test_chat_takes_developer_messages_and_text_parts(http, smol):

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from serving import HAUS, SMOL, T5, eventually, metric, running
 
-from shiftright.server import Access
+from shiftright.server.access import Access
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 

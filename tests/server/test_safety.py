@@ -14,8 +14,10 @@ from serving import ENDLESS, HAUS, HOUSE, PROMPT, T5, eventually, metric, runnin
 from starlette.datastructures import Headers
 
 from shiftright import ShiftrightError
-from shiftright.server import Access, Limits, bodies
+from shiftright.server import bodies
+from shiftright.server.access import Access
 from shiftright.server.fields import ENGINE_OPTIONS
+from shiftright.server.limits import Limits
 
 COMPLETE = {"model": T5, "prompt": PROMPT}
 SMALL = Limits(body_bytes=30_000, input_tokens=20, output_tokens=4, beams=4, n=3, texts=4)

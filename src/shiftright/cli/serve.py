@@ -9,6 +9,7 @@ from typer import Option
 from shiftright.errors import ShiftrightError
 from shiftright.extras import require
 from shiftright.model import load
+from shiftright.server.limits import Limits
 
 _LIBRARIES = ("fastapi", "uvicorn", "prometheus_client", "python_multipart", "py3langid")
 
@@ -37,15 +38,15 @@ class AccessFlags:
 
 @dataclass(frozen=True)
 class LimitFlags:
-    """Unset ones are those of shiftright.server.Limits, which is slow to import."""
-
-    max_body_bytes: Annotated[int | None, _limit(help="Of a request or upload.")] = None
-    max_input_tokens: Annotated[int | None, _limit(help="Of a prompt or conversation.")] = None
-    max_output_tokens: Annotated[int | None, _limit(help="Of one choice.")] = None
-    max_beams: Annotated[int | None, _limit(help="The largest num_beams.")] = None
-    max_n: Annotated[int | None, _limit(help="Choices per prompt.")] = None
-    max_texts: Annotated[int | None, _limit(help="Texts or choices per request.")] = None
-    max_requests: Annotated[int | None, _limit(help="Running or waiting; more get 429.")] = None
+    max_body_bytes: Annotated[int, _limit(help="Of a request or upload.")] = Limits.body_bytes
+    max_input_tokens: Annotated[int, _limit(help="Of a prompt or conversation.")] = (
+        Limits.input_tokens
+    )
+    max_output_tokens: Annotated[int, _limit(help="Of one choice.")] = Limits.output_tokens
+    max_beams: Annotated[int, _limit(help="The largest num_beams.")] = Limits.beams
+    max_n: Annotated[int, _limit(help="Choices per prompt.")] = Limits.n
+    max_texts: Annotated[int, _limit(help="Texts or choices per request.")] = Limits.texts
+    max_requests: Annotated[int, _limit(help="Running or waiting; more get 429.")] = Limits.requests
 
 
 def serve(
@@ -66,8 +67,9 @@ def serve(
     Example: shiftright serve -m google-t5/t5-small -m HuggingFaceTB/SmolLM2-135M-Instruct
     """
     require("shiftright serve", "serve", *_LIBRARIES)
-    from shiftright.server import Access, Limits, create_app, listening
-    from shiftright.server.access import is_loopback
+    from shiftright.server import listening
+    from shiftright.server.access import Access, is_loopback
+    from shiftright.server.app import create_app
 
     is_local = is_loopback(access.host)
     if not is_local and access.api_key is None and not access.no_api_key:
@@ -78,7 +80,7 @@ def serve(
     if access.api_key is not None and access.no_api_key:
         raise ShiftrightError("An API key is set, so leave out --no-api-key.")
     allowed = Access(access.api_key, access.allow_host or (), access.allow_origin or (), is_local)
-    given = {name.removeprefix("max_"): value for name, value in vars(limits).items() if value}
+    given = {name.removeprefix("max_"): value for name, value in vars(limits).items()}
     with listening.bind(access.host, access.port) as bound:
         models = {
             name: load(name, precision=precision, device=device, threads=threads, revision=revision)

@@ -12,6 +12,7 @@ from shiftright.documents.text import translated_lines
 from shiftright.files.reading import Source
 from shiftright.files.writing import Write, is_regular_file, open_output
 from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, check_text
+from shiftright.translation.marks import Passage
 from shiftright.translation.translator import Translator
 
 Progress = Callable[[int, int | None], None]  # lines done, and their total if it is known
@@ -22,11 +23,24 @@ def translate_text(
     translator: Translator, text: str, format: str = "text", name: str = "the input"
 ) -> str:
     """Translates a document in one of FORMATS. Messages call it `name`."""
-    check_text(text, name[:1].upper() + name[1:], MAX_TRANSLATED_CHARACTERS)
-    body = text.removeprefix("\ufeff")
-    document = parse(body, checked_format(format), name)
-    pieces = _translated(translator, document, f"{name}, line")
-    return text[: len(text) - len(body)] + "".join(piece for piece, _ in pieces)
+    return translate_texts(translator, [(text, name)], format)[0]
+
+
+def translate_texts(translator: Translator, named: list[tuple[str, str]], format: str) -> list[str]:
+    """The same for several pairs of text and name, whose sentences then share steps."""
+    for text, name in named:
+        check_text(text, name[:1].upper() + name[1:], MAX_TRANSLATED_CHARACTERS)
+    parsed = [parse(t.removeprefix("\ufeff"), checked_format(format), name) for t, name in named]
+    translations = translator.translate_passages(
+        passage
+        for document, (_, name) in zip(parsed, named, strict=True)
+        for passage in _passages(document, f"{name}, line")
+    )
+    return [
+        "\ufeff" * text.startswith("\ufeff")
+        + "".join(p for p, _ in _written(document, translations))
+        for document, (text, _) in zip(parsed, named, strict=True)
+    ]
 
 
 def translate_file(
@@ -97,9 +111,14 @@ def _translated(
     translator: Translator, document: Document, label: str
 ) -> Iterator[tuple[str, int]]:
     """The translated document in pieces, each with the line that it reaches; 0 for the last."""
-    translations = translator.translate_passages(
-        (passage, f"{label} {slot.line}") for slot in document.slots for passage in slot.passages
-    )
+    return _written(document, translator.translate_passages(_passages(document, label)))
+
+
+def _passages(document: Document, label: str) -> Iterator[tuple[Passage, str]]:
+    return ((one, f"{label} {slot.line}") for slot in document.slots for one in slot.passages)
+
+
+def _written(document: Document, translations: Iterator[Passage]) -> Iterator[tuple[str, int]]:
     position, line = 0, 1
     for slot in document.slots:
         written = slot.write(*islice(translations, len(slot.passages)))

@@ -12,7 +12,8 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from shiftright.errors import ShiftrightError
-from shiftright.server.errors import Refusal, error_response, speaks_openai
+from shiftright.server.error_responses import error_response, speaks_openai
+from shiftright.server.errors import Refusal
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from shiftright.errors import ShiftrightError
 from shiftright.model import Model
 from shiftright.server import playground
 from shiftright.server.access import Access, SiteCheck
-from shiftright.server.errors import error_response
+from shiftright.server.error_responses import error_response
 from shiftright.server.libretranslate import routes as libretranslate
 from shiftright.server.limits import Limits
 from shiftright.server.metrics import Measuring, new_registry

@@ -13,6 +13,7 @@ from shiftright.server.errors import Refusal
 # Every request in a step waits while Python goes through one request's lists.
 MAX_OPTION_ITEMS = 300
 MAX_OPTION_CHARACTERS = 20_000
+MAX_LOGPROBS = 500_000  # in one answer, which is built in memory
 _CHARACTERS_PER_TOKEN = 32  # far above any real text, and known without tokenising
 _USUAL_ANSWER_TOKENS = 1024  # where an encoder-decoder that loops is stopped
 
@@ -68,6 +69,15 @@ class Limits:
             f"{label} is longer than this server's limit of {self.input_tokens:,} tokens "
             "(--max-input-tokens). Shorten it.",
             code="context_length_exceeded",
+        )
+
+
+def check_logprobs(tokens: int, top_logprobs: int) -> None:
+    if tokens * (1 + top_logprobs) > MAX_LOGPROBS:
+        raise Refusal(
+            f"The answer could hold more than {MAX_LOGPROBS:,} logprobs. Lower max_tokens, or ask "
+            "for fewer choices or fewer likeliest tokens.",
+            "logprobs",
         )
 
 

@@ -4,12 +4,15 @@ import logging
 import os
 import signal
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import uvicorn
 from fastapi import FastAPI
 
 from shiftright.errors import ShiftrightError
-from shiftright.server.errors import log
+
+log = logging.getLogger(__name__)
 
 # Longer than a balancer keeps an idle connection, or it would send into one that is closing.
 _KEEP_ALIVE_SECONDS = 75
@@ -17,18 +20,24 @@ _KEEP_ALIVE_SECONDS = 75
 
 def bind(host: str, port: int) -> socket.socket:
     """Takes the address, so that a fault shows before the models load. It does not listen yet."""
-    try:
+    with _naming_faults(host, port):
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, kind, protocol, _, address = min(found)  # IPv4 first, as for localhost
         bound = socket.socket(family, kind, protocol)
         bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
         bound.bind(address)
+    return bound
+
+
+@contextmanager
+def _naming_faults(host: str, port: int) -> Iterator[None]:
+    try:
+        yield
     except (OSError, UnicodeError) as error:
         raise ShiftrightError(
             f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}. "
             "Choose another --host or --port."
         ) from None
-    return bound
 
 
 def new_server(app: FastAPI, drain_seconds: int) -> uvicorn.Server:
@@ -50,13 +59,14 @@ def new_server(app: FastAPI, drain_seconds: int) -> uvicorn.Server:
 def serve(app: FastAPI, bound: socket.socket, drain_seconds: int) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it quotes bodies
-    log.setLevel(logging.INFO)
+    logging.getLogger("shiftright.server").setLevel(logging.INFO)
     server = new_server(app, drain_seconds)
     # uvicorn raises the signal again after draining. With its own handler, that ends normally.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, server.handle_exit)
-    bound.listen()
     host, port = bound.getsockname()[:2]
+    with _naming_faults(host, port):  # another server may have started in the meantime
+        bound.listen()
     log.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
     server.run([bound])
     log.info("Stopped.")

@@ -1,5 +1,6 @@
 """Prometheus metrics and the request log. Neither holds anything that a client wrote."""
 
+import logging
 import time
 from collections.abc import Iterator
 
@@ -8,8 +9,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from shiftright.server.errors import log
 from shiftright.server.service import Service
+
+log = logging.getLogger(__name__)
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 _POLLED = ("/health", "/metrics")

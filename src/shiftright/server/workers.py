@@ -11,7 +11,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from shiftright.engine.callers import Caller
-from shiftright.server.errors import Refusal, error_response
+from shiftright.server.error_responses import error_response
+from shiftright.server.errors import Refusal
 
 Events = Generator[dict[str, Any], None, None]
 Work = Callable[[], dict[str, Any] | list[Any] | Events]

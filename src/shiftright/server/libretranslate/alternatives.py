@@ -30,7 +30,7 @@ class _Ranked(Generator):
 def alternatives(
     translator: Translator, texts: list[str], translations: list[str], count: int
 ) -> list[list[str]]:
-    """Up to `count` per text that differ from its translation. They pass the same checks."""
+    """Up to `count` per text that differ from its translation. Doubtful ones are left out."""
     options = translator.generator.options
     beams = options.num_beams if options.do_sample else max(options.num_beams, count + 1)
     beams += -beams % options.num_beam_groups
@@ -40,10 +40,11 @@ def alternatives(
     generator = _Ranked(**shared)
     found = [[translation] for translation in translations]
     for rank in range(ranks):
-        other = translator.storing_in(Recent()).reporting_to(lambda _: None)
+        doubts: list[str] = []
+        other = translator.storing_in(Recent()).reporting_to(doubts.append)
         other.generator = replace(generator, rank=rank)
-        versions = other.translate((text, "The text") for text in texts)
-        for text, known, version in zip(texts, found, versions, strict=True):
-            if version not in known and version != text:
+        versions = list(other.translate((text, f"<{i}>") for i, text in enumerate(texts)))
+        for index, (known, version) in enumerate(zip(found, versions, strict=True)):
+            if version not in known and not any(d.startswith(f"<{index}>") for d in doubts):
                 known.append(version)
     return [known[1 : count + 1] for known in found]

@@ -8,6 +8,7 @@ import webencodings
 
 from shiftright import documents
 from shiftright.documents.formats import checked_format, parse
+from shiftright.documents.jobs import translate_texts
 from shiftright.errors import ShiftrightError
 from shiftright.server.bodies import Fields, Upload, typed
 from shiftright.server.detection import SAMPLE_CHARACTERS, Detection
@@ -35,12 +36,11 @@ def translate(service: Service, fields: Fields) -> dict[str, Any]:
     translations, others = list(texts), [list[str]() for _ in texts]
     for translator, indices in order.groups:
         own = [texts[index] for index in indices]
-        labels = [f"Text {index + 1}" if is_list else "The text" for index in indices]
+        named = [(texts[i], f"Text {i + 1}" if is_list else "The text") for i in indices]
         if format == "text":
-            done = list(translator.translate(zip(own, labels, strict=True)))
+            done = list(translator.translate(named))
         else:
-            pairs = zip(own, labels, strict=True)
-            done = [documents.translate_text(translator, t, format, n.lower()) for t, n in pairs]
+            done = translate_texts(translator, named, format)
         for index, translation in zip(indices, done, strict=True):
             translations[index] = translation
         if count > 0 and format == "text":

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from shiftright.engine.jobs import Generation
 from shiftright.results import Result
-from shiftright.server.limits import Limits
+from shiftright.server.limits import Limits, check_logprobs
+from shiftright.server.openai.echo import PromptScores
 from shiftright.server.openai.order import Order
 from shiftright.server.openai.shapes import CompletionShape, Json
 from shiftright.server.workers import Events
@@ -19,13 +20,21 @@ class Answer:
     def __init__(self, order: Order, shape: CompletionShape, limits: Limits) -> None:
         self._order, self._shape, self._generator = order, shape, order.generator
         # The engine streams one text per job. Of several, each goes out whole.
-        self._is_live = order.streams and order.n == 1 and not order.keeps_best
+        self._is_live = order.streams and order.n == 1 and not (order.keeps_best or order.echo_only)
         count = len(order.prompts)
         labels = [f"Prompt {i + 1}" for i in range(count)] if count > 1 else ["The prompt"]
         self._jobs = [
             limits.job(self._generator, prompt, label, self._is_live)
             for prompt, label in zip(order.prompts, labels, strict=True)
         ]
+        self._scores: list[PromptScores] = []
+        if order.echo and order.logprobs:
+            tops = self._generator.options.top_logprobs
+            check_logprobs(order.n * sum(len(job.prompt) for job in self._jobs), tops)
+            self._scores = [PromptScores(job.prompt, tops) for job in self._jobs]
+            self._generator.scheduler.run([job for one in self._scores for job in one.jobs])
+        for job in self._jobs if order.echo_only else ():
+            self._generator.cancel(job)
         self._completion_tokens = 0
         self._head = {
             "id": f"{shape.id_prefix}-{secrets.token_hex(12)}",
@@ -69,6 +78,8 @@ class Answer:
                 yield self._choice(index, shape.piece(""), result)
 
     def _results(self, job: Generation) -> list[Result]:
+        if self._order.echo_only:
+            return [Result("", [], [], 0.0, "length")] * self._order.n
         first, n = self._generator.result(job), self._order.n
         results = [first, *first.alternatives] if first.alternatives else [first] * n
         self._completion_tokens += sum(len(result.token_ids) for result in results)
@@ -80,9 +91,16 @@ class Answer:
         return {
             "index": index,
             **content,
-            "logprobs": self._shape.logprobs(ended) if ended and self._order.logprobs else None,
+            "logprobs": self._logprobs(index, ended) if ended and self._order.logprobs else None,
             "finish_reason": ended.finish_reason if ended else None,
         }
+
+    def _logprobs(self, index: int, result: Result) -> Json:
+        if not self._scores:
+            return self._shape.logprobs(result)
+        number = index // self._order.n
+        first = self._jobs[number].prompt[0]
+        return self._shape.echoed_logprobs(first, self._scores[number].result, result)
 
     def _echo(self, index: int) -> str:
         prompt = self._order.prompts[index // self._order.n] if self._order.echo else ""

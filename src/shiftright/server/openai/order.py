@@ -1,6 +1,6 @@
 """From the fields of a completion or chat request to what the engine is asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from shiftright.generator import Generator
@@ -8,7 +8,7 @@ from shiftright.model import Model
 from shiftright.server.bodies import Fields
 from shiftright.server.errors import Refusal
 from shiftright.server.fields import engine_options, take
-from shiftright.server.limits import refuse_above
+from shiftright.server.limits import check_logprobs, refuse_above
 from shiftright.server.service import Service
 
 Prompt = str | list[int]
@@ -47,10 +47,11 @@ class Order:
     prompts: list[Prompt]
     n: int  # choices per prompt
     keeps_best: bool  # more than n are sampled
-    echo: bool
     logprobs: bool
     streams: bool
     streams_usage: bool
+    echo: bool = False
+    echo_only: bool = False  # nothing is generated
 
 
 def completion_order(service: Service, fields: Fields) -> Order:
@@ -63,9 +64,13 @@ def completion_order(service: Service, fields: Fields) -> Order:
         fields["top_logprobs"] = take(fields, "logprobs", int)
     fields.pop("logprobs", None)
     echo = take(fields, "echo", bool, False)
-    if echo and logprobs:
-        raise Refusal("The prompt's own logprobs are not available. Leave out echo.", "echo")
-    return _order(service, name, fields, prompts, logprobs, echo=echo)
+    if echo and logprobs and service.catalog.models[name].spec.encoder:
+        message = "This model's encoder reads the prompt, which gives it no logprobs."
+        raise Refusal(f"{message} Leave out echo.", "echo")
+    echo_only = echo and fields.get("max_tokens") == 0
+    if echo_only:
+        fields["max_tokens"] = 1
+    return replace(_order(service, name, fields, prompts, logprobs), echo=echo, echo_only=echo_only)
 
 
 def chat_order(service: Service, fields: Fields) -> Order:
@@ -91,7 +96,6 @@ def _order(
     prompts: list[Prompt],
     logprobs: bool,
     is_chat: bool = False,
-    echo: bool = False,
 ) -> Order:
     model, limits = service.catalog.models[name], service.limits
     streams = take(fields, "stream", bool, False)
@@ -115,7 +119,11 @@ def _order(
             options["do_sample"] = True
     generator = model.generator(options | {"num_return_sequences": count}, is_chat)
     generator = limits.bounded(generator, model.spec.encoder is not None)
-    return Order(name, generator, prompts, n, count > n, echo, logprobs, streams, streams_usage)
+    if logprobs or generator.options.top_logprobs:
+        chosen = generator.options
+        length = chosen.max_new_tokens or chosen.max_length or 0
+        check_logprobs(len(prompts) * count * length, chosen.top_logprobs)
+    return Order(name, generator, prompts, n, count > n, logprobs, streams, streams_usage)
 
 
 def _in_engine_terms(fields: Fields) -> Fields:

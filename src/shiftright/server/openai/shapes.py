@@ -1,8 +1,8 @@
 """How choices look in the two kinds of answer."""
 
 import codecs
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from shiftright.generator import Generator
 from shiftright.results import Result
@@ -10,6 +10,12 @@ from shiftright.results import Result
 Json = dict[str, Any]
 
 _LEAST_LOGPROB = -9999.0  # OpenAI's stand-in for minus infinity, which JSON lacks
+
+
+class _Position(NamedTuple):
+    spelled: bytes
+    logprob: float | None  # None for a prompt's first token
+    rivals: list[tuple[bytes, float]]  # the likeliest tokens there
 
 
 class CompletionShape:
@@ -29,41 +35,36 @@ class CompletionShape:
         return {"text": text}
 
     def logprobs(self, result: Result) -> Json:
-        tokens, logprobs, tops, offsets, offset = [], [], [], [], 0
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        for spelled, logprob, rivals in self._positions(result):
-            tokens.append(_name(spelled))
-            logprobs.append(logprob)
-            # Two tokens may be spelled alike. The likelier one stays, or the chosen one.
-            top = {_name(rival): value for rival, value in reversed(rivals)}
-            tops.append(dict(reversed(top.items())) | {tokens[-1]: logprob})
-            offsets.append(offset)
-            offset += len(decoder.decode(spelled))
-        return {
-            "tokens": tokens,
-            "token_logprobs": logprobs,
-            "top_logprobs": tops,
-            "text_offset": offsets,
-        }
+        return _columns(self._in_text(result))
 
-    def _positions(
-        self, result: Result
-    ) -> Iterator[tuple[bytes, float, list[tuple[bytes, float]]]]:
-        """Each token that adds to the text, with its log-probability and its likeliest rivals."""
-        spellings = self._generator.requests.text_rules.spelling.tokens
-        piece, left, is_first = self._generator.tokenizer.piece, len(result.text.encode()), True
-        for index, token in enumerate(result.token_ids):
-            if not spellings[token] or (left <= 0 and self._generator.options.stop):
-                continue
-            # SentencePiece drops the space before a text's first word.
-            lead = b" " if is_first and not result.text.startswith(" ") else b""
-            rivals = [
-                (spellings[i].removeprefix(lead) if spellings[i] else piece(i).encode(), _finite(p))
-                for i, p in (result.top_logprobs[index] if result.top_logprobs else ())
-            ]
-            spelled = spellings[token].removeprefix(lead)
-            left, is_first = left - len(spelled), False
-            yield spelled, _finite(result.logprobs[index]), rivals
+    def echoed_logprobs(self, first: int, prompt: Result, result: Result) -> Json:
+        """Special tokens are listed too, because callers find the prompt's end by counting."""
+        opening = _Position(self._spelled(first), None, [])
+        return _columns([opening, *self._positions(prompt), *self._positions(result)])
+
+    def _in_text(self, result: Result) -> Iterator[_Position]:
+        """Without special tokens, or those that lie wholly in a stop string."""
+        left = len(result.text.encode())
+        lead = b"" if result.text.startswith(" ") else b" "  # SentencePiece drops a first space
+        for token, position in zip(result.token_ids, self._positions(result), strict=True):
+            if self._spellings[token] and (left > 0 or not self._generator.options.stop):
+                spelled = position.spelled.removeprefix(lead)
+                rivals = [(rival.removeprefix(lead), logprob) for rival, logprob in position.rivals]
+                yield _Position(spelled, position.logprob, rivals)
+                left, lead = left - len(spelled), b""
+
+    def _positions(self, result: Result) -> Iterator[_Position]:
+        tops = result.top_logprobs or [[]] * len(result.token_ids)
+        for token, logprob, top in zip(result.token_ids, result.logprobs, tops, strict=True):
+            rivals = [(self._spelled(rival), _finite(value)) for rival, value in top]
+            yield _Position(self._spelled(token), _finite(logprob), rivals)
+
+    def _spelled(self, token: int) -> bytes:
+        return self._spellings[token] or self._generator.tokenizer.piece(token).encode()
+
+    @property
+    def _spellings(self) -> list[bytes]:
+        return self._generator.requests.text_rules.spelling.tokens
 
 
 class ChatShape(CompletionShape):
@@ -80,14 +81,34 @@ class ChatShape(CompletionShape):
         return {"delta": {"content": text} if text else {}}
 
     def logprobs(self, result: Result) -> Json:
-        def entry(spelled: bytes, logprob: float) -> Json:
+        def entry(spelled: bytes, logprob: float | None) -> Json:
             return {"token": _name(spelled), "logprob": logprob, "bytes": list(spelled)}
 
         content = [
             entry(spelled, logprob) | {"top_logprobs": [entry(*rival) for rival in rivals]}
-            for spelled, logprob, rivals in self._positions(result)
+            for spelled, logprob, rivals in self._in_text(result)
         ]
         return {"content": content, "refusal": None}
+
+
+def _columns(positions: Iterable[_Position]) -> Json:
+    tokens, logprobs, tops, offsets, offset = [], [], [], [], 0
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    for spelled, logprob, rivals in positions:
+        tokens.append(_name(spelled))
+        logprobs.append(logprob)
+        top: dict[str, float] = {}
+        for rival, value in rivals:  # of two that are spelled alike, the likelier one stays
+            top.setdefault(_name(rival), value)
+        tops.append(None if logprob is None else top | {tokens[-1]: logprob})
+        offsets.append(offset)
+        offset += len(decoder.decode(spelled))
+    return {
+        "tokens": tokens,
+        "token_logprobs": logprobs,
+        "top_logprobs": tops,
+        "text_offset": offsets,
+    }
 
 
 def _name(spelled: bytes) -> str:
