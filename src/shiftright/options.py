@@ -138,7 +138,10 @@ def resolve(defaults: Mapping[str, Any], given: Mapping[str, Any], vocabulary: i
     asked = {k: checked(k, v) for k, v in given.items() if v is not None or k not in NAMES}
     overridden = {name for name in given if name in asked or name in _CLEARED_BY_NONE}
     overridden |= {f"{end}_new_tokens" for end in ("min", "max") if f"{end}_length" in asked}
-    values = {k: checked(k, v) for k, v in defaults.items() if k not in overridden} | asked
+    try:
+        values = {k: checked(k, v) for k, v in defaults.items() if k not in overridden} | asked
+    except ShiftrightError as error:
+        raise ShiftrightError(f"The checkpoint's {error} Give a value of your own.") from None
 
     filters = [name for name in _SAMPLING if name in asked]
     if values.get("temperature") == 0:
@@ -150,12 +153,12 @@ def resolve(defaults: Mapping[str, Any], given: Mapping[str, Any], vocabulary: i
     if filters and "num_beams" not in asked:
         values["num_beams"] = 1
 
-    if values.get("force_words") or values.get("force_words_ids"):
-        values["do_sample"] = values.get("do_sample", False) and bool(
-            filters or "do_sample" in asked
-        )
-        if "num_beams" not in asked:
-            values["num_beams"] = max(values.get("num_beams", 1), BEAMS_FOR_TERMS)
+    has_terms = values.get("force_words") or values.get("force_words_ids")
+    if has_terms and "num_beams" not in asked:
+        values["num_beams"] = max(values.get("num_beams", 1), BEAMS_FOR_TERMS)
+    searches = has_terms or asked.get("return_alternatives") or asked.get("num_beam_groups", 1) > 1
+    if searches and not filters and "do_sample" not in asked:
+        values["do_sample"] = False  # though the checkpoint may sample
 
     options = Options(**values)
     _check_combination(options, asked)

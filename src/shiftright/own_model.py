@@ -1,7 +1,7 @@
 """shiftright's strategies over any model that can be called from Python."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,9 @@ def decode(
     for name in _TEXT_OPTIONS:
         if options.get(name):
             raise ShiftrightError(f"{name} needs a tokenizer. Here, use the options that take ids.")
-    if not TOKENS.accepts(list(prompt)):
+    if not callable(next_logits):
+        raise ShiftrightError("next_logits must be a function from token ids to logits.")
+    if not isinstance(prompt, Iterable) or not TOKENS.accepts(list(prompt)):
         raise ShiftrightError("The prompt must be a list of token ids.")
     start = TOKENS.convert(list(prompt))
     first = _logits(next_logits, start)
@@ -61,7 +63,11 @@ def decode(
 def _logits(
     next_logits: Callable[[list[int]], ArrayLike], tokens: Sequence[int], size: int | None = None
 ) -> NDArray[np.float64]:
-    logits = np.array(next_logits(list(tokens)), np.float64)
+    returned = next_logits(list(tokens))
+    try:
+        logits = np.array(returned, np.float64)
+    except (TypeError, ValueError):
+        raise ShiftrightError(f"next_logits must return numbers, not {returned!r:.60}.") from None
     if logits.ndim != 1 or not logits.size or len(logits) != (size or len(logits)):
         raise ShiftrightError(
             "next_logits must return one logit per token id, equally many each time. "

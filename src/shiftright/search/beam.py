@@ -104,6 +104,6 @@ def _shared(groups: Iterable[Beams]) -> Sequence[int]:
     sequences = []
     for group in groups:
         sequences += [beam.tokens for beam in group.running]
-        sequences += [beam.tokens for _, beam in group.finished]
+        sequences += [beam.tokens for _, beam in group.finished[:1]]
     first, last = min(sequences), max(sequences)  # what these share, all share
     return first[: shared_length(first, last)]

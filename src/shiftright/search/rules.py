@@ -35,7 +35,7 @@ class Rules:
         self.terms = [*constraints.terms, *options.force_words_ids]
 
         opening = list(constraints.prefix)
-        if options.forced_bos_token_id is not None and len(prompt) == 1:
+        if options.forced_bos_token_id is not None and len(prompt) <= 1:
             opening.insert(0, options.forced_bos_token_id)
         self.first_free_step = len(opening)
         self._first_text_step = len(opening) - len(constraints.prefix)
@@ -124,7 +124,7 @@ class Rules:
 
 def repeating_tokens(sequence: tuple[int, ...], size: int) -> list[int]:
     """The tokens that would complete an n-gram that the sequence already holds."""
-    if size <= 1:
+    if size <= 1 or not sequence:
         return list(set(sequence)) if size else []
     last, tail = sequence[-1], sequence[1 - size :]
     return [

@@ -13,7 +13,15 @@ from shiftright.errors import ShiftrightError
 
 Message = Mapping[str, Any]
 
-_SPECIAL_TOKENS = ("bos_token", "eos_token", "unk_token", "pad_token", "sep_token")
+_SPECIAL_TOKENS = (
+    "bos_token",
+    "eos_token",
+    "unk_token",
+    "pad_token",
+    "sep_token",
+    "cls_token",
+    "mask_token",
+)
 _TRAINING_MARKS = re.compile(r"(?<=\{%)(-?\s*)(end)?generation(?=\s*-?%\})")
 
 
@@ -56,7 +64,12 @@ class ChatTemplate:
             raise ShiftrightError(
                 'Messages must be a list like [{"role": "user", "content": "Hi"}].'
             )
-        values = {"messages": messages, "add_generation_prompt": True, "tools": None}
+        values = {
+            "messages": messages,
+            "add_generation_prompt": True,
+            "tools": None,
+            "documents": None,
+        }
         try:
             return str(self._template.render(self._special_tokens | values | dict(variables or {})))
         except Exception as error:  # a template can fail in any way that Python can

@@ -1,6 +1,7 @@
 """Regular expressions and JSON schemas as masks of allowed tokens, through llguidance."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,10 @@ from shiftright.text.spelling import Spelling
 
 # With free whitespace, small models write it for ever.
 _LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+# Where only one text can follow, the model still chooses among all its spellings of it.
+_HEADER = '%llguidance {"no_forcing": true}'
+# The whole output must match, so these say nothing. An odd run of backslashes escapes the $.
+_ANCHORS = re.compile(r"\A\^|(?<!\\)((?:\\\\)*)\$\Z")
 
 
 class _Tokens:
@@ -28,7 +33,7 @@ class _Tokens:
         self.tokens = [token or b"<%d>" % i for i, token in enumerate(spelling.tokens)]
 
     def __call__(self, text: bytes) -> list[int]:
-        return []  # no tokenisation of forced text: the model chooses among all its spellings
+        return []  # only asked for text that is forced; see _HEADER
 
 
 def token_table(spelling: Spelling, end_tokens: Sequence[int]) -> Any:
@@ -46,21 +51,21 @@ class Grammar:
         self, table: Any, regex: str | None, schema: str | None, drops_space: bool
     ) -> None:
         """`drops_space` says that decoding removes a first space, so the model may write one."""
-        from llguidance import LLMatcher
+        from llguidance import LLMatcher, regex_to_lark
 
         if schema is None:
-            source = LLMatcher.grammar_from_regex(f"{' ?' * drops_space}(?:{regex})")
+            pattern = _ANCHORS.sub(r"\1", regex or "")
+            rules = f"start: /{regex_to_lark(' ?' * drops_space + f'(?:{pattern})')}/"
         else:
             described = json.dumps({"x-guidance": _LAYOUT} | json.loads(schema))
             space = '" "? ' * drops_space
-            source = LLMatcher.grammar_from_lark(f"start: {space}value\nvalue: %json {described}")
+            rules = f"start: {space}value\nvalue: %json {described}"
+        source = LLMatcher.grammar_from_lark(f"{_HEADER}\n{rules}")
         self._start = LLMatcher(table, source, log_level=0)
         self._vocabulary = table.vocab_size
         if self._start.is_error():
-            cause = " ".join(self._start.get_error().split())[:300]
-            raise ShiftrightError(
-                f"The {'json_schema' if schema else 'regex'} is not usable: {cause}"
-            )
+            name = "json_schema" if schema else "regex"
+            raise ShiftrightError(f"The {name} is not usable: {_cause(self._start.get_error())}.")
 
     def follower(self) -> "_Follower":
         return _Follower(self._start, self._vocabulary)
@@ -81,6 +86,15 @@ class _Follower:
         matcher.consume_tokens(list(tokens[-1:] if parent else tokens))
         bits = np.frombuffer(matcher.compute_bitmask(), np.uint8)
         if matcher.is_error():
-            cause = matcher.get_error().partition("\n")[0][:200]
-            raise ShiftrightError(f"The output cannot match the regex or json_schema: {cause}")
+            raise ShiftrightError(
+                f"The output cannot match the regex or json_schema ({_cause(matcher.get_error())})."
+                " Check that target_prefix fits it, and that the model's vocabulary can spell it."
+            )
         return np.unpackbits(bits, count=self._vocabulary, bitorder="little").view(np.bool_)
+
+
+def _cause(error: str) -> str:
+    """llguidance's message, without the lines that quote the grammar that it was given."""
+    first = re.sub(r"^at \d+\(\d+\): ", "", error).partition("\n")[0]
+    detail = re.search(r"^error: (.*)", error, re.MULTILINE)
+    return (detail[1] if detail else first.rpartition("(in regex): ")[2])[:200]

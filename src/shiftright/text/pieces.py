@@ -27,15 +27,16 @@ class Pieces:
         self._joiner = models[tables[0] is not tables[1]]
 
     def encode(self, text: str, special_tokens: bool, target: bool) -> list[int]:
-        pieces = []
+        pieces, table = [], self._tables[target]
         for part in self._around_special.split(text):
             if part in self._special:
                 pieces.append(part)
                 continue
-            if code := re.match(r">>.*?<<", part):  # Marian's name for the target language
+            # Marian's name for the target language. Other text in such quotes is just text.
+            if (code := re.match(r">>[^<]*<<", part)) and code[0] in table:
                 pieces.append(code[0])
-            pieces += self._models[target].encode(part[code.end() if code else 0 :], out_type=str)
-        table = self._tables[target]
+                part = part[code.end() :]
+            pieces += self._models[target].encode(part, out_type=str)
         return [table.get(piece, table["<unk>"]) for piece in pieces + ["</s>"] * special_tokens]
 
     def decode(self, token_ids: Sequence[int]) -> str:

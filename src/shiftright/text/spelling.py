@@ -1,7 +1,7 @@
 """The bytes that each token adds to a text, for rules about words rather than tokens."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
@@ -45,17 +45,27 @@ class Spelling:
         """[vocabulary]: whether a word that comes before the token stays whole."""
         return np.array([not is_word_character(t.decode(errors="ignore")[:1]) for t in self.tokens])
 
-    def occurrences(self, part: bytes, at_start: bool) -> Iterator[tuple[int, int]]:
+    def occurrences(self, part: bytes) -> Iterator[tuple[int, int]]:
         """Each token that holds `part`, and where."""
         joined, starts = self._joined
-        for match in re.finditer(re.escape(b"\xff" * at_start + part), joined):
-            token = bisect_right(starts, match.end() - 1) - 1
-            yield token, match.end() - len(part) - starts[token]
+        at = -1
+        while (at := joined.find(part, at + 1)) >= 0:
+            token = bisect_right(starts, at) - 1
+            yield token, at - starts[token]
+
+    def beginning_with(self, part: bytes) -> list[int]:
+        ordered, spell = self._alphabetical, self.tokens.__getitem__
+        first = bisect_left(ordered, part, key=spell)
+        return ordered[first : bisect_right(ordered, part, key=lambda t: spell(t)[: len(part)])]
+
+    @cached_property
+    def _alphabetical(self) -> list[int]:
+        return sorted(range(self.vocabulary), key=self.tokens.__getitem__)
 
     @cached_property
     def _joined(self) -> tuple[bytes, list[int]]:
-        starts = accumulate((len(token) + 1 for token in self.tokens), initial=1)
-        return b"\xff" + b"\xff".join(self.tokens), list(starts)  # 0xff is in no UTF-8 text
+        starts = accumulate((len(token) + 1 for token in self.tokens), initial=0)
+        return b"\xff".join(self.tokens), list(starts)  # 0xff is in no UTF-8 text
 
     def _spell(self, piece: str) -> bytes:
         if self.byte_level and all(character in _BYTE_OF for character in piece):

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+# What models call a language, where CLDR has no alias: NLLB, M2M100 and OPUS-MT.
+_ALIASES = {"fuv": "ff", "pbt": "ps", "quy": "qu", "ns": "nso", "pob": "pt_BR"}
+
 
 class Language(NamedTuple):
     code: str  # the shortest standard one
@@ -16,13 +19,15 @@ def parse(text: str) -> Language:
     from babel.core import get_global
 
     first, *rest = re.split("[-_]", text)
-    code, *implied = get_global("language_aliases").get(first.lower(), first.lower()).split("_")
+    first = first.lower()
+    alias = _ALIASES.get(first) or get_global("language_aliases").get(first, first)
+    code, *implied = alias.split("_")
     parts = [*rest, *implied]
     territory = next((part.upper() for part in parts if len(part) == 2), "")
     likely = get_global("likely_subtags")
     usual = (likely.get(f"{code}_{territory}") or likely.get(code) or "").split("_")
     script = next((part.title() for part in parts + usual[1:] if len(part) == 4), "")
-    return Language({"nb": "no"}.get(code, code), script, territory)
+    return Language({"nb": "no"}.get(code, code), {"Hang": "Kore"}.get(script, script), territory)
 
 
 def closest(given: str, offered: Iterable[str]) -> str | None:
@@ -31,12 +36,12 @@ def closest(given: str, offered: Iterable[str]) -> str | None:
     if given in offered:
         return given
     wanted = parse(given)
-    fitting = [
-        (own.territory != wanted.territory, bool(own.territory), code)
+    fitting = [  # of cmn and cmn_Hans, only the longer is sure to give that script
+        (own.territory != wanted.territory, bool(own.territory), -len(code), code)
         for code, own in zip(offered, map(parse, offered), strict=True)
         if own[:2] == wanted[:2]
     ]
-    return min(fitting)[2] if fitting else None
+    return min(fitting)[-1] if fitting else None
 
 
 def english_name(text: str) -> str | None:
