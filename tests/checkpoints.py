@@ -65,8 +65,8 @@ CONFIGS = {
 }
 FAMILIES = ["t5", "bart", "gpt2", "llama"]
 
-_ROOT = Path(tempfile.mkdtemp(prefix="shiftright-tests-"))
-atexit.register(shutil.rmtree, _ROOT)
+ROOT = Path(tempfile.mkdtemp(prefix="shiftright-tests-"))
+atexit.register(shutil.rmtree, ROOT)
 
 
 def _auto_class(config):
@@ -75,23 +75,27 @@ def _auto_class(config):
     return transformers.AutoModelForCausalLM
 
 
-@cache
-def tiny_folder(name, dtype="float32", shard_size="1GB"):
-    model_type, values = CONFIGS[name]
-    config = transformers.AutoConfig.for_model(model_type, **_IDS, **values)
+def random_model(model_type, values):
+    config = transformers.AutoConfig.for_model(model_type, **_IDS | values)
     torch.manual_seed(0)
     model = _auto_class(config).from_config(config)
     for key, tensor in model.state_dict().items():  # biases and gains too, which start as 0 and 1
         is_gain = tensor.ndim == 1 and key.endswith("weight")
         if not (model_type == "marian" and "embed_positions" in key):
             tensor.normal_(float(is_gain), 0.2)
-    folder = _ROOT / f"{name}-{dtype}-{shard_size}"
+    return model
+
+
+@cache
+def tiny_folder(name, dtype="float32", shard_size="1GB"):
+    model = random_model(*CONFIGS[name])
+    folder = ROOT / f"{name}-{dtype}-{shard_size}"
     model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size=shard_size)
 
     tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(WORDS)}, "<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     tokenizer.decoder = decoders.WordPiece()
-    if config.is_encoder_decoder:
+    if model.config.is_encoder_decoder:
         end = [("</s>", 1)]
         tokenizer.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=end)
     transformers.PreTrainedTokenizerFast(

@@ -19,6 +19,12 @@ strategies = st.sampled_from(
         {"top_p": 0.9, "temperature": 1.3, "num_return_sequences": 3},
         {"top_k": 7, "repetition_penalty": 1.2},
         {"top_k": 9, "num_beams": 2},
+        {"min_p": 0.1, "presence_penalty": 0.5, "frequency_penalty": 0.2, "logit_bias": {9: 2}},
+        {"typical_p": 0.7, "top_logprobs": 3, "num_return_sequences": 2},
+        {"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1, "stop": "w2"},
+        {"force_words": ["w7 w8", "w9"], "bad_words": "w11", "num_beams": 4},
+        {"target_prefix": "w5", "return_alternatives": True, "num_return_sequences": 3},
+        {"regex": "(w1[0-9])+", "num_beams": 2, "renormalize_logits": True},
     ]
 )
 
@@ -33,7 +39,7 @@ def on_kernels(instruction_set, name, precision, threads):
 @pytest.mark.parametrize("instruction_set", _native.instruction_sets())
 @pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize("precision", ["float32", "int8"])
-@settings(max_examples=10)
+@settings(max_examples=16)
 @given(
     st.lists(texts, min_size=1, max_size=6), st.sampled_from([1, 12]), strategies, st.integers(1, 4)
 )

@@ -1,12 +1,12 @@
 """Texts in, Results out, for one task and one choice of options."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from shiftright.checkpoint.settings import NO_TASK, Task
 from shiftright.engine.jobs import Generation
 from shiftright.engine.scheduler import Scheduler
-from shiftright.options import BEAMS_FOR_TERMS, Options
+from shiftright.options import Options
 from shiftright.requests import Requests
 from shiftright.results import Result
 from shiftright.search.strategy import as_result
@@ -46,18 +46,16 @@ class Generator:
     def cancel(self, job: Generation) -> None:
         self.scheduler.cancel(job)
 
+    def context(self, job: Generation) -> Sequence[int]:
+        """The tokens that the new text continues. An answer in a chat is a text of its own."""
+        return job.prompt if self.task.special_tokens and not job.source else ()
+
     def result(self, job: Generation) -> Result:
         self.scheduler.wait(job)
-        options, context = self.options, () if job.source else job.prompt
+        options, context = self.options, self.context(job)
 
         def text_of(tokens: Sequence[int]) -> str:
             return before_stop(whole_characters(self.tokenizer, tokens, context), options.stop)
 
         terms = [*options.force_words, *map(self.tokenizer.decode, options.force_words_ids)]
         return as_result(job.outcomes, text_of, terms)
-
-    def requiring(self, words: Sequence[str]) -> "Generator":
-        """The same, but by a beam search whose output must contain these words."""
-        beams = max(self.options.num_beams, BEAMS_FOR_TERMS)
-        options = replace(self.options, force_words=tuple(words), num_beams=beams)
-        return replace(self, options=options)

@@ -262,7 +262,9 @@ class Model:
     def _generator(self, task: Task, given: Mapping[str, Any]) -> Generator:
         defaults = {**self._settings.defaults, **task.defaults}
         options = resolve(defaults, given, self.spec.decoder.vocabulary)
-        return Generator(self._scheduler, self._requests, self.tokenizer, options, task)
+        has_grammar = options.regex is not None or options.json_schema is not None
+        tokenizer = self.tokenizer.verbatim() if has_grammar else self.tokenizer
+        return Generator(self._scheduler, self._requests, tokenizer, options, task)
 
     def _single_text_generator(self, task: Task, given: Mapping[str, Any]) -> Generator:
         if given.get("num_return_sequences") not in (None, 1):

@@ -54,12 +54,11 @@ class Requests:
         check_text(target, target_label := f"{label}'s target")
         labels = self._tokenizer.encode_target(target, self._spec.encoder is not None)
         if self._tokenizer.kind == "MBart":  # its decoder starts from the target's language token
-            defaults["decoder_start_token_id"] = task.defaults.get(
-                "decoder_start_token_id", labels[-1]
-            )
-            labels[-1] = defaults["decoder_start_token_id"]
-        elif task.source_language and not self._tokenizer.language_last:
-            labels[0] = defaults["forced_bos_token_id"]
+            start = task.defaults.get("decoder_start_token_id", labels[-1])
+            defaults["decoder_start_token_id"] = labels[-1] = start
+        elif task.source_language:  # the others generate it first
+            words = labels[:-1] if self._tokenizer.language_last else labels[1:]
+            labels = [defaults["forced_bos_token_id"], *words]
         chosen = options.resolve(defaults, {}, self._spec.decoder.vocabulary)
         source, prompt = self._source_and_prompt(text, task, chosen, label)
         if not labels:

@@ -21,7 +21,7 @@ class Stream:
             raise ShiftrightError("A stream carries one text. For several, use generate.")
         self.result: Result | None = None  # set once the last piece is out
         self._generator, self._job, self._on_end = generator, job, on_end
-        context = () if job.source else job.prompt
+        context = generator.context(job)
         self._text = Detokenizer(generator.tokenizer, generator.options.stop, context)
         self._seen = 0  # tokens
         self._cancel = weakref.finalize(self, generator.cancel, job)

@@ -36,16 +36,25 @@ def assert_matches_definition(runtime, element, query, rows, vocabulary, seed):
 def some_edits(seed, vocabulary):
     random = np.random.default_rng(seed)
     banned, penalized = (random.integers(vocabulary, size=vocabulary // 3).tolist() for _ in "ab")
-    return Edits(banned, penalized, random.choice([0.5, 1.7])) if seed % 2 else Edits()
+    biases = [
+        (token, random.normal(0, 3)) for token in random.integers(vocabulary, size=40).tolist()
+    ]
+    edits = Edits(banned, penalized, random.choice([0.5, 1.7]), biases)  # some tokens recur
+    return [Edits(), edits, edits._replace(biases=()), Edits(biases=biases)][seed % 4]
 
 
 @given(
-    elements, vocabularies, st.integers(1, 5), st.sampled_from([1, 8, 40, 512]), st.integers(0, 99)
+    elements,
+    vocabularies,
+    st.integers(1, 5),
+    st.sampled_from([1, 8, 40, 512]),
+    st.booleans(),
+    st.integers(0, 99),
 )
-def test_best(runtime, element, vocabulary, rows, limit, seed):
+def test_best(runtime, element, vocabulary, rows, limit, renormalize, seed):
     limit = limit if vocabulary < 1000 else min(limit, 40)  # deeper down, scores tie in float32
     edits = [some_edits(seed + row, vocabulary) for row in range(rows)]
-    query = Best(limit, normal(seed, rows).tolist(), edits)
+    query = Best(limit, normal(seed, rows).tolist(), edits, renormalize)
     assert_matches_definition(runtime, element, query, rows, vocabulary, seed)
 
 
@@ -56,11 +65,12 @@ def test_best(runtime, element, vocabulary, rows, limit, seed):
     st.sampled_from([0, 1e-40, 1e-6, 0.3, 1, 2.5]),
     st.sampled_from([0, 0, 1, 4, 50, 10**9]),
     st.sampled_from([1e-9, 0.3, 0.9, 0.99, 1]),
+    st.sampled_from([0, 0, 1e-4, 0.1, 1]),
     st.integers(0, 9999),
 )
-def test_draw(runtime, element, vocabulary, temperature, top_k, top_p, seed):
+def test_draw(runtime, element, vocabulary, temperature, top_k, top_p, min_p, seed):
     uniform = np.random.default_rng(seed).random()
-    query = Draw(temperature, top_k, top_p, uniform, some_edits(seed, vocabulary))
+    query = Draw(temperature, top_k, top_p, uniform, some_edits(seed, vocabulary), min_p)
     assert_matches_definition(runtime, element, query, 1, vocabulary, seed)
 
 

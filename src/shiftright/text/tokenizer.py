@@ -1,5 +1,6 @@
 """Text to token ids and back, as transformers does it."""
 
+import copy
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -59,6 +60,12 @@ class Tokenizer:
         spelling, ids = re.compile(_LANGUAGES[self.kind][0]), self.vocabulary.ids()
         found = {match[1]: ids[piece] for piece in ids if (match := spelling.fullmatch(piece))}
         return dict(sorted(found.items()))
+
+    def verbatim(self) -> "Tokenizer":
+        """The same, but decoding leaves the spaces before punctuation where they are."""
+        other = copy.copy(self)
+        other.clean_ups = ()
+        return other
 
     def encode(
         self, text: str, special_tokens: bool = True, language: str | None = None

@@ -9,7 +9,8 @@ from shiftright.text.tokenizer import Tokenizer
 from shiftright.translation.codes import closest, english_name, parse, short_code
 
 _TEXT = "\0"  # marks where the text goes in a chat prompt
-_CHAT_DEFAULTS = {"do_sample": False, "max_new_tokens": 512}
+# What follows a blank line is the model's comment on its translation.
+_CHAT_DEFAULTS = {"do_sample": False, "max_new_tokens": 512, "stop": "\n\n"}
 
 
 def translation_task(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from shiftright.errors import ShiftrightWarning
+from shiftright.errors import ShiftrightError, ShiftrightWarning
 from shiftright.generator import Generator
 from shiftright.translation import alignment, segments
 from shiftright.translation.drafts import Draft, drafts
@@ -118,8 +118,12 @@ class _Run:
     def _pieces(self, passage: Passage, label: str) -> Iterator[_Piece]:
         has_lines = self._count_lines and "\n" in joined(passage).rstrip()
         passage, line = self._translator.protected(passage), 1
+        orders = 0
         for sentence in segments.sentences(passage, self._translator.language):
-            yield from self._started(sentence, f"{label}, line {line}" if has_lines else label)
+            for piece in self._started(sentence, f"{label}, line {line}" if has_lines else label):
+                if (orders := orders + bool(piece.order)) > 1:
+                    self._allow_parts(label)
+                yield piece
             line += joined(sentence).count("\n") if has_lines else 0
         yield _Piece((), ends_passage=True)
 
@@ -171,9 +175,13 @@ class _Run:
                 self._doubt(label, sentence, f"is unchanged, because its translation {problem}")
                 return sentence
             if draft.survived(output.text) and (restored := self._restored(draft, output)):
+                options = self._generator.options
+                for word in options.force_words:
+                    if word.strip() not in output.text:
+                        self._doubt(label, sentence, f"was translated without the term {word!r}")
                 if is_wanted_cut:
                     self._doubt(label, sentence, "was cut at the length limit that you set")
-                elif may_lack_a_clause(draft.text, output.text):
+                elif may_lack_a_clause(draft.text, output.text) and not options.describe_one_text:
                     return self._fuller(restored, sentence, label)
                 is_same = output.text.split() == draft.text.split() and not draft.terms
                 return sentence if is_same else restored
@@ -198,8 +206,16 @@ class _Run:
         return parts and draft.restored(parts)
 
     def _each_translated(self, passages: Iterable[Passage], label: str) -> Passage:
+        self._allow_parts(label)
         pieces = [piece for passage in passages for piece in self._started(passage, label)]
         return [part for piece in pieces for part in self._finished(piece)]
+
+    def _allow_parts(self, label: str) -> None:
+        if self._generator.options.describe_one_text:
+            raise ShiftrightError(
+                f"{label} has to be translated in parts, but target_prefix, force_words, regex "
+                "and json_schema apply to one sentence. Give one, or use a glossary for terms."
+            )
 
     def _doubt(self, label: str, sentence: Passage, problem: str) -> None:
         text = joined(sentence)

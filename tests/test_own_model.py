@@ -1,0 +1,137 @@
+"""shiftright.decode over a table of probabilities, against exhaustive and plainly written search."""
+
+from collections import Counter
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pytest
+from checkpoints import text_of, tiny
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shiftright import ShiftrightError, decode
+from shiftright.search.answers import log_softmax
+
+END = 0
+tables = st.integers(0, 10_000)
+
+
+def model_of(table, vocabulary=4):
+    @cache
+    def logprobs(tokens):
+        return log_softmax(
+            np.random.default_rng([table, len(tokens), *tokens]).normal(0, 2, vocabulary)
+        )
+
+    return lambda tokens: logprobs(tuple(tokens))
+
+
+def total(model, tokens):
+    return sum(model(tokens[:i])[token] for i, token in enumerate(tokens))
+
+
+def ranked(model, allowed):
+    complete = [
+        list(tokens)
+        for length in range(1, 5)
+        for tokens in product(range(4), repeat=length)
+        if END not in tokens[:-1] and (tokens[-1] == END or length == 4) and allowed(tokens)
+    ]
+    return sorted(complete, key=lambda tokens: -total(model, tokens) / len(tokens))
+
+
+def pairs(tokens):
+    return list(zip(tokens, tokens[1:], strict=False))
+
+
+@pytest.mark.parametrize(
+    ("options", "allowed"),
+    [
+        ({}, lambda t: True),
+        ({"min_new_tokens": 2}, lambda t: len(t) > 2),
+        ({"bad_words_ids": [[1, 2], [3]]}, lambda t: 3 not in t and (1, 2) not in pairs(t)),
+        ({"no_repeat_ngram_size": 2}, lambda t: len(set(pairs(t))) == len(t) - 1),
+        ({"forced_bos_token_id": 2, "length_penalty": 1}, None),
+    ],
+)
+@given(tables)
+def test_a_wide_beam_equals_exhaustive_search(options, allowed, table):
+    model = model_of(table)
+    wide = {"num_beams": 200, "num_return_sequences": 3, "max_new_tokens": 4, "eos_token_id": END}
+    result = decode(model, **wide, **options)
+    found = [one.token_ids for one in [result, *result.alternatives]]
+    if allowed:
+        assert found == ranked(model, allowed)[:3]
+    else:
+        assert [tokens[0] for tokens in found] == [2, 2, 2]
+    assert sum(result.logprobs) == pytest.approx(total(model, result.token_ids))
+
+
+@given(tables)
+def test_a_wide_search_for_terms_equals_exhaustive_search(table):
+    model = model_of(table)
+    options = {"force_words_ids": [[1, 2], [3]], "num_beams": 200, "max_new_tokens": 4}
+    best = ranked(model, lambda t: (1, 2) in pairs(t) and 3 in t)
+    no_end = decode(model, **options).token_ids
+    assert no_end == max(
+        (list(t) for t in product(range(4), repeat=4) if (1, 2) in pairs(t) and 3 in t),
+        key=lambda tokens: total(model, tokens),
+    )
+    # With an end token, a beam that would rather end is dropped, so the best may be missed.
+    assert decode(model, eos_token_id=END, **options).token_ids in best
+
+
+@given(tables, st.integers(1, 3), st.integers(2, 3), st.sampled_from([0.3, 5.0]))
+def test_beam_groups_equal_their_definition(table, width, count, penalty):
+    model, groups = model_of(table, 12), [[(0.0, [])] for _ in range(count)]
+    for _ in range(4):
+        taken = Counter()
+        for beams in groups:
+            longer = [
+                (score + model(tokens)[token] - penalty * taken[token], [*tokens, token])
+                for score, tokens in beams
+                for token in range(12)
+            ]
+            beams[:] = sorted(longer, reverse=True)[:width]
+            taken.update(tokens[-1] for _, tokens in beams)
+    beams = width * count
+    options = {"num_beam_groups": count, "diversity_penalty": penalty, "max_new_tokens": 4}
+    result = decode(model, num_beams=beams, num_return_sequences=beams, **options)
+    expected = sorted((beam for beams in groups for beam in beams), reverse=True)
+    assert [one.token_ids for one in [result, *result.alternatives]] == [t for _, t in expected]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"repetition_penalty": 1.4},
+        {"num_beams": 3},
+        {"top_p": 0.9, "min_p": 0.05, "seed": 3},
+        {"top_k": 9, "num_beams": 2, "seed": 3},
+        {"force_words_ids": [[7, 8]], "top_logprobs": 2},
+    ],
+)
+def test_it_is_the_search_that_the_engine_runs(options):
+    model, options = tiny("gpt2"), options | {"max_new_tokens": 10, "eos_token_id": 1}
+    result = decode(lambda tokens: model.logits(tokens)[-1], [9, 8], **options)
+    assert result.token_ids == model.generate(text_of([9, 8]), **options).token_ids
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"max_new_tokens": None}, "Give max_new_tokens"),
+        ({"stop": "a"}, "needs a tokenizer"),
+        ({"prompt": "abc"}, "list of token ids"),
+        ({"prompt": 3}, "list of token ids"),
+        ({"next_logits": [1, 2]}, "must be a function"),
+        ({"next_logits": lambda tokens: "ab"}, "must return numbers"),
+        ({"next_logits": lambda tokens: [[1, 2]]}, r"shape \(1, 2\)"),
+        ({"next_logits": lambda tokens: [0] * (2 + len(tokens))}, "equally many"),
+        ({"next_logits": lambda tokens: [0, np.nan]}, "not finite"),
+    ],
+)
+def test_bad_arguments_are_refused(arguments, message):
+    with pytest.raises(ShiftrightError, match=message):
+        decode(**{"next_logits": model_of(0), "max_new_tokens": 3} | arguments)
