@@ -68,7 +68,7 @@ def test_a_template_stays_in_its_sandbox(tmp_path, template, message):
 
 
 @pytest.mark.parametrize("layout", ["qwen2", "qwen3", "llama3", "llama2"])
-def test_chat_gives_transformers_tokens_and_text(layout):
+def test_chat_gives_transformers_tokens(layout):
     expected, options = reference(layout_folder(layout)), {"do_sample": False, "max_new_tokens": 12}
     inputs = expected.tokenizer.apply_chat_template(
         MESSAGES, add_generation_prompt=True, return_tensors="pt"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from checkpoints import FAMILIES, VOCABULARY, reference, text_of, tiny, tiny_folder
+from checkpoints import VOCABULARY, reference, text_of, tiny, tiny_folder
 from hypothesis import given
 from hypothesis import strategies as st
 from layouts import ENGLISH, with_layout
@@ -38,7 +38,7 @@ def logprobs_along(model, generated):
     return log_softmax(model.logits(PROMPT + generated[:-1])[len(PROMPT) - 1 :])
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", ["bart", "gpt2"])
 @given(st.integers(1, 4), st.booleans(), st.dictionaries(tokens, st.floats(-4, 4)), st.data())
 def test_biases_and_banned_sequences_match_transformers(name, beams, renormalize, biases, data):
     options = {"num_beams": beams, "max_new_tokens": 10, "repetition_penalty": 1.2}

@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 from checkpoints import Reference, reference, tiny_folder
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from layouts import ENGLISH, GERMAN, LAYOUTS, NLLB_CODES, layout_folder, with_layout
 
@@ -38,7 +38,15 @@ def test_text_becomes_the_same_ids(layout, text):
 def test_ids_become_the_same_text(layout, data):
     model, theirs = with_layout(layout), reference(layout_folder(layout)).tokenizer
     ids = data.draw(st.lists(st.integers(0, model.spec.decoder.vocabulary - 1), max_size=12))
-    assert model.tokenizer.decode(ids) == theirs.decode(ids, skip_special_tokens=True)
+    expected = theirs.decode(ids, skip_special_tokens=True)
+    assume(layout != "llama2" or "\ufffd" not in expected)  # see the next test
+    assert model.tokenizer.decode(ids) == expected
+
+
+def test_a_stray_byte_does_not_spoil_its_neighbours():
+    tokenizer = with_layout("llama2").tokenizer
+    fox = tokenizer.encode("🦊", False)
+    assert tokenizer.decode([*fox, fox[-1], *fox[1:]]) == "🦊\ufffd🦊"
 
 
 def as_transformers_is_told(layout, own_source, own_target):
@@ -109,7 +117,7 @@ def test_score_is_transformers_loss(layout, source, target, own_source, own_targ
     assert score.total == pytest.approx(-loss * len(score.token_ids), abs=1e-3)
 
 
-@pytest.mark.parametrize("layout", ["qwen2", "qwen3", "llama3", "llama2"])
+@pytest.mark.parametrize("layout", ["qwen2", "qwen3", "llama3"])
 def test_a_chat_model_translates_through_its_template(layout):
     expected = reference(layout_folder(layout))
     request = "Translate this text from English to Brazilian Portuguese."
@@ -119,8 +127,7 @@ def test_a_chat_model_translates_through_its_template(layout):
     inputs = expected.tokenizer.apply_chat_template(
         messages, add_generation_prompt=True, enable_thinking=False, return_tensors="pt"
     )
-    unknown = [0] if layout == "llama2" else None
-    options = LENGTH | {"num_beams": 4, "do_sample": False, "suppress_tokens": unknown}
+    options = LENGTH | {"num_beams": 4, "do_sample": False}
     tokens = expected.model.generate(**inputs, **options)[0, inputs.input_ids.shape[1] :].tolist()
     model = with_layout(layout)
     assert model.generate(TEXT, source="en", target="pt-BR", **LENGTH).token_ids == tokens

@@ -1,8 +1,8 @@
-"""shiftright.decode over a table of probabilities, against exhaustive and plainly written search."""
+"""shiftright.decode over a table of probabilities, against exhaustive and plain search."""
 
 from collections import Counter
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -42,7 +42,7 @@ def ranked(model, allowed):
 
 
 def pairs(tokens):
-    return list(zip(tokens, tokens[1:], strict=False))
+    return list(pairwise(tokens))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,6 @@ def pairs(tokens):
         ({"min_new_tokens": 2}, lambda t: len(t) > 2),
         ({"bad_words_ids": [[1, 2], [3]]}, lambda t: 3 not in t and (1, 2) not in pairs(t)),
         ({"no_repeat_ngram_size": 2}, lambda t: len(set(pairs(t))) == len(t) - 1),
-        ({"forced_bos_token_id": 2, "length_penalty": 1}, None),
     ],
 )
 @given(tables)
@@ -61,11 +60,15 @@ def test_a_wide_beam_equals_exhaustive_search(options, allowed, table):
     wide = {"num_beams": 200, "num_return_sequences": 3, "max_new_tokens": 4, "eos_token_id": END}
     result = decode(model, **wide, **options)
     found = [one.token_ids for one in [result, *result.alternatives]]
-    if allowed:
-        assert found == ranked(model, allowed)[:3]
-    else:
-        assert [tokens[0] for tokens in found] == [2, 2, 2]
+    assert found == ranked(model, allowed)[:3]
     assert sum(result.logprobs) == pytest.approx(total(model, result.token_ids))
+
+
+def test_a_first_token_can_be_forced_without_a_prompt():
+    for token in 1, 2:
+        assert (
+            decode(model_of(0), forced_bos_token_id=token, max_new_tokens=2).token_ids[0] == token
+        )
 
 
 @given(tables)
@@ -80,6 +83,18 @@ def test_a_wide_search_for_terms_equals_exhaustive_search(table):
     )
     # With an end token, a beam that would rather end is dropped, so the best may be missed.
     assert decode(model, eos_token_id=END, **options).token_ids in best
+
+
+def test_a_loop_does_not_win_by_putting_a_term_off():
+    word, term, loop = 1, 2, 3
+
+    def model(tokens):
+        if loop in tokens:
+            return np.log([0.001, 0.001, 0.001, 0.997])
+        return np.log([0.01, 0.9, 0.05, 0.04] if len(tokens) < 6 else [0.9, 0.01, 0.05, 0.04])
+
+    result = decode(model, force_words_ids=[[term]], eos_token_id=END, max_new_tokens=200)
+    assert set(result.token_ids) == {word, term, END}
 
 
 @given(tables, st.integers(1, 3), st.integers(2, 3), st.sampled_from([0.3, 5.0]))

@@ -58,9 +58,10 @@ def edited_rows(logprobs: Scores, edits: Sequence[Edits], renormalize: bool) -> 
 
 def best_candidates(scores: Scores, logprobs: Scores, limit: int) -> Answer:
     """The best allowed entries of [rows, vocabulary]. The lower row, then id, wins a tie."""
-    rows, tokens = np.nonzero(
-        np.isfinite(sampling.keep_top_k(scores.ravel(), limit)).reshape(scores.shape)
-    )
+    flat = scores.ravel()
+    floor = np.partition(flat, -limit)[-limit] if limit < len(flat) else -np.inf
+    kept = np.flatnonzero(flat >= max(floor, np.finfo(np.float64).min))
+    rows, tokens = np.divmod(kept, scores.shape[1])
     order = np.argsort(-scores[rows, tokens], kind="stable")[:limit]
     return [
         (float(scores[row, token]), int(row), int(token), float(logprobs[row, token]))

@@ -12,17 +12,26 @@ from shiftright.search.strategy import Outcome
 class DiverseBeams(Beams):
     """Pays for each token that earlier groups chose in the same step (Vijayakumar et al., 2016)."""
 
-    def __init__(self, rules: Rules, width: int, earlier: Sequence[Beams]) -> None:
+    def __init__(self, rules: Rules, width: int, earlier: Sequence["DiverseBeams"]) -> None:
         super().__init__(rules, width)
         self._earlier = list(earlier)
         self._kept = self.limit
         self.limit += len(earlier) * width * width  # the most that the penalty can push down
+        self._chosen: dict[int, list[int]] = {}  # the latest step, and its tokens
 
     def candidates(self, step: int, answer: Answer) -> Answer:
-        taken = Counter(beam.token for group in self._earlier for beam in group.running)
+        taken = Counter(t for group in self._earlier for t in group._chosen.get(step, ()))
         penalty = self.rules.options.diversity_penalty
         penalized = [(total - penalty * taken[t], row, t, lp) for total, row, t, lp in answer]
         return sorted(penalized, key=lambda candidate: -candidate[0])[: self._kept]
+
+    def advance(self, candidates: Answer, length: int) -> list[int]:
+        parents = super().advance(candidates, length)
+        last = [token for _, _, token, _ in candidates[: self.width]]  # if no beam goes on
+        ends = self.rules.end_tokens
+        chosen = [beam.token for beam in self.running] or [t for t in last if t not in ends]
+        self._chosen = {length - 1: chosen}
+        return parents
 
 
 class AlternativeBeams(Beams):

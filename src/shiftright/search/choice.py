@@ -45,6 +45,9 @@ def _groups(rules: Rules, vocabulary: int, seed: int) -> list[Beams]:
     elif options.do_sample:
         groups.append(SampledBeams(rules, vocabulary, seed))
     elif options.num_beam_groups > 1:
+        width = options.num_beams // options.num_beam_groups
+        diverse: list[DiverseBeams] = []
         for _ in range(options.num_beam_groups):
-            groups.append(DiverseBeams(rules, options.num_beams // options.num_beam_groups, groups))
+            diverse.append(DiverseBeams(rules, width, diverse))
+        groups += diverse
     return groups or [Beams(rules, options.num_beams)]

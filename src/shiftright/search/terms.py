@@ -18,6 +18,8 @@ from shiftright.search.hypothesis import Hypothesis
 from shiftright.search.rules import Rules
 from shiftright.search.strategy import Outcome
 
+_SLACK = 1.25
+
 
 class Progress(NamedTuple):
     missing: frozenset[int]  # indices of terms
@@ -49,6 +51,7 @@ class TermBeams(DenseBeams):
         self._terms = rules.terms
         self._progress = [Progress(frozenset(i for i, term in enumerate(self._terms) if term))]
         self._missing: dict[Hypothesis, frozenset[int]] = {}  # of the finished
+        self._last_step = rules.max_steps  # worth taking once a hypothesis is complete
 
     def choose(self, scores: Scores, logprobs: Scores) -> Answer:
         constraints, ends = self.rules.constraints, list(self.rules.end_tokens)
@@ -67,6 +70,10 @@ class TermBeams(DenseBeams):
                     out_of_words.append(row)
                 scores[row, ends] = -np.inf
             scores[row] += self.running[row].total
+        if out_of_words[:1] == [0]:
+            # Far past the text's natural end, only loops still improve their average score.
+            length = len(self.running[0].tokens) + sum(map(len, self._terms))
+            self._last_step = min(self._last_step, round(_SLACK * length))
         # A beam that would end here could only tack its terms on, so it makes way for others.
         if len(out_of_words) < len(self.running):
             scores[out_of_words] = -np.inf
@@ -122,4 +129,6 @@ class TermBeams(DenseBeams):
         wanted = self.rules.options.num_return_sequences
         complete = [score for score, beam in self.finished if not self._missing[beam]]
         best_running = self.rules.score(self.running[0].total, length)
-        return len(complete) >= wanted and best_running <= complete[wanted - 1]
+        return len(complete) >= wanted and (
+            best_running <= complete[wanted - 1] or length >= self._last_step
+        )

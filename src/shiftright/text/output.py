@@ -9,13 +9,7 @@ _BROKEN = "\ufffd"
 
 def whole_characters(tokenizer: Tokenizer, tokens: Sequence[int], after: Sequence[int]) -> str:
     """The text without a last character whose bytes are still to come."""
-    text = tokenizer.decode(tokens, after)
-    # With byte fallback, one missing byte spoils the whole run of bytes before it.
-    for dropped in range(1, min(3, len(tokens)) + 1):
-        if not text.endswith(_BROKEN) or not tokenizer.piece(tokens[-dropped]).startswith("<0x"):
-            break
-        text = tokenizer.decode(tokens[:-dropped], after)
-    return text.rstrip(_BROKEN)
+    return tokenizer.decode(tokens, after).rstrip(_BROKEN)
 
 
 def before_stop(text: str, stops: Sequence[str]) -> str:

@@ -4,9 +4,11 @@ transformers' tokenizer classes override parts of tokenizer.json, so the same pa
 overridden here.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib import import_module
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 from shiftright.checkpoint.folder import damaged
 from shiftright.errors import ShiftrightError
 
+BYTE_PIECE = re.compile("<0x[0-9A-F]{2}>")
 _PLAIN_BYTE_LEVEL = ("GPT2", "Bart", "Roberta")
 _BART_SPECIALS = ["<s>", "</s>", "<pad>", "<unk>", "<mask>"]
 
@@ -30,7 +33,18 @@ class Pipeline:
         return list(self.tokenizer.encode(text, add_special_tokens=special_tokens).ids)
 
     def decode(self, token_ids: Sequence[int]) -> str:
-        return str(self.tokenizer.decode(list(token_ids), skip_special_tokens=True))
+        text = str(self.tokenizer.decode(list(token_ids), skip_special_tokens=True))
+        if "\ufffd" not in text or self.id_of("<0x80>", target=True) is None:
+            return text
+        # With byte fallback, the library lets one bad byte spoil the whole run of bytes around it.
+        special, parts = self.special_pieces(), []
+        pieces = [p for token in token_ids if (p := self.piece(token, True)) and p not in special]
+        for are_bytes, run in groupby(pieces, lambda piece: bool(BYTE_PIECE.fullmatch(piece))):
+            if are_bytes:
+                parts.append(bytes.fromhex("".join(p[3:5] for p in run)).decode(errors="replace"))
+            else:
+                parts += run
+        return str(self.tokenizer.decoder.decode(parts))
 
     def id_of(self, piece: str, target: bool) -> int | None:
         return self.tokenizer.token_to_id(piece)

@@ -1,6 +1,5 @@
 """The bytes that each token adds to a text, for rules about words rather than tokens."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
+from shiftright.text.pipelines import BYTE_PIECE
 from shiftright.text.tokenizer import Tokenizer
 
 # Byte-level tokenizers show the printable bytes as themselves and number the rest from 256 on.
@@ -70,6 +70,6 @@ class Spelling:
     def _spell(self, piece: str) -> bytes:
         if self.byte_level and all(character in _BYTE_OF for character in piece):
             return bytes(_BYTE_OF[character] for character in piece)
-        if len(piece) == 6 and re.fullmatch("<0x[0-9A-F]{2}>", piece):
+        if BYTE_PIECE.fullmatch(piece):
             return bytes.fromhex(piece[3:5])
         return piece.replace("▁", " ").encode()
