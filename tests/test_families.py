@@ -7,12 +7,13 @@ import pytest
 import torch
 import transformers
 from checkpoints import Reference, reference, tiny_folder
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from layouts import ENGLISH, GERMAN, LAYOUTS, NLLB_CODES, layout_folder, with_layout
 
 import shiftright
 from shiftright import ShiftrightError, ShiftrightWarning
+from shiftright.checkpoint.settings import read_settings
 from shiftright.text import language_tokens
 from shiftright.translation.codes import closest, english_name
 from shiftright.translation.languages import opus_model
@@ -25,6 +26,7 @@ texts = st.lists(st.sampled_from(_WORDS + _ODD * 3), max_size=9).map("".join)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@settings(max_examples=200)
 @given(texts)
 def test_text_becomes_the_same_ids(layout, text):
     ours, theirs = with_layout(layout).tokenizer, reference(layout_folder(layout)).tokenizer
@@ -34,12 +36,15 @@ def test_text_becomes_the_same_ids(layout, text):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@settings(max_examples=200)
 @given(st.data())
 def test_ids_become_the_same_text(layout, data):
     model, theirs = with_layout(layout), reference(layout_folder(layout)).tokenizer
     ids = data.draw(st.lists(st.integers(0, model.spec.decoder.vocabulary - 1), max_size=12))
     expected = theirs.decode(ids, skip_special_tokens=True)
     assume(layout != "llama2" or "\ufffd" not in expected)  # see the next test
+    if layout in ("mbart", "mbart50"):  # as SentencePiece reads them, without outer spaces
+        expected = expected.strip()
     assert model.tokenizer.decode(ids) == expected
 
 
@@ -246,12 +251,12 @@ assistant_confidence_threshold assistant_early_exit assistant_lookbehind assista
     ],
 )
 def test_every_generation_setting_is_honoured_or_refused(tmp_path, name):
-    def settings(value):
+    def read(value):
         (tmp_path / "generation_config.json").write_text(json.dumps({name: value}))
-        return shiftright.checkpoint.settings.read_settings(tmp_path, {})
+        return read_settings(tmp_path, {})
 
     try:
-        outcome = "ignored" if settings(7) == settings(None) else "honoured"
+        outcome = "ignored" if read(7) == read(None) else "honoured"
     except ShiftrightError as error:
         outcome = "refused" if name in str(error) else "unexplained"
     assert outcome in ("honoured", "refused")
