@@ -28,7 +28,9 @@ HELD_TO_AVX2 = {
 class Contestant:
     def __init__(self, workload: Workload, engine: str, precision: str, **setup) -> None:
         self.workload, self.engine, self.precision = workload, engine, precision
-        self.workers = setup.get("workers", 1)
+        self.label = engine
+        if workers := setup.get("workers"):
+            self.label += f", {workers} × {setup['threads'] // workers} threads"
         self.rates: list[float] = []
         self.process = subprocess.Popen(
             [sys.executable, Path(__file__).with_name("engines.py")],
@@ -71,28 +73,34 @@ def race(name: str, workload: Workload, precision: str, arguments) -> None:
     threads = arguments.threads
     field = [Contestant(workload, "shiftright", precision, threads=threads)]
     converted = converted_for_ctranslate2(workload.model, precision, arguments.work)
-    for workers in sorted({1, threads if len(workload.calls[0]) > 1 else 1}):
-        setup = {"threads": threads, "workers": workers, "converted": converted}
-        field.append(Contestant(workload, "CTranslate2", precision, **setup))
+    # One worker with all threads, against a worker per thread, or for one input, a lone thread.
+    other = (threads, threads) if len(workload.calls[0]) > 1 else (1, 1)
+    peers = [
+        Contestant(workload, "CTranslate2", precision, converted=converted, workers=w, threads=t)
+        for w, t in sorted({(1, threads), other})
+    ]
+    field += peers
     if precision == "float32" and not arguments.no_transformers:
         field.append(Contestant(workload, "transformers", precision, threads=threads))
     if precision == "int8" and workload.task == "generate" and arguments.gguf:
         setup = {"threads": threads, "converted": str(arguments.gguf)}
         field.append(Contestant(workload, "llama.cpp", precision, **setup))
 
-    for round_number in range(arguments.rounds):
-        for contestant in field:
-            if round_number == 0 or contestant.engine != "transformers":  # it takes minutes
-                contestant.run()
+    for contestant in field:
+        contestant.run()
+    # What takes minutes, or is clearly not CTranslate2's best, runs only once.
+    slow = [one for one in peers if one.rate < 0.85 * max(peer.rate for peer in peers)]
+    again = [one for one in field if one not in slow and one.engine != "transformers"]
+    for contestant in again * (arguments.rounds - 1):
+        contestant.run()
     for contestant in field:
         contestant.process.communicate()
 
     best = {one.engine: one for one in sorted(field, key=lambda one: one.rate)}
     for engine in dict.fromkeys(one.engine for one in field):
         one = best[engine]
-        label = engine if one.workers == 1 else f"{engine}, {one.workers} workers"
         ratio = one.rate / best["CTranslate2"].rate
-        cells = [name, precision, label, f"{one.rate:.0f}", f"{ratio:.2f}"]
+        cells = [name, precision, one.label, f"{one.rate:.0f}", f"{ratio:.2f}"]
         print("|", " | ".join([*cells, f"{one.last['peak']:.0f}", one.bleu]), "|", flush=True)
 
 
