@@ -131,9 +131,11 @@ struct Attention {
       with_count<kQueryTile>(count - q, [&]<int kQueries>() { softmax<kQueries>(q, norms + q); });
 
     for_each_tile([&]<int kQueries>(Tile tile) {
+      // Fewer queries take more channels at once, so that there are always enough independent sums.
+      constexpr int kFitting = kScoreSums / (kQueries == 3 ? 4 : kQueries);
+      constexpr int kVectors = kFitting * kLanes <= 64 ? kFitting : 64 / kLanes;
       int channel = 0;
-      for (; channel + kTileVectors * kLanes <= size(); channel += kTileVectors * kLanes)
-        mix<kQueries, kTileVectors>(tile, channel);
+      for (; channel + kVectors * kLanes <= size(); channel += kVectors * kLanes) mix<kQueries, kVectors>(tile, channel);
       for (; channel < size(); channel += kLanes) mix<kQueries, 1>(tile, channel);
     });
     for (int q = 0; q < count; ++q)
