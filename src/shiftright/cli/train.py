@@ -79,6 +79,9 @@ class RecipeFlags:
     dropout: Annotated[float | None, _learning(help="Raise it if the model overfits.")] = None
     dropout_epochs: Annotated[int | None, _learning(help="Dropout grows over this many.")] = None
     label_smoothing: Annotated[float | None, _learning(help="From 0 to below 1.")] = None
+    shortlist: Annotated[
+        int | None, _learning(help="Score a sample of this many tokens per batch; 0 for all.")
+    ] = None
     average: Annotated[
         float | None, _learning(help="Average the weights over about this share of the run.")
     ] = None

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shiftright.errors import ShiftrightError
 
@@ -13,6 +14,7 @@ Example = tuple[list[int], list[int]]  # the source's ids, and the labels
 
 _TOKENS, _LENGTHS = "tokens.int32", "lengths.int32"
 _ID_BYTES = 4
+_COUNTED_BATCHES = 300
 
 
 def write_corpus(examples: Iterable[Example], folder: Path) -> int:
@@ -60,6 +62,14 @@ class Corpus:
 
     def target_tokens(self, number: int) -> int:
         return int(self._lengths[self._pairs(number), 1].sum())
+
+    def labels_per_batch(self, vocabulary: int) -> NDArray[np.float64]:
+        """How often each token is a label, on average over the first batches."""
+        numbers = range(min(self.batches_per_epoch, _COUNTED_BATCHES))
+        counts = np.zeros(vocabulary)
+        for number in numbers:
+            np.add.at(counts, [label for _, labels in self.batch(number) for label in labels], 1)
+        return counts / len(numbers)
 
     def _pairs(self, number: int) -> np.ndarray:
         epoch, index = divmod(number, self.batches_per_epoch)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,16 +13,18 @@ from shiftright.training.muon import Muon
 from shiftright.training.network import Network
 from shiftright.training.processes import Processes
 from shiftright.training.recipe import Recipe
+from shiftright.training.shortlist import Shortlist
 
 
 class Learner:
     def __init__(
-        self, network: Network, start_id: int, recipe: Recipe, processes: Processes
+        self, network: Network, start_id: int, recipe: Recipe, processes: Processes, shortlist: Shortlist | None = None
     ) -> None:
         self.network = network
         self._start_id = start_id
         self._recipe = recipe
         self._processes = processes
+        self._shortlist = shortlist
         self._dropout = Dropout(recipe.seed)
         self._optimizers = _optimizers(network, recipe)
         self._averages = {name: weight.detach().clone() for name, weight in network.learned.items()}
@@ -39,8 +42,11 @@ class Learner:
         total = torch.zeros((), device=self.network.device)
         for number, examples in batches.items():
             self._dropout.begin(number, dropout)
-            smoothing = self._recipe.label_smoothing
-            smoothed, plain = self.network.loss(examples, self._start_id, smoothing, self._dropout)
+            labels = np.concatenate([target for _, target in examples])
+            sample = self._shortlist.sample(number, labels) if self._shortlist else None
+            smoothed, plain = self.network.loss(
+                examples, self._start_id, self._recipe.label_smoothing, self._dropout, sample
+            )
             (smoothed / tokens).backward()  # type: ignore[no-untyped-call]
             total += plain
         gradients = [w.grad for w in self.network.learned.values() if w.grad is not None]

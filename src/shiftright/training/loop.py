@@ -21,6 +21,7 @@ from shiftright.training.network import Network
 from shiftright.training.output import Output
 from shiftright.training.processes import Processes
 from shiftright.training.results import Step, Trained, Validation
+from shiftright.training.shortlist import Shortlist
 from shiftright.training.state import State, write_state
 from shiftright.training.validation import Validator, merit
 
@@ -48,7 +49,11 @@ class Run:
         direction = find_direction(checkpoint, *languages)
         self._corpus = Corpus(output.state, state.recipe.batch_tokens, state.recipe.seed)
         network = Network(checkpoint, processes.device, dtype)
-        self._learner = Learner(network, direction.start_id, state.recipe, processes)
+        shortlist = None
+        if state.recipe.shortlist:
+            counts = self._corpus.labels_per_batch(checkpoint.spec.decoder.vocabulary)
+            shortlist = Shortlist(counts, state.recipe.shortlist, state.recipe.seed)
+        self._learner = Learner(network, direction.start_id, state.recipe, processes, shortlist)
         self._learner.restore(tensors)
         self._validator = None
         if processes.is_first and "validation data" in state.origin:

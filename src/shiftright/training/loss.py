@@ -6,21 +6,32 @@ turned into their gradient in place, and dropped.
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from shiftright.backends.torch.operations import Logits
+from shiftright.training.shortlist import Sample
 
 _CPU_CHUNK_ROWS = 512  # stays in the processor's cache
 _GPU_CHUNK_ROWS = 4096
 _LEAST_PROBABILITY = 1e-37  # bounds the loss that is reported, not the gradient
 
 
-def cross_entropy(logits: Logits, labels: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
+def cross_entropy(
+    logits: Logits, labels: Tensor, smoothing: float, sample: Sample | None = None
+) -> tuple[Tensor, Tensor]:
     """Sums over the labels: the smoothed loss, to differentiate, and the plain one, to report."""
+    hidden, matrix, bias = logits
+    uniform = matrix.new_full([len(matrix)], 1 / len(matrix))  # what the labels are smoothed with
+    if sample is not None:
+        tokens = torch.as_tensor(sample.tokens, device=labels.device)
+        raised = torch.as_tensor(-np.log(sample.chances), dtype=torch.float32).to(labels.device)
+        matrix, labels = matrix.index_select(0, tokens), torch.searchsorted(tokens, labels)
+        bias, uniform = raised if bias is None else bias[tokens] + raised, raised.softmax(0)
     losses: tuple[Tensor, Tensor] = _CrossEntropy.apply(  # type: ignore[no-untyped-call]
-        *logits, labels, smoothing, torch.is_grad_enabled()
+        hidden, matrix, bias, labels, uniform, smoothing, torch.is_grad_enabled()
     )
     return losses
 
@@ -33,16 +44,18 @@ class _CrossEntropy(torch.autograd.Function):
         matrix: Tensor,
         bias: Tensor | None,
         labels: Tensor,
+        uniform: Tensor,
         smoothing: float,
         with_gradients: bool,
     ) -> tuple[Tensor, Tensor]:
-        narrow, mean_row = matrix.to(hidden.dtype), matrix.mean(0)
+        narrow, mean_row = matrix.to(hidden.dtype), uniform @ matrix
+        share = (smoothing * uniform).to(hidden.dtype)
         narrow_bias = None if bias is None else bias.to(hidden.dtype)
         to_hidden, to_matrix = torch.empty_like(hidden), torch.zeros_like(matrix)
         plain = matrix.new_zeros(())
         # The sum of label logit - mean logit: what the uniform loss adds to the plain one.
         margin = -(hidden.float().sum(0) @ mean_row)
-        margin -= 0 if bias is None else bias.mean() * len(labels)
+        margin -= 0 if bias is None else (uniform @ bias) * len(labels)
         step = _CPU_CHUNK_ROWS if hidden.is_cpu else _GPU_CHUNK_ROWS
         for start in range(0, len(labels), step):
             rows = slice(start, start + step)
@@ -56,7 +69,7 @@ class _CrossEntropy(torch.autograd.Function):
                 # d loss / d logits = probabilities - smoothed labels
                 errors = probabilities.scatter_(
                     1, wanted, (of_labels - (1 - smoothing)).to(hidden.dtype)
-                ).sub_(smoothing / len(matrix))
+                ).sub_(share)
                 to_hidden[rows] = errors @ narrow
                 to_matrix += errors.T @ hidden[rows]
         context.save_for_backward(to_hidden, to_matrix)
@@ -67,4 +80,4 @@ class _CrossEntropy(torch.autograd.Function):
     def backward(context: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         # The head's bias is a constant, as it is in transformers.
         to_hidden, to_matrix = context.saved_tensors
-        return to_hidden * scale, to_matrix * scale, None, None, None, None
+        return to_hidden * scale, to_matrix * scale, None, None, None, None, None

@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 _MOMENTUM = 0.95
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # pushes every singular value towards 1
-_ITERATIONS = 5
+# Each a s + b s³ + c s⁵ is the quintic nearest to 1 over the range that the one before leaves
+# (Amsel et al., 2025). Together they take singular values from 0.015 to 1 to within 0.19 of 1.
+_QUINTICS = ((7.8977, -22.849, 16.8329), (3.3562, -2.4239, 0.4724), (2.3716, -1.6827, 0.3964))
+_MARGIN = 1.02  # for rounding
 _ADAM_RMS = 0.2  # updates as large as AdamW's let both share a learning rate (Liu et al., 2025)
 
 
@@ -45,11 +47,18 @@ class Muon(torch.optim.Optimizer):
 
 def orthogonalize(x: Tensor) -> Tensor:
     """For each U S Vᵀ of [matrices, rows, columns], roughly U Vᵀ."""
-    a, b, c = _NEWTON_SCHULZ
     tall = x.shape[1] > x.shape[2]
-    x = x / (x.float().square().sum((1, 2), keepdim=True).sqrt() + 1e-12).to(x.dtype)
-    for _ in range(_ITERATIONS):
+    x = x / _norms(x).to(x.dtype)
+    for index, (a, b, c) in enumerate(_QUINTICS):
         gram = x.mT @ x if tall else x @ x.mT
+        if index == 0:  # the Gram matrix bounds the largest singular value more tightly
+            bound = (_MARGIN * _norms(gram).sqrt()).to(x.dtype)
+            x, gram = x / bound, gram / bound**2
         factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
         x = torch.baddbmm(x, x, factor, beta=a) if tall else torch.baddbmm(x, factor, x, beta=a)
     return x
+
+
+def _norms(x: Tensor) -> Tensor:
+    norms: Tensor = torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True, dtype=torch.float32)
+    return norms + 1e-12

@@ -18,6 +18,7 @@ from shiftright.masks import shift_right
 from shiftright.ops import Batch
 from shiftright.training.corpus import Example
 from shiftright.training.loss import cross_entropy
+from shiftright.training.shortlist import Sample
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
 
@@ -48,6 +49,7 @@ class Network:
         start_id: int,
         smoothing: float = 0.0,
         dropout: Dropout | None = None,
+        sample: Sample | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Teacher forcing: the smoothed and the plain cross-entropy, summed over target tokens."""
         sources = self._batch([source for source, _ in examples])
@@ -56,7 +58,7 @@ class Network:
         memories = self._decoder.remember(ops, self._encoder(ops))
         ops = TorchOps(targets, self.device, self.dtype, sources, dropout)
         labels = ops.indices(np.concatenate([target for _, target in examples]))
-        return cross_entropy(self._decoder(ops, memories), labels, smoothing)
+        return cross_entropy(self._decoder(ops, memories), labels, smoothing, sample)
 
     def save(self, folder: Path) -> None:
         """Writes model.safetensors. Tied tables are stored where the opened file had them."""

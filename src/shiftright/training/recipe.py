@@ -42,6 +42,7 @@ class Recipe:
     dropout: float | None = 0.1  # None keeps a checkpoint's own
     dropout_epochs: int = 0  # over which dropout grows from nothing
     label_smoothing: float = 0.1
+    shortlist: int = 0  # tokens that a batch scores; 0 for the whole vocabulary
     average: float = 0.05
     # Checks along the way.
     valid_every: int | None = None  # None: after each tenth of the budget
@@ -54,10 +55,10 @@ PRESETS = {
     "base": Recipe(),
     "tiny": Recipe(
         vocabulary=6000,
-        width=192,
-        feed_forward=512,
-        heads=4,
-        encoder_layers=4,
+        width=160,
+        feed_forward=384,
+        heads=5,
+        encoder_layers=3,
         decoder_layers=3,
         norm_first=True,
         minutes=15,
@@ -65,13 +66,14 @@ PRESETS = {
         batch_tokens=2048,
         accumulate=1,
         optimizer="muon",
-        learning_rate=4e-3,
+        learning_rate=5e-3,
         schedule="linear",
         warmup_steps=100,
         weight_decay=0.1,
         clip=1.0,
         dropout=0.25,
-        dropout_epochs=8,
+        dropout_epochs=16,
+        shortlist=1536,
         average=0.1,
     ),
     "fine-tune": Recipe(
@@ -112,6 +114,7 @@ _WHOLE = {
     "seed": (0, 2**63 - 1),
     "warmup_steps": (0, 10**12),
     "dropout_epochs": (0, 10**6),
+    "shortlist": (0, 1_000_000),
     "valid_every": (1, 10**12),
     "valid_pairs": (1, 10**6),
     "save_every": (1, 10**12),
