@@ -13,7 +13,9 @@ from checkpoints import Reference, assert_decodes_like, text_of, tiny_folder
 from toy import toy_pairs, write_pairs
 
 import shiftright
+from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.training.corpus import Corpus
+from shiftright.training.direction import find_direction
 
 WORDS = [(text_of([i, i + 1]), text_of([i + 20])) for i in range(4, 12)]
 
@@ -21,13 +23,12 @@ WORDS = [(text_of([i, i + 1]), text_of([i + 20])) for i in range(4, 12)]
 def fine_tune(model, tmp_path, pairs, **settings):
     data = write_pairs(tmp_path / "pairs.tsv", pairs)
     settings = {"steps": 8, "valid_every": 8, "learning_rate": 0.003, "threads": 1} | settings
+    settings = {"source_language": "en", "target_language": "de"} | settings
     return shiftright.train(
         data=data,
         valid_data=data,
         model=model,
         output=tmp_path / "tuned",
-        source_language="en",
-        target_language="de",
         precision="float32",
         **settings,
     )
@@ -75,13 +76,70 @@ def test_tables_that_a_file_repeats_stay_tied(tmp_path):
     assert_same_in_transformers(result.folder)
 
 
-def test_sources_get_the_prefix_that_translation_adds(tmp_path):
-    folder = shutil.copytree(tiny_folder("t5"), tmp_path / "original")
-    config = json.loads((folder / "config.json").read_text())
-    config["task_specific_params"] = {"translation_en_to_de": {"prefix": "w50 "}}
-    (folder / "config.json").write_text(json.dumps(config))
+def changed(name, tmp_path, file="config.json", **values):
+    folder = shutil.copytree(tiny_folder(name), tmp_path / "original")
+    (folder / file).write_text(json.dumps(json.loads((folder / file).read_text()) | values))
+    return folder
+
+
+def trained_and_translated(folder, tmp_path, source, target):
+    """The one example that training saw, after checking that translation starts the same way."""
+    languages = {"source_language": source, "target_language": target}
+    result = fine_tune(folder, tmp_path, WORDS[:1], steps=1, **languages)
+    [(ids, labels)] = stored_examples(result)
+    start_id = find_direction(open_checkpoint(result.folder), source, target).start_id
+    generator = shiftright.load(result.folder, threads=1).translator(source, target).generator
+    job = generator.prepare(WORDS[0][0], "")
+    assert (list(job.source), list(job.prompt)) == (ids, [start_id])
+    assert generator.options.forced_bos_token_id in (None, labels[0])
+    return ids, labels, start_id
+
+
+@pytest.mark.parametrize("languages", [("en", "de"), ("en-GB", "deu"), (None, None)])
+def test_sources_get_the_prefix_that_translation_adds(tmp_path, languages):
+    tasks = {"translation_en_to_de": {"prefix": "w50 "}}
+    folder = changed("t5", tmp_path, task_specific_params=tasks)
+    assert trained_and_translated(folder, tmp_path, *languages)[:2] == ([50, 4, 5, 1], [24, 1])
+
+
+def test_a_new_pair_is_declared_beside_the_old_ones(tmp_path):
+    tasks = {"translation_en_to_zh": {"prefix": "w50 "}}
+    folder = changed("t5", tmp_path, task_specific_params=tasks)
+    trained_and_translated(folder, tmp_path, "pt-BR", "zh-Hant")
+    prefix = "translate Brazilian Portuguese to Traditional Chinese: "
+    config = json.loads((tmp_path / "tuned" / "config.json").read_text())
+    assert config["task_specific_params"] == tasks | {
+        "translation_pt_BR_to_zh_Hant": {"prefix": prefix}
+    }
+
+
+def test_a_summariser_that_learns_to_translate_drops_its_limits_on_length(tmp_path):
+    folder = changed("bart", tmp_path, "generation_config.json", min_length=56, max_length=60)
     result = fine_tune(folder, tmp_path, WORDS[:1], steps=1)
-    assert stored_examples(result) == [([50, 4, 5, 1], [24, 1])]
+    model = shiftright.load(result.folder, threads=1)
+    options = model.translator().generator.options
+    assert (options.min_length, options.max_length) == (0, model.spec.decoder.max_length)
+
+
+@pytest.mark.parametrize(
+    ("family", "kind", "codes", "expected"),
+    [
+        ("m2m_100", "Nllb", ("por_Latn", "zho_Hans", "zho_Hant"), ([50, 4, 5, 1], [52, 24, 1])),
+        ("mbart", "MBart50", ("pt_XX", "zh_CN", "zh_TW"), ([50, 4, 5, 1], [52, 24, 1])),
+        ("mbart", "MBart", ("pt_XX", "zh_CN", "zh_TW"), ([4, 5, 1, 50], [24, 1], 52)),
+    ],
+)
+def test_ordinary_codes_become_language_tokens(tmp_path, family, kind, codes, expected):
+    folder = changed(family, tmp_path, "tokenizer_config.json", tokenizer_class=f"{kind}Tokenizer")
+    text = (folder / "tokenizer.json").read_text()
+    for token, code in enumerate(["eng_Latn", "en_XX", *codes], 48):
+        text = text.replace(f'"w{token}"', f'"{code}"')
+    text = text.replace('"w', '"▁w') if family == "mbart" else text
+    (folder / "tokenizer.json").write_text(text)
+    with pytest.raises(shiftright.ShiftrightError, match=f"to fi. It knows .*{codes[0]}"):
+        fine_tune(folder, tmp_path, WORDS, source_language="pt", target_language="fi")
+    found = trained_and_translated(folder, tmp_path, "pt-BR", "zh-Hant")
+    assert found[: len(expected)] == expected
 
 
 def test_marian_targets_are_split_with_the_target_model(tmp_path):

@@ -21,10 +21,11 @@ from shiftright.ops import AttentionSite
 from shiftright.spec import AttentionSpec
 from shiftright.training.learner import Learner
 from shiftright.training.loss import cross_entropy
-from shiftright.training.muon import Muon
+from shiftright.training.muon import Muon, orthogonalize
 from shiftright.training.network import Network
 from shiftright.training.processes import Processes
 from shiftright.training.recipe import Recipe
+from shiftright.training.shortlist import Sample, Shortlist
 
 CPU = torch.device("cpu")
 SEQ2SEQ = [n for n, (kind, _) in CONFIGS.items() if kind.endswith(("t5", "bart", "marian", "100"))]
@@ -144,8 +145,50 @@ def test_dropout_keeps_the_mean_and_depends_only_on_seed_and_batch():
     assert first.mean() == pytest.approx(1, abs=0.02)
 
 
+@pytest.mark.parametrize("shape", [(30, 90), (90, 30)])
+@pytest.mark.parametrize("size", [1e-6, 1e6])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_orthogonalising_keeps_the_singular_vectors_and_evens_the_values(shape, size, dtype):
+    torch.manual_seed(0)
+    u, _, v = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    values = torch.tensor([1, *np.geomspace(0.3, 0.02, 29)]).float()
+    found = orthogonalize((size * u * values @ v).to(dtype)[None])[0].float()
+    torch.testing.assert_close(u.T @ found @ v.T, torch.eye(30), atol=0.25, rtol=0)
+    assert not orthogonalize(torch.zeros(1, *shape, dtype=dtype)).any()
+
+
+def test_a_shortlist_holds_the_labels_and_tokens_come_as_often_as_it_says():
+    draw, frequencies = np.random.default_rng(0), 1 / np.arange(1, 201) ** 1.2
+    frequencies /= frequencies.sum()
+    shortlist, weighted = Shortlist(20 * frequencies, 60, seed=0), np.zeros(200)
+    for batch in range(2000):
+        labels = draw.choice(200, 20, p=frequencies)
+        tokens, chances = shortlist.sample(batch, labels)
+        assert len(tokens) == 60
+        assert set(labels) <= set(tokens)
+        weighted[tokens] += 1 / chances / 2000
+    np.testing.assert_allclose(weighted.reshape(-1, 20).mean(1), 1, atol=0.06)
+    assert shortlist.sample(0, np.arange(100)) is None
+
+
+def test_the_sampled_loss_matches_pytorch():
+    torch.manual_seed(0)
+    hidden, matrix = (torch.randn(rows, 8, requires_grad=True) for rows in (5, 30))
+    tokens, chances = np.array([2, 3, 11, 29]), np.array([1, 0.5, 0.25, 0.1])
+    bias, places = torch.randn(30), torch.tensor([3, 0, 0, 2, 1])
+    stands_for = torch.tensor(1 / chances).float()
+    logits = (hidden @ matrix.T + bias)[:, tokens] + stands_for.log()
+    wanted = 0.7 * functional.one_hot(places) + 0.3 * stands_for / stands_for.sum()
+    expected = functional.cross_entropy(logits, wanted, reduction="sum")
+    labels, sample = torch.tensor(tokens)[places], Sample(tokens, chances)
+    found, _ = cross_entropy(Logits(hidden, matrix, bias), labels, 0.3, sample)
+    torch.testing.assert_close(found, expected)
+    ours, theirs = (torch.autograd.grad(loss, [hidden, matrix]) for loss in (found, expected))
+    torch.testing.assert_close(ours, theirs)
+
+
 @pytest.mark.parametrize("shape", [(12, 40), (40, 12)])
-def test_muon_matches_pytorchs(shape):
+def test_muon_moves_the_way_that_pytorchs_does(shape):
     torch.manual_seed(0)
     start = torch.randn(shape)
     ours, theirs = (start.clone().requires_grad_() for _ in range(2))
@@ -157,7 +200,8 @@ def test_muon_matches_pytorchs(shape):
         for weight, optimizer in zip((ours, theirs), optimizers, strict=True):
             weight.grad, optimizer.param_groups[0]["lr"] = gradient.clone(), 0.1
             optimizer.step()
-    assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()  # theirs rounds to bfloat16
+    # Each leaves the singular values up to 0.3 from 1, in its own way.
+    assert (ours - theirs).norm() < 0.3 * (theirs - start).norm()
 
 
 def test_the_average_follows_the_weights_and_leaves_them_alone():

@@ -58,6 +58,30 @@ def test_a_batch_of_unequal_prompts_decodes_to_the_same_tokens(name, device, opt
     assert found == expected
 
 
+@pytest.mark.parametrize("name", ["t5", "llama"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"min_p": 0.2, "seed": 1},
+        {"typical_p": 0.7, "seed": 2, "top_logprobs": 3},
+        {"logit_bias": {7: 4.0}, "frequency_penalty": 0.8, "repetition_penalty": 1.3},
+        {"num_beams": 3, "renormalize_logits": True, "suppress_tokens": [5, 6]},
+        {"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1.0},
+        {"num_beams": 3, "do_sample": True, "seed": 3},
+        {"num_beams": 3, "force_words": ["w9"], "bad_words": ["w8"]},
+        {"target_prefix": "w9 w10"},
+    ],
+    ids=lambda options: "+".join(options),
+)
+def test_every_kind_of_search_gives_the_same_tokens(name, options):
+    found, expected = (
+        model.generate(text_of(tokens(6)), max_new_tokens=10, **options)
+        for model in (on_torch(name), native(name))
+    )
+    assert found.token_ids == expected.token_ids
+    np.testing.assert_allclose(found.logprobs, expected.logprobs, atol=1e-3)
+
+
 def test_a_prompt_longer_than_one_step_is_scored_alike():
     prompt, target = text_of(tokens(1300)), text_of(tokens(9))
     found, expected = (m.score(prompt, target) for m in (on_torch("llama"), native("llama")))

@@ -73,7 +73,7 @@ def test_headers_quotes_and_keys(tmp_path, contents):
         ({"a_tsv": b"a\tb\nf\xfcnf\tc"}, "line 2 is not valid utf-8"),
         ({"a_tsv": "a\tb\n".encode("utf-16-le")}, "NUL"),
         ({"a_tsv": gzip.compress(b"a\tb\n" * 99)[:-9]}, "cut short"),
-        ({"a_tsv": "a" * 1_100_000}, "longer than"),
+        ({"a_tsv": gzip.compress(b"a" * 20_100_000, 1)}, "longer than"),
         ({"en": "a\rb\r", "de": "c\rd\r"}, "CR alone"),
         ({"a_jsonl": '{"source": "a", "target": 5}'}, "line 1 is not a JSON object"),
         ({"a_jsonl": r'{"source": "a", "target": "\ud800"}'}, "line 1"),

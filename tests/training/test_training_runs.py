@@ -83,6 +83,20 @@ def test_transformers_loads_the_folder_and_decodes_alike(tmp_path, preset):
         assert_decodes_like(ours, theirs, "two six 猫", num_beams=beams, max_new_tokens=8)
 
 
+def test_a_new_model_keeps_the_script_and_territory_of_its_languages(tmp_path):
+    folder = train(
+        tmp_path / "m", steps=1, source_language="pt-BR", target_language="zh-Hant"
+    ).folder
+    model = shiftright.load(folder, threads=1)
+    assert (
+        model.translator("pt-BR", "zh-Hant").language
+        == model.translator("pt", "zh-TW").language
+        == "pt"
+    )
+    with pytest.raises(ShiftrightError, match="does not translate"):
+        model.translator("pt", "zh-CN")
+
+
 def test_the_base_preset_is_the_2017_model(tmp_path):
     recipe = PRESETS["base"]
     write_new_model(tmp_path, recipe, 300, "translation_en_to_de")

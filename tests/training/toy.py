@@ -12,7 +12,7 @@ import shiftright
 ENGLISH = ["one", "two", "three", "four", "five", "six", "seven", "eight"]
 GERMAN = ["eins", "zwei", "drei", "vier", "fünf", "sechs", "sieben", "acht"]
 SMALL = {"width": 16, "feed_forward": 24, "heads": 2, "encoder_layers": 1, "decoder_layers": 1}
-SMALL |= {"batch_tokens": 64, "dropout": 0.2, "dropout_epochs": 0, "threads": 1}
+SMALL |= {"batch_tokens": 64, "dropout": 0.2, "dropout_epochs": 0, "shortlist": 100, "threads": 1}
 
 
 def toy_pairs(count, seed=0):

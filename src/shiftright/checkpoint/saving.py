@@ -2,8 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from safetensors.numpy import save_file
 
 from shiftright.checkpoint.tensors import Array
 from shiftright.families.family import Architecture
+from shiftright.files.writing import replacing
 
 WEIGHTS_FILE = "model.safetensors"
 
@@ -45,32 +45,18 @@ def save_weights(
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Array], metadata: dict[str, str]) -> None:
-    with replacing(path) as temporary:
-        temporary.touch()
-        mode = temporary.stat().st_mode  # the library makes files that only their owner can read
+    with replacing(path) as file:
+        # By name, which needs no copy in memory. The library puts a private file of its own there.
+        arrays = {name: np.asarray(values, order="C") for name, values in tensors.items()}
         try:
-            save_file(
-                {k: np.asarray(v, order="C") for k, v in tensors.items()}, temporary, metadata
-            )
+            save_file(arrays, file.name, metadata)
         except SafetensorError as error:
             raise OSError(None, str(error), str(path)) from None
-        temporary.chmod(mode)
+        with open(file.name, "rb") as written:
+            os.fchmod(written.fileno(), os.fstat(file.fileno()).st_mode)
+            os.fsync(written.fileno())
 
 
 def write_json(path: Path, values: Mapping[str, Any]) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(json.dumps(values, indent=2) + "\n")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a file to write. It takes the place of `path` once it is whole and on the disk."""
-    temporary = path.with_name(f".{path.name}.partial")
-    try:
-        temporary.unlink(missing_ok=True)
-        yield temporary
-        with temporary.open("rb") as file:
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(json.dumps(values, indent=2).encode() + b"\n")

@@ -7,7 +7,6 @@ from typing import Annotated
 
 from typer import Option
 
-from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.cli.flags import DecodingFlags, ModelFlags
 from shiftright.cli.progress import progress_bar
 from shiftright.cli.train import PairFlags
@@ -31,7 +30,6 @@ def evaluate(
     Example: shiftright evaluate -m my-model --source test.en --target test.de --from en --to de
     """
     require("Evaluating", "train", "sacrebleu")
-    from shiftright.training.direction import find_direction
     from shiftright.training.evaluation import perplexity, score_translations
     from shiftright.training.pairs import pair_files
 
@@ -45,7 +43,7 @@ def evaluate(
         raise ShiftrightError(f"{files.paths[0]} holds no pair of sentences. Check the files.")
     sources, references = zip(*texts, strict=True)
     loaded, translations = model.load(), []
-    direction = find_direction(open_checkpoint(model.model, model.revision), *languages)
+    found = perplexity(loaded, texts, *languages)  # first, as it refuses a pair that is too long
     with (
         open_output(output, *files.paths) if output else nullcontext(lambda _: None) as write,
         progress_bar("lines", output_is_file=True) as progress,
@@ -54,8 +52,7 @@ def evaluate(
             translations.append(translation)
             write(translation.replace("\n", " ") + "\n")
             progress(len(translations), len(texts))
-    scores = score_translations(translations, references, direction.target_language)
-    found = perplexity(loaded, direction, texts)
+    scores = score_translations(translations, references, pairs.target_language)
     with open_output(None) as write:
         if json:
             write(json_line({**asdict(scores), "perplexity": found, "pairs": len(texts)}))

@@ -1,11 +1,13 @@
-"""Text from an argument, a file or standard input."""
+"""Text from an argument, a file or standard input. A file may be gzipped."""
 
+import gzip
 import os
 import select
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedReader
+from io import BufferedIOBase
 from pathlib import Path
 
 import webencodings
@@ -14,6 +16,7 @@ from shiftright.errors import ShiftrightError
 from shiftright.inputs import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS
 
 _CHUNK_BYTES = 1 << 16
+_GZIP_MARK = b"\x1f\x8b"
 
 
 class Source:
@@ -98,12 +101,15 @@ class Source:
                     return
 
     @contextmanager
-    def _open(self) -> Iterator[BufferedReader]:
+    def _open(self) -> Iterator[BufferedIOBase]:
         if self._path is None and sys.stdin.isatty():
             print("Type the text, then press Ctrl-D.", file=sys.stderr)
         try:
             with open(self._path or 0, "rb", closefd=self._path is not None) as file:
-                yield file
+                is_gzip = file.peek(2)[:2] == _GZIP_MARK
+                yield gzip.GzipFile(fileobj=file) if is_gzip else file
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise self._error("it is cut short or damaged. Download or copy it again") from None
         except OSError as error:
             raise self._error(str(error.strerror)) from None
 

@@ -1,69 +1,80 @@
-"""What a model is told about the languages: in training, the same as in translation."""
+"""What a model is told about the languages in training: exactly what translation tells it."""
 
-import re
 from dataclasses import dataclass
+from typing import Any
 
 from shiftright.checkpoint.checkpoint import Checkpoint
+from shiftright.checkpoint.settings import Task
 from shiftright.errors import ShiftrightError
 from shiftright.text.tokenizer import Tokenizer
 from shiftright.training.corpus import Example
 from shiftright.training.pairs import Pair
-from shiftright.translation.languages import translation_task
+from shiftright.translation.codes import english_name
+from shiftright.translation.languages import declared_pairs, own_code, translation_task
+
+# A summariser's settings would pad out and reword every translation.
+_PLAIN_DECODING = {
+    "min_length": 0,
+    "min_new_tokens": 0,
+    "no_repeat_ngram_size": 0,
+    "length_penalty": 1.0,
+}
 
 
 @dataclass(frozen=True)
 class Direction:
     tokenizer: Tokenizer
+    task: Task
     start_id: int
-    target_language: str | None
-    prefix: str = ""
-    codes: tuple[str | None, str | None] = (None, None)  # of the model's own language tokens
+    target_code: str | None  # the model's own, if its targets name one
 
     def example(self, pair: Pair) -> Example:
-        source = self.tokenizer.encode(self.prefix + pair[0], language=self.codes[0])
-        labels = self.tokenizer.encode_target(pair[1], language=self.codes[1])
-        if self.codes[1] and self.tokenizer.language_last:
+        task, text = self.task, self.task.prefix + pair[0] + self.task.suffix
+        source = self.tokenizer.encode(text, task.special_tokens, task.source_language)
+        labels = self.tokenizer.encode_target(pair[1], language=self.target_code)
+        if self.target_code and self.tokenizer.language_last:
             *labels, code = labels  # decoding begins with it, and stops at the end token
             labels = labels if code == self.start_id else [code, *labels]
         return source, labels
 
 
 def find_direction(checkpoint: Checkpoint, source: str | None, target: str | None) -> Direction:
-    tokenizer = read_tokenizer(checkpoint)
-    start_id = checkpoint.settings.defaults.get("decoder_start_token_id")
-    if not tokenizer.languages:
-        _, task = translation_task(checkpoint.settings.tasks, tokenizer, source, target)
-        if start_id is None:
-            raise ShiftrightError(
-                "The model names no decoder_start_token_id. Add it to config.json."
-            )
-        return Direction(tokenizer, start_id, target, task.prefix)
-    code = _own_code(target, tokenizer, "--to")
-    if tokenizer.kind == "MBart" or start_id is None:
-        start_id = tokenizer.languages[code]
-    if tokenizer.kind == "Marian":
-        return Direction(tokenizer, start_id, target, f">>{code}<< ")
-    return Direction(
-        tokenizer, start_id, target, "", (_own_code(source, tokenizer, "--from"), code)
-    )
+    tokenizer = _tokenizer(checkpoint)
+    _, task = translation_task(checkpoint.settings.tasks, tokenizer, source, target)
+    start_id = {**checkpoint.settings.defaults, **task.defaults}.get("decoder_start_token_id")
+    if start_id is None:
+        raise ShiftrightError("The model names no decoder_start_token_id. Add it to config.json.")
+    code = own_code(target, tokenizer.languages, "to") if task.source_language else None
+    return Direction(tokenizer, task, start_id, code)
 
 
-def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
-    config = checkpoint.config
-    return Tokenizer(checkpoint.folder, config["model_type"], config.get("tokenizer_class"))
+def tasks_with_pair(checkpoint: Checkpoint, source: str | None, target: str | None) -> Any:
+    """The config's task_specific_params, with a new task unless the model has one that fits."""
+    tasks, tokenizer = checkpoint.config.get("task_specific_params"), _tokenizer(checkpoint)
+    pairs = declared_pairs(checkpoint.settings.tasks)
+    try:
+        translation_task(checkpoint.settings.tasks, tokenizer, source, target)
+        return tasks
+    except ShiftrightError:
+        # A language token cannot be added, and among several pairs a new one needs both names.
+        if tokenizer.languages or (pairs and not (source and target)):
+            raise
+    defaults = checkpoint.settings.defaults
+    task: dict[str, Any] = {k: v for k, v in _PLAIN_DECODING.items() if defaults.get(k, v) != v}
+    if "max_length" in defaults:
+        task["max_length"] = checkpoint.spec.decoder.max_length
+    if source and target and any(other.prefix for other in pairs.values()):  # in T5's words
+        names = [english_name(code) or code for code in (source, target)]
+        task["prefix"] = f"translate {names[0]} to {names[1]}: "
+    kept = {name: tasks[name] for name in checkpoint.settings.tasks} if tasks else {}
+    kept.pop(task_name(None, None), None)  # the languages now have names
+    return kept | {task_name(source, target): task}
 
 
 def task_name(source: str | None, target: str | None) -> str:
-    return f"translation_{_language(source or 'src')}_to_{_language(target or 'tgt')}"
+    return f"translation_{source or 'source'}_to_{target or 'target'}".replace("-", "_")
 
 
-def _language(code: str) -> str:
-    return re.split("[-_]", code.lower())[0]
-
-
-def _own_code(given: str | None, tokenizer: Tokenizer, flag: str) -> str:
-    codes = list(tokenizer.languages)
-    fitting = [given] if given in codes else [code for code in codes if _language(code) == given]
-    if len(fitting) != 1:
-        raise ShiftrightError(f"{flag} must be one of this model's languages: {', '.join(codes)}.")
-    return fitting[0]
+def _tokenizer(checkpoint: Checkpoint) -> Tokenizer:
+    config = checkpoint.config
+    return Tokenizer(checkpoint.folder, config["model_type"], config.get("tokenizer_class"))

@@ -18,7 +18,12 @@ from shiftright.training.shortlist import Shortlist
 
 class Learner:
     def __init__(
-        self, network: Network, start_id: int, recipe: Recipe, processes: Processes, shortlist: Shortlist | None = None
+        self,
+        network: Network,
+        start_id: int,
+        recipe: Recipe,
+        processes: Processes,
+        shortlist: Shortlist | None = None,
     ) -> None:
         self.network = network
         self._start_id = start_id

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
 
-from shiftright.checkpoint.saving import replacing
+from shiftright.files.writing import replacing
 from shiftright.training.results import Step, Validation
 from shiftright.training.state import State
 from shiftright.training.validation import Sample
@@ -54,5 +54,5 @@ def draw_plot(path: Path, state: State) -> None:
     loss.legend()
     for axes in figure.axes:
         axes.grid(alpha=0.3)
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format="png")
+    with replacing(path) as file:
+        figure.savefig(file, format="png")

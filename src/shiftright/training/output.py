@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from shiftright.checkpoint.saving import WEIGHTS_FILE, replacing
+from shiftright.checkpoint.saving import WEIGHTS_FILE
 from shiftright.errors import ShiftrightError
+from shiftright.files.writing import replacing
 
 # Everything of a model but its weights.
 DESCRIPTION_FILES = (
@@ -103,5 +104,8 @@ class Output:
         missing = [name for name in DESCRIPTION_FILES if not (self.folder / name).exists()]
         for name in *missing, WEIGHTS_FILE:
             if (self.candidate / name).exists():
-                with replacing(self.folder / name) as temporary:
-                    shutil.copyfile(self.candidate / name, temporary)
+                with (
+                    (self.candidate / name).open("rb") as old,
+                    replacing(self.folder / name) as new,
+                ):
+                    shutil.copyfileobj(old, new)

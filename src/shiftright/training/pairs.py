@@ -1,25 +1,20 @@
 """Sentence pairs from two aligned files, or from one TSV or JSON Lines file. Any may be gzipped."""
 
-import gzip
 import json
 import os
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import webencodings
-
 from shiftright.errors import ShiftrightError
+from shiftright.files.reading import Source
 
 Pair = tuple[str, str]
 File = str | os.PathLike[str]
 
-MAX_LINE_CHARACTERS = 1_000_000
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 
@@ -111,16 +106,15 @@ def pair_files(
         raise ShiftrightError(
             f"Give both {flag}source and {flag}target, or one TSV or JSON Lines file as {flag}data."
         )
-    if not isinstance(encoding, str) or webencodings.lookup(encoding) is None:
-        raise ShiftrightError(
-            f"Unknown encoding {encoding!r}. Try a name such as windows-1252 or utf-16le."
-        )
     for file in named:
         if not isinstance(file, str | os.PathLike):
             raise ShiftrightError(f"Name each file by its path, not by a {type(file).__name__}.")
-        if not os.path.exists(os.path.expanduser(file)):
-            raise ShiftrightError(f"There is no file {file}. Check the path.")
-    return PairFiles(tuple(Path(file).expanduser() for file in named), encoding, languages)
+    paths = tuple(Path(file).expanduser() for file in named)
+    if paths == (Path("-"),) * 2:
+        raise ShiftrightError(f"Only one of {flag}source and {flag}target can be standard input.")
+    for path in paths:
+        Source(None, path, str(encoding))  # checks the path and the encoding
+    return PairFiles(paths, encoding, languages)
 
 
 def _unquoted(cell: str) -> str:
@@ -148,41 +142,10 @@ def _translation(record: Any) -> Any:
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
     """Only LF ends a line. Splitting at CR or U+2028 too would shift one side against the other."""
-    decoder = webencodings.IncrementalDecoder(encoding, errors="strict")
-    advice = "If it is text, name its encoding, as in --encoding windows-1252 or utf-16le"
-    unfinished, count = "", 0
-    for data in _chunks(path):
-        try:
-            chunk = decoder.decode(data, final=not data)
-        except UnicodeDecodeError as error:
-            line = count + error.object[: error.start].count(b"\n") + 1
-            cause = f"line {line} is not valid {decoder.encoding.name}. {advice}"
-            raise _unreadable(path, cause) from None
-        if "\0" in chunk:
-            raise _unreadable(path, f"it holds NUL characters. {advice}")
-        *lines, unfinished = (unfinished + chunk).split("\n")
-        count += len(lines)
-        yield from lines
-        if len(unfinished) > MAX_LINE_CHARACTERS:
-            cause = f"line {count + 1} is longer than {MAX_LINE_CHARACTERS:,} characters"
-            raise _unreadable(path, f"{cause}. Put one sentence on each line")
-    if not count and "\r" in unfinished.strip():
-        raise _unreadable(path, "its lines end with CR alone. Save it with LF or CRLF line ends")
-    if unfinished:
-        yield unfinished
-
-
-def _chunks(path: Path) -> Iterator[bytes]:
-    """The file's bytes, and then b""."""
-    try:
-        with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            yield from iter(partial(stream.read, 1 << 16), b"")
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise _unreadable(path, "it is cut short or damaged. Download or copy it again") from None
-    except OSError as error:
-        raise _unreadable(path, str(error.strerror)) from None
-    yield b""
+    for number, line in enumerate(Source(None, path, encoding).lines()):
+        if number == 0 and not line.endswith("\n") and "\r" in line.strip():
+            raise _unreadable(path, "its lines end with CR alone. Save it with LF or CRLF")
+        yield line.removesuffix("\n")
 
 
 def _unreadable(path: Path, cause: str) -> ShiftrightError:

@@ -10,7 +10,7 @@ from shiftright import families
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.checkpoint.saving import write_json
 from shiftright.errors import ShiftrightError
-from shiftright.training.direction import read_tokenizer, task_name
+from shiftright.training.direction import tasks_with_pair
 from shiftright.training.network import Network
 from shiftright.training.output import DESCRIPTION_FILES
 
@@ -33,10 +33,8 @@ def copy_model(
     config["dtype"] = "float32"
     if dropout is not None:
         config["dropout_rate" if config["model_type"] in ("t5", "mt5") else "dropout"] = dropout
-    declares_pairs = any(name.startswith("translation") for name in checkpoint.settings.tasks)
-    if not read_tokenizer(checkpoint).languages and (all(languages) or not declares_pairs):
-        tasks = config.get("task_specific_params") or {}
-        config["task_specific_params"] = {task_name(*languages): {}} | tasks
+    if tasks := tasks_with_pair(checkpoint, *languages):
+        config["task_specific_params"] = tasks
     write_json(folder / "config.json", config)
     # The config's own spec: sinusoids that the file stores rounded must not become weights.
     exact = replace(checkpoint, spec=families.describe(config).spec)

@@ -27,6 +27,9 @@ def write_new_model(folder: Path, recipe: Recipe, vocabulary: int, task: str) ->
     weights = RandomWeights(recipe.seed)
     Encoder(weights, architecture.spec.encoder)
     Decoder(weights, architecture.spec)
+    if recipe.norm_first:
+        # The head is the table of embeddings, so the first guess would be the token just read.
+        weights.values["decoder.final_norm.weight"][1::2] = -1
     save_weights(folder, architecture, weights.values, {"encoder.tokens": ["shared"]})
     write_json(folder / "config.json", config)
     # Without a max_length, transformers stops after 20 tokens.

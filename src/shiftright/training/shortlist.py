@@ -20,7 +20,7 @@ class Sample(NamedTuple):
 
 class Shortlist:
     def __init__(self, per_batch: NDArray[np.float64], size: int, seed: int) -> None:
-        """`per_batch` says how often each token of the vocabulary is a label in an average batch."""
+        """`per_batch` says how often each token is a label in an average batch."""
         self._absent = np.exp(-per_batch)  # the chance that a batch has no such label
         self._weights = (per_batch + _UNSEEN * per_batch[per_batch > 0].min()) ** _FLATTENING
         self._size = size

@@ -42,7 +42,7 @@ class Validator:
         sizes = sum(max(map(len, example)) for example in self._examples)
         self._batches = min(math.ceil(sizes / recipe.batch_tokens), len(self._examples))
         references = [[target for _, target in self._pairs]]
-        tokenize = bleu_tokenizer(direction.target_language)
+        tokenize = bleu_tokenizer(self._languages[1])
         self._bleu = BLEU(tokenize=tokenize, references=references, force=True)
 
     def loss(self, network: Network) -> float:

@@ -79,7 +79,7 @@ def _by_declared_task(
         problem = "Name the languages." if fitting else f"This model does not translate {asked}."
         offered = ", ".join(f"{pair[0]} to {pair[1]}" for pair in pairs)
         raise ShiftrightError(f"{problem} It translates {offered}.")
-    return fitting[0][0], pairs[fitting[0]]
+    return short_code(fitting[0][0]), pairs[fitting[0]]
 
 
 def _by_language_tokens(

@@ -11,7 +11,7 @@ from shiftright.backends.torch.weights import TorchWeights
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.errors import ShiftrightError
 from shiftright.ops import Batch
-from shiftright.queries import Answer, Best, Everything, Given, Query
+from shiftright.queries import Answer, Query, row_count
 from shiftright.search.answers import answer
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
@@ -46,19 +46,8 @@ class TorchBackend:
             self._past.link(batch)
             ops = CachedOps(batch, self._past, self._memory)
             logits = self._decoder(ops, self._memories).compute().cpu()
-        parts = logits.split([_rows(query) for query in queries]) if queries else []
+        parts = logits.split([row_count(query) for query in queries]) if queries else []
         return [answer(query, part.numpy()) for query, part in zip(queries, parts, strict=True)]
-
-
-def _rows(query: Query) -> int:
-    match query:
-        case Best():
-            return len(query.totals)
-        case Given():
-            return len(query.tokens)
-        case Everything():
-            return len(query.out)
-    return 1
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from shiftright.ops import AttentionSite
 
 Indices = NDArray[np.int64]
 EMPTY = -1
-_COLUMN_MULTIPLE = 16  # whole vectors for the softmax, and fewer shapes to compile kernels for
+_SHORT_ROW = 128
+_COLUMN_MULTIPLE = 8  # whole vectors for the softmax, and fewer shapes to compile kernels for
 
 
 class Cells(NamedTuple):
@@ -81,8 +82,9 @@ def attention(
     if (group := spec.heads // spec.key_heads) > 1:
         key, value = key.repeat_interleave(group, 1), value.repeat_interleave(group, 1)
     mask = mask.to(query.dtype)
-    # On a CPU, the fused kernel is many times slower in bfloat16.
-    if dropout or (query.is_cpu and query.dtype == torch.bfloat16):
+    # On a CPU, the fused kernel pays only for long rows of float32.
+    is_fused = not query.is_cpu or (query.dtype == torch.float32 and key.shape[2] > _SHORT_ROW)
+    if dropout or not is_fused:
         weights = ((query * site.scale) @ key.mT).add_(mask).softmax(-1)
         heads = (dropout(weights) if dropout else weights) @ value
     else:
