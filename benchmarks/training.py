@@ -5,6 +5,7 @@
 DATA holds Multi30k's train.en.gz and train.de.gz. Both loops get the tiny preset's sizes, the same
 token ids, tokens per batch, dropout, label smoothing, clipping and fused AdamW. The plain loop's
 batches are grouped by length, so it pads little, and it too keeps freed memory for the next step.
+Two more rows add the parts of the preset that change what is computed.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import random
 import statistics
 import tempfile
 import time
+import warnings
 from dataclasses import replace
 from itertools import count, cycle
 from pathlib import Path
@@ -30,11 +32,12 @@ from shiftright.training.machine import tuned
 from shiftright.training.network import Network
 from shiftright.training.processes import Processes
 from shiftright.training.recipe import PRESETS
+from shiftright.training.shortlist import Shortlist
 from shiftright.training.vocabulary import END_ID, PAD_ID
 from shiftright.transformer.positions import sinusoids
 
 CPU = torch.device("cpu")
-RECIPE = replace(PRESETS["tiny"], optimizer="adamw", learning_rate=1e-3)
+RECIPE = replace(PRESETS["tiny"], optimizer="adamw", learning_rate=1e-3, shortlist=0)
 
 
 class Plain(nn.Module):
@@ -109,8 +112,10 @@ def plain_steps(checkpoint, corpus, dtype):
         yield int((labels != PAD_ID).sum())
 
 
-def our_steps(checkpoint, corpus, dtype):
-    learner = Learner(Network(checkpoint, CPU, dtype), END_ID, RECIPE, Processes(CPU))
+def our_steps(checkpoint, corpus, dtype, recipe=RECIPE):
+    counts = corpus.labels_per_batch(checkpoint.spec.decoder.vocabulary)
+    shortlist = Shortlist(counts, recipe.shortlist, seed=0) if recipe.shortlist else None
+    learner = Learner(Network(checkpoint, CPU, dtype), END_ID, recipe, Processes(CPU), shortlist)
     for number in count():
         tokens = corpus.target_tokens(number)
         learner.find_gradients({number: corpus.batch(number)}, tokens)
@@ -124,6 +129,7 @@ def speed(steps, how_many):
 
 
 def main():
+    warnings.filterwarnings("ignore", "enable_nested_tensor")  # concerns inference only
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--rounds", type=int, default=5)
@@ -135,12 +141,25 @@ def main():
         shiftright.train(*files, output=folder, steps=1, learning_rate=1e-9, quiet=True)
         checkpoint = open_checkpoint(folder)
         corpus = Corpus(Path(folder, "training-state"), RECIPE.batch_tokens, seed=0)
-        print("| Precision | nn.Transformer | shiftright | Ratio |\n|---|---|---|---|")
+        print("| Precision | Loop | Target tokens/s | Ratio |\n|---|---|---|---|")
         for precision in dict.fromkeys(["float32", fastest_precision(CPU)]):
-            loops = [f(checkpoint, corpus, DTYPES[precision]) for f in (plain_steps, our_steps)]
-            rounds = [[speed(one, given.steps) for one in loops] for _ in range(given.rounds + 1)]
-            plain, ours = map(statistics.median, zip(*rounds[1:], strict=True))  # after a warm-up
-            print(f"| {precision} | {plain:,.0f} | {ours:,.0f} | {ours / plain:.2f} |", flush=True)
+            setting = checkpoint, corpus, DTYPES[precision]
+            sampled = replace(RECIPE, shortlist=PRESETS["tiny"].shortlist)
+            loops = {
+                "nn.Transformer": plain_steps(*setting),
+                "shiftright, same settings": our_steps(*setting),
+                "with the shortlist": our_steps(*setting, sampled),
+                "with the shortlist and Muon": our_steps(*setting, PRESETS["tiny"]),
+            }
+            rounds = [
+                [speed(loop, given.steps) for loop in loops.values()]
+                for _ in range(given.rounds + 1)
+            ]
+            speeds = [statistics.median(one[1:]) for one in zip(*rounds, strict=True)]  # warmed up
+            for name, found in zip(loops, speeds, strict=True):
+                print(
+                    f"| {precision} | {name} | {found:,.0f} | {found / speeds[0]:.2f} |", flush=True
+                )
 
 
 if __name__ == "__main__":

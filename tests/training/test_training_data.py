@@ -56,6 +56,7 @@ def test_files_as_people_save_them(tmp_path, encoding, end, pack):
     "contents",
     [
         {"a_tsv": 'Source\tTarget\n"Say ""hi"""\tSag\t\n'},
+        {"a_tsv": '"source"\t"target"\n"Say ""hi"""\t"Sag"\n'},
         {"a_tsv": 'de\ten\nSag\tSay "hi"\n'},
         {"a_jsonl": r'{"id": 1, "translation": {"de": "Sag", "en": "Say \"hi\""}}'},
         {"a_jsonl": r'{"de": "Sag", "en": "Say \"hi\""}'},
@@ -83,6 +84,11 @@ def test_headers_quotes_and_keys(tmp_path, contents):
 def test_faults_are_named(tmp_path, contents, message):
     with pytest.raises(ShiftrightError, match=message):
         read(tmp_path, **contents)
+
+
+def test_a_header_below_a_title_and_quotes_that_are_speech(tmp_path):
+    found = read(tmp_path, a_tsv='Export\t\nde\ten\n"Ja."\t"Yes."\n')
+    assert found == [("Export", ""), ('"Yes."', '"Ja."')]
 
 
 def test_an_encoding_can_be_named(tmp_path):

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ Pair = tuple[str, str]
 File = str | os.PathLike[str]
 
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
+_INSPECTED_ROWS = 100
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -49,7 +50,19 @@ class PairFiles:
             )
 
     def _rows(self) -> Iterator[Pair]:
-        names, order = self._names(), None
+        names, order, rows = self._names(), None, self._cells()
+        first = list(islice(rows, _INSPECTED_ROWS))
+        all_quoted = len(first) > 1 and all(_QUOTED_CELL.fullmatch(c) for row in first for c in row)
+        for cells in chain(first, rows):
+            if order is None and all(cells):  # a title above the header fills one cell
+                header = tuple(cell.strip('"').lower() for cell in cells)
+                order = -1 if header[::-1] in names else 1
+                if header[::order] in names:
+                    continue
+            source, target = (_unquoted(cell, all_quoted) for cell in cells[::order])
+            yield source, target
+
+    def _cells(self) -> Iterator[list[str]]:
         for number, line in self._filled_lines():
             cells = line.split("\t")
             while len(cells) > 2 and not cells[-1].strip():
@@ -60,13 +73,7 @@ class PairFiles:
                     f"line {number} has {len(cells) - 1} tabs. Write a source, one tab and a "
                     "target on each line, or use JSON Lines in a .jsonl file",
                 )
-            if order is None:
-                header = tuple(cell.strip().strip('"').lower() for cell in cells)
-                order = -1 if header[::-1] in names else 1
-                if header[::order] in names:
-                    continue
-            source, target = map(_unquoted, cells[::order])
-            yield source, target
+            yield [cell.strip() for cell in cells]
 
     def _records(self) -> Iterator[Pair]:
         names = self._names()
@@ -117,10 +124,10 @@ def pair_files(
     return PairFiles(paths, encoding, languages)
 
 
-def _unquoted(cell: str) -> str:
-    """Spreadsheets wrap a cell that holds quotes, and double those. Other quotes are text."""
-    match = _QUOTED_CELL.fullmatch(cell.strip())
-    return match[1].replace('""', '"') if match and '""' in match[1] else cell
+def _unquoted(cell: str, all_quoted: bool) -> str:
+    """Spreadsheets wrap every cell, or those with quotes, which they double. Others are text."""
+    match = _QUOTED_CELL.fullmatch(cell)
+    return match[1].replace('""', '"') if match and (all_quoted or '""' in match[1]) else cell
 
 
 def _pair_in(line: str, names: list[Pair]) -> Pair | None:
