@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 from shiftright import Result
+from shiftright.checkpoint.settings import NO_TASK
 from shiftright.options import Options
 from shiftright.translation.translator import Translator
 
@@ -12,7 +13,7 @@ UNKNOWN = "{}<\\`~ŁłÄÖ京都"
 class FakeGenerator:
     """Its tokens are characters, and it hits its length limit past `most` words."""
 
-    options, prefix = Options(), ""
+    options, task = Options(), NO_TASK
 
     def __init__(self, function=str.upper, most=1000):
         self.function, self.most = function, most

@@ -39,7 +39,7 @@ def translate(
         raise ShiftrightError(f"{output_column!r} would be overwritten. Set output_column.")
     # A slip shows here, as itself, and not as the failure of a worker that Ray then restarts.
     loading = {"name": model, "precision": precision, "threads": threads, "revision": revision}
-    load(**loading).translator(source, target, **options)  # type: ignore[arg-type]
+    load(**loading).translator(source, target, **options).check_takes_many()  # type: ignore[arg-type]
     cpus = int(ray.cluster_resources().get("CPU", 1))
     for name, value in ("workers", 1 if workers is None else workers), ("batch_size", batch_size):
         if type(value) is not int or value < 1:

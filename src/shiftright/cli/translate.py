@@ -1,20 +1,47 @@
 """The translate command."""
 
+import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from shiftright import documents
+from shiftright.checkpoint.hub import locate
 from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.cli.progress import progress_bar
 from shiftright.documents.jobs import Job, resuming_beside
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source, without_line_end
 from shiftright.files.writing import is_regular_file, json_line, open_output
+from shiftright.model import Model
+from shiftright.translation.languages import opus_model
 from shiftright.translation.translator import Translator
 
 _FORMAT_HELP = f"{', '.join(documents.FORMATS)}. By default, the input's extension decides."
+_MODEL_HELP = "A hub name or a folder. By default, Helsinki-NLP's OPUS-MT model for the pair."
+
+
+@dataclass(frozen=True)
+class TranslationModelFlags(ModelFlags):
+    model: Annotated[
+        str, Option("--model", "-m", help=_MODEL_HELP, show_default=False, rich_help_panel="Model")
+    ] = ""
+
+    def load_for(self, source: str | None, target: str | None) -> Model:
+        if self.model:
+            return self.load()
+        name = opus_model(source, target)
+        print(f"Using {name}. To choose another model, give --model.", file=sys.stderr)
+        try:
+            locate(name, self.revision)
+        except ShiftrightError as error:
+            raise ShiftrightError(
+                f"{error} Not every pair has an OPUS-MT model. Name another with --model, such as "
+                "--model facebook/nllb-200-distilled-600M, or a folder."
+            ) from None
+        return replace(self, model=name).load()
 
 
 def translate(
@@ -26,7 +53,7 @@ def translate(
     glossary: Annotated[
         Path | None, Option(help="A CSV or TSV file of terms and their translations.")
     ] = None,
-    model: ModelFlags,
+    model: TranslationModelFlags,
     files: FileFlags,
     decoding: DecodingFlags,
 ) -> None:
@@ -39,7 +66,7 @@ def translate(
     terms = documents.read_glossary(glossary, source, target, files.encoding) if glossary else None
 
     def load() -> Translator:
-        return model.load().translator(source, target, terms, **options)
+        return model.load_for(source, target).translator(source, target, terms, **options)
 
     if files.input and files.input.is_dir():
         if files.output is None or files.output == Path("-") or files.json:

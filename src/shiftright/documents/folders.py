@@ -27,6 +27,7 @@ def translate_folder(
     """
     from shiftright.documents.journal import resuming
 
+    translator.check_takes_many()
     root, output = Path(source), Path(destination)
     format = format and checked_format(format)
     Source("", None, encoding)  # checks the encoding's name

@@ -5,6 +5,7 @@ Sentences are found by their content, so the input may be edited between two run
 
 import hashlib
 import json
+import secrets
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -90,6 +91,9 @@ class _Journal:
 
     @cached_property
     def _fingerprint(self) -> str:
-        """Differs with the options, the languages, the weights and the precision."""
+        """Differs with the options, the task's prompt, the weights and the precision."""
         (scores,) = logprobs(self._generator, ["1, 2, 3."], range(5, 13))
-        return repr((self._generator.options, self._generator.prefix, scores))
+        options = self._generator.options
+        # Nothing tells whether a callback is the same as in the last run.
+        unique = secrets.token_hex() if options.logits_callback else ""
+        return repr((options, self._generator.task, scores, unique))

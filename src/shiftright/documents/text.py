@@ -19,7 +19,8 @@ def translated_lines(
     translator: Translator, source: Source, label: str = "Line"
 ) -> Iterator[tuple[str, str]]:
     """Each line with its translation. At a pause in the input, all lines so far come out."""
-    items, number = source.lines_and_pauses(), 1
+    # Options that suit one sentence must see all lines together, to refuse a second.
+    items, number = source.lines() if translator.steering else source.lines_and_pauses(), 1
     for first in filter(None, items):
         lines, copies = tee(filter(None, takewhile(bool, chain([first], items))))
         labelled = (

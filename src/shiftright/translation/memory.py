@@ -4,9 +4,11 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from shiftright.generator import Generator
+from shiftright.options import Options
+from shiftright.results import Result
 
 REMEMBERED_SENTENCES = 4096
 
@@ -14,7 +16,15 @@ REMEMBERED_SENTENCES = 4096
 class Output(NamedTuple):
     text: str  # on one line
     token_ids: Sequence[int]
-    was_cut: bool
+    ending: Literal["end token", "stop string", "limit"]
+
+    @classmethod
+    def of(cls, result: Result, options: Options) -> "Output":
+        text, tokens = " ".join(result.text.split()), result.token_ids
+        if result.finish_reason == "length":
+            return cls(text, tokens, "limit")
+        was_stopped = options.stop and tokens[-1] not in options.eos_token_id
+        return cls(text, tokens, "stop string" if was_stopped else "end token")
 
 
 class Store(Protocol):
@@ -67,9 +77,7 @@ class Orders:
 
     def collect(self, order: Order) -> Output:
         if order.output is None:
-            result = self._generator.result(order.job)
-            text = " ".join(result.text.split())
-            order.output = Output(text, result.token_ids, result.finish_reason == "length")
+            order.output = Output.of(self._generator.result(order.job), self._generator.options)
             order.job = None
             del self._open[order.sentence]
             self._store.put(order.sentence, order.output)
