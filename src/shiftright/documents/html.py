@@ -175,12 +175,27 @@ class _Reader(HTMLParser):
             else Mark(self._text[event.start : stop], event.content, event.name)
             for event, stop in zip(events, ends, strict=False)
         )
+        passage = _with_menu_items_apart(passage)
         if has_words(passage):
             source = self._text[events[0].start : end]
             indent = source[: len(source) - len(source.lstrip(_SPACE))]
             start, line = events[0].start + len(indent), events[0].line + indent.count("\n")
             end = start + len(source.strip(_SPACE))
             self.slots.append(prose_slot(self._text, start, end, line, passage, _written))
+
+
+def _with_menu_items_apart(passage: Passage) -> Passage:
+    """Links with no word between or around them are a menu, and not a sentence."""
+    parts: list[str | Mark] = []
+    in_link = False
+    for part in passage:
+        if isinstance(part, Mark) and part.name == "a":
+            in_link = part.role is Role.OPEN
+            parts += [Mark("", Role.BREAK)] if in_link else []
+        elif not in_link and has_words([part]):
+            return passage
+        parts.append(part)
+    return parts
 
 
 def _flowing(text: str) -> str:

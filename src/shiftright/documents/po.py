@@ -27,6 +27,10 @@ _FOLLOWS = {
 _IGNORED = re.compile(
     r'^\s*(?:"(?:POT?-\w+-Date:|Content-Type:|Plural-Forms:.*INTEGER).*\\n"|#.*|msgstr\[[1-9]\d?\])'
 )
+# Only in a short label. Inside a word, _ makes a name and & before a capital an abbreviation.
+_ACCESS_KEY = re.compile(
+    r"(?=.{,40}\Z)([^\W_][A-Za-z ]*?|)((?<!\w)[&_]|&(?=[a-z]))([A-Za-z][A-Za-z ]*[.…:?]*)"
+)
 _CHARSET = re.compile(r"Content-Type:[^\r\n]{0,80}charset=(?!utf-?8)([\w.:-]+)", re.IGNORECASE)
 
 
@@ -91,8 +95,9 @@ def _entry_slots(message: Message, catalog: Catalog, lines: list[Line]) -> list[
             break
     line_end = lines[at].line_end
     forms = _plural_forms(catalog) if message.pluralizable else None
-    write = partial(_written, forms=forms, line_end=line_end)
-    passages = [[source] for source in _strings(message.id)]
+    keys = [_access_key(source) for source in _strings(message.id)]
+    write = partial(_written, keys=[key for _, key in keys], forms=forms, line_end=line_end)
+    passages = [[label] for label, _ in keys]
     return [
         *_fuzzy_flag(lines, at),
         Slot(lines[first].start, lines[last].end, at + 1, passages, write),
@@ -126,8 +131,23 @@ def _plural_forms(catalog: Catalog) -> list[int]:
     return [int(form != singular) for form in range(catalog.num_plurals)]
 
 
-def _written(*translations: Passage, forms: list[int] | None, line_end: str) -> str:
-    texts = [escape(joined(translation)) for translation in translations]
+def _access_key(source: str) -> tuple[str, str]:
+    """For a menu's `Save &as` or `_Open`: the plain label, and the sign with its letter."""
+    match = _ACCESS_KEY.fullmatch(source)
+    return (match[1] + match[3], match[2] + match[3][0]) if match else (source, "")
+
+
+def _with_access_key(label: str, key: str) -> str:
+    """On the same letter if the label has it, and else on the first."""
+    places = [rf"\b{key[1:]}", *[key[1:]] * key.startswith("&"), r"\w|$"] if key else []
+    found = next(filter(None, (re.search(place, label, re.IGNORECASE) for place in places)), None)
+    return label[: found.start()] + key[0] + label[found.start() :] if found else label
+
+
+def _written(
+    *translations: Passage, keys: list[str], forms: list[int] | None, line_end: str
+) -> str:
+    texts = list(map(escape, map(_with_access_key, map(joined, translations), keys)))
     if forms is None:
         return f"msgstr {texts[0]}"
     return line_end.join(f"msgstr[{index}] {texts[form]}" for index, form in enumerate(forms))

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 from shiftright.generator import Generator
-from shiftright.options import Options
 from shiftright.results import Result
 
 REMEMBERED_SENTENCES = 4096
@@ -16,15 +15,17 @@ REMEMBERED_SENTENCES = 4096
 class Output(NamedTuple):
     text: str  # on one line
     token_ids: Sequence[int]
-    ending: Literal["end token", "stop string", "limit"]
+    ending: Literal["end token", "line break", "stop string", "limit"]
 
     @classmethod
-    def of(cls, result: Result, options: Options) -> "Output":
-        text, tokens = " ".join(result.text.split()), result.token_ids
+    def of(cls, result: Result, generator: Generator) -> "Output":
+        text, tokens, options = " ".join(result.text.split()), result.token_ids, generator.options
         if result.finish_reason == "length":
             return cls(text, tokens, "limit")
-        was_stopped = options.stop and tokens[-1] not in options.eos_token_id
-        return cls(text, tokens, "stop string" if was_stopped else "end token")
+        if not options.stop or tokens[-1] in options.eos_token_id:
+            return cls(text, tokens, "end token")
+        is_line_end = "\n" in generator.tokenizer.decode(tokens[-1:])
+        return cls(text, tokens, "line break" if is_line_end else "stop string")
 
 
 class Store(Protocol):
@@ -77,7 +78,7 @@ class Orders:
 
     def collect(self, order: Order) -> Output:
         if order.output is None:
-            order.output = Output.of(self._generator.result(order.job), self._generator.options)
+            order.output = Output.of(self._generator.result(order.job), self._generator)
             order.job = None
             del self._open[order.sentence]
             self._store.put(order.sentence, order.output)

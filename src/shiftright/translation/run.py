@@ -148,6 +148,8 @@ class Run:
         options, is_cut = self._generator.options, self._wanted_cut(output)
         if output.ending == "limit" and not is_cut:
             return "hits the length limit"
+        if output.ending == "line break" and output.text.endswith(":") and ":" not in draft.text:
+            return "is only announced"
         # A minimum length pads each half as much as the whole, so halves would be no cure.
         if is_cut or options.min_new_tokens or options.min_length > 1:
             return None if output.text else "is empty"

@@ -50,7 +50,7 @@ class SteeredRun(Run):
         sentence, label = piece.sentence, piece.label
         for draft in self._drafts(sentence):
             result = self._result(draft, piece)
-            output = Output.of(result, self._generator.options)
+            output = Output.of(result, self._generator)
             if output.text and (restored := self._restored(draft, output)):
                 if result.missing_words:
                     words = ", ".join(map(repr, result.missing_words))

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from shiftright.errors import ShiftrightWarning
 from shiftright.generator import Generator
@@ -30,6 +31,10 @@ class Translator:
         glossary: Mapping[str, str] | None = None,
     ) -> None:
         """Without `retry`, the length limit is the caller's own, and an output may end at it."""
+        if generator.task.suffix and not (generator.options.regex or generator.options.json_schema):
+            # A sentence has one line. What a chat model adds after that is commentary.
+            options = replace(generator.options, stop=(*generator.options.stop, "\n"))
+            generator = replace(generator, options=options)
         self.generator = generator
         self.language = language
         self.retry = retry
