@@ -7,11 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 
 import pytest
-from fake_translation import FakeGenerator, backwards, unchanged
+from fake_translation import FakeGenerator, backwards, fake_translator, unchanged
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shiftright import ShiftrightError, ShiftrightWarning
+from shiftright.options import Options
 from shiftright.translation import memory
 from shiftright.translation.sentences import split_sentences
 from shiftright.translation.translator import Translator
@@ -116,6 +117,14 @@ def test_a_faulty_output_is_redone_in_smaller_pieces(spoil):
         translate(text, FakeGenerator(lambda s: spoil(s) if s == text else s.upper()))
         == text.upper()
     )
+
+
+def test_a_chat_models_announcement_does_not_pass_for_the_translation():
+    translator, reports = fake_translator(lambda sentence: "Here it is:"), []
+    translator.generator.options = Options(stop=("\n",))
+    translator.generator.tokenizer.decode = lambda ids: "\n"
+    assert list(translator.reporting_to(reports.append).translate([("Go", "Line 1")])) == ["Go"]
+    assert reports == ["Line 1: 'Go' is unchanged, because its translation is only announced."]
 
 
 def test_a_language_that_is_simply_shorter_keeps_its_sentences_whole():

@@ -1,5 +1,7 @@
 """Files, folders, resuming and glossary files, over a stand-in for the model."""
 
+from dataclasses import replace
+
 import pytest
 from fake_translation import fake_translator
 
@@ -58,12 +60,15 @@ def test_an_interrupted_file_resumes_even_after_an_edit(tmp_path, name):
     assert paths[1].read_text() == "NEW\n\nTWO\n\nTHREE\n"
 
 
-def test_work_for_another_language_is_not_reused(tmp_path):
+@pytest.mark.parametrize(
+    "change", [{"prefix": "to French: "}, {"suffix": "<|assistant|>"}, {"source_language": "fr"}]
+)
+def test_work_for_another_task_is_not_reused(tmp_path, change):
     make(tmp_path, {"in": b"one\ntwo\n"})
     with pytest.raises(KeyboardInterrupt):
         translate_file(failing_at("two"), tmp_path / "in", tmp_path / "out")
     other = fake_translator(str.title)
-    other.generator.prefix = "to French: "
+    other.generator.task = replace(other.generator.task, **change)
     translate_file(other, tmp_path / "in", tmp_path / "out")
     assert (tmp_path / "out").read_text() == "One\nTwo\n"
 

@@ -209,6 +209,8 @@ def test_what_is_translated_and_what_is_left(format, text, expected):
     ("format", "text", "sentences"),
     [
         ("html", "<p>The <a>red\n<b>ship</b></a> sails.<li>Go", ["The red ship sails.", "Go"]),
+        ("html", "<nav><a>Our shop</a> | <a><b>About</b> us</a></nav>", ["Our shop", "About us"]),
+        ("html", "<a>Ann</a> met <a>Bob</a>", ["Ann met Bob"]),
         ("markdown", "> The *red\n> ship* sails.", ["The red ship sails."]),
         ("srt", "1\n0:0:1,0 --> 0:0:2,0\n-Are you\nsure\n-Not yet", ["Are you sure", "Not yet"]),
         ("vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\n<v A>Go\non\n<v B>No", ["Go on", "No"]),
@@ -318,6 +320,22 @@ def test_a_catalogue_gains_only_its_missing_translations(fields, line_end):
             entry.msgstr = entry.msgid
             entry.flags = ["fuzzy", *(flag for flag in entry.flags if flag != "fuzzy")]
     assert str(after) == str(before)
+
+
+@pytest.mark.parametrize(
+    ("source", "read", "output", "expected"),
+    [
+        ("_Open file...", "Open file...", "Datei laden...", "_Datei laden..."),
+        ("Save &as", "Save as", "Speichern als", "Speichern &als"),
+        ("E&xit", "Exit", "Text zu", "Te&xt zu"),
+        ("Fish & chips", "Fish & chips", "Fisch & Chips", "Fisch & Chips"),
+        ("Ask R&D", "Ask R&D", "Frag R&D", "Frag R&D"),
+    ],
+)
+def test_a_menu_label_keeps_its_access_key(source, read, output, expected):
+    text = f'msgid "{source}"\nmsgstr ""\n'
+    (entry,) = polib.pofile(translate(text, "po", {read: output}.__getitem__))
+    assert entry.msgstr == expected
 
 
 @pytest.mark.parametrize(
