@@ -187,14 +187,15 @@ class _Reader(HTMLParser):
 def _with_menu_items_apart(passage: Passage) -> Passage:
     """Links with no word between or around them are a menu, and not a sentence."""
     parts: list[str | Mark] = []
-    in_link = False
+    in_link, apart = False, Mark("", Role.BREAK)
     for part in passage:
         if isinstance(part, Mark) and part.name == "a":
             in_link = part.role is Role.OPEN
-            parts += [Mark("", Role.BREAK)] if in_link else []
-        elif not in_link and has_words([part]):
+            parts += [apart, part] if in_link else [part, apart]
+        elif in_link or not has_words([part]):
+            parts.append(part)
+        else:
             return passage
-        parts.append(part)
     return parts
 
 

@@ -19,7 +19,7 @@ _NAME = "[A-Za-z0-9]"
 # Every repeat is bounded or starts only at the start of a word, so that a search takes linear time.
 _KINDS = {
     "control": r"\{%[^\n]{0,300}?%\}|\{\{[#/^][^{}\n]{0,200}\}\}|\{\{else\}\}",
-    "comment": r"<!--[^\n]{0,500}?-->",
+    "comment": r"<!--[^\n]{0,500}?-->|\x1b\[[\d;]{0,30}m",  # and a terminal's colour codes
     "tag": r"<(?P<slash>/?)(?P<name>[A-Za-z0-9][\w:.-]{0,50})"
     r"""(?:[\s=](?:[^<>"\n]|"[^"\n]{0,2000}"){0,500})?/?>""",
     "positional": r"%[-+#0]{0,3}(?:\d{1,3}|\*)?(?:\.(?:\d{1,3}|\*))?"
