@@ -87,12 +87,13 @@ def glossary(model: shiftright.Model, corpus: Corpus, data: Path) -> None:
 
 
 def speed(model: shiftright.Model, corpus: Corpus, data: Path) -> None:
+    """On the first 504 lines."""
     seconds = dict.fromkeys([unprotected, protected], 0.0)
     protected(model, corpus.english[:20])
-    for turn, start in enumerate(range(0, len(corpus.english), 252)):
+    for turn, start in enumerate(range(0, 504, 126)):
         for translate in list(seconds)[:: -1 if turn % 2 else 1]:  # the machine's speed drifts
             began = time.perf_counter()
-            translate(model, corpus.english[start : start + 252])
+            translate(model, corpus.english[start : start + 126])
             seconds[translate] += time.perf_counter() - began
     for translate, spent in seconds.items():
         print(f"{translate.__name__}: {spent:.1f} s")
@@ -103,7 +104,7 @@ def scaling(model: None, corpus: Corpus, data: Path) -> None:
     words = sorted({w for line in corpus.english for w in re.findall(r"\b[a-z]{4,9}\b", line)})
     command = [sys.executable, "-m", "shiftright", "translate", "-m", T5, "--precision", "int8"]
     command += ["--from", "en", "--to", "de", "--num-beams", "1", "-i", "in.txt", "-o", "out.txt"]
-    for count in 1, 5_000, 50_000:
+    for count in 1, 1_000, 10_000:
         with tempfile.TemporaryDirectory() as folder:
             lines = (f"The {words[n % 997]} is {n // 997}.\n" for n in range(count))
             Path(folder, "in.txt").write_text("".join(lines))

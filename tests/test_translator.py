@@ -201,7 +201,8 @@ SPANS = [
         "--dry-run",
     ],
     *["`ls -l`", "``a ` b``", "{{ a.b | c }}", "{n, plural, one {# x} other {# y}}", "{% if a %}"],
-    *["<br/>", '<img alt="a > b">', "<!-- a note -->", "@ann", "C:\\temp\\a", "\\n"],
+    *["<br/>", '<img alt="a > b">', "<!-- a note -->", "@ann", "C:\\temp\\a", "\\n", "\x1b[1;32m"],
+    "<|im_end|>",
 ]
 MODELS = {
     "backwards": backwards,

@@ -2,13 +2,12 @@
 
 import html
 import os
-import secrets
 from pathlib import Path
 
-from shiftright.errors import ShiftrightError
 from shiftright.explain.html_page import render_page
 from shiftright.explain.table import render_table
 from shiftright.explain.trace import Trace
+from shiftright.files.writing import open_output
 
 
 class Explanation(Trace):
@@ -28,18 +27,8 @@ class Explanation(Trace):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the page. An existing file is replaced only once the new one is complete."""
-        final = Path(os.path.realpath(path))
-        draft = final.parent / f".shiftright-{secrets.token_hex(6)}.tmp"
-        try:
-            if final.exists() and not final.is_file():
-                raise ShiftrightError(f"Cannot write {path}: it is not a file. Name an HTML file.")
-            try:
-                draft.write_bytes(self.html().encode())
-                draft.replace(final)
-            finally:
-                draft.unlink(missing_ok=True)
-        except OSError as error:
-            raise ShiftrightError(f"Cannot write {path}: {error.strerror}.") from None
+        with open_output(Path(path)) as write:
+            write(self.html())
 
     def __str__(self) -> str:
         return render_table(self)

@@ -49,7 +49,7 @@ def search_tree(
                     winner = len(nodes) if winner is None else winner
             elif (parent, token) in kept:
                 node.status, place_of[kept[parent, token]] = "kept", len(nodes)
-            elif not kept and rank < move.width:
+            elif not kept and rank < move.width and token not in move.end_tokens:
                 node.status = "stopped"
             nodes.append(node)
     while winner is not None:

@@ -32,6 +32,7 @@ class Move(NamedTuple):
 
     group: int
     width: int
+    end_tokens: frozenset[int]
     before: list[Hypothesis]
     weighed: Answer  # best first; its rows index `before`
     kept: list[Hypothesis]
@@ -62,7 +63,7 @@ class Watcher:
             finally:
                 self.moves.append(
                     [
-                        Move(n, g.width, old, g.weighed, g.running, g.finished)
+                        Move(n, g.width, rules.end_tokens, old, g.weighed, g.running, g.finished)
                         for n, g, old in active
                     ]
                 )

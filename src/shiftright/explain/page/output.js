@@ -10,10 +10,10 @@ const SLIDER_WORDS = {
 // The stage that each slider sets, and its heading. A run that has no use for the last two omits them.
 const STAGES = {
   temperature: ["tempered", "softmax at T"],
-  topK: ["afterTopK", "after top-k"],
-  topP: ["afterTopP", "after top-p"],
-  minP: ["afterMinP", "after min-p"],
-  typicalP: ["afterTypicalP", "after typical-p"],
+  topK: ["afterTopK", "after top\u2011k"],
+  topP: ["afterTopP", "after top\u2011p"],
+  minP: ["afterMinP", "after min\u2011p"],
+  typicalP: ["afterTypicalP", "after typical\u2011p"],
 };
 
 /** A row per candidate and one for all other tokens, each with its probability at each stage. */
@@ -113,7 +113,7 @@ function choiceWords(trace, step) {
   const { rank } = step.candidates.find(({ token }) => token.id === step.token.id);
   const name = tokenText(step.token);
   const own = `The model gave it ${chance(Math.exp(step.logprob))}`;
-  const place = rank ? `, in place ${whole(rank + 1)}. ` : ". ";
+  const place = rank ? `, in place ${whole(rank + 1)}${isEdited(step.candidates) ? " after the rules" : ""}. ` : ". ";
   const whatIf = "The sliders show what sampling would have to choose from.";
   return {
     greedy: [`Greedy decoding took the best token${isEdited(step.candidates) ? " after the rules" : ""}, `, name, `. ${own}. ${whatIf}`],
