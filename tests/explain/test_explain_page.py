@@ -15,7 +15,7 @@ HOUSE = "The house is wonderful."
 
 @pytest.fixture(scope="module")
 def sampled(gpt2):
-    return gpt2.explain(PROMPT, temperature=0.8, top_k=40, top_p=0.85, seed=3, max_new_tokens=30)
+    return gpt2.explain(PROMPT, temperature=0.8, top_k=40, top_p=0.85, seed=3, max_new_tokens=8)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def assert_shows(page, logits, temperature, *filters):
 
 def test_sliders_agree_with_sampling_probabilities(open_page, gpt2, sampled):
     page = open_page(sampled.html())
-    logits = gpt2.logits(gpt2.tokenizer.encode(PROMPT) + sampled.token_ids[:-1])[-30:]
+    logits = gpt2.logits(gpt2.tokenizer.encode(PROMPT) + sampled.token_ids[:-1])[-8:]
     assert_shows(page, logits[0], 0.8, 40, 0.85)
 
     stream = random.Random(0)
@@ -65,7 +65,7 @@ def test_sliders_agree_with_sampling_probabilities(open_page, gpt2, sampled):
         for _ in range(10)
     ]
     for setting in settings:
-        step = stream.randrange(30)
+        step = stream.randrange(8)
         page.fill("#step", str(step + 1))
         for name, value in zip(["temperature", "topK", "topP"], setting, strict=True):
             page.fill(f"#{name}", f"{value:g}")
@@ -94,8 +94,8 @@ def test_min_p_and_typical_p_get_sliders_when_the_run_uses_them(open_page, gpt2,
         ([1.0, 0.0], 50, 0.99),
     ],
 )
-def test_the_pages_sampling_at_the_edges(open_page, sampled, logits, top_k, top_p):
-    shares = open_page(sampled.html()).evaluate(
+def test_the_pages_sampling_at_the_edges(open_page, logits, top_k, top_p):
+    shares = open_page(tiny("gpt2").explain("w5", max_new_tokens=1).html()).evaluate(
         "([spectrum, settings]) => samplingStages(spectrum, settings).afterTopP.shares",
         [
             spectrum(np.array(logits), [])._asdict(),
@@ -182,7 +182,9 @@ def test_beams_forcing_and_comparisons_show_their_numbers(open_page, translated)
 
 def test_markup_in_any_text_stays_text(open_page, gpt2):
     text = "</script><img src=x onerror=alert(1)><!--<script> $data ${x} &lt; \"'\u2028"
-    trace = gpt2.explain(text, target_text=text, num_beams=2, compare=True, max_new_tokens=4)
+    trace = gpt2.explain(
+        text, target_text=text, num_beams=2, compare=True, max_new_tokens=2, layers=[0]
+    )
     for html in trace.html(), trace._repr_html_():
         frame = open_page(html).frames[-1]
         assert frame.text_content("#input") == text

@@ -11,6 +11,7 @@ import torch
 from checkpoints import CONFIGS, FAMILIES, VOCABULARY, text_of, tiny, tiny_folder
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from layouts import LAYOUTS, with_layout
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from shiftright import ShiftrightError, sampling
@@ -309,3 +310,27 @@ def test_saving_replaces_a_file_only_with_a_whole_page(tmp_path):
             trace.save(wrong)
     assert [path.name for path in tmp_path.iterdir()] == ["trace.html"]
     assert str(tiny_folder("t5").parent) not in trace.html()
+
+
+@pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "mt5"])  # it has no task
+def test_each_familys_translation_task_is_traced_and_scored(layout):
+    model, text, target = with_layout(layout), "the ferry left", "die Fähre fuhr"
+    options = {"source": "en", "target": "de", "max_new_tokens": 5}
+    trace = model.explain(text, target_text=target, **options)
+    result = model.generate(text, alignments=bool(trace.source), **options)
+    assert (trace.token_ids, trace.alignments) == (result.token_ids, result.alignments)
+    score = model.score(text, target, "en", "de")
+    assert ids(step.label for step in trace.forced) == score.token_ids
+    assert [-step.loss for step in trace.forced] == pytest.approx(score.logprobs, abs=1e-4)
+    assert trace.html()
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_regex_shows_as_bans(beams):
+    model = with_layout("qwen2")
+    options = {"regex": "[a-e]{6}", "num_beams": beams, "do_sample": False}
+    trace = model.explain("the ferry", **options)
+    assert trace.result == model.generate("the ferry", **options)
+    allowed = {one.token.text for one in trace.steps[0].candidates if one.score is not None}
+    assert allowed
+    assert set("".join(allowed)) <= set("abcde")

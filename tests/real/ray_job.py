@@ -15,7 +15,7 @@ def main():
 
     blocks = ray.data.from_items([{"text": line} for line in lines], override_num_blocks=24)
     dataset = shiftright.ray.translate(
-        blocks, sys.argv[1], "en", "de", workers=2, batch_size=10, precision="int8"
+        blocks, sys.argv[1], "en", "de", workers=2, batch_size=5, precision="int8"
     )
     report = {"rows": [], "killed": 0}
     for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):

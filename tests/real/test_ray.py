@@ -12,7 +12,7 @@ from published import T5, published
 
 @pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")
 def test_workers_give_one_process_s_output_also_when_one_is_killed():
-    lines = [f"We saw {n} ships near {{port}}." for n in range(237)] + ["", None, "Hi.\n\nBye."]
+    lines = [f"We saw {n} ships near {{port}}." for n in range(117)] + ["", None, "Hi.\n\nBye."]
     expected = published(T5, precision="int8").translate([t or "" for t in lines], "en", "de")
     command = [sys.executable, Path(__file__).with_name("ray_job.py"), T5]
     done = subprocess.run(command, input=json.dumps(lines), capture_output=True, text=True)

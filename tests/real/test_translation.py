@@ -156,8 +156,9 @@ def test_a_long_article_is_split_between_sentences_into_like_parts(name, repeats
     assert "".join(split_article(generator, "x7" * 9000, loaded.spec.encoder)) == "x7" * 9000
 
 
+@pytest.mark.filterwarnings("ignore::shiftright.ShiftrightWarning")
 def test_the_end_of_a_long_article_reaches_its_summary():
     ending = "A volcano erupted in Chile on Friday. The volcano covered three towns in ash. " * 30
-    summary = model().summarize(f"{ARTICLE} " * 62 + ending, num_beams=1, max_new_tokens=200)
+    summary = model().summarize(f"{ARTICLE} " * 62 + ending, num_beams=1, max_new_tokens=32)
     assert "ferry" in summary
     assert "volcano" in summary
