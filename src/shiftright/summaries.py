@@ -3,11 +3,13 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from shiftright.errors import ShiftrightWarning
+from shiftright.errors import ShiftrightError, ShiftrightWarning
 from shiftright.generator import Generator
 from shiftright.spec import RelativePositions, StackSpec
 from shiftright.translation.sentences import split_in_two, split_sentences
+from shiftright.translation.steering import steering_option
 
 # Relative positions take any length, but T5 was trained on this many tokens.
 _TRAINED_TOKENS = 512
@@ -24,17 +26,26 @@ def summarize(
         for index, (text, label) in enumerate(articles)
         for part in split_article(generator, text, encoder)
     ]
+    if option := steering_option(generator.options):
+        for (index, _, label), (following, _, _) in pairwise(parts):
+            if index == following:
+                raise ShiftrightError(
+                    f"{label} is summarised in parts, and {option} would apply to each. Shorten "
+                    f"the text, or leave {option} out."
+                )
     summaries: list[list[str]] = [[] for _ in articles]
-    cut: dict[str, None] = {}
+    doubts: dict[str, None] = {}  # each once, in order
     for start in range(0, len(parts), _PARTS_AT_ONCE):
         some = parts[start : start + _PARTS_AT_ONCE]
         results = generator.results([(part, label) for _, part, label in some])
         for (index, _, label), result in zip(some, results, strict=True):
             summaries[index].append(result.text.strip())
             if result.finish_reason == "length":
-                cut[label] = None
-    for label in cut:
-        message = f"{label}: the summary was cut at the length limit. Raise max_new_tokens."
+                cut = "the summary was cut at the length limit. Raise max_new_tokens"
+                doubts[f"{label}: {cut}."] = None
+            for word in result.missing_words:
+                doubts[f"{label}: the summary lacks {word!r} of force_words."] = None
+    for message in doubts:
         warnings.warn(message, ShiftrightWarning, stacklevel=3)
     return [" ".join(filter(None, summary)) for summary in summaries]
 

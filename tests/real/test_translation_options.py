@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from published import SMOL, T5, published
+from published import ARTICLE, SMOL, T5, published
 
 from shiftright import ShiftrightError, ShiftrightWarning, documents
 
@@ -55,6 +55,15 @@ def test_they_refuse_it_in_a_folder_and_after_a_pause_in_a_pipe(tmp_path):
     done = subprocess.run(["sh", "-c", script, sys.executable, *flags], capture_output=True)
     assert (done.returncode, done.stdout) == (1, b"")
     assert b"starts a second (Line 2)" in done.stderr
+
+
+def test_a_summary_takes_them_only_in_one_part():
+    model = published(T5, precision="int8")
+    with pytest.raises(ShiftrightError, match="summarised in parts, and target_prefix"):
+        model.summarize(f"{ARTICLE} " * 70, target_prefix="the ferry")
+    with pytest.warns(ShiftrightWarning) as caught:
+        model.summarize(PHONE, force_words=["京都"], num_beams=2, max_new_tokens=4)
+    assert "lacks '京都'" in str(caught[-1].message)
 
 
 def test_a_stop_string_cuts_once_and_is_reported():
