@@ -72,12 +72,6 @@ class Options:
     forced_bos_token_id: int | None = None
     decoder_start_token_id: int | None = None
 
-    @property
-    def describe_one_text(self) -> bool:
-        """Whether they say what an output holds, and so cannot apply to each of its parts."""
-        terms = self.force_words or self.force_words_ids
-        return bool(self.target_prefix or terms or self.regex is not None or self.json_schema)
-
 
 _KINDS = {
     "num_beams": whole(1, MAX_BEAMS),

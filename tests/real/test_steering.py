@@ -92,7 +92,7 @@ def test_a_term_that_the_model_cannot_spell_is_reported():
 
 @pytest.mark.parametrize("options", [{"force_words": "Handy"}, {"target_prefix": "Sie hat"}])
 def test_what_describes_one_sentence_is_not_applied_to_each(options):
-    with pytest.raises(ShiftrightError, match="apply to one sentence"):
+    with pytest.raises(ShiftrightError, match="applies to one sentence"):
         fast(T5).translate(f"{PHONE} It rained.", "en", "de", **options)
 
 

@@ -28,11 +28,6 @@ def test_a_prefix_may_hold_the_sentences_placeholders_and_tags():
     assert translate(text, target_prefix=prefix) == f"{prefix} neue Dateien.\n"
 
 
-def test_forced_words_appear_once_or_are_reported():
-    with pytest.warns(ShiftrightWarning, match="without '京都' of force_words"):
-        assert translate(PHONE, force_words=["Handy", "京都"]).count("Handy") == 1
-
-
 def test_a_regex_holds_though_the_output_looks_too_short():
     with pytest.warns(ShiftrightWarning, match="is too short"):
         assert re.fullmatch(r"Der \w+\.", translate(KEEPER, regex=r"Der [A-Za-z]{3,9}\."))

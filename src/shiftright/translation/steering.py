@@ -52,9 +52,8 @@ class SteeredRun(Run):
             result = self._result(draft, piece)
             output = Output.of(result, self._generator)
             if output.text and (restored := self._restored(draft, output)):
-                if result.missing_words:
-                    words = ", ".join(map(repr, result.missing_words))
-                    self._doubt(label, sentence, f"was translated without {words} of force_words")
+                for word in result.missing_words:
+                    self._doubt(label, sentence, f"was translated without the term {word!r}")
                 if cut := self._wanted_cut(output):
                     self._doubt(label, sentence, cut)
                 elif problem := self._problem(draft, output):
