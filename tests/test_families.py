@@ -101,11 +101,9 @@ def test_translate_gives_transformers_text(layout, source, target, own_source, o
 
     result = model.generate(TEXT, source=source, target=target, **LENGTH)
     assert (result.token_ids, result.score) == (tokens, pytest.approx(score, abs=1e-4))
-    with pytest.warns(ShiftrightWarning, match="length limit that you set"):
-        translation = model.translate(TEXT, source, target, **LENGTH)
-    assert (
-        translation.split() == expected.tokenizer.decode(tokens, skip_special_tokens=True).split()
-    )
+    words = expected.tokenizer.decode(tokens, skip_special_tokens=True).split()
+    with pytest.warns(ShiftrightWarning, match="limit that you set" if words else "is empty"):
+        assert model.translate(TEXT, source, target, **LENGTH).split() == (words or TEXT.split())
 
 
 @pytest.mark.parametrize(

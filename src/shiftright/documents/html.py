@@ -175,13 +175,13 @@ class _Reader(HTMLParser):
             else Mark(self._text[event.start : stop], event.content, event.name)
             for event, stop in zip(events, ends, strict=False)
         )
-        passage = _with_menu_items_apart(passage)
         if has_words(passage):
             source = self._text[events[0].start : end]
             indent = source[: len(source) - len(source.lstrip(_SPACE))]
             start, line = events[0].start + len(indent), events[0].line + indent.count("\n")
             end = start + len(source.strip(_SPACE))
-            self.slots.append(prose_slot(self._text, start, end, line, passage, _written))
+            items = _with_menu_items_apart(passage)
+            self.slots.append(prose_slot(self._text, start, end, line, items, _written))
 
 
 def _with_menu_items_apart(passage: Passage) -> Passage:
