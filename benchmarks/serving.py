@@ -19,7 +19,7 @@ from corpus import SMOL, T5, TO_GERMAN, Corpus, argument_parser
 import shiftright
 
 CLIENTS = 32
-SAMPLING = {"temperature": 0.8, "top_p": 0.9, "seed": 1, "min_new_tokens": 48, "max_new_tokens": 48}
+SAMPLING = {"temperature": 0.8, "top_p": 0.9, "seed": 1, "min_new_tokens": 32, "max_new_tokens": 32}
 
 
 @contextmanager
@@ -108,7 +108,7 @@ async def timed_text(connection, request):
 
 def throughput(corpus, names, rounds):
     t5, smol = (shiftright.load(name, precision="int8") for name in (T5, SMOL))
-    lines = corpus.english[:400]
+    lines = corpus.english[:200]
     prompts = [smol.tokenizer.decode(smol.tokenizer.encode(x)[:32]) for x in corpus.english[:64]]
 
     def completions(**fields):
@@ -225,7 +225,7 @@ def main():
     parser = argument_parser(__doc__)
     parser.add_argument("measure", choices=["throughput", "soak"])
     parser.add_argument("--only", action="append", choices=["translate", "complete", "stream"])
-    parser.add_argument("--rounds", type=int, default=2, help="of each throughput workload")
+    parser.add_argument("--rounds", type=int, default=1, help="of each throughput workload")
     parser.add_argument("--requests", type=int, default=10_000, help="in the soak")
     arguments = parser.parse_args()
     corpus = Corpus.read(arguments.data)
