@@ -160,6 +160,19 @@ def test_a_short_prompt_is_read_ahead_of_a_long_one():
     assert scheduler.steps == 2
 
 
+def test_a_caller_with_many_long_inputs_slows_few_of_the_steps_of_another():
+    backend = HistoryBackend()
+    scheduler, prompt = Scheduler(backend, Limits(tokens=80)), [1] * 80
+    search = partial(beam_search, Rules(Options(num_beams=2), prompt, 1))
+    for _ in range(100):
+        scheduler.submit(Generation([], prompt, 2, search))
+    for _ in range(10):
+        scheduler.step()
+    assert backend.step_sizes == [80] * 10  # alone, it does not rest
+    scheduler.run(jobs_of(Caller(), 1, steps=40))
+    assert 3 <= sum(size > 40 for size in backend.step_sizes[10:]) <= 6
+
+
 def test_a_caller_that_leaves_loses_its_running_and_waiting_jobs():
     scheduler, caller = Scheduler(HistoryBackend(), Limits(rows=4)), Caller()
     abandoned = jobs_of(caller, 9, steps=500)

@@ -41,6 +41,7 @@ class Scheduler:
         self._waiting: dict[Caller, deque[Job]] = {}
         self._running: list[Job] = []
         self._suspects: list[Job] = []  # they shared a step that failed, and now run one by one
+        self._debts: Counter[Caller] = Counter()  # input tokens; each step pays some off
         self._interrupted = False
         self._restart()
 
@@ -131,6 +132,8 @@ class Scheduler:
         while self._arrived:
             self._waiting.setdefault(self._arrived[0].caller, deque()).append(self._arrived[0])
             self._arrived.popleft()
+        if self._debts:
+            self._debts -= Counter(dict.fromkeys(self._debts, self._limits.tokens // _SMALL or 1))
         sources = BatchBuilder()
         self._suspects = [job for job in self._suspects if not job.is_over]
         if self._suspects and not self._running:
@@ -142,13 +145,15 @@ class Scheduler:
 
     def _fill_gaps(self, sources: BatchBuilder) -> None:
         """The caller with the fewest rows goes first, and each caller's jobs go in their order."""
-        limits, rows, tokens = self._limits, self._rows(), 0
+        limits, rows, inputs = self._limits, self._rows(), Counter[Caller]()
         free_rows = limits.rows - rows.total()
         # Sources are cheaper to encode together, so wait for a gap that several can fill.
         has_gap = free_rows >= limits.rows // 8
         favoured = self._favoured()
-        while self._waiting:
-            caller = min(self._waiting, key=rows.__getitem__)
+        # Reading inputs makes a step slow, so while others decode, a caller rests after its own.
+        resting = {caller for caller in self._debts if len(rows) > (caller in rows)}
+        while callers := [caller for caller in self._waiting if caller not in resting]:
+            caller = min(callers, key=lambda one: (rows[one], self._debts[one]))
             queue = self._waiting[caller]
             if queue and not queue[0].is_over and queue[0] not in self._running:
                 job = queue[0]
@@ -162,12 +167,13 @@ class Scheduler:
                 )
                 if self._running and not ((has_gap and fits) or squeezes_in):
                     return
-                if tokens and tokens + size > limits.tokens:
+                if inputs and inputs.total() + size > limits.tokens:
                     return
                 self._start(job, sources)
                 rows[caller] += job.width
+                inputs[caller] += size
+                self._debts[caller] = inputs[caller]
                 free_rows -= job.width
-                tokens += size
             if len(queue) > 1:
                 queue.popleft()
             else:
