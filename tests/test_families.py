@@ -6,7 +6,7 @@ import shutil
 import pytest
 import torch
 import transformers
-from checkpoints import Reference, reference, tiny_folder
+from checkpoints import Reference, reference, tiny, tiny_folder
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from layouts import ENGLISH, GERMAN, LAYOUTS, NLLB_CODES, layout_folder, with_layout
@@ -218,6 +218,12 @@ def test_a_checkpoint_that_samples_can_still_be_searched():
         assert model.generate(TEXT, **options, **LENGTH) == model.generate(
             TEXT, **options, **LENGTH
         )
+
+
+@pytest.mark.parametrize("name", ["t5", "mt5"])
+def test_relative_positions_have_a_limit_too(name):
+    with pytest.raises(ShiftrightError, match="8193 tokens, and the model's limit is 8192"):
+        tiny(name).generate("w5 " * 8192)
 
 
 def test_a_sliding_window_caps_the_length(tmp_path):

@@ -81,6 +81,27 @@ def test_reading_needs_no_torch(tmp_path, save):
     assert printed == tiny("gpt2").generate("w5", max_new_tokens=3).text + "\n"
 
 
+@pytest.mark.parametrize("has_safetensors", [False, True])
+def test_only_one_format_and_no_code_is_downloaded(tmp_path, monkeypatch, has_safetensors):
+    repository = shutil.copytree(tiny_folder("gpt2"), tmp_path / "repository")
+    torch.save(state_of("gpt2"), repository / BIN)
+    (repository / "modeling.py").write_text("")
+    if not has_safetensors:
+        (repository / "model.safetensors").unlink()
+    (snapshot := tmp_path / "snapshot").mkdir()
+
+    def download(name, revision, allow_patterns):
+        for path in repository.iterdir():
+            if path.name in allow_patterns:
+                shutil.copy(path, snapshot)
+        return snapshot
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    assert (logits(shiftright.load("tests/pickled")) == logits(tiny("gpt2"))).all()
+    assert (snapshot / BIN).exists() != has_safetensors
+    assert not (snapshot / "modeling.py").exists()
+
+
 class MakesAFile:
     def __init__(self, path):
         self.path = path

@@ -33,9 +33,10 @@ class Beams:
         """Extends the beams, and returns the row that each new one descends from."""
         rules, old, parents = self.rules, self.running, []
         self.running = []
+        has_room, stops = length < rules.max_steps, rules.constraints.stops
         for rank, (total, row, token, logprob) in enumerate(candidates):
             beam = Hypothesis(old[row], token, logprob, total)
-            if length < rules.max_steps and not rules.ends(beam):
+            if has_room and not (rules.ends(beam) if stops else token in rules.end_tokens):
                 self.running.append(beam)
                 parents.append(row)
                 if len(parents) == self.width:
@@ -70,25 +71,26 @@ def beam_search(rules: Rules, groups: Sequence[Beams] | None = None) -> Search:
     tokens: list[int] = []
 
     for step in range(rules.max_steps):
-        active = [group for group in groups if group.running]
+        forced = rules.forced.get(step)
+        active, queries = [], []
+        for group in groups:
+            if rows := len(group.running):
+                active.append(group)
+                queries.append(group.query(step) if forced is None else Given([forced] * rows))
         if not active:
             break
-        forced = rules.forced.get(step)
-        queries = [
-            group.query(step) if forced is None else Given([forced] * len(group.running))
-            for group in active
-        ]
         answers = yield Step(parents, tokens, queries, _shared(groups) if rules.streams else ())
 
         parents, tokens, first_row = [], [], 0
-        for group, answer in zip(active, answers, strict=True):
-            beams = group.running
+        for index, group in enumerate(active):
+            beams, answer = group.running, answers[index]
             if forced is None:
                 candidates = group.candidates(step, answer)
             else:  # a forced token adds nothing to its beam's total
                 candidates = [(beams[row].total, row, t, logprob) for _, row, t, logprob in answer]
             group.weighed = candidates
-            parents += [first_row + row for row in group.advance(candidates, step + 1)]
+            own = group.advance(candidates, step + 1)
+            parents += [first_row + row for row in own] if first_row else own
             tokens += [beam.token for beam in group.running]
             first_row += len(beams)
 

@@ -34,16 +34,17 @@ def sample(rules: Rules, seed: int) -> Search:
             ]
         answers = yield Step(parents, tokens, queries, samples[0].tokens if rules.streams else ())
 
-        for index, answer in zip(running, answers, strict=True):
-            if not answer:
+        old, running, parents, tokens = running, [], [], []
+        for row, index in enumerate(old):
+            if not answers[row]:
                 raise dead_end()
-            _, _, token, logprob = answer[0]
-            samples[index] = Hypothesis(
-                samples[index], token, logprob, samples[index].total + logprob
-            )
-        parents = [row for row, index in enumerate(running) if not rules.ends(samples[index])]
-        running = [running[row] for row in parents]
-        tokens = [samples[index].token for index in running]
+            _, _, token, logprob = answers[row][0]
+            before = samples[index]
+            samples[index] = Hypothesis(before, token, logprob, before.total + logprob)
+            if not rules.ends(samples[index]):
+                running.append(index)
+                parents.append(row)
+                tokens.append(token)
         if not running:
             break
 
