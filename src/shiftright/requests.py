@@ -79,7 +79,7 @@ class Requests:
     def _source_and_prompt(
         self, text: str | list[int], task: Task, chosen: Options, label: str
     ) -> tuple[list[int], list[int]]:
-        if isinstance(text, list):  # token ids, as the OpenAI protocol allows
+        if isinstance(text, list) and all(type(token) is int for token in text):  # as OpenAI allows
             ids = text
         else:
             text = task.prefix + check_text(text, label) + task.suffix
