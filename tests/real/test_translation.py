@@ -2,9 +2,10 @@
 
 import random
 import re
+from dataclasses import replace
 
 import pytest
-from published import ARTICLE, BART, T5, published
+from published import ARTICLE, T5, published
 
 from shiftright import documents
 from shiftright.checkpoint.settings import Task
@@ -23,8 +24,8 @@ def test_every_sentence_is_translated_in_order():
     sentences = ["Hi Mara.", "Dr. Lee is late.", "Bring 3.5 kg of rice.", "Thanks!"]
     assert translate(" ".join(sentences)) == " ".join(translate(sentences))
     text = " ".join(f"We have {n} dogs." for n in range(101, 161))
-    for line in text, f'She said: "{text}"':
-        assert re.findall(r"(\d+) Hunde", translate(line)) == [str(n) for n in range(101, 161)]
+    for line in translate([text, f'She said: "{text}"']):
+        assert re.findall(r"(\d+) Hunde", line) == [str(n) for n in range(101, 161)]
 
 
 def test_lines_without_words_pass_through():
@@ -139,21 +140,22 @@ def test_240_varied_strings_keep_every_placeholder_and_tag():
 
     cases = [filled(pattern) for pattern in patterns * 12]
     assert len({text for text, _ in cases}) >= 200
-    for (text, used), output in zip(cases, translate([text for text, _ in cases]), strict=True):
+    outputs = translate([text for text, _ in cases], num_beams=1)
+    for (text, used), output in zip(cases, outputs, strict=True):
         assert [output.count(span) for span in used] == [text.count(span) for span in used]
         assert re.findall(r"</?\w+>", output) == re.findall(r"</?\w+>", text)
 
 
-@pytest.mark.parametrize(("name", "repeats", "limit"), [(T5, 70, 512), (BART, 9, 1024)])
-def test_a_long_article_is_split_between_sentences_into_like_parts(name, repeats, limit):
-    loaded = published(name)
+@pytest.mark.parametrize(("most", "repeats", "limit"), [(8192, 70, 512), (400, 9, 400)])
+def test_a_long_article_is_split_between_sentences_into_like_parts(most, repeats, limit):
+    loaded, encoder = model(), replace(model().spec.encoder, max_length=most)
     generator, text = loaded._generator(Task("summarize: ", {}), {}), " ".join([ARTICLE] * repeats)
-    parts = split_article(generator, text, loaded.spec.encoder)
+    parts = split_article(generator, text, encoder)
     sizes = [generator.count_tokens(generator.prefix + part) for part in parts]
     assert " ".join(parts) == text
     assert all(part.endswith(".") for part in parts)
     assert limit >= max(sizes) >= min(sizes) > 0.75 * max(sizes)
-    assert "".join(split_article(generator, "x7" * 9000, loaded.spec.encoder)) == "x7" * 9000
+    assert "".join(split_article(generator, "x7" * 9000, encoder)) == "x7" * 9000
 
 
 @pytest.mark.filterwarnings("ignore::shiftright.ShiftrightWarning")
