@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -10,14 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftright.backends.choice import choose_backend
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
-from shiftright.checkpoint.settings import NO_TASK, Task
+from shiftright.checkpoint.settings import NO_TASK
 from shiftright.conversation import Conversation
 from shiftright.engine.scheduler import Scheduler
 from shiftright.errors import ShiftrightError
 from shiftright.generator import Generator
+from shiftright.generators import CHAT, Generators, one_text
 from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, check_text, labelled
 from shiftright.ops import Backend
-from shiftright.options import resolve
 from shiftright.requests import Requests
 from shiftright.results import Result, Score
 from shiftright.streaming import Stream
@@ -31,8 +30,6 @@ if TYPE_CHECKING:
     from shiftright.explain.explanation import Explanation
 
 MAX_THREADS = 256
-
-_CHAT = Task("", {}, special_tokens=False)  # a template spells them out
 
 Texts = list[str] | tuple[str, ...]
 
@@ -75,9 +72,9 @@ class Model:
         self.tasks = checkpoint.settings.tasks
         self._checkpoint = checkpoint
         self._backend = backend
-        self._settings = checkpoint.settings
         self._requests = Requests(checkpoint.spec, checkpoint.settings, tokenizer)
         self._scheduler = Scheduler(backend)
+        self._generators = Generators(checkpoint, self._scheduler, self._requests, tokenizer)
 
     @overload
     def generate(self, prompt: str, **options: Any) -> Result: ...
@@ -90,7 +87,7 @@ class Model:
         `alignments=True` fills in Result.alignments.
         """
         aligns = options.pop("alignments", False)
-        generator, texts = self._text_generator(options), labelled(prompt)
+        generator, texts = self._generators.for_text(options), labelled(prompt)
         if aligns:
             from shiftright.explain.alignment import aligned_results
 
@@ -115,7 +112,8 @@ class Model:
         """A chat over several turns, each of which reads only what is new."""
         variables = options.pop("template_variables", None)
         self.tokenizer.chat.require()
-        return Conversation(self._single_text_generator(_CHAT, options), messages, variables)
+        generator = self._generators.for_task(CHAT, one_text(options))
+        return Conversation(generator, messages, variables)
 
     @overload
     def translate(
@@ -166,8 +164,8 @@ class Model:
                 "This model has no summarisation task. Choose an encoder-decoder, such as "
                 "facebook/bart-large-cnn, or use generate with a prompt of your own."
             )
-        task = self._settings.tasks.get("summarization", NO_TASK)
-        generator = self._single_text_generator(task, options)
+        task = self.tasks.get("summarization", NO_TASK)
+        generator = self._generators.for_task(task, one_text(options))
         articles = labelled(article, MAX_TRANSLATED_CHARACTERS)
         texts = summarize(generator, articles, self.spec.encoder)
         return texts[0] if isinstance(article, str) else texts
@@ -201,7 +199,7 @@ class Model:
         """
         task, languages = NO_TASK, (source_language, target_language)
         if languages != (None, None):
-            _, task = translation_task(self._settings.tasks, self.tokenizer, *languages)
+            _, task = translation_task(self.tasks, self.tokenizer, *languages)
         sources, targets = labelled(source), labelled(target)
         if isinstance(source, str) != isinstance(target, str) or len(sources) != len(targets):
             raise ShiftrightError(
@@ -236,40 +234,14 @@ class Model:
 
         def generator(given: Mapping[str, Any]) -> Generator:
             if source is None and target is None:
-                return self._generator(NO_TASK, given)
-            return self._translation_generator(source, target, given)[1]
+                return self._generators.for_task(NO_TASK, given)
+            return self._generators.for_translation(source, target, one_text(given))[1]
 
         return explain(self._checkpoint, self._backend, generator, text, **options)
 
     def generator(self, options: Mapping[str, Any], chat: bool = False) -> Generator:
         """What `generate` or `chat` uses, for callers that handle its jobs, such as the server."""
-        return self._generator(_CHAT if chat else NO_TASK, options)
-
-    def _prompted(
-        self, prompt: str | Sequence[Message], given: dict[str, Any]
-    ) -> tuple[Generator, str]:
-        if isinstance(prompt, str):
-            return self._text_generator(given), prompt
-        text = self.tokenizer.chat.render(prompt, given.pop("template_variables", None))
-        return self._generator(_CHAT, given), text
-
-    def _text_generator(self, given: dict[str, Any]) -> Generator:
-        source, target = given.pop("source", None), given.pop("target", None)
-        if source is None and target is None:
-            return self._generator(NO_TASK, given)
-        return self._translation_generator(source, target, given, single=False)[1]
-
-    def _generator(self, task: Task, given: Mapping[str, Any]) -> Generator:
-        defaults = {**self._settings.defaults, **task.defaults}
-        options = resolve(defaults, given, self.spec.decoder.vocabulary)
-        has_grammar = options.regex is not None or options.json_schema is not None
-        tokenizer = self.tokenizer.verbatim() if has_grammar else self.tokenizer
-        return Generator(self._scheduler, self._requests, tokenizer, options, task)
-
-    def _single_text_generator(self, task: Task, given: Mapping[str, Any]) -> Generator:
-        if given.get("num_return_sequences") not in (None, 1):
-            raise ShiftrightError("This call returns one text per input. For more, use generate.")
-        return self._generator(task, {**given, "num_return_sequences": 1})
+        return self._generators.for_task(CHAT if chat else NO_TASK, options)
 
     def translator(
         self,
@@ -279,20 +251,14 @@ class Model:
         **given: Any,
     ) -> Translator:
         """What `translate` uses, for callers that bring their own segments, such as documents."""
-        language, generator = self._translation_generator(source, target, given)
+        language, generator = self._generators.for_translation(source, target, one_text(given))
         own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
         return Translator(generator, language, retry=not own_limit, glossary=glossary)
 
-    def _translation_generator(
-        self, source: str | None, target: str | None, given: Mapping[str, Any], single: bool = True
-    ) -> tuple[str, Generator]:
-        language, task = translation_task(self._settings.tasks, self.tokenizer, source, target)
-        task = replace(task, defaults={"num_beams": 4, **task.defaults})
-        generator = (self._single_text_generator if single else self._generator)(task, given)
-        if (unknown := self.tokenizer.unknown_id) is not None:
-            # The unknown token decodes to nothing, so a word would lose a letter.
-            banned = (*generator.options.suppress_tokens, unknown)
-            generator = replace(
-                generator, options=replace(generator.options, suppress_tokens=banned)
-            )
-        return language, generator
+    def _prompted(
+        self, prompt: str | Sequence[Message], given: dict[str, Any]
+    ) -> tuple[Generator, str]:
+        if isinstance(prompt, str):
+            return self._generators.for_text(given), prompt
+        text = self.tokenizer.chat.render(prompt, given.pop("template_variables", None))
+        return self._generators.for_task(CHAT, given), text

@@ -149,7 +149,8 @@ def test_240_varied_strings_keep_every_placeholder_and_tag():
 @pytest.mark.parametrize(("most", "repeats", "limit"), [(8192, 70, 512), (400, 9, 400)])
 def test_a_long_article_is_split_between_sentences_into_like_parts(most, repeats, limit):
     loaded, encoder = model(), replace(model().spec.encoder, max_length=most)
-    generator, text = loaded._generator(Task("summarize: ", {}), {}), " ".join([ARTICLE] * repeats)
+    generator = loaded._generators.for_task(Task("summarize: ", {}), {})
+    text = " ".join([ARTICLE] * repeats)
     parts = split_article(generator, text, encoder)
     sizes = [generator.count_tokens(generator.prefix + part) for part in parts]
     assert " ".join(parts) == text
