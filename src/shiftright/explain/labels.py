@@ -1,19 +1,15 @@
 """Tokens as people read them: spaces made visible, and parts of characters shown as bytes."""
 
-import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from shiftright.text.output import BROKEN
+from shiftright.text.pipelines import BYTE_PIECE
+from shiftright.text.spelling import BYTE_OF
 from shiftright.text.tokenizer import Tokenizer
 
-_BROKEN = "\N{REPLACEMENT CHARACTER}"
 _LONGEST_RUN = 12  # a token may end one character and begin the next
-# Byte-level vocabularies spell a printable byte as itself, and the others from U+0100 on.
-_PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-_BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
-    chr(0x100 + place): byte for place, byte in enumerate(sorted({*range(256)} - {*_PRINTABLE}))
-}
 _VISIBLE = {" ": "·", "\n": "↵", "\t": "⇥"}
 
 
@@ -69,9 +65,9 @@ def visible(text: str) -> str:
 def _whole_characters(tokenizer: Tokenizer, ids: Sequence[int], start: int) -> tuple[int, str]:
     for end in range(start + 1, min(start + _LONGEST_RUN, len(ids)) + 1):
         text = tokenizer.decode(ids[start:end], ids[:start])
-        if not text.endswith(_BROKEN):
-            return (end, text) if _BROKEN not in text else (start + 1, _BROKEN)
-    return start + 1, _BROKEN
+        if not text.endswith(BROKEN):
+            return (end, text) if BROKEN not in text else (start + 1, BROKEN)
+    return start + 1, BROKEN
 
 
 def _own_text(tokenizer: Tokenizer, token_id: int, target: bool) -> str:
@@ -79,8 +75,8 @@ def _own_text(tokenizer: Tokenizer, token_id: int, target: bool) -> str:
     if "▁" in piece or piece != tokenizer.piece(token_id):
         return piece.replace("▁", " ")
     text = tokenizer.decode([token_id])
-    if match := re.fullmatch("<0x([0-9A-F]{2})>", piece):
-        return bytes.fromhex(match[1]).decode(errors="backslashreplace")
-    if _BROKEN in text and all(c in _BYTE_OF for c in piece):
-        return bytes(_BYTE_OF[c] for c in piece).decode(errors="backslashreplace")
+    if BYTE_PIECE.fullmatch(piece):
+        return bytes.fromhex(piece[3:5]).decode(errors="backslashreplace")
+    if BROKEN in text and all(c in BYTE_OF for c in piece):
+        return bytes(BYTE_OF[c] for c in piece).decode(errors="backslashreplace")
     return text or piece or f"<id:{token_id}>"

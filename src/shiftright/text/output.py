@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from shiftright.text.tokenizer import Tokenizer
 
-_BROKEN = "\ufffd"
+BROKEN = "\ufffd"
 
 
 def whole_characters(tokenizer: Tokenizer, tokens: Sequence[int], after: Sequence[int]) -> str:
     """The text without a last character whose bytes are still to come."""
-    return tokenizer.decode(tokens, after).rstrip(_BROKEN)
+    return tokenizer.decode(tokens, after).rstrip(BROKEN)
 
 
 def before_stop(text: str, stops: Sequence[str]) -> str:

@@ -13,7 +13,7 @@ from shiftright.text.tokenizer import Tokenizer
 
 # Byte-level tokenizers show the printable bytes as themselves and number the rest from 256 on.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
-_BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
+BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
     chr(code): byte for code, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)), 256)
 }
 _FIRST_UNSPACED = "\u0e00"  # Thai. From here on, most scripts put no space between words.
@@ -68,8 +68,8 @@ class Spelling:
         return b"\xff".join(self.tokens), list(starts)  # 0xff is in no UTF-8 text
 
     def _spell(self, piece: str) -> bytes:
-        if self.byte_level and all(character in _BYTE_OF for character in piece):
-            return bytes(_BYTE_OF[character] for character in piece)
+        if self.byte_level and all(character in BYTE_OF for character in piece):
+            return bytes(BYTE_OF[character] for character in piece)
         if BYTE_PIECE.fullmatch(piece):
             return bytes.fromhex(piece[3:5])
         return piece.replace("▁", " ").encode()
