@@ -95,15 +95,22 @@ PAIRS = [
 @pytest.mark.parametrize(("layout", "source", "target", "own_source", "own_target"), PAIRS)
 def test_translate_gives_transformers_text(layout, source, target, own_source, own_target):
     expected, text, options = as_transformers_is_told(layout, own_source, own_target)
-    options |= LENGTH | {"suppress_tokens": [expected.tokenizer.unk_token_id], "num_beams": 4}
+    model, unknown = with_layout(layout), expected.tokenizer.unk_token_id
+    # Left to itself, a random model may write nothing but language tokens, which are no text.
+    given = LENGTH | {"suppress_tokens": list(model.tokenizer.languages.values())}
+    options |= LENGTH | {"suppress_tokens": [*given["suppress_tokens"], unknown], "num_beams": 4}
+    # transformers suppresses after it forces, so it would ban the target's own token too.
+    if first := options.get("forced_bos_token_id"):
+        given["suppress_tokens"].remove(first)
+        options["suppress_tokens"].remove(first)
     (tokens,), (score,) = expected.generate(text, **options)
-    model = with_layout(layout)
 
-    result = model.generate(TEXT, source=source, target=target, **LENGTH)
+    result = model.generate(TEXT, source=source, target=target, **given)
     assert (result.token_ids, result.score) == (tokens, pytest.approx(score, abs=1e-4))
     words = expected.tokenizer.decode(tokens, skip_special_tokens=True).split()
-    with pytest.warns(ShiftrightWarning, match="limit that you set" if words else "is empty"):
-        assert model.translate(TEXT, source, target, **LENGTH).split() == (words or TEXT.split())
+    assert words
+    with pytest.warns(ShiftrightWarning, match="limit that you set"):
+        assert model.translate(TEXT, source, target, **given).split() == words
 
 
 @pytest.mark.parametrize(
