@@ -137,3 +137,9 @@ def test_a_turn_reads_only_what_is_new():
     list(second)
     # The last token of an answer is chosen but never read.
     assert second._job.reused_tokens == len(first._job.prompt) + len(first.result.token_ids) - 1
+
+
+@pytest.mark.parametrize("messages", [None, "Be brief.", MESSAGES[0]])
+def test_a_conversation_starts_from_a_list(messages):
+    with pytest.raises(ShiftrightError, match="must be a list"):
+        with_layout("qwen2").conversation(messages)

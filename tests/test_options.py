@@ -44,6 +44,7 @@ def test_there_is_no_hidden_top_k_and_no_hidden_length_limit():
         ({"num_beams": True}, "whole number"),
         ({"temperature": -1}, "0 or more"),
         ({"temperature": math.nan}, "0 or more"),
+        ({"temperature": 10**400}, "0 or more"),
         ({"top_p": 0}, "above 0"),
         ({"early_stopping": "sometimes"}, "never"),
         ({"do_sample": False, "top_p": 0.9}, "do_sample is False"),

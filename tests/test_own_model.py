@@ -150,3 +150,8 @@ def test_it_is_the_search_that_the_engine_runs(options):
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(ShiftrightError, match=message):
         decode(**{"next_logits": model_of(0), "max_new_tokens": 3} | arguments)
+
+
+def test_a_prompt_may_be_an_iterator():
+    model = model_of(1)
+    assert decode(model, iter([2, 3]), max_new_tokens=4) == decode(model, [2, 3], max_new_tokens=4)

@@ -1,10 +1,11 @@
 """A chat that keeps its messages, and its cache, from turn to turn."""
 
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from shiftright.engine.past import Past
+from shiftright.errors import ShiftrightError
 from shiftright.generator import Generator
 from shiftright.results import Result
 from shiftright.streaming import Stream
@@ -17,6 +18,10 @@ class Conversation:
     def __init__(
         self, generator: Generator, messages: Sequence[Message], variables: Mapping[str, Any] | None
     ) -> None:
+        if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
+            raise ShiftrightError(
+                'Messages must be a list like [{"role": "system", "content": "Be brief."}].'
+            )
         self.messages = list(messages)
         self._generator = generator
         self._variables = variables

@@ -65,7 +65,7 @@ class Weights(Protocol):
     ) -> Weight:
         """If gated, the first half of the outputs, once activated, multiplies the second.
 
-        `rectified` is a hint: the inputs follow a ReLU, so most of them are zero.
+        `rectified` promises that the inputs follow a ReLU: none is negative, and most are zero.
         """
 
     def distance_bias(self, name: str, rows: int, heads: int, row_of: Sequence[int]) -> Weight:

@@ -1,7 +1,7 @@
 """A decoding request's options: their names, ranges and defaults."""
 
 import difflib
-import math
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -82,7 +82,7 @@ _KINDS = {
     "num_beam_groups": whole(1, MAX_BEAMS),
     "diversity_penalty": number("from 0 to 1000", lambda x: 0 <= x <= 1000),
     "renormalize_logits": SWITCH,
-    "temperature": number("of 0 or more", lambda x: 0 <= x < math.inf),
+    "temperature": number("of 0 or more", lambda x: 0 <= x <= sys.float_info.max),
     "top_k": whole(0, 2**31 - 1),
     "top_p": number("above 0 and at most 1", lambda x: 0 < x <= 1),
     "min_p": number("from 0 to 1", lambda x: 0 <= x <= 1),

@@ -32,9 +32,10 @@ def decode(
             raise ShiftrightError(f"{name} needs a tokenizer. Here, use the options that take ids.")
     if not callable(next_logits):
         raise ShiftrightError("next_logits must be a function from token ids to logits.")
-    if not isinstance(prompt, Iterable) or not TOKENS.accepts(list(prompt)):
+    ids = list(prompt) if isinstance(prompt, Iterable) else None
+    if not TOKENS.accepts(ids):
         raise ShiftrightError("The prompt must be a list of token ids.")
-    start = TOKENS.convert(list(prompt))
+    start = TOKENS.convert(ids)
     first = _logits(next_logits, start)
     chosen = resolve({}, options, len(first))
     steps = chosen.max_new_tokens or (chosen.max_length or 0) - len(start)

@@ -25,7 +25,16 @@ _SMALL_FILES = [
 
 
 def locate(name: str | os.PathLike[str], revision: str | None) -> Path:
-    path = Path(name).expanduser()
+    if revision is not None and not isinstance(revision, str):
+        raise ShiftrightError(f"revision must name a branch, tag or commit, not {revision!r}.")
+    try:
+        return _folder(name, revision)
+    except OSError as error:
+        raise ShiftrightError(f"Cannot open the model {name}: {error.strerror}.") from None
+
+
+def _folder(name: str | os.PathLike[str], revision: str | None) -> Path:
+    path = Path(os.path.expanduser(name))
     if path.is_dir():
         if revision is not None:
             raise ShiftrightError(

@@ -13,7 +13,7 @@ from shiftright.documents.markdown_inline import MAX_NESTING, new_parser, passag
 from shiftright.translation.marks import has_words
 
 _FRONT_MATTER = re.compile(
-    r"(---|\+\+\+)[ \t]*[\r\n]+.*?(?<=[\r\n])(\1|\.\.\.)[ \t]*(?![^\r\n])", re.S
+    r"(---|\+\+\+)[ \t]*[\r\n].*?(?<=[\r\n])(\1|\.\.\.)[ \t]*(?![^\r\n])", re.S
 )
 
 
