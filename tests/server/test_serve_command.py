@@ -1,13 +1,15 @@
 """`shiftright serve` as a process: its address, its log and its end."""
 
 import json
+import os
 import signal
 import socket
+import sys
 
 import httpx
 import psutil
 import pytest
-from serving import ENDLESS, HAUS, HOUSE, T5, command, eventually, start_command
+from serving import ENDLESS, HAUS, HOUSE, T5, command, eventually, metric, start_command
 
 
 def test_it_listens_on_loopback_logs_no_text_and_drains_on_sigterm():
@@ -64,6 +66,21 @@ def test_draining_takes_no_new_requests_and_has_an_end():
             assert "shutting down" in stream.read().decode().splitlines()[-2]
         assert "Traceback" not in process.stdout.read()
         assert process.wait() == 0
+
+
+def test_work_that_cannot_be_stopped_does_not_outlast_the_draining(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import threading\n"
+        "from shiftright.server.libretranslate import translating\n"
+        "translating.detect = lambda *_: threading.Event().wait()\n"
+    )
+    path = os.pathsep.join([str(tmp_path), *filter(None, sys.path)])
+    with command("--drain-seconds", "1", PYTHONPATH=path) as (process, http):
+        with pytest.raises(httpx.ReadTimeout):
+            http.post("/detect", json=HOUSE, timeout=0.5)
+        eventually(lambda: metric(http, "active_requests") == 1)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 0
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ def create_app(
     registry = new_registry(service)
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(title="shiftright", openapi_url=None)
+    app.state.workers = service.workers
     for protocol in libretranslate, openai, playground:
         protocol.add_routes(app, service)
 

@@ -70,3 +70,6 @@ def serve(app: FastAPI, bound: socket.socket, drain_seconds: int) -> None:
     log.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
     server.run([bound])
     log.info("Stopped.")
+    if app.state.workers.busy:
+        # Python would wait for their threads, and one that parses a document cannot be stopped.
+        os._exit(0)
