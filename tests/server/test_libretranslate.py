@@ -61,11 +61,45 @@ def test_html_is_detected_and_translated_without_its_markup(http, t5):
     assert [found["language"] for found in answer["detectedLanguage"]] == ["en", "en", "de"]
 
 
+def test_addresses_do_not_decide_the_language(http, t5):
+    text = "Read this: https://example.org/wiki/Liste-der-größten-Städte-in-Deutschland"
+    answer = http.post("/translate", json=HOUSE | {"q": text, "source": "auto"}).json()
+    assert answer["translatedText"] == t5.translate(text, "en", "de")
+    assert http.post("/detect", json={"q": text}).json()[0]["language"] == "en"
+
+
+def test_a_text_without_words_needs_no_language(http):
+    for text in "{nombre_de_usuario}", "https://example.org/dónde-está-la-estación":
+        answer = http.post("/translate", json=HOUSE | {"q": text, "source": "auto"}).json()
+        assert answer["translatedText"] == text
+
+
+def test_a_text_is_not_left_unchanged_on_a_guess_without_a_warning(http):
+    answer = http.post("/translate", json=HOUSE | {"q": "Die hard fans", "source": "auto"}).json()
+    assert "may be in German" in answer["warnings"][0]
+    sure = http.post("/translate", json=HOUSE | {"q": HAUS, "source": "auto"}).json()
+    assert "warnings" not in sure
+
+
+def test_a_multipart_text_must_be_utf_8(http):
+    def sent(encoding):
+        fields = HOUSE | {"q": "The house is in Москва.".encode(encoding)}
+        return http.post("/translate", files={k: (None, v) for k, v in fields.items()}).json()
+
+    assert "Москва" in sent("utf-8")["translatedText"]
+    assert "not valid UTF-8" in sent("windows-1251")["error"]
+
+
+def test_an_unknown_model_is_refused_even_if_none_is_needed(http):
+    assert http.post("/translate", json=HOUSE | {"target": "en", "model": "x"}).status_code == 404
+
+
 def test_alternatives_are_the_next_beams_and_keep_placeholders(http, t5):
     answer = http.post("/translate", json=HOUSE | {"alternatives": 3}).json()
     prompt = f"translate English to German: {HOUSE['q']}"
     beams = t5.generate(prompt, num_beams=4, num_return_sequences=4, early_stopping=True)
     assert answer == {"translatedText": HAUS, "alternatives": [r.text for r in beams.alternatives]}
+    assert http.post("/translate", json=HOUSE | {"alternatives": "3"}).json() == answer
     fields = HOUSE | {"q": ["Hello {name}, welcome back.", "42"], "alternatives": 5}
     others, none = http.post("/translate", json=fields).json()["alternatives"]
     assert len(others) > 1
@@ -91,6 +125,7 @@ def test_options_a_glossary_a_named_model_and_warnings(http, t5, smol):
         ({"target": None}, "no target"),
         ({"target": "es"}, "does not translate from en to es"),
         ({"source": "auto", "q": "¿Dónde está la estación de tren?"}, "seems to be in Spanish"),
+        ({"source": "auto", "q": [HOUSE["q"], "¿Dónde está la estación?"]}, "Text 2 seems to be"),
         ({"source": "xx", "target": "xx"}, "does not translate"),
         ({"format": "pdf"}, "Unknown format"),
         ({"alternatives": "many"}, "whole number"),

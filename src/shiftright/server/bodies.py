@@ -119,7 +119,7 @@ async def _multipart(request: Request, body: bytes) -> list[tuple[str, Any]]:
     again = Request(request.scope, replay)
     try:
         async with again.form(max_files=1, max_part_size=len(body)) as form:
-            return [
+            pairs = [
                 (name, Upload(value.filename or "", await value.read()))
                 if isinstance(value, UploadFile)
                 else (name, value)
@@ -127,3 +127,10 @@ async def _multipart(request: Request, body: bytes) -> list[tuple[str, Any]]:
             ]
     except (FormParserError, ValueError):
         raise Refusal("The multipart form is malformed.") from None
+    # Starlette reads what is not UTF-8 as Latin-1, which would garble any other script.
+    texts = (value for _, value in pairs if isinstance(value, str) and not value.isascii())
+    position = 0
+    for text in texts:
+        if (position := body.find(text.encode(errors="replace"), position)) < 0:
+            raise Refusal("The form is not valid UTF-8.")
+    return pairs

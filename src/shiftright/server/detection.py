@@ -5,8 +5,8 @@ from collections.abc import Mapping, Set
 from functools import cache
 from typing import Any, TypedDict
 
-SAMPLE_CHARACTERS = 2000
-_UNSURE = 50
+_SAMPLE_CHARACTERS = 2000
+UNSURE = 50
 # A word or two fits many languages. Those that the server translates are the likely ones.
 _SOURCE_WEIGHT = 20
 _TARGET_WEIGHT = 5
@@ -31,7 +31,7 @@ class Detector:
         # The three-letter labels are mostly close relatives that take over short texts.
         scores = {
             code: probability * self._weights.get(code, len(code) == 2)
-            for code, probability in identifier.rank(text[:SAMPLE_CHARACTERS])
+            for code, probability in identifier.rank(text[:_SAMPLE_CHARACTERS])
         }
         total = sum(scores.values()) or 1
         best, *others = (
@@ -43,9 +43,9 @@ class Detector:
     def of_each(self, texts: list[str]) -> list[Detection]:
         """A text that is too short to tell takes the language of the whole list."""
         found = [self.ranked(text)[0] for text in texts]
-        if len(texts) > 1 and any(one["confidence"] < _UNSURE for one in found):
+        if len(texts) > 1 and any(one["confidence"] < UNSURE for one in found):
             overall = self.ranked("\n".join(text[:200] for text in texts))[0]
-            return [one if one["confidence"] >= _UNSURE else overall for one in found]
+            return [one if one["confidence"] >= UNSURE else overall for one in found]
         return found
 
 

@@ -10,14 +10,16 @@ from shiftright import documents
 from shiftright.documents.formats import checked_format, parse
 from shiftright.documents.jobs import translate_texts
 from shiftright.errors import ShiftrightError
-from shiftright.server.bodies import Fields, Upload, typed
-from shiftright.server.detection import SAMPLE_CHARACTERS, Detection
+from shiftright.server.bodies import Fields, FormText, Upload, typed
+from shiftright.server.detection import UNSURE, Detection
 from shiftright.server.errors import Refusal
 from shiftright.server.fields import ENGINE_OPTIONS, engine_options, take
 from shiftright.server.libretranslate.alternatives import alternatives
 from shiftright.server.limits import MAX_OPTION_ITEMS, refuse_above
 from shiftright.server.service import Service
 from shiftright.translation.codes import closest, english_name
+from shiftright.translation.marks import Passage, marked
+from shiftright.translation.protection import protected_spans
 from shiftright.translation.translator import Translator
 
 SUFFIXES = [suffix for suffixes in documents.FORMATS.values() for suffix in suffixes]
@@ -28,7 +30,9 @@ _MAX_WARNINGS = 100
 def translate(service: Service, fields: Fields) -> dict[str, Any]:
     is_list, texts = isinstance(fields.get("q"), list), _texts(service, fields)
     format = checked_format(take(fields, "format", str, "") or "text")
-    count = take({"alternatives": typed(fields.get("alternatives") or 0)}, "alternatives", int)
+    wanted = fields.get("alternatives") or 0
+    wanted = typed(FormText(wanted)) if isinstance(wanted, str) else wanted  # "2" in JSON too
+    count = take({"alternatives": wanted}, "alternatives", int)
     most = min(service.limits.beams, service.limits.n) - 1
     refuse_above(most, count, "alternatives", "--max-beams and --max-n, less one")
     order = _Order(service, fields, texts, format)
@@ -81,7 +85,7 @@ def translate_file(service: Service, fields: Fields, download_url: str) -> dict[
 def detect(service: Service, fields: Fields) -> list[Detection]:
     if not (text := "\n".join(_texts(service, fields))):
         raise Refusal("q is empty, so it has no language.")
-    return service.detector.ranked(text)
+    return service.detector.ranked(_prose(text, "text"))
 
 
 class _Order:
@@ -93,6 +97,8 @@ class _Order:
             raise Refusal("source and target are language codes, such as en. source may be auto.")
         self._service = service
         self._model_name = take(fields, "model", str, "")
+        if self._model_name:
+            service.catalog.name(self._model_name)
         self._glossary = take({"glossary": typed(fields.get("glossary"))}, "glossary", dict, {})
         if len(self._glossary) > MAX_OPTION_ITEMS:
             raise Refusal(f"glossary may have {MAX_OPTION_ITEMS} terms.")
@@ -103,30 +109,49 @@ class _Order:
         self._warnings: list[str] = []
 
         self.detected = None
-        sources = [source] * len(texts)
+        self._labels = [
+            f"Text {i + 1}" if len(texts) > 1 else "The text" for i in range(len(texts))
+        ]
+        by_source = {source: list(range(len(texts)))}
         if source == "auto":
-            self.detected = service.detector.of_each([_prose(text, format) for text in texts])
-            sources = [found["language"] for found in self.detected]
+            proses = [_prose(text, format) for text in texts]
+            self.detected = service.detector.of_each(proses)
+            by_source = self._by_language(proses, self.detected)
         self.groups = [
-            (self._translator(code), [i for i, other in enumerate(sources) if other == code])
-            for code in dict.fromkeys(sources)
-            if not self._is_target(code)
+            (self._translator(code, indices), indices)
+            for code, indices in by_source.items()
+            if indices and not self._is_target(code)
         ]
 
     def remarks(self) -> dict[str, list[str]]:
         """What the command would print as warnings. They quote the text, so no log gets them."""
         return {"warnings": self._warnings[:_MAX_WARNINGS]} if self._warnings else {}
 
+    def _by_language(self, proses: list[str], detected: list[Detection]) -> dict[str, list[int]]:
+        """Without the texts that have no words, since any language would be a guess."""
+        indices: dict[str, list[int]] = {}
+        for index, (prose, found) in enumerate(zip(proses, detected, strict=True)):
+            if not any(map(str.isalpha, prose)):
+                continue
+            indices.setdefault(code := found["language"], []).append(index)
+            if found["confidence"] < UNSURE and self._is_target(code):
+                self._warnings.append(
+                    f"{self._labels[index]} is unchanged, because it may be in "
+                    f"{english_name(code)} already. If it is not, give source."
+                )
+        return indices
+
     def _is_target(self, source: str) -> bool:
         return bool(closest(source, [self.target]) and english_name(source))
 
-    def _translator(self, source: str) -> Translator:
+    def _translator(self, source: str, indices: list[int]) -> Translator:
         try:
             model = self._service.catalog.translating(source, self.target, self._model_name)
         except ShiftrightError as error:
             if self.detected is None or self._model_name:
                 raise
-            raise Refusal(f"The text seems to be in {english_name(source)}. {error}") from None
+            guess = f"{self._labels[indices[0]]} seems to be in {english_name(source)}"
+            raise Refusal(f"{guess}. {error} If the guess is wrong, give source.") from None
         translator = model.translator(source, self.target, self._glossary or None, **self._options)
         has_encoder = model.spec.encoder is not None
         translator.generator = self._service.limits.bounded(translator.generator, has_encoder)
@@ -144,12 +169,15 @@ def _texts(service: Service, fields: Fields) -> list[str]:
 
 
 def _prose(text: str, format: str) -> str:
-    """The start of a document's words, without the markup that would pass for English."""
-    if format == "text":
-        return text.lstrip()
-    slots = parse(text.removeprefix("\ufeff"), format, "the text").slots[:SAMPLE_CHARACTERS]
-    parts = (part for slot in slots for passage in slot.passages for part in passage)
-    return " ".join(part for part in parts if isinstance(part, str))
+    """A document's words. Markup, addresses and placeholders say nothing about its language."""
+    if format != "text":
+        slots = parse(text.removeprefix("\ufeff"), format, "the text").slots
+        text = _words([part for slot in slots for passage in slot.passages for part in passage])
+    return _words(marked([text], protected_spans)).strip()
+
+
+def _words(passage: Passage) -> str:
+    return " ".join(part for part in passage if isinstance(part, str))
 
 
 def _decoded(content: bytes, encoding: str) -> str:
