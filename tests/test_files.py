@@ -1,6 +1,7 @@
 """How files are read and written."""
 
 import codecs
+import fcntl
 
 import pytest
 
@@ -69,3 +70,25 @@ def test_output_keeps_a_link_and_private_permissions(tmp_path):
         write("new")
     assert (tmp_path / "real").read_text() == "new"
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("written", ["", "half"])
+def test_a_killed_runs_file_is_removed_and_a_running_ones_is_not(tmp_path, written):
+    with open_output(tmp_path / "out") as write:
+        (running,) = tmp_path.iterdir()
+        running.with_name(running.name.replace(".tmp", "0.tmp")).write_text(written)
+        with open_output(tmp_path / "out"):
+            pass
+        write("last")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "last"}
+
+
+def test_a_file_that_is_removed_before_its_lock_is_made_again(tmp_path, monkeypatch):
+    def removed_first(*_):
+        monkeypatch.undo()
+        next(tmp_path.iterdir()).unlink()
+
+    monkeypatch.setattr(fcntl, "flock", removed_first)
+    with open_output(tmp_path / "out") as write:
+        write("new")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "new"}

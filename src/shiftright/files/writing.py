@@ -63,24 +63,27 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     stem = f".shiftright-{zlib.crc32(os.fsencode(path.name)):08x}"
     for other in path.parent.glob(f"{stem}-*.tmp"):
         _remove_if_abandoned(other)
-    temporary = path.with_name(f"{stem}-{secrets.token_hex(6)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            with suppress(OSError):  # a file system without locks
-                fcntl.flock(file, fcntl.LOCK_EX)
-            with suppress(FileNotFoundError):
-                shutil.copymode(path, temporary)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-            temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    while True:
+        temporary = path.with_name(f"{stem}-{secrets.token_hex(6)}.tmp")
+        try:
+            with temporary.open("xb") as file:
+                with suppress(OSError):  # a file system without locks
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                if not temporary.exists():  # before the lock, another run took it for abandoned
+                    continue
+                with suppress(FileNotFoundError):
+                    shutil.copymode(path, temporary)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+                temporary.replace(path)
+                return
+        finally:
+            temporary.unlink(missing_ok=True)
 
 
 def _remove_if_abandoned(temporary: Path) -> None:
     """A run that was killed leaves its file behind, and no longer holds the lock on it."""
     with suppress(OSError), temporary.open("rb") as file:
-        if os.fstat(file.fileno()).st_size:  # an empty one may be just about to be locked
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            temporary.unlink()
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        temporary.unlink()
