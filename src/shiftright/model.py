@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shiftright.backends.choice import choose_backend
+from shiftright.backends.choice import check_threads, choose_backend
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
+from shiftright.checkpoint.hub import check_model_name
 from shiftright.checkpoint.settings import NO_TASK
 from shiftright.conversation import Conversation
 from shiftright.engine.scheduler import Scheduler
@@ -22,14 +23,12 @@ from shiftright.results import Result, Score
 from shiftright.streaming import Stream
 from shiftright.summaries import summarize
 from shiftright.text.chat import Message
-from shiftright.text.tokenizer import Tokenizer
+from shiftright.text.tokenizer import Tokenizer, tokenizer_of
 from shiftright.translation.languages import translation_task
 from shiftright.translation.translator import Translator
 
 if TYPE_CHECKING:
     from shiftright.explain.explanation import Explanation
-
-MAX_THREADS = 256
 
 Texts = list[str] | tuple[str, ...]
 
@@ -47,17 +46,11 @@ def load(
     "float32" gives transformers' answers; "int8" is several times faster and nearly the same.
     `threads` defaults to the cores that this process may use.
     """
-    if not isinstance(name, str | os.PathLike) or not name:
-        raise ShiftrightError(f"A model is named by a hub name or a folder, not {name!r}.")
+    check_model_name(name)
     build_backend = choose_backend(device, precision)
-    if threads is not None and (type(threads) is not int or not 1 <= threads <= MAX_THREADS):
-        raise ShiftrightError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
+    check_threads(threads)
     checkpoint = open_checkpoint(name, revision)
-    tokenizer = Tokenizer(
-        checkpoint.folder, checkpoint.config["model_type"], checkpoint.config.get("tokenizer_class")
-    )
-    backend = build_backend(checkpoint, threads)
-    return Model(checkpoint, tokenizer, backend)
+    return Model(checkpoint, tokenizer_of(checkpoint), build_backend(checkpoint, threads))
 
 
 class Model:

@@ -9,6 +9,8 @@ from shiftright.errors import ShiftrightError
 from shiftright.extras import require
 from shiftright.ops import Backend
 
+MAX_THREADS = 256
+
 BuildBackend = Callable[[Checkpoint, int | None], Backend]
 
 
@@ -31,6 +33,11 @@ def choose_backend(device: str, precision: str) -> BuildBackend:
 
     found = find_device(device)
     return lambda checkpoint, _: TorchBackend(checkpoint, found, DTYPES[precision])
+
+
+def check_threads(threads: int | None) -> None:
+    if threads is not None and (type(threads) is not int or not 1 <= threads <= MAX_THREADS):
+        raise ShiftrightError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
 
 
 def check_device_name(device: str) -> None:

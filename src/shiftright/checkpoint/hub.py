@@ -24,6 +24,11 @@ _SMALL_FILES = [
 ]
 
 
+def check_model_name(name: object) -> None:
+    if not isinstance(name, str | os.PathLike) or not name:
+        raise ShiftrightError(f"A model is named by a hub name or a folder, not {name!r}.")
+
+
 def locate(name: str | os.PathLike[str], revision: str | None) -> Path:
     if revision is not None and not isinstance(revision, str):
         raise ShiftrightError(f"revision must name a branch, tag or commit, not {revision!r}.")

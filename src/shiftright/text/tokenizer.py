@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.checkpoint.folder import read_json
 from shiftright.errors import ShiftrightError
 from shiftright.text import language_tokens, pieces
@@ -109,6 +110,11 @@ class Tokenizer:
         for spaced in self.clean_ups:
             text = text.replace(spaced, spaced.strip())
         return text
+
+
+def tokenizer_of(checkpoint: Checkpoint) -> Tokenizer:
+    config = checkpoint.config
+    return Tokenizer(checkpoint.folder, config["model_type"], config.get("tokenizer_class"))
 
 
 def _read_vocabulary(folder: Path, kind: str, config: Mapping[str, Any]) -> Vocabulary:

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from shiftright.backends.choice import check_device_name
+from shiftright.backends.choice import check_device_name, check_threads
+from shiftright.checkpoint.hub import check_model_name
 from shiftright.errors import ShiftrightError
 from shiftright.extras import require
-from shiftright.model import MAX_THREADS
 
 if TYPE_CHECKING:
     from shiftright.training.pairs import File
@@ -88,15 +88,14 @@ def _check_machine(device: str, precision: str | None, threads: int | None) -> N
     check_device_name(device)
     if precision not in (None, "float32", "bfloat16"):
         raise ShiftrightError(f"Training's precision is float32 or bfloat16, not {precision!r}.")
-    if threads is not None and (type(threads) is not int or not 1 <= threads <= MAX_THREADS):
-        raise ShiftrightError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
+    check_threads(threads)
 
 
 def _check_names(output: Any, model: Any, languages: tuple[Any, Any]) -> None:
     if not isinstance(output, str | os.PathLike) or not output:
         raise ShiftrightError(f"output must name a folder, not {output!r}.")
-    if model is not None and (not isinstance(model, str | os.PathLike) or not model):
-        raise ShiftrightError(f"A model is named by a hub name or a folder, not {model!r}.")
+    if model is not None:
+        check_model_name(model)
     for code in languages:
         if code is not None and not (isinstance(code, str) and re.fullmatch(r"[^\W_][\w-]*", code)):
             raise ShiftrightError(f"{code!r} is no language code. Use one such as en or de.")

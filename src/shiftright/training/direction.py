@@ -6,7 +6,7 @@ from typing import Any
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.checkpoint.settings import Task
 from shiftright.errors import ShiftrightError
-from shiftright.text.tokenizer import Tokenizer
+from shiftright.text.tokenizer import Tokenizer, tokenizer_of
 from shiftright.training.corpus import Example
 from shiftright.training.pairs import Pair
 from shiftright.translation.codes import english_name
@@ -39,7 +39,7 @@ class Direction:
 
 
 def find_direction(checkpoint: Checkpoint, source: str | None, target: str | None) -> Direction:
-    tokenizer = _tokenizer(checkpoint)
+    tokenizer = tokenizer_of(checkpoint)
     _, task = translation_task(checkpoint.settings.tasks, tokenizer, source, target)
     start_id = {**checkpoint.settings.defaults, **task.defaults}.get("decoder_start_token_id")
     if start_id is None:
@@ -50,7 +50,7 @@ def find_direction(checkpoint: Checkpoint, source: str | None, target: str | Non
 
 def tasks_with_pair(checkpoint: Checkpoint, source: str | None, target: str | None) -> Any:
     """The config's task_specific_params, with a new task unless the model has one that fits."""
-    tasks, tokenizer = checkpoint.config.get("task_specific_params"), _tokenizer(checkpoint)
+    tasks, tokenizer = checkpoint.config.get("task_specific_params"), tokenizer_of(checkpoint)
     pairs = declared_pairs(checkpoint.settings.tasks)
     try:
         translation_task(checkpoint.settings.tasks, tokenizer, source, target)
@@ -73,8 +73,3 @@ def tasks_with_pair(checkpoint: Checkpoint, source: str | None, target: str | No
 
 def task_name(source: str | None, target: str | None) -> str:
     return f"translation_{source or 'source'}_to_{target or 'target'}".replace("-", "_")
-
-
-def _tokenizer(checkpoint: Checkpoint) -> Tokenizer:
-    config = checkpoint.config
-    return Tokenizer(checkpoint.folder, config["model_type"], config.get("tokenizer_class"))
