@@ -92,3 +92,10 @@ def test_a_file_that_is_removed_before_its_lock_is_made_again(tmp_path, monkeypa
     with open_output(tmp_path / "out") as write:
         write("new")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "new"}
+
+
+def test_a_private_output_is_private_while_it_is_written(tmp_path):
+    with open_output(tmp_path / "out", mode=0o600) as write:
+        write("secret")
+        (unfinished,) = tmp_path.iterdir()
+        assert unfinished.stat().st_mode & 0o777 == 0o600

@@ -57,17 +57,13 @@ def _convert(
     job = Job(Source(None, source, encoding), format, str(source)) if format else None
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
-        if not destination.exists():  # the translation of a private file is private too
-            mode = source.stat().st_mode & 0o777 | 0o600
-        else:
-            mode = destination.stat().st_mode & 0o777
+        mode = source.stat().st_mode & 0o777 | 0o600  # a private file's translation is private too
         if job:
-            with open_output(destination, source) as write:
+            with open_output(destination, source, mode=mode) as write:
                 job.run(translator, write)
         else:
-            with source.open("rb") as original, replacing(destination) as copy:
+            with source.open("rb") as original, replacing(destination, mode) as copy:
                 shutil.copyfileobj(original, copy)
-        destination.chmod(mode)
     except OSError as error:
         raise ShiftrightError(f"Cannot make {destination}: {error.strerror}.") from None
 

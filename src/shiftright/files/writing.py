@@ -9,6 +9,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,6 +17,7 @@ from shiftright.errors import ShiftrightError
 
 Write = Callable[[str], None]
 _STDOUT = (Path("-"), Path("/dev/stdout"))
+_USUAL_MODE = 0o666  # before the umask
 
 
 def json_line(record: dict[str, Any]) -> str:
@@ -23,9 +25,11 @@ def json_line(record: dict[str, Any]) -> str:
 
 
 @contextmanager
-def open_output(path: Path | None, *inputs: Path | None) -> Iterator[Write]:
+def open_output(
+    path: Path | None, *inputs: Path | None, mode: int = _USUAL_MODE
+) -> Iterator[Write]:
     try:
-        with _stream(path, inputs) as file:
+        with _stream(path, inputs, mode) as file:
 
             def write(text: str) -> None:
                 file.write(text.encode())
@@ -44,7 +48,7 @@ def is_regular_file(path: Path | None) -> bool:
 
 
 @contextmanager
-def _stream(path: Path | None, inputs: tuple[Path | None, ...]) -> Iterator[BinaryIO]:
+def _stream(path: Path | None, inputs: tuple[Path | None, ...], mode: int) -> Iterator[BinaryIO]:
     if path is None or path in _STDOUT:
         yield sys.stdout.buffer
     elif not is_regular_file(path):  # a device or a pipe cannot be replaced
@@ -53,20 +57,20 @@ def _stream(path: Path | None, inputs: tuple[Path | None, ...]) -> Iterator[Bina
     elif path.exists() and any(p and p.exists() and path.samefile(p) for p in inputs):
         raise ShiftrightError(f"{path} is also the input, which would be lost. Name another file.")
     else:
-        with replacing(Path(os.path.realpath(path))) as file:
+        with replacing(Path(os.path.realpath(path)), mode) as file:
             yield file
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete."""
+def replacing(path: Path, mode: int = _USUAL_MODE) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is complete. `mode` is for a new path."""
     stem = f".shiftright-{zlib.crc32(os.fsencode(path.name)):08x}"
     for other in path.parent.glob(f"{stem}-*.tmp"):
         _remove_if_abandoned(other)
     while True:
         temporary = path.with_name(f"{stem}-{secrets.token_hex(6)}.tmp")
         try:
-            with temporary.open("xb") as file:
+            with open(temporary, "xb", opener=partial(os.open, mode=mode)) as file:
                 with suppress(OSError):  # a file system without locks
                     fcntl.flock(file, fcntl.LOCK_EX)
                 if not temporary.exists():  # before the lock, another run took it for abandoned
