@@ -3,6 +3,8 @@
 constexpr int kQueryTile = 4;  // queries that share each load of a key or value
 constexpr int kKeyTile = 64;   // keys that stay in the first-level cache while all queries read them
 constexpr int kScoreSums = kTileVectors == 4 ? 16 : 8;  // accumulators that fit the registers
+template <int kQueries>
+constexpr int kSumsPerQuery = kScoreSums / (kQueries == 3 ? 4 : kQueries);
 
 // kSize is the padded head size, or 0 to take it from the block.
 template <Element kElement, int kSize>
@@ -30,7 +32,7 @@ struct Attention {
   // scores[q][k] = queries[q] · key k
   template <int kQueries>
   void score(Tile tile) const {
-    constexpr int kKeys = kScoreSums / (kQueries == 3 ? 4 : kQueries);
+    constexpr int kKeys = kSumsPerQuery<kQueries>;
     const float* query = queries + tile.first * size();
     const size_t key_offset = block.key_offset + tile.head_offset, value_offset = block.value_offset + tile.head_offset;
     for (int key = tile.key_begin; key < tile.key_end; key += kKeys) {
@@ -132,8 +134,7 @@ struct Attention {
 
     for_each_tile([&]<int kQueries>(Tile tile) {
       // Fewer queries take more channels at once, so that there are always enough independent sums.
-      constexpr int kFitting = kScoreSums / (kQueries == 3 ? 4 : kQueries);
-      constexpr int kVectors = kFitting * kLanes <= 64 ? kFitting : 64 / kLanes;
+      constexpr int kVectors = kSumsPerQuery<kQueries> * kLanes <= 64 ? kSumsPerQuery<kQueries> : 64 / kLanes;
       int channel = 0;
       for (; channel + kVectors * kLanes <= size(); channel += kVectors * kLanes) mix<kQueries, kVectors>(tile, channel);
       for (; channel < size(); channel += kLanes) mix<kQueries, 1>(tile, channel);
