@@ -1,52 +1,82 @@
 """A translator over a plain function, in place of a model."""
 
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 from shiftright import Result
-from shiftright.checkpoint.settings import NO_TASK
+from shiftright.checkpoint.settings import NO_TASK, Task
 from shiftright.options import Options
+from shiftright.translation.codes import Pair
 from shiftright.translation.translator import Translator
 
 UNKNOWN = "{}<\\`~ŁłÄÖ京都"
+# With one language on both sides, an output may keep its source's words, as these functions do.
+ENGLISH = Pair("en", "en")
+TO_GERMAN = Pair("en", "de")
 
 
+def _encode(text, special_tokens=True):
+    return [0 if character in UNKNOWN else ord(character) for character in text]
+
+
+def _tokenizer():
+    return SimpleNamespace(
+        unknown_id=0,
+        encode=_encode,
+        encode_target=_encode,
+        decode=lambda ids: "".join(map(chr, ids)),
+    )
+
+
+@dataclass
 class FakeGenerator:
-    """Its tokens are characters, and it hits its length limit past `most` words."""
+    """Its tokens are characters, and it hits its length limit past `most` words.
 
-    options, task = Options(), NO_TASK
+    `function` gives a text, or a list of beams: texts, or pairs of text and log-probability.
+    `scorer` gives the log-probability of an output's tokens after a source.
+    """
 
-    def __init__(self, function=str.upper, most=1000):
-        self.function, self.most = function, most
-        self.submitted, self.cancelled = [], []
-        self.scheduler = SimpleNamespace(run=lambda jobs: None)
-        self.tokenizer = SimpleNamespace(
-            unknown_id=0,
-            encode=lambda text: [0 if c in UNKNOWN else ord(c) for c in text],
-            decode=lambda ids: "".join(map(chr, ids)),
-        )
+    function: object = str.upper
+    most: int = 1000
+    scorer: object = lambda source, output: 0.0
+    options: Options = field(default_factory=Options)
+    task: Task = NO_TASK
+    tokenizer: object = field(default_factory=_tokenizer)
+    submitted: list = field(default_factory=list)
+    cancelled: list = field(default_factory=list)
 
     def count_tokens(self, sentence):
         return len(sentence.split())
-
-    def prepare(self, sentence, label):
-        return SimpleNamespace(source=[1], prompt=[0])
 
     def submit(self, sentence, label):
         self.submitted.append(sentence)
         return sentence
 
     def result(self, job):
-        words = self.function("".join(c for c in job if c not in UNKNOWN)).split()
-        text = " ".join(words[: self.most])
-        reason = "length" if len(words) > self.most else "stop"
-        return Result(text, [*map(ord, text), 32], [], 0, reason)
+        beams = self.function("".join(c for c in job if c not in UNKNOWN))
+        best, *others = map(self._result, beams if isinstance(beams, list) else [beams])
+        best.alternatives.extend(others)
+        return best
+
+    def submit_scoring(self, source, token_ids, label):
+        return [self.scorer(source, "".join(map(chr, token_ids)).strip())] * len(token_ids)
+
+    def logprobs(self, job):
+        return job
 
     def cancel(self, job):
         self.cancelled.append(job)
 
+    def _result(self, beam):
+        text, logprob = beam if isinstance(beam, tuple) else (beam, 0.0)
+        words = text.split()
+        text = " ".join(words[: self.most])
+        reason = "length" if len(words) > self.most else "stop"
+        return Result(text, [*map(ord, text), 32], [logprob] * (len(text) + 1), 0, reason)
 
-def fake_translator(function=str.upper, **keywords):
-    return Translator(FakeGenerator(function), "en", retry=True, **keywords)
+
+def fake_translator(function=str.upper, languages=ENGLISH, **keywords):
+    return Translator.of(FakeGenerator(function), languages, **keywords)
 
 
 def unchanged(sentence):
@@ -55,3 +85,9 @@ def unchanged(sentence):
 
 def backwards(sentence):
     return " ".join(reversed(sentence.split()))
+
+
+def shifted(sentence):
+    """Another language: each small letter becomes the next one."""
+    small = "abcdefghijklmnopqrstuvwxyz"
+    return sentence.translate(str.maketrans(small, small[1:] + small[0]))

@@ -16,7 +16,7 @@ from shiftright import ShiftrightError, ShiftrightWarning
 from shiftright.checkpoint.settings import read_settings
 from shiftright.text import language_tokens
 from shiftright.translation.codes import closest, english_name
-from shiftright.translation.languages import opus_model
+from shiftright.translation.default_model import default_model
 
 TEXT = "the ferry left at 10:45"
 LENGTH = {"min_new_tokens": 9, "max_new_tokens": 9}  # a random model does not end by itself
@@ -181,7 +181,7 @@ def test_nllb_is_found_by_ordinary_codes():
 
 
 def test_names_for_codes():
-    assert opus_model("deu_Latn", "pt-BR") == "Helsinki-NLP/opus-mt-de-pt"
+    assert default_model("deu_Latn", "pt-BR") == "Helsinki-NLP/opus-mt-de-pt"
     assert [english_name(code) for code in ("deu_Latn", "zh-TW")] == [
         "German",
         "Traditional Chinese",

@@ -76,7 +76,7 @@ def test_output_keeps_a_link_and_private_permissions(tmp_path):
 def test_a_killed_runs_file_is_removed_and_a_running_ones_is_not(tmp_path, written):
     with open_output(tmp_path / "out") as write:
         (running,) = tmp_path.iterdir()
-        running.with_name(running.name.replace(".tmp", "0.tmp")).write_text(written)
+        running.with_name(running.name.replace("0.tmp", "1.tmp")).write_text(written)
         with open_output(tmp_path / "out"):
             pass
         write("last")

@@ -18,6 +18,10 @@ def places(page: Page) -> dict[str, str]:
     headings = [node for node in page.root.walk() if node.tag in HEADINGS]
     tabs = [node for node in page.root.walk() if node.is_tab()]
     numbered = {tab: f"tab {number}" for number, tab in enumerate(tabs, 1)}
+    by_id = {tab.attributes.get("id"): numbered[tab] for tab in tabs}
+    for label in (node for node in page.root.walk() if node.tag == "label"):
+        if tab := by_id.get(label.attributes.get("for")):
+            numbered |= dict.fromkeys(label.walk(), tab)
     for number, heading in enumerate(headings, 1):
         numbered |= dict.fromkeys(heading.walk(), f"heading {number}")
     for node in page.root.walk():

@@ -101,7 +101,9 @@ class Outliner:
         for child in node.children:
             if isinstance(child, str):
                 run.append(child)
-            elif declares_charset(child) or (node.tag in HEADINGS and self.is_added_anchor(child)):
+            elif declares_charset(child) or (
+                node.tag in (*HEADINGS, "label") and self.is_added_anchor(child)
+            ):
                 continue
             elif child.is_block():
                 parts += self.run(run, node, translate)

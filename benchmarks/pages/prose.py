@@ -27,6 +27,8 @@ LOREM_IPSUM = re.compile(
     re.I,
 )
 
+FORM_VALUES = ("textarea",)  # its text is data that the form sends, like an input's value
+
 # An excerpt's markup, any of which may be cut off at its end.
 MARKUP = re.compile(
     r"""
@@ -46,7 +48,7 @@ def collect(node: Node, translate: bool, attributes: list[str]) -> str:
     translate = node.translates(translate)
     # The generator writes the tooltips of footnote links and badges, not the page.
     generated = node.is_permalink() or node.has_class("footnote-backref", "mdx-badge__icon")
-    if generated or node.tag in UNSEEN:
+    if generated or node.tag in UNSEEN or node.tag in FORM_VALUES:
         return ""
     if node.is_code():
         code = "␣".join(node.text().replace("`", "").split())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shiftright.checkpoint.settings import NO_TASK, Task
-from shiftright.engine.jobs import Generation
+from shiftright.engine.jobs import Generation, Scoring
 from shiftright.engine.scheduler import Scheduler
 from shiftright.options import Options
 from shiftright.requests import Requests
@@ -37,13 +37,24 @@ class Generator:
         self.scheduler.submit(job)
         return job
 
+    def submit_scoring(self, text: str, token_ids: Sequence[int], label: str) -> Scoring:
+        """Starts to score these tokens as an output for the text, by teacher forcing."""
+        start = self.prepare(text, label)
+        job = Scoring(start.source, [*start.prompt, *token_ids[:-1]], list(token_ids))
+        self.scheduler.submit(job)
+        return job
+
+    def logprobs(self, job: Scoring) -> list[float]:
+        self.scheduler.wait(job)
+        return job.logprobs
+
     def results(self, texts: Sequence[tuple[str, str]]) -> list[Result]:
         """For pairs of text and label. All are checked before any work starts."""
         jobs = [self.prepare(text, label) for text, label in texts]
         self.scheduler.run(jobs)
         return [self.result(job) for job in jobs]
 
-    def cancel(self, job: Generation) -> None:
+    def cancel(self, job: Generation | Scoring) -> None:
         self.scheduler.cancel(job)
 
     def context(self, job: Generation) -> Sequence[int]:

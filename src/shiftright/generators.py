@@ -12,6 +12,7 @@ from shiftright.generator import Generator
 from shiftright.options import resolve
 from shiftright.requests import Requests
 from shiftright.text.tokenizer import Tokenizer
+from shiftright.translation.codes import Pair
 from shiftright.translation.languages import translation_task
 
 CHAT = Task("", {}, special_tokens=False)  # a template spells them out
@@ -42,18 +43,16 @@ class Generators:
 
     def for_translation(
         self, source: str | None, target: str | None, given: Mapping[str, Any]
-    ) -> tuple[str, Generator]:
-        """With the source language's ordinary code."""
-        tasks = self.checkpoint.settings.tasks
-        language, task = translation_task(tasks, self.tokenizer, source, target)
+    ) -> tuple[Pair, Generator]:
+        languages, task = translation_task(self.checkpoint.settings, self.tokenizer, source, target)
         task = replace(task, defaults={"num_beams": _TRANSLATION_BEAMS, **task.defaults})
         generator = self.for_task(task, given)
         if (unknown := self.tokenizer.unknown_id) is None:
-            return language, generator
+            return languages, generator
         # The unknown token decodes to nothing, so a word would lose a letter.
         options = generator.options
         options = replace(options, suppress_tokens=(*options.suppress_tokens, unknown))
-        return language, replace(generator, options=options)
+        return languages, replace(generator, options=options)
 
 
 def one_text(given: Mapping[str, Any]) -> dict[str, Any]:

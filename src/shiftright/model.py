@@ -16,7 +16,7 @@ from shiftright.engine.scheduler import Scheduler
 from shiftright.errors import ShiftrightError
 from shiftright.generator import Generator
 from shiftright.generators import CHAT, Generators, one_text
-from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, check_text, labelled
+from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, labelled
 from shiftright.ops import Backend
 from shiftright.requests import Requests
 from shiftright.results import Result, Score
@@ -25,6 +25,7 @@ from shiftright.summaries import summarize
 from shiftright.text.chat import Message
 from shiftright.text.tokenizer import Tokenizer, tokenizer_of
 from shiftright.translation.languages import translation_task
+from shiftright.translation.records import Place
 from shiftright.translation.translator import Translator
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ class Model:
     def __init__(self, checkpoint: Checkpoint, tokenizer: Tokenizer, backend: Backend) -> None:
         self.spec = checkpoint.spec
         self.tokenizer = tokenizer
+        self.settings = checkpoint.settings
         self.tasks = checkpoint.settings.tasks
         self._checkpoint = checkpoint
         self._backend = backend
@@ -140,11 +142,8 @@ class Model:
         """Like `translate`, for a stream of any length. Messages count from `first_line`."""
         if isinstance(lines, str) or not isinstance(lines, Iterable):
             raise ShiftrightError("translate_lines takes many strings. For one, use translate.")
-        numbered = (
-            (check_text(line, f"Line {number}", MAX_TRANSLATED_CHARACTERS), f"Line {number}")
-            for number, line in enumerate(lines, first_line)
-        )
-        return self.translator(source, target, **options).translate(numbered)
+        translator = self.translator(source, target, **options)
+        return translator.translate_lines(lines, Place(line=first_line))
 
     @overload
     def summarize(self, article: str, **options: Any) -> str: ...
@@ -192,7 +191,7 @@ class Model:
         """
         task, languages = NO_TASK, (source_language, target_language)
         if languages != (None, None):
-            _, task = translation_task(self.tasks, self.tokenizer, *languages)
+            _, task = translation_task(self.settings, self.tokenizer, *languages)
         sources, targets = labelled(source), labelled(target)
         if isinstance(source, str) != isinstance(target, str) or len(sources) != len(targets):
             raise ShiftrightError(
@@ -244,9 +243,9 @@ class Model:
         **given: Any,
     ) -> Translator:
         """What `translate` uses, for callers that bring their own segments, such as documents."""
-        language, generator = self._generators.for_translation(source, target, one_text(given))
+        languages, generator = self._generators.for_translation(source, target, one_text(given))
         own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
-        return Translator(generator, language, retry=not own_limit, glossary=glossary)
+        return Translator.of(generator, languages, own_limit, glossary)
 
     def _prompted(
         self, prompt: str | Sequence[Message], given: dict[str, Any]

@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 import pytest
-from fake_translation import fake_translator
+from fake_translation import ENGLISH, FakeGenerator, fake_translator
 
 from shiftright import ShiftrightError, ShiftrightWarning
+from shiftright.checkpoint.settings import NO_TASK
 from shiftright.documents import read_glossary, translate_file, translate_folder
+from shiftright.documents.folder_record import RECORD_NAME
+from shiftright.translation.translator import Translator
 
 
 def make(root, files):
@@ -16,7 +19,8 @@ def make(root, files):
 
 
 def tree(root):
-    return {str(p.relative_to(root)): p.read_bytes() for p in root.rglob("*") if p.is_file()}
+    files = (path for path in root.rglob("*") if path.is_file() and path.name != RECORD_NAME)
+    return {str(path.relative_to(root)): path.read_bytes() for path in files}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -67,8 +71,7 @@ def test_work_for_another_task_is_not_reused(tmp_path, change):
     make(tmp_path, {"in": b"one\ntwo\n"})
     with pytest.raises(KeyboardInterrupt):
         translate_file(failing_at("two"), tmp_path / "in", tmp_path / "out")
-    other = fake_translator(str.title)
-    other.generator.task = replace(other.generator.task, **change)
+    other = Translator.of(FakeGenerator(str.title, task=replace(NO_TASK, **change)), ENGLISH)
     translate_file(other, tmp_path / "in", tmp_path / "out")
     assert (tmp_path / "out").read_text() == "One\nTwo\n"
 

@@ -96,8 +96,9 @@ def html_parts(text):
     """The elements, each with its ancestors and attributes, and the text."""
 
     def walk(element, path):
-        yield path, sorted(element.attrib.items())
-        for child in element:
+        read = ("alt", "title")  # their words are translated too
+        yield path, sorted((k, k in read or v) for k, v in element.attrib.items())
+        for child in (child for child in element if child.tag != "a" or "id" not in child.attrib):
             yield from walk(child, f"{path}/{child.tag if isinstance(child.tag, str) else '!'}")
 
     root = html5lib.parse(text, namespaceHTMLElements=False)
@@ -106,7 +107,13 @@ def html_parts(text):
 
 
 def cue_parts(cues):
-    return [(*cue[:-1], cue[-1].count("<i>")) for cue in cues], " ".join(cue[-1] for cue in cues)
+    """Each cue with its unclosed tags, and the words, of which those in italics are marked."""
+    words, depth = [], 0
+    for piece in re.findall(r"</?i>|[^\s<]+", " ".join(cue[-1] for cue in cues)):
+        depth += {"<i>": 1, "</i>": -1}.get(piece, 0)
+        words += [] if piece.startswith("<") else [f"/{piece}" if depth else piece]
+    unclosed = [cue[-1].count("<i>") - cue[-1].count("</i>") for cue in cues]
+    return ([cue[:-1] for cue in cues], unclosed), " ".join(words)
 
 
 READERS = {
@@ -154,7 +161,7 @@ def test_the_same_elements_come_back_when_the_words_move(format, data):
         (
             "html",
             "<p title='a b'>\n Go <b>on</b>\n now </p>",
-            "<p title='a b'>\n GO <b>ON</b> NOW </p>",
+            "<p title='A B'>\n GO <b>ON</b> NOW </p>",
         ),
         ("html", "<style>a{b:c}</style><textarea>a<b</textarea>", None),
         ("html", "<p translate=no>a <b>b</b><p>c", "<p translate=no>a <b>b</b><p>C"),
@@ -171,7 +178,7 @@ def test_the_same_elements_come_back_when_the_words_move(format, data):
         ("html", "a &lt;script&gt; b", "A &lt;script&gt; B"),
         ("html", "a {% if b > c %}d{% endif %}", "A {% if b > c %}D{% endif %}"),
         ("html", "<meta charset=latin1>a", "<meta charset=utf-8>A"),
-        ("markdown", "---\ntitle: a\n---\nb", "---\ntitle: a\n---\nB"),
+        ("markdown", "---\ntitle: a\n---\nb", "---\ntitle: A\n---\nB"),
         ("markdown", "\ufeff+++\r\na = 'b'\r\n+++\r\nc", "\ufeff+++\r\na = 'b'\r\n+++\r\nC"),
         (
             "markdown",
@@ -186,8 +193,8 @@ def test_the_same_elements_come_back_when_the_words_move(format, data):
         ("markdown", "a \\_\\_b\\_\\_ \\_c", "A \\_\\_b\\_\\_ \\_C"),
         ("markdown", "> [!note]\n> a", "> [!note]\n> A"),
         ("markdown", ":::tip\na\n:::", ":::tip\nA\n:::"),
-        ("markdown", "a <kbd>b</kbd> [![c](d)](e) [[f]]", "A <kbd>b</kbd> [![c](d)](e) [[f]]"),
-        ("markdown", "a [b] c \\[d\\] 2 * 3", "A \\[B\\] C \\[D\\] 2 * 3"),
+        ("markdown", "a <kbd>b</kbd> [![c](d)](e) [[f]]", "A <kbd>b</kbd> [![C](d)](e) [[f]]"),
+        ("markdown", "a [b] c \\[d\\] 2 * 3", "A [B] C \\[D\\] 2 * 3"),
         (
             "srt",
             "1\n0:0:1,0 --> 0:0:2,0\n{\\an8}a\n2\n0:0:3,0 --> 0:0:4,0\n7\n",
@@ -311,7 +318,11 @@ entries = st.fixed_dictionaries(
 @given(st.lists(entries, max_size=5, unique_by=lambda entry: entry["msgid"]), line_ends)
 def test_a_catalogue_gains_only_its_missing_translations(fields, line_end):
     catalogue = polib.POFile(wrapwidth=30)
-    catalogue.metadata = {"Language": "de", "PO-Revision-Date": "some day"}
+    catalogue.metadata = {
+        "Language": "en",
+        "Plural-Forms": "nplurals=2; plural=(n != 1);",
+        "PO-Revision-Date": "some day",
+    }
     catalogue.extend(polib.POEntry(**entry) for entry in fields)
     text = str(catalogue).replace("\n", line_end)
     before, after = polib.pofile(text), polib.pofile(translate(text, "po", unchanged))
@@ -325,7 +336,7 @@ def test_a_catalogue_gains_only_its_missing_translations(fields, line_end):
 @pytest.mark.parametrize(
     ("source", "read", "output", "expected"),
     [
-        ("_Open file...", "Open file...", "Datei laden...", "_Datei laden..."),
+        ("_Open file...", "Open file", "Datei laden", "_Datei laden..."),
         ("Save &as", "Save as", "Speichern als", "Speichern &als"),
         ("E&xit", "Exit", "Text zu", "Te&xt zu"),
         ("Fish & chips", "Fish & chips", "Fisch & Chips", "Fisch & Chips"),

@@ -121,7 +121,9 @@ def test_a_killed_job_resumes_and_ends_as_an_unbroken_one_does(tmp_path):
     (tmp_path / "en").write_text("\n".join(lines))
     arguments = [*TRANSLATE, "--precision", "int8", "--threads", "1", "-i", "en", "-o", "de"]
     with subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path) as process:
-        while process.poll() is None and not (tmp_path / ".de.shiftright-resume").exists():
+        while process.poll() is None and not any(
+            p.stat().st_size for p in tmp_path.glob(".*-resume")
+        ):
             time.sleep(0.02)
         process.kill()
     assert run(*arguments, cwd=tmp_path).returncode == 0
@@ -136,7 +138,7 @@ def test_a_folder_with_a_glossary(tmp_path):
     (tmp_path / "terms.csv").write_text("English;German\r\nphone;Handy\r\n", "utf-8-sig")
     done = run(*TRANSLATE, "-i", "en", "-o", "de", "--glossary", "terms.csv", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
-    assert (tmp_path / "de" / "a" / "b.md").read_text() == "# Mein *Handy*\n"
+    assert (tmp_path / "de" / "a" / "b.md").read_text() == '# Mein *Handy*<a id="my-phone"></a>\n'
 
 
 def test_the_command_starts_without_the_parsers():

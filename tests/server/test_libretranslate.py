@@ -8,6 +8,7 @@ from libretranslatepy import LibreTranslateAPI
 from serving import HAUS, HOUSE, SMOL
 
 from shiftright import documents
+from shiftright.checkpoint.settings import Settings
 from shiftright.server import downloads
 from shiftright.server.catalog import Catalog
 from shiftright.server.errors import Refusal
@@ -180,7 +181,12 @@ def test_each_pair_goes_to_the_first_model_that_has_it():
         chat = SimpleNamespace(source=None)
         languages = dict.fromkeys(languages, 7)
         tokenizer = SimpleNamespace(kind=kind, languages=languages, config=config, chat=chat)
-        return SimpleNamespace(tokenizer=tokenizer, tasks={}, spec=SimpleNamespace(encoder=True))
+        return SimpleNamespace(
+            tokenizer=tokenizer,
+            tasks={},
+            settings=Settings({}, {}, None),
+            spec=SimpleNamespace(encoder=True),
+        )
 
     opus = model("Marian", source_lang="en", target_lang="de")
     nllb = model("Nllb", ["eng_Latn", "deu_Latn", "zho_Hans", "zho_Hant"])
@@ -190,3 +196,23 @@ def test_each_pair_goes_to_the_first_model_that_has_it():
     assert catalog.translating("de", "en") is catalog.translating("en", "zh-Hant") is nllb
     with pytest.raises(Refusal, match="No model here"):
         catalog.translating("en", "fr")
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "text"),
+    [
+        ("pt", "pt-BR", "O comboio."),
+        ("pb", "pt", "O trem."),
+        ("auto", "zh-Hans", "這個問題很難說。"),
+    ],
+)
+def test_a_languages_other_standard_is_another_language(http, source, target, text):
+    answer = http.post("/translate", json={"q": text, "source": source, "target": target})
+    assert (answer.status_code, "does not translate" in answer.text) == (400, True)
+
+
+def test_libretranslates_own_codes_are_known(http):
+    fields = {"q": "這個問題很難說。", "source": "auto", "target": "zt"}
+    answer = http.post("/translate", json=fields).json()
+    assert answer["translatedText"] == fields["q"]
+    assert answer["detectedLanguage"]["language"] == "zh-Hant"

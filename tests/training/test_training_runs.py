@@ -89,8 +89,8 @@ def test_a_new_model_keeps_the_script_and_territory_of_its_languages(tmp_path):
     ).folder
     model = shiftright.load(folder, threads=1)
     assert (
-        model.translator("pt-BR", "zh-Hant").language
-        == model.translator("pt", "zh-TW").language
+        model.translator("pt-BR", "zh-Hant").languages.source
+        == model.translator("pt", "zh-TW").languages.source
         == "pt"
     )
     with pytest.raises(ShiftrightError, match="does not translate"):

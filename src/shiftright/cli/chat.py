@@ -37,11 +37,12 @@ def chat(
             _converse(model.load().conversation(opening, **options), write)
         return
 
-    message = Source(text, files.input, files.encoding).read()
+    reader = Source(text, files.input, files.encoding)
+    message = reader.read()
     if not message.strip():
         raise ShiftrightError("The message is empty. Give one as an argument, a file or a pipe.")
     messages = [*opening, {"role": "user", "content": message}]
-    with open_output(files.output, files.input) as write:
+    with open_output(files.output, reader.path) as write:
         if files.json or options.get("num_return_sequences", 1) > 1:
             result = model.load().chat(messages, **options)
             write_result(result, write, files.json)

@@ -33,8 +33,8 @@ def summarize(
     Example: shiftright summarize -m facebook/bart-large-cnn -i article.txt
     """
     options = decoding.options()
-    articles = _inputs(Source(text, files.input, files.encoding), lines)
-    with open_output(files.output, files.input) as write:
+    articles = _inputs(reader := Source(text, files.input, files.encoding), lines)
+    with open_output(files.output, reader.path) as write:
         summaries = model.load().summarize(articles, **options)
         for summary in [summaries] if isinstance(summaries, str) else summaries:
             write(json_line({"text": summary}) if files.json else f"{summary}\n")
@@ -55,10 +55,10 @@ def generate(
     Example: shiftright generate -m openai-community/gpt2 --top-p 0.9 --max-new-tokens 40 "Once"
     """
     options = decoding.options()
-    prompts = _inputs(Source(text, files.input, files.encoding), lines)
+    prompts = _inputs(reader := Source(text, files.input, files.encoding), lines)
     options |= {"source": source, "target": target}
     is_watched = sys.stdout.isatty() and files.output is None and not files.json
-    with open_output(files.output, files.input) as write:
+    with open_output(files.output, reader.path) as write:
         if is_watched and isinstance(prompts, str) and options.get("num_return_sequences", 1) == 1:
             results = [write_stream(model.load().stream(prompts, **options), write)]
         else:
@@ -111,9 +111,9 @@ def score(
     if sum(given is not None for given in (target, target_text, target_file)) != 1:
         raise ShiftrightError("Give one target: as a second argument, --target or --target-file.")
     target = target_text if target is None else target
-    sources = _inputs(Source(text, files.input, files.encoding), lines)
+    sources = _inputs(reader := Source(text, files.input, files.encoding), lines)
     targets = _inputs(Source(target, target_file, files.encoding), lines)
-    with open_output(files.output, files.input, target_file) as write:
+    with open_output(files.output, reader.path, target_file) as write:
         languages = source_language, target_language
         found = model.load().score(sources, targets, *languages)  # type: ignore[arg-type]  # alike
         for result in found if isinstance(found, list) else [found]:

@@ -38,8 +38,9 @@ def explain(
     page = files.output is not None and not json_file
     if not page:
         narrowed["layers"] = []  # only the page shows them
-    given = Source(text, files.input, files.encoding).read()
-    with open_output(files.output, files.input) as write:
+    reader = Source(text, files.input, files.encoding)
+    given = reader.read()
+    with open_output(files.output, reader.path) as write:
         found = model.load().explain(
             given, language, into, target_text=target, compare=compare, **narrowed, **options
         )

@@ -11,16 +11,20 @@ from shiftright import documents
 from shiftright.checkpoint.hub import locate
 from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.cli.progress import progress_bar
-from shiftright.documents.jobs import Job, resuming_beside
+from shiftright.documents.document import Context
+from shiftright.documents.formats import format_to_read
+from shiftright.documents.jobs import FileJob, journal_beside
+from shiftright.documents.sites import Site, find_site
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source, without_line_end
 from shiftright.files.writing import is_regular_file, json_line, open_output
 from shiftright.model import Model
-from shiftright.translation.languages import opus_model
+from shiftright.translation.codes import Pair
+from shiftright.translation.default_model import default_model
 from shiftright.translation.translator import Translator
 
 _FORMAT_HELP = f"{', '.join(documents.FORMATS)}. By default, the input's extension decides."
-_MODEL_HELP = "A hub name or a folder. By default, Helsinki-NLP's OPUS-MT model for the pair."
+_MODEL_HELP = "A hub name or a folder. By default, a published model for the pair, mostly OPUS-MT."
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class TranslationModelFlags(ModelFlags):
     def load_for(self, source: str | None, target: str | None) -> Model:
         if self.model:
             return self.load()
-        name = opus_model(source, target)
+        name = default_model(source, target)
         print(f"Using {name}. To choose another model, give --model.", file=sys.stderr)
         try:
             locate(name, self.revision)
@@ -53,6 +57,9 @@ def translate(
     glossary: Annotated[
         Path | None, Option(help="A CSV or TSV file of terms and their translations.")
     ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="In a folder, also replace files that someone changed.")
+    ] = False,
     model: TranslationModelFlags,
     files: FileFlags,
     decoding: DecodingFlags,
@@ -73,18 +80,21 @@ def translate(
             raise ShiftrightError("To translate a folder, name another with -o, without --json.")
         with progress_bar("files", output_is_file=True) as progress:
             folders = files.input, files.output
-            documents.translate_folder(load(), *folders, format, files.encoding, progress)
+            documents.translate_folder(
+                load(), *folders, format, files.encoding, progress, overwrite
+            )
         return
 
     is_named = files.input not in (None, Path("-"))
-    name = str(files.input) if is_named else "the input"
-    job = Job(reader, format or documents.format_of(name), name)
-    job.label = job.label if is_named else "Line"
+    name = str(files.input) if is_named else ""
+    context = Context(Pair(source, target), find_site(Path(name).parent) if name else Site())
+    job = FileJob(reader, format_to_read(name, format), name, context)
     with (
-        open_output(files.output, files.input, glossary) as write,
-        resuming_beside(load(), files.output) as translator,
+        journal_beside(files.output) as resume,
+        open_output(files.output, reader.path, glossary) as write,
         progress_bar("lines", output_is_file=files.output is not None) as progress,
     ):
+        translator = resume(load())
         if files.json:
             for count, pair in enumerate(job.pairs(translator), 1):
                 line, translation = map(without_line_end, pair) if job.format == "text" else pair

@@ -4,13 +4,34 @@ Nothing is written out again from a parser's tree, so the rest stays as it is, b
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple
 
-from shiftright.translation.marks import Passage, joined
+from shiftright.documents.sites import Site
+from shiftright.translation.codes import Pair
+from shiftright.translation.passages import Mark, Passage, joined
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a format may need to know besides the text."""
+
+    languages: Pair = field(default_factory=Pair)
+    site: Site = field(default_factory=Site)
+
+
+class Malformed(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        self.line = line
+        self.problem = problem
+
+
+class Unwritable(Exception):
+    """A slot cannot hold its translation without a change to the document's structure."""
 
 
 @dataclass(frozen=True)
@@ -21,17 +42,33 @@ class Slot:
     passages: Sequence[Passage]
     write: Callable[..., str]  # from the translated passages to the text for start:end
 
+    def moved(self, offset: int, lines: int = 0) -> "Slot":
+        start, end = self.start + offset, self.end + offset
+        return replace(self, start=start, end=end, line=self.line + lines)
+
 
 @dataclass(frozen=True)
 class Document:
     text: str
     slots: Sequence[Slot]  # in order
 
-
-class Malformed(Exception):
-    def __init__(self, line: int, problem: str) -> None:
-        self.line = line
-        self.problem = problem
+    def pieces(
+        self, translations: Iterator[Passage], on_unwritable: Callable[[Slot], None] | None = None
+    ) -> Iterator[tuple[str, int]]:
+        """The translated document, each piece with the line that it reaches; 0 for the last."""
+        position, line = 0, 1
+        for slot in self.slots:
+            try:
+                written = slot.write(*islice(translations, len(slot.passages)))
+            except Unwritable:
+                if on_unwritable is None:
+                    raise
+                on_unwritable(slot)
+                written = self.text[slot.start : slot.end]
+            line = max(line, slot.line)
+            yield self.text[position : slot.start] + written, line
+            position = slot.end
+        yield self.text[position:], 0
 
 
 class Line(NamedTuple):
@@ -52,15 +89,46 @@ def lines_of(text: str) -> Iterator[Line]:
 
 
 def prose_slot(
-    text: str, start: int, end: int, line: int, passage: Passage, write: Callable[[Passage], str]
+    text: str,
+    start: int,
+    end: int,
+    line: int,
+    passage: Passage,
+    write: Callable[[Passage], str],
+    inner: Mapping[Mark, Sequence[Slot]] | None = None,
 ) -> Slot:
-    """A slot that keeps its spelling, wrapping and entities if the translation changes nothing."""
+    """A slot that keeps its spelling, wrapping and entities if the translation changes nothing.
 
-    def written(translation: Passage) -> str:
-        return text[start:end] if joined(translation) == joined(passage) else write(translation)
+    `inner` has the slots within its marks, such as an image's description.
+    """
+    documents = {mark: Document(mark.raw, slots) for mark, slots in (inner or {}).items() if slots}
 
-    return Slot(start, end, line, [passage], written)
+    def written(translation: Passage, *others: Passage) -> str:
+        remaining = iter(others)
+        raws = {m: "".join(p for p, _ in one.pieces(remaining)) for m, one in documents.items()}
+        if joined(translation) == joined(passage):
+            return _with_raws(text[start:end], passage, raws)
+        return write([_with_raw(part, raws) for part in translation])
+
+    slots = (slot for document in documents.values() for slot in document.slots)
+    return Slot(start, end, line, [passage, *(p for s in slots for p in s.passages)], written)
 
 
 def fixed_slot(start: int, end: int, replacement: str) -> Slot:
     return Slot(start, end, 0, [], lambda: replacement)
+
+
+def _with_raw(part: str | Mark, raws: Mapping[Mark, str]) -> str | Mark:
+    return replace(part, raw=raws[part]) if isinstance(part, Mark) and part in raws else part
+
+
+def _with_raws(source: str, passage: Passage, raws: Mapping[Mark, str]) -> str:
+    """The source with those marks changed. In it, their lines may have a quotation's prefix."""
+    pieces, position = [], 0
+    for mark in (p for p in passage if isinstance(p, Mark) and raws.get(p, p.raw) != p.raw):
+        lines = (re.escape(line.strip()) for line in mark.raw.split("\n"))
+        if found := re.compile(r"[\s>]*".join(lines)).search(source, position):
+            raw = raws[mark] if found[0] == mark.raw else re.sub(r"\s*\n\s*", " ", raws[mark])
+            pieces += [source[position : found.start()], raw]
+            position = found.end()
+    return "".join([*pieces, source[position:]])

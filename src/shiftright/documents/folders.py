@@ -1,16 +1,24 @@
-"""Translates a tree of documents into another."""
+"""Translates a tree of documents into another, and replaces only what it wrote itself."""
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from shiftright.documents.formats import checked_format, format_of
-from shiftright.documents.jobs import JOURNAL_SUFFIX, Job
+from shiftright.documents.document import Context
+from shiftright.documents.fingerprint import digest, fingerprint
+from shiftright.documents.folder_plan import plan_folder
+from shiftright.documents.folder_record import FolderRecord, Written, file_digest, keeping_record
+from shiftright.documents.formats import checked_format, format_of, known_formats, unreadable_kind
+from shiftright.documents.jobs import JOURNAL_SUFFIX, FileJob
+from shiftright.documents.sites import find_site
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
-from shiftright.files.writing import open_output, replacing
+from shiftright.files.writing import replacing
 from shiftright.translation.translator import Translator
+
+_MOST_NAMED = 20  # of the untranslated files with one extension
 
 
 def translate_folder(
@@ -20,29 +28,46 @@ def translate_folder(
     format: str | None = None,
     encoding: str = "utf-8",
     progress: Callable[[int, int], None] | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Translates the documents and copies the other files. `format` makes every file a document.
 
     A file that cannot be read does not stop the others: the error at the end names each.
     """
-    from shiftright.documents.journal import resuming
+    from shiftright.documents.journal import journal_at
 
     translator.check_takes_many()
     root, output = Path(source), Path(destination)
     format = format and checked_format(format)
     Source("", None, encoding)  # checks the encoding's name
-    names = _planned(root, output, translator.report)
-    failures = []
+    names = plan_folder(root, output, translator.warn)
+    pages = (root / name for name in names if (format or format_of(name)) == "markdown")
+    context = Context(translator.languages, find_site(root, pages))
+    glossary = translator.pipeline.glossary
+    settings = digest(
+        fingerprint(translator.generator),
+        translator.languages.codes,
+        translator.languages.target_tag,
+        glossary and glossary.terms,
+        format,
+        encoding,
+    )
+    failures, copied = [], []
     try:
         output.mkdir(parents=True, exist_ok=True)
-        with resuming(translator, output / JOURNAL_SUFFIX) as translator:
-            for done, name in enumerate(names, 1):
-                try:
-                    _convert(translator, root / name, output / name, format, encoding)
-                except ShiftrightError as error:
-                    failures.append(str(error))
-                if progress:
-                    progress(done, len(names))
+        with journal_at(output / JOURNAL_SUFFIX, output) as resume:
+            with keeping_record(output) as record:
+                job = _FolderJob(resume(translator), record, context, settings, encoding, overwrite)
+                for done, name in enumerate(names, 1):
+                    try:
+                        own_format = format or format_of(name)
+                        is_written = job.update(name, root / name, output / name, own_format)
+                        copied += [root / name] if is_written and not own_format else []
+                    except ShiftrightError as error:
+                        failures.append(str(error))
+                    if progress:
+                        progress(done, len(names))
+            _name_untranslated(copied, translator.warn)
             if failures:
                 summary = f"{len(failures)} of {len(names)} files failed; the others are done."
                 raise ShiftrightError("\n".join([summary, *failures]))
@@ -50,54 +75,81 @@ def translate_folder(
         raise ShiftrightError(f"Cannot write {output}: {error.strerror}.") from None
 
 
-def _convert(
-    translator: Translator, source: Path, destination: Path, format: str | None, encoding: str
-) -> None:
-    format = format or format_of(source)
-    job = Job(Source(None, source, encoding), format, str(source)) if format else None
-    try:
+class _Kept(Exception):
+    """The file that is there is a person's work."""
+
+
+@dataclass(frozen=True)
+class _FolderJob:
+    translator: Translator
+    record: FolderRecord
+    context: Context
+    settings: str
+    encoding: str
+    overwrite: bool
+
+    def update(self, name: Path, source: Path, destination: Path, format: str | None) -> bool:
+        """Translates the file, or with no format copies it. False if nothing was written."""
+        try:
+            wanted = Written(
+                name.as_posix(), file_digest(source), self.settings if format else "", ""
+            )
+        except OSError as error:
+            raise ShiftrightError(f"Cannot read {source}: {error.strerror}.") from None
+        try:
+            present = self._replaceable(wanted, destination)
+            if present and present._replace(output="") == wanted:
+                self.record.confirm(present)
+                return False
+            self._write(wanted, source, destination, format)
+        except _Kept:
+            self.translator.warn(
+                f"{destination} was kept, because shiftright did not write it or it has changed "
+                "since. To replace it, give --overwrite."
+            )
+            return False
+        except OSError as error:
+            raise ShiftrightError(f"Cannot make {destination}: {error.strerror}.") from None
+        return True
+
+    def _replaceable(self, wanted: Written, destination: Path) -> Written | None:
+        """How a job wrote the file that is there, if one did. Raises _Kept if it has to stay."""
+        if not os.path.lexists(destination):
+            return None
+        content = file_digest(destination) if destination.is_file() else ""
+        if content == wanted.source and not wanted.settings:  # the very copy that is wanted
+            return wanted._replace(output=content)
+        present = self.record.find(wanted.file, content)
+        if present is None and not self.overwrite:
+            raise _Kept
+        return present
+
+    def _write(self, wanted: Written, source: Path, destination: Path, format: str | None) -> None:
+        job = format and FileJob(
+            Source(None, source, self.encoding), format, str(source), self.context
+        )
         destination.parent.mkdir(parents=True, exist_ok=True)
         mode = source.stat().st_mode & 0o777 | 0o600  # a private file's translation is private too
-        if job:
-            with open_output(destination, source, mode=mode) as write:
-                job.run(translator, write)
-        else:
-            with source.open("rb") as original, replacing(destination, mode) as copy:
-                shutil.copyfileobj(original, copy)
-    except OSError as error:
-        raise ShiftrightError(f"Cannot make {destination}: {error.strerror}.") from None
+        with replacing(destination, mode) as file:
+            if job:
+                job.run(self.translator, lambda text: file.write(text.encode()))
+            else:
+                with source.open("rb") as original:
+                    shutil.copyfileobj(original, file)
+            file.flush()
+            self._replaceable(wanted, destination)  # someone may have saved it in the meantime
+            self.record.announce(written := wanted._replace(output=file_digest(Path(file.name))))
+        self.record.confirm(written)
 
 
-def _planned(root: Path, output: Path, report: Callable[[str], None]) -> list[Path]:
-    if not root.is_dir():
-        raise ShiftrightError(f"There is no folder {root}. Check the path.")
-    if output.exists() and not output.is_dir():
-        raise ShiftrightError(f"{root} is a directory, so the output must be one, not {output}.")
-    if output.exists() and output.samefile(root):
-        raise ShiftrightError(f"{output} is also the input, which would be lost. Name another.")
-    names = list(_files(root, output.resolve(), report))
-    if not names:
-        raise ShiftrightError(f"{root} holds no files. Check the path.")
-    inputs = {(root / name).resolve() for name in names}
-    for name in names:
-        if (output / name).resolve() in inputs:
-            raise ShiftrightError(
-                f"{output / name} is also an input, which would be lost. Name another folder."
-            )
-    return names
-
-
-def _files(root: Path, output: Path, report: Callable[[str], None]) -> Iterator[Path]:
-    """Relative paths. Hidden files, such as .git and .env, are no part of a translation."""
-
-    def refuse(error: OSError) -> None:
-        raise ShiftrightError(f"Cannot read {error.filename}: {error.strerror}.")
-
-    for folder, folders, files in os.walk(root, onerror=refuse):
-        here = Path(folder)
-        folders[:] = sorted(f for f in folders if f[0] != "." and (here / f).resolve() != output)
-        for path in (here / name for name in sorted(files + folders) if name[0] != "."):
-            if path.is_file() and path.resolve().is_relative_to(root.resolve()):
-                yield path.relative_to(root)
-            elif path.is_symlink() or not path.is_dir():
-                report(f"{path} was left out: it is neither a file in {root} nor a link to one.")
+def _name_untranslated(copied: list[Path], warn: Callable[[str], None]) -> None:
+    by_suffix: dict[str, list[str]] = {}
+    for path in filter(unreadable_kind, copied):
+        by_suffix.setdefault(path.suffix.lower(), []).append(str(path))
+    lists = [
+        ", ".join(paths[:_MOST_NAMED])
+        + (f" and {len(paths) - _MOST_NAMED:,} more {suffix} files" if paths[_MOST_NAMED:] else "")
+        for suffix, paths in sorted(by_suffix.items())
+    ]
+    if lists:
+        warn(f"These were copied untranslated: {', '.join(lists)}. {known_formats()}")

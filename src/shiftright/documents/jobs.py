@@ -2,17 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import islice
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from itertools import chain, takewhile, tee
 from pathlib import Path
 
-from shiftright.documents.document import Document
-from shiftright.documents.formats import checked_format, format_of, parse
-from shiftright.documents.text import translated_lines
-from shiftright.files.reading import Source
-from shiftright.files.writing import Write, is_regular_file, open_output
+from shiftright.documents.document import Context, Document, Slot
+from shiftright.documents.fingerprint import digest
+from shiftright.documents.formats import checked_format, format_to_read, known_formats, parse
+from shiftright.documents.sites import find_site
+from shiftright.errors import ShiftrightError
+from shiftright.files.reading import NotText, Source
+from shiftright.files.writing import is_regular_file, open_output
 from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, check_text
-from shiftright.translation.marks import Passage
+from shiftright.translation.passages import Passage, joined
+from shiftright.translation.records import Place, warning_message
 from shiftright.translation.translator import Translator
 
 Progress = Callable[[int, int | None], None]  # lines done, and their total if it is known
@@ -30,16 +34,15 @@ def translate_texts(translator: Translator, named: list[tuple[str, str]], format
     """The same for several pairs of text and name, whose sentences then share steps."""
     for text, name in named:
         check_text(text, name[:1].upper() + name[1:], MAX_TRANSLATED_CHARACTERS)
-    parsed = [parse(t.removeprefix("\ufeff"), checked_format(format), name) for t, name in named]
+    format, context = checked_format(format), Context(translator.languages)
+    parsed = [(parse(t.removeprefix("\ufeff"), format, name, context), name) for t, name in named]
     translations = translator.translate_passages(
-        passage
-        for document, (_, name) in zip(parsed, named, strict=True)
-        for passage in _passages(document, f"{name}, line")
+        passage for document, name in parsed for passage in _passages(document, name)
     )
     return [
-        "\ufeff" * text.startswith("\ufeff")
-        + "".join(p for p, _ in _written(document, translations))
-        for document, (text, _) in zip(parsed, named, strict=True)
+        ("\ufeff" if text.startswith("\ufeff") else "")
+        + "".join(piece for piece, _ in _pieces(translator, document, name, translations))
+        for (document, name), (text, _) in zip(parsed, named, strict=True)
     ]
 
 
@@ -52,77 +55,101 @@ def translate_file(
     progress: Progress | None = None,
 ) -> None:
     """Writes UTF-8, once all has succeeded. After an interruption, the same call resumes."""
-    job = Job(Source(None, Path(source), encoding), format or format_of(source), str(source))
+    reader = Source(None, Path(source), encoding)
+    context = Context(translator.languages, find_site(Path(source).parent))
+    job = FileJob(reader, format_to_read(str(source), format), str(source), context)
     with (
-        resuming_beside(translator, Path(destination)) as translator,
+        journal_beside(Path(destination)) as resume,
         open_output(Path(destination), Path(source)) as write,
     ):
-        job.run(translator, write, progress)
+        job.run(resume(translator), write, progress)
 
 
-class Job:
+class FileJob:
     """An input that has been read through, so that its faults show before any work."""
 
-    def __init__(self, source: Source, format: str | None, name: str) -> None:
-        self.format = checked_format(format or "text")
-        self.label = f"{name}, line"
-        self._source = source
+    def __init__(self, source: Source, format: str, name: str, context: Context) -> None:
+        """An input with no `name` has only line numbers in its warnings."""
+        self.format = format
+        self._source, self._name, self._context = source, name, context
         self._document: Document | None = None
-        if self.format == "text":
-            self.line_count = source.count_lines()
-        else:
-            text = check_text(source.read_exactly(), name, MAX_TRANSLATED_CHARACTERS)
-            self._document = parse(text, self.format, name)
-            self.line_count = text.count("\n") + (not text.endswith("\n"))
+        try:
+            if format == "text":
+                self.line_count = source.count_lines()
+                return
+            text = check_text(source.read_exactly(), name or "The input", MAX_TRANSLATED_CHARACTERS)
+        except NotText as error:
+            raise ShiftrightError(f"{error} {known_formats()}") from None
+        self._document = parse(text, format, name or "the input", context)
+        self.line_count = text.count("\n") + (not text.endswith("\n"))
 
     def pairs(self, translator: Translator) -> Iterator[tuple[str, str]]:
         """Source and translation: of each line of plain text, or else of the whole document."""
         if self._document is None:
-            yield from translated_lines(translator, self._source, self.label)
+            yield from self._lines(translator)
         else:
-            pieces = _translated(translator, self._document, self.label)
+            pieces = self._translated(translator, self._document)
             yield self._document.text, "".join(piece for piece, _ in pieces)
 
-    def run(self, translator: Translator, write: Write, progress: Progress | None = None) -> None:
+    def run(
+        self,
+        translator: Translator,
+        write: Callable[[str], object],
+        progress: Progress | None = None,
+    ) -> None:
+        pieces: Iterator[tuple[str, int]]
         if self._document is None:
-            pieces = ((line, n) for n, (_, line) in enumerate(self.pairs(translator), 1))
+            pieces = ((line, n) for n, (_, line) in enumerate(self._lines(translator), 1))
         else:
-            pieces = (piece for piece in _translated(translator, self._document, self.label))
+            pieces = self._translated(translator, self._document)
         for piece, line in pieces:
             write(piece)
             if progress:
                 progress(line or self.line_count or 0, self.line_count)
 
+    def _translated(self, translator: Translator, document: Document) -> Iterator[tuple[str, int]]:
+        if translator.languages != self._context.languages:  # the model has named them
+            context = replace(self._context, languages=translator.languages)
+            document = parse(document.text, self.format, self._name or "the input", context)
+        translations = translator.translate_passages(_passages(document, self._name))
+        return _pieces(translator, document, self._name, translations)
 
-@contextmanager
-def resuming_beside(translator: Translator, output: Path | None) -> Iterator[Translator]:
+    def _lines(self, translator: Translator) -> Iterator[tuple[str, str]]:
+        """In bounded memory. At a pause in the input, all lines so far come out."""
+        # Options that suit one sentence must see all lines together, to refuse a second.
+        source, number = self._source, 1
+        items = source.lines() if translator.takes_one_sentence else source.lines_and_pauses()
+        for first in filter(None, items):
+            lines, copies = tee(filter(None, takewhile(bool, chain([first], items))))
+            translations = translator.translate_lines(lines, Place(self._name, number))
+            for translation, line in zip(translations, copies, strict=True):
+                yield line, translation
+                number += 1
+
+
+def journal_beside(
+    output: Path | None,
+) -> AbstractContextManager[Callable[[Translator], Translator]]:
     """Output to a pipe has no place for a journal, and its reader has the finished work."""
     if output is None or not is_regular_file(output):
-        yield translator
-        return
-    from shiftright.documents.journal import resuming
+        return nullcontext(lambda translator: translator)
+    from shiftright.documents.journal import journal_at
 
+    real = Path(os.path.realpath(output))
     # A file's name may already be as long as the file system allows.
-    with resuming(translator, output.with_name(f".{output.name[:55]}{JOURNAL_SUFFIX}")) as resumed:
-        yield resumed
+    stem = real.name if len(real.name) <= 55 else digest(real.name)
+    return journal_at(real.with_name(f".{stem}{JOURNAL_SUFFIX}"), output)
 
 
-def _translated(
-    translator: Translator, document: Document, label: str
+def _passages(document: Document, name: str) -> Iterator[tuple[Passage, Place]]:
+    return ((one, Place(name, slot.line)) for slot in document.slots for one in slot.passages)
+
+
+def _pieces(
+    translator: Translator, document: Document, name: str, translations: Iterator[Passage]
 ) -> Iterator[tuple[str, int]]:
-    """The translated document in pieces, each with the line that it reaches; 0 for the last."""
-    return _written(document, translator.translate_passages(_passages(document, label)))
+    def warn(slot: Slot) -> None:
+        problem = "is unchanged, because its translation would break the markup"
+        translator.warn(warning_message(Place(name, slot.line), joined(slot.passages[0]), problem))
 
-
-def _passages(document: Document, label: str) -> Iterator[tuple[Passage, str]]:
-    return ((one, f"{label} {slot.line}") for slot in document.slots for one in slot.passages)
-
-
-def _written(document: Document, translations: Iterator[Passage]) -> Iterator[tuple[str, int]]:
-    position, line = 0, 1
-    for slot in document.slots:
-        written = slot.write(*islice(translations, len(slot.passages)))
-        line = max(line, slot.line)
-        yield document.text[position : slot.start] + written, line
-        position = slot.end
-    yield document.text[position:], 0
+    return document.pieces(translations, warn)

@@ -19,6 +19,10 @@ _CHUNK_BYTES = 1 << 16
 _GZIP_MARK = b"\x1f\x8b"
 
 
+class NotText(ShiftrightError):
+    """A file is binary, or in another encoding than was named."""
+
+
 class Source:
     def __init__(self, text: str | None, path: Path | None, encoding: str) -> None:
         if text is not None and path is not None:
@@ -33,6 +37,11 @@ class Source:
         self._name = str(self._path or "standard input")
         if self._path and not os.path.exists(self._path):
             raise ShiftrightError(f"There is no file {path}. Check the path.")
+
+    @property
+    def path(self) -> Path | None:
+        """Of the file that is read, standard input included. None for an argument."""
+        return None if self._text is not None else self._path or Path("-")
 
     def count_lines(self) -> int | None:
         """Reads a file through, which finds its faults before any work. None for a stream."""
@@ -92,9 +101,11 @@ class Source:
                 except UnicodeDecodeError as error:
                     line += error.object[: error.start].count(b"\n")
                     name = decoder.encoding.name
-                    raise self._error(f"line {line} is not valid {name}. {advice}") from None
+                    raise self._error(
+                        f"line {line} is not valid {name}. {advice}", NotText
+                    ) from None
                 if "\0" in chunk:
-                    raise self._error(f"it holds NUL characters. {advice}")
+                    raise self._error(f"it holds NUL characters. {advice}", NotText)
                 line += chunk.count("\n")
                 yield chunk, bool(select.select([file], [], [], 0)[0])
                 if not data:
@@ -113,8 +124,8 @@ class Source:
         except OSError as error:
             raise self._error(str(error.strerror)) from None
 
-    def _error(self, cause: str) -> ShiftrightError:
-        return ShiftrightError(f"Cannot read {self._name}: {cause}.")
+    def _error(self, cause: str, kind: type[ShiftrightError] = ShiftrightError) -> ShiftrightError:
+        return kind(f"Cannot read {self._name}: {cause}.")
 
 
 def without_line_end(line: str) -> str:

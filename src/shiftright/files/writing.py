@@ -3,13 +3,14 @@
 import fcntl
 import json
 import os
-import secrets
 import shutil
+import stat
 import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -28,6 +29,7 @@ def json_line(record: dict[str, Any]) -> str:
 def open_output(
     path: Path | None, *inputs: Path | None, mode: int = _USUAL_MODE
 ) -> Iterator[Write]:
+    """`inputs` are the files that the output must not be. The path - is standard input."""
     try:
         with _stream(path, inputs, mode) as file:
 
@@ -49,32 +51,47 @@ def is_regular_file(path: Path | None) -> bool:
 
 @contextmanager
 def _stream(path: Path | None, inputs: tuple[Path | None, ...], mode: int) -> Iterator[BinaryIO]:
-    if path is None or path in _STDOUT:
+    is_stdout = path is None or path in _STDOUT
+    output = _identity(1 if path is None or is_stdout else path)
+    if output and output in (_identity(0 if p == Path("-") else p) for p in inputs if p):
+        name = "Standard output" if is_stdout else path
+        raise ShiftrightError(f"{name} is also the input, which would be lost. Name another file.")
+    if path is None or is_stdout:
         yield sys.stdout.buffer
     elif not is_regular_file(path):  # a device or a pipe cannot be replaced
         with path.open("wb") as file:
             yield file
-    elif path.exists() and any(p and p.exists() and path.samefile(p) for p in inputs):
-        raise ShiftrightError(f"{path} is also the input, which would be lost. Name another file.")
     else:
         with replacing(Path(os.path.realpath(path)), mode) as file:
             yield file
+
+
+def _identity(file: Path | int) -> tuple[int, int] | None:
+    """The same for every name and descriptor of one regular file."""
+    with suppress(OSError):
+        if stat.S_ISREG((status := os.stat(file)).st_mode):
+            return status.st_dev, status.st_ino
+    return None
 
 
 @contextmanager
 def replacing(path: Path, mode: int = _USUAL_MODE) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete. `mode` is for a new path."""
     stem = f".shiftright-{zlib.crc32(os.fsencode(path.name)):08x}"
-    for other in path.parent.glob(f"{stem}-*.tmp"):
-        _remove_if_abandoned(other)
-    while True:
-        temporary = path.with_name(f"{stem}-{secrets.token_hex(6)}.tmp")
+    # Numbered names, so that a killed run's file is found without listing a large directory.
+    for number in count():
+        temporary = path.with_name(f"{stem}-{number}.tmp")
+        _remove_if_abandoned(temporary)
         try:
-            with open(temporary, "xb", opener=partial(os.open, mode=mode)) as file:
-                with suppress(OSError):  # a file system without locks
-                    fcntl.flock(file, fcntl.LOCK_EX)
-                if not temporary.exists():  # before the lock, another run took it for abandoned
-                    continue
+            file = open(temporary, "xb", opener=partial(os.open, mode=mode))  # noqa: SIM115
+        except FileExistsError:  # another run is writing it
+            continue
+        with file:
+            with suppress(OSError):  # a file system without locks
+                fcntl.flock(file, fcntl.LOCK_EX)
+            if not _is_at(file, temporary):  # before the lock, another run took it for abandoned
+                continue
+            try:
                 with suppress(FileNotFoundError):
                     shutil.copymode(path, temporary)
                 yield file
@@ -82,12 +99,18 @@ def replacing(path: Path, mode: int = _USUAL_MODE) -> Iterator[BinaryIO]:
                 os.fsync(file.fileno())
                 temporary.replace(path)
                 return
-        finally:
-            temporary.unlink(missing_ok=True)
+            finally:
+                if _is_at(file, temporary):
+                    temporary.unlink()
 
 
 def _remove_if_abandoned(temporary: Path) -> None:
     """A run that was killed leaves its file behind, and no longer holds the lock on it."""
     with suppress(OSError), temporary.open("rb") as file:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        temporary.unlink()
+        if _is_at(file, temporary):
+            temporary.unlink()
+
+
+def _is_at(file: BinaryIO, path: Path) -> bool:
+    return _identity(file.fileno()) == _identity(path)

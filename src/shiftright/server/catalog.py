@@ -6,8 +6,8 @@ from functools import lru_cache
 from shiftright.errors import ShiftrightError
 from shiftright.model import Model
 from shiftright.server.errors import Refusal
-from shiftright.translation.codes import parse, short_code
-from shiftright.translation.languages import declared_pairs, translation_task
+from shiftright.translation.codes import is_same_language, short_code, tag
+from shiftright.translation.languages import declared_pairs, target_languages, translation_task
 
 # A chat model names no languages and can be asked for any. These are offered in lists.
 _COMMON = "ar cs de en es fr hi id it ja ko nl pl pt ro ru sv tr uk vi zh".split()  # noqa: SIM905
@@ -54,7 +54,7 @@ class Catalog:
         for name in self._translators:
             model = self.models[name]
             try:
-                translation_task(model.tasks, model.tokenizer, source, target)
+                translation_task(model.settings, model.tokenizer, source, target)
                 return model
             except ShiftrightError as error:
                 problem = str(error)
@@ -71,19 +71,19 @@ def _pairs(model: Model) -> dict[str, list[str]]:
             [code for code in str(tokenizer.config.get(side) or "").split("+") if code]
             for side in ("source_lang", "target_lang")
         )
-        targets = list(tokenizer.languages) or targets
+        targets = target_languages(model.settings, tokenizer) or targets
         sources, targets = sources or ["und"], targets or ["und"]  # "undetermined"
     elif not tokenizer.languages and (declared := declared_pairs(model.tasks)):
         for source, target in declared:
             pairs.setdefault(source, []).append(target)
         return pairs
     else:
-        sources = targets = list(tokenizer.languages) or (_COMMON if tokenizer.chat.source else [])
+        sources = list(tokenizer.languages) or (_COMMON if tokenizer.chat.source else [])
+        targets = target_languages(model.settings, tokenizer) or sources
     sources, targets = (sorted(set(map(_listed, codes))) for codes in (sources, targets))
     return {source: [code for code in targets if code != source] for source in sources}
 
 
 def _listed(code: str) -> str:
-    """Such as de for deu_Latn, and zh-Hant for zho_Hant."""
-    short, script = short_code(code), parse(code).script
-    return short if script in ("", parse(short).script) else f"{short}-{script}"
+    """Such as de for deu_Latn and de_DE, zh-Hant for zho_Hant, and pt-BR for pob."""
+    return short_code(code) if is_same_language(code, short_code(code)) else tag(code)

@@ -35,7 +35,9 @@ class Detector:
         }
         total = sum(scores.values()) or 1
         best, *others = (
-            Detection(confidence=round(100 * scores[code] / total, 1), language=code)
+            Detection(
+                confidence=round(100 * scores[code] / total, 1), language=_with_script(code, text)
+            )
             for code in sorted(scores, key=scores.__getitem__, reverse=True)[:3]
         )
         return [best, *(other for other in others if other["confidence"] >= 10)]
@@ -47,6 +49,15 @@ class Detector:
             overall = self.ranked("\n".join(text[:200] for text in texts))[0]
             return [one if one["confidence"] >= UNSURE else overall for one in found]
         return found
+
+
+def _with_script(code: str, text: str) -> str:
+    """The identifier has one label for Chinese. Each script's old encoding lacks the other's."""
+    if code != "zh":
+        return code
+    sample = text[:_SAMPLE_CHARACTERS]
+    simplified, traditional = (len(sample.encode(name, "ignore")) for name in ("gb2312", "big5"))
+    return "zh-Hant" if traditional > simplified else code
 
 
 @cache

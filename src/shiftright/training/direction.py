@@ -40,7 +40,7 @@ class Direction:
 
 def find_direction(checkpoint: Checkpoint, source: str | None, target: str | None) -> Direction:
     tokenizer = tokenizer_of(checkpoint)
-    _, task = translation_task(checkpoint.settings.tasks, tokenizer, source, target)
+    _, task = translation_task(checkpoint.settings, tokenizer, source, target)
     start_id = {**checkpoint.settings.defaults, **task.defaults}.get("decoder_start_token_id")
     if start_id is None:
         raise ShiftrightError("The model names no decoder_start_token_id. Add it to config.json.")
@@ -53,7 +53,7 @@ def tasks_with_pair(checkpoint: Checkpoint, source: str | None, target: str | No
     tasks, tokenizer = checkpoint.config.get("task_specific_params"), tokenizer_of(checkpoint)
     pairs = declared_pairs(checkpoint.settings.tasks)
     try:
-        translation_task(checkpoint.settings.tasks, tokenizer, source, target)
+        translation_task(checkpoint.settings, tokenizer, source, target)
         return tasks
     except ShiftrightError:
         # A language token cannot be added, and among several pairs a new one needs both names.

@@ -39,7 +39,7 @@ def perplexity(
 ) -> float:
     """Per target token under teacher forcing, over the pairs that have both sides."""
     if source is None and target is None:  # without a language, `score` would add no prefix
-        source = model.translator().language
+        source = model.translator().languages.named_source
     sources, targets = zip(*filter(all, pairs), strict=True)
     scores = model.score(sources, targets, source, target)
     values = [value for score in scores for value in score.logprobs]

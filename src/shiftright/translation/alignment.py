@@ -1,31 +1,52 @@
 """Asks the model which words of its translation come from which words of the source."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from shiftright.engine.jobs import Scoring
-from shiftright.generator import Generator
+import regex
 
+from shiftright.text.scripts import LETTER
+from shiftright.translation.decoding import Work, score
+from shiftright.translation.markup.tags import Evidence
+from shiftright.translation.memory import Candidate
+from shiftright.translation.passages import Range
 
-def evidence(
-    generator: Generator, token_ids: Sequence[int], inside: str, outside: str
-) -> list[float]:
-    """Per character of the translation: log P(token | inside) - log P(token | outside)."""
-    given_inside, given_outside = logprobs(generator, [inside, outside], token_ids)
-    weights: list[float] = []
-    for count, (one, other) in enumerate(zip(given_inside, given_outside, strict=True), 1):
-        end = len(" ".join(generator.tokenizer.decode(token_ids[:count]).split()))
-        if end > len(weights):  # a token's weight lies on its last character
-            weights += [0.0] * (end - len(weights) - 1) + [one - other]
-    return weights
+_WORD = regex.compile(rf"{LETTER}+|\w")
 
 
-def logprobs(
-    generator: Generator, sources: Sequence[str], token_ids: Sequence[int]
-) -> list[list[float]]:
-    """Of the same output tokens under each source, by teacher forcing."""
-    jobs = [
-        Scoring(job.source, [*job.prompt, *token_ids[:-1]], list(token_ids))
-        for job in (generator.prepare(source, "A sentence") for source in sources)
-    ]
-    generator.scheduler.run(jobs)
-    return [job.logprobs for job in jobs]
+def gather_evidence(
+    source: str,
+    ranges: Sequence[Range],
+    candidate: Candidate,
+    translation: str,
+    detokenize: Callable[[Sequence[int]], str],
+) -> Work[Evidence]:
+    """log P(word | the range) - log P(word | the rest), on each word's last character.
+
+    `translation` has the candidate's words, though its case and punctuation may differ.
+    """
+    if not ranges:
+        return {}
+    texts = [text for a, b in ranges for text in (source[a:b], source[:a] + source[b:])]
+    logprobs = yield from score((text.strip() or "." for text in texts), candidate)
+    word_ends = [word.end() - 1 for word in _WORD.finditer(translation)]
+    words = _word_of_each_token(candidate.token_ids, detokenize)
+    evidence = {}
+    for span, inside, outside in zip(ranges, logprobs[::2], logprobs[1::2], strict=True):
+        evidence[span] = weights = [0.0] * len(translation)
+        for word, given_inside, given_outside in zip(words, inside, outside, strict=True):
+            if word is not None and word < len(word_ends):
+                weights[word_ends[word]] += given_inside - given_outside
+    return evidence
+
+
+def _word_of_each_token(
+    token_ids: Sequence[int], detokenize: Callable[[Sequence[int]], str]
+) -> list[int | None]:
+    """None for punctuation and special tokens."""
+    words: list[int | None] = []
+    letters = 0
+    for count in range(1, len(token_ids) + 1):
+        found = _WORD.findall(detokenize(token_ids[:count]))
+        before, letters = letters, sum(map(len, found))
+        words.append(len(found) - 1 if letters > before else None)
+    return words

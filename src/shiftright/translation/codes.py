@@ -2,16 +2,47 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-# What models call a language, where CLDR has no alias: NLLB, M2M100 and OPUS-MT.
+# What NLLB, M2M100, OPUS-MT and LibreTranslate call a language, where CLDR has no such alias.
 _ALIASES = {"fuv": "ff", "pbt": "ps", "quy": "qu", "ns": "nso", "pob": "pt_BR"}
+_ALIASES |= {"pb": "pt_BR", "zt": "zh_Hant"}
+# CLDR folds these into a wider language, though models tell the two apart.
+_ALIASES |= {"tw": "tw_Latn", "twi": "tw_Latn"}
+_RESPELLED = ("nb", "pb", "zt")  # the codes of two letters that are not the standard one here
 
 
 class Language(NamedTuple):
     code: str  # the shortest standard one
     script: str
     territory: str
+
+
+@dataclass(frozen=True)
+class Pair:
+    """The languages of a translation, as they were named. None where nothing names one."""
+
+    named_source: str | None = None
+    named_target: str | None = None
+
+    @cached_property
+    def source(self) -> str | None:
+        return self.named_source and short_code(self.named_source)
+
+    @cached_property
+    def target(self) -> str | None:
+        return self.named_target and short_code(self.named_target)
+
+    @property
+    def codes(self) -> list[str]:
+        return [code for code in (self.source, self.target) if code]
+
+    @property
+    def target_tag(self) -> str | None:
+        """As a document declares it, such as pt-BR. None if the target has no standard code."""
+        return tag(self.named_target) if self.named_target and len(self.codes[-1]) <= 3 else None
 
 
 def parse(text: str) -> Language:
@@ -58,4 +89,21 @@ def english_name(text: str) -> str | None:
 
 
 def short_code(text: str) -> str:
-    return text if re.fullmatch("[a-z]{2}", text) else parse(text).code
+    return text if re.fullmatch("[a-z]{2}", text) and text not in _RESPELLED else parse(text).code
+
+
+def tag(text: str) -> str:
+    """The shortest BCP 47 tag: de for deu_Latn, zh-Hant for zho_Hant and pt-BR for pob."""
+    if text == short_code(text) or text == "nb":
+        return text
+    code, script, territory = parse(text)
+    territory = "" if territory == "XX" else territory  # mBART's "anywhere"
+    is_implied = script == parse(f"{code}_{territory}").script
+    return "-".join(filter(None, [code, "" if is_implied else script, territory]))
+
+
+def is_same_language(one: str, other: str) -> bool:
+    """Whether a text in one needs no translating for the other. Portuguese has two standards."""
+    first, second = parse(one), parse(other)
+    is_split = first.code == "pt" and (first.territory == "BR") != (second.territory == "BR")
+    return first[:2] == second[:2] and not is_split

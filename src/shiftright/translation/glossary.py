@@ -1,14 +1,17 @@
 """Terms that must be translated in one given way."""
 
-import re
+import unicodedata
 from collections.abc import Iterator, Mapping
+
+import regex
 
 from shiftright.errors import ShiftrightError
 from shiftright.inputs import check_text
-from shiftright.translation.marks import LETTER, Mark, Role
+from shiftright.text.scripts import LETTER
+from shiftright.translation.passages import Mark, Role
 
 MAX_TERM_CHARACTERS = 500
-_UNIT = re.compile(rf"{LETTER}+|\S")
+_UNIT = regex.compile(rf"{LETTER}+|\S")
 
 
 class Glossary:
@@ -23,9 +26,9 @@ class Glossary:
                 'A glossary is a dict such as {"phone": "Handy"}, not '
                 f"{type(terms).__name__}. To read a file, use shiftright.documents.read_glossary."
             )
-        self._targets = {_checked(source): _checked(target) for source, target in terms.items()}
+        self.terms = {_checked(source): _checked(target) for source, target in terms.items()}
         self._lengths: dict[str, set[int]] = {}  # in units, of the terms that start with a unit
-        for source in self._targets:
+        for source in self.terms:
             units = _UNIT.findall(source)
             self._lengths.setdefault(units[0].lower(), set()).add(len(units))
 
@@ -33,27 +36,37 @@ class Glossary:
         """Where terms occur as whole words. Of two that start together, the longer counts."""
         units, position = list(_UNIT.finditer(text)), 0
         for index, first in enumerate(units):
-            for length in sorted(self._lengths.get(first[0].lower(), ()), reverse=True):
+            for length in sorted(self._lengths.get(_plain(first[0]).lower(), ()), reverse=True):
                 if first.start() >= position and index + length <= len(units):
                     found = text[first.start() : units[index + length - 1].end()]
-                    if target := self._target(re.sub("[ \xa0]+", " ", found)):
+                    if target := self._target(_plain(found)):
                         position = first.start() + len(found)
                         yield first.start(), position, Mark(target, Role.TERM, found, False)
 
     def _target(self, found: str) -> str | None:
-        return self._targets.get(found) or self._targets.get(found.lower())
+        if found in self.terms:
+            return self.terms[found]
+        target = self.terms.get(found.lower())
+        if target and found[0].isupper() and target.split()[0].islower():  # but not iPhone
+            return target[0].upper() + target[1:]
+        return target
 
 
 def count_term(term: str, text: str) -> int:
     """How often the term stands as a whole word. It may take a capital, as a first word does."""
-    before = rf"(?<!{LETTER})" if re.match(LETTER, term[0]) else ""
-    after = rf"(?!{LETTER})" if re.match(LETTER, term[-1]) else ""
-    forms = "|".join(map(re.escape, (term, term[0].upper() + term[1:])))
-    return len(re.findall(f"{before}(?:{forms}){after}", text))
+    before = rf"(?<!{LETTER})" if regex.match(LETTER, term[0]) else ""
+    after = rf"(?!{LETTER})" if regex.match(LETTER, term[-1]) else ""
+    forms = "|".join(map(regex.escape, (term, term[0].upper() + term[1:])))
+    return len(regex.findall(f"{before}(?:{forms}){after}", text))
 
 
 def _checked(term: str) -> str:
     words = check_text(term, "A glossary term", MAX_TERM_CHARACTERS).split()
     if not words:
         raise ShiftrightError("The glossary has an empty term. Fill it in or remove its entry.")
-    return " ".join(words)
+    return _plain(" ".join(words))
+
+
+def _plain(text: str) -> str:
+    """The same for texts that look the same."""
+    return regex.sub("[ \xa0]+", " ", unicodedata.normalize("NFC", text))

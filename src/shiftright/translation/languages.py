@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from shiftright.checkpoint.settings import Task
+from shiftright.checkpoint.settings import Settings, Task
 from shiftright.errors import ShiftrightError
 from shiftright.text.tokenizer import Tokenizer
-from shiftright.translation.codes import closest, english_name, parse, short_code
+from shiftright.translation.codes import Pair, closest, english_name, is_same_language, parse
 
 _TEXT = "\0"  # marks where the text goes in a chat prompt
 # What follows a blank line is the model's comment on its translation.
@@ -14,17 +14,17 @@ _CHAT_DEFAULTS = {"do_sample": False, "max_new_tokens": 512, "stop": "\n\n"}
 
 
 def translation_task(
-    tasks: Mapping[str, Task], tokenizer: Tokenizer, source: str | None, target: str | None
-) -> tuple[str, Task]:
-    """The source language's ordinary code, and the task. A language that is plain may be None."""
+    settings: Settings, tokenizer: Tokenizer, source: str | None, target: str | None
+) -> tuple[Pair, Task]:
+    """The languages and the task. A language that is plain may be None."""
     if not all(code is None or (isinstance(code, str) and code) for code in (source, target)):
         raise ShiftrightError("A language is named by its code, such as de or pt-BR.")
     if tokenizer.languages and tokenizer.kind != "Marian":
-        return _by_language_tokens(tokenizer, source, target)
-    if (pairs := declared_pairs(tasks)) and not tokenizer.languages:
+        return _by_language_tokens(settings, tokenizer, source, target)
+    if (pairs := declared_pairs(settings.tasks)) and not tokenizer.languages:
         return _by_declared_task(pairs, source, target)
     if tokenizer.kind == "Marian":
-        return _for_marian(tokenizer, source, target)
+        return _for_marian(settings, tokenizer, source, target)
     if tokenizer.chat.source:
         return _by_chat(tokenizer, source, target)
     raise ShiftrightError(
@@ -38,17 +38,31 @@ def declared_pairs(tasks: Mapping[str, Task]) -> dict[tuple[str, str], Task]:
     return {(match[1], match[2]): task for match, task in matches.items() if match}
 
 
-def opus_model(source: str | None, target: str | None) -> str:
-    """The name that Helsinki-NLP's model for a pair has, if there is one."""
-    if not source or not target:
-        raise ShiftrightError("Name both languages with --from and --to, or a model with --model.")
-    return f"Helsinki-NLP/opus-mt-{_opus_code(source)}-{_opus_code(target)}"
+def target_languages(settings: Settings, tokenizer: Tokenizer) -> list[str]:
+    """The model's own codes for the languages that it has a token for, and can write."""
+    codes = list(tokenizer.languages)
+    if tokenizer.kind == "MBart50" and "en_XX" in codes:  # many-to-one has every language's token
+        is_fixed = settings.defaults.get("forced_bos_token_id") == tokenizer.languages["en_XX"]
+        return ["en_XX"] if is_fixed else codes
+    if tokenizer.kind == "Marian":  # a model of one pair may have those two tokens by accident
+        pair = [_single_languages(tokenizer.config.get(f"{s}_lang")) for s in ("source", "target")]
+        is_one_pair = all(len(side) == 1 for side in pair) and pair[0] != pair[1]
+        return (
+            []
+            if is_one_pair and set(codes) <= {*pair[0], *pair[1]} and pair[0][0] in codes
+            else codes
+        )
+    return codes
 
 
 def own_code(given: str | None, offered: Iterable[str], role: str) -> str:
     """The model's own code for a language. `role` is "from" or "to"."""
     offered = list(offered)
     found = closest(given, offered) if given else offered[0] if len(offered) == 1 else None
+    if found is None and given and role == "from":
+        # A model that names no script has read the language in whichever its data had.
+        bare = (code for code in offered if code.isalpha())
+        found = next((code for code in bare if parse(code).code == parse(given).code), None)
     if found is None:
         problem = (
             f"does not translate {role} {given}"
@@ -59,15 +73,9 @@ def own_code(given: str | None, offered: Iterable[str], role: str) -> str:
     return found
 
 
-def _opus_code(given: str) -> str:
-    if not re.fullmatch(r"[A-Za-z]{2,3}([-_]\w+)*", given):
-        raise ShiftrightError(f"{given} is no language code. Use one such as de or pt-BR.")
-    return short_code(given)
-
-
 def _by_declared_task(
     pairs: Mapping[tuple[str, str], Task], source: str | None, target: str | None
-) -> tuple[str, Task]:
+) -> tuple[Pair, Task]:
     fitting = list(pairs)
     for side, given in enumerate([source, target]):
         if given:
@@ -79,31 +87,37 @@ def _by_declared_task(
         problem = "Name the languages." if fitting else f"This model does not translate {asked}."
         offered = ", ".join(f"{pair[0]} to {pair[1]}" for pair in pairs)
         raise ShiftrightError(f"{problem} It translates {offered}.")
-    return short_code(fitting[0][0]), pairs[fitting[0]]
+    return Pair(source or fitting[0][0], target or fitting[0][1]), pairs[fitting[0]]
 
 
 def _by_language_tokens(
-    tokenizer: Tokenizer, source: str | None, target: str | None
-) -> tuple[str, Task]:
-    source = own_code(source, tokenizer.languages, "from")
-    token = tokenizer.languages[own_code(target, tokenizer.languages, "to")]
+    settings: Settings, tokenizer: Tokenizer, source: str | None, target: str | None
+) -> tuple[Pair, Task]:
+    own_source = own_code(source, tokenizer.languages, "from")
+    own_target = own_code(target, target_languages(settings, tokenizer), "to")
+    if own_source == own_target and source and target and not is_same_language(source, target):
+        raise ShiftrightError(f"This model does not tell {source} from {target}. Choose another.")
     # The original mBART starts from the target's token. The others generate it first.
     option = "decoder_start_token_id" if tokenizer.kind == "MBart" else "forced_bos_token_id"
-    return short_code(source), Task("", {option: token}, source_language=source)
+    task = Task("", {option: tokenizer.languages[own_target]}, source_language=own_source)
+    return Pair(source or own_source, target or own_target), task
 
 
-def _for_marian(tokenizer: Tokenizer, source: str | None, target: str | None) -> tuple[str, Task]:
+def _for_marian(
+    settings: Settings, tokenizer: Tokenizer, source: str | None, target: str | None
+) -> tuple[Pair, Task]:
     sources, targets = (
         _single_languages(tokenizer.config.get(f"{s}_lang")) for s in ("source", "target")
     )
     if sources and (source or len(sources) == 1):
         source = own_code(source, sources, "from")
-    prefix = ""
-    if tokenizer.languages:
-        prefix = f">>{own_code(target, tokenizer.languages, 'to')}<< "
+    prefix, own_target = "", None
+    if tokens := target_languages(settings, tokenizer):
+        own_target = own_code(target, tokens, "to")
+        prefix = f">>{own_target}<< "
     elif targets:
-        own_code(target and short_code(target), map(short_code, targets), "to")
-    return short_code(source or "en"), Task(prefix, {})
+        own_target = own_code(target, targets, "to")
+    return Pair(source, target or own_target), Task(prefix, {})
 
 
 def _single_languages(declared: object) -> list[str]:
@@ -112,7 +126,7 @@ def _single_languages(declared: object) -> list[str]:
     return codes if all(len(parse(code).code) == 2 for code in codes) else []
 
 
-def _by_chat(tokenizer: Tokenizer, source: str | None, target: str | None) -> tuple[str, Task]:
+def _by_chat(tokenizer: Tokenizer, source: str | None, target: str | None) -> tuple[Pair, Task]:
     if target is None:
         raise ShiftrightError("Name the language to translate to.")
     names = {code: english_name(code) for code in (source, target) if code}
@@ -127,4 +141,4 @@ def _by_chat(tokenizer: Tokenizer, source: str | None, target: str | None) -> tu
         [{"role": "user", "content": request + _TEXT}], {"enable_thinking": False}
     )
     prefix, _, suffix = prompt.partition(_TEXT)
-    return short_code(source or "en"), Task(prefix, _CHAT_DEFAULTS, suffix, special_tokens=False)
+    return Pair(source, target), Task(prefix, _CHAT_DEFAULTS, suffix, special_tokens=False)

@@ -1,89 +1,50 @@
-"""Decodes each distinct sentence once."""
+"""The model's outputs for a text, and where they are kept so that it is decoded only once."""
 
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from shiftright.generator import Generator
-from shiftright.results import Result
+REMEMBERED_TEXTS = 4096
 
-REMEMBERED_SENTENCES = 4096
+Ending = Literal["end token", "line break", "stop string", "limit"]
 
 
-class Output(NamedTuple):
+class Candidate(NamedTuple):
+    """One beam, or one sample."""
+
     text: str  # on one line
     token_ids: Sequence[int]
-    ending: Literal["end token", "line break", "stop string", "limit"]
+    logprobs: Sequence[float]  # of the last tokens: a forced language token has none here
+    ending: Ending
+    missing_words: Sequence[str] = ()  # of force_words
 
-    @classmethod
-    def of(cls, result: Result, generator: Generator) -> "Output":
-        text, tokens, options = " ".join(result.text.split()), result.token_ids, generator.options
-        if result.finish_reason == "length":
-            return cls(text, tokens, "limit")
-        if not options.stop or tokens[-1] in options.eos_token_id:
-            return cls(text, tokens, "end token")
-        is_line_end = "\n" in generator.tokenizer.decode(tokens[-1:])
-        return cls(text, tokens, "line break" if is_line_end else "stop string")
+    @property
+    def mean_logprob(self) -> float:
+        return sum(self.logprobs) / max(len(self.logprobs), 1)
 
 
 class Store(Protocol):
-    def get(self, sentence: str) -> Output | None: ...
+    def get(self, text: str) -> Sequence[Candidate] | None: ...
 
-    def put(self, sentence: str, output: Output) -> None: ...
+    def put(self, text: str, candidates: Sequence[Candidate]) -> None: ...
 
 
 class Recent:
-    """The sentences that were used last. Threads may share it."""
+    """The texts that were used last. Threads may share it."""
 
     def __init__(self) -> None:
-        self._outputs: OrderedDict[str, Output] = OrderedDict()
+        self._candidates: OrderedDict[str, Sequence[Candidate]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, sentence: str) -> Output | None:
+    def get(self, text: str) -> Sequence[Candidate] | None:
         with self._lock:
-            if sentence in self._outputs:
-                self._outputs.move_to_end(sentence)
-            return self._outputs.get(sentence)
+            if text in self._candidates:
+                self._candidates.move_to_end(text)
+            return self._candidates.get(text)
 
-    def put(self, sentence: str, output: Output) -> None:
+    def put(self, text: str, candidates: Sequence[Candidate]) -> None:
         with self._lock:
-            self._outputs[sentence] = output
-            if len(self._outputs) > REMEMBERED_SENTENCES:
-                self._outputs.popitem(last=False)
-
-
-@dataclass
-class Order:
-    sentence: str
-    job: Any = None
-    output: Output | None = None
-
-
-class Orders:
-    """One caller's sentences in the engine. Those that are placed together share its steps."""
-
-    def __init__(self, generator: Generator, store: Store) -> None:
-        self._generator = generator
-        self._store = store
-        self._open: dict[str, Order] = {}
-
-    def place(self, sentence: str, label: str) -> Order:
-        if output := self._store.get(sentence):
-            return Order(sentence, output=output)
-        if sentence not in self._open:
-            self._open[sentence] = Order(sentence, self._generator.submit(sentence, label))
-        return self._open[sentence]
-
-    def collect(self, order: Order) -> Output:
-        if order.output is None:
-            order.output = Output.of(self._generator.result(order.job), self._generator)
-            order.job = None
-            del self._open[order.sentence]
-            self._store.put(order.sentence, order.output)
-        return order.output
-
-    def cancel(self) -> None:
-        for order in self._open.values():
-            self._generator.cancel(order.job)
+            self._candidates[text] = candidates
+            if len(self._candidates) > REMEMBERED_TEXTS:
+                self._candidates.popitem(last=False)

@@ -1,51 +1,116 @@
-"""Cuts a passage into sentences, and takes off their edges what the model need not see."""
+"""Stage 1: cuts a passage into sentences, and takes off their edges what the model need not see."""
 
-import re
+from collections.abc import Callable, Iterator
 from itertools import accumulate
+from typing import NamedTuple
 
-from shiftright.translation.marks import UNSPACED, Mark, Passage, Role, cut, outline
+import regex
+
+from shiftright.translation.markup import icu
+from shiftright.translation.markup.seams import GAP
+from shiftright.translation.passages import (
+    EMOJI,
+    Mark,
+    Part,
+    Passage,
+    Role,
+    cut,
+    has_role,
+    has_words,
+    marks_by_offset,
+    outline,
+)
 from shiftright.translation.sentences import split_in_two, split_sentences
 
-_EDGE = re.compile(r"\s*(?:(?:[-*+•·>#|=–—,.;:]+|\(?\d{1,3}[.)]|\[[ xX]\])\s+)*")  # bullets too
+_MOST_PARTS = 80  # strings and marks in one sentence
+# In an outline, a letter that can start a sentence, but is no capital and so no initial.
+_NAME = "ǅ"
+_LEADING = regex.compile(  # space, bullets and numbering
+    r"[\s\p{Cf}]*(?:(?:(?:[-*+•·>#|=–—,.;:]|\p{So})++|\(?\d{1,3}[.)]|\[[ xX]\])\s+)*"
+)
+_TRAILING = regex.compile(r"(?r)(?:[\s\u200b\u200e\u200f\ufeff]|(?<=\s)\p{So})*")
+_CAPITALISED = regex.compile(r"\s*\p{Lu}")
 
 
-def sentences(passage: Passage, language: str) -> list[list[str | Mark]]:
-    lengths = [len(sentence) for sentence in split_sentences(outline(passage), language)]
-    return cut(passage, accumulate(lengths[:-1]))
+class Segment(NamedTuple):
+    before: Passage  # passes through, like `after`
+    sentence: Passage = ()
+    after: Passage = ()
 
 
-def halves(sentence: Passage) -> list[list[str | Mark]]:
+def segments(
+    passage: Passage,
+    language: str,
+    protect: Callable[[Passage], Passage],
+    fits: Callable[[Passage], bool],
+) -> Iterator[Segment]:
+    """`protect` marks what must not change. A sentence that does not fit the model is cut up."""
+    for sentence in _sentences(protect(passage), language):
+        segment = peeled(sentence)
+        if branches := icu.expanded(segment.sentence):
+            yield Segment(segment.before)
+            yield from segments(branches, language, protect, fits)
+            yield Segment(segment.after)
+        else:
+            yield from _fitting(sentence, segment, fits)
+
+
+def halves(sentence: Passage) -> list[list[Part]]:
     """Two shorter passages, or none if it is one word."""
-    text = outline(sentence)
-    bare = text.strip()
+    text = outline(sentence, tag="_")
+    indent, bare = len(text) - len(text.lstrip()), text.strip()
     if found := split_in_two(bare):
-        middle = len(found[0])
-    elif len(bare) > 8 and re.match(f"[{UNSPACED}]", bare[len(bare) // 2]):
-        middle = len(bare) // 2
-    else:
-        return []
-    return cut(sentence, [len(text) - len(text.lstrip()) + middle])
+        return cut(sentence, [indent + len(found[0])])
+    if len(bare) > 8 and (gap := GAP.search(bare, len(bare) // 2, len(bare) - 1)):
+        return cut(sentence, [indent + gap.end()])
+    return []
 
 
-def peel(sentence: Passage) -> tuple[Passage, Passage, Passage]:
-    """What comes before the sentence proper, that sentence, and what follows it.
-
-    A tag at an edge is taken off even if its partner is not. It then stays at that edge.
-    """
-    text = outline(sentence)
-    start, end = _EDGE.match(text).end(), len(text.rstrip())  # type: ignore[union-attr]
-    before, core, after = [*cut(sentence, [start, max(start, end)]), [], []][:3]
+def peeled(sentence: Passage) -> Segment:
+    """A tag at an edge is taken off even if its partner is not. It then stays at that edge."""
+    if not (has_words(sentence) or any(has_role(part, Role.CHOICE) for part in sentence)):
+        return Segment(sentence)
+    text = outline(sentence, shown=_NAME)
+    start, end = _LEADING.match(text).end(), _TRAILING.match(text).start()  # type: ignore[union-attr]
+    before, core, after = cut(sentence, [start, max(start, end)])
     # A pair around the first or last words goes with them, wherever the translation puts them.
     while index := _partner(before, core, Role.OPEN):
         before, core = before[:-index], before[-index:] + core
     while index := _partner(after[::-1], core[::-1], Role.CLOSE):
         core, after = core + after[:index], after[index:]
-    return before, core, after
+    return Segment(before, core, after)
+
+
+def _sentences(passage: Passage, language: str) -> list[list[Part]]:
+    text = outline(passage, shown=_NAME)
+    starts = set(accumulate(map(len, split_sentences(text, language)))) - {len(text)}
+    for offset, mark in marks_by_offset(passage).items():
+        if mark.name == EMOJI and _CAPITALISED.match(text, offset, offset + 20):
+            starts.add(offset + 1)  # people write one in place of a full stop
+    return cut(passage, sorted(starts))
+
+
+def _fitting(
+    sentence: Passage, segment: Segment, fits: Callable[[Passage], bool]
+) -> Iterator[Segment]:
+    if not has_words(segment.sentence):
+        yield Segment(sentence)
+    elif len(segment.sentence) <= _MOST_PARTS and fits(segment.sentence):
+        yield segment
+    elif parts := halves(segment.sentence):
+        yield Segment(segment.before)
+        for half in parts:
+            yield from _fitting(half, peeled(half), fits)
+        yield Segment(segment.after)
+    else:
+        yield segment
 
 
 def _partner(edge: Passage, core: Passage, role: Role) -> int:
     """How far back in `edge` the nearest tag lies whose partner is in `core`. 0 if none does."""
-    if not any(isinstance(part, Mark) for part in edge) or _unmatched(core, role) == 0:
+    if len(core) > _MOST_PARTS or not any(isinstance(part, Mark) for part in edge):
+        return 0
+    if min(accumulate((_step(part, role) for part in core), initial=0)) == 0:
         return 0
     depth = 0
     for distance, part in enumerate(reversed(edge), 1):
@@ -55,11 +120,7 @@ def _partner(edge: Passage, core: Passage, role: Role) -> int:
     return 0
 
 
-def _unmatched(core: Passage, role: Role) -> int:
-    return min(accumulate((_step(part, role) for part in core), initial=0))
-
-
-def _step(part: str | Mark, role: Role) -> int:
+def _step(part: Part, role: Role) -> int:
     if isinstance(part, str) or part.role not in (Role.OPEN, Role.CLOSE):
         return 0
     return 1 if part.role is role else -1

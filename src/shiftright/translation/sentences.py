@@ -4,62 +4,66 @@ A model given several sentences tends to translate only the first.
 """
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 
 import sentencex
 
+from shiftright.translation.abbreviations import is_abbreviated
+
 _LINE_BREAK = re.compile(r"([\n\r\v\f\x85\u2028\u2029\t]+)")  # tabs too: they separate columns
+_STOPS = (".", "!", "?", "。", "！", "？")
 _ENCLOSING = re.compile(r"""["“”„«»‘()\[\]]|(?<!\w)['’]|['’](?!\w)""")
 _AT_QUOTE = re.compile(r"""(?:[.!?]['’"”]+ +['"“‘]?|[a-z]{4}[.!?] +['"“‘])(?=[A-Z])""")
-# A headline has no full stop, and in pasted text it runs into the first sentence.
-_AFTER_HEADLINE = re.compile(r"\w['’]? +(?=(?:The|There|This|They|It|Its|He|She|When) [a-z]{2})")
-_CLOSING = re.compile(r"""['"]+(?:\s+|$)""")
-_OPENING = re.compile(r"""(?<=\s)['"“‘]+$""")
-_NOT_AN_END = re.compile(r"\b(?:(?:Mr|Mrs|Ms|Dr|Prof)\. +|[A-Z]\.)$")  # the latter as in O.K.
-_CLAUSE_ENDS = [re.compile(p) for p in (r"[;:；：]\s*|\s[-–—]\s", r",\s+|[，、]", r"\s+")]
+_CLOSING = re.compile(r"""['"]+(?:\s+|$)|[”’」』）]+\s*""")
+_OPENING = re.compile(r"""(?<=\s)(?:['"“‘„(\[]+|«\s?)$""")
+_CLAUSE_ENDS = [
+    re.compile(pattern)
+    for pattern in (r"[.!?]\s+", r"[;:؛]\s+|[；：]|\s[-–—]\s", r"[,،]\s+|[，、]", r"\s+")
+]
 
 
 def split_sentences(text: str, language: str) -> list[str]:
     return [
-        part[start:end]
-        for part in _LINE_BREAK.split(text)
-        for start, end in pairwise(sorted({0, *_sentence_starts(part, language), len(part)}))
+        line[start:end]
+        for line in _LINE_BREAK.split(text)
+        for start, end in pairwise(sorted({0, *_sentence_starts(line, language), len(line)}))
     ]
 
 
-def _sentence_starts(text: str, language: str) -> list[int]:
-    starts = _boundaries(text, language)
+def _sentence_starts(text: str, language: str) -> Iterator[int]:
+    previous = len(text) - len(text.lstrip())
+    for start in sorted({_outside_quotes(text, at) for at in _possible_starts(text, language)}):
+        before, after = text[max(start - 24, 0) : start], text[start : start + 1]
+        is_inside_word = before.endswith((".", "!", "?")) and after.isalnum() and after.isascii()
+        uses_capitals = not text[previous : previous + 1].islower()
+        if not (is_inside_word or is_abbreviated(before, after, language, uses_capitals)):
+            previous = max(previous, start)
+            yield start
+
+
+def _possible_starts(text: str, language: str) -> Iterator[int]:
+    yield from _boundaries(text, language)
     # sentencex leaves quotations and brackets whole. Hidden from it, they show their sentences.
     if (bare := _ENCLOSING.sub(" ", text)) != text:
         for start in _boundaries(bare, language):
             before, after = text[max(start - 8, 0) : start].rstrip(), text[start : start + 1]
-            if (
-                before.endswith((".", "!", "?", "。", "！", "？"))
-                and after.strip()
-                and not after.islower()
-            ):
-                starts.append(start)
-    starts += [match.end() for match in _AT_QUOTE.finditer(text)]
-    if language == "en":
-        starts += [match.end() for match in _AFTER_HEADLINE.finditer(text)]
-    return [_outside_quotes(text, start) for start in starts if not _is_false_start(text, start)]
-
-
-def _outside_quotes(text: str, start: int) -> int:
-    """A straight quote goes with the words that it touches."""
-    if closing := _CLOSING.match(text, start):
-        return closing.end() if text[start - 1 : start].strip() else start
-    opening = _OPENING.search(text, max(start - 4, 0), start)
-    return opening.start() if opening else start
-
-
-def _is_false_start(text: str, start: int) -> bool:
-    return bool(_NOT_AN_END.search(text, max(start - 8, 0), start))
+            if before.endswith(_STOPS) and after.strip() and not after.islower():
+                yield start
+        yield from (match.end() for match in _AT_QUOTE.finditer(text))
 
 
 def _boundaries(text: str, language: str) -> list[int]:
     found = sentencex.get_sentence_boundaries(language, text)
     return [sentence["start_index"] for sentence in found]
+
+
+def _outside_quotes(text: str, start: int) -> int:
+    """A quotation mark goes with the words that it touches."""
+    if closing := _CLOSING.match(text, start):
+        return closing.end() if text[start - 1 : start].strip() else start
+    opening = _OPENING.search(text, max(start - 4, 0), start)
+    return opening.start() if opening else start
 
 
 def split_in_two(text: str) -> tuple[str, str] | None:

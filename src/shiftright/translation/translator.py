@@ -1,84 +1,109 @@
 """Translates a stream of texts sentence by sentence, with what must not change protected."""
 
-import copy
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import tee
 
 from shiftright.errors import ShiftrightWarning
 from shiftright.generator import Generator
+from shiftright.translation import steering
+from shiftright.translation.alphabet import Alphabet
+from shiftright.translation.attempts import Examiner
+from shiftright.translation.codes import Pair
 from shiftright.translation.glossary import Glossary
-from shiftright.translation.marks import (
-    Passage,
-    joined,
-    marked,
-    tidied,
-)
+from shiftright.translation.lines import grouped_lines, lines_again
 from shiftright.translation.memory import Recent, Store
-from shiftright.translation.protection import Alphabet, protected_spans
-from shiftright.translation.run import Run
-from shiftright.translation.steering import SteeredRun, refusal, steering_option
-
-
-class Translator:
-    """One language pair and choice of options. Threads may share it."""
-
-    def __init__(
-        self,
-        generator: Generator,
-        language: str,
-        retry: bool,
-        glossary: Mapping[str, str] | None = None,
-    ) -> None:
-        """Without `retry`, the length limit is the caller's own, and an output may end at it."""
-        if generator.task.suffix and not (generator.options.regex or generator.options.json_schema):
-            # A sentence has one line. What a chat model adds after that is commentary.
-            options = replace(generator.options, stop=(*generator.options.stop, "\n"))
-            generator = replace(generator, options=options)
-        self.generator = generator
-        self.language = language
-        self.retry = retry
-        self.steering = steering_option(generator.options)
-        self.glossary = None if glossary is None else Glossary(glossary)
-        self.alphabet = Alphabet(generator.tokenizer.encode, generator.tokenizer.unknown_id)
-        self.store: Store = Recent()
-        self.report: Callable[[str], None] = _warn
-
-    def reporting_to(self, report: Callable[[str], None]) -> "Translator":
-        """A translator that gives its doubts to `report`, instead of warning."""
-        other = copy.copy(self)
-        other.report = report
-        return other
-
-    def storing_in(self, store: Store) -> "Translator":
-        other = copy.copy(self)
-        other.store = store
-        return other
-
-    def translate(self, texts: Iterable[tuple[str, str]]) -> Iterator[str]:
-        """One translation per pair of text and label, in order. It reads a bounded way ahead."""
-        passages = (([text], label) for text, label in texts)
-        for passage in self._run(count_lines=True).translated(passages):
-            yield joined(passage)
-
-    def translate_passages(self, passages: Iterable[tuple[Passage, str]]) -> Iterator[Passage]:
-        """The same for text with markup. Every mark comes out once, and pairs stay nested."""
-        return self._run(count_lines=False).translated(passages)
-
-    def check_takes_many(self) -> None:
-        """For callers that spread their text over several calls."""
-        if self.steering:
-            raise refusal(self.steering, "this is a job of many")
-
-    def protected(self, passage: Passage) -> Passage:
-        passage = marked(tidied(passage), protected_spans)
-        if self.glossary:
-            passage = marked(passage, self.glossary.spans)
-        return marked(passage, self.alphabet.unspellable_spans)
-
-    def _run(self, count_lines: bool) -> Run:
-        return (SteeredRun if self.steering else Run)(self, count_lines)
+from shiftright.translation.passages import Passage, joined
+from shiftright.translation.pipeline import Pipeline
+from shiftright.translation.preparation import Preparer
+from shiftright.translation.records import Place, SentenceRecord, warning_message
 
 
 def _warn(message: str) -> None:
     warnings.warn(message, ShiftrightWarning, stacklevel=2)
+
+
+@dataclass(frozen=True)
+class Translator:
+    """One language pair and choice of options. Threads may share it."""
+
+    pipeline: Pipeline
+    warn: Callable[[str], None] = _warn
+    record: Callable[[SentenceRecord], None] = lambda record: None
+
+    @classmethod
+    def of(
+        cls,
+        generator: Generator,
+        languages: Pair,
+        has_own_limit: bool = False,
+        glossary: Mapping[str, str] | None = None,
+    ) -> "Translator":
+        """With `has_own_limit`, the length limit is the caller's, and an output may end at it."""
+        options, tokenizer = generator.options, generator.tokenizer
+        if generator.task.suffix and not (options.regex or options.json_schema):
+            # A sentence has one line. What a chat model adds after that is commentary.
+            options = replace(options, stop=(*options.stop, "\n"))
+        has_minimum = bool(options.min_new_tokens or options.min_length > 1)
+        preparer = Preparer(Alphabet(tokenizer), languages)
+        examiner = Examiner(preparer, tokenizer.decode, has_own_limit, has_minimum)
+        terms = None if glossary is None else Glossary(glossary)
+        return cls(Pipeline(replace(generator, options=options), examiner, terms, Recent()))
+
+    @property
+    def generator(self) -> Generator:
+        return self.pipeline.generator
+
+    @property
+    def languages(self) -> Pair:
+        return self.pipeline.examiner.preparer.languages
+
+    @property
+    def takes_one_sentence(self) -> bool:
+        return bool(steering.steering_option(self.generator.options))
+
+    def reporting_to(self, report: Callable[[str], None]) -> "Translator":
+        """A translator that gives its warnings to `report`."""
+        return replace(self, warn=report)
+
+    def recording_to(self, record: Callable[[SentenceRecord], None]) -> "Translator":
+        """A translator that also gives each sentence's record to `record`, in order."""
+        return replace(self, record=record)
+
+    def storing_in(self, store: Store) -> "Translator":
+        return replace(self, pipeline=replace(self.pipeline, store=store))
+
+    def decoding_with(self, generator: Generator) -> "Translator":
+        """For callers that adjust the options, as the server does to bound them."""
+        return replace(self, pipeline=replace(self.pipeline, generator=generator, store=Recent()))
+
+    def skipping_beams(self, count: int) -> "Translator":
+        """A translator that passes over the best beams of each sentence, for alternatives."""
+        return replace(self, pipeline=replace(self.pipeline, rank=count))
+
+    def translate(self, texts: Iterable[tuple[str, str]]) -> Iterator[str]:
+        """One translation per pair of text and name, in order. It reads a bounded way ahead."""
+        passages = (([t], Place(name, 1 if "\n" in t.rstrip() else None)) for t, name in texts)
+        return (joined(passage) for passage in self.translate_passages(passages))
+
+    def translate_lines(self, lines: Iterable[str], first: Place) -> Iterator[str]:
+        """One translation per line, though an ICU message may run over several."""
+        groups, copies = tee(grouped_lines(lines, first))
+        passages = (([group.text], group.place) for group in groups)
+        for passage, group in zip(self.translate_passages(passages), copies, strict=True):
+            yield from lines_again(joined(passage), group)
+
+    def translate_passages(self, passages: Iterable[tuple[Passage, Place]]) -> Iterator[Passage]:
+        """The same for text with markup. Every mark comes out, and pairs stay nested."""
+        return self.pipeline.translate(passages, self._finish)
+
+    def check_takes_many(self) -> None:
+        """For callers that spread their text over several calls."""
+        if self.takes_one_sentence:
+            raise steering.refusal(self.generator.options, "this is a job of many")
+
+    def _finish(self, record: SentenceRecord) -> None:
+        self.record(record)
+        for warning in record.warnings:
+            self.warn(warning_message(record.place, record.source, warning))

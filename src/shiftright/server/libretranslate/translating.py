@@ -7,6 +7,7 @@ from urllib.parse import quote
 import webencodings
 
 from shiftright import documents
+from shiftright.documents.document import Context
 from shiftright.documents.formats import checked_format, parse
 from shiftright.documents.jobs import translate_texts
 from shiftright.errors import ShiftrightError
@@ -17,9 +18,9 @@ from shiftright.server.fields import ENGINE_OPTIONS, engine_options, take
 from shiftright.server.libretranslate.alternatives import alternatives
 from shiftright.server.limits import MAX_OPTION_ITEMS, refuse_above
 from shiftright.server.service import Service
-from shiftright.translation.codes import closest, english_name
-from shiftright.translation.marks import Passage, marked
-from shiftright.translation.protection import protected_spans
+from shiftright.translation.codes import english_name, is_same_language
+from shiftright.translation.markup.spans import with_spans
+from shiftright.translation.passages import Passage
 from shiftright.translation.translator import Translator
 
 SUFFIXES = [suffix for suffixes in documents.FORMATS.values() for suffix in suffixes]
@@ -142,7 +143,7 @@ class _Order:
         return indices
 
     def _is_target(self, source: str) -> bool:
-        return bool(closest(source, [self.target]) and english_name(source))
+        return is_same_language(source, self.target) and bool(english_name(source))
 
     def _translator(self, source: str, indices: list[int]) -> Translator:
         try:
@@ -154,8 +155,8 @@ class _Order:
             raise Refusal(f"{guess}. {error} If the guess is wrong, give source.") from None
         translator = model.translator(source, self.target, self._glossary or None, **self._options)
         has_encoder = model.spec.encoder is not None
-        translator.generator = self._service.limits.bounded(translator.generator, has_encoder)
-        return translator.reporting_to(self._warnings.append)
+        bounded = self._service.limits.bounded(translator.generator, has_encoder)
+        return translator.decoding_with(bounded).reporting_to(self._warnings.append)
 
 
 def _texts(service: Service, fields: Fields) -> list[str]:
@@ -171,9 +172,9 @@ def _texts(service: Service, fields: Fields) -> list[str]:
 def _prose(text: str, format: str) -> str:
     """A document's words. Markup, addresses and placeholders say nothing about its language."""
     if format != "text":
-        slots = parse(text.removeprefix("\ufeff"), format, "the text").slots
+        slots = parse(text.removeprefix("\ufeff"), format, "the text", Context()).slots
         text = _words([part for slot in slots for passage in slot.passages for part in passage])
-    return _words(marked([text], protected_spans)).strip()
+    return _words(with_spans([text])).strip()
 
 
 def _words(passage: Passage) -> str:

@@ -1,0 +1,49 @@
+"""Which files of a tree a folder job takes."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from shiftright.documents.folder_record import RECORD_NAME, read_record
+from shiftright.errors import ShiftrightError
+
+
+def plan_folder(root: Path, output: Path, warn: Callable[[str], None]) -> list[Path]:
+    """The inputs, relative to the root."""
+    if not root.is_dir():
+        raise ShiftrightError(f"There is no folder {root}. Check the path.")
+    if output.exists() and not output.is_dir():
+        raise ShiftrightError(f"{root} is a directory, so the output must be one, not {output}.")
+    if output.exists() and output.samefile(root):
+        raise ShiftrightError(f"{output} is also the input, which would be lost. Name another.")
+    names = list(_files(root, output.resolve(), warn))
+    if not names:
+        raise ShiftrightError(f"{root} holds no files. Check the path.")
+    inputs = {(root / name).resolve() for name in names}
+    for name in names:
+        if (output / name).resolve() in inputs:
+            raise ShiftrightError(
+                f"{output / name} is also an input, which would be lost. Name another folder."
+            )
+    return names
+
+
+def _files(root: Path, output: Path, warn: Callable[[str], None]) -> Iterator[Path]:
+    """Without hidden files, such as .git and .env, and without what an earlier job wrote."""
+
+    def refuse(error: OSError) -> None:
+        raise ShiftrightError(f"Cannot read {error.filename}: {error.strerror}.")
+
+    real_root, outputs = root.resolve(), set[Path]()
+    for folder, folders, files in os.walk(root, onerror=refuse):
+        here = Path(folder)
+        if RECORD_NAME in files and here != root:
+            outputs |= {here / name for name in read_record(here)}
+        folders[:] = sorted(f for f in folders if f[0] != "." and (here / f).resolve() != output)
+        for path in (here / name for name in sorted(files + folders) if name[0] != "."):
+            if path in outputs:
+                continue
+            if path.is_file() and path.resolve().is_relative_to(real_root):
+                yield path.relative_to(root)
+            elif path.is_symlink() or not path.is_dir():
+                warn(f"{path} was left out: it is neither a file in {root} nor a link to one.")

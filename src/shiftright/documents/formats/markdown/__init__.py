@@ -1,0 +1,165 @@
+"""Markdown: finds each paragraph, heading and table cell in the source, by markdown-it's tokens."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from markdown_it.token import Token
+
+from shiftright.documents.document import (
+    Context,
+    Document,
+    Line,
+    Malformed,
+    Slot,
+    lines_of,
+    prose_slot,
+)
+from shiftright.documents.formats import html, html_tags
+from shiftright.documents.formats.html_tags import OpenElements, Tag
+from shiftright.documents.formats.markdown import jsx
+from shiftright.documents.formats.markdown.anchors import Anchors, OldAnchors
+from shiftright.documents.formats.markdown.front_matter import read_front_matter
+from shiftright.documents.formats.markdown.inline import InlineReader
+from shiftright.documents.formats.markdown.parser import MAX_NESTING, parser
+from shiftright.documents.formats.markdown.writing import Writer
+from shiftright.documents.sites import fragments_in
+from shiftright.translation.passages import Passage, has_words, joined, outline
+
+_MARKDOWN_ATTRIBUTE = re.compile(r"\smarkdown(?:=\S{1,10})?>")
+# The title of a shortcode. One with a dot or slash in a word is a file's name.
+_TITLE = re.compile(
+    r"(?:\b(?:title|caption|summary|alt)=|\{\{[<%] *(?:details|expand|tab) +)"
+    r'"((?![^"]*[./_\\]\w)[^"\s{}]+(?: [^"\s{}]+)+)"'
+)
+_QUOTATION_MARKS = re.compile(r"(?<=[\r\n])[ \t>]*>")
+_NARROWEST = 40  # columns; a paragraph of shorter lines was not wrapped for its width
+
+
+def parse(text: str, context: Context) -> Document:
+    front_end, slots = read_front_matter(text)
+    return Document(text, [*slots, *_Page(text, front_end, context).slots()])
+
+
+class _Page:
+    def __init__(self, text: str, front_end: int, context: Context) -> None:
+        self._text = text
+        self._lines = list(lines_of(text))
+        self._body = "\n".join(line.text if line.start >= front_end else "" for line in self._lines)
+        self._env: dict[str, Any] = {
+            "is_mdx": jsx.is_mdx(self._body),
+            "has_markdown_in_html": bool(_MARKDOWN_ATTRIBUTE.search(text)),
+        }
+        self._elements = OpenElements(context.languages)
+        self._reader = InlineReader(self._elements)
+        site = context.site.with_page(text)
+        self._anchors = Anchors(site, self._env["is_mdx"], fragments_in(text))
+        self._row_position = 0  # in a table's row, where the last cell ended
+
+    def slots(self) -> Iterator[Slot]:
+        tokens = parser().parse(self._body, self._env)
+        quotations = 0
+        for index, token in enumerate(tokens):
+            if token.map and token.level >= MAX_NESTING - 1:
+                raise Malformed(token.map[0] + 1, "is nested too deeply. Flatten it")
+            lines = self._lines[slice(*token.map)] if token.map and not token.nesting else []
+            if token.type.startswith("blockquote"):
+                quotations += token.nesting
+            elif token.type == "tr_open":
+                self._row_position = 0
+            elif token.type == "html_block":
+                yield from self._html_slots(lines, is_quoted=quotations > 0)
+            elif token.type == "markup" and token.meta["tags"]:
+                yield from self._tag_slots(token, lines)
+            elif token.type == "markup" and self._elements.is_translated:
+                yield from self._title_slots(lines[0])
+            elif token.type == "inline" and token.content:
+                following = tokens[index + 2].type if index + 2 < len(tokens) else ""
+                yield from self._prose_slots(token, lines, tokens[index - 1], following)
+
+    def _prose_slots(
+        self, token: Token, lines: list[Line], opening: Token, following: str
+    ) -> Iterator[Slot]:
+        children, number = token.children or [], lines[0].number
+        passage, inner = self._reader.read(children, number, keeps_lines=following == "definition")
+        writer = Writer(self._env, passage, token.content)
+        if opening.type in ("td_open", "th_open"):
+            at = lines[0].text.replace("\0", "\ufffd").index(token.content, self._row_position)
+            self._row_position = at + len(token.content)
+            start, end = lines[0].start + at, lines[0].start + self._row_position
+            writer = replace(writer, is_cell=True)
+        else:
+            start, end, line_break = _extent(token.content, lines)
+            writer = replace(writer, line_break=line_break)
+        if opening.type == "paragraph_open":
+            is_wrapped = outline(passage).count("\n") < len(lines) - 1
+            width = max(_NARROWEST, *map(len, token.content.split("\n"))) if is_wrapped else None
+            writer = replace(writer, is_paragraph=True, width=width)
+        anchors = self._old_anchors(token, opening)
+
+        def write(translation: Passage) -> str:
+            return writer(anchors.added_to(translation))
+
+        if has_words(passage) or any(inner.values()):
+            yield prose_slot(self._text, start, end, number, passage, write, inner)
+
+    def _old_anchors(self, token: Token, opening: Token) -> OldAnchors:
+        children = token.children or []
+        if opening.type == "heading_open":
+            return self._anchors.of_heading(token.content, children, is_title=opening.tag == "h1")
+        return self._anchors.of_tab(children) if opening.type == "tab" else OldAnchors()
+
+    def _html_slots(self, lines: list[Line], is_quoted: bool) -> Iterator[Slot]:
+        first = lines[0]
+        start = first.start + first.text.index("<")
+        source = self._text[start : lines[-1].end]
+        markup = _QUOTATION_MARKS.sub(lambda m: " " * len(m[0]), source) if is_quoted else source
+        try:
+            slots = html.read_slots(source, self._elements, markup)
+        except Malformed:  # Markdown allows any HTML, and a blank line may cut a block anywhere
+            return
+        yield from (slot.moved(start, first.number - 1) for slot in slots)
+
+    def _title_slots(self, line: Line) -> Iterator[Slot]:
+        for title in _TITLE.finditer(line.text):
+            start, end = (line.start + at for at in title.span(1))
+            yield prose_slot(self._text, start, end, line.number, [title[1]], _without_quotes)
+
+    def _tag_slots(self, token: Token, lines: list[Line]) -> Iterator[Slot]:
+        first = lines[0]
+        start = first.start + first.text.replace("\0", "\ufffd").rindex(
+            token.content.split("\n")[0]
+        )
+        for begin, end in token.meta["tags"]:
+            # The parser's lines end in \n alone.
+            rows = token.content.count("\n", 0, begin)
+            column = begin - token.content.rfind("\n", 0, begin) - 1
+            begin_at = lines[rows].start + column if rows else start + begin
+            source = token.content[begin:end].replace("\n", first.line_end)
+            tag = Tag.read(source)
+            if source.startswith("</"):
+                self._elements.close(tag.name)
+                continue
+            element = self._elements.open(tag)
+            slots = html_tags.attribute_slots(tag, element, self._elements.languages, first.number)
+            if self._text.startswith(source, begin_at):
+                yield from (slot.moved(begin_at, rows) for slot in slots)
+
+
+def _without_quotes(translation: Passage) -> str:
+    """No two generators agree on how to escape them."""
+    return re.sub(r'["`\\]', "'", joined(translation))
+
+
+def _extent(content: str, lines: list[Line]) -> tuple[int, int, str]:
+    """Where the content starts and ends, and what stands between two of its lines."""
+    rows = [row.strip() for row in content.replace("\ufffd", "\0").split("\n")]
+    # The parser strips blank-looking rows from the ends.
+    lines = [line for line in lines if line.text.strip()] if len(lines) > len(rows) else lines
+    spans = []
+    for row, line in zip(rows, lines, strict=False):
+        at = max(line.text.replace("\ufffd", "\0").rfind(row), 0)
+        spans.append((line.start + at, line.start + at + len(row)))
+    prefix = lines[1].text[: spans[1][0] - lines[1].start] if len(spans) > 1 else ""
+    return spans[0][0], spans[-1][1], lines[0].line_end + prefix

@@ -1,0 +1,109 @@
+"""A translated heading keeps the anchor that its source had, so that links to it still work.
+
+Site generators make anchors from a heading's words, by one of two rules. Where the generator is
+known, the heading names its old anchor. Elsewhere it gets empty links as anchors, which all take.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import regex
+from markdown_it.token import Token
+
+from shiftright.documents.formats.markdown.inline import is_attribute_list
+from shiftright.documents.sites import Site
+from shiftright.translation.passages import Mark, Passage, Role, joined
+
+_OWN_ANCHOR = re.compile(r"\{[^{}]*#[^{}]*\}\s*$|\[\[[^\]]+\]\]\s*$")
+
+
+class OldAnchors(NamedTuple):
+    links: Sequence[str] = ()  # to be written as <a id="...">
+    attribute: str = ""  # such as { #name }
+
+    def added_to(self, heading: Passage) -> Passage:
+        """After its words, and before any attributes of its own, which must come last."""
+        parts = list(heading)
+        words = "".join(part for part in parts if isinstance(part, str)).strip()
+        names = {*self.links, self.attribute.strip("{ #}")} - {""}
+        if names <= {_github_slug(words), _python_slug(words)}:
+            return heading  # its new words still give them
+        links = Mark("".join(f'<a id="{name}"></a>' for name in self.links), Role.HIDDEN)
+        attributes = self.attribute
+        if len(parts) > 1:
+            space, last = parts[-2:]
+            if is_attribute_list(last) and isinstance(space, str) and space.endswith(" "):
+                parts[-2:], own = [space.rstrip()], joined([last])
+                attributes = attributes.removesuffix("}") + own.lstrip("{: ") if attributes else own
+        return (
+            [*parts, links, " ", Mark(attributes, Role.HIDDEN)] if attributes else [*parts, links]
+        )
+
+
+class Anchors:
+    """Of one page's headings and tabs, in order."""
+
+    def __init__(self, site: Site, is_mdx: bool, own_fragments: set[str]) -> None:
+        self._site = site
+        self._is_mdx = is_mdx
+        self._own_fragments = own_fragments
+        self._github: Counter[str] = Counter()
+        self._python: Counter[str] = Counter()
+        self._section = ""
+
+    def of_heading(self, source: str, tokens: Sequence[Token], is_title: bool) -> OldAnchors:
+        if _OWN_ANCHOR.search(source):
+            return OldAnchors()
+        github = _numbered(_github_slug(_shown(tokens, with_icons=True)), "-", self._github)
+        python = _numbered(_python_slug(_shown(tokens, with_icons=False)), "_", self._python)
+        self._section = python
+        names = [name for name in dict.fromkeys([github, python]) if name]
+        if self._is_mdx:  # Docusaurus gives a title no anchor, and would show one in its menus
+            return OldAnchors([name for name in names if not is_title or self._is_linked(name)])
+        if self._site.generator == "hugo" and github:  # it drops HTML unless told otherwise
+            return OldAnchors(attribute=f"{{#{github}}}")
+        # MkDocs' blog finds no other kind of anchor, but would put a title's into the address.
+        if self._site.generator == "mkdocs" and python and not is_title:
+            links = [github] if github != python and self._is_linked(github) else []
+            return OldAnchors(links, f"{{ #{python} }}")
+        return OldAnchors(names)
+
+    def of_tab(self, tokens: Sequence[Token]) -> OldAnchors:
+        """MkDocs can be set to make one from a tab's label and the heading above."""
+        name = f"{self._section}-{_github_slug(_shown(tokens, with_icons=False))}"
+        return OldAnchors([name] if self._is_linked(name) else [])
+
+    def _is_linked(self, name: str) -> bool:
+        return name in self._own_fragments or name in self._site.fragments
+
+
+def _shown(tokens: Sequence[Token], with_icons: bool) -> str:
+    roles = (Role.WORD, Role.ORNAMENT) if with_icons else (Role.WORD,)
+    texts = []
+    for token in tokens:
+        if token.type in ("text", "text_special", "code_inline"):
+            texts.append(token.content)
+        elif token.type == "softbreak":
+            texts.append(" ")
+        elif token.type == "autolink" or token.meta.get("role") in roles:
+            texts.append(token.meta["source"])
+    return "".join(texts).strip()
+
+
+def _github_slug(text: str) -> str:
+    """Docusaurus and Hugo follow GitHub."""
+    return regex.sub(r"[^\p{L}\p{M}\p{Nd}_ -]", "", text.lower()).replace(" ", "-")
+
+
+def _python_slug(text: str) -> str:
+    """That of Python-Markdown, and so of MkDocs."""
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[-\s]+", "-", re.sub(r"[^\w\s-]", "", letters).strip().lower())
+
+
+def _numbered(slug: str, separator: str, seen: Counter[str]) -> str:
+    seen[slug] += 1
+    return f"{slug}{separator}{seen[slug] - 1}" if seen[slug] > 1 else slug

@@ -1,0 +1,38 @@
+"""CommonMark, with tables and the extensions that documentation sites use."""
+
+import re
+from functools import cache
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+
+from shiftright.documents.formats.markdown.block_rules import add_block_rules
+from shiftright.documents.formats.markdown.inline_rules import add_inline_rules
+
+MAX_NESTING = 100
+# Takes the place of each | that ends no table cell, so that a cell's content is its source.
+_INNER_BAR = "\ufdd0"
+_HOLDS_BAR = re.compile(r"\\\||(?<!`)(`+)(?!`)[^\n]{1,300}?(?<!`)\1(?!`)")
+
+
+@cache
+def parser() -> MarkdownIt:
+    markdown = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING})
+    markdown.enable(["table", "strikethrough"]).disable("text_join")
+    markdown.validateLink = lambda url: True  # type: ignore[method-assign]  # nothing is rendered
+    add_block_rules(markdown)
+    add_inline_rules(markdown)
+    markdown.core.ruler.before("block", "hide_bars", _hide_bars)
+    markdown.core.ruler.after("block", "show_bars", _show_bars)
+    markdown.parse("*")  # builds the lists of rules, which threads then only read
+    return markdown
+
+
+def _hide_bars(state: StateCore) -> None:
+    if "|" in state.src and _INNER_BAR not in state.src:
+        state.src = _HOLDS_BAR.sub(lambda match: match[0].replace("|", _INNER_BAR), state.src)
+
+
+def _show_bars(state: StateCore) -> None:
+    for token in state.tokens:
+        token.content = token.content.replace(_INNER_BAR, "|")

@@ -1,0 +1,67 @@
+"""What the site that a Markdown page belongs to means for the anchors of its headings."""
+
+import os
+import re
+from collections.abc import Iterable, Set
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from shiftright.inputs import MAX_TRANSLATED_CHARACTERS
+
+_LEVELS_UP = 4  # from the pages to the site's settings
+_FRAGMENT = re.compile(r"#([\w-]+)")
+_SHORTCODE = re.compile(r"\A\+\+\+|^\{\{[<%] *[\w/]", re.MULTILINE)
+_ATTRIBUTE_LIST = re.compile(r"^#+ .* \{ #[\w-]+ \}\s*$|[)\]]\{ \.[\w-]+ \}", re.MULTILINE)
+
+
+class Site(NamedTuple):
+    # The generator, if it is known to let a heading name its anchor.
+    generator: Literal["hugo", "mkdocs", None] = None
+    fragments: Set[str] = frozenset()  # what follows a # anywhere, as in the links to anchors
+
+    def with_page(self, text: str) -> "Site":
+        """With what one page shows about it."""
+        generator = self.generator
+        if generator is None and _ATTRIBUTE_LIST.search(text):
+            generator = "mkdocs"
+        elif generator is None and _SHORTCODE.search(text):
+            generator = "hugo"
+        return Site(generator, self.fragments)
+
+
+def fragments_in(text: str) -> set[str]:
+    return set(_FRAGMENT.findall(text))
+
+
+def find_site(folder: Path, pages: Iterable[Path] = ()) -> Site:
+    """From the settings in or above the folder, and from these Markdown pages."""
+    site, fragments = Site(_generator(folder)), set[str]()
+    for page in pages:
+        text = _start_of(page)
+        site = (
+            Site("hugo")
+            if page.name == "_index.md" and not site.generator
+            else site.with_page(text)
+        )
+        fragments |= fragments_in(text)
+    return Site(site.generator, fragments)
+
+
+def _generator(folder: Path) -> Literal["hugo", "mkdocs", None]:
+    for place in [folder.resolve(), *folder.resolve().parents][: _LEVELS_UP + 1]:
+        if any(os.path.isfile(place / f"hugo.{ending}") for ending in ("toml", "yaml", "json")):
+            return "hugo"
+        for settings in place / "mkdocs.yml", place / "mkdocs.yaml":
+            if re.search(r"(?m)^[^#\n]*\battr_list\b", _start_of(settings)):
+                return "mkdocs"
+    return None
+
+
+def _start_of(path: Path) -> str:
+    """Only ASCII is looked for. A file that cannot be read gets its error when its turn comes."""
+    if not os.path.isfile(path):
+        return ""
+    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(MAX_TRANSLATED_CHARACTERS)
+    return ""

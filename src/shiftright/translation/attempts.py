@@ -1,0 +1,115 @@
+"""One output for one sentence: whether it passes the checks, and the passage that it makes."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from shiftright.translation import checks, support
+from shiftright.translation.alignment import gather_evidence
+from shiftright.translation.checks import Fault
+from shiftright.translation.decoding import Work
+from shiftright.translation.frames import Frame
+from shiftright.translation.markup.seams import shared_out
+from shiftright.translation.markup.tags import NoRoom, TagPlacer
+from shiftright.translation.memory import Candidate
+from shiftright.translation.passages import Passage
+from shiftright.translation.preparation import Prepared, Preparer
+
+_MOST_COPIED = 0.8  # of the words; close languages, such as Danish and Norwegian, share many
+
+
+class Translation(NamedTuple):
+    passage: Passage
+    confidence: float
+    warnings: tuple[str, ...] = ()
+
+
+class Attempt(NamedTuple):
+    prepared: Prepared
+    frame: Frame
+    candidate: Candidate
+
+    @property
+    def text(self) -> str:
+        return self.frame.removed(self.candidate.text)
+
+    @property
+    def copied_share(self) -> float:
+        return checks.copied_share(*map(self.prepared.own_words, (self.prepared.text, self.text)))
+
+
+@dataclass(frozen=True)
+class Examiner:
+    preparer: Preparer
+    detokenize: Callable[[Sequence[int]], str]
+    has_own_limit: bool  # the caller set the length limit, so an output may end at it
+    has_minimum: bool  # the caller set a minimum length, which pads any output
+
+    def plain_fault(self, attempt: Attempt) -> Fault | None:
+        """What the two texts show, without asking the model."""
+        prepared, text, ending = attempt.prepared, attempt.text, attempt.candidate.ending
+        languages = self.preparer.languages
+        if ending == "limit" and not self.has_own_limit:
+            return Fault.CUT_OFF
+        if ending == "line break" and text.endswith(":") and ":" not in prepared.text:
+            return Fault.ANNOUNCED
+        if text and not prepared.has_survived(text):
+            return Fault.MARK_LOST
+        if self._is_shaped_by_caller(attempt):
+            return None if text else Fault.EMPTY
+        if fault := checks.find_fault(prepared.text, text, languages.codes):
+            return fault
+        is_one_language = languages.source is not None and languages.source == languages.target
+        is_copy = not is_one_language and attempt.copied_share > _MOST_COPIED
+        return Fault.UNTRANSLATED if is_copy else None
+
+    def fault(self, attempt: Attempt) -> Work[Fault | None]:
+        if (fault := self.plain_fault(attempt)) or self._is_shaped_by_caller(attempt):
+            return fault
+        prepared, frame, candidate = attempt
+        is_invented = yield from support.is_invented(prepared.text, candidate, frame.around)
+        return Fault.INVENTED if is_invented else None
+
+    def cut_warning(self, attempt: Attempt) -> str | None:
+        if attempt.candidate.ending == "stop string":
+            return "was cut at a stop string that you set"
+        if attempt.candidate.ending == "limit" and self.has_own_limit:
+            return "was cut at the length limit that you set"
+        return None
+
+    def restore(
+        self, sentence: Passage, attempt: Attempt, polishes: bool = True
+    ) -> Work[Translation | None]:
+        """With the sentence's marks back in. None if its tags find no room."""
+        prepared, candidate, text = attempt.prepared, attempt.candidate, attempt.text
+        cut = self.cut_warning(attempt)
+        warnings = [cut] if cut else []
+        if lacking := self.preparer.alphabet.lacking(prepared.text):
+            warnings.append(
+                f"was translated without {' '.join(sorted(lacking))}, unknown to the model"
+            )
+        confidence = math.exp(candidate.mean_logprob)
+        if text.split() == prepared.text.split() and not prepared.terms:
+            return Translation(sentence, confidence, tuple(warnings))
+        if polishes and not cut:
+            text = self.preparer.polished(prepared, text)
+        parts: Passage = [text]
+        if prepared.tags:
+            try:
+                placer = TagPlacer(prepared.text, prepared.tags, text)
+                ranges = placer.wanted_evidence()
+                parts = placer.placed(
+                    (
+                        yield from gather_evidence(
+                            prepared.text, ranges, candidate, text, self.detokenize
+                        )
+                    )
+                )
+            except NoRoom:
+                return None
+        passage = shared_out(prepared.with_marks(parts), sentence)
+        return Translation(passage, confidence, tuple(warnings))
+
+    def _is_shaped_by_caller(self, attempt: Attempt) -> bool:
+        return self.has_minimum or bool(self.cut_warning(attempt))

@@ -1,0 +1,153 @@
+"""Stage 3: runs the model for many sentences at a time.
+
+The work on one sentence is a Python generator that never sees the model. It yields what it wants
+decoded or scored, and is sent the answers. So one sentence's retries share the engine's steps
+with other sentences' first attempts.
+"""
+
+from collections import deque
+from collections.abc import Generator as Coroutine
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
+
+from shiftright.generator import Generator
+from shiftright.results import Result
+from shiftright.translation.memory import Candidate, Ending, Store
+
+_IN_THE_ENGINE = 256  # sentences; keeps the batch full
+_READ_AHEAD = 4096  # sentences; the most that wait for an earlier one's retries
+_LABEL = "A sentence"
+
+
+class Decode(NamedTuple):
+    text: str
+    prefix: str | None = None  # in place of the options' target_prefix
+
+
+class Score(NamedTuple):
+    text: str
+    token_ids: Sequence[int]
+
+
+T = TypeVar("T")
+Work = Coroutine[Sequence[Decode | Score], Sequence[Any], T]
+
+
+def decode(texts: Iterable[str], prefix: str | None = None) -> Work[Sequence[Sequence[Candidate]]]:
+    """The candidates for each text, best first."""
+    return (yield [Decode(text, prefix) for text in texts])
+
+
+def score(texts: Iterable[str], candidate: Candidate) -> Work[Sequence[Sequence[float]]]:
+    """The log-probabilities that the candidate's tokens would have had after each text."""
+    return (yield [Score(text, candidate.token_ids) for text in texts])
+
+
+def run(generator: Generator, store: Store, works: Iterable[Work[T]]) -> Iterator[T]:
+    """The result of each work, in order. It reads a bounded way ahead."""
+    jobs, unread = _Jobs(generator, store), iter(works)
+    unreported: deque[_Progress] = deque()
+    waiting: deque[_Progress] = deque()
+    try:
+        while True:
+            has_room = len(waiting) < _IN_THE_ENGINE and len(unreported) < _READ_AHEAD
+            if unreported and not unreported[0].tickets:
+                yield unreported.popleft().result
+                continue
+            if has_room and (work := next(unread, None)):
+                unreported.append(progress := _Progress(work))
+            elif waiting:
+                progress = waiting.popleft()
+            else:
+                return
+            progress.advance(jobs)
+            if progress.tickets:
+                waiting.append(progress)
+    finally:
+        jobs.cancel()
+
+
+@dataclass(eq=False)
+class _Ticket:
+    request: Decode | Score
+    job: Any = None
+    answer: Any = None
+
+
+class _Jobs:
+    """One call's requests in the engine. Equal texts share a job."""
+
+    def __init__(self, generator: Generator, store: Store) -> None:
+        self._generator = generator
+        self._store = store
+        self._decoding: dict[Decode, _Ticket] = {}
+        self._scoring: set[_Ticket] = set()
+
+    def submit(self, request: Decode | Score) -> _Ticket:
+        generator = self._generator
+        if isinstance(request, Score):
+            self._scoring.add(
+                ticket := _Ticket(request, generator.submit_scoring(*request, _LABEL))
+            )
+            return ticket
+        if request.prefix is not None:
+            options = replace(generator.options, target_prefix=request.prefix)
+            generator = replace(generator, options=options)
+        elif candidates := self._store.get(request.text):
+            return _Ticket(request, answer=candidates)
+        if request not in self._decoding:
+            self._decoding[request] = _Ticket(request, generator.submit(request.text, _LABEL))
+        return self._decoding[request]
+
+    def collect(self, ticket: _Ticket) -> Any:
+        request = ticket.request
+        if ticket.answer is None and isinstance(request, Score):
+            ticket.answer = self._generator.logprobs(ticket.job)
+            self._scoring.remove(ticket)
+        elif ticket.answer is None and isinstance(request, Decode):
+            best = self._generator.result(ticket.job)
+            ticket.answer = [self._candidate(result) for result in (best, *best.alternatives)]
+            del self._decoding[request]
+            if request.prefix is None:
+                self._store.put(request.text, ticket.answer)
+        return ticket.answer
+
+    def cancel(self) -> None:
+        for ticket in *self._decoding.values(), *self._scoring:
+            self._generator.cancel(ticket.job)
+
+    def _candidate(self, result: Result) -> Candidate:
+        forced = 0 if self._generator.options.forced_bos_token_id is None else 1
+        text, logprobs = " ".join(result.text.split()), result.logprobs[forced:]
+        return Candidate(
+            text, result.token_ids, logprobs, self._ending(result), result.missing_words
+        )
+
+    def _ending(self, result: Result) -> Ending:
+        options, last = self._generator.options, result.token_ids[-1:]
+        if result.finish_reason == "length":
+            return "limit"
+        if not options.stop or last[0] in options.eos_token_id:
+            return "end token"
+        return "line break" if "\n" in self._generator.tokenizer.decode(last) else "stop string"
+
+
+@dataclass
+class _Progress:
+    work: Work[Any]
+    tickets: list[_Ticket] = field(default_factory=list)  # what it waits for; none once it is done
+    result: Any = None
+
+    def advance(self, jobs: _Jobs) -> None:
+        """Up to its next request that has no answer yet."""
+        try:
+            answers = [jobs.collect(ticket) for ticket in self.tickets]
+            requests = self.work.send(answers) if self.tickets else next(self.work)
+            while True:
+                self.tickets = [jobs.submit(request) for request in requests]
+                if any(ticket.answer is None for ticket in self.tickets):
+                    return
+                requests = self.work.send([ticket.answer for ticket in self.tickets])
+        except StopIteration as end:
+            self.tickets, self.result = [], end.value

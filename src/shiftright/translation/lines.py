@@ -1,0 +1,44 @@
+"""Plain text goes line by line, except that the lines of one ICU message go together."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, check_text
+from shiftright.translation.markup import icu
+from shiftright.translation.records import Place
+
+_MOST_LINES = 100  # of one message
+
+
+class LineGroup(NamedTuple):
+    lines: list[str]  # with or without their line ends
+    place: Place
+
+    @property
+    def text(self) -> str:
+        *others, last = self.lines
+        return (
+            "".join(line if line.endswith(("\n", "\r")) else f"{line}\n" for line in others) + last
+        )
+
+
+def grouped_lines(lines: Iterable[str], first: Place) -> Iterator[LineGroup]:
+    group = LineGroup([], first)
+    for number, line in enumerate(lines, 1 if first.line is None else first.line):
+        place = Place(first.name, number)
+        group = group if group.lines else LineGroup([], place)
+        group.lines.append(check_text(line, str(place), MAX_TRANSLATED_CHARACTERS))
+        is_one_line = "\n" not in line.rstrip()
+        if len(group.lines) == _MOST_LINES or not (is_one_line and icu.is_unfinished(group.text)):
+            yield group
+            group = LineGroup([], place)
+    if group.lines:
+        yield group
+
+
+def lines_again(translation: str, group: LineGroup) -> list[str]:
+    """As many as the group has, each with the line end that it came with."""
+    *others, last = translation.split("\n", len(group.lines) - 1)
+    pairs = zip(others, group.lines, strict=False)
+    lines = [f"{line}\n" if source.endswith("\n") else line for line, source in pairs]
+    return [*lines, last, *[""] * (len(group.lines) - len(others) - 1)]

@@ -1,0 +1,169 @@
+"""Finds the spans of a text that must come out exactly as they went in.
+
+Each kind has one pattern, and at any place the first kind that matches counts. Every repeat is
+bounded or begins only at the start of a word, so a search takes linear time.
+"""
+
+import html
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import regex
+
+from shiftright.text.scripts import LETTER, UNSPACED
+from shiftright.translation.passages import (
+    ANY_NUMBER,
+    EMOJI,
+    LINE_BREAK,
+    OPEN_ENDED,
+    Mark,
+    Part,
+    Passage,
+    Role,
+    marked,
+)
+
+
+class _Kind(NamedTuple):
+    pattern: str
+    role: Role = Role.WORD
+    name: str = ""
+
+
+_IN_URL = r"""[^\s<>"`()\[\]“”„«»。，、（）]"""
+_URL_END = r"(?<![.,;:!?'’*])"  # those belong to the sentence
+_IN_NAME = rf"(?:{LETTER}|[.-])"
+_ALNUM = "[A-Za-z0-9]"
+_ENDINGS = (
+    "com|org|net|edu|gov|io|dev|info|uk|de|fr|eu|txt|mdx?|pdf|html?|s?css|[jt]sx?|json|ya?ml|toml|"
+    "xml|csv|py|sh|exe|zip|gz|png|jpe?g|gif|svg|docx?|xlsx?|log|ini|cfg|conf"
+)
+# Flags, width, precision and length, then the conversion. The flag " " would take "50% off".
+_CONVERSION = (
+    r"[-+#0'I]{0,4}(?:\d{1,3}|\*(?:\d\d?\$)?)?(?:\.(?:\d{1,3}|\*(?:\d\d?\$)?))?"
+    r"(?:<PRI\w{2,12}>|(?:hh|ll|[hlztjqL])?[A-Za-z@])"
+)
+_PER_CENT = rf"(?<=\d)%['-]?{LETTER}{{2}}|(?<=\d)%[^a-z]"  # as in 20%ige and 5%-Hürde
+
+_KINDS = {
+    "template_statement": _Kind(
+        r"\{%[^\n]{0,300}?%\}|\{\{[#/^][^{}\n]{0,200}\}\}|\{\{else\}\}", Role.BREAK
+    ),
+    "comment": _Kind(r"<!--[^\n]{0,500}?-->", Role.HIDDEN),
+    "terminal_colour": _Kind(r"\x1b\[[\d;]{0,30}m", Role.HIDDEN),
+    "tag": _Kind(
+        r"<(?P<slash>/?)(?P<name>[A-Za-z0-9][\w:.-]{0,50})"
+        r"""(?:[\s=](?:[^<>"\n]|"[^"\n]{0,2000}"){0,500})?/?>"""
+    ),
+    "server_side_code": _Kind(r"<[%?][^\n]{0,300}?[%?]>"),
+    "chat_token": _Kind(r"<\|[^|\s]{1,40}\|>"),  # <|im_end|> would end the user's turn
+    "code": _Kind(r"(?<!`)(?P<ticks>`{1,3})[^`\n](?:[^\n]{0,500}?[^`\n])??(?P=ticks)(?!`)"),
+    "url": _Kind(
+        rf"(?<!{_ALNUM})(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:)"
+        rf"(?:{_IN_URL}|\({_IN_URL}{{0,200}}\)|\[{_IN_URL}{{0,200}}\])+{_URL_END}",
+        name=OPEN_ENDED,
+    ),
+    "email": _Kind(
+        rf"(?<!{LETTER}|[.+%-])(?:{LETTER}|[.+%-]){{1,64}}+@"
+        rf"{LETTER}(?:{LETTER}|-){{0,63}}(?:\.(?:{LETTER}|-){{1,63}})+",
+        name=OPEN_ENDED,
+    ),
+    "named_variable": _Kind(
+        rf"%(?:\(\w{{1,80}}\)|\d\d?\$){_CONVERSION}|%%|%[A-Z_]{{2,40}}%|(?<!\d)%L?\d\d?(?![\d.a-z])"
+    ),
+    "shell_variable": _Kind(r"\$[A-Za-z_][A-Za-z_0-9]*\$?", name=OPEN_ENDED),
+    "positional_variable": _Kind(
+        rf"(?!{_PER_CENT})%{_CONVERSION}|\{{(?:[:!][^{{}}\s]{{1,20}})?\}}"
+    ),
+    "numbered_variable": _Kind(r"(?<!\d)%\d\d?(?!\d)"),
+    "braces": _Kind(r"[$#%]?\{(?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]{0,100}\}){0,200}\}){0,300}\}"),
+    "entity": _Kind(r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});"),
+    "file_or_host": _Kind(
+        rf"(?<!{_IN_NAME}){_IN_NAME}{{1,100}}\.(?:{_ENDINGS})(?!{LETTER})"
+        rf"(?:/{_IN_URL}*{_URL_END})?"
+    ),
+    "issue": _Kind(r"(?<![\w./-])[\w.-]{1,60}+/[\w.-]{1,100}+#\d+", name=OPEN_ENDED),
+    "path": _Kind(
+        rf"(?<![\w/])(?:~|\.{{1,2}})?(?:/{_IN_NAME}{{1,100}})+/?(?<!\.)"
+        rf"|(?<!{LETTER})[A-Z]:\\(?:{_IN_NAME}|\\)*(?<!\.)"
+    ),
+    "identifier": _Kind(  # Markdown may escape its underscores
+        rf"(?<!{LETTER}|\\)(?:\\?_){{0,2}}{_ALNUM}++(?:(?:\\?_){{1,2}}{_ALNUM}+)+(?:\(\))?"
+        rf"|(?<!{LETTER})(?:\\?_){{2}}{_ALNUM}+(?:\\?_){{2}}"
+        rf"|(?<!{LETTER}|\.)[A-Za-z][A-Za-z0-9_.]{{0,80}}+\(\)"
+    ),
+    "option": _Kind(rf"(?<!{LETTER}|-)--[a-z][a-z0-9_-]+(?:=[!-~]*{_ALNUM})?", name=OPEN_ENDED),
+    "mention": _Kind(rf"(?<!{LETTER})@[A-Za-z_]{LETTER}+(?:[/-]{_ALNUM}+){{0,9}}", name=OPEN_ENDED),
+    "hashtag": _Kind(
+        rf"(?<![\w#&])#{LETTER}{{2,}}+(?!\ufe0f)", name=OPEN_ENDED
+    ),  # or issue, or colour
+    "symbol": _Kind(r"(?<![\w:]):[a-z_][a-z0-9_-]{0,60}[a-z0-9]\b:?"),  # :name, and :an-icon:
+    "escaped_line_end": _Kind(r"\\[nrt]", Role.BREAK),
+    "escaped_sign": _Kind(r"\\[^\w\s]|\\_", Role.ORNAMENT),
+    "emoji": _Kind(
+        r"[#*0-9]\ufe0f?\u20e3|(?![©®™‼⁉])[\p{Extended_Pictographic}\u2190-\u21ff\u2300-\u23ff"
+        r"\u25a0-\u27bf\U0001f1e6-\U0001f1ff][\p{Extended_Pictographic}\p{Emoji_Modifier}"
+        r"\U0001f1e6-\U0001f1ff\u200d\ufe0e\ufe0f\U000e0020-\U000e007f]*",
+        Role.ORNAMENT,
+        EMOJI,
+    ),
+}
+_SPAN = regex.compile("|".join(f"(?P<{name}>{kind.pattern})" for name, kind in _KINDS.items()))
+# Most sentences have no span, and this tells so several times faster.
+_MAY_HOLD_A_SPAN = regex.compile(
+    rf"[^\p{{L}}\p{{M}}\d\s,.;!?'\"“”’()-]|\.[a-z]|\(\)|--|[\u20e3\u2139]|www\.|[{UNSPACED}]"
+)
+_COUNT = regex.compile(
+    r"%(?:\(\w+\)|\d+\$)?['I]?(?:[hlzj]*[diu]|<PRI[diu]\w+>)|%\((?:n|num|count)\)s"
+    r"|[$%]?\{\{? *(?:n|num|count|\w+, *number) *\}\}?"
+)
+_COLOUR_RESET = regex.compile(r"\x1b\[0*m")
+_BLOCK_TAG = regex.compile("br|hr|p|div|li|ul|ol|t[dhr]|h[1-6]")
+_TAG_START = regex.compile(r"<(/?)([\w:.-]{1,51})")
+_IN_A_WORD = regex.compile(r"[\w\s'’\"“”„«»…–—-]")  # what an entity may stand for there
+
+
+def with_spans(passage: Passage) -> list[Part]:
+    """With URLs, addresses, code, variables, tags and emoji as marks."""
+    text = " ".join(part for part in passage if isinstance(part, str))
+    if not _MAY_HOLD_A_SPAN.search(text):
+        return list(passage)
+    return marked(passage, partial(_spans, tags=set(_TAG_START.findall(text.lower()))))
+
+
+def _spans(text: str, tags: set[tuple[str, str]]) -> Iterator[tuple[int, int, Mark]]:
+    are_colours_paired = text.count("\x1b[") == 2 * len(_COLOUR_RESET.findall(text))
+    for match in _SPAN.finditer(text):
+        kind = str(match.lastgroup)
+        role, name = _KINDS[kind].role, _KINDS[kind].name
+        if kind == "tag":
+            role, name = _tag_role(match, tags), match["name"].lower()
+        elif kind == "entity" and (character := _character(match)):
+            role, name = Role.CHARACTER, character
+        elif kind == "terminal_colour" and are_colours_paired:
+            role, name = Role.CLOSE if _COLOUR_RESET.match(match[0]) else Role.OPEN, kind
+        elif match[0] == "\\n":
+            name = LINE_BREAK
+        keeps_order = kind == "positional_variable"
+        example = ANY_NUMBER if _COUNT.fullmatch(match[0]) else None
+        mark = Mark(match[0], role, name, is_markup=False, keeps_order=keeps_order, example=example)
+        yield *match.span(), mark
+
+
+def _tag_role(match: regex.Match[str], tags: set[tuple[str, str]]) -> Role:
+    name = match["name"].lower()
+    if _BLOCK_TAG.fullmatch(name):
+        return Role.BREAK
+    if {("", name), ("/", name)} <= tags and not match[0].endswith("/>"):
+        return Role.CLOSE if match["slash"] else Role.OPEN
+    return Role.WORD  # a lone <file>
+
+
+def _character(match: regex.Match[str]) -> str | None:
+    """What an entity stands for, if it is part of a word or of the punctuation around one."""
+    character, text = html.unescape(match[0]), match.string
+    neighbours = text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]
+    if character.isspace():  # otherwise it only lays the text out
+        return character if all(c.strip(" ;&<>") for c in neighbours) else None
+    return character if "".join(neighbours).strip() and _IN_A_WORD.fullmatch(character) else None

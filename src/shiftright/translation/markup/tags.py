@@ -1,0 +1,233 @@
+"""Puts a sentence's tags back, around the words that translate what they enclosed.
+
+The model never sees tags, so they can neither get lost nor spoil its grammar.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+import regex
+
+from shiftright.text.scripts import LETTER, UNSPACED
+from shiftright.translation.passages import Mark, Part, Range, Role
+
+# For a range of the source, and per character of the translation: how much better the words in
+# that range explain it than the others do.
+Evidence = Mapping[Range, Sequence[float]]
+
+_WORD = regex.compile(rf"{LETTER}+(?:['’.,]{LETTER}+)*|\w\p{{M}}*")
+_CHUNK = regex.compile(rf"[^\s{UNSPACED}]+|\S")  # a word with its punctuation
+_COST_PER_WORD = 1.0  # keeps out the words that either part explains equally well
+
+
+@dataclass
+class _Element:
+    start: int
+    end: int
+    opening: Mark | None = None  # None if it opened in an earlier sentence
+    closing: list[Mark] = field(default_factory=list)  # with the notes that follow it
+    children: list["_Element"] = field(default_factory=list)
+
+    def descendants(self) -> Iterator["_Element"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+    def count_pairs(self) -> int:
+        """That stand side by side in it, and each need a word."""
+        return max(
+            sum(child.count_pairs() for child in self.children if child.end > child.start), 1
+        )
+
+    @property
+    def is_tied(self) -> bool:
+        """To an edge of the sentence, because its other tag is in another sentence."""
+        return self.opening is None or (self.opening.role is Role.OPEN and not self.closing)
+
+
+class NoRoom(Exception):
+    """The tags cross each other, or there are fewer words than pairs."""
+
+
+class TagPlacer:
+    def __init__(self, source: str, tags: Sequence[tuple[int, Mark]], translation: str) -> None:
+        self._source = source
+        self._translation = translation
+        self._root = _tree(tags, len(source))
+        self._evidence: Evidence = {}
+
+    def wanted_evidence(self) -> list[Range]:
+        """For the enclosed words that do not simply stand in the translation."""
+        ranges = []
+        for element in self._root.descendants():
+            start, end = self._words_of(element)
+            words = self._source[start:end].strip()
+            is_whole = not element.is_tied and self._has_all_words(element, self._root)
+            if (
+                words
+                and not is_whole
+                and (element.is_tied or not self._copies(words, (0, len(self._translation))))
+            ):
+                ranges.append((start, end))
+        return list(dict.fromkeys(ranges))
+
+    def placed(self, evidence: Evidence) -> list[Part]:
+        """The translation with every tag in it, nested as in the source."""
+        self._evidence = evidence
+        return self._filled((0, len(self._translation)), self._root)
+
+    def _filled(self, room: Range, parent: _Element) -> list[Part]:
+        """This range of the translation, with the element's children side by side in it."""
+        elements, free, placed = parent.children, [room], []
+        for index in sorted(range(len(elements)), key=lambda i: self._turn(elements[i])):
+            fills = len(elements) == 1 and self._has_all_words(elements[0], parent)
+            start, end = self._range(elements[index], free, fills)
+            around = next(r for r in free if r[0] <= start and end <= r[1])
+            at = free.index(around)
+            free[at : at + 1] = [(around[0], start), (end, around[1])]
+            placed.append((start, end, index))
+        parts: list[Part | None] = []
+        position = room[0]
+        for start, end, index in sorted(placed):
+            element = elements[index]
+            inside = self._filled((start, end), element)
+            parts += [self._translation[position:start], element.opening, *inside, *element.closing]
+            if start == end and not self._source[element.start - 1 : element.end + 1].strip():
+                parts.append(" " if element.start else None)  # it had a space on each side
+            position = end
+        return [part for part in [*parts, self._translation[position : room[1]]] if part]
+
+    def _turn(self, element: _Element) -> int:
+        """Those tied to an edge choose first, then those whose words are unchanged."""
+        inner = self._source[element.start : element.end].strip()
+        if element.is_tied:
+            return 0
+        return 3 if not inner else 1 if self._copies(inner, (0, len(self._translation))) else 2
+
+    def _has_all_words(self, element: _Element, parent: _Element) -> bool:
+        outside = (
+            self._source[parent.start : element.start] + self._source[element.end : parent.end]
+        )
+        return not _WORD.search(outside)
+
+    def _range(self, element: _Element, free: list[Range], fills: bool) -> Range:
+        inner = self._source[element.start : element.end].strip()
+        if element.is_tied:
+            return self._tied_range(element, inner, free[-1 if element.opening else 0])
+        if not inner:
+            return self._point(element, free)
+        if fills and (words := list(_WORD.finditer(self._translation, *free[0]))):
+            return self._with_punctuation((words[0].start(), words[-1].end()), inner, free[0])
+        if (found := self._translation_of(element, free)) is None:
+            raise NoRoom
+        span, room = found
+        start, end = self._words_of(element)
+        if 2 * len(inner) < end - start and len(inner) < span[1] - span[0]:  # as an initial does
+            offset = min(element.start - start, span[1] - span[0] - len(inner))
+            return span[0] + offset, span[0] + offset + len(inner)
+        return self._with_punctuation(span, inner, room)
+
+    def _translation_of(self, element: _Element, free: list[Range]) -> tuple[Range, Range] | None:
+        """The run of words that translates the element's, and the free range that holds it."""
+        words = self._source[slice(*self._words_of(element))]
+        expected, weights = self._expected(element), self._weights(element)
+        runs = [(0.0, span, room) for room in free for span in self._copies(words, room)]
+        least = element.count_pairs()
+        runs = runs or [(*run, room) for room in free for run in self._runs(room, weights, least)]
+        best = max(runs, key=lambda run: (run[0], -abs(run[1][0] - expected)), default=None)
+        return best and best[1:]
+
+    def _tied_range(self, element: _Element, inner: str, room: Range) -> Range:
+        """From the start, or to the end."""
+        edge = 1 if element.opening else 0
+        if not inner:
+            return room[edge], room[edge]
+        if copies := [span for span in self._copies(inner, room) if span[edge] == room[edge]]:
+            return copies[0]
+        runs = self._runs(room, self._weights(element), element.count_pairs())
+        if not runs:
+            raise NoRoom
+        outermost = runs[-edge][1][edge]
+        _, span = max(run for run in runs if run[1][edge] == outermost)
+        start, end = self._with_punctuation(span, inner, room)
+        return (start, room[1]) if element.opening else (room[0], end)
+
+    def _point(self, element: _Element, free: list[Range]) -> Range:
+        """For a mark around no words: after the word that it followed, or as far along."""
+        before = self._source[: element.start][-1:].strip()
+        if before.isalnum() and (found := self._translation_of(element, free)):
+            return found[0][1], found[0][1]
+        side, expected = (1 if before else 0), self._expected(element)
+        points = [c.span()[side] for r in free for c in _CHUNK.finditer(self._translation, *r)]
+        point = min(points or [free[-1][1]], key=lambda at: abs(at - expected))
+        return point, point
+
+    def _expected(self, element: _Element) -> int:
+        return element.start * len(self._translation) // len(self._source)
+
+    def _words_of(self, element: _Element) -> Range:
+        """Part of a word cannot be translated. A mark around nothing has the word before it."""
+        start, end = element.start, element.end
+        for word in _WORD.finditer(self._source):
+            if word.start() < start < word.end() or start == end == word.end():
+                start = word.start()
+            if word.start() < end < word.end():
+                end = word.end()
+        return start, end
+
+    def _weights(self, element: _Element) -> Sequence[float]:
+        return self._evidence.get(self._words_of(element), ())
+
+    def _copies(self, inner: str, room: Range) -> list[Range]:
+        """Where the enclosed text stands untranslated, as names and placeholders do."""
+        words = r"\s+".join(map(regex.escape, inner.split()))
+        if words.isascii() and inner.split()[0].lower() not in self._translation.lower():
+            return []  # spares compiling a pattern
+        same = regex.compile(rf"(?<!{LETTER}){words}(?!{LETTER})", regex.IGNORECASE)
+        return [match.span() for match in same.finditer(self._translation, *room)]
+
+    def _runs(self, room: Range, weights: Sequence[float], least: int) -> list[tuple[float, Range]]:
+        """Every run of at least so many words, with the evidence for it."""
+        words = [word.span() for word in _WORD.finditer(self._translation, *room)]
+        scores = [sum(weights[start:end]) - _COST_PER_WORD for start, end in words]
+        runs = []
+        for first, (start, _) in enumerate(words):
+            totals = list(zip(accumulate(scores[first:]), words[first:], strict=True))
+            runs += [(total, (start, end)) for total, (_, end) in totals[least - 1 :]]
+        return runs
+
+    def _with_punctuation(self, span: Range, inner: str, room: Range) -> Range:
+        """`<b>Note:</b>` keeps its colon inside."""
+        start, end = span
+        while start > room[0] and _is_sign(inner[0]) and _is_sign(self._translation[start - 1]):
+            start -= 1
+        while end < room[1] and _is_sign(inner[-1]) and _is_sign(self._translation[end]):
+            end += 1
+        return start, end
+
+
+def _tree(tags: Sequence[tuple[int, Mark]], length: int) -> _Element:
+    stack = [_Element(0, length)]
+    for offset, tag in tags:
+        top = stack[-1]
+        last = top.children[-1] if top.children else None
+        if tag.role is Role.OPEN:
+            stack.append(_Element(offset, length, tag))
+            top.children.append(stack[-1])
+        elif tag.role is not Role.CLOSE and last and last.closing and last.end == offset:
+            last.closing.append(tag)
+        elif tag.role is not Role.CLOSE:
+            top.children.append(_Element(offset, offset, tag))
+        elif top.opening is None:
+            top.children = [_Element(0, offset, None, [tag], top.children)]
+        elif top.opening.name == tag.name:
+            top.end, top.closing = offset, [tag]
+            stack.pop()
+        else:
+            raise NoRoom
+    return stack[0]
+
+
+def _is_sign(character: str) -> bool:
+    return not (character.isalnum() or character.isspace())

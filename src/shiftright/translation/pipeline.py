@@ -1,0 +1,154 @@
+"""Takes passages through the stages, and ends each sentence with its record."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from shiftright.generator import Generator
+from shiftright.translation import checks, decoding, steering
+from shiftright.translation.alphabet import UNREADABLE
+from shiftright.translation.attempts import Examiner, Translation
+from shiftright.translation.decoding import Work
+from shiftright.translation.glossary import Glossary
+from shiftright.translation.markup import icu
+from shiftright.translation.markup.seams import with_seams
+from shiftright.translation.markup.spans import with_spans
+from shiftright.translation.markup.words import with_whole_words
+from shiftright.translation.memory import Store
+from shiftright.translation.passages import (
+    Mark,
+    Part,
+    Passage,
+    Role,
+    has_role,
+    has_words,
+    joined,
+    marked,
+    outline,
+    tidied,
+    unfused,
+)
+from shiftright.translation.records import Place, SentenceRecord
+from shiftright.translation.retries import translate_sentence
+from shiftright.translation.segments import Segment, segments
+
+MAX_SENTENCE_TOKENS = 160  # past this, models trained on sentences start to skip clauses
+_MOST_UNREADABLE = 2  # words; a sentence of little else may still be a name
+
+
+class _Done(NamedTuple):
+    parts: Passage
+    is_changed: bool = False
+    record: SentenceRecord | None = None
+    ends: Passage | None = None  # the source passage, after its last segment
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    generator: Generator
+    examiner: Examiner
+    glossary: Glossary | None
+    store: Store
+    rank: int = 0
+
+    def translate(
+        self, passages: Iterable[tuple[Passage, Place]], record: Callable[[SentenceRecord], None]
+    ) -> Iterator[Passage]:
+        parts: list[Part] = []
+        is_changed = False  # if nothing is, ICU messages keep their form too
+        for done in decoding.run(self._with_all_beams(), self.store, self._works(passages)):
+            parts += done.parts
+            is_changed = is_changed or done.is_changed
+            if done.record:
+                record(done.record)
+            if done.ends is not None:
+                yield tidied(unfused(icu.escaped(parts))) if is_changed else done.ends
+                parts, is_changed = [], False
+
+    def protect(self, passage: Passage) -> Passage:
+        """With everything that the model must not touch as marks."""
+        passage = with_whole_words(with_spans(icu.with_choices(tidied(passage))))
+        if self.glossary:
+            passage = marked(passage, self.glossary.spans)
+        return with_seams(self.examiner.preparer.alphabet.with_unreadable(passage))
+
+    def _with_all_beams(self) -> Generator:
+        """The search has the other beams anyway, and a retry may want them."""
+        options = self.generator.options
+        if steering.steering_option(options):
+            return self.generator
+        count = max(options.num_beams, options.num_return_sequences)
+        return replace(self.generator, options=replace(options, num_return_sequences=count))
+
+    def _works(self, passages: Iterable[tuple[Passage, Place]]) -> Iterator[Work[_Done]]:
+        options, language = self.generator.options, self.examiner.preparer.languages.source
+        is_steered, sentences = steering.steering_option(options), 0
+        fits = (lambda _: True) if is_steered else self._fits
+        for passage, place in passages:
+            for segment in segments(passage, language or "en", self.protect, fits):
+                sentences += bool(segment.sentence)
+                if is_steered and sentences > 1:
+                    second = joined(segment.sentence)[:40]
+                    raise steering.refusal(options, f"{second!r} starts a second ({place})")
+                yield self._translate_segment(segment, _after(place, segment.before))
+                place = _after(place, [*segment.before, *segment.sentence, *segment.after])
+            yield _at_once(_Done((), ends=passage))
+
+    def _translate_segment(self, segment: Segment, place: Place) -> Work[_Done]:
+        before, sentence, after = segment if segment.sentence else ((), segment.before, ())
+        if self._is_unreadable(sentence):
+            warning = "is unchanged, because the model cannot read its script"
+            translation = Translation(sentence, 0.0, (warning,))
+        elif not has_words(segment.sentence):
+            return _Done(sentence, _has_terms(sentence))
+        elif steering.steering_option(options := self.generator.options):
+            translation = yield from steering.translate_steered(
+                self.examiner, options, segment, place
+            )
+        elif not self._fits(sentence):
+            translation = Translation(
+                sentence, 0.0, ("is too long for one word, and is unchanged",)
+            )
+        else:
+            translation = yield from translate_sentence(self.examiner, sentence, self.rank)
+        texts = _as_written(_on_one_line(sentence)), joined(_on_one_line(translation.passage))
+        record = SentenceRecord(place, *texts, translation.confidence, translation.warnings)
+        return _Done([*before, *translation.passage, *after], texts[0] != texts[1], record)
+
+    def _fits(self, sentence: Passage) -> bool:
+        text = outline(sentence, shown="QZX", ornament="QZX")
+        if len(text.encode()) <= MAX_SENTENCE_TOKENS:
+            return True
+        is_huge = len(text) > 20 * MAX_SENTENCE_TOKENS
+        return not is_huge and self.generator.count_tokens(text) <= MAX_SENTENCE_TOKENS
+
+    def _is_unreadable(self, sentence: Passage) -> bool:
+        unreadable = sum(isinstance(part, Mark) and part.name == UNREADABLE for part in sentence)
+        if unreadable <= _MOST_UNREADABLE:
+            return False
+        return unreadable > 3 * checks.count_words(outline(sentence))
+
+
+def _has_terms(passage: Passage) -> bool:
+    return any(has_role(part, Role.TERM) for part in passage)
+
+
+def _on_one_line(sentence: Passage) -> Passage:
+    """A seam between two subtitles holds their timing."""
+    return [" " if has_role(p, Role.SEAM) and "\n" in joined([p]) else p for p in sentence]
+
+
+def _as_written(sentence: Passage) -> str:
+    """With the source's own words where the glossary has put its terms."""
+    return joined([p.name if isinstance(p, Mark) and p.role is Role.TERM else p for p in sentence])
+
+
+def _after(place: Place, passage: Passage) -> Place:
+    if place.line is None:
+        return place
+    return Place(place.name, place.line + joined(passage).count("\n"))
+
+
+def _at_once(done: _Done) -> Work[_Done]:
+    yield from ()
+    return done

@@ -1,0 +1,51 @@
+"""Tells an invented output from a translation, by how much it depends on its source.
+
+A model that is at a loss writes something common from its training data, and would write the same
+for a source with other words. A translation becomes unlikely once its source's words are gone.
+All figures are mean log-probabilities per token. docs/translation.md says how they were chosen.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+import regex
+
+from shiftright.text.scripts import UNSPACED
+from shiftright.translation.decoding import Work, score
+from shiftright.translation.memory import Candidate
+
+_SURE = -0.55  # an output that is likelier than this needs no second look
+# How much likelier the output is than it would be with no source.
+_PLAINLY_INVENTED, _PLAINLY_TRANSLATED = 1.0, 3.0
+# How much more surprising it must typically become when a quarter of the source is left out.
+_LEAST_SUPPORT = 0.4  # as a share of how surprising it is
+_PARTS = 4
+_UNIT = regex.compile(
+    rf"\s*(?:[^\s{UNSPACED}]+|\S\p{{M}}*)"
+)  # a word, or where there are none, a letter
+
+
+def is_invented(source: str, candidate: Candidate, framed: Callable[[str], str]) -> Work[bool]:
+    """`framed` gives a source what stood around this one when the model read it."""
+    if candidate.mean_logprob >= _SURE:
+        return False
+    (without_source,) = yield from score([framed(".")], candidate)
+    gain = _gain(candidate, without_source)
+    if not _PLAINLY_INVENTED <= gain < _PLAINLY_TRANSLATED:
+        return gain < _PLAINLY_INVENTED
+    reduced = yield from score(map(framed, _with_parts_left_out(source)), candidate)
+    gains = [_gain(candidate, logprobs) for logprobs in reduced]
+    return float(np.median(gains)) < _LEAST_SUPPORT * -candidate.mean_logprob
+
+
+def _gain(candidate: Candidate, logprobs: Sequence[float]) -> float:
+    count = len(candidate.logprobs)
+    return candidate.mean_logprob - sum(logprobs[-count:]) / count
+
+
+def _with_parts_left_out(source: str) -> Iterator[str]:
+    units = _UNIT.findall(source)
+    count = min(len(units), _PARTS)
+    for start, end in pairwise(round(part * len(units) / count) for part in range(count + 1)):
+        yield "".join(units[:start] + units[end:]).strip() or "."

@@ -1,0 +1,73 @@
+"""Gives a translation back the typography that was lost on the way through the model."""
+
+import re
+from itertools import cycle
+
+import regex
+
+from shiftright.text.scripts import UNSPACED
+from shiftright.translation.alphabet import Alphabet
+
+_QUOTES = "“”„‟«»"
+_FIXED_SPACE = regex.compile(r"(\S*)(?<=\S)([\xa0\u2007\u2009\u202f])(?=([^\s.,:;!?»]\S*))")
+_SPACE = regex.compile(r"(\S+) (?=(\S+))")
+_ADDED_STOP = regex.compile(r"(?<=[^\W\d]{4}|\b[A-Z]{3}|[)\"“”])\.$")  # not an abbreviation's
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
+
+
+def restored(translation: str, source: str, alphabet: Alphabet) -> str:
+    translation = _with_ending(translation, source)
+    if "…" in source and "..." not in source:
+        translation = re.sub(r"\.{3,}", "…", translation)
+    if "’" in source and "'" not in source:
+        translation = re.sub(r"(?<=\w)'(?=\w)", "’", translation)
+    if "—" in source and not alphabet.has("—") and " - " not in source:
+        translation = translation.replace(" - ", " — ")
+    if "–" in source and not alphabet.has("–") and " - " not in source:
+        translation = translation.replace(" - ", " – ")
+        translation = re.sub(r"\d+-\d+", lambda m: _as_range(m[0], source), translation)
+    quotes = [sign for sign in source if sign in _QUOTES]
+    if quotes and '"' not in source and translation.count('"') == len(quotes):
+        signs = cycle(quotes)
+        translation = re.sub('"', lambda _: next(signs), translation)
+    return _with_fixed_spaces(translation, source)
+
+
+def _as_range(numbers: str, source: str) -> str:
+    return dashed if (dashed := numbers.replace("-", "–")) in source else numbers
+
+
+def _with_ending(translation: str, source: str) -> str:
+    """Models end a heading or a clause with a full stop, and drop a label's ellipsis or colon."""
+    ending = re.search(r"(?:…|\.\.\.|[,;:])?$", source)[0]  # type: ignore[index]
+    if translation.endswith(("…", "...", ",", ";", ":", "،", "؛", "，", "；", "：", "?", "!")):
+        return translation
+    if ending in ("…", "..."):
+        return translation.rstrip(".。") + ending
+    if not translation or _UNSPACED.search(translation[-2:] + source[-2:]):
+        return translation
+    if ending:
+        return translation.removesuffix(".") + ending
+    return _ADDED_STOP.sub("", translation) if source[-1].isalnum() else translation
+
+
+def _with_fixed_spaces(translation: str, source: str) -> str:
+    """Each goes beside a word that it stood beside, or else about as far along as it was."""
+    for fixed in _FIXED_SPACE.finditer(source):
+        before, after = _bare(fixed[1]), _bare(fixed[3])
+        if fixed[1] == "«":  # part of French punctuation, like those before ? and !
+            continue
+        place = fixed.start(2) * len(translation) / len(source)
+        spaces = [
+            (-(_bare(m[1]) == before) - (_bare(m[2]) == after), abs(m.end() - place), m.end() - 1)
+            for m in _SPACE.finditer(translation)
+        ]
+        if spaces:
+            *_, at = min(spaces)
+            translation = translation[:at] + fixed[2] + translation[at + 1 :]
+    return translation
+
+
+def _bare(word: str) -> str:
+    """The same for 3.5 and 3,5."""
+    return re.sub(r"\W", "", word) or word
