@@ -65,6 +65,7 @@ PAGES = [
     "And this.\n\n</div>\n\n«Go on.»",
     "<figure markdown>\n  ![«A cat»](cat.png)\n"
     "  <figcaption markdown>«Our» [«cat»](c)</figcaption>\n</figure>",
+    "<del>\n«Gone»\n</del>\n\n> <div>\n> «Quoted»",
     '> <p title="«A hint»">«Quoted words»</p>',
     "«Use» [«the docs»][defined.elsewhere], [mkdocs] «or» [«this»][a][^1].\n\n[a]: b",
     '*[HTML]: Hyper Text\n--8<-- "some file.md"\n[TOC]\n\n«Text»\n[a]: https://example.org',

@@ -80,7 +80,7 @@ def test_bad_words_and_a_minimum_length_hold_for_each_sentence():
 @pytest.mark.filterwarnings("ignore::shiftright.ShiftrightWarning")
 def test_a_chat_model_keeps_spans_and_leaves_out_its_commentary():
     model = published(SMOL, precision="int8")
-    assert model.translate("Good morning.\n\n", "en", "de") == "Guten Morgen.\n\n"
+    assert model.translate("Good morning.\n\n", "en", "fr") == "Bonjour.\n\n"
     text = "See https://example.org/?lang=en for <b>details</b> <|endoftext|>"
     translation = model.translate(text, "en", "de", num_beams=1, max_new_tokens=30)
     for span in "https://example.org/?lang=en", "<b>", "</b>", "<|endoftext|>":

@@ -67,8 +67,8 @@ def test_lengths_are_compared_fairly_between_scripts():
         "工程师发现裂缝后，渡轮于周一停运。",
         "इंजीनियरों को दरार मिलने के बाद सोमवार को नौका बंद कर दी गई।",
     ):
-        assert find_fault(english, other, []) is find_fault(other, english, []) is None
-    assert find_fault(english, "渡轮。", []) == "is too short"
+        assert find_fault(english, other) is find_fault(other, english) is None
+    assert find_fault(english, "渡轮。") == "is too short"
 
 
 @pytest.mark.parametrize(
@@ -126,6 +126,15 @@ def test_a_copy_without_a_likely_rival_stays_and_only_a_name_needs_no_warning(te
 def test_a_number_that_the_model_changes_is_protected():
     record = record_of("We have 12 of 1984 boxes.", lambda s: shifted(s).replace("1984", "1948"))
     assert record.translation == shifted("We have 12 of 1984 boxes.")
+
+
+@pytest.mark.parametrize(("output", "passes"), [("Drei Katzen", True), ("Viele Katzen", False)])
+def test_a_small_number_may_be_spelled_out(output, passes):
+    def scorer(source, output):
+        return -1.0 if "Drei" in output and "3" not in source else 0.0
+
+    record = record_of("3 cats", lambda s: output if "3" in s else "QZX Katzen", scorer=scorer)
+    assert record.translation == (output if passes else "3 Katzen")
 
 
 def test_halves_count_only_if_both_pass():

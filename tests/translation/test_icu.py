@@ -79,6 +79,11 @@ def test_each_branch_is_read_as_a_whole_sentence_with_a_fitting_number():
     )
 
 
+def test_many_choices_in_one_sentence_stay_where_they_are():
+    message = "a {g, select, female {b} other {c}} " * 2000
+    assert translate(message)[0] == "A {g, select, female {B} other {C}} " * 2000
+
+
 def test_apostrophes_are_read_and_written_as_icu_has_them():
     message = "{g, select, female {It''s '{'here'}'} other {Ask {name}}}"
     outputs = {"It's QZX here KVX": "C'est QZX ici KVX", "Ask QZX": "Demande à l'QZX"}

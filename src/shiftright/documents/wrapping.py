@@ -1,6 +1,8 @@
 """Breaks a translation into lines, for formats whose lines are shown as they are."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import accumulate
 
 from shiftright.text.scripts import width
 from shiftright.translation.markup.seams import GAP
@@ -21,17 +23,14 @@ def wrapped(passage: Passage, most: int, lines: int = 1, indent: int = 0) -> lis
     sizes = [visible_width(piece) for piece in pieces]  # of words and gaps in turn
     sizes[0] += indent
     count = max(lines, len(_breaks(sizes, most)) + 1)
-    if count == 2:
-        for index, (start, end) in enumerate(gaps):
-            halves = sum(sizes[: 2 * index + 1]), sum(sizes[2 * index + 2 :])
-            if (
-                text[:start].rstrip("_").endswith(_STOPS)
-                and not text[end].islower()
-                and max(halves) <= most
-            ):
-                return cut(passage, [start, end])[::2]  # a line for each sentence
-    even = min(sum(sizes[::2]) // count, most)
-    breaks = next(b for w in range(even, most + 1) if len(b := _breaks(sizes, w)) < count)
+    used = list(accumulate(sizes))
+    for index, (start, end) in enumerate(gaps if count == 2 else ()):
+        fits = max(used[2 * index], used[-1] - used[2 * index + 1]) <= most
+        ends_sentence = text[max(start - 4, 0) : start].rstrip("_").endswith(_STOPS)
+        if fits and ends_sentence and not text[end].islower():
+            return cut(passage, [start, end])[::2]  # a line for each sentence
+    narrowest = bisect_left(range(most), True, key=lambda one: len(_breaks(sizes, one)) < count)
+    breaks = _breaks(sizes, narrowest)
     chosen: list[Range] = [gaps[index] for index in breaks]
     return cut(passage, [offset for gap in chosen for offset in gap])[::2]
 

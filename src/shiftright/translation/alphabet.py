@@ -7,9 +7,9 @@ import regex
 
 from shiftright.text.scripts import LETTER, UNSPACED
 from shiftright.text.tokenizer import Tokenizer
-from shiftright.translation.passages import Passage, Range, Role, fused, outline
+from shiftright.translation.passages import Mark, Passage, Range, Role, fused, outline
 
-UNREADABLE = "unreadable"  # the name of a mark for a word that the model cannot read
+_UNREADABLE = "unreadable"  # the name of a mark for a word that the model cannot read
 
 # For signs that a vocabulary may lack, other ways to write them, the closest first.
 _OTHER_FORMS = {
@@ -42,6 +42,7 @@ _WORD_OR_SIGN = regex.compile(
     rf"(?:{LETTER}|[{_LAYOUT}]|(?<=\d)[.,](?=\d))+|[{UNSPACED}]\p{{M}}*|{_SIGN}"
 )
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
+_AMOUNT = regex.compile(r"[^\w\s]+[\d.,]+(?=\p{L}{3})")
 _GUILLEMETS = regex.compile(r"«\s|\s»")
 
 
@@ -76,7 +77,7 @@ class Alphabet:
         if not self.lacking(outline(passage, shown=" ")):
             return passage
         words = self._unreadable_words(outline(passage, shown="\n"))
-        passage = fused(passage, words, name=UNREADABLE)
+        passage = fused(passage, words, name=_UNREADABLE)
         text = outline(passage, shown="\n")
         signs = (m.span() for m in regex.finditer(_SIGN, text) if self.lacking(m[0]))
         return fused(passage, signs, Role.ORNAMENT)
@@ -100,6 +101,8 @@ class Alphabet:
             is_number = words[0][0][0].isdecimal()  # its sign is part of it: <2, £5
             start = run[0].start() if is_number else words[0].start()
             end = max(unit.end() for unit in run if _is_word(unit[0]) or _is_suffix(unit[0]))
+            if amount := _AMOUNT.match(text, start, end):  # but "million" is for the model
+                end = amount.end()
             if self.lacking(text[start:end]) and not self._is_rare_character(text, start, end):
                 yield start, end
 
@@ -132,6 +135,15 @@ class Alphabet:
                 return None
         unknown = self._tokenizer.unknown_id
         return next((f for f in forms if unknown not in self._tokenizer.encode(f, False)), None)
+
+
+def is_unreadable(sentence: Passage) -> bool:
+    """Whether so much of it is marked as unreadable that the rest makes no sense. Names may be."""
+    marked = (p.raw for p in sentence if isinstance(p, Mark) and p.name == _UNREADABLE)
+    words = [word for word in marked if word[0].isalpha() and not word[0].isupper()]
+    unreadable = sum(0.25 if _UNSPACED.match(word) else 1 for word in words)
+    readable = sum(any(map(str.isalpha, word)) for word in outline(sentence).split())
+    return unreadable >= max(3, readable / 2) if readable else unreadable > 0.5
 
 
 def _is_word(unit: str) -> bool:

@@ -13,9 +13,11 @@ from shiftright.translation.frames import Frame
 from shiftright.translation.markup.seams import shared_out
 from shiftright.translation.markup.tags import NoRoom, TagPlacer
 from shiftright.translation.memory import Candidate
+from shiftright.translation.numerals import lost_numbers
 from shiftright.translation.passages import Passage
 from shiftright.translation.preparation import Prepared, Preparer
 
+_MOST_DIGITS_IN_WORDS = 2
 _MOST_COPIED = 0.8  # of the words; close languages, such as Danish and Norwegian, share many
 
 
@@ -58,18 +60,21 @@ class Examiner:
             return Fault.MARK_LOST
         if self._is_shaped_by_caller(attempt):
             return None if text else Fault.EMPTY
-        if fault := checks.find_fault(prepared.text, text, languages.codes):
+        if fault := checks.find_fault(prepared.text, text):
             return fault
         is_one_language = languages.source is not None and languages.source == languages.target
         is_copy = not is_one_language and attempt.copied_share > _MOST_COPIED
         return Fault.UNTRANSLATED if is_copy else None
 
-    def fault(self, attempt: Attempt) -> Work[Fault | None]:
+    def fault(self, attempt: Attempt, is_retry: bool) -> Work[Fault | None]:
         if (fault := self.plain_fault(attempt)) or self._is_shaped_by_caller(attempt):
             return fault
+        if (yield from self._loses_a_number(attempt)):
+            return Fault.NUMBER_LOST
         prepared, frame, candidate = attempt
-        is_invented = yield from support.is_invented(prepared.text, candidate, frame.around)
-        return Fault.INVENTED if is_invented else None
+        if (yield from support.is_invented(prepared.text, candidate, frame.around, is_retry)):
+            return Fault.INVENTED
+        return None
 
     def cut_warning(self, attempt: Attempt) -> str | None:
         if attempt.candidate.ending == "stop string":
@@ -113,3 +118,13 @@ class Examiner:
 
     def _is_shaped_by_caller(self, attempt: Attempt) -> bool:
         return self.has_minimum or bool(self.cut_warning(attempt))
+
+    def _loses_a_number(self, attempt: Attempt) -> Work[bool]:
+        source, codes = attempt.prepared.text, self.preparer.languages.codes
+        if not (lost := lost_numbers(source, attempt.text, codes)):
+            return False
+        has_other_numbers = lost_numbers(attempt.text, source, codes)
+        if has_other_numbers or any(end - start > _MOST_DIGITS_IN_WORDS for start, end in lost):
+            return True
+        framed = attempt.frame.around
+        return not (yield from support.spells_out(source, lost, attempt.candidate, framed))

@@ -2,13 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from enum import StrEnum
 
 import regex
 
 from shiftright.text.scripts import LETTER, UNSPACED
-from shiftright.translation.numerals import lost_numbers
 
 
 class Fault(StrEnum):
@@ -34,7 +32,7 @@ _SYLLABLE = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}]")
 _HAN = regex.compile(r"\p{Han}")
 
 
-def find_fault(source: str, translation: str, languages: Sequence[str]) -> Fault | None:
+def find_fault(source: str, translation: str) -> Fault | None:
     if not any(map(str.isalnum, translation)):
         return Fault.EMPTY
     loop = _LOOP.search(f"{translation} ")
@@ -44,8 +42,6 @@ def find_fault(source: str, translation: str, languages: Sequence[str]) -> Fault
         return Fault.SHORT
     if _is_shorter(translation, source, 1 / _LONGEST):
         return Fault.LONG
-    if lost_numbers(source, translation, languages):
-        return Fault.NUMBER_LOST
     return None
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from shiftright.generator import Generator
-from shiftright.translation import checks, decoding, steering
-from shiftright.translation.alphabet import UNREADABLE
+from shiftright.translation import decoding, steering
+from shiftright.translation.alphabet import is_unreadable
 from shiftright.translation.attempts import Examiner, Translation
 from shiftright.translation.decoding import Work
 from shiftright.translation.glossary import Glossary
@@ -33,7 +33,6 @@ from shiftright.translation.retries import translate_sentence
 from shiftright.translation.segments import Segment, segments
 
 MAX_SENTENCE_TOKENS = 160  # past this, models trained on sentences start to skip clauses
-_MOST_UNREADABLE = 2  # words; a sentence of little else may still be a name
 
 
 class _Done(NamedTuple):
@@ -96,7 +95,7 @@ class Pipeline:
 
     def _translate_segment(self, segment: Segment, place: Place) -> Work[_Done]:
         before, sentence, after = segment if segment.sentence else ((), segment.before, ())
-        if self._is_unreadable(sentence):
+        if is_unreadable(sentence):
             warning = "is unchanged, because the model cannot read its script"
             translation = Translation(sentence, 0.0, (warning,))
         elif not has_words(segment.sentence):
@@ -121,12 +120,6 @@ class Pipeline:
             return True
         is_huge = len(text) > 20 * MAX_SENTENCE_TOKENS
         return not is_huge and self.generator.count_tokens(text) <= MAX_SENTENCE_TOKENS
-
-    def _is_unreadable(self, sentence: Passage) -> bool:
-        unreadable = sum(isinstance(part, Mark) and part.name == UNREADABLE for part in sentence)
-        if unreadable <= _MOST_UNREADABLE:
-            return False
-        return unreadable > 3 * checks.count_words(outline(sentence))
 
 
 def _has_terms(passage: Passage) -> bool:

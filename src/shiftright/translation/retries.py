@@ -1,6 +1,5 @@
 """Stage 5: tries a sentence in one way after another, and keeps the best attempt that passes."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
@@ -31,6 +30,8 @@ _CLEARLY_LONGER = 1.2
 # An unchanged name is right, and the model is sure of it. The more ordinary words a copy has, the
 # further another output's mean log-probability may lie below the copy's and still replace it.
 _MARGIN, _MARGIN_PER_WORD = 0.15, 0.15
+# With so few words, no check can tell a wrong guess, so the model has to be sure.
+_MOST_IN_A_LABEL, _SURE_OF_A_LABEL = 2, -0.42
 _MOST_COPIED_BY_A_CURE = 0.5
 _SURE_OF_A_NAME, _SURE_OF_A_LONG_NAME = -0.25, -0.1
 
@@ -62,7 +63,7 @@ class _Retries:
                 return translation
         faults = [fault for fault, _ in self._failures] or [Fault.MARK_LOST]
         if faults[0] is Fault.UNTRANSLATED and _may_be_a_name(copy := self._failures[0][1]):
-            return Translation(self._sentence, math.exp(copy.candidate.mean_logprob))
+            return (yield from self._examiner.restore(self._sentence, copy)) or faults[0]
         is_long = checks.count_words(outline(self._sentence)) >= _FEWEST_TO_HALVE
         may_halve = is_long or faults[0] in _CURED_BY_LENGTH or not self._failures
         if may_halve and (in_halves := (yield from self._joined(halves(self._sentence)))):
@@ -106,7 +107,7 @@ class _Retries:
         for index, attempt in enumerate(attempts):
             if attempt.frame in misled or not self._improves_on_copies(attempt):
                 continue
-            fault = yield from self._examiner.fault(attempt)
+            fault = yield from self._examiner.fault(attempt, is_retry=bool(self._failures))
             if not fault and (done := (yield from self._examiner.restore(self._sentence, attempt))):
                 return attempt, done
             self._failures.append((fault or Fault.MARK_LOST, attempt))
@@ -124,6 +125,8 @@ class _Retries:
             return True
         words = len(checks.ordinary_words(copy.prepared.own_words(copy.prepared.text)))
         floor = copy.candidate.mean_logprob - _MARGIN - _MARGIN_PER_WORD * max(words, 1)
+        if checks.count_words(copy.prepared.text) <= _MOST_IN_A_LABEL:
+            floor = max(floor, _SURE_OF_A_LABEL)
         is_likely = attempt.candidate.mean_logprob >= floor
         return is_likely and attempt.copied_share <= _MOST_COPIED_BY_A_CURE
 

@@ -14,19 +14,23 @@ import regex
 from shiftright.text.scripts import UNSPACED
 from shiftright.translation.decoding import Work, score
 from shiftright.translation.memory import Candidate
+from shiftright.translation.passages import Range
 
 _SURE = -0.55  # an output that is likelier than this needs no second look
 # How much likelier the output is than it would be with no source.
 _PLAINLY_INVENTED, _PLAINLY_TRANSLATED = 1.0, 3.0
 # How much more surprising it must typically become when a quarter of the source is left out.
 _LEAST_SUPPORT = 0.4  # as a share of how surprising it is
+_LEAST_SUPPORT_OF_A_RETRY = 0.6  # a model that has failed once is likely to be at a loss
+_A_WORDS_WORTH = 3.0  # in summed log-probability
+_OTHER_DIGITS = str.maketrans("0123456789", "5678923452")
 _PARTS = 4
-_UNIT = regex.compile(
-    rf"\s*(?:[^\s{UNSPACED}]+|\S\p{{M}}*)"
-)  # a word, or where there are none, a letter
+_UNIT = regex.compile(rf"\s*(?:[^\s{UNSPACED}]+|\S\p{{M}}*)")  # a word, or an unspaced letter
 
 
-def is_invented(source: str, candidate: Candidate, framed: Callable[[str], str]) -> Work[bool]:
+def is_invented(
+    source: str, candidate: Candidate, framed: Callable[[str], str], is_retry: bool
+) -> Work[bool]:
     """`framed` gives a source what stood around this one when the model read it."""
     if candidate.mean_logprob >= _SURE:
         return False
@@ -36,7 +40,17 @@ def is_invented(source: str, candidate: Candidate, framed: Callable[[str], str])
         return gain < _PLAINLY_INVENTED
     reduced = yield from score(map(framed, _with_parts_left_out(source)), candidate)
     gains = [_gain(candidate, logprobs) for logprobs in reduced]
-    return float(np.median(gains)) < _LEAST_SUPPORT * -candidate.mean_logprob
+    least = _LEAST_SUPPORT_OF_A_RETRY if is_retry else _LEAST_SUPPORT
+    return float(np.median(gains)) < least * -candidate.mean_logprob
+
+
+def spells_out(
+    source: str, numbers: Sequence[Range], candidate: Candidate, framed: Callable[[str], str]
+) -> Work[bool]:
+    """Whether the output has these numbers in words. Then it would not fit other numbers."""
+    changed = (source[:a] + source[a:b].translate(_OTHER_DIGITS) + source[b:] for a, b in numbers)
+    others = yield from score(map(framed, changed), candidate)
+    return all(_gain(candidate, one) * len(candidate.logprobs) >= _A_WORDS_WORTH for one in others)
 
 
 def _gain(candidate: Candidate, logprobs: Sequence[float]) -> float:

@@ -27,6 +27,7 @@ from shiftright.translation.passages import (
 )
 
 _MOST_LINES = 10  # of a cue that are read as one; no screen shows more
+_MOST_AT_THE_EDGES = 20  # tags and signs around a turn
 _MOST_CHARACTERS = 350  # that are read as one, for captions that have no punctuation
 _LONGEST_PAUSE = 3.0  # seconds within a sentence
 _NARROWEST = 32  # columns, as on television; a file with shorter lines just has little to say
@@ -97,7 +98,9 @@ def _by_speaker(lines: Sequence[Line]) -> list[list[Line]]:
 def _turn(text: str, cue: Cue, lines: Sequence[Line], unescape: Callable[[str], str]) -> _Turn:
     start, end = lines[0].start, lines[-1].end
     parts = marked([text[start:end]], _markup)
-    while parts:
+    for _ in range(_MOST_AT_THE_EDGES):
+        if not parts:
+            break
         first, last = parts[0], parts[-1]
         if isinstance(first, str) and (opening := _OPENING.match(first)):
             parts, start = tidied([first[opening.end() :], *parts[1:]]), start + opening.end()

@@ -11,6 +11,7 @@ from shiftright.documents.formats import html_tags
 from shiftright.documents.formats.html_tags import BLOCK, SPACE, UNSEEN, VOID, OpenElements, Tag
 from shiftright.translation.passages import (
     LINE_BREAK,
+    SHOWN,
     Mark,
     Part,
     Passage,
@@ -23,6 +24,7 @@ from shiftright.translation.passages import (
 _DEEPEST = 50  # untranslated elements within translated ones within untranslated ones
 _ITEMS = re.compile(r"a|button|label|output|\w+-[\w-]*")  # each may be a text of its own
 _BOXES = ("iframe", "textarea")  # inline, but too large to stand in a sentence
+_NEW_LINE = re.compile(r"[ \t]*[\r\n]")
 _APART = Mark("", Role.BREAK)
 
 
@@ -32,7 +34,7 @@ def parse(text: str, context: Context) -> Document:
 
 def read_slots(text: str, elements: OpenElements, markup: str | None = None) -> list[Slot]:
     """`markup` is the text with blanks in place of what is not HTML, if some of it is not."""
-    return _Reader(text, elements).read(markup or text)
+    return _Reader(text, markup or text, elements).read()
 
 
 class _Event(NamedTuple):
@@ -55,16 +57,16 @@ class _Level:
 class _Reader(HTMLParser):
     CDATA_CONTENT_ELEMENTS = ("script", "style", "textarea", "xmp")  # type: ignore[misc]
 
-    def __init__(self, text: str, elements: OpenElements) -> None:
+    def __init__(self, text: str, markup: str, elements: OpenElements) -> None:
         super().__init__()
-        self._text = text
+        self._text, self._markup = text, markup
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         self._elements = elements
         self._levels = [_Level()]
 
-    def read(self, markup: str) -> list[Slot]:
+    def read(self) -> list[Slot]:
         try:
-            self.feed(markup)
+            self.feed(self._markup)
         except AssertionError:  # how some versions of the parser refuse a declaration
             raise Malformed(self.getpos()[0], "has a broken <! declaration. Remove it") from None
         if self.cdata_elem or re.match("<[A-Za-z/!?]", self.rawdata):
@@ -150,20 +152,23 @@ class _Reader(HTMLParser):
     def _end_passage(self, end: int) -> None:
         level = self._levels[-1]
         events, level.events = level.events, []
-        if not has_words([event.content for event in events if isinstance(event.content, str)]):
-            level.slots += [slot for event in events for slot in event.slots]
-            return
+        ends = [*(event.start for event in events[1:]), end]
+        first, last = _sentence_lines(events)
+        level.slots += [slot for event in events[:first] for slot in event.slots]
+        if first < last:
+            level.slots.append(self._slot(events[first:last], ends[first:last]))
+        level.slots += [slot for event in events[last:] for slot in event.slots]
+
+    def _slot(self, events: Sequence[_Event], ends: Sequence[int]) -> Slot:
         parts: list[Part] = []
         inner: dict[Mark, Sequence[Slot]] = {}
-        for event, stop in zip(events, [*(event.start for event in events[1:]), end], strict=True):
-            if isinstance(event.content, str):
-                parts.append(event.content)
+        for (start, _, content, name, slots), end in zip(events, ends, strict=True):
+            if isinstance(content, str):
+                parts.append(content)
             else:
-                parts.append(
-                    mark := Mark(self._text[event.start : stop], event.content, event.name)
-                )
-                inner[mark] = [slot.moved(-event.start) for slot in event.slots]
-        source = self._text[events[0].start : end]
+                parts.append(mark := Mark(self._text[start:end], content, name))
+                inner[mark] = [slot.moved(-start) for slot in slots]
+        source = self._markup[events[0].start : ends[-1]]
         indent = source[: len(source) - len(source.lstrip(SPACE))]
         start, line = events[0].start + len(indent), events[0].line + indent.count("\n")
         end, escape = start + len(source.strip(SPACE)), html_tags.escaper(source)
@@ -172,7 +177,18 @@ class _Reader(HTMLParser):
             return joined(translation, escape).strip(SPACE)
 
         passage = _with_items_apart(tidied(parts))
-        level.slots.append(prose_slot(self._text, start, end, line, passage, write, inner))
+        return prose_slot(self._text, start, end, line, passage, write, inner)
+
+
+def _sentence_lines(events: Sequence[_Event]) -> tuple[int, int]:
+    """The range of events that is rewritten. Tags on lines of their own at its edges stay there."""
+    texts = [event.content if isinstance(event.content, str) else "" for event in events]
+    if not has_words(texts):
+        return 0, 0
+    shown = [i for i, e in enumerate(events) if texts[i].strip(SPACE) or e.content in SHOWN]
+    above = (i for i in range(shown[0], -1, -1) if _NEW_LINE.match(texts[i]))
+    below = (i for i in range(shown[-1], len(events)) if _NEW_LINE.match(texts[i][::-1]))
+    return next(above, 0), next(below, len(events) - 1) + 1
 
 
 def _role_when_empty(name: str) -> Role:

@@ -73,27 +73,19 @@ def is_unfinished(text: str) -> bool:
 
 
 def expanded(sentence: Passage) -> list[Part] | None:
-    """With its first choice opened up: the syntax as breaks, and the branches between them."""
+    """With a choice opened up: the syntax as breaks, and the branches between them."""
     choices = [part for part in sentence if isinstance(part, Mark) and part.role is Role.CHOICE]
     if not choices:
         return None
-    text, index = outline(choices[0].parts), sentence.index(choices[0])
-    choice = _parse(text, 0, _closing_braces(text)[0])
-    assert choice is not None
-    before, after = list(sentence[:index]), list(sentence[index + 1 :])
-    copies = math.prod(mark.raw.count("{") for mark in choices)  # at most
-    moves = copies <= _MOST_COPIES and _can_move([*before, *after])
+    index = sentence.index(choices[0])
+    before, after = sentence[:index], sentence[index + 1 :]
+    copies = math.prod(mark.raw.count("{") for mark in choices[:10])  # at most
+    if copies <= _MOST_COPIES and _can_move([*before, *after]):
+        return tidied(_opened(choices[0], before, after))
     parts: list[Part] = []
-    pieces = cut(choices[0].parts, [offset for branch in choice.branches for offset in branch])
-    for number, piece in enumerate(pieces):
-        if number % 2 == 0:
-            parts.append(_syntax(piece))
-            continue
-        example = _example(choice.selectors[number // 2])
-        spans = partial(_branch_spans, number=choice.number, example=example)
-        branch = marked(with_choices(piece), spans)
-        parts += _surrounded(branch, before, after) if moves else branch
-    return tidied(parts if moves else [*before, *parts, *after])
+    for part in sentence:
+        parts += _opened(part) if isinstance(part, Mark) and part.role is Role.CHOICE else [part]
+    return tidied(parts)
 
 
 def escaped(passage: Passage) -> Passage:
@@ -138,6 +130,19 @@ def _parse(text: str, start: int, closing: dict[int, int]) -> _Choice | None:
     has_number = head["kind"] != "select" and not head["offset"]
     number = f"{{{head['name']}, number}}" if has_number else ""
     return _Choice(end.end(), branches, selectors, number)
+
+
+def _opened(mark: Mark, before: Passage = (), after: Passage = ()) -> Iterator[Part]:
+    """With these parts around each branch."""
+    text = outline(mark.parts)
+    choice = _parse(text, 0, _closing_braces(text)[0])
+    assert choice is not None
+    pieces = cut(mark.parts, [offset for branch in choice.branches for offset in branch])
+    for selector, syntax, words in zip(choice.selectors, pieces[::2], pieces[1::2], strict=False):
+        spans = partial(_branch_spans, number=choice.number, example=_example(selector))
+        yield _syntax(syntax)
+        yield from _surrounded(marked(with_choices(words), spans), before, after)
+    yield _syntax(pieces[-1])
 
 
 def _example(selector: str) -> int:

@@ -72,7 +72,7 @@ _KINDS = {
     "named_variable": _Kind(
         rf"%(?:\(\w{{1,80}}\)|\d\d?\$){_CONVERSION}|%%|%[A-Z_]{{2,40}}%|(?<!\d)%L?\d\d?(?![\d.a-z])"
     ),
-    "shell_variable": _Kind(r"\$[A-Za-z_][A-Za-z_0-9]*\$?", name=OPEN_ENDED),
+    "shell_variable": _Kind(r"\$[A-Za-z_][A-Za-z_0-9]*\$?"),
     "positional_variable": _Kind(
         rf"(?!{_PER_CENT})%{_CONVERSION}|\{{(?:[:!][^{{}}\s]{{1,20}})?\}}"
     ),
@@ -95,9 +95,7 @@ _KINDS = {
     ),
     "option": _Kind(rf"(?<!{LETTER}|-)--[a-z][a-z0-9_-]+(?:=[!-~]*{_ALNUM})?", name=OPEN_ENDED),
     "mention": _Kind(rf"(?<!{LETTER})@[A-Za-z_]{LETTER}+(?:[/-]{_ALNUM}+){{0,9}}", name=OPEN_ENDED),
-    "hashtag": _Kind(
-        rf"(?<![\w#&])#{LETTER}{{2,}}+(?!\ufe0f)", name=OPEN_ENDED
-    ),  # or issue, or colour
+    "hashtag": _Kind(rf"(?<![\w#&])#{LETTER}{{2,}}+(?!\ufe0f)"),  # or an issue, or a colour
     "symbol": _Kind(r"(?<![\w:]):[a-z_][a-z0-9_-]{0,60}[a-z0-9]\b:?"),  # :name, and :an-icon:
     "escaped_line_end": _Kind(r"\\[nrt]", Role.BREAK),
     "escaped_sign": _Kind(r"\\[^\w\s]|\\_", Role.ORNAMENT),

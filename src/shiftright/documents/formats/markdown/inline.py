@@ -23,7 +23,7 @@ from shiftright.translation.passages import (
 
 NEWLINE = Mark("\n", Role.BREAK)
 _SHORTCODE = re.compile(r"\{\{[<%]\s*(/?)\s*([\w./-]+)(?:[^{}]|\{[^{}]*\})*\}\}$")
-_TITLE = re.compile(r"""\s"([^"\\]+)"\s*\)$""")
+_TITLE = re.compile(r"""[ \n]"([^"\\]+)"\s*\)$""")
 _BRACKETS = re.compile(r"[\\\[\]]")
 
 
