@@ -2,6 +2,7 @@
 
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -86,17 +87,30 @@ def glossary(model: shiftright.Model, corpus: Corpus, data: Path) -> None:
         print(f"{name} the glossary: BLEU {bleu(output, german)}, {kept} of {len(output)} lines")
 
 
+def inventions(model: shiftright.Model, corpus: Corpus, data: Path) -> None:
+    """Prints everyday sentences with the model's own output and ours, for a reader to judge."""
+    lines = Path(__file__).with_name("everyday.txt").read_text(encoding="utf-8").splitlines()
+    records = []
+    translator = model.translator("en", "de").recording_to(records.append)
+    translations = list(translator.reporting_to(lambda _: None).translate((x, x) for x in lines))
+    warned = {record.place.name for record in records if record.warnings}
+    for line, own, ours in zip(lines, unprotected(model, lines), translations, strict=True):
+        print(
+            line, own, "=" if ours == own else ours, "warning" if line in warned else "", sep="\t"
+        )
+
+
 def speed(model: shiftright.Model, corpus: Corpus, data: Path) -> None:
-    """On the first 504 lines."""
-    seconds = dict.fromkeys([unprotected, protected], 0.0)
+    """All lines, five times each way in alternation, because a machine's speed drifts."""
+    seconds = {unprotected: [], protected: []}
     protected(model, corpus.english[:20])
-    for turn, start in enumerate(range(0, 504, 126)):
-        for translate in list(seconds)[:: -1 if turn % 2 else 1]:  # the machine's speed drifts
+    for _ in range(5):
+        for translate, times in seconds.items():
             began = time.perf_counter()
-            translate(model, corpus.english[start : start + 126])
-            seconds[translate] += time.perf_counter() - began
-    for translate, spent in seconds.items():
-        print(f"{translate.__name__}: {spent:.1f} s")
+            translate(model, corpus.english)
+            times.append(time.perf_counter() - began)
+    plain, safe = map(statistics.median, seconds.values())
+    print(f"Unprotected: {plain:.1f} s. Protected: {safe:.1f} s, {safe / plain:.3f} times.")
 
 
 def scaling(model: None, corpus: Corpus, data: Path) -> None:
@@ -116,12 +130,16 @@ def scaling(model: None, corpus: Corpus, data: Path) -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (quality, glossary, speed, scaling)}
+    measures = {
+        measure.__name__: measure for measure in (quality, glossary, inventions, speed, scaling)
+    }
     parser = argument_parser(__doc__)
     parser.add_argument("measure", choices=measures)
+    parser.add_argument("--model", default=T5, help="one that translates English to German")
     arguments = parser.parse_args()
     # A child process's peak memory starts at its parent's.
-    model = None if arguments.measure == "scaling" else shiftright.load(T5, precision="int8")
+    is_needed = arguments.measure != "scaling"
+    model = shiftright.load(arguments.model, precision="int8") if is_needed else None
     measures[arguments.measure](model, Corpus.read(arguments.data), arguments.data)
 
 

@@ -1,7 +1,6 @@
 """Loss and BLEU on pairs that the model does not learn from."""
 
 import math
-import warnings
 from collections import Counter
 from itertools import islice
 from typing import NamedTuple
@@ -9,7 +8,6 @@ from typing import NamedTuple
 from sacrebleu.metrics.bleu import BLEU
 
 from shiftright.checkpoint.checkpoint import Checkpoint
-from shiftright.errors import ShiftrightWarning
 from shiftright.model import load
 from shiftright.training.direction import Direction
 from shiftright.training.evaluation import bleu_tokenizer
@@ -54,10 +52,10 @@ class Validator:
         model = load(self._candidate, device=device, threads=threads)
         # An untrained model seldom ends its sentences.
         limit = max(len(labels) for _, labels in self._examples) + 10
-        sources = [source for source, _ in self._pairs]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ShiftrightWarning)
-            texts = model.translate(sources, *self._languages, num_beams=1, max_new_tokens=limit)
+        # The model's own outputs: `translate` would retry most of them, and then keep the source.
+        generator = model.translator(*self._languages, num_beams=1, max_new_tokens=limit).generator
+        results = generator.results([(source, "A validation pair") for source, _ in self._pairs])
+        texts = [" ".join(result.text.split()) for result in results]
         shown = zip(self._pairs[:_SAMPLES], texts, strict=False)
         samples = [Sample(source, text, reference) for (source, reference), text in shown]
         return self._bleu.corpus_score(texts, None).score, samples

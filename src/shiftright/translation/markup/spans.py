@@ -6,12 +6,12 @@ bounded or begins only at the start of a word, so a search takes linear time.
 
 import html
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import regex
 
-from shiftright.text.scripts import LETTER, UNSPACED
+from shiftright.text.scripts import LETTER
 from shiftright.translation.passages import (
     ANY_NUMBER,
     EMOJI,
@@ -107,11 +107,8 @@ _KINDS = {
         EMOJI,
     ),
 }
-_SPAN = regex.compile("|".join(f"(?P<{name}>{kind.pattern})" for name, kind in _KINDS.items()))
 # Most sentences have no span, and this tells so several times faster.
-_MAY_HOLD_A_SPAN = regex.compile(
-    rf"[^\p{{L}}\p{{M}}\d\s,.;!?'\"“”’()-]|\.[a-z]|\(\)|--|[\u20e3\u2139]|www\.|[{UNSPACED}]"
-)
+_MAY_HOLD_A_SPAN = regex.compile(r"[^\p{L}\p{M}\d\s,.;!?'\"“”’()-]|\.[a-z]|\(\)|--|[\u20e3\u2139]")
 _COUNT = regex.compile(
     r"%(?:\(\w+\)|\d+\$)?['I]?(?:[hlzj]*[diu]|<PRI[diu]\w+>)|%\((?:n|num|count)\)s"
     r"|[$%]?\{\{? *(?:n|num|count|\w+, *number) *\}\}?"
@@ -130,9 +127,15 @@ def with_spans(passage: Passage) -> list[Part]:
     return marked(passage, partial(_spans, tags=set(_TAG_START.findall(text.lower()))))
 
 
+@cache
+def _any_span() -> regex.Pattern[str]:
+    """Compiled only when it is needed, which spares a first translation some time."""
+    return regex.compile("|".join(f"(?P<{name}>{kind.pattern})" for name, kind in _KINDS.items()))
+
+
 def _spans(text: str, tags: set[tuple[str, str]]) -> Iterator[tuple[int, int, Mark]]:
     are_colours_paired = text.count("\x1b[") == 2 * len(_COLOUR_RESET.findall(text))
-    for match in _SPAN.finditer(text):
+    for match in _any_span().finditer(text):
         kind = str(match.lastgroup)
         role, name = _KINDS[kind].role, _KINDS[kind].name
         if kind == "tag":
