@@ -68,7 +68,8 @@ cue_texts = joined(
     ),
     "\n",
 )
-cues = st.lists(cue_texts, min_size=1, max_size=4)
+# Each ends its sentence. test_subtitles.py has those that do not.
+cues = st.lists(cue_texts.map("{}!".format), min_size=1, max_size=4)
 
 DOCUMENTS = {
     "text": joined(phrases | st.sampled_from(["", "  ", "***", "\tGo on "]), "\n"),

@@ -52,6 +52,7 @@ def test_what_is_one_sentence(text, sentences):
             '<div title="A"><a aria-label="B">C</a></div>',
         ),
         ('<meta name="description" content="a">', '<meta name="description" content="A">'),
+        ("---\nlayout: a\ntitle: b\n---\n<p>c", "---\nlayout: a\ntitle: B\n---\n<p>C"),
         ('<meta name="viewport" content="a">', None),
         ('<input type="submit" value="a">', '<input type="submit" value="A">'),
         ('<input type="submit" name="action" value="a">', None),

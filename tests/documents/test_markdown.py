@@ -67,10 +67,12 @@ PAGES = [
     "  <figcaption markdown>«Our» [«cat»](c)</figcaption>\n</figure>",
     "<del>\n«Gone»\n</del>\n\n> <div>\n> «Quoted»",
     '> <p title="«A hint»">«Quoted words»</p>',
-    "«Use» [«the docs»][defined.elsewhere], [mkdocs] «or» [«this»][a][^1].\n\n[a]: b",
+    "«Use» [«the docs»][defined.elsewhere], [MkDocs], [«these notes»] «or» "
+    "[«this»][a][^1].\n\n[a]: b",
     '*[HTML]: Hyper Text\n--8<-- "some file.md"\n[TOC]\n\n«Text»\n[a]: https://example.org',
     "| «Sign» | «Use» |\n|-|-|\n| `a | b` | «either» \\| «or» |",
     '``` py title="A small example"\nsome code\n```',
+    "::: info\n    «An indented body.»\n:::\n\n«a»||\n-|-\n\ufdd0",
     "«Ask» @ann-lee «about» a/b-c#12 «and» #13",
 ]
 

@@ -72,6 +72,7 @@ def test_a_wrapped_sentence_is_read_whole_and_wrapped_again():
         ("Save _As…", "Save As", "Sichern als", "Sichern _als…"),
         ("_Delete %d", "Delete 17", "17 weg", "%d _weg"),
         ("_Open…", "Open", "打开", "打开(_O)…"),
+        ("Save && E&xit", "Save & Exit", "Sichern & Ende", "&Sichern && Ende"),
         ("Invalid user_id", "Invalid QZX", "Falsche QZX", "Falsche user_id"),
     ],
 )
@@ -100,6 +101,23 @@ def test_a_per_cent_sign_that_the_model_writes_is_no_directive():
         '#, c-format\nmsgid "%s: ten per cent"\nmsgstr ""\n', lambda _: "QZX: 10 % da"
     )
     assert compiled(catalog).gettext("%s: ten per cent") % "A" == "A: 10 % da"
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("Go:\n%s\n100%%", "Gp:\n%s\n100%%"),
+        ("% d cats", "% d dbut"),
+        (
+            "  name   the full name of it\n  path   the way\n",
+            "  obnf   uif gvmm obnf pg ju\n  qbui   uif xbz\n",
+        ),
+        ("red\ngreen", "sfe\nhsffo"),
+    ],
+)
+def test_directives_and_rows_stay(source, expected):
+    catalog, _ = translate(str(polib.POEntry(msgid=source, flags=["c-format"])))
+    assert compiled(catalog).gettext(source) == expected
 
 
 def test_a_templates_header_is_filled_in():

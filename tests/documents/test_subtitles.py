@@ -29,6 +29,9 @@ def translate(*texts, function=str.upper, pause=0):
         (["Go. I told", "Ann to\nwait.", "Now."], ["Go.", "I told Ann to wait.", "Now."]),
         (["<i>I did</i>\n<i>not</i>", "{\\an8}<i>take it.</i>"], ["I did not take it."]),
         (["- Who?\n- I did not", "take it."], ["Who?", "I did not take it."]),
+        (["- Who?\n- I did not", "- take it."], ["Who?", "I did not take it."]),
+        (["♪ I will not ♪", "♪ leave you ♪"], ["I will not leave you"]),
+        (["I told Mr.", "Smith to go.", "He left."], ["I told Mr. Smith to go.", "He left."]),
         (["I did not", "- Liar!"], ["I did not", "Liar!"]),
         (["Chapter one", "The storm", "The end"], ["Chapter one", "The storm", "The end"]),
         (["I did not\\Ntake it.\\NAsk her."], ["I did not take it.", "Ask her."]),
@@ -39,7 +42,15 @@ def test_what_is_one_sentence(cues, sentences):
 
 
 def test_a_long_pause_ends_a_sentence():
-    assert translate("I did not", "take it.", pause=5)[1] == ["I did not", "take it."]
+    assert translate("I did not", "take it.", pause=5)[1] == ["I did not take it."]
+    assert translate("I did not", "Take it.", pause=5)[1] == ["I did not", "Take it."]
+    assert translate("I did not", "take it.", pause=20)[1] == ["I did not", "take it."]
+
+
+def test_the_timestamps_of_words_stay_in_order():
+    cue = "one<00:01.200> two<00:01.400> three"
+    (translation,), _ = translate(cue, function=lambda _: "three two one")
+    assert translation.index("01.200") < translation.index("01.400")
 
 
 @pytest.mark.parametrize(
@@ -87,7 +98,7 @@ def test_lines_keep_the_files_width_and_no_word_is_lost(cues):
     def longer(sentence):
         return " ".join(f"{word}x{n % 10}" for n, word in enumerate(sentence.split()))
 
-    widest = "a" * 20 + " " + "b" * 20 + "."
+    widest = "A" * 20 + " " + "b" * 20 + "."
     translated, _ = translate(*cues, f"- {widest[2:]}", function=longer)
     assert max(len(line) for cue in translated for line in cue.split("\n")) <= 42
     words = [word.partition("x")[0] for cue in translated[:-1] for word in cue.split()]

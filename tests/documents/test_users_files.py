@@ -50,6 +50,7 @@ def test_only_what_has_changed_is_translated_again(folders):
     assert run(en, de) == (["three"], [])
     (de / "a.md").unlink()
     assert run(en, de) == (["one"], [])
+    assert run(en, de, overwrite=True) == (["one", "three"], [])
     assert run(en, de, glossary={"ten": "zehn"}) == (["one", "three"], [])
 
 
@@ -77,9 +78,9 @@ def test_a_file_that_is_saved_during_its_translation_is_kept(folders):
 
 def test_our_own_output_is_no_input(tmp_path):
     make(tmp_path, {"a.md": b"one", "de/own.md": b"two"})
-    for language in "de", "fr", "de":
-        run(tmp_path, tmp_path / language)
-    assert set(tree(tmp_path)) == {"a.md", "de/own.md", "de/a.md", "fr/a.md", "fr/de/own.md"}
+    warnings = [run(tmp_path, tmp_path / language)[1] for language in ("de", "fr", "de")]
+    assert set(tree(tmp_path)) == {"a.md", "de/own.md", "de/a.md", "fr/a.md"}
+    assert ["own.md was left out" in str(found) for found in warnings] == [False, True, False]
 
 
 def test_the_record_outlives_an_interruption_and_has_a_version(folders):

@@ -23,6 +23,8 @@ def translator(name=T5, precision="float32"):
         ("We can't sleep because of the noise.", r"Wir können .*nicht .*schlafen.*"),
         ("Failed to mark {email} as verified.", r"(?=.*nicht).*\{email\} .* markiert\."),
         ("WHERE ARE YOU GOING?", r"WOHIN GEHEN SIE\?"),
+        ("Error: FILE NOT FOUND", r"Fehler: DATEI NICHT GEFUNDEN"),
+        ("We sell apples, pears, etc. Dogs are not allowed.", r"Wir verkaufen .* Hunde .*"),
         ("Great job 🎉 See you tomorrow.", r"\w+ Arbeit 🎉 .*morgen\."),
         ("I have read The old man and the sea twice.", r"Ich habe .* zweimal gelesen\."),
         ("The parcel weighs approx. 40 kg and ships today.", r"Das Paket .* wird heute \w+\."),

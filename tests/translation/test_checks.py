@@ -35,9 +35,9 @@ def inventing(outputs):
         ("1,000.50 and 3.5", "3,5 und 1.000,50", "en de"),
         ("375,000 on 03/05/2019", "375 000 le 5/3/2019", "en fr"),
         ("at 4 p.m. or 10.30", "um 16 Uhr oder 10:30", "en de"),
-        ("the 1st of 25", "der erste von 25", "en de"),
+        ("at 10:30 or 9.00, 5 and 5", "à 10h30 ou 9h, 5 chacun", "en fr"),
         ("1.5 million on March 3", "3月3日有150万", "en zh"),
-        ("3月有1万2000人", "12,000 people in March", "zh en"),
+        ("有1万2000人", "12,000 people", "zh en"),
         ("20,000 people", "20 mil personas", "en es"),
         ("100,000 in 2019", "२०१९ में 1,00,000", "en hi"),
         ("2.5 of 140", "۲٫۵ از ۱۴۰", "en fa"),
@@ -55,6 +55,14 @@ def test_a_number_may_be_written_as_its_language_does(source, translation, langu
         ("$375,000", "375 $", "375,000"),
         ("Step 3 of 9", "Schritt von 9", "3"),
         ("5 cats", "5.000 Katzen", "5"),
+        ("0.5 mg", "5 mg", "0.5"),
+        ("0.05 mg", "0,5 mg", "0.05"),
+        ("1.5 mg", "5,1 mg", "1.5"),
+        ("5mg", "50mg", "5"),
+        ("5 milligrams", "50 Milligramm", "5"),
+        ("8GB", "3GB", "8"),
+        ("2 pills", "14 Pillen", "2"),
+        ("at -5 degrees", "bei 5 Grad", "-5"),
     ],
 )
 def test_a_changed_or_dropped_number_is_found(source, translation, lost):
@@ -135,6 +143,22 @@ def test_a_small_number_may_be_spelled_out(output, passes):
 
     record = record_of("3 cats", lambda s: output if "3" in s else "QZX Katzen", scorer=scorer)
     assert record.translation == (output if passes else "3 Katzen")
+
+
+def test_a_programs_name_that_the_model_translates_is_protected():
+    assert record_of("Catch a RequestError", shifted).translation == "Cbudi b RequestError"
+
+
+def test_a_second_sentence_after_an_abbreviation_is_not_dropped():
+    record = record_of("We sell pears etc. Dogs stay out.", lambda s: shifted(s.split(". ")[-1]))
+    assert record.translation == shifted("We sell pears etc. Dogs stay out.")
+
+
+def test_variables_that_enclose_words_keep_their_order():
+    record = record_of(
+        "Now {a}sign in{b}", lambda s: ["Jetzt KVX anmelden QZX", "Jetzt QZX los KVX"]
+    )
+    assert record.translation == "Jetzt {a}los{b}"
 
 
 def test_halves_count_only_if_both_pass():

@@ -70,6 +70,8 @@ def test_joiners_are_spelling(text, without):
         ("A heading", "Eine Überschrift.", "Eine Überschrift"),
         ("{0}Click here{1}", "QZX Hier klicken KVX", "{0}Hier klicken{1}"),
         ("See the www.a.org page", "Siehe die QZX-Seite", "Siehe die www.a.org Seite"),
+        ("See <a>it (here)</a>.", "Siehe it (here).", "Siehe <a>it (here)</a>."),
+        ("Thanks<b><br></b>for it", "Thanks dafür", "Thanks<br>dafür<b></b>"),
         ("<b>W</b>elcome", "Willkommen", "<b>W</b>illkommen"),
         ("<b>Go home</b>.", "Geh nach Hause.", "<b>Geh nach Hause</b>."),
         ("Call Ann<sup>1</sup> now", "Ruf jetzt Ann an", "Ruf jetzt Ann<sup>1</sup> an"),

@@ -13,7 +13,7 @@ from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.cli.progress import progress_bar
 from shiftright.documents.document import Context
 from shiftright.documents.formats import format_to_read
-from shiftright.documents.jobs import FileJob, journal_beside
+from shiftright.documents.jobs import InputFile, journal_beside
 from shiftright.documents.sites import Site, find_site
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source, without_line_end
@@ -58,7 +58,10 @@ def translate(
         Path | None, Option(help="A CSV or TSV file of terms and their translations.")
     ] = None,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="In a folder, also replace files that someone changed.")
+        bool,
+        Option(
+            "--overwrite", help="In a folder, redo every file, also those that someone changed."
+        ),
     ] = False,
     model: TranslationModelFlags,
     files: FileFlags,
@@ -88,7 +91,7 @@ def translate(
     is_named = files.input not in (None, Path("-"))
     name = str(files.input) if is_named else ""
     context = Context(Pair(source, target), find_site(Path(name).parent) if name else Site())
-    job = FileJob(reader, format_to_read(name, format), name, context)
+    job = InputFile(reader, format_to_read(name, format), name, context)
     with (
         journal_beside(files.output) as resume,
         open_output(files.output, reader.path, glossary) as write,

@@ -34,16 +34,26 @@ def _files(root: Path, output: Path, warn: Callable[[str], None]) -> Iterator[Pa
     def refuse(error: OSError) -> None:
         raise ShiftrightError(f"Cannot read {error.filename}: {error.strerror}.")
 
-    real_root, outputs = root.resolve(), set[Path]()
+    real_root = root.resolve()
     for folder, folders, files in os.walk(root, onerror=refuse):
         here = Path(folder)
         if RECORD_NAME in files and here != root:
-            outputs |= {here / name for name in read_record(here)}
+            _name_strangers(here, warn)
+            folders[:] = []
+            continue
         folders[:] = sorted(f for f in folders if f[0] != "." and (here / f).resolve() != output)
         for path in (here / name for name in sorted(files + folders) if name[0] != "."):
-            if path in outputs:
-                continue
             if path.is_file() and path.resolve().is_relative_to(real_root):
                 yield path.relative_to(root)
             elif path.is_symlink() or not path.is_dir():
                 warn(f"{path} was left out: it is neither a file in {root} nor a link to one.")
+
+
+def _name_strangers(output: Path, warn: Callable[[str], None]) -> None:
+    """A file that no job wrote there may be a translation by hand, or a source after all."""
+    written = read_record(output)
+    for path in sorted(output.rglob("*")):
+        name = path.relative_to(output)
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        if not is_hidden and path.is_file() and name.as_posix() not in written:
+            warn(f"{path} was left out: it lies in {output}, which holds translations.")

@@ -11,7 +11,7 @@ from shiftright.documents.fingerprint import digest, fingerprint
 from shiftright.documents.folder_plan import plan_folder
 from shiftright.documents.folder_record import FolderRecord, Written, file_digest, keeping_record
 from shiftright.documents.formats import checked_format, format_of, known_formats, unreadable_kind
-from shiftright.documents.jobs import JOURNAL_SUFFIX, FileJob
+from shiftright.documents.jobs import JOURNAL_SUFFIX, InputFile
 from shiftright.documents.sites import find_site
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
@@ -57,7 +57,7 @@ def translate_folder(
         output.mkdir(parents=True, exist_ok=True)
         with journal_at(output / JOURNAL_SUFFIX, output) as resume:
             with keeping_record(output) as record:
-                job = _FolderJob(resume(translator), record, context, settings, encoding, overwrite)
+                job = _Mirror(resume(translator), record, context, settings, encoding, overwrite)
                 for done, name in enumerate(names, 1):
                     try:
                         own_format = format or format_of(name)
@@ -80,7 +80,7 @@ class _Kept(Exception):
 
 
 @dataclass(frozen=True)
-class _FolderJob:
+class _Mirror:
     translator: Translator
     record: FolderRecord
     context: Context
@@ -98,7 +98,11 @@ class _FolderJob:
             raise ShiftrightError(f"Cannot read {source}: {error.strerror}.") from None
         try:
             present = self._replaceable(wanted, destination)
-            if present and present._replace(output="") == wanted:
+            is_current = present and (present.source, present.settings) == (
+                wanted.source,
+                wanted.settings,
+            )
+            if present and is_current and not self.overwrite:
                 self.record.confirm(present)
                 return False
             self._write(wanted, source, destination, format)
@@ -125,14 +129,13 @@ class _FolderJob:
         return present
 
     def _write(self, wanted: Written, source: Path, destination: Path, format: str | None) -> None:
-        job = format and FileJob(
-            Source(None, source, self.encoding), format, str(source), self.context
-        )
+        reader = Source(None, source, self.encoding)
+        document = InputFile(reader, format, str(source), self.context) if format else None
         destination.parent.mkdir(parents=True, exist_ok=True)
         mode = source.stat().st_mode & 0o777 | 0o600  # a private file's translation is private too
         with replacing(destination, mode) as file:
-            if job:
-                job.run(self.translator, lambda text: file.write(text.encode()))
+            if document:
+                document.run(self.translator, lambda text: file.write(text.encode()))
             else:
                 with source.open("rb") as original:
                     shutil.copyfileobj(original, file)

@@ -57,7 +57,7 @@ def translate_file(
     """Writes UTF-8, once all has succeeded. After an interruption, the same call resumes."""
     reader = Source(None, Path(source), encoding)
     context = Context(translator.languages, find_site(Path(source).parent))
-    job = FileJob(reader, format_to_read(str(source), format), str(source), context)
+    job = InputFile(reader, format_to_read(str(source), format), str(source), context)
     with (
         journal_beside(Path(destination)) as resume,
         open_output(Path(destination), Path(source)) as write,
@@ -65,7 +65,7 @@ def translate_file(
         job.run(resume(translator), write, progress)
 
 
-class FileJob:
+class InputFile:
     """An input that has been read through, so that its faults show before any work."""
 
     def __init__(self, source: Source, format: str, name: str, context: Context) -> None:

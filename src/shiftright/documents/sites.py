@@ -11,6 +11,7 @@ from shiftright.inputs import MAX_TRANSLATED_CHARACTERS
 
 _LEVELS_UP = 4  # from the pages to the site's settings
 _FRAGMENT = re.compile(r"#([\w-]+)")
+_FENCED = re.compile(r"^[ \t]*(```+|~~~+)(?:[\s\S]*?^[ \t]*\1|[\s\S]*)", re.MULTILINE)
 _SHORTCODE = re.compile(r"\A\+\+\+|^\{\{[<%] *[\w/]", re.MULTILINE)
 _ATTRIBUTE_LIST = re.compile(r"^#+ .* \{ #[\w-]+ \}\s*$|[)\]]\{ \.[\w-]+ \}", re.MULTILINE)
 
@@ -22,12 +23,17 @@ class Site(NamedTuple):
 
     def with_page(self, text: str) -> "Site":
         """With what one page shows about it."""
-        generator = self.generator
+        generator, text = self.generator, without_fenced_code(text)
         if generator is None and _ATTRIBUTE_LIST.search(text):
             generator = "mkdocs"
         elif generator is None and _SHORTCODE.search(text):
             generator = "hugo"
         return Site(generator, self.fragments)
+
+
+def without_fenced_code(text: str) -> str:
+    """An example of some syntax does not show that the page uses it."""
+    return _FENCED.sub("", text)
 
 
 def fragments_in(text: str) -> set[str]:

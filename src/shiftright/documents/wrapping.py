@@ -7,8 +7,8 @@ from itertools import accumulate
 from shiftright.text.scripts import width
 from shiftright.translation.markup.seams import GAP
 from shiftright.translation.passages import Mark, Part, Passage, Range, cut, outline
+from shiftright.translation.sentences import STOPS
 
-_STOPS = (".", "!", "?", "。", "！", "？")
 _DASHES = "-–—"  # at the start of a line, one would be a new speaker or an option
 
 
@@ -26,7 +26,7 @@ def wrapped(passage: Passage, most: int, lines: int = 1, indent: int = 0) -> lis
     used = list(accumulate(sizes))
     for index, (start, end) in enumerate(gaps if count == 2 else ()):
         fits = max(used[2 * index], used[-1] - used[2 * index + 1]) <= most
-        ends_sentence = text[max(start - 4, 0) : start].rstrip("_").endswith(_STOPS)
+        ends_sentence = text[max(start - 4, 0) : start].rstrip("_").endswith(STOPS)
         if fits and ends_sentence and not text[end].islower():
             return cut(passage, [start, end])[::2]  # a line for each sentence
     narrowest = bisect_left(range(most), True, key=lambda one: len(_breaks(sizes, one)) < count)

@@ -2,11 +2,11 @@
 
 import regex
 
-# They lead on to the next word, and none is also a word that could end a sentence.
+# They lead on to the next word.
 _LEADING = {
-    "": "approx ca cf incl excl max min vs e.g i.e dr prof tel vol resp",
-    "en": "appr avg dept esp est ext fig figs mr mrs ms qty ref viz wt",
-    "de": "abb abs bspw bzgl bzw evtl exkl gem ggf inkl lt mind nr sog vgl z.b zzgl",
+    "": "approx ca cf incl excl vs e.g i.e dr prof tel vol resp",
+    "en": "appr esp est figs mr mrs viz",
+    "de": "abb abs bspw bzgl bzw evtl exkl gem ggf inkl lt max min mind nr sog vgl z.b zzgl",
     "fr": "av env ex mlle mm mme",
     "es": "aprox avda dra máx mín núm pág sr sra srta",
     "pt": "aprox av dra máx mín pág sr sra",
@@ -16,6 +16,8 @@ _LEADING = {
     "ru": "вкл макс напр см ул",
     "hi": "डॉ प्रो श्री",
 }
+# These can also end a sentence, as they do before a capitalised word.
+_EITHER = "avg dept ext fig max min ms qty ref wt".split()  # noqa: SIM905
 # These write "the 2nd" as "2."
 _DOTTED_ORDINALS = "bs cs da de et fi hr hu is lv no pl sk sl sr tr".split()  # noqa: SIM905
 _LAST_WORD = regex.compile(r"(?<![\w.'’])([\w.]+)\.\s+$")
@@ -28,9 +30,10 @@ def is_abbreviated(before: str, after: str, language: str, uses_capitals: bool) 
     if match is None:
         return False
     word, first = match[1], after[:1]
-    if word.lower() in f"{_LEADING['']} {_LEADING.get(language, '')}".split():
-        is_name_or_unit = word in ("Max", "ms") or before[: match.start()].rstrip()[-1:].isdigit()
-        return not (is_name_or_unit and first.isupper())  # "It took 5 min. Then we left."
+    if word == "Ms" or word.lower() in f"{_LEADING['']} {_LEADING.get(language, '')}".split():
+        return not (word == "Max" and first.isupper())
+    if word.lower() in _EITHER:
+        return not after[:2].istitle() or after[:2].isupper()
     if word.isdecimal():
         return first.islower() or (len(word) <= 2 and language in _DOTTED_ORDINALS)
     if len(word) == 1 and word.isupper():  # an initial, unless it is the English word

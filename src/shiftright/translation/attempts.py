@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
-from shiftright.translation import checks, support
+from shiftright.translation import casing, checks, support
 from shiftright.translation.alignment import gather_evidence
 from shiftright.translation.checks import Fault
 from shiftright.translation.decoding import Work
 from shiftright.translation.frames import Frame
+from shiftright.translation.markup.capitals import with_capitals_restored
 from shiftright.translation.markup.seams import shared_out
 from shiftright.translation.markup.tags import NoRoom, TagPlacer
 from shiftright.translation.memory import Candidate
@@ -66,13 +68,15 @@ class Examiner:
         is_copy = not is_one_language and attempt.copied_share > _MOST_COPIED
         return Fault.UNTRANSLATED if is_copy else None
 
-    def fault(self, attempt: Attempt, is_retry: bool) -> Work[Fault | None]:
+    def fault(self, attempt: Attempt, is_strict: bool) -> Work[Fault | None]:
         if (fault := self.plain_fault(attempt)) or self._is_shaped_by_caller(attempt):
             return fault
+        if checks.lost_identifiers(attempt.prepared.text, attempt.text):
+            return Fault.NAME_LOST
         if (yield from self._loses_a_number(attempt)):
             return Fault.NUMBER_LOST
         prepared, frame, candidate = attempt
-        if (yield from support.is_invented(prepared.text, candidate, frame.around, is_retry)):
+        if (yield from support.is_invented(prepared.text, candidate, frame.around, is_strict)):
             return Fault.INVENTED
         return None
 
@@ -113,7 +117,8 @@ class Examiner:
                 )
             except NoRoom:
                 return None
-        passage = shared_out(prepared.with_marks(parts), sentence)
+        upper = partial(casing.in_capitals, language=self.preparer.languages.target)
+        passage = shared_out(prepared.with_marks(with_capitals_restored(parts, upper)), sentence)
         return Translation(passage, confidence, tuple(warnings))
 
     def _is_shaped_by_caller(self, attempt: Attempt) -> bool:

@@ -7,6 +7,7 @@ from enum import StrEnum
 import regex
 
 from shiftright.text.scripts import LETTER, UNSPACED
+from shiftright.translation.passages import Range
 
 
 class Fault(StrEnum):
@@ -21,12 +22,16 @@ class Fault(StrEnum):
     UNTRANSLATED = "is still in the source language"
     MARK_LOST = "loses a protected span or glossary term"
     NUMBER_LOST = "loses or changes a number"
+    NAME_LOST = "changes a name from a program"
     INVENTED = "seems to be invented"
 
 
 _LOOP = re.compile(r"(.{2,60}?)\1{3}")  # the same thing four times running
 _WORTH_MEASURING = 60  # in length; a short sentence can rightly halve or double
 _SHORTEST, _SUSPECT, _LONGEST = 0.4, 0.75, 3.0  # of the source's length
+_SUSPECT_OF_TWO = 0.85
+_INNER_STOP = regex.compile(r"\p{Ll}{2}\. \p{Lu}\p{Ll}")
+_IDENTIFIER = regex.compile(r"\b(?:[A-Z][a-z]{3,}+|[a-z]{2,}+)(?:[A-Z][a-z]+)+\b")
 _WORD = regex.compile(rf"(?=\p{{L}}){LETTER}+|[{UNSPACED}]{{2}}")
 _SYLLABLE = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}]")
 _HAN = regex.compile(r"\p{Han}")
@@ -47,7 +52,14 @@ def find_fault(source: str, translation: str) -> Fault | None:
 
 def may_lack_a_clause(source: str, translation: str) -> bool:
     """Some languages are that much shorter, so this is only a reason to look."""
-    return _is_shorter(source, translation, _SUSPECT)
+    may_be_two = _INNER_STOP.search(source)  # as after "etc.", which may or may not end one
+    is_short = may_be_two and _length(translation) < _SUSPECT_OF_TWO * _length(source)
+    return bool(is_short) or _is_shorter(source, translation, _SUSPECT)
+
+
+def lost_identifiers(source: str, translation: str) -> list[Range]:
+    """Where the source has a name such as RequestError that the translation lacks."""
+    return [name.span() for name in _IDENTIFIER.finditer(source) if name[0] not in translation]
 
 
 def copied_share(source: str, translation: str) -> float:

@@ -46,7 +46,7 @@ def score(texts: Iterable[str], candidate: Candidate) -> Work[Sequence[Sequence[
 
 def run(generator: Generator, store: Store, works: Iterable[Work[T]]) -> Iterator[T]:
     """The result of each work, in order. It reads a bounded way ahead."""
-    jobs, unread = _Jobs(generator, store), iter(works)
+    desk, unread = _Desk(generator, store), iter(works)
     unreported: deque[_Progress] = deque()
     waiting: deque[_Progress] = deque()
     try:
@@ -61,11 +61,11 @@ def run(generator: Generator, store: Store, works: Iterable[Work[T]]) -> Iterato
                 progress = waiting.popleft()
             else:
                 return
-            progress.advance(jobs)
+            progress.advance(desk)
             if progress.tickets:
                 waiting.append(progress)
     finally:
-        jobs.cancel()
+        desk.cancel()
 
 
 @dataclass(eq=False)
@@ -75,8 +75,8 @@ class _Ticket:
     answer: Any = None
 
 
-class _Jobs:
-    """One call's requests in the engine. Equal texts share a job."""
+class _Desk:
+    """Hands one call's requests to the engine, each for a ticket. Equal texts share one."""
 
     def __init__(self, generator: Generator, store: Store) -> None:
         self._generator = generator
@@ -139,13 +139,13 @@ class _Progress:
     tickets: list[_Ticket] = field(default_factory=list)  # what it waits for; none once it is done
     result: Any = None
 
-    def advance(self, jobs: _Jobs) -> None:
+    def advance(self, desk: _Desk) -> None:
         """Up to its next request that has no answer yet."""
         try:
-            answers = [jobs.collect(ticket) for ticket in self.tickets]
+            answers = [desk.collect(ticket) for ticket in self.tickets]
             requests = self.work.send(answers) if self.tickets else next(self.work)
             while True:
-                self.tickets = [jobs.submit(request) for request in requests]
+                self.tickets = [desk.submit(request) for request in requests]
                 if any(ticket.answer is None for ticket in self.tickets):
                     return
                 requests = self.work.send([ticket.answer for ticket in self.tickets])

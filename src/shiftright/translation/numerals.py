@@ -1,62 +1,82 @@
 """Which of a source's numbers its translation lacks, however each language writes them."""
 
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 
 from shiftright.translation.passages import Range
 
 # Thousands that are set apart by spaces, or else digits with any other separators.
-_NUMBER = re.compile(r"\d{1,3}(?:\s\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,'’٫٬]\d+)*")
+_NUMBER = re.compile(
+    r"(?P<minus>(?<![^\s(])[-−–])?"
+    r"(?P<digits>\d{1,3}(?:\s\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,:'’٫٬]\d+)*)"
+)
+_TIME_OR_DATE = re.compile(r"\d\d?[.:]\d\d|\d+(?:[.,:]\d+){2,}")  # its parts may stand apart
+_TWELVE_HOURS = re.compile(r"\d\s?(?:[ap]\.?\s?m\b|o['’]clock)|午後|下午|晚上|오후", re.IGNORECASE)
 _CONTINUED = re.compile(r"\d[万萬億亿千만억천]$")  # the 2000 of 1万2000 is no number of its own
-_SPELLED_OUT = 12  # up to here, 1st and 3月 become words, and 4 p.m. becomes 16
 
 
 def lost_numbers(source: str, translation: str, languages: Sequence[str]) -> list[Range]:
-    """Where they stand in the source."""
+    """Where they stand in the source. A number that was written out in words counts as lost."""
     if not (wanted := list(_NUMBER.finditer(source))):
         return []
     written = list(_NUMBER.finditer(translation))
-    values = {reading for number in written for reading in _readings(number[0])}
+    values = {value for number in written for value in _readings(number)}
+    if _TWELVE_HOURS.search(source) or _TWELVE_HOURS.search(translation):
+        hours = [int(value) for value in values if value.isdecimal() and len(value) <= 2]
+        values |= {str((hour + 12) % 24) for hour in hours if hour <= 24}
+    # A number that occurs twice may be said once, but not once and then as another number.
+    counts = Counter(map(_value, wanted))
+    known = {value for number in wanted for value in _readings(number)}
+    has_strays = any(known.isdisjoint(_readings(number)) for number in written)
+    counts.subtract(map(_value, written))
     return [
         number.span()
         for number in wanted
-        if not _is_among(number, values) and not _is_rescaled(number, written, tuple(languages))
+        if not (_is_among(number, values) or _is_rescaled(number, written, tuple(languages)))
+        or (has_strays and counts[_value(number)] > 0 and _value(number) in map(_value, written))
     ]
 
 
-def _groups(number: str) -> list[str]:
-    """Its whole part and its decimals, or the parts of a date or version."""
-    first, *rest = ("".join(str(int(d)) for d in group) for group in re.split(r"\D", number))
+def _groups(number: re.Match[str]) -> list[str]:
+    """Its whole part and its decimals, or the parts of a date or version, in ASCII digits."""
+    split = re.split(r"\D", number["digits"])
+    first, *rest = ("".join(str(int(digit)) for digit in group) for group in split)
     groups = [first]
     for index, group in enumerate(rest):
         is_lakh = len(group) == 2 and len(rest[-1]) == 3 and index < len(rest) - 1  # 1,00,000
-        if len(group) == 3 or is_lakh:
+        if (len(group) == 3 or is_lakh) and first != "0":
             groups[-1] += group
         else:
             groups.append(group)
-    return [group.lstrip("0") for group in groups]
+    return groups
 
 
-def _readings(number: str) -> Iterator[str]:
-    yield from _groups(number)
-    yield from (_groups(part)[0] for part in number.split())  # 2019 100 may be two numbers
+def _value(number: re.Match[str]) -> str:
+    whole, *decimals = _groups(number)
+    if len(decimals) == 1:
+        decimals = [decimals[0].rstrip("0")]
+    sign = "-" if number["minus"] else ""
+    return ".".join([sign + (whole.lstrip("0") or "0"), *filter(None, decimals)])
+
+
+def _parts(number: re.Match[str]) -> list[str]:
+    is_divisible = _TIME_OR_DATE.fullmatch(number["digits"])
+    return [group.lstrip("0") or "0" for group in _groups(number)] if is_divisible else []
+
+
+def _readings(number: re.Match[str]) -> set[str]:
+    """A dash before it may be no minus, and 2019 100 may be two numbers."""
+    value = _value(number)
+    return {value, value.removeprefix("-"), *_parts(number), *number["digits"].split()}
 
 
 def _is_among(number: re.Match[str], values: set[str]) -> bool:
-    groups = _groups(number[0])
-    missing = [group for group in groups if group and group not in values]  # 10.00 may be 10
-    if not any(groups):
-        return "" in values
-    if len(missing) != 1 or len(missing[0]) > 2 or int(missing[0]) > _SPELLED_OUT:
-        return not missing
-    following = number.string[number.end() : number.end() + 2].strip()
-    is_ordinal_or_date = number.string[number.end() : number.end() + 1].isalpha() or (
-        len(groups) > 2 or unicodedata.east_asian_width(following[:1] or " ") == "W"
+    parts = {part for part in _parts(number) if part != "0"}  # 10:00 may be 10
+    return _value(number) in values or (
+        bool(parts) and _groups(number)[0] != "0" and parts <= values
     )
-    hours = {str(int(missing[0]) + 12), "" if missing[0] == "12" else missing[0]}
-    return is_ordinal_or_date or not hours.isdisjoint(values)
 
 
 def _is_rescaled(
@@ -65,9 +85,9 @@ def _is_rescaled(
     """1.5 million is 150万, and 20,000 is 20 mil."""
     if _CONTINUED.search(number.string[max(number.start() - 2, 0) : number.start()]):
         return True
-    digits = "".join(_groups(number[0])).strip("0")
+    digits = "".join(_groups(number)).strip("0")
     for other in written:
-        other_digits = "".join(_groups(other[0])).strip("0")
+        other_digits = "".join(_groups(other)).strip("0")
         if digits.startswith(other_digits) or other_digits.startswith(digits):
             scales = _scale_words(languages)
             if any(scales.match(one.string, one.end()) for one in (number, other)):
@@ -90,7 +110,10 @@ def _scale_words(languages: tuple[str, ...]) -> re.Pattern[str]:
         for word in re.findall(r"[^\s\d'.;#,¤\u200e\u200f-]+", form.pattern)
     }
     starts = (
-        re.escape(word) if len(word) == 1 and word.isascii() else rf"[\s-]?{re.escape(word[:3])}"
+        rf"{word}n?\b" if len(word) == 1 and word.isascii() else rf"[\s-]?{re.escape(word[:3])}"
         for word in words
     )
-    return re.compile("|".join(sorted(starts)) or "(?!)", re.IGNORECASE)
+    # The units that begin like "million" are none.
+    return re.compile(
+        rf"(?![\s-]?mil[le]?[ie][gmls])(?:{'|'.join(sorted(starts)) or '(?!)'})", re.I
+    )

@@ -21,7 +21,6 @@ from shiftright.translation.passages import (
     Passage,
     Role,
     has_role,
-    has_words,
     joined,
     marked,
     outline,
@@ -94,12 +93,13 @@ class Pipeline:
             yield _at_once(_Done((), ends=passage))
 
     def _translate_segment(self, segment: Segment, place: Place) -> Work[_Done]:
-        before, sentence, after = segment if segment.sentence else ((), segment.before, ())
-        if is_unreadable(sentence):
+        before, sentence, after = segment
+        if not (sentence or is_unreadable(before)):
+            return _Done(before, _has_terms(before))
+        if not sentence or is_unreadable(sentence):  # with no word left, it counted as an edge
+            before, sentence = (before, sentence) if sentence else ((), before)
             warning = "is unchanged, because the model cannot read its script"
             translation = Translation(sentence, 0.0, (warning,))
-        elif not has_words(segment.sentence):
-            return _Done(sentence, _has_terms(sentence))
         elif steering.steering_option(options := self.generator.options):
             translation = yield from steering.translate_steered(
                 self.examiner, options, segment, place

@@ -8,7 +8,7 @@ from shiftright.translation import casing, typography
 from shiftright.translation.alphabet import Alphabet
 from shiftright.translation.codes import Pair
 from shiftright.translation.glossary import count_term
-from shiftright.translation.markup import placeholders
+from shiftright.translation.markup import capitals, placeholders
 from shiftright.translation.markup.placeholders import Placeholder
 from shiftright.translation.passages import (
     SHOWN,
@@ -71,6 +71,8 @@ class Preparer:
         in_capitals = not is_verbatim and casing.is_in_capitals(
             outline(sentence), self.alphabet.count_tokens
         )
+        if not (is_verbatim or in_capitals):
+            sentence = capitals.with_capitals_paired(sentence, self.alphabet.count_tokens)
         kinds = placeholders.NAMES if any(has_role(p, *SHOWN) for p in sentence) else [[]]
         choices = [(names, False) for names in kinds]
         if any(self._is_writable_term(part) or _has_example(part) for part in sentence):
@@ -118,7 +120,8 @@ class Preparer:
     def _add_text(self, prepared: Prepared, text: str) -> None:
         prepared.original += text
         text = self.alphabet.reading(text)
-        if prepared.is_in_capitals:
+        follows_opening = prepared.tags[-1:] == [(len(prepared.text), capitals.OPENING)]
+        if prepared.is_in_capitals or follows_opening:
             is_start = not any(map(str.isalnum, prepared.text))
             count_tokens, language = self.alphabet.count_tokens, self.languages.source
             text = casing.in_sentence_case(text, is_start, language, count_tokens)

@@ -82,9 +82,10 @@ class _Retries:
         if first is None:
             return
         fault, attempt = self._failures[0]
-        if fault is Fault.NUMBER_LOST:
-            languages = self._examiner.preparer.languages.codes
-            lost = lost_numbers(outline(self._sentence), attempt.text, languages)
+        if fault in (Fault.NUMBER_LOST, Fault.NAME_LOST):
+            source, languages = outline(self._sentence), self._examiner.preparer.languages.codes
+            numbers = lost_numbers(source, attempt.text, languages)
+            lost = sorted([*numbers, *checks.lost_identifiers(source, attempt.text)])
             for prepared in versions(fused(self._sentence, lost)):
                 yield [(prepared, Frame.NONE)]
         for frames in _FRAMES:
@@ -107,7 +108,10 @@ class _Retries:
         for index, attempt in enumerate(attempts):
             if attempt.frame in misled or not self._improves_on_copies(attempt):
                 continue
-            fault = yield from self._examiner.fault(attempt, is_retry=bool(self._failures))
+            # A model that has failed once is likely to be at a loss, unless two frames agree.
+            frames = {other.frame for other in attempts if other.text == attempt.text}
+            is_strict = bool(self._failures) and len(frames) == 1
+            fault = yield from self._examiner.fault(attempt, is_strict)
             if not fault and (done := (yield from self._examiner.restore(self._sentence, attempt))):
                 return attempt, done
             self._failures.append((fault or Fault.MARK_LOST, attempt))
@@ -134,7 +138,7 @@ class _Retries:
         """The translation in halves if it is clearly longer, which shows that text was dropped."""
         if translation.warnings:
             return translation
-        other = yield from self._joined(halves(self._sentence))
+        other = yield from self._joined(halves(self._sentence, only_at_punctuation=True))
         length = len(outline(translation.passage))
         is_fuller = other and len(outline(other.passage)) > _CLEARLY_LONGER * length
         return other if other and is_fuller else translation

@@ -1,6 +1,6 @@
 """Stage 1: cuts a passage into sentences, and takes off their edges what the model need not see."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import GAP
 from shiftright.translation.passages import (
     EMOJI,
-    Mark,
     Part,
     Passage,
     Role,
@@ -29,6 +28,7 @@ _LEADING = regex.compile(  # space, bullets and numbering
     r"[\s\p{Cf}]*(?:(?:(?:[-*+•·>#|=–—,.;:]|\p{So})++|\(?\d{1,3}[.)]|\[[ xX]\])\s+)*"
 )
 _TRAILING = regex.compile(r"(?r)(?:[\s\u200b\u200e\u200f\ufeff]|(?<=\s)\p{So})*")
+_PUNCTUATED = regex.compile(r"(?r)\p{P}\s*$")
 _CAPITALISED = regex.compile(r"\s*\p{Lu}")
 
 
@@ -55,11 +55,14 @@ def segments(
             yield from _fitting(sentence, segment, fits)
 
 
-def halves(sentence: Passage) -> list[list[Part]]:
+def halves(sentence: Passage, only_at_punctuation: bool = False) -> list[list[Part]]:
     """Two shorter passages, or none if it is one word."""
     text = outline(sentence, tag="_")
     indent, bare = len(text) - len(text.lstrip()), text.strip()
-    if found := split_in_two(bare):
+    found = split_in_two(bare)
+    if only_at_punctuation and not (found and _PUNCTUATED.search(found[0])):
+        return []
+    if found:
         return cut(sentence, [indent + len(found[0])])
     if len(bare) > 8 and (gap := GAP.search(bare, len(bare) // 2, len(bare) - 1)):
         return cut(sentence, [indent + gap.end()])
@@ -74,10 +77,12 @@ def peeled(sentence: Passage) -> Segment:
     start, end = _LEADING.match(text).end(), _TRAILING.match(text).start()  # type: ignore[union-attr]
     before, core, after = cut(sentence, [start, max(start, end)])
     # A pair around the first or last words goes with them, wherever the translation puts them.
-    while index := _partner(before, core, Role.OPEN):
-        before, core = before[:-index], before[-index:] + core
-    while index := _partner(after[::-1], core[::-1], Role.CLOSE):
-        core, after = core + after[:index], after[index:]
+    if len(core) <= _MOST_PARTS:
+        closed, opened = _count_unmatched(core)
+        if moved := _reach(reversed(before), Role.OPEN, closed):
+            before, core = before[:-moved], before[-moved:] + core
+        moved = _reach(after, Role.CLOSE, opened)
+        core, after = core + after[:moved], after[moved:]
     return Segment(before, core, after)
 
 
@@ -106,18 +111,19 @@ def _fitting(
         yield segment
 
 
-def _partner(edge: Passage, core: Passage, role: Role) -> int:
-    """How far back in `edge` the nearest tag lies whose partner is in `core`. 0 if none does."""
-    if len(core) > _MOST_PARTS or not any(isinstance(part, Mark) for part in edge):
-        return 0
-    if min(accumulate((_step(part, role) for part in core), initial=0)) == 0:
-        return 0
-    depth = 0
-    for distance, part in enumerate(reversed(edge), 1):
-        depth += _step(part, role)
-        if depth > 0:
-            return distance
-    return 0
+def _count_unmatched(passage: Passage) -> tuple[int, int]:
+    """Its closing tags that were opened before it, and its opening tags that it leaves open."""
+    depths = list(accumulate((_step(part, Role.OPEN) for part in passage), initial=0))
+    return -min(depths), depths[-1] - min(depths)
+
+
+def _reach(outwards: Iterable[Part], role: Role, wanted: int) -> int:
+    """How many parts of an edge it takes to get up to so many unmatched tags of this role."""
+    reach = found = 0
+    for distance, depth in enumerate(accumulate(_step(part, role) for part in outwards), 1):
+        if found < depth <= wanted:
+            reach, found = distance, depth
+    return reach
 
 
 def _step(part: Part, role: Role) -> int:

@@ -12,7 +12,8 @@ import sentencex
 from shiftright.translation.abbreviations import is_abbreviated
 
 _LINE_BREAK = re.compile(r"([\n\r\v\f\x85\u2028\u2029\t]+)")  # tabs too: they separate columns
-_STOPS = (".", "!", "?", "。", "！", "？")
+_WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]")  # sentencex panics at one before a full stop
+STOPS = (".", "!", "?", "。", "！", "？")
 _ENCLOSING = re.compile(r"""["“”„«»‘()\[\]]|(?<!\w)['’]|['’](?!\w)""")
 _AT_QUOTE = re.compile(r"""(?:[.!?]['’"”]+ +['"“‘]?|[a-z]{4}[.!?] +['"“‘])(?=[A-Z])""")
 _CLOSING = re.compile(r"""['"]+(?:\s+|$)|[”’」』）]+\s*""")
@@ -34,10 +35,13 @@ def split_sentences(text: str, language: str) -> list[str]:
 def _sentence_starts(text: str, language: str) -> Iterator[int]:
     previous = len(text) - len(text.lstrip())
     for start in sorted({_outside_quotes(text, at) for at in _possible_starts(text, language)}):
-        before, after = text[max(start - 24, 0) : start], text[start : start + 1]
-        is_inside_word = before.endswith((".", "!", "?")) and after.isalnum() and after.isascii()
+        before, after = text[max(start - 24, 0) : start], text[start : start + 2]
+        first = after[:1]
+        is_inside_word = before.endswith((".", "!", "?")) and first.isalnum() and first.isascii()
+        follows_quotation = first.islower() and before.rstrip().endswith(('"', "”", "'", "’", "»"))
         uses_capitals = not text[previous : previous + 1].islower()
-        if not (is_inside_word or is_abbreviated(before, after, language, uses_capitals)):
+        is_false = is_inside_word or follows_quotation
+        if not (is_false or is_abbreviated(before, after, language, uses_capitals)):
             previous = max(previous, start)
             yield start
 
@@ -48,13 +52,13 @@ def _possible_starts(text: str, language: str) -> Iterator[int]:
     if (bare := _ENCLOSING.sub(" ", text)) != text:
         for start in _boundaries(bare, language):
             before, after = text[max(start - 8, 0) : start].rstrip(), text[start : start + 1]
-            if before.endswith(_STOPS) and after.strip() and not after.islower():
+            if before.endswith(STOPS) and after.strip() and not after.islower():
                 yield start
         yield from (match.end() for match in _AT_QUOTE.finditer(text))
 
 
 def _boundaries(text: str, language: str) -> list[int]:
-    found = sentencex.get_sentence_boundaries(language, text)
+    found = sentencex.get_sentence_boundaries(language, _WIDE_SPACE.sub(" ", text))
     return [sentence["start_index"] for sentence in found]
 
 

@@ -21,7 +21,7 @@ _SURE = -0.55  # an output that is likelier than this needs no second look
 _PLAINLY_INVENTED, _PLAINLY_TRANSLATED = 1.0, 3.0
 # How much more surprising it must typically become when a quarter of the source is left out.
 _LEAST_SUPPORT = 0.4  # as a share of how surprising it is
-_LEAST_SUPPORT_OF_A_RETRY = 0.6  # a model that has failed once is likely to be at a loss
+_STRICT_SUPPORT = 0.6
 _A_WORDS_WORTH = 3.0  # in summed log-probability
 _OTHER_DIGITS = str.maketrans("0123456789", "5678923452")
 _PARTS = 4
@@ -29,7 +29,7 @@ _UNIT = regex.compile(rf"\s*(?:[^\s{UNSPACED}]+|\S\p{{M}}*)")  # a word, or an u
 
 
 def is_invented(
-    source: str, candidate: Candidate, framed: Callable[[str], str], is_retry: bool
+    source: str, candidate: Candidate, framed: Callable[[str], str], is_strict: bool
 ) -> Work[bool]:
     """`framed` gives a source what stood around this one when the model read it."""
     if candidate.mean_logprob >= _SURE:
@@ -40,7 +40,7 @@ def is_invented(
         return gain < _PLAINLY_INVENTED
     reduced = yield from score(map(framed, _with_parts_left_out(source)), candidate)
     gains = [_gain(candidate, logprobs) for logprobs in reduced]
-    least = _LEAST_SUPPORT_OF_A_RETRY if is_retry else _LEAST_SUPPORT
+    least = _STRICT_SUPPORT if is_strict else _LEAST_SUPPORT
     return float(np.median(gains)) < least * -candidate.mean_logprob
 
 

@@ -8,7 +8,7 @@ import regex
 from shiftright.text.scripts import UNSPACED
 from shiftright.translation.alphabet import Alphabet
 
-_QUOTES = "“”„‟«»"
+_CURLY_QUOTES = "“”„‟«»"
 _FIXED_SPACE = regex.compile(r"(\S*)(?<=\S)([\xa0\u2007\u2009\u202f])(?=([^\s.,:;!?»]\S*))")
 _SPACE = regex.compile(r"(\S+) (?=(\S+))")
 _ADDED_STOP = regex.compile(r"(?<=[^\W\d]{4}|\b[A-Z]{3}|[)\"“”])\.$")  # not an abbreviation's
@@ -26,7 +26,7 @@ def restored(translation: str, source: str, alphabet: Alphabet) -> str:
     if "–" in source and not alphabet.has("–") and " - " not in source:
         translation = translation.replace(" - ", " – ")
         translation = re.sub(r"\d+-\d+", lambda m: _as_range(m[0], source), translation)
-    quotes = [sign for sign in source if sign in _QUOTES]
+    quotes = [sign for sign in source if sign in _CURLY_QUOTES]
     if quotes and '"' not in source and translation.count('"') == len(quotes):
         signs = cycle(quotes)
         translation = re.sub('"', lambda _: next(signs), translation)
@@ -58,12 +58,9 @@ def _with_fixed_spaces(translation: str, source: str) -> str:
         if fixed[1] == "«":  # part of French punctuation, like those before ? and !
             continue
         place = fixed.start(2) * len(translation) / len(source)
-        spaces = [
-            (-(_bare(m[1]) == before) - (_bare(m[2]) == after), abs(m.end() - place), m.end() - 1)
-            for m in _SPACE.finditer(translation)
-        ]
-        if spaces:
-            *_, at = min(spaces)
+        if spaces := list(_SPACE.finditer(translation)):
+            known = [m for m in spaces if _bare(m[1]) == before or _bare(m[2]) == after]
+            at = min((m.end() - 1 for m in known or spaces), key=lambda at: abs(at - place))
             translation = translation[:at] + fixed[2] + translation[at + 1 :]
     return translation
 

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from shiftright.documents.document import Line, Slot, prose_slot
+from shiftright.documents.document import Context, Line, Slot, lines_of, prose_slot
 from shiftright.documents.wrapping import visible_width, wrapped
 from shiftright.translation.passages import (
     LINE_BREAK,
@@ -25,11 +25,13 @@ from shiftright.translation.passages import (
     outline,
     tidied,
 )
+from shiftright.translation.sentences import split_sentences
 
 _MOST_LINES = 10  # of a cue that are read as one; no screen shows more
 _MOST_AT_THE_EDGES = 20  # tags and signs around a turn
 _MOST_CHARACTERS = 350  # that are read as one, for captions that have no punctuation
-_LONGEST_PAUSE = 3.0  # seconds within a sentence
+# Seconds within a sentence, before a capital and before a small letter.
+_SHORT_PAUSE, _LONG_PAUSE = 3.0, 15.0
 _NARROWEST = 32  # columns, as on television; a file with shorter lines just has little to say
 _MARKUP = re.compile(
     r"<(?P<slash>/?)(?P<tag>[A-Za-z]*)(?:(?<=[A-Za-z])|\d+:)[^<>]{0,300}>"
@@ -40,9 +42,10 @@ _SPEAKER = re.compile(
     r"(?:<(?!v[ .])[^<>]*>|\{[^{}]*\}|\s)*(?:[-–—]|>>|&gt;&gt;|[A-Z][A-Z\d .']+:|<v[ .]|[♪\[(])"
 )
 _VOICE = re.compile(r"<v[ .][^<>]*>")
-_OPENING = re.compile(r"\s*(?:[-–—]|>>|&gt;&gt;|\.\.\.|…)\s*|\s+")
+_OPENING = re.compile(r"\s*(?:[-–—]|>>|&gt;&gt;|\.\.\.|…|♪)\s*|\s+")
 _REOPENED = re.compile(r"</([ibu])>[ \t]*[\r\n]+[ \t]*<\1>")  # each line may have its own
 _ENDED = re.compile(r"""(?:[.!?。！？؟।♪\])）-]|–|—)["'”’»\s]*$""")
+_TIMESTAMP = re.compile(r"<\d+:[\d:.]+>")  # of one word, inside its cue
 _TIME = re.compile(r"(?:(\d+):)?(\d+):(\d+)(?:[,.:](\d+))?")
 _NEXT_CUE = "cue"
 
@@ -69,14 +72,18 @@ class _Turn:
 
 
 def cue_slots(
-    text: str, cues: Sequence[Cue], unescape: Callable[[str], str], escape: Callable[[str], str]
+    text: str,
+    cues: Sequence[Cue],
+    context: Context,
+    unescape: Callable[[str], str],
+    escape: Callable[[str], str],
 ) -> list[Slot]:
     turns = [_turn(text, cue, lines, unescape) for cue in cues for lines in _by_speaker(cue.lines)]
     shown = (part for cue in cues for line in cue.lines for part in line.text.strip().split("\\N"))
     widths = (visible_width(_parts(line, unescape)) for line in shown)
     width = max(_NARROWEST, *widths, 0)
     slots = []
-    for chain in _chains(turns):
+    for chain in _chains(turns, context.languages.source or "en"):
         passage = list(chain[0].passage)
         for before, turn in pairwise(chain):
             passage += [Mark(text[before.end : turn.start], Role.SEAM, _NEXT_CUE), *turn.passage]
@@ -104,15 +111,17 @@ def _turn(text: str, cue: Cue, lines: Sequence[Line], unescape: Callable[[str], 
         first, last = parts[0], parts[-1]
         if isinstance(first, str) and (opening := _OPENING.match(first)):
             parts, start = tidied([first[opening.end() :], *parts[1:]]), start + opening.end()
-        elif isinstance(last, str) and last[-1].isspace():
-            parts, end = tidied([*parts[:-1], last.rstrip()]), end - len(last) + len(last.rstrip())
+        elif isinstance(last, str) and (kept := last.rstrip().removesuffix("♪")) != last:
+            parts, end = tidied([*parts[:-1], kept]), end - len(last) + len(kept)
         elif isinstance(first, Mark) and _reaches_the_end(first, parts):
             parts, start = parts[1:], start + len(first.raw)
         elif isinstance(last, Mark) and not _has_partner(last, parts):
             parts, end = parts[:-1], end - len(last.raw)
         else:
             break
-    words = re.sub(r"[ \t]*[\r\n]+[ \t]*", " ", _REOPENED.sub(" ", text[start:end]))
+    words = " ".join(
+        line.text.strip(" \t") for line in lines_of(_REOPENED.sub(" ", text[start:end]))
+    )
     indent = visible_width(_parts(text[lines[0].start : start], unescape))
     return _Turn(cue, lines, start, end, _parts(words, unescape), indent)
 
@@ -150,33 +159,43 @@ def _markup(text: str) -> Iterator[tuple[int, int, Mark]]:
         yield *match.span(), mark
 
 
-def _chains(turns: Sequence[_Turn]) -> list[list[_Turn]]:
+def _chains(turns: Sequence[_Turn], language: str) -> list[list[_Turn]]:
     """The turns that share a sentence."""
     # Chapter titles and lyrics have no stops, and there a capital is the only sign of a new start.
     is_punctuated = 5 * sum(bool(_ENDED.search(turn.text)) for turn in turns) >= len(turns)
     chains: list[list[_Turn]] = []
     for turn in turns:
         has_room = chains and sum(len(t.text) for t in [*chains[-1], turn]) <= _MOST_CHARACTERS
-        if has_room and _runs_on(chains[-1][-1], turn, is_punctuated):
+        if has_room and _runs_on(chains[-1][-1], turn, is_punctuated, language):
             chains[-1].append(turn)
         else:
             chains.append([turn])
     return chains
 
 
-def _runs_on(turn: _Turn, following: _Turn, is_punctuated: bool) -> bool:
+def _runs_on(turn: _Turn, following: _Turn, is_punctuated: bool, language: str) -> bool:
     has_text = all(any(map(str.isalnum, one.text)) for one in (turn, following))
     if turn.cue is following.cue or not has_text:
         return False
     pause = _seconds(following.cue.timing.text)[0] - _seconds(turn.cue.timing.text)[1]
     first, other = turn.lines[0].text, following.lines[0].text
-    is_same_voice = (voice := _VOICE.search(other)) and voice[0] in first
-    is_timed = any(re.search(r"<\d+:", line.text) for line in [*turn.lines, *following.lines])
-    if pause > _LONGEST_PAUSE or is_timed or (_SPEAKER.match(other) and not is_same_voice):
+    voice = _VOICE.search(other)
+    is_timed = any(_TIMESTAMP.search(line.text) for line in [*turn.lines, *following.lines])
+    if is_timed or (voice and voice[0] not in first) or pause > _LONG_PAUSE:
         return False
-    if following.text[0].islower():
-        return not turn.text.endswith(("!", "?", "♪", "]"))
-    return not _ENDED.search(turn.text) and (is_punctuated or not following.text[0].isupper())
+    if following.text[0].islower():  # even after a dash, which may only say that it goes on
+        return not turn.text.endswith(("!", "?", "]"))
+    if pause > _SHORT_PAUSE or (_SPEAKER.match(other) and not voice) or "♪" in first:
+        return False
+    if _ENDED.search(turn.text):  # unless with an abbreviation, such as Mr.
+        last_word = turn.text.split()[-1]
+        joint = f"{last_word} {following.text.split()[0]}"
+        return (
+            last_word[:-1].isalpha()
+            and last_word[-1] == "."
+            and not split_sentences(joint, language)[1:]
+        )
+    return is_punctuated or not following.text[0].isupper()
 
 
 def _seconds(timing: str) -> list[float]:
@@ -197,10 +216,15 @@ def _written(
             seams.append(part.raw)
         else:
             shares[-1].append(part)
-    texts = []
-    for turn, share in zip(turns, _filled(_with_own_tags(shares)), strict=True):
-        texts.append(_lines(share, turn, width, escape))
+    filled = zip(turns, _filled(_with_own_tags(shares)), strict=True)
+    texts = [_in_time_order(_lines(share, turn, width, escape)) for turn, share in filled]
     return "".join(text + seam for text, seam in zip(texts, [*seams, ""], strict=True))
+
+
+def _in_time_order(text: str) -> str:
+    """The words have moved, and their timestamps with them."""
+    times = iter(sorted(_TIMESTAMP.findall(text), key=_seconds))
+    return _TIMESTAMP.sub(lambda _: next(times), text)
 
 
 def _with_own_tags(shares: Sequence[Passage]) -> Iterator[Passage]:

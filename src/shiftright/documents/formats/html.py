@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from shiftright.documents.document import Context, Document, Malformed, Slot, prose_slot
 from shiftright.documents.formats import html_tags
+from shiftright.documents.formats.front_matter import read_front_matter
 from shiftright.documents.formats.html_tags import BLOCK, SPACE, UNSEEN, VOID, OpenElements, Tag
 from shiftright.translation.passages import (
     LINE_BREAK,
@@ -29,7 +30,9 @@ _APART = Mark("", Role.BREAK)
 
 
 def parse(text: str, context: Context) -> Document:
-    return Document(text, read_slots(text, OpenElements(context.languages)))
+    front_end, slots = read_front_matter(text)  # as a site generator's pages have
+    markup = re.sub(r"[^\r\n]", " ", text[:front_end]) + text[front_end:]
+    return Document(text, [*slots, *read_slots(text, OpenElements(context.languages), markup)])
 
 
 def read_slots(text: str, elements: OpenElements, markup: str | None = None) -> list[Slot]:

@@ -49,7 +49,7 @@ _CLOSES = {
 }
 _READ_ATTRIBUTES = _names(
     "abbr alt aria-description aria-label aria-placeholder aria-roledescription aria-valuetext "
-    "label placeholder title"
+    "caption description label placeholder summary title"
 )
 _READ_META = re.compile(r"(?:(?:og|twitter):)?(?:description|title|image:alt)|keywords")
 _TAG_NAME = re.compile(r"</?([^\s/>]*)")

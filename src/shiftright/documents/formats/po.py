@@ -1,7 +1,7 @@
 """gettext catalogs: fills the entries that have no translation, and marks them fuzzy."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, islice
@@ -15,9 +15,15 @@ from shiftright.text.scripts import width
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import runs_on
 from shiftright.translation.markup.spans import with_spans
-from shiftright.translation.passages import ANY_NUMBER, Mark, Passage, joined, unfused
+from shiftright.translation.passages import ANY_NUMBER, Mark, Passage, Role, joined, marked, unfused
 
 _FULL_LINE = 50  # columns; one this long with no stop at its end was broken for its length
+_SHORTEST_WRAPPED = 20  # columns
+_COLUMN_GAP = re.compile(r"(?<=\S)(?: {3,}|(?<![.!?]) {2}|\t)(?=\S)")  # as in a list of options
+# With the flag that a format string has, "% d" is one too.
+_DIRECTIVE = re.compile(
+    r"%(?:\(\w+\)|\d+\$)?[-+ #0'I]*[\d*$]*(?:\.[\d*$]*)?[hlLqjzt]*(?:<\w+>|.|$)"
+)
 _PRINTF_FLAG = re.compile(r"(?<!no-)\b(?:c|objc|python|php|perl|awk|lua|javascript|ruby)-format")
 
 
@@ -56,18 +62,20 @@ class _Message:
     access_key: str
 
     @classmethod
-    def read(cls, source: str, words: Set[str], count: int | None = None) -> "_Message":
+    def read(
+        cls, source: str, words: Set[str], is_printf: bool, count: int | None = None
+    ) -> "_Message":
         label, key = split_access_key(source, words)
         paragraphs = _paragraphs(label)
         texts = [" ".join([first, *(line.strip() for line in rest)]) for first, *rest in paragraphs]
-        return cls(source, paragraphs, [_with_count(text, count) for text in texts], key)
+        return cls(source, paragraphs, [_passage(text, is_printf, count) for text in texts], key)
 
     def written(self, translations: Sequence[Passage], is_printf: bool) -> str:
         if list(map(joined, translations)) == list(map(joined, self.passages)):
             return self.source
         lines = []
         for source, translation in zip(self.paragraphs, translations, strict=True):
-            if is_printf and "%" not in _plain_text(" ".join(source)):
+            if is_printf:  # every directive is a mark, so any other % is the model's
                 translation = [
                     p.replace("%", "%%") if isinstance(p, str) else p for p in translation
                 ]
@@ -89,15 +97,15 @@ def _is_translated(entry: Entry) -> bool:
 
 def _entry_slot(entry: Entry, forms: list[list[int]], words: Set[str], line_end: str) -> Slot:
     singular, plural = str(entry.get("msgid")), entry.get("msgid_plural")
+    is_printf = any(c.text.startswith("#,") and _PRINTF_FLAG.search(c.text) for c in entry.comments)
     if plural is None:
-        messages = {"msgstr": _Message.read(singular, words)}
+        messages = {"msgstr": _Message.read(singular, words, is_printf)}
     else:
         sources = (_plural_source(singular, plural, counts, len(forms)) for counts in forms)
         messages = {
-            f"msgstr[{form}]": _Message.read(source, words, count)
+            f"msgstr[{form}]": _Message.read(source, words, is_printf, count)
             for form, (source, count) in enumerate(sources)
         }
-    is_printf = any(c.text.startswith("#,") and _PRINTF_FLAG.search(c.text) for c in entry.comments)
     write = partial(_written, messages=messages, is_printf=is_printf, line_end=line_end)
     passages = [passage for message in messages.values() for passage in message.passages]
     line = next(field.line for field in entry.fields if field.keyword == "msgid")
@@ -117,14 +125,31 @@ def _variables(text: str) -> list[str]:
     return sorted(part.raw for part in with_spans([text]) if isinstance(part, Mark))
 
 
-def _plain_text(text: str) -> str:
-    return "".join(part for part in with_spans([text]) if isinstance(part, str))
+def _passage(text: str, is_printf: bool, count: int | None) -> Passage:
+    parts: Passage = marked([text], _directives) if is_printf else [text]
+    if not icu.spans_of_choices(text):
+        parts = marked(parts, _layout)
+    return parts if count is None else _with_count(parts, count)
 
 
-def _with_count(text: str, count: int | None) -> Passage:
-    if count is None:
-        return [text]
-    parts = with_spans(icu.with_choices([text]))
+def _directives(text: str) -> Iterator[tuple[int, int, Mark]]:
+    for match in _DIRECTIVE.finditer(text):
+        first, *others = with_spans([match[0]])
+        if isinstance(first, str) or others:
+            first = Mark(match[0], is_markup=False, keeps_order=True)
+        yield *match.span(), first
+
+
+def _layout(text: str) -> Iterator[tuple[int, int, Mark]]:
+    """The gaps between columns, and &&, which is & in a label."""
+    for match in re.finditer(rf"{_COLUMN_GAP.pattern}|(?<= )&&(?= )", text):
+        is_gap = match[0].isspace()
+        mark = Mark(match[0], Role.BREAK) if is_gap else Mark("&&", Role.CHARACTER, "&")
+        yield *match.span(), replace(mark, is_markup=False)
+
+
+def _with_count(passage: Passage, count: int) -> Passage:
+    parts = with_spans(icu.with_choices(passage))
     counts = (i for i, part in enumerate(parts) if isinstance(part, Mark) and part.example)
     if (index := next(counts, None)) is not None and isinstance(mark := parts[index], Mark):
         parts[index] = replace(mark, example=count)
@@ -139,7 +164,8 @@ def _paragraphs(text: str) -> list[list[str]]:
     for line in lines:
         last = paragraphs[-1][-1]
         is_full = len(last) >= _FULL_LINE and runs_on(last, "a") and line[:1].isalnum()
-        if runs_on(last, line) or is_full:
+        is_list = len(last) < _SHORTEST_WRAPPED or any(map(_COLUMN_GAP.search, (last, line)))
+        if (runs_on(last, line) or is_full) and not is_list:
             paragraphs[-1].append(line)
         else:
             paragraphs.append([line])
@@ -150,7 +176,7 @@ def _wrapped_like(source: list[str], translation: Passage) -> str:
     if len(source) == 1:
         return joined(translation)
     indent = source[1][: len(source[1]) - len(source[1].lstrip())]
-    most = max(max(map(width, source)) - len(indent), 20)
+    most = max(max(map(width, source)) - len(indent), _SHORTEST_WRAPPED)
     lines = wrapped(translation, most, len(source), indent=-len(indent))
     return f"\n{indent}".join(map(joined, lines))
 

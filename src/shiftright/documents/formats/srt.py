@@ -30,7 +30,7 @@ def parse(text: str, context: Context) -> Document:
             runs.append((runs[-1][0], [line]))
         else:
             runs[-1][1].append(line)
-    return Document(text, cue_slots(text, [Cue(*run) for run in runs], str, _escaped))
+    return Document(text, cue_slots(text, [Cue(*run) for run in runs], context, str, _escaped))
 
 
 def _escaped(text: str) -> str:

@@ -36,4 +36,6 @@ def parse(text: str, context: Context) -> Document:
                 run.append(line)
         if not timing and not _NOT_A_CUE.match(block[0].text.lstrip()):
             raise Malformed(block[0].number, f"starts a cue that has no timing. {_EXAMPLE}")
-    return Document(text, cue_slots(text, cues, html.unescape, partial(html.escape, quote=False)))
+    return Document(
+        text, cue_slots(text, cues, context, html.unescape, partial(html.escape, quote=False))
+    )

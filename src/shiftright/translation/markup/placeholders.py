@@ -22,6 +22,12 @@ class Placeholder:
     touches_before: bool = False
     touches_after: bool = False
 
+    @property
+    def keeps_order(self) -> bool:
+        """As %s must. Variables that touch words do too, since they stand for a pair of tags."""
+        is_positional = any(isinstance(part, Mark) and part.keeps_order for part in self.parts)
+        return is_positional or self.touches_before or self.touches_after
+
     def places_in(self, text: str) -> list[int]:
         pattern = rf"(?<!\d)(?<!\d[.,]){self.name}(?![.,]?\d)" if self.name.isdigit() else self.name
         return [match.start() for match in re.finditer(pattern, text)]
@@ -51,13 +57,13 @@ def grouped(sentence: Passage) -> list[list[Part]]:
 
 
 def have_survived(placeholders: Sequence[Placeholder], translation: str) -> bool:
-    """Each is there once, and those that are filled by position are still in their order."""
+    """Each is there once, and those whose order matters are still in it."""
     if any(len(placeholder.places_in(translation)) != 1 for placeholder in placeholders):
         return False
     places = [
         placeholder.places_in(translation)
         for placeholder in placeholders
-        if any(isinstance(part, Mark) and part.keeps_order for part in placeholder.parts)
+        if placeholder.keeps_order
     ]
     return places == sorted(places)
 

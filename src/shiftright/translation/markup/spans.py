@@ -36,6 +36,7 @@ _URL_END = r"(?<![.,;:!?'’*])"  # those belong to the sentence
 _IN_NAME = rf"(?:{LETTER}|[.-])"
 _ALNUM = "[A-Za-z0-9]"
 _ENDINGS = (
+    r"(?:com?|org?|ac|gov|net?)\.[a-z]{2}|app|"
     "com|org|net|edu|gov|io|dev|info|uk|de|fr|eu|txt|mdx?|pdf|html?|s?css|[jt]sx?|json|ya?ml|toml|"
     "xml|csv|py|sh|exe|zip|gz|png|jpe?g|gif|svg|docx?|xlsx?|log|ini|cfg|conf"
 )
@@ -108,7 +109,9 @@ _KINDS = {
     ),
 }
 # Most sentences have no span, and this tells so several times faster.
-_MAY_HOLD_A_SPAN = regex.compile(r"[^\p{L}\p{M}\d\s,.;!?'\"“”’()-]|\.[a-z]|\(\)|--|[\u20e3\u2139]")
+_MAY_HOLD_A_SPAN = regex.compile(
+    r"[^\p{L}\p{M}\d\s,.;!?'\"“”’()-]|\.[a-z]|www\.|\(\)|--|[\u20e3\u2139]"
+)
 _COUNT = regex.compile(
     r"%(?:\(\w+\)|\d+\$)?['I]?(?:[hlzj]*[diu]|<PRI[diu]\w+>)|%\((?:n|num|count)\)s"
     r"|[$%]?\{\{? *(?:n|num|count|\w+, *number) *\}\}?"

@@ -5,7 +5,7 @@ The model never sees tags, so they can neither get lost nor spoil its grammar.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 import regex
 
@@ -181,6 +181,8 @@ class TagPlacer:
 
     def _copies(self, inner: str, room: Range) -> list[Range]:
         """Where the enclosed text stands untranslated, as names and placeholders do."""
+        if not inner.strip():
+            return []
         words = r"\s+".join(map(regex.escape, inner.split()))
         if words.isascii() and inner.split()[0].lower() not in self._translation.lower():
             return []  # spares compiling a pattern
@@ -200,9 +202,12 @@ class TagPlacer:
     def _with_punctuation(self, span: Range, inner: str, room: Range) -> Range:
         """`<b>Note:</b>` keeps its colon inside."""
         start, end = span
-        while start > room[0] and _is_sign(inner[0]) and _is_sign(self._translation[start - 1]):
+        found = self._translation[start:end]
+        leading = _count_signs(inner) - _count_signs(found)
+        trailing = _count_signs(inner[::-1]) - _count_signs(found[::-1])
+        while start > max(room[0], span[0] - leading) and _is_sign(self._translation[start - 1]):
             start -= 1
-        while end < room[1] and _is_sign(inner[-1]) and _is_sign(self._translation[end]):
+        while end < min(room[1], span[1] + trailing) and _is_sign(self._translation[end]):
             end += 1
         return start, end
 
@@ -227,6 +232,11 @@ def _tree(tags: Sequence[tuple[int, Mark]], length: int) -> _Element:
         else:
             raise NoRoom
     return stack[0]
+
+
+def _count_signs(text: str) -> int:
+    """At its start."""
+    return len(list(takewhile(_is_sign, text)))
 
 
 def _is_sign(character: str) -> bool:

@@ -25,8 +25,9 @@ _WORD_WITH_TAGS = regex.compile(
     rf"\p{{Sc}}?(?:{LETTER}|{_TAG}|[.,](?={_TAG}*\d)|(?<={_TAG})[+−-])+"
 )
 _INNER_TAG = regex.compile(rf"\w{_TAG}+[\w.,+−-]")
-_AFFIX = rf"(?<!{LETTER})[A-Za-z0-9]{{1,2}}(?!{LETTER})"
-_WITH_AFFIXES = regex.compile(rf"(?:{_AFFIX})?(?:{OBJECT}(?:{_AFFIX})?)+")
+_PREFIX = rf"(?<!{LETTER})(?:[vx]|\d+)"
+_SUFFIX = rf"(?:\d+|[A-Za-z]|[kA-Z][A-Z]|st|nd|rd|th|p[xt]|em|ms|[kcm][gm])(?!{LETTER})"
+_WITH_AFFIXES = regex.compile(rf"(?:{_PREFIX})?(?:{OBJECT}(?:{_SUFFIX})?)+")
 
 
 def with_whole_words(passage: Passage) -> Passage:
@@ -84,7 +85,7 @@ def _with_paired_tags(word: Range, tags: dict[int, Mark]) -> Range | None:
 
 
 def _affixed(passage: Passage) -> Iterator[Range]:
-    """A letter or two that touch a variable are a unit or an ending: %dpx, v{0}."""
+    """A variable with its unit or ending: %dpx, {n}th, v{0}."""
     text, marks = outline(passage), marks_by_offset(passage)
     for match in _WITH_AFFIXES.finditer(text):
         roles = {marks[at].role for at in range(*match.span()) if at in marks}

@@ -17,10 +17,10 @@ from shiftright.documents.document import (
     prose_slot,
 )
 from shiftright.documents.formats import html, html_tags
+from shiftright.documents.formats.front_matter import read_front_matter
 from shiftright.documents.formats.html_tags import OpenElements, Tag
 from shiftright.documents.formats.markdown import jsx
 from shiftright.documents.formats.markdown.anchors import Anchors, OldAnchors
-from shiftright.documents.formats.markdown.front_matter import read_front_matter
 from shiftright.documents.formats.markdown.inline import InlineReader
 from shiftright.documents.formats.markdown.parser import MAX_NESTING, parser
 from shiftright.documents.formats.markdown.writing import Writer

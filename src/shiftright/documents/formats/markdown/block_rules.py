@@ -12,6 +12,7 @@ from markdown_it.rules_block import StateBlock, html_block
 from shiftright.documents.formats.markdown import jsx
 
 _LONGEST_BLOCK = 20_000  # characters of maths
+_LONGEST_TITLE = 1000
 _ADMONITION = re.compile(r'(?:!!!|\?\?\?\+?) *[\w-][\w -]*(?:"(?P<title>.*)")?\s*$')
 _TAB = re.compile(r'===[!+]{0,2} +"(?P<title>.*)"\s*$')
 _DIRECTIVE = re.compile(
@@ -21,6 +22,7 @@ _DIRECTIVE = re.compile(
     r"|:{3,}|/{3,}(?: *[\w-]+.*)?\s*$|::[\w-]+(?:\{.*\})?\s*$"
 )
 _HAS_OPTIONS = re.compile(r":{3,} +[\w.]+\s*$|/{3,} *\w")  # as mkdocstrings has, indented below
+_OPTION = re.compile(r":?[a-z_]+:")
 _FOOTNOTE = re.compile(r"\[\^[^\]]+\]:\s*")
 _DEFINITION = re.compile(r":[ \t]+(?=\S)")
 _MARKER_LINE = re.compile(
@@ -65,15 +67,17 @@ def _titled(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 
 def _directive(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """`:::tip Title` or `/// note | Title`, and the line that closes one."""
-    match = _DIRECTIVE.match(text := _text(state, line))
+    text = _text(state, line)
+    match = _DIRECTIVE.match(text) if len(text) <= _LONGEST_TITLE else None
     if match and not silent:
         _push_title(state, line, match["label"] or match["title"] or match["heading"])
-        has_options = _HAS_OPTIONS.match(text)
-        state.line = (
-            _end_of_indent(state, line + 1, end, state.sCount[line] + 1)
-            if has_options
-            else line + 1
-        )
+        following = min(state.skipEmptyLines(line + 1), end - 1)
+        if _HAS_OPTIONS.match(text) and _OPTION.match(_text(state, following)):
+            state.line = _end_of_indent(state, line + 1, end, state.sCount[line] + 1)
+        elif text.strip(":/") and (indent := state.sCount[following]) > state.sCount[line]:
+            _read_body(state, line + 1, end, indent)
+        else:
+            state.line = line + 1
     return bool(match)
 
 

@@ -29,7 +29,7 @@ _PAIR = re.compile(r"(==|\^\^)(?=[^\s=])[^\n]{1,500}?(?<=\S)\1|([~^])(?<!~~)[^\s
 _ATTRIBUTES = re.compile(r"\{:|\{\s*(?:[.#][\w-]|[\w-]+=)|\{ [\w-]+ \}|\{/\*")  # or a comment
 _TEMPLATED_TARGET = re.compile(r"\((?=[^\n)]{0,300}\{[{%])(?:[^()\n]|\([^()\n]*\)){1,500}\)")
 _REFERENCE = re.compile(r"(\s?)\[(?!\^)([^\[\]]{0,200})\]")
-_LONGEST_REFERENCE = 60
+_NAME = re.compile(r"[A-Z][\w.-]{0,60}|\w+[._-][\w.-]{1,60}")
 
 _Rule = Callable[[StateInline, bool], bool]
 
@@ -74,7 +74,7 @@ def _link_end(label: str, source: str) -> str:
     return f"][{' '.join(label.split())}]" if source in ("]", "][]") else source
 
 
-def _push(state: StateInline, end: int, role: Role, silent: bool) -> bool:
+def _push(state: StateInline, end: int, role: Role, silent: bool = False) -> bool:
     if not silent:
         state.push("extension", "", 0).meta = {"source": state.src[state.pos : end], "role": role}
     state.pos = end
@@ -85,7 +85,7 @@ def _extension(state: StateInline, silent: bool) -> bool:
     match = _EXTENSION.match(state.src, state.pos, state.posMax)
     if match is None or silent:  # silent: the parser is looking for the end of a link's text
         return False
-    return _push(state, match.end(), _KINDS[str(match.lastgroup)][1], silent)
+    return _push(state, match.end(), _KINDS[str(match.lastgroup)][1])
 
 
 def _expression(state: StateInline, silent: bool) -> bool:
@@ -146,9 +146,9 @@ def _loose_reference(state: StateInline, silent: bool) -> bool:
         return _push_link(state, label_end, _link_end(label, f"][{name[2]}]"), name.end())
     if normalizeReference(label) in (defined or ()):  # before a footnote, CommonMark sees no link
         return _push_link(state, label_end, _link_end(label, "]"), label_end + 1)
-    # On a page that uses references, a few words in brackets may be one.
-    may_be_link = defined and len(label) <= _LONGEST_REFERENCE and "[" not in label
-    return bool(may_be_link) and _push(state, label_end + 1, Role.WORD, silent)
+    # On a page that uses references, a name in brackets may be one.
+    may_be_link = defined and _NAME.fullmatch(label)
+    return bool(may_be_link) and _push(state, label_end + 1, Role.WORD)
 
 
 def _label_end(state: StateInline) -> int:

@@ -2,6 +2,8 @@
 
 import regex
 
+from shiftright.documents.sites import without_fenced_code
+
 _DEEPEST = 8  # braces within braces. The bound keeps a search for an unclosed one short.
 _QUOTED = r"""/\*(?:[^*]|\*(?!/)){0,5000}+\*/|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*+`"""
 
@@ -38,11 +40,10 @@ MODULE_CODE = regex.compile(
 )
 _COMPONENT = regex.compile(r"^[ \t]*<[A-Z][a-z][\w.]*(?:\s|/?>)", regex.MULTILINE)
 _MODULE_LINE = regex.compile(r"^(?:import|export)\s", regex.MULTILINE)
-_FENCED = regex.compile(r"^[ \t]*(```+|~~~+)(?:[\s\S]*?^[ \t]*\1|[\s\S]*)", regex.MULTILINE)
 
 
 def is_mdx(text: str) -> bool:
     """Docusaurus reads .md files as MDX too, so the content has to tell."""
-    text = _FENCED.sub("", text)
+    text = without_fenced_code(text)
     starts = (line.start() for line in _MODULE_LINE.finditer(text))
     return bool(_COMPONENT.search(text)) or any(MODULE_CODE.match(text, at) for at in starts)

@@ -29,10 +29,11 @@ def parser() -> MarkdownIt:
 
 
 def _hide_bars(state: StateCore) -> None:
-    if "|" in state.src and _INNER_BAR not in state.src:
+    state.env["hides_bars"] = "|" in state.src and _INNER_BAR not in state.src
+    if state.env["hides_bars"]:
         state.src = _HOLDS_BAR.sub(lambda match: match[0].replace("|", _INNER_BAR), state.src)
 
 
 def _show_bars(state: StateCore) -> None:
-    for token in state.tokens:
+    for token in state.tokens if state.env["hides_bars"] else ():
         token.content = token.content.replace(_INNER_BAR, "|")

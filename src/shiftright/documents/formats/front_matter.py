@@ -1,4 +1,4 @@
-"""The settings at the top of a Markdown page, in YAML or TOML. A few of them are prose."""
+"""The settings at the top of a page, in YAML or TOML. A few of them are prose."""
 
 import json
 import re

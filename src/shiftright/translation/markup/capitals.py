@@ -1,0 +1,35 @@
+"""Words in capitals within a sentence, as in "I said DO NOT TOUCH it", are like a tag pair."""
+
+from collections.abc import Callable
+
+import regex
+
+from shiftright.translation.passages import Mark, Part, Passage, Role, tidied
+
+OPENING, CLOSING = Mark("", Role.OPEN, "capitals"), Mark("", Role.CLOSE, "capitals")
+# Fewer words are mostly abbreviations or keywords, which stay as they are.
+_RUN = regex.compile(r"\b\p{Lu}{2,}+(?:['’]\p{Lu}+)?(?:,? \p{Lu}++(?:['’]\p{Lu}+)?){2,30}\b")
+
+
+def with_capitals_paired(sentence: Passage, count_tokens: Callable[[str], int]) -> list[Part]:
+    """Only words that the model knows better in small letters count."""
+    parts: list[Part] = []
+    for part in sentence:
+        position = 0
+        for run in _RUN.finditer(part) if isinstance(part, str) else ():
+            if count_tokens(run[0].lower()) < count_tokens(run[0]):
+                parts += [run.string[position : run.start()], OPENING, run[0], CLOSING]
+                position = run.end()
+        parts.append(part[position:] if isinstance(part, str) else part)
+    return tidied(parts)
+
+
+def with_capitals_restored(translation: Passage, upper: Callable[[str], str]) -> list[Part]:
+    parts: list[Part] = []
+    is_inside = False
+    for part in translation:
+        if part in (OPENING, CLOSING):
+            is_inside = part == OPENING
+        else:
+            parts.append(upper(part) if is_inside and isinstance(part, str) else part)
+    return tidied(parts)
