@@ -10,8 +10,7 @@ from shiftright.documents.formats.markdown.block_rules import add_block_rules
 from shiftright.documents.formats.markdown.inline_rules import add_inline_rules
 
 MAX_NESTING = 100
-# Takes the place of each | that ends no table cell, so that a cell's content is its source.
-_INNER_BAR = "\ufdd0"
+_SPARE_CODES = range(0x10FFFF, 0xFFFF, -1)  # from the private ones down
 _HOLDS_BAR = re.compile(r"\\\||(?<!`)(`+)(?!`)[^\n]{1,300}?(?<!`)\1(?!`)")
 
 
@@ -29,11 +28,13 @@ def parser() -> MarkdownIt:
 
 
 def _hide_bars(state: StateCore) -> None:
-    state.env["hides_bars"] = "|" in state.src and _INNER_BAR not in state.src
-    if state.env["hides_bars"]:
-        state.src = _HOLDS_BAR.sub(lambda match: match[0].replace("|", _INNER_BAR), state.src)
+    """Hides each | that ends no table cell, so that a cell's content is its source."""
+    used = set(state.src)
+    unused = next((chr(code) for code in _SPARE_CODES if chr(code) not in used), "\ufdd0")
+    state.env["bar"] = unused
+    state.src = _HOLDS_BAR.sub(lambda match: match[0].replace("|", unused), state.src)
 
 
 def _show_bars(state: StateCore) -> None:
-    for token in state.tokens if state.env["hides_bars"] else ():
-        token.content = token.content.replace(_INNER_BAR, "|")
+    for token in state.tokens:
+        token.content = token.content.replace(state.env["bar"], "|")
