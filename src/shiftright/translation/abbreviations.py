@@ -5,7 +5,7 @@ import regex
 # They lead on to the next word.
 _LEADING = {
     "": "approx ca cf incl excl vs e.g i.e dr prof tel vol resp",
-    "en": "appr esp est figs mr mrs viz",
+    "en": "appr esp figs mr mrs viz",
     "de": "abb abs bspw bzgl bzw evtl exkl gem ggf inkl lt max min mind nr sog vgl z.b zzgl",
     "fr": "av env ex mlle mm mme",
     "es": "aprox avda dra máx mín núm pág sr sra srta",
@@ -17,7 +17,7 @@ _LEADING = {
     "hi": "डॉ प्रो श्री",
 }
 # These can also end a sentence, as they do before a capitalised word.
-_EITHER = "avg dept ext fig max min ms qty ref wt".split()  # noqa: SIM905
+_EITHER = "avg dept est ext fig max min ms qty ref wt".split()  # noqa: SIM905
 # These write "the 2nd" as "2."
 _DOTTED_ORDINALS = "bs cs da de et fi hr hu is lv no pl sk sl sr tr".split()  # noqa: SIM905
 _LAST_WORD = regex.compile(r"(?<![\w.'’])([\w.]+)\.\s+$")

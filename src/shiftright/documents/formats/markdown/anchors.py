@@ -17,27 +17,28 @@ from shiftright.documents.formats.markdown.inline import is_attribute_list
 from shiftright.documents.sites import Site
 from shiftright.translation.passages import Mark, Passage, Role, joined
 
-_OWN_ANCHOR = re.compile(r"\{[^{}]*#[^{}]*\}\s*$|\[\[[^\]]+\]\]\s*$")
+_OWN_ANCHOR = re.compile(r"\{[^{}]*(?:#|\bid=)[^{}]*\}\s*$|\[\[[^\]]+\]\]\s*$")
 
 
 class OldAnchors(NamedTuple):
     links: Sequence[str] = ()  # to be written as <a id="...">
-    attribute: str = ""  # such as { #name }
+    name: str = ""  # to be written in an attribute list
+    spelling: str = "{{#{}}}"  # of that list
 
     def added_to(self, heading: Passage) -> Passage:
         """After its words, and before any attributes of its own, which must come last."""
         parts = list(heading)
         words = "".join(part for part in parts if isinstance(part, str)).strip()
-        names = {*self.links, self.attribute.strip("{ #}")} - {""}
+        names = {*self.links, self.name} - {""}
         if names <= {_github_slug(words), _python_slug(words)}:
             return heading  # its new words still give them
         links = Mark("".join(f'<a id="{name}"></a>' for name in self.links), Role.HIDDEN)
-        attributes = self.attribute
+        attributes = self.spelling.format(self.name) if self.name else ""
         if len(parts) > 1:
             space, last = parts[-2:]
             if is_attribute_list(last) and isinstance(space, str) and space.endswith(" "):
                 parts[-2:], own = [space.rstrip()], joined([last])
-                attributes = attributes.removesuffix("}") + own.lstrip("{: ") if attributes else own
+                attributes = f"{attributes.rstrip(' }')} {own.lstrip('{: ')}" if attributes else own
         return (
             [*parts, links, " ", Mark(attributes, Role.HIDDEN)] if attributes else [*parts, links]
         )
@@ -64,11 +65,12 @@ class Anchors:
         if self._is_mdx:  # Docusaurus gives a title no anchor, and would show one in its menus
             return OldAnchors([name for name in names if not is_title or self._is_linked(name)])
         if self._site.generator == "hugo" and github:  # it drops HTML unless told otherwise
-            return OldAnchors(attribute=f"{{#{github}}}")
+            return OldAnchors(name=github)
         # MkDocs' blog finds no other kind of anchor, but would put a title's into the address.
         if self._site.generator == "mkdocs" and python and not is_title:
             links = [github] if github != python and self._is_linked(github) else []
-            return OldAnchors(links, f"{{ #{python} }}")
+            is_like_an_issue = python[0].isdigit()  # an extension would make a link of #12
+            return OldAnchors(links, python, '{{ id="{}" }}' if is_like_an_issue else "{{ #{} }}")
         return OldAnchors(names)
 
     def of_tab(self, tokens: Sequence[Token]) -> OldAnchors:

@@ -142,7 +142,10 @@ def _loose_reference(state: StateInline, silent: bool) -> bool:
         return False
     label, defined = state.src[state.pos : label_end].partition("[")[2], state.env.get("references")
     name = _REFERENCE.match(state.src, label_end + 1, state.posMax)
-    if name and (not name[1] or normalizeReference(name[2]) in (defined or ())):
+    is_name = (
+        name and defined and (normalizeReference(name[2]) in defined or _NAME.fullmatch(name[2]))
+    )
+    if name and (is_name or not name[1]):
         return _push_link(state, label_end, _link_end(label, f"][{name[2]}]"), name.end())
     if normalizeReference(label) in (defined or ()):  # before a footnote, CommonMark sees no link
         return _push_link(state, label_end, _link_end(label, "]"), label_end + 1)
