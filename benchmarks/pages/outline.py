@@ -7,7 +7,7 @@ from tree import HEADINGS, UNSEEN, Node, Page
 
 TEXT_ATTRIBUTES = {
     *("abbr", "alt", "label", "placeholder", "title", "aria-description", "aria-label"),
-    *("aria-placeholder", "aria-roledescription", "aria-valuetext"),
+    *("aria-placeholder", "aria-roledescription", "aria-valuetext", "summary"),
 }
 LANGUAGE_ATTRIBUTES = {"lang", "xml:lang", "dir"}
 WRITTEN_ID = re.compile(r"""^\s*#+ .*\{[^}\n]*#([^\s}]+)|<h[1-6]\b[^>]*\bid=["']([^"']+)""", re.M)
@@ -101,9 +101,7 @@ class Outliner:
         for child in node.children:
             if isinstance(child, str):
                 run.append(child)
-            elif declares_charset(child) or (
-                node.tag in (*HEADINGS, "label") and self.is_added_anchor(child)
-            ):
+            elif declares_charset(child) or (node.tag in HEADINGS and self.is_added_anchor(child)):
                 continue
             elif child.is_block():
                 parts += self.run(run, node, translate)
@@ -134,6 +132,8 @@ class Outliner:
                 text += child
                 if not translate and child.strip():
                     inline.append(f'translate="no": {" ".join(child.split())}')
+                continue
+            if parent.tag == "label" and self.is_added_anchor(child):  # that of a tab
                 continue
             translate_child = child.translates(translate)
             label = self.label(child, parent, translate_child)

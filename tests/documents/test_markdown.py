@@ -122,6 +122,19 @@ def test_a_page_of_an_unknown_site_keeps_githubs_anchors_too():
     assert re.findall('<a id="(.*?)">', translation) == names
 
 
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ('## Go { id="a" }\n## 12 cats { .b }', '## Gp { id="a" }\n## 12 dbut { id="12-cats" .b }'),
+        ("## Go {anchor=false}\n\n{{< a >}}", "## Gp {#go anchor=false}\n\n{{< a >}}"),
+        ("See [`it`]\n[site.url] now\n\n[a]: b", "Sff [`it`][site.url] opx\n\n[a]: b"),
+    ],
+)
+def test_a_headings_own_attributes_and_a_links_name_stay(page, expected):
+    button = "\n\n[1](a){ .button }" if "id=" in page else ""
+    assert translate(page + button, shifted) == expected + button
+
+
 def test_a_heading_whose_anchor_does_not_change_gets_none():
     assert translate("# Set up") == "# SET UP"
 
