@@ -223,17 +223,18 @@ def test_terms_that_cannot_fit_are_named():
     assert {"w9 w10 w11 w12", "unspellable"} <= set(result.missing_words)
 
 
-def test_the_rows_per_step_do_not_grow_with_the_number_of_terms():
+@pytest.mark.parametrize(("beams", "rows"), [(2, 8), (8, 32), (30, 60)])
+@pytest.mark.parametrize("terms", [[[10]], [[token] for token in range(10, 30)]])
+def test_the_rows_per_step_do_not_grow_with_the_number_of_terms(terms, beams, rows):
     lengths = Counter()
 
     def count(token_ids, scores):
         lengths[len(token_ids)] += 1
         return scores
 
-    terms = [[token] for token in range(10, 30)]
-    options = {"num_beams": 4, "max_new_tokens": 25, "logits_callback": count}
+    options = {"num_beams": beams, "max_new_tokens": 25, "logits_callback": count}
     assert not tiny("t5").generate(TEXT, force_words_ids=terms, **options).missing_words
-    assert max(lengths.values()) == 4
+    assert beams < max(lengths.values()) <= rows
 
 
 @pytest.mark.parametrize("layout", ["marian", "qwen2", "llama2"])

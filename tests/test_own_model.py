@@ -81,8 +81,78 @@ def test_a_wide_search_for_terms_equals_exhaustive_search(table):
         (list(t) for t in product(range(4), repeat=4) if (1, 2) in pairs(t) and 3 in t),
         key=lambda tokens: total(model, tokens),
     )
-    # With an end token, a beam that would rather end is dropped, so the best may be missed.
+    # By default it stops once only padding could improve the score, so the best may be missed.
     assert decode(model, eos_token_id=END, **options).token_ids in best
+
+
+def holds(tokens, term):
+    return any(list(tokens[at : at + len(term)]) == term for at in range(len(tokens)))
+
+
+@pytest.mark.parametrize("penalty", [1, 0, -0.5])
+@pytest.mark.parametrize(
+    "terms", [[[1]], [[1, 2, 3]], [[1, 1, 2]], [[1, 2], [3]], [[1, 2], [2, 3]], [[1, 2], [1]]]
+)
+@given(tables)
+def test_a_search_for_terms_that_never_stops_early_equals_exhaustive_search(terms, penalty, table):
+    model = model_of(table)
+    best = ranked(model, lambda tokens: all(holds(tokens, term) for term in terms))
+    best.sort(key=lambda tokens: -total(model, tokens) / len(tokens) ** penalty)
+    wide = {"num_beams": 200, "num_return_sequences": 3, "max_new_tokens": 4, "eos_token_id": END}
+    result = decode(
+        model, force_words_ids=terms, early_stopping="never", length_penalty=penalty, **wide
+    )
+    assert [one.token_ids for one in [result, *result.alternatives]] == best[:3]
+
+
+def model_of_sentences(chances, vocabulary=40):
+    """Says each sentence with its chance. Once off them all, it babbles in the ids from 10."""
+
+    def model(tokens):
+        weights = np.zeros(vocabulary)
+        for sentence, chance in chances.items():
+            if list(sentence[: len(tokens)]) == tokens and len(sentence) > len(tokens):
+                weights[sentence[len(tokens)]] += chance
+        if not weights.any():
+            weights[10:] = 1
+        return np.log(weights / weights.sum() + 1e-12)
+
+    return model
+
+
+@pytest.mark.parametrize("term", [(1,), (1, 2, 3), (1, 2, 3, 4, 5, 6)])
+def test_an_unlikely_opening_survives_until_the_term_that_suits_it(term):
+    fitting = (7, 8, *term, 9, END)
+    others = {(opening, 8, 9, 9, END): 1 for opening in range(20, 32)}
+    model = model_of_sentences({fitting: 0.1, **others})
+    result = decode(model, force_words_ids=[term], eos_token_id=END, max_new_tokens=30)
+    assert tuple(result.token_ids) == fitting
+
+
+def test_a_cheap_term_does_not_crowd_out_a_costly_one():
+    cheap, costly = 1, 2
+    fitting = (costly, 5, 6, cheap, END)
+    others = {(cheap, second, 6, 7, END): 1 for second in range(10, 40)}
+    model = model_of_sentences({fitting: 1e-3, **others})
+    result = decode(model, force_words_ids=[[cheap], [costly]], eos_token_id=END, max_new_tokens=9)
+    assert tuple(result.token_ids) == fitting
+
+
+def test_one_short_text_does_not_end_the_search_for_terms():
+    term = 1
+    fitting = (4, 5, 6, 7, term, 8, 9, END)
+    model = model_of_sentences({(2, 3, 3, END): 1, (term, END): 1e-6, fitting: 0.1})
+    result = decode(model, force_words_ids=[[term]], eos_token_id=END, max_new_tokens=30)
+    assert tuple(result.token_ids) == fitting
+
+
+def test_padding_does_not_win_by_thinning_out_the_cost_of_a_term():
+    term = 1
+    plain, padded = (2, term, 3, 4, 5, END), (2, term, 3, 4, 5, 6, END)
+    model = model_of_sentences({(2, 7, 3, 4, 5, END): 1, plain: 7e-6, padded: 3e-6})
+    options = {"force_words_ids": [[term]], "eos_token_id": END, "max_new_tokens": 7}
+    assert tuple(decode(model, **options).token_ids) == plain
+    assert tuple(decode(model, early_stopping="never", **options).token_ids) == padded
 
 
 def test_a_loop_does_not_win_by_putting_a_term_off():

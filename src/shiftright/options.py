@@ -24,7 +24,7 @@ from shiftright.option_kinds import (
 
 MAX_BEAMS = 256
 MAX_LENGTH = 10_000_000
-BEAMS_FOR_TERMS = 8  # hypotheses with and without the terms share the beam
+BEAMS_FOR_TERMS = 8  # a term may suit only an opening that a narrow beam would drop
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,13 @@ def test_a_required_term_lands_in_its_natural_place(terms, place):
     assert "Telefon" not in text
 
 
+def test_a_phrase_gets_the_opening_that_suits_it():
+    model, source = published(T5), "They opened the window because it was hot."
+    expected, terms = "Sie öffneten das große Fenster, weil es heiß war.", ["das große Fenster"]
+    assert model.generate(source, source="en", target="de", force_words=terms).text == expected
+    assert model.translate(source, "en", "de", force_words=terms) == expected
+
+
 def test_a_term_that_the_model_cannot_spell_is_reported():
     terms = ["Öl", "Handy"]
     assert fast(T5).generate(TO_GERMAN + PHONE, force_words=terms).missing_words == ["Öl"]

@@ -10,7 +10,7 @@ from shiftright.search.in_python import in_python
 from shiftright.search.rules import Rules
 from shiftright.search.sample import sample
 from shiftright.search.strategy import Search
-from shiftright.search.terms import TermBeams
+from shiftright.search.terms import TermBeams, incomplete_width
 
 # Sees a strategy's own queries and its beams, and passes them on.
 Watch = Callable[[Search, Rules, Sequence[Beams]], Search]
@@ -28,6 +28,8 @@ def new_search(rules: Rules, vocabulary: int, seed: int, watch: Watch | None = N
 def rows_per_step(options: Options) -> int:
     if options.return_alternatives:
         return options.num_beams * options.num_return_sequences
+    if options.force_words or options.force_words_ids:
+        return options.num_beams + incomplete_width(options.num_beams)
     return max(options.num_beams, options.num_return_sequences)
 
 

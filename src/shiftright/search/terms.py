@@ -1,9 +1,13 @@
 """Beam search whose output must contain given terms, after Post and Vilar (2018).
 
-Hypotheses are put in banks by how many of the terms' tokens they hold, and the banks share one
-beam. So the model computes the same number of rows however many terms there are.
+Hypotheses that hold all the terms fill one beam. Those that still lack some fill a second, wider
+one, because the opening that suits a term may look poor until the term arrives. A term is often
+improbable, so totals alone would favour whoever puts it off. The second beam is therefore ranked
+by total plus an estimate of what the missing terms will cost. Neither grows with the terms.
 """
 
+import heapq
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,7 +22,14 @@ from shiftright.search.hypothesis import Hypothesis
 from shiftright.search.rules import Rules
 from shiftright.search.strategy import Outcome
 
-_SLACK = 1.25
+_SLACK = 1.25  # how much longer than expected a text may turn out
+_DISCOUNT = 0.75  # on a term's lowest cost so far, since its best place may be still to come
+_TERMS_TRIED = 8  # per row and step, which bounds the work when there are hundreds
+
+
+def incomplete_width(num_beams: int) -> int:
+    """How many hypotheses that lack a term are kept, beside `num_beams` that hold them all."""
+    return max(num_beams, min(3 * num_beams, 24))
 
 
 class Progress(NamedTuple):
@@ -43,71 +54,104 @@ class Progress(NamedTuple):
         return sum(len(terms[i]) for i in self.missing) - len(self.begun)
 
 
+class TermCosts:
+    """The best log-probability that each token of each term has had so far, in any hypothesis."""
+
+    def __init__(self, terms: Sequence[Tokens]) -> None:
+        self._terms = terms
+        self._best: list[dict[int, float]] = [{} for _ in terms]  # by position in the term
+
+    def observe(self, progress: Progress, scores: Scores) -> None:
+        """`scores` are those of the token after a hypothesis with this progress."""
+        count = len(progress.begun)
+        for index in progress.missing:
+            term, best = self._terms[index], self._best[index]
+            for position in {0, count} if term[:count] == progress.begun else {0}:
+                score = float(scores[term[position]])
+                if score > best.get(position, -np.inf):
+                    best[position] = score
+
+    def to_come(self, progress: Progress) -> float:
+        """What the tokens still to be written would add to a total, at their best."""
+        count = len(progress.begun)
+        whole = sum(sum(self._best[index].values()) for index in progress.missing)
+        written = [
+            sum(self._best[index].get(position, 0) for position in range(count))
+            for index in progress.missing
+            if self._terms[index][:count] == progress.begun
+        ]
+        return whole - min(written, default=0)
+
+
+class Candidate(NamedTuple):
+    row: int  # of its parent
+    beam: Hypothesis
+    progress: Progress
+    tokens_to_go: int
+    estimate: float  # of its total once it holds every term
+
+
 class TermBeams(DenseBeams):
     """An empty term stands for one that the vocabulary cannot spell. It is always missing."""
 
     def __init__(self, rules: Rules, vocabulary: int) -> None:
         super().__init__(rules, vocabulary)
         self._terms = rules.terms
-        self._progress = [Progress(frozenset(i for i, term in enumerate(self._terms) if term))]
+        self._costs = TermCosts(self._terms)
+        self._incomplete_width = incomplete_width(self.width)
+        self._start = Progress(frozenset(i for i, term in enumerate(self._terms) if term))
+        self._progress = [self._start]
         self._missing: dict[Hypothesis, frozenset[int]] = {}  # of the finished
+        self._stops_early = rules.options.early_stopping != "never"
+        self._natural_ends = 0
+        self._best_would_end = False
         self._last_step = rules.max_steps  # worth taking once a hypothesis is complete
 
     def choose(self, scores: Scores, logprobs: Scores) -> Answer:
-        constraints, ends = self.rules.constraints, list(self.rules.end_tokens)
-        pairs: set[tuple[int, int]] = set()
-        out_of_words = []
+        ends = list(self.rules.end_tokens)
+        would_end = []
         for row, progress in enumerate(self._progress):
-            if (
-                progress.just_met - constraints.open_terms
-                and constraints.may_follow_term is not None
-            ):
-                extends_term = ~constraints.may_follow_term
-                extends_term[list(progress.wanted(self._terms))] &= not progress.begun
-                scores[row, extends_term] = -np.inf
+            self._keep_words_whole(progress, scores[row])
+            self._costs.observe(progress, scores[row])
+            would_end.append(scores[row].argmax() in ends)
             if progress.missing:
-                if scores[row].argmax() in ends:
-                    out_of_words.append(row)
                 scores[row, ends] = -np.inf
             scores[row] += self.running[row].total
-        if out_of_words[:1] == [0]:
-            # Far past the text's natural end, only loops still improve their average score.
-            length = len(self.running[0].tokens) + sum(map(len, self._terms))
-            self._last_step = min(self._last_step, round(_SLACK * length))
-        # A beam that would end here could only tack its terms on, so it makes way for others.
-        if len(out_of_words) < len(self.running):
-            scores[out_of_words] = -np.inf
-        for row, progress in enumerate(self._progress):
-            tokens = {int(scores[row].argmax()), *progress.wanted(self._terms)}
-            pairs |= {(row, token) for token in tokens if scores[row, token] > -np.inf}
-        pairs |= {
-            (row, token) for _, row, token, _ in best_candidates(scores, logprobs, self.limit)
-        }
-        candidates = [(float(scores[p]), *p, float(logprobs[p])) for p in sorted(pairs)]
+        self._note_natural_ends(would_end)
+        candidates = [
+            (float(scores[pair]), *pair, float(logprobs[pair]))
+            for pair in sorted(self._pairs_to_weigh(scores))
+            if scores[pair] > -np.inf
+        ]
         return sorted(candidates, key=lambda candidate: -candidate[0])
 
     def advance(self, candidates: Answer, length: int) -> list[int]:
         going_on = []
-        bank_sizes: Counter[int] = Counter()
+        result = self._result_so_far()
+        cost = self._costs.to_come(self._start) if self._stops_early else 0
+        ranks: Counter[int] = Counter()  # among those with as many tokens to go
         for total, row, token, logprob in candidates:
             beam = Hypothesis(self.running[row], token, logprob, total)
             progress = self._progress[row].after(token, self._terms)
-            bank = progress.tokens_to_go(self._terms)
+            to_go = progress.tokens_to_go(self._terms)
             if length < self.rules.max_steps and not self.rules.ends(beam):
-                going_on.append((bank_sizes[bank], bank, row, beam, progress))
-            elif bank_sizes[bank] < self.width:
+                estimate = total + _DISCOUNT * self._costs.to_come(progress)
+                candidate = Candidate(row, beam, progress, to_go, estimate)
+                if result is None or self._could_beat(result, candidate, length, cost):
+                    going_on.append(candidate)
+            elif ranks[to_go] < self.width and (
+                result is None or self._beats(result, total, length, cost)
+            ):
                 self._finish(beam, length, progress.missing)
-            bank_sizes[bank] += 1
+            ranks[to_go] += 1
 
-        # The best of the foremost bank, then each bank's best, then each one's second, and so on.
-        foremost = min(going_on, key=lambda entry: entry[1], default=None)
-        going_on.sort(key=lambda entry: (entry is not foremost, entry[0]))
-        kept = sorted(going_on[: self.width], key=lambda entry: -entry[3].total)
-        self.running = [beam for _, _, _, beam, _ in kept]
-        self._progress = [progress for *_, progress in kept]
-        if self.running and self._is_over(length):
-            self.running, kept = [], []
-        return [row for _, _, row, _, _ in kept]
+        complete = [one for one in going_on if not one.progress.missing]
+        incomplete = [one for one in going_on if one.progress.missing]
+        kept = complete[: self.width] + self._best_incomplete(incomplete, length)
+        kept.sort(key=lambda one: -one.beam.total)
+        self.running = [one.beam for one in kept]
+        self._progress = [one.progress for one in kept]
+        return [one.row for one in kept]
 
     def outcomes(self) -> list[Outcome]:
         unspellable = {i for i, term in enumerate(self._terms) if not term}
@@ -124,11 +168,84 @@ class TermBeams(DenseBeams):
         pool.sort(key=lambda entry: (len(self._missing[entry[1]]), -entry[0]))
         self.finished = pool[: self.width]
 
-    def _is_over(self, length: int) -> bool:
-        """Early finishers often forced their terms, so a full pool alone never ends the search."""
+    def _keep_words_whole(self, progress: Progress, scores: Scores) -> None:
+        """Bans the tokens that would make a longer word of a term that has just ended."""
+        constraints = self.rules.constraints
+        if progress.just_met - constraints.open_terms and constraints.may_follow_term is not None:
+            extends_term = ~constraints.may_follow_term
+            extends_term[list(progress.wanted(self._terms))] &= not progress.begun
+            scores[extends_term] = -np.inf
+
+    def _note_natural_ends(self, would_end: Sequence[bool]) -> None:
+        """Past the text's natural end and room for the terms, only padding improves a score.
+
+        One hypothesis may be unusually short, so the limit is loose until a beam's worth agree.
+        """
+        self._natural_ends += sum(would_end[: self.width])
+        self._best_would_end |= would_end[0]
+        if self._best_would_end:
+            slack = _SLACK if self._natural_ends >= self.width else 2
+            length = len(self.running[0].tokens) + sum(map(len, self._terms))
+            self._last_step = min(self._last_step, round(slack * length))
+
+    def _pairs_to_weigh(self, totals: Scores) -> set[tuple[int, int]]:
+        """Rows and tokens: the best for each beam, and each row's ways on with a term."""
+        pairs: set[tuple[int, int]] = set()
+        for row, progress in enumerate(self._progress):
+            wanted = progress.wanted(self._terms)
+            beginnings = {self._terms[index][0] for index in progress.missing} - wanted
+            tokens = [int(totals[row].argmax())]
+            for choices in wanted, beginnings:
+                tokens += heapq.nlargest(_TERMS_TRIED, sorted(choices), key=totals[row].item)
+            pairs.update((row, token) for token in tokens)
+
+        per_beam = self.limit // self.width
+        for lacks_terms, width in (False, self.width), (True, self._incomplete_width):
+            rows = [row for row, p in enumerate(self._progress) if bool(p.missing) == lacks_terms]
+            # Most tokens break off a term that was begun, so all of it is still to come.
+            to_come = [self._costs.to_come(Progress(self._progress[row].missing)) for row in rows]
+            estimates = totals[rows] + _DISCOUNT * np.array(to_come)[:, None]
+            best = best_candidates(estimates, estimates, per_beam * width)
+            pairs.update((rows[index], token) for _, index, token, _ in best)
+        return pairs
+
+    def _result_so_far(self) -> Hypothesis | None:
+        """The worst of those that would be returned, once there are enough with every term."""
         wanted = self.rules.options.num_return_sequences
-        complete = [score for score, beam in self.finished if not self._missing[beam]]
-        best_running = self.rules.score(self.running[0].total, length)
-        return len(complete) >= wanted and (
-            best_running <= complete[wanted - 1] or length >= self._last_step
-        )
+        complete = [beam for _, beam in self.finished if not self._missing[beam]]
+        return complete[wanted - 1] if len(complete) >= wanted else None
+
+    def _beats(self, result: Hypothesis, total: float, length: int, cost: float) -> bool:
+        """A score is an average, so needless tokens raise it by thinning out the terms' cost.
+
+        That cost, which every result has to pay, is therefore left out on both sides.
+        """
+        score = self.rules.score
+        return score(total - cost, length) > score(result.total - cost, len(result.tokens))
+
+    def _could_beat(
+        self, result: Hypothesis, candidate: Candidate, length: int, cost: float
+    ) -> bool:
+        """Whether it would if the rest of it were certain, and as long as can be expected."""
+        longest = self.rules.max_steps
+        if self._stops_early:
+            if length >= self._last_step:
+                return False
+            longest = math.ceil(_SLACK * (length + candidate.tokens_to_go))
+        if self.rules.options.length_penalty > 0:
+            length = longest
+        # It may yet find a place where its missing terms cost nothing.
+        cost = 0 if candidate.progress.missing else cost
+        return self._beats(result, candidate.beam.total, length, cost)
+
+    def _best_incomplete(self, candidates: list[Candidate], length: int) -> list[Candidate]:
+        """By their estimates, but estimates are rough, so the best at each stage goes first."""
+        steps_left = self.rules.max_steps - length
+        ranked = sorted(candidates, key=lambda one: (one.tokens_to_go > steps_left, -one.estimate))
+        stages: dict[tuple[frozenset[int], Tokens], Candidate] = {}
+        for one in ranked:
+            stages.setdefault((one.progress.missing, one.progress.begun), one)
+        leaders = list(stages.values())[: self._incomplete_width // 2]
+        # Keeping the one with the fewest tokens to go ensures that some hypothesis gets there.
+        foremost = heapq.nsmallest(1, ranked, key=lambda one: one.tokens_to_go)
+        return list(dict.fromkeys(foremost + leaders + ranked))[: self._incomplete_width]
