@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftright.errors import ShiftrightError
+from shiftright.training.files import LENGTHS_FILE, TOKENS_FILE
 
 Example = tuple[list[int], list[int]]  # the source's ids, and the labels
 
-_TOKENS, _LENGTHS = "tokens.int32", "lengths.int32"
 _ID_BYTES = 4
 _COUNTED_BATCHES = 300
 
 
 def write_corpus(examples: Iterable[Example], folder: Path) -> int:
     count = 0
-    with (folder / _TOKENS).open("wb") as tokens, (folder / _LENGTHS).open("wb") as lengths:
+    with (folder / TOKENS_FILE).open("wb") as tokens, (folder / LENGTHS_FILE).open("wb") as lengths:
         for source, target in examples:
             tokens.write(array("i", source + target))
             lengths.write(array("i", [len(source), len(target)]))
@@ -34,10 +34,10 @@ class Corpus:
     """A batch depends only on the seed and its number, so a run can resume anywhere."""
 
     def __init__(self, folder: Path, batch_tokens: int, seed: int) -> None:
-        self._path = folder / _TOKENS
+        self._path = folder / TOKENS_FILE
         self._seed = seed
         try:
-            self._lengths = np.fromfile(folder / _LENGTHS, np.int32).reshape(-1, 2)
+            self._lengths = np.fromfile(folder / LENGTHS_FILE, np.int32).reshape(-1, 2)
             if self._lengths.sum() * _ID_BYTES != self._path.stat().st_size:
                 raise ValueError("its files do not match")
         except (OSError, ValueError) as error:

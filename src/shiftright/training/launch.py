@@ -48,6 +48,7 @@ def launch(
             if processes.is_first:
                 stack.enter_context(output.locked())
                 if resume and output.state.exists():
+                    output.check_resumable()
                     check_same_inputs(read_state(output.state)[0], inputs)
                 else:
                     _start(output, inputs, settings, overwrite, display)

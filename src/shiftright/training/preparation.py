@@ -16,7 +16,7 @@ from shiftright.errors import ShiftrightError
 from shiftright.spec import ModelSpec
 from shiftright.training.corpus import Example, write_corpus
 from shiftright.training.direction import Direction, find_direction, task_name
-from shiftright.training.output import CANDIDATE
+from shiftright.training.files import CANDIDATE, SPOOL_FILE, VALIDATION_FILE
 from shiftright.training.pairs import Pair, PairFiles
 from shiftright.training.pretrained import copy_model
 from shiftright.training.recipe import Recipe
@@ -24,7 +24,6 @@ from shiftright.training.scratch import write_new_model
 from shiftright.training.state import State, write_state
 from shiftright.training.vocabulary import learn_vocabulary
 
-VALIDATION_FILE = "validation.jsonl"
 _VOCABULARY_PAIRS = 500_000  # spread evenly over the corpus
 _MOST_CHARACTERS_PER_TOKEN = 64
 
@@ -49,7 +48,7 @@ def prepare(
     say: Callable[[str], None],
 ) -> None:
     assert inputs.training is not None
-    model, spool, dropped = folder / CANDIDATE, folder / "pairs.jsonl", Counter[str]()
+    model, spool, dropped = folder / CANDIDATE, folder / SPOOL_FILE, Counter[str]()
     if pretrained:
         copy_model(pretrained, model, recipe.dropout, inputs.languages)
         find_direction(open_checkpoint(model), *inputs.languages)  # fails before the long read

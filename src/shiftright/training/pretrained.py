@@ -11,8 +11,8 @@ from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.checkpoint.saving import write_json
 from shiftright.errors import ShiftrightError
 from shiftright.training.direction import tasks_with_pair
+from shiftright.training.files import DESCRIPTION_FILES
 from shiftright.training.network import Network
-from shiftright.training.output import DESCRIPTION_FILES
 
 
 def copy_model(

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from shiftright.checkpoint.saving import write_tensors
 from shiftright.errors import ShiftrightError
+from shiftright.training.files import STATE_FILE
 from shiftright.training.recipe import Recipe
 from shiftright.training.results import Validation
 
 FORMAT_VERSION = 1
-STATE_FILE = "state.safetensors"
 
 
 @dataclass

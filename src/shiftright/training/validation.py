@@ -11,9 +11,10 @@ from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.model import load
 from shiftright.training.direction import Direction
 from shiftright.training.evaluation import bleu_tokenizer
+from shiftright.training.files import VALIDATION_FILE
 from shiftright.training.network import Network
 from shiftright.training.output import Output
-from shiftright.training.preparation import VALIDATION_FILE, fitting, read_spool
+from shiftright.training.preparation import fitting, read_spool
 from shiftright.training.results import Validation
 from shiftright.training.state import State
 

@@ -1,0 +1,115 @@
+"""The files that training writes, and how to tell them from someone else's of the same name."""
+
+import filecmp
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from shiftright import families
+from shiftright.checkpoint.folder import read_json
+from shiftright.checkpoint.saving import WEIGHTS_FILE
+from shiftright.checkpoint.tensors import Tensors
+from shiftright.errors import ShiftrightError
+
+# Everything of a model but its weights.
+DESCRIPTION_FILES = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.json",
+    "target_vocab.json",
+    "merges.txt",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "source.spm",
+    "target.spm",
+)
+MODEL_FILES = (WEIGHTS_FILE, *DESCRIPTION_FILES)
+# Names that anything might have. A tokenizer uses each only together with one of the others.
+_COMPANIONS = {
+    "vocab.json": ("merges.txt", "source.spm", "sentencepiece.bpe.model"),
+    "target_vocab.json": ("target.spm",),
+    "merges.txt": ("vocab.json",),
+}
+
+# Within a run's state.
+CANDIDATE = "candidate"  # a whole model, with the weights last validated
+STATE_FILE = "state.safetensors"
+TOKENS_FILE = "tokens.int32"
+LENGTHS_FILE = "lengths.int32"
+VALIDATION_FILE = "validation.jsonl"
+SPOOL_FILE = "pairs.jsonl"
+_STATE_FILES = (STATE_FILE, TOKENS_FILE, LENGTHS_FILE, VALIDATION_FILE, SPOOL_FILE)
+# What a killed run may leave: our temporary files, and those of the safetensors library.
+_TEMPORARY = re.compile(r"\.shiftright-[0-9a-f-]+\.tmp|\.tmp[A-Za-z0-9]{6}")
+
+_LOGGED_TAGS = (b"training/tokens_per_second", b"validation/samples")
+_HEAD_BYTES = 1 << 16
+
+
+def is_state(folder: Path) -> bool:
+    """Goes by the layout, so that a run whose state is damaged can still be replaced."""
+    has_progress = (folder / STATE_FILE).is_file() or (folder / TOKENS_FILE).is_file()
+    return has_progress and (folder / CANDIDATE / "config.json").is_file()
+
+
+def strangers_in_state(folder: Path) -> Iterator[Path]:
+    """What no run wrote in a state's folder, which may be half made or half removed."""
+    if folder.is_symlink() or folder.is_file():
+        yield folder
+    elif folder.exists():
+        for path in folder.iterdir():
+            if path.name == CANDIDATE and path.is_dir():
+                yield from (file for file in path.iterdir() if not _is_among(file, MODEL_FILES))
+            elif not _is_among(path, _STATE_FILES):
+                yield path
+
+
+def files_of_model(folder: Path) -> set[str]:
+    """Empty unless the folder has the config of a known family, and weights that can be read."""
+    try:
+        families.describe(read_json(folder / "config.json"))
+        Tensors(folder)
+    except ShiftrightError:
+        return set()
+    names = {name for name in MODEL_FILES if (folder / name).is_file()}
+    return {
+        name for name in names if name not in _COMPANIONS or names.intersection(_COMPANIONS[name])
+    }
+
+
+def files_published(candidate: Path, folder: Path) -> set[str]:
+    """What was copied from a run's candidate, even if that is not yet or no longer a model."""
+    names = {
+        name
+        for name in DESCRIPTION_FILES
+        if (candidate / name).is_file()
+        and (folder / name).is_file()
+        and filecmp.cmp(candidate / name, folder / name, shallow=False)
+    }
+    # The weights cannot be compared: the folder has the best, and the candidate the latest.
+    return names | {WEIGHTS_FILE} if names and (folder / WEIGHTS_FILE).is_file() else names
+
+
+def is_event_log(path: Path) -> bool:
+    head = _head(path)
+    return any(tag in head for tag in _LOGGED_TAGS)
+
+
+def is_plot(path: Path) -> bool:
+    head = _head(path)
+    return head.startswith(b"\x89PNG") and b"Matplotlib" in head
+
+
+def _is_among(path: Path, names: tuple[str, ...]) -> bool:
+    return path.is_file() and (path.name in names or bool(_TEMPORARY.fullmatch(path.name)))
+
+
+def _head(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(_HEAD_BYTES)
