@@ -19,6 +19,7 @@ from shiftright.translation.passages import Range
 _SURE = -0.55  # an output that is likelier than this needs no second look
 # How much likelier the output is than it would be with no source.
 _PLAINLY_INVENTED, _PLAINLY_TRANSLATED = 1.0, 3.0
+_LEAST_GAIN = 2.0  # between those two, as a multiple of how surprising it is
 # How much more surprising it must typically become when a quarter of the source is left out.
 _LEAST_SUPPORT = 0.4  # as a share of how surprising it is
 _STRICT_SUPPORT = 0.6
@@ -36,8 +37,10 @@ def is_invented(
         return False
     (without_source,) = yield from score([framed(".")], candidate)
     gain = _gain(candidate, without_source)
-    if not _PLAINLY_INVENTED <= gain < _PLAINLY_TRANSLATED:
-        return gain < _PLAINLY_INVENTED
+    if gain >= _PLAINLY_TRANSLATED:
+        return False
+    if gain < max(_PLAINLY_INVENTED, _LEAST_GAIN * -candidate.mean_logprob):
+        return True
     reduced = yield from score(map(framed, _with_parts_left_out(source)), candidate)
     gains = [_gain(candidate, logprobs) for logprobs in reduced]
     least = _STRICT_SUPPORT if is_strict else _LEAST_SUPPORT
