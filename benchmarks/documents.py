@@ -101,16 +101,18 @@ def inventions(model: shiftright.Model, corpus: Corpus, data: Path) -> None:
 
 
 def speed(model: shiftright.Model, corpus: Corpus, data: Path) -> None:
-    """All lines, five times each way in alternation, because a machine's speed drifts."""
+    """All lines, nine times each way in alternation, because a machine's speed drifts."""
     seconds = {unprotected: [], protected: []}
     protected(model, corpus.english[:20])
-    for _ in range(5):
+    for _ in range(9):
         for translate, times in seconds.items():
             began = time.perf_counter()
             translate(model, corpus.english)
             times.append(time.perf_counter() - began)
     plain, safe = map(statistics.median, seconds.values())
-    print(f"Unprotected: {plain:.1f} s. Protected: {safe:.1f} s, {safe / plain:.3f} times.")
+    ratios = sorted(b / a for a, b in zip(*seconds.values(), strict=True))
+    print(f"Medians: {plain:.1f} s unprotected, {safe:.1f} s protected.")
+    print(f"Pair by pair: {ratios[4]:.3f} times as long ({ratios[0]:.2f} to {ratios[-1]:.2f}).")
 
 
 def scaling(model: None, corpus: Corpus, data: Path) -> None:

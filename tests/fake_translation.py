@@ -43,6 +43,7 @@ class FakeGenerator:
     task: Task = NO_TASK
     tokenizer: object = field(default_factory=_tokenizer)
     submitted: list = field(default_factory=list)
+    finished: set = field(default_factory=set)
     cancelled: list = field(default_factory=list)
 
     def count_tokens(self, sentence):
@@ -60,6 +61,12 @@ class FakeGenerator:
 
     def submit_scoring(self, source, token_ids, label):
         return [self.scorer(source, "".join(map(chr, token_ids)).strip())] * len(token_ids)
+
+    def is_over(self, job):
+        return not isinstance(job, str) or job in self.finished
+
+    def wait_for_some(self, jobs, count):
+        self.finished.update(jobs[:count])
 
     def logprobs(self, job):
         return job

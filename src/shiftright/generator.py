@@ -44,6 +44,16 @@ class Generator:
         self.scheduler.submit(job)
         return job
 
+    def is_over(self, job: Generation | Scoring) -> bool:
+        return job.is_over
+
+    def wait_for_some(self, jobs: Sequence[Generation | Scoring], count: int) -> None:
+        """Until at least so many of them are over."""
+        for job in jobs:
+            self.scheduler.wait(job, until=lambda: sum(one.done for one in jobs) >= count)
+            if not job.is_over:
+                return
+
     def logprobs(self, job: Scoring) -> list[float]:
         self.scheduler.wait(job)
         return job.logprobs

@@ -106,6 +106,11 @@ def test_an_output_that_needs_a_source_but_not_its_words_is_invented():
     assert record_of(BUS, lambda _: (BREAKFAST, -1.0), scorer=scorer).translation == BUS
 
 
+def test_a_very_unsure_output_needs_more_help_from_its_source():
+    record = record_of(BUS, lambda _: (BREAKFAST, -1.0), scorer=lambda source, output: -2.6)
+    assert record.translation == BUS
+
+
 def test_an_unsure_output_that_depends_on_the_words_passes():
     def scorer(source, output):
         return -3.0 if source == "." else -2.0
@@ -159,6 +164,18 @@ def test_variables_that_enclose_words_keep_their_order():
         "Now {a}sign in{b}", lambda s: ["Jetzt KVX anmelden QZX", "Jetzt QZX los KVX"]
     )
     assert record.translation == "Jetzt {a}los{b}"
+
+
+def test_a_long_copy_is_tried_in_clauses_before_any_frame():
+    clause = "one two three four five six seven eight nine ten"
+    sentence, read = f"{clause}, {clause} too.", []
+
+    def function(source):
+        read.append(source)
+        return source if source == sentence else ", " + shifted(source)
+
+    assert record_of(sentence, function).translation == shifted(sentence)
+    assert read == [sentence, f"{clause},", f"{clause} too."]
 
 
 def test_halves_count_only_if_both_pass():

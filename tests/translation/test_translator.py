@@ -131,7 +131,8 @@ def test_an_endless_stream_is_read_a_bounded_way_ahead(pattern):
     assert list(islice(stream, 2000)) == [pattern.format(n).upper() for n in range(2000)]
     stream.close()
     assert next(numbers) < 2600
-    assert len(model.submitted) - len(model.cancelled) == (2000 if pattern else 0)
+    assert set(model.cancelled) == set(model.submitted) - model.finished
+    assert bool(model.cancelled) == bool(pattern)
 
 
 def test_repeats_are_translated_once_and_the_memory_of_them_is_bounded(monkeypatch):

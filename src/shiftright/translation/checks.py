@@ -26,7 +26,8 @@ class Fault(StrEnum):
     INVENTED = "seems to be invented"
 
 
-_LOOP = re.compile(r"(.{2,60}?)\1{3}")  # the same thing four times running
+# The same thing four times running. Looking for long ones at every letter would be slow.
+_LOOP = re.compile(r"(.{2,8}?)\1{3}|(?<!\w)(.{9,60}?)\2{3}")
 _WORTH_MEASURING = 60  # in length; a short sentence can rightly halve or double
 _SHORTEST, _SUSPECT, _LONGEST = 0.4, 0.75, 3.0  # of the source's length
 _SUSPECT_OF_TWO = 0.85
@@ -41,7 +42,7 @@ def find_fault(source: str, translation: str) -> Fault | None:
     if not any(map(str.isalnum, translation)):
         return Fault.EMPTY
     loop = _LOOP.search(f"{translation} ")
-    if loop and any(map(str.isalpha, loop[1])) and not _LOOP.search(f"{source} ".lower()):
+    if loop and any(map(str.isalpha, loop[0])) and not _LOOP.search(f"{source} ".lower()):
         return Fault.LOOP
     if _is_shorter(source, translation, _SHORTEST):
         return Fault.SHORT

@@ -5,6 +5,7 @@ decoded or scored, and is sent the answers. So one sentence's retries share the 
 with other sentences' first attempts.
 """
 
+import math
 from collections import deque
 from collections.abc import Generator as Coroutine
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ from shiftright.generator import Generator
 from shiftright.results import Result
 from shiftright.translation.memory import Candidate, Ending, Store
 
-_IN_THE_ENGINE = 256  # sentences; keeps the batch full
+_ROWS_IN_THE_ENGINE = 256  # keeps the batch full; with more, a retry would queue for longer
 _READ_AHEAD = 4096  # sentences; the most that wait for an earlier one's retries
 _LABEL = "A sentence"
 
@@ -48,24 +49,40 @@ def run(generator: Generator, store: Store, works: Iterable[Work[T]]) -> Iterato
     """The result of each work, in order. It reads a bounded way ahead."""
     desk, unread = _Desk(generator, store), iter(works)
     unreported: deque[_Progress] = deque()
-    waiting: deque[_Progress] = deque()
+    waiting: list[_Progress] = []
+    most_waiting = max(_ROWS_IN_THE_ENGINE // generator.options.num_beams, 4)
     try:
         while True:
-            has_room = len(waiting) < _IN_THE_ENGINE and len(unreported) < _READ_AHEAD
+            has_room = len(waiting) < most_waiting and len(unreported) < _READ_AHEAD
             if unreported and not unreported[0].tickets:
                 yield unreported.popleft().result
                 continue
             if has_room and (work := next(unread, None)):
                 unreported.append(progress := _Progress(work))
+                ready = [progress]
             elif waiting:
-                progress = waiting.popleft()
+                ready, waiting = _wait_for_some(generator, waiting)
             else:
                 return
-            progress.advance(desk)
-            if progress.tickets:
-                waiting.append(progress)
+            for progress in ready:
+                progress.advance(desk)
+            waiting += [progress for progress in ready if progress.tickets]
     finally:
         desk.cancel()
+
+
+def _wait_for_some(
+    generator: Generator, waiting: list["_Progress"]
+) -> tuple[list["_Progress"], list["_Progress"]]:
+    """Those that have all their answers by then, and the rest.
+
+    A step empties the processor's caches, so sentences are far cheaper to check in a group.
+    """
+    jobs = [progress.open_job(generator) for progress in waiting]
+    if None not in jobs:
+        generator.wait_for_some(jobs, math.ceil(len(jobs) / 4))
+    ready = [progress for progress in waiting if progress.open_job(generator) is None]
+    return ready, [progress for progress in waiting if progress not in ready]
 
 
 @dataclass(eq=False)
@@ -133,11 +150,15 @@ class _Desk:
         return "line break" if "\n" in self._generator.tokenizer.decode(last) else "stop string"
 
 
-@dataclass
+@dataclass(eq=False)
 class _Progress:
     work: Work[Any]
     tickets: list[_Ticket] = field(default_factory=list)  # what it waits for; none once it is done
     result: Any = None
+
+    def open_job(self, generator: Generator) -> Any:
+        jobs = (ticket.job for ticket in self.tickets if ticket.answer is None)
+        return next((job for job in jobs if not generator.is_over(job)), None)
 
     def advance(self, desk: _Desk) -> None:
         """Up to its next request that has no answer yet."""

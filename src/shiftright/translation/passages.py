@@ -72,6 +72,8 @@ def tidied(parts: Iterable[Part]) -> list[Part]:
 
 def outline(passage: Passage, tag: str = " ", shown: str = OBJECT, ornament: str = " ") -> str:
     """The text with one character per mark. Offsets into a passage are offsets into this."""
+    if len(passage) == 1 and isinstance(passage[0], str):  # as most are
+        return passage[0]
     signs = dict.fromkeys(TAGS, tag) | dict.fromkeys(SHOWN, shown)
     signs |= {Role.ORNAMENT: ornament, Role.BREAK: "\n", Role.SEAM: " "}
     return "".join(p if isinstance(p, str) else signs.get(p.role, p.name) for p in passage)

@@ -93,7 +93,7 @@ class Pipeline:
             yield _at_once(_Done((), ends=passage))
 
     def _translate_segment(self, segment: Segment, place: Place) -> Work[_Done]:
-        before, sentence, after = segment
+        before, sentence, after, is_too_long = segment
         if not (sentence or is_unreadable(before)):
             return _Done(before, _has_terms(before))
         if not sentence or is_unreadable(sentence):  # with no word left, it counted as an edge
@@ -104,7 +104,7 @@ class Pipeline:
             translation = yield from steering.translate_steered(
                 self.examiner, options, segment, place
             )
-        elif not self._fits(sentence):
+        elif is_too_long:
             translation = Translation(
                 sentence, 0.0, ("is too long for one word, and is unchanged",)
             )

@@ -24,7 +24,10 @@ from shiftright.translation.preparation import Prepared
 from shiftright.translation.segments import halves, peeled
 
 _FRAMES = ([Frame.DASH, Frame.QUOTES], [Frame.NO_STOP])  # those in a list are decoded together
+_FRAMES_IF_LONG = ([Frame.DASH], [Frame.QUOTES], [Frame.NO_STOP])
 _FEWEST_TO_HALVE = 8  # words; halves of fewer no longer mean the same
+_LONG = 18  # words; a frame changes little in such a sentence, and each retry costs much
+_CURED_BY_CLAUSES = (Fault.UNTRANSLATED, Fault.LOOP)
 _CURED_BY_LENGTH = (Fault.CUT_OFF, Fault.EMPTY, Fault.SHORT)  # however few the words
 _CLEARLY_LONGER = 1.2
 # An unchanged name is right, and the model is sure of it. The more ordinary words a copy has, the
@@ -55,22 +58,34 @@ class _Retries:
         self._postponed: list[Attempt] = []
 
     def first_to_pass(self) -> Work[Translation | Fault]:
-        for versions in self._rounds():
+        for earlier_rounds, versions in enumerate(self._rounds()):
             if passed := (yield from self._best_of(versions)):
                 attempt, translation = passed
                 if checks.may_lack_a_clause(attempt.prepared.text, attempt.text):
                     return (yield from self._fuller(translation))
                 return translation
+            wants_clauses = not earlier_rounds and self._wants_clauses_first()
+            if wants_clauses and (in_clauses := (yield from self._in_clauses())):
+                return in_clauses
         faults = [fault for fault, _ in self._failures] or [Fault.MARK_LOST]
         if faults[0] is Fault.UNTRANSLATED and _may_be_a_name(copy := self._failures[0][1]):
             return (yield from self._examiner.restore(self._sentence, copy)) or faults[0]
-        is_long = checks.count_words(outline(self._sentence)) >= _FEWEST_TO_HALVE
+        is_long = self._count_words() >= _FEWEST_TO_HALVE
         may_halve = is_long or faults[0] in _CURED_BY_LENGTH or not self._failures
         if may_halve and (in_halves := (yield from self._joined(halves(self._sentence)))):
             return in_halves
         if Fault.MARK_LOST in faults and (in_pieces := (yield from self._in_pieces())):
             return in_pieces
         return faults[0]
+
+    def _wants_clauses_first(self) -> bool:
+        return self._failures[0][0] in _CURED_BY_CLAUSES and self._count_words() >= _LONG
+
+    def _count_words(self) -> int:
+        return checks.count_words(outline(self._sentence))
+
+    def _in_clauses(self) -> Work[Translation | None]:
+        return self._joined(halves(self._sentence, only_at_punctuation=True))
 
     def _rounds(self) -> Iterator[Versions]:
         """What to decode next. It depends on how the attempts so far have failed."""
@@ -88,7 +103,7 @@ class _Retries:
             lost = sorted([*numbers, *checks.lost_identifiers(source, attempt.text)])
             for prepared in versions(fused(self._sentence, lost)):
                 yield [(prepared, Frame.NONE)]
-        for frames in _FRAMES:
+        for frames in _FRAMES if self._count_words() < _LONG else _FRAMES_IF_LONG:
             if suited := [(first, frame) for frame in frames if frame.suits(first.text)]:
                 yield suited
 
@@ -138,7 +153,7 @@ class _Retries:
         """The translation in halves if it is clearly longer, which shows that text was dropped."""
         if translation.warnings:
             return translation
-        other = yield from self._joined(halves(self._sentence, only_at_punctuation=True))
+        other = yield from self._in_clauses()
         length = len(outline(translation.passage))
         is_fuller = other and len(outline(other.passage)) > _CLEARLY_LONGER * length
         return other if other and is_fuller else translation
@@ -162,7 +177,7 @@ class _Retries:
         """Each translated by itself. None unless all of them pass."""
         parts: list[Part] = []
         translations: list[Translation] = []
-        for before, words, after in map(peeled, pieces):
+        for before, words, after, _ in map(peeled, pieces):
             if has_words(words):
                 found = yield from _Retries(self._examiner, words).first_to_pass()
                 if not isinstance(found, Translation):

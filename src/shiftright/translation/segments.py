@@ -36,6 +36,7 @@ class Segment(NamedTuple):
     before: Passage  # passes through, like `after`
     sentence: Passage = ()
     after: Passage = ()
+    is_too_long: bool = False  # for the model, and it cannot be cut
 
 
 def segments(
@@ -108,7 +109,7 @@ def _fitting(
             yield from _fitting(half, peeled(half), fits)
         yield Segment(segment.after)
     else:
-        yield segment
+        yield segment._replace(is_too_long=not fits(segment.sentence))
 
 
 def _count_unmatched(passage: Passage) -> tuple[int, int]:

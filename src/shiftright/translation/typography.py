@@ -16,6 +16,8 @@ _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 
 def restored(translation: str, source: str, alphabet: Alphabet) -> str:
+    if source[:1].isalnum():  # given a clause, a model may start with the comma before it
+        translation = translation.lstrip(", ")
     translation = _with_ending(translation, source)
     if "…" in source and "..." not in source:
         translation = re.sub(r"\.{3,}", "…", translation)
@@ -30,7 +32,7 @@ def restored(translation: str, source: str, alphabet: Alphabet) -> str:
     if quotes and '"' not in source and translation.count('"') == len(quotes):
         signs = cycle(quotes)
         translation = re.sub('"', lambda _: next(signs), translation)
-    return _with_fixed_spaces(translation, source)
+    return translation if source.isascii() else _with_fixed_spaces(translation, source)
 
 
 def _as_range(numbers: str, source: str) -> str:
