@@ -1,13 +1,16 @@
 """Measure what safe translation costs: BLEU, speed, and how time and memory grow with a file."""
 
+import multiprocessing
 import os
 import re
-import statistics
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -101,18 +104,35 @@ def inventions(model: shiftright.Model, corpus: Corpus, data: Path) -> None:
 
 
 def speed(model: shiftright.Model, corpus: Corpus, data: Path) -> None:
-    """All lines, nine times each way in alternation, because a machine's speed drifts."""
-    seconds = {unprotected: [], protected: []}
+    """Two processes take turns of 0.2 s, because a machine's speed drifts within seconds."""
     protected(model, corpus.english[:20])
-    for _ in range(9):
-        for translate, times in seconds.items():
+    for _ in range(5):
+        plain, safe = seconds_in_turns(
+            [partial(translate, model, corpus.english) for translate in (unprotected, protected)]
+        )
+        print(f"Unprotected: {plain:.1f} s. Protected: {safe:.1f} s, {safe / plain:.3f} times.")
+
+
+def seconds_in_turns(works: list[Callable[[], object]]) -> list[float]:
+    def when_continued(work: Callable[[], object]) -> None:
+        os.kill(os.getpid(), signal.SIGSTOP)
+        work()
+
+    fork = multiprocessing.get_context("fork")
+    seconds = {fork.Process(target=when_continued, args=[work]): 0.0 for work in works}
+    for process in seconds:
+        process.start()
+        os.waitpid(process.pid, os.WUNTRACED)
+    while unfinished := [process for process in seconds if process.is_alive()]:
+        for process in unfinished:
             began = time.perf_counter()
-            translate(model, corpus.english)
-            times.append(time.perf_counter() - began)
-    plain, safe = map(statistics.median, seconds.values())
-    ratios = sorted(b / a for a, b in zip(*seconds.values(), strict=True))
-    print(f"Medians: {plain:.1f} s unprotected, {safe:.1f} s protected.")
-    print(f"Pair by pair: {ratios[4]:.3f} times as long ({ratios[0]:.2f} to {ratios[-1]:.2f}).")
+            os.kill(process.pid, signal.SIGCONT)
+            process.join(0.2)
+            if process.is_alive():
+                os.kill(process.pid, signal.SIGSTOP)
+            seconds[process] += time.perf_counter() - began
+    assert all(process.exitcode == 0 for process in seconds)
+    return list(seconds.values())
 
 
 def scaling(model: None, corpus: Corpus, data: Path) -> None:
@@ -138,10 +158,11 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--model", default=T5, help="one that translates English to German")
+    parser.add_argument("--precision", default="int8")
     arguments = parser.parse_args()
     # A child process's peak memory starts at its parent's.
     is_needed = arguments.measure != "scaling"
-    model = shiftright.load(arguments.model, precision="int8") if is_needed else None
+    model = shiftright.load(arguments.model, precision=arguments.precision) if is_needed else None
     measures[arguments.measure](model, Corpus.read(arguments.data), arguments.data)
 
 

@@ -44,9 +44,10 @@ def find_fault(source: str, translation: str) -> Fault | None:
     loop = _LOOP.search(f"{translation} ")
     if loop and any(map(str.isalpha, loop[0])) and not _LOOP.search(f"{source} ".lower()):
         return Fault.LOOP
-    if _is_shorter(source, translation, _SHORTEST):
+    given, written = _length(source), _length(translation)
+    if _shrinks(given, written, _SHORTEST):
         return Fault.SHORT
-    if _is_shorter(translation, source, 1 / _LONGEST):
+    if _shrinks(written, given, 1 / _LONGEST):
         return Fault.LONG
     return None
 
@@ -54,8 +55,9 @@ def find_fault(source: str, translation: str) -> Fault | None:
 def may_lack_a_clause(source: str, translation: str) -> bool:
     """Some languages are that much shorter, so this is only a reason to look."""
     may_be_two = _INNER_STOP.search(source)  # as after "etc.", which may or may not end one
-    is_short = may_be_two and _length(translation) < _SUSPECT_OF_TWO * _length(source)
-    return bool(is_short) or _is_shorter(source, translation, _SUSPECT)
+    given, written = _length(source), _length(translation)
+    is_short = may_be_two and written < _SUSPECT_OF_TWO * given
+    return bool(is_short) or _shrinks(given, written, _SUSPECT)
 
 
 def lost_identifiers(source: str, translation: str) -> list[Range]:
@@ -65,10 +67,10 @@ def lost_identifiers(source: str, translation: str) -> list[Range]:
 
 def copied_share(source: str, translation: str) -> float:
     """Of the source's words that are still there. Names do not count, if it has other words."""
-    words = ordinary_words(source) or _WORD.findall(source)
-    wanted = Counter(word.lower() for word in words)
-    found = Counter(word.lower() for word in _WORD.findall(translation))
-    if found.total() > 1 and found.keys() <= set(_WORD.findall(source.lower())):
+    words = _WORD.findall(source)
+    wanted = Counter(map(str.lower, _ordinary(words) or words))
+    found = Counter(map(str.lower, _WORD.findall(translation)))
+    if found.total() > 1 and found.keys() <= set(map(str.lower, words)):
         return 1.0  # leaving some out translates none
     return (wanted & found).total() / max(wanted.total(), 1)
 
@@ -79,17 +81,21 @@ def count_words(text: str) -> int:
 
 
 def ordinary_words(source: str) -> list[str]:
+    return _ordinary(_WORD.findall(source))
+
+
+def _ordinary(words: list[str]) -> list[str]:
     """Those that cannot be names. The first word has a capital either way."""
-    words = _WORD.findall(source)
     small = [word for word in words if word == word.lower()]
     return [words[0], *small] if small and words[0].istitle() else small
 
 
-def _is_shorter(text: str, other: str, ratio: float) -> bool:
-    length = _length(text)
-    return length >= _WORTH_MEASURING and _length(other) < length * ratio
+def _shrinks(length: float, other: float, ratio: float) -> bool:
+    return length >= _WORTH_MEASURING and other < length * ratio
 
 
 def _length(text: str) -> float:
     """In Latin letters. A Chinese character says about as much as three, and a syllable as two."""
+    if text.isascii():
+        return len(text)
     return len(text) + len(_SYLLABLE.findall(text)) * 0.8 + len(_HAN.findall(text)) * 2

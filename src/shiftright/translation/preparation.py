@@ -87,7 +87,8 @@ class Preparer:
         if prepared.is_in_capitals:
             return casing.in_capitals(translation, self.languages.target)
         capital = translation[:1].upper()  # T5 has no Ö, so it starts with "öffnen"
-        if prepared.text[:1].isupper() and not self.alphabet.can_write(capital):
+        lacks_capital = prepared.text[:1].isupper() and translation[:1].islower()
+        if lacks_capital and not self.alphabet.can_write(capital):
             return capital + translation[1:]
         return translation
 
