@@ -74,9 +74,11 @@ def render(job: Job, tool: str, builder: Builder, names: list[str]) -> tuple[Bui
     """Build the site with the translations of `names`. Gives the first build, and the pages."""
     with tempfile.TemporaryDirectory() as folder:
         content = Path(folder, job.source.name)
-        shutil.copytree(job.source, content)
-        for name in names:
-            shutil.copyfile(job.translated / name, content / name)
+        # A file that the translation lacks, such as an image, is missing from its build too.
+        shutil.copytree(job.translated if names else job.source, content)
+        for name in set(job.names) - set(names) if names else ():
+            (content / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(job.source / name, content / name)
         first = build = builder(job, content)
         errors: dict[str, str] = {}
         # A page that stops the build fails, and its source stands in for another try.

@@ -91,6 +91,15 @@ def test_a_tree_is_mirrored_also_into_a_folder_of_its_own(tmp_path):
     assert (tmp_path / "de" / "a.md").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.filterwarnings("ignore:These were copied untranslated")
+@pytest.mark.parametrize("format", [None, "text"])
+def test_a_sites_hidden_settings_are_copied_and_secrets_are_not(tmp_path, format):
+    make(tmp_path / "en", {"a.md": b"a", "blog/.authors.yml": b"authors: {}", ".env": b"key=1"})
+    translate_folder(fake_translator(), tmp_path / "en", tmp_path / "de", format=format)
+    assert (tmp_path / "de" / "blog" / ".authors.yml").read_bytes() == b"authors: {}"
+    assert not (tmp_path / "de" / ".env").exists()
+
+
 def test_a_bad_file_does_not_stop_the_others_and_a_second_run_redoes_nothing(tmp_path):
     make(tmp_path / "en", {"a.srt": b"broken", "b.txt": b"fine"})
     with pytest.raises(ShiftrightError, match=r"1 of 2 files(.|\n)*a.srt as srt: line 1"):

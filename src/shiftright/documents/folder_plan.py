@@ -7,6 +7,9 @@ from pathlib import Path
 from shiftright.documents.folder_record import RECORD_NAME, read_record
 from shiftright.errors import ShiftrightError
 
+# Hidden files without which a site does not build, or is not served as it was.
+SITE_SETTINGS = {".authors.yml", ".meta.yml", ".nav.yml", ".pages", ".nojekyll", ".htaccess"}
+
 
 def plan_folder(root: Path, output: Path, warn: Callable[[str], None]) -> list[Path]:
     """The inputs, relative to the root."""
@@ -42,7 +45,8 @@ def _files(root: Path, output: Path, warn: Callable[[str], None]) -> Iterator[Pa
             folders[:] = []
             continue
         folders[:] = sorted(f for f in folders if f[0] != "." and (here / f).resolve() != output)
-        for path in (here / name for name in sorted(files + folders) if name[0] != "."):
+        files = [name for name in files if name[0] != "." or name in SITE_SETTINGS]
+        for path in (here / name for name in sorted(files + folders)):
             if path.is_file() and path.resolve().is_relative_to(real_root):
                 yield path.relative_to(root)
             elif path.is_symlink() or not path.is_dir():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shiftright.documents.document import Context
 from shiftright.documents.fingerprint import digest, fingerprint
-from shiftright.documents.folder_plan import plan_folder
+from shiftright.documents.folder_plan import SITE_SETTINGS, plan_folder
 from shiftright.documents.folder_record import FolderRecord, Written, file_digest, keeping_record
 from shiftright.documents.formats import checked_format, format_of, known_formats, unreadable_kind
 from shiftright.documents.jobs import JOURNAL_SUFFIX, InputFile
@@ -60,7 +60,8 @@ def translate_folder(
                 job = _Mirror(resume(translator), record, context, settings, encoding, overwrite)
                 for done, name in enumerate(names, 1):
                     try:
-                        own_format = format or format_of(name)
+                        is_setting = name.name in SITE_SETTINGS
+                        own_format = None if is_setting else format or format_of(name)
                         is_written = job.update(name, root / name, output / name, own_format)
                         copied += [root / name] if is_written and not own_format else []
                     except ShiftrightError as error:
