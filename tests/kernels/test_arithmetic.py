@@ -5,7 +5,7 @@ import math
 import numpy as np
 import programs
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from ml_dtypes import bfloat16
 from programs import batch_of, normal, packed, result
@@ -32,6 +32,7 @@ def product(runtime, x, weight, activation="none", residual=None):
 
 
 @pytest.mark.parametrize("element", STORED)
+@example(rows=5, inputs=1, outputs=1, activation="none", gated=True, transposed=False)
 @given(
     rows=st.sampled_from([1, 2, 3, 4, 5, 6, 7, 13, 97, 301]),
     inputs=st.sampled_from([1, 3, 63, 64, 65, 200, 1031, 2500]),
@@ -49,8 +50,16 @@ def test_linear(runtime, element, rows, inputs, outputs, activation, gated, tran
     stored = np.asfortranarray(weight) if transposed else weight
     found = product(runtime, x, packed(runtime, stored, element, gated, bias), activation, residual)
     error = np.abs(found - expected - residual)
-    assert error.max() < (0.3 if element == "int8" else 1e-4)
-    assert error.mean() < (0.04 if element == "int8" else 1e-5)
+    if element != "int8":
+        assert error.max() < 1e-4 and error.mean() < 1e-5
+        return
+    # Rounding to 8 bits errs in proportion to a sum's typical size, and a gate multiplies that.
+    size = np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(weight, axis=1)) / inputs**0.5
+    if gated:
+        largest = np.abs(sums) + 0.1 * size
+        size = size[:, :outputs] * largest[:, outputs:] + size[:, outputs:] * largest[:, :outputs]
+    relative = error / (size + 1e-3)  # float32 rounds too, however small the sum
+    assert relative.max() < 0.12 and relative.mean() < 0.04
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
