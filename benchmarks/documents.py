@@ -18,8 +18,8 @@ import sacrebleu
 from corpus import T5, Corpus, argument_parser
 
 import shiftright
+from shiftright.tokenization.sentences import split_sentences
 from shiftright.translation.glossary import count_term
-from shiftright.translation.sentences import split_sentences
 
 # Model-chosen terms that are common in the news text.
 GLOSSARY = {
@@ -55,8 +55,8 @@ def protected(model: shiftright.Model, lines: list[str], **options) -> list[str]
 def unprotected(model: shiftright.Model, lines: list[str]) -> list[str]:
     """The same sentences straight through the model, with no protection and no checks."""
     sentences = [[s for s in split_sentences(line, "en") if s.strip()] for line in lines]
-    generator = model.translator("en", "de").generator
-    results = iter(generator.results([(s, "") for line in sentences for s in line]))
+    request = model.translator("en", "de").request
+    results = iter(request.generate([(s, "") for line in sentences for s in line]))
     return [" ".join(next(results).text for _ in line) for line in sentences]
 
 

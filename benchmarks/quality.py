@@ -5,7 +5,7 @@ import sacrebleu
 from corpus import BART, FLAN, GPT2, SMOL, T5, TO_GERMAN, Corpus, argument_parser
 
 import shiftright
-from shiftright.search.answers import log_softmax
+from shiftright.decoding.answers import log_softmax
 
 
 def forced_inputs(name: str, model: shiftright.Model, corpus: Corpus) -> list[tuple]:

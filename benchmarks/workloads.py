@@ -6,7 +6,7 @@ from typing import Any
 from corpus import BART, SMOL, T5, Corpus
 
 import shiftright
-from shiftright.translation.sentences import split_sentences
+from shiftright.tokenization.sentences import split_sentences
 
 
 @dataclass(frozen=True)

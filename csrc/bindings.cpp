@@ -10,6 +10,7 @@
 
 #include <chrono>
 #include <cmath>
+#include <thread>
 
 #include "dispatch.h"
 #include "head.h"
@@ -25,18 +26,49 @@ using FloatRows = nb::ndarray<float, nb::ndim<2>, nb::c_contig, nb::device::cpu>
 using Vector = std::optional<nb::ndarray<const float, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
 using Integers = std::vector<int>;
 using BatchFields = std::tuple<Integers, Integers, Integers, Integers, Integers, Integers, Integers>;
-using EditFields = std::tuple<Integers, Integers, float, std::vector<std::pair<int, float>>, nb::object>;
+using ProcessorFields = std::tuple<Integers, Integers, float, std::vector<std::pair<int, float>>, nb::object>;
+
+// Once Python is exiting, it ends any other thread that asks for the GIL, by unwinding its stack.
+// Unwinding through C++ would abort the process, so the thread sleeps here until the exit is done.
+[[gnu::noinline]] void take_gil(PyThreadState* thread) {
+  struct SleepIfUnwound {
+    bool armed = true;
+    ~SleepIfUnwound() {
+      while (armed) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } guard;
+  PyEval_RestoreThread(thread);
+  guard.armed = false;
+}
 
 // Lets other Python threads run, and keeps them out of this runtime. A second caller is refused
 // rather than kept waiting, because it could be a signal handler on the first caller's thread.
 struct Exclusive {
   explicit Exclusive(Runtime& runtime) : busy(runtime.busy) {
     if (busy.exchange(true)) throw std::runtime_error("the runtime is in use by another call");
+    thread = PyEval_SaveThread();
   }
-  ~Exclusive() { busy = false; }
+  ~Exclusive() noexcept(false) {
+    busy = false;
+    take_gil(thread);
+  }
+
+  // Runs Python's signal handlers now and then, so that Ctrl-C stops a long pass.
+  std::function<void()> signal_poll() const {
+    using Clock = std::chrono::steady_clock;
+    return [thread = thread, last = Clock::now(), calls = 0]() mutable {
+      if (++calls % 4 || Clock::now() - last < std::chrono::milliseconds(100)) return;
+      take_gil(thread);
+      std::optional<nb::python_error> raised;
+      if (PyErr_CheckSignals()) raised.emplace();
+      PyEval_SaveThread();
+      if (raised) throw std::move(*raised);
+      last = Clock::now();
+    };
+  }
 
   std::atomic<bool>& busy;
-  nb::gil_scoped_release release;
+  PyThreadState* thread;
 };
 
 std::vector<float> copy(const Vector& values) {
@@ -53,7 +85,7 @@ Matrix to_matrix(const ByteRows& bytes, Element element, bool transposed) {
           int(transposed ? lines : length), size_t(bytes.stride(0)), transposed, std::make_shared<ByteRows>(bytes)};
 }
 
-Edits to_edits(EditFields& fields) {
+Processors to_processors(ProcessorFields& fields) {
   auto& [banned, penalized, penalty, biases, transform] = fields;
   require(transform.is_none(), "only Python can apply a transform");
   return {std::move(banned), std::move(penalized), penalty, std::move(biases)};
@@ -94,17 +126,6 @@ struct Queries {
     return all;
   }
 };
-
-// Runs Python's signal handlers now and then, so that Ctrl-C stops a long pass.
-std::function<void()> signal_poll() {
-  using Clock = std::chrono::steady_clock;
-  return [last = Clock::now(), calls = 0]() mutable {
-    if (++calls % 4 || Clock::now() - last < std::chrono::milliseconds(100)) return;
-    nb::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals()) throw nb::python_error();
-    last = Clock::now();
-  };
-}
 
 // A recording method of Program, which must not run during a replay.
 template <class Result, class... Arguments>
@@ -167,19 +188,19 @@ void bind_queries(nb::module_& m) {
   using Kind = RowQuery::Kind;
   nb::class_<Queries>(m, "Queries")
       .def(nb::init<>())
-      .def("best", [](Queries& self, int count, const std::vector<float>& totals, std::vector<EditFields> edits,
+      .def("best", [](Queries& self, int count, const std::vector<float>& totals, std::vector<ProcessorFields> processors,
                       bool renormalize) {
-        require(edits.empty() || edits.size() == totals.size(), "edits are given for every row or for none");
+        require(processors.empty() || processors.size() == totals.size(), "processors are given for every row or for none");
         self.begin(totals.size(), count);
         for (size_t row = 0; row < totals.size(); ++row)
-          self.rows.push_back({.kind = Kind::best, .edits = edits.empty() ? Edits{} : to_edits(edits[row]),
+          self.rows.push_back({.kind = Kind::best, .processors = processors.empty() ? Processors{} : to_processors(processors[row]),
                                .count = count, .total = totals[row], .renormalize = renormalize});
       })
-      .def("draw", [](Queries& self, double temperature, int top_k, double top_p, double uniform, EditFields edits,
+      .def("draw", [](Queries& self, double temperature, int top_k, double top_p, double uniform, ProcessorFields processors,
                       double min_p, double typical_p) {
         require(typical_p == 1, "only Python can apply typical_p");
         self.begin(1, 0);
-        self.rows.push_back({.kind = Kind::draw, .edits = to_edits(edits), .filters = {temperature, top_k, top_p, min_p},
+        self.rows.push_back({.kind = Kind::draw, .processors = to_processors(processors), .filters = {temperature, top_k, top_p, min_p},
                              .uniform = uniform});
       })
       .def("given", [](Queries& self, const Integers& tokens) {
@@ -217,7 +238,7 @@ void bind_program(nb::module_& m) {
         const Batch batch = std::make_from_tuple<Batch>(std::move(fields));
         require(outs.size() == results.size(), "each result needs an output array");
         Exclusive exclusive(*self.runtime());
-        self.run(batch, signal_poll());
+        self.run(batch, exclusive.signal_poll());
         for (size_t i = 0; i < outs.size(); ++i) {
           const Rows rows = self.result(results[i]);
           const size_t width = results[i].width;
@@ -235,7 +256,7 @@ void bind_program(nb::module_& m) {
           require(out.shape(1) == size_t(head.vocabulary()), "an array for logits must be [rows, vocabulary]");
         {
           Exclusive exclusive(*self.runtime());
-          self.run(batch, signal_poll());
+          self.run(batch, exclusive.signal_poll());
           head.answer(self.result(hidden), batch.output_rows, queries.rows);
         }
         return queries.answers();

@@ -9,18 +9,18 @@ namespace {
 constexpr int kRescored = 32;
 constexpr int kChunkRows = 72;  // enough to hide the weight's trip from memory
 
-// Edits a row in place, and remembers what it held.
-class EditedRow {
+// Applies the logits processors to a row in place, and remembers what it held.
+class ProcessedRow {
  public:
   // Penalties see each score less `shift`: beams penalise log-probabilities, the others logits.
-  EditedRow(LogitRow& row, const Edits& edits, float shift) : row_(row.values) {
-    for (int token : edits.penalized) originals_.push_back({row_[token], token});
-    for (auto [token, bias] : edits.biases) originals_.push_back({row_[token], token});
-    for (auto [token, bias] : edits.biases) row.set(token, row_[token] + bias);
+  ProcessedRow(LogitRow& row, const Processors& processors, float shift) : row_(row.values) {
+    for (int token : processors.penalized) originals_.push_back({row_[token], token});
+    for (auto [token, bias] : processors.biases) originals_.push_back({row_[token], token});
+    for (auto [token, bias] : processors.biases) row.set(token, row_[token] + bias);
     std::vector<Scored> penalized;  // found first, so that a token that is listed twice pays once
-    for (int token : edits.penalized) penalized.push_back({row_[token] - shift, token});
-    for (auto [score, token] : penalized) row.set(token, (score < 0 ? score * edits.penalty : score / edits.penalty) + shift);
-    for (int token : edits.banned) row.set(token, -INFINITY);
+    for (int token : processors.penalized) penalized.push_back({row_[token] - shift, token});
+    for (auto [score, token] : penalized) row.set(token, (score < 0 ? score * processors.penalty : score / processors.penalty) + shift);
+    for (int token : processors.banned) row.set(token, -INFINITY);
   }
 
   float original(int token) const {
@@ -45,11 +45,11 @@ Head::Head(std::shared_ptr<Linear> weight, Matrix exact, float scale)
 void Head::check(const RowQuery& query) const {
   const Filters& filters = query.filters;
   const auto known = [&](int token) { return token >= 0 && token < vocabulary(); };
-  require(known(query.token) && std::ranges::all_of(query.edits.banned, known) &&
-              std::ranges::all_of(query.edits.penalized, known),
+  require(known(query.token) && std::ranges::all_of(query.processors.banned, known) &&
+              std::ranges::all_of(query.processors.penalized, known),
           "a token id lies outside the vocabulary");
-  for (auto [token, bias] : query.edits.biases) require(known(token) && std::abs(bias) < 1e20, "a bias is out of range");
-  require(query.edits.penalty > 0 && std::isfinite(query.edits.penalty), "a penalty must be positive");
+  for (auto [token, bias] : query.processors.biases) require(known(token) && std::abs(bias) < 1e20, "a bias is out of range");
+  require(query.processors.penalty > 0 && std::isfinite(query.processors.penalty), "a penalty must be positive");
   require(query.kind != RowQuery::Kind::best || (query.count > 0 && std::isfinite(query.total)),
           "the best tokens need a positive count and finite totals");
   require(filters.temperature >= 0 && filters.top_k >= 0 && filters.top_p > 0 && filters.top_p <= 1 &&
@@ -111,18 +111,18 @@ void Head::answer_row(const float* hidden, LogitRow logits, RowQuery& query, Sel
   } else if (query.kind == RowQuery::Kind::given) {
     query.candidates = {{0, query.token, logprob(logits.values[query.token])}};
   } else if (query.kind == RowQuery::Kind::draw) {
-    const EditedRow edited(logits, query.edits, 0);
+    const ProcessedRow processed(logits, query.processors, 0);
     const int token = selector.draw(logits, query.filters, query.uniform);
-    if (token >= 0) query.candidates = {{0, token, logprob(edited.original(token))}};
+    if (token >= 0) query.candidates = {{0, token, logprob(processed.original(token))}};
   } else {
-    const EditedRow edited(logits, query.edits, model.top + log_sum);
+    const ProcessedRow processed(logits, query.processors, model.top + log_sum);
     const Softmax after = query.renormalize ? logits.current_softmax() : model;
     const float after_log_sum = after.log_sum();
     const std::vector<Scored>& best = selector.leaders(logits, query.count);
     query.candidates.reserve(best.size());
     for (Scored s : best)
       if (const float score = s.score - after.top - after_log_sum + query.total; std::isfinite(score))
-        query.candidates.push_back({score, s.token, logprob(edited.original(s.token))});
+        query.candidates.push_back({score, s.token, logprob(processed.original(s.token))});
   }
 }
 

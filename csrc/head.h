@@ -11,7 +11,7 @@
 
 namespace shiftright {
 
-struct Edits {
+struct Processors {
   std::vector<int> banned, penalized;
   float penalty = 1;
   std::vector<std::pair<int, float>> biases = {};
@@ -20,13 +20,13 @@ struct Edits {
 struct Candidate {
   float score;
   int token;
-  float logprob;  // the model's own, before edits
+  float logprob;  // the model's own, before processors
 };
 
 // What search wants from one row of logits; shiftright.queries describes the kinds.
 struct RowQuery {
   enum class Kind { best, draw, given, everything } kind;
-  Edits edits = {};
+  Processors processors = {};
   int count = 0;             // best
   float total = 0;           // best: added to each score
   bool renormalize = false;  // best

@@ -1,12 +1,12 @@
 """A translator over a plain function, in place of a model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 from shiftright import Result
-from shiftright.checkpoint.settings import NO_TASK, Task
+from shiftright.families.prompting import NO_TASK, Task
+from shiftright.inputs.languages import Pair
 from shiftright.options import Options
-from shiftright.translation.codes import Pair
 from shiftright.translation.translator import Translator
 
 UNKNOWN = "{}<\\`~ŁłÄÖ京都"
@@ -29,7 +29,18 @@ def _tokenizer():
 
 
 @dataclass
-class FakeGenerator:
+class FakeJob:
+    text: str
+    logprobs: list = field(default_factory=list)
+    done: bool = False
+
+    @property
+    def is_over(self):
+        return self.done
+
+
+@dataclass
+class FakeRequest:
     """Its tokens are characters, and it hits its length limit past `most` words.
 
     `function` gives a text, or a list of beams: texts, or pairs of text and log-probability.
@@ -43,36 +54,39 @@ class FakeGenerator:
     task: Task = NO_TASK
     tokenizer: object = field(default_factory=_tokenizer)
     submitted: list = field(default_factory=list)
-    finished: set = field(default_factory=set)
     cancelled: list = field(default_factory=list)
 
     def count_tokens(self, sentence):
         return len(sentence.split())
 
-    def submit(self, sentence, label):
+    def with_options(self, **changes):
+        return replace(self, options=replace(self.options, **changes))
+
+    def generation(self, sentence, label):
         self.submitted.append(sentence)
-        return sentence
+        return FakeJob(sentence)
+
+    def scoring(self, source, token_ids, label):
+        logprob = self.scorer(source, "".join(map(chr, token_ids)).strip())
+        return FakeJob(source, [logprob] * len(token_ids), done=True)
+
+    def submit(self, job):
+        pass
+
+    def wait(self, job, until=lambda: False):
+        job.done = job.done or not until()
+
+    def run(self, jobs):
+        pass
 
     def result(self, job):
-        beams = self.function("".join(c for c in job if c not in UNKNOWN))
+        beams = self.function("".join(c for c in job.text if c not in UNKNOWN))
         best, *others = map(self._result, beams if isinstance(beams, list) else [beams])
         best.alternatives.extend(others)
         return best
 
-    def submit_scoring(self, source, token_ids, label):
-        return [self.scorer(source, "".join(map(chr, token_ids)).strip())] * len(token_ids)
-
-    def is_over(self, job):
-        return not isinstance(job, str) or job in self.finished
-
-    def wait_for_some(self, jobs, count):
-        self.finished.update(jobs[:count])
-
-    def logprobs(self, job):
-        return job
-
     def cancel(self, job):
-        self.cancelled.append(job)
+        self.cancelled.append(job.text)
 
     def _result(self, beam):
         text, logprob = beam if isinstance(beam, tuple) else (beam, 0.0)
@@ -83,7 +97,7 @@ class FakeGenerator:
 
 
 def fake_translator(function=str.upper, languages=ENGLISH, **keywords):
-    return Translator.of(FakeGenerator(function), languages, **keywords)
+    return Translator.of(FakeRequest(function), languages, **keywords)
 
 
 def unchanged(sentence):

@@ -1,9 +1,9 @@
 """Run Transformer decoders from Hugging Face checkpoints, fast, on ordinary CPUs."""
 
 from shiftright import masks, sampling
+from shiftright.decoding.own_model import decode
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 from shiftright.model import Model, load
-from shiftright.own_model import decode
 from shiftright.results import Result, Score
 from shiftright.training.api import train
 

@@ -1,7 +1,9 @@
 """load() and the Model API."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -9,22 +11,26 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftright.backends.choice import check_threads, choose_backend
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
-from shiftright.checkpoint.hub import check_model_name
-from shiftright.checkpoint.settings import NO_TASK
-from shiftright.conversation import Conversation
-from shiftright.engine.scheduler import Scheduler
+from shiftright.checkpoint.hub import check_model_name, hub_reference
+from shiftright.engine.admission import Budget
+from shiftright.engine.scheduler import Scheduler, Usage
 from shiftright.errors import ShiftrightError
-from shiftright.generator import Generator
-from shiftright.generators import CHAT, Generators, one_text
-from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, labelled
-from shiftright.ops import Backend
-from shiftright.requests import Requests
+from shiftright.families.prompting import CHAT, NO_TASK
+from shiftright.generation import datasets, scoring
+from shiftright.generation.constraints import ConstraintCompiler
+from shiftright.generation.conversation import Conversation
+from shiftright.generation.lengths import check_fit
+from shiftright.generation.request import Request
+from shiftright.generation.resources import Resources
+from shiftright.generation.streaming import Stream
+from shiftright.generation.summaries import summarize
+from shiftright.inputs import kinds, texts
+from shiftright.inputs.languages import Pair
+from shiftright.options import Options, one_text
 from shiftright.results import Result, Score
-from shiftright.streaming import Stream
-from shiftright.summaries import summarize
-from shiftright.text.chat import Message
-from shiftright.text.tokenizer import Tokenizer, tokenizer_of
-from shiftright.translation.languages import translation_task
+from shiftright.tokenization.chat import Message, is_one_conversation
+from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
+from shiftright.transformer.ops import Backend
 from shiftright.translation.records import Place
 from shiftright.translation.translator import Translator
 
@@ -32,6 +38,12 @@ if TYPE_CHECKING:
     from shiftright.explain.explanation import Explanation
 
 Texts = list[str] | tuple[str, ...]
+Prompt = str | Sequence[int]  # a text, or its token ids
+Prompts = Texts | list[list[int]]
+Messages = Sequence[Message] | str  # a string is one message from the user
+
+CACHE_MIB = Budget.idle_cache_bytes >> 20
+_TRANSLATION_BEAMS = 4
 
 
 def load(
@@ -41,17 +53,26 @@ def load(
     device: str = "cpu",
     threads: int | None = None,
     revision: str | None = None,
+    cache_mib: int = CACHE_MIB,
 ) -> "Model":
     """Loads a Hugging Face checkpoint by hub name or folder.
 
     "float32" gives transformers' answers; "int8" is several times faster and nearly the same.
-    `threads` defaults to the cores that this process may use.
+    `threads` defaults to the cores that this process may use. `cache_mib` is the most memory that
+    keeps earlier prompts, so that one that begins the same way is not computed again.
     """
     check_model_name(name)
     build_backend = choose_backend(device, precision)
     check_threads(threads)
+    budget = Budget.keeping(kinds.whole(0, 2**30).check("cache_mib", cache_mib) << 20)
     checkpoint = open_checkpoint(name, revision)
-    return Model(checkpoint, tokenizer_of(checkpoint), build_backend(checkpoint, threads))
+    tokenizer = tokenizer_of(checkpoint)
+    name, revision = hub_reference(name, checkpoint.folder)
+    settings = {"precision": precision, "device": device, "threads": threads}
+    load_again = partial(load, name, revision=revision, cache_mib=cache_mib, **settings)  # type: ignore[arg-type]
+    backend = build_backend(checkpoint, threads)
+    checkpoint.parameters.tensors.check_unchanged()
+    return Model(checkpoint, tokenizer, backend, budget, load_again)
 
 
 class Model:
@@ -60,55 +81,93 @@ class Model:
     `**options` are the fields of shiftright.options.Options.
     """
 
-    def __init__(self, checkpoint: Checkpoint, tokenizer: Tokenizer, backend: Backend) -> None:
-        self.spec = checkpoint.spec
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        tokenizer: Tokenizer,
+        backend: Backend,
+        budget: Budget,
+        load_again: Callable[[], "Model"],
+    ) -> None:
+        self.spec = spec = checkpoint.spec
         self.tokenizer = tokenizer
         self.settings = checkpoint.settings
         self.tasks = checkpoint.settings.tasks
         self._checkpoint = checkpoint
         self._backend = backend
-        self._requests = Requests(checkpoint.spec, checkpoint.settings, tokenizer)
-        self._scheduler = Scheduler(backend)
-        self._generators = Generators(checkpoint, self._scheduler, self._requests, tokenizer)
+        self._load_again = load_again
+        constraints = ConstraintCompiler(tokenizer, spec)
+        scheduler = Scheduler(backend, budget)
+        self._resources = Resources(spec, self.settings, tokenizer, constraints, scheduler)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the model's name and settings, and unpickling loads it."""
+        return self._load_again, ()
+
+    @property
+    def usage(self) -> Usage:
+        """What the engine has done and holds."""
+        return self._resources.scheduler.usage
 
     @overload
-    def generate(self, prompt: str, **options: Any) -> Result: ...
+    def generate(self, prompt: Prompt, **options: Any) -> Result: ...
     @overload
-    def generate(self, prompt: Texts, **options: Any) -> list[Result]: ...
-    def generate(self, prompt: str | Texts, **options: Any) -> Result | list[Result]:
+    def generate(self, prompt: Prompts, **options: Any) -> list[Result]: ...
+    def generate(self, prompt: Prompt | Prompts, **options: Any) -> Result | list[Result]:
         """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given.
 
         With a `source` or `target` language, it goes in whole as the translation task's input.
         `alignments=True` fills in Result.alignments.
         """
         aligns = options.pop("alignments", False)
-        generator, texts = self._generators.for_text(options), labelled(prompt)
+        request = self.request(options)
         if aligns:
-            from shiftright.explain.alignment import aligned_results
+            from shiftright.explain.alignment import generate_aligned
 
-            results = aligned_results(self._backend, generator, texts)
+            results = generate_aligned(self._backend, request, texts.label_texts(prompt))
         else:
-            results = generator.results(texts)
-        return results[0] if isinstance(prompt, str) else results
+            results = request.generate(texts.label_prompts(prompt))
+        return results[0] if texts.is_one_prompt(prompt) else results
 
-    def stream(self, prompt: str | Sequence[Message], **options: Any) -> Stream:
-        """`generate` for a string or `chat` for messages, as pieces of whole characters."""
-        generator, text = self._prompted(prompt, {"num_return_sequences": 1, **options})
-        return Stream(generator, generator.prepare(text, "The input", streams=True))
+    def generate_iter(self, prompts: Iterable[Prompt], **options: Any) -> Iterator[Result]:
+        """Like `generate`, for any number of prompts. It reads a bounded way ahead."""
+        inputs = texts.label_lazily(prompts, texts.check_prompt)
+        return datasets.generate_in_order(self.request(options), inputs)
 
-    def chat(self, messages: Sequence[Message], **options: Any) -> Result:
+    def stream(self, prompt: Prompt | Sequence[Message], **options: Any) -> Stream:
+        """`generate` for a prompt or `chat` for messages, as pieces of whole characters."""
+        options.setdefault("num_return_sequences", 1)
+        if texts.is_one_prompt(prompt):
+            request, given = self.request(options), texts.check_prompt(prompt, "The input")
+        else:
+            given = self._renderer(options)(prompt, "")
+            request = self.request(options, chat=True)
+        return Stream(request, request.generation(given, "The input", streams=True))
+
+    @overload
+    def chat(self, messages: Messages, **options: Any) -> Result: ...
+    @overload
+    def chat(self, messages: Sequence[Messages], **options: Any) -> list[Result]: ...
+    def chat(
+        self, messages: Messages | Sequence[Messages], **options: Any
+    ) -> Result | list[Result]:
         """The assistant's answer. `template_variables` may give the chat template extra values."""
-        if isinstance(messages, str):
-            messages = [{"role": "user", "content": messages}]
-        generator, text = self._prompted(messages, options)
-        return generator.results([(text, "The conversation")])[0]
+        render = self._renderer(options)
+        if is_one_conversation(messages):
+            inputs = [(render(messages, ""), "The conversation")]
+            return self.request(options, chat=True).generate(inputs)[0]
+        return self.request(options, chat=True).generate(texts.label_all(messages, False, render))
+
+    def chat_iter(self, conversations: Iterable[Messages], **options: Any) -> Iterator[Result]:
+        """Like `chat`, for any number of conversations. It reads a bounded way ahead."""
+        inputs = texts.label_lazily(conversations, self._renderer(options))
+        return datasets.generate_in_order(self.request(options, chat=True), inputs)
 
     def conversation(self, messages: Sequence[Message] = (), **options: Any) -> Conversation:
-        """A chat over several turns, each of which reads only what is new."""
+        """A chat over several turns."""
         variables = options.pop("template_variables", None)
         self.tokenizer.chat.require()
-        generator = self._generators.for_task(CHAT, one_text(options))
-        return Conversation(generator, messages, variables)
+        return Conversation(self.request(one_text(options), chat=True), messages, variables)
 
     @overload
     def translate(
@@ -127,7 +186,8 @@ class Model:
     ) -> str | list[str]:
         """Translates sentence by sentence, and keeps line breaks and the space around them."""
         translator = self.translator(source, target, **options)
-        translations = list(translator.translate(labelled(text, MAX_TRANSLATED_CHARACTERS)))
+        inputs = texts.label_texts(text, texts.MAX_TRANSLATED_CHARACTERS)
+        translations = list(translator.translate(inputs))
         return translations[0] if isinstance(text, str) else translations
 
     def translate_lines(
@@ -145,6 +205,18 @@ class Model:
         translator = self.translator(source, target, **options)
         return translator.translate_lines(lines, Place(line=first_line))
 
+    def translator(
+        self,
+        source: str | None = None,
+        target: str | None = None,
+        glossary: Mapping[str, str] | None = None,
+        **given: Any,
+    ) -> Translator:
+        """What `translate` uses, for callers that bring their own segments, such as documents."""
+        languages, request = self._translation(source, target, one_text(given))
+        own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
+        return Translator.of(request, languages, own_limit, glossary)
+
     @overload
     def summarize(self, article: str, **options: Any) -> str: ...
     @overload
@@ -157,62 +229,73 @@ class Model:
                 "facebook/bart-large-cnn, or use generate with a prompt of your own."
             )
         task = self.tasks.get("summarization", NO_TASK)
-        generator = self._generators.for_task(task, one_text(options))
-        articles = labelled(article, MAX_TRANSLATED_CHARACTERS)
-        texts = summarize(generator, articles, self.spec.encoder)
-        return texts[0] if isinstance(article, str) else texts
+        request = Request.of(self._resources, task, one_text(options))
+        articles = texts.label_texts(article, texts.MAX_TRANSLATED_CHARACTERS)
+        summaries = summarize(request, articles, self.spec.encoder)
+        return summaries[0] if isinstance(article, str) else summaries
 
     @overload
     def score(
-        self,
-        source: str,
-        target: str,
-        source_language: str | None = None,
-        target_language: str | None = None,
+        self, source: Prompt, target: Prompt | None = None, *languages: str | None, **options: Any
     ) -> Score: ...
     @overload
     def score(
-        self,
-        source: Texts,
-        target: Texts,
-        source_language: str | None = None,
-        target_language: str | None = None,
+        self, source: Prompt | Prompts, target: Prompts, *languages: str | None, **options: Any
     ) -> list[Score]: ...
-    def score(
+    @overload
+    def score(self, source: Prompts, **options: Any) -> list[Score]: ...
+    def score(  # type: ignore[misc]  # the overloads abridge the later arguments
         self,
-        source: str | Texts,
-        target: str | Texts,
+        source: Prompt | Prompts,
+        target: Prompt | Prompts | None = None,
         source_language: str | None = None,
         target_language: str | None = None,
+        *,
+        window: int | None = None,
+        stride: int | None = None,
+        cache_salt: str | None = None,
     ) -> Score | list[Score]:
         """The log-probability of each token of `target`, given `source` and the tokens before.
 
         With a language, the pair is scored as a translation, with the family's prefix or tokens.
+        Without a target, `source` itself is scored, `window` tokens at a time and `stride` apart.
         """
-        task, languages = NO_TASK, (source_language, target_language)
-        if languages != (None, None):
-            _, task = translation_task(self.settings, self.tokenizer, *languages)
-        sources, targets = labelled(source), labelled(target)
-        if isinstance(source, str) != isinstance(target, str) or len(sources) != len(targets):
-            raise ShiftrightError(
-                f"Give two strings or two equally long lists, not {len(sources)} sources and "
-                f"{len(targets)} targets."
-            )
-        jobs = [
-            self._requests.scoring(text, target_text, label, task)
-            for (text, label), (target_text, _) in zip(sources, targets, strict=True)
-        ]
-        self._scheduler.run(jobs)
-        scores = [Score(job.labels, job.logprobs, sum(job.logprobs)) for job in jobs]
-        return scores[0] if isinstance(source, str) else scores
+        given = {"source": source_language, "target": target_language, "cache_salt": cache_salt}
+        pairs = scoring.pair_up(source, target)
+        scores = scoring.score(self.request(given), pairs, window, stride)
+        is_one = texts.is_one_prompt(source) and (target is None or texts.is_one_prompt(target))
+        return scores[0] if is_one else scores
+
+    def score_iter(
+        self,
+        pairs: Iterable[tuple[Prompt, Prompt | None]],
+        source_language: str | None = None,
+        target_language: str | None = None,
+        *,
+        window: int | None = None,
+        stride: int | None = None,
+        cache_salt: str | None = None,
+    ) -> Iterator[Score]:
+        """Like `score`, for any number of pairs. It reads a bounded way ahead."""
+        given = {"source": source_language, "target": target_language, "cache_salt": cache_salt}
+        request, inputs = self.request(given), texts.label_lazily(pairs, scoring.check_pair)
+        pending = (scoring.prepare(request, *pair, label, window, stride) for pair, label in inputs)
+        return datasets.in_order(request, pending)
 
     def logits(
         self, token_ids: ArrayLike, source_ids: ArrayLike | None = None
     ) -> NDArray[np.float32]:
         """[len(token_ids), vocabulary] for the decoder's input ids, start token included."""
-        job = self._requests.logits(token_ids, source_ids)
-        self._scheduler.run([job])
-        return job.logits
+        encoder, source = self.spec.encoder, []
+        if (encoder is None) != (source_ids is None):
+            need = "has an encoder, so it needs" if encoder else "has no encoder, so it takes no"
+            raise ShiftrightError(f"This model {need} source_ids.")
+        if encoder:
+            source = texts.check_token_ids(source_ids, "source_ids")
+            check_fit(source, encoder, self.tokenizer, "source_ids")
+        tokens = texts.check_token_ids(token_ids, "token_ids")
+        check_fit(tokens, self.spec.decoder, self.tokenizer, "token_ids")
+        return Request(self._resources, NO_TASK, Options()).logits(source, tokens, len(tokens))
 
     def explain(
         self,
@@ -224,33 +307,36 @@ class Model:
         """Records every step of one decode. With a language, it explains the translation task."""
         from shiftright.explain.record import explain
 
-        def generator(given: Mapping[str, Any]) -> Generator:
+        def request(given: Mapping[str, Any]) -> Request:
             if source is None and target is None:
-                return self._generators.for_task(NO_TASK, given)
-            return self._generators.for_translation(source, target, one_text(given))[1]
+                return self.request(given)
+            return self._translation(source, target, one_text(given))[1]
 
-        return explain(self._checkpoint, self._backend, generator, text, **options)
+        return explain(self._checkpoint, self._backend, request, text, **options)
 
-    def generator(self, options: Mapping[str, Any], chat: bool = False) -> Generator:
+    def request(self, options: Mapping[str, Any], chat: bool = False) -> Request:
         """What `generate` or `chat` uses, for callers that handle its jobs, such as the server."""
-        return self._generators.for_task(CHAT if chat else NO_TASK, options)
+        if chat:
+            return Request.of(self._resources, CHAT, options)
+        given = dict(options)
+        source, target = given.pop("source", None), given.pop("target", None)
+        if source is None and target is None:
+            return Request.of(self._resources, NO_TASK, given)
+        return self._translation(source, target, given)[1]
 
-    def translator(
-        self,
-        source: str | None = None,
-        target: str | None = None,
-        glossary: Mapping[str, str] | None = None,
-        **given: Any,
-    ) -> Translator:
-        """What `translate` uses, for callers that bring their own segments, such as documents."""
-        languages, generator = self._generators.for_translation(source, target, one_text(given))
-        own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
-        return Translator.of(generator, languages, own_limit, glossary)
+    def _translation(
+        self, source: str | None, target: str | None, given: Mapping[str, Any]
+    ) -> tuple[Pair, Request]:
+        languages, task = self.tokenizer.translation_task(self.settings, source, target)
+        task = replace(task, defaults={"num_beams": _TRANSLATION_BEAMS, **task.defaults})
+        # The unknown token decodes to nothing, so a word would lose a letter.
+        if (unknown := self.tokenizer.unknown_id) is not None:
+            task = replace(task, banned_tokens=(unknown,))
+        return languages, Request.of(self._resources, task, given)
 
-    def _prompted(
-        self, prompt: str | Sequence[Message], given: dict[str, Any]
-    ) -> tuple[Generator, str]:
-        if isinstance(prompt, str):
-            return self._generators.for_text(given), prompt
-        text = self.tokenizer.chat.render(prompt, given.pop("template_variables", None))
-        return self._generators.for_task(CHAT, given), text
+    def _renderer(self, options: dict[str, Any]) -> Callable[[Any, str], str]:
+        """From a conversation and its label to a prompt. It takes its own option out."""
+        self.tokenizer.chat.require()
+        return partial(
+            self.tokenizer.chat.prompt, variables=options.pop("template_variables", None)
+        )

@@ -1,13 +1,12 @@
 """A decoding request's options: their names, ranges and defaults."""
 
-import difflib
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from shiftright.errors import ShiftrightError
-from shiftright.option_kinds import (
+from shiftright.inputs.kinds import (
     BIASES,
     SCHEMA,
     SEQUENCES,
@@ -16,6 +15,7 @@ from shiftright.option_kinds import (
     TOKENS,
     Kind,
     as_tuple,
+    check_named,
     number,
     text,
     texts,
@@ -24,7 +24,7 @@ from shiftright.option_kinds import (
 
 MAX_BEAMS = 256
 MAX_LENGTH = 10_000_000
-BEAMS_FOR_TERMS = 8  # a term may suit only an opening that a narrow beam would drop
+BEAMS_FOR_PHRASES = 8  # a phrase may suit only an opening that a narrow beam would drop
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,13 @@ class Options:
     forced_eos_token_id: tuple[int, ...] = ()
     forced_bos_token_id: int | None = None
     decoder_start_token_id: int | None = None
+    pad_token_id: int | None = None  # has no effect, because nothing is padded
+    cache_salt: str = ""  # only requests with the same one share cached tokens
+
+    @property
+    def steering_option(self) -> str | None:
+        """The first that is set of those that describe one whole output, such as its opening."""
+        return next((name for name in _STEERING if getattr(self, name)), None)
 
 
 _KINDS = {
@@ -114,32 +121,40 @@ _KINDS = {
     "forced_eos_token_id": TOKENS,
     "forced_bos_token_id": TOKEN,
     "decoder_start_token_id": TOKEN,
+    "pad_token_id": whole(-(2**31), 2**31 - 1),
+    "cache_salt": text(1000),
 }
 NAMES = frozenset(_KINDS)
+_STEERING = ("target_prefix", "force_words", "force_words_ids", "regex", "json_schema")
 _SAMPLING = ("temperature", "top_k", "top_p", "min_p", "typical_p")
 # None switches these off, as in transformers. For any other option it means "not given".
 _CLEARED_BY_NONE = ("forced_bos_token_id", "forced_eos_token_id", "eos_token_id")
 
 
-def checked(name: str, value: Any) -> Any:
+def check_option(name: str, value: Any) -> Any:
     """The value in its option's own type, or an error that says what the option takes."""
-    if name not in _KINDS:
-        close = difflib.get_close_matches(name, _KINDS, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"The options are {', '.join(_KINDS)}."
-        raise ShiftrightError(f"Unknown option {name}. {hint}")
-    kind = _KINDS[name]
-    if not kind.accepts(value):
-        raise ShiftrightError(f"{name} must be {kind.description}, not {value!r:.60}.")
-    return kind.convert(value)
+    return check_named(_KINDS, name, value, "option")
 
 
-def resolve(defaults: Mapping[str, Any], given: Mapping[str, Any], vocabulary: int) -> Options:
+def one_text(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options for a call that returns one text per input, whatever the checkpoint sets."""
+    if given.get("num_return_sequences") not in (None, 1):
+        raise ShiftrightError("This call returns one text per input. For more, use generate.")
+    return {**given, "num_return_sequences": 1}
+
+
+def resolve(
+    defaults: Mapping[str, Any],
+    given: Mapping[str, Any],
+    vocabulary: int,
+    banned_tokens: tuple[int, ...] = (),
+) -> Options:
     """Lays the caller's options over the checkpoint's, and refuses a senseless combination."""
-    asked = {k: checked(k, v) for k, v in given.items() if v is not None or k not in NAMES}
+    asked = {k: check_option(k, v) for k, v in given.items() if v is not None or k not in NAMES}
     overridden = {name for name in given if name in asked or name in _CLEARED_BY_NONE}
     overridden |= {f"{end}_new_tokens" for end in ("min", "max") if f"{end}_length" in asked}
     try:
-        values = {k: checked(k, v) for k, v in defaults.items() if k not in overridden} | asked
+        values = {k: check_option(k, v) for k, v in defaults.items() if k not in overridden} | asked
     except ShiftrightError as error:
         raise ShiftrightError(f"The checkpoint's {error} Give a value of your own.") from None
 
@@ -153,13 +168,16 @@ def resolve(defaults: Mapping[str, Any], given: Mapping[str, Any], vocabulary: i
     if filters and "num_beams" not in asked:
         values["num_beams"] = 1
 
-    has_terms = values.get("force_words") or values.get("force_words_ids")
-    if has_terms and "num_beams" not in asked:
-        values["num_beams"] = max(values.get("num_beams", 1), BEAMS_FOR_TERMS)
-    searches = has_terms or asked.get("return_alternatives") or asked.get("num_beam_groups", 1) > 1
+    has_phrases = values.get("force_words") or values.get("force_words_ids")
+    if has_phrases and "num_beams" not in asked:
+        values["num_beams"] = max(values.get("num_beams", 1), BEAMS_FOR_PHRASES)
+    searches = (
+        has_phrases or asked.get("return_alternatives") or asked.get("num_beam_groups", 1) > 1
+    )
     if searches and not filters and "do_sample" not in asked:
         values["do_sample"] = False  # though the checkpoint may sample
 
+    values["suppress_tokens"] = (*values.get("suppress_tokens", ()), *banned_tokens)
     options = Options(**values)
     _check_combination(options, asked)
     _check_token_ids(options, vocabulary)
@@ -168,8 +186,8 @@ def resolve(defaults: Mapping[str, Any], given: Mapping[str, Any], vocabulary: i
 
 def _check_combination(options: Options, asked: Mapping[str, Any]) -> None:
     beams, groups = options.num_beams, options.num_beam_groups
-    has_terms = bool(options.force_words or options.force_words_ids)
-    strategies = [options.do_sample, groups > 1, has_terms, options.return_alternatives]
+    has_phrases = bool(options.force_words or options.force_words_ids)
+    strategies = [options.do_sample, groups > 1, has_phrases, options.return_alternatives]
     any_number = options.return_alternatives or (options.do_sample and beams == 1)
     problems = [
         (
@@ -190,7 +208,7 @@ def _check_combination(options: Options, asked: Mapping[str, Any]) -> None:
             groups == 1 and asked.get("diversity_penalty"),
             "diversity_penalty acts between beam groups. Set num_beam_groups to 2 or more.",
         ),
-        (has_terms and beams < 2, "force_words needs a beam search. Set num_beams to 2 or more."),
+        (has_phrases and beams < 2, "force_words needs a beam search. Set num_beams to 2 or more."),
         (
             options.return_alternatives
             and not 1 < options.num_return_sequences <= MAX_BEAMS // beams,

@@ -1,13 +1,16 @@
 """Translates a corpus with Ray Data: one engine per worker, and the rows stay in order."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from shiftright.errors import ShiftrightError
-from shiftright.extras import require
+from shiftright.errors import ShiftrightError, require_extra
 from shiftright.model import load
 
 _ROWS_PER_BATCH = 512  # enough to keep an engine's batch full, and little to redo after a failure
+_PROXY_VARIABLES = ("http_proxy", "no_proxy")  # these win over their capitalised forms
+_NO_LISTENER = "http://127.0.0.1:1"
 
 
 def translate(
@@ -66,23 +69,45 @@ def start_local(cpus: int | None = None, **options: Any) -> None:
 
     Call it before anything imports ray. `options` go to ray.init.
     """
-    from unittest.mock import patch
-
     # Without the first, Ray finds its address by routing to a public one, and listens there.
     os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
     ray = _ray()
     if ray._private.ray_constants.ENABLE_RAY_CLUSTER or ray.is_initialized():
         raise ShiftrightError("Call start_local once, before anything imports ray.")
-    # Ray's API server asks the clouds' metadata addresses where it runs, even with the dashboard
-    # and the statistics off. Ray Data does not need that server.
-    with patch.object(ray._private.node.Node, "start_api_server"):
+    # Workers run the user's code, so they get the user's own proxy settings back.
+    own = {
+        name: os.environ.get(name, os.environ.get(name.upper(), "")) for name in _PROXY_VARIABLES
+    }
+    environment = dict(options.pop("runtime_env", None) or {})
+    environment["env_vars"] = own | environment.get("env_vars", {})
+    with _http_refused_on_loopback():
         ray.init(
             address="local",
             num_cpus=cpus,
             include_dashboard=False,
+            runtime_env=environment,
             _node_ip_address="127.0.0.1",
             **options,
         )
+
+
+@contextmanager
+def _http_refused_on_loopback() -> Iterator[None]:
+    """Processes that start in this block get an HTTP proxy that refuses every connection.
+
+    Ray's API server asks the clouds' metadata addresses where it runs, even with the dashboard and
+    the statistics off. No setting stops that, but its requests follow the usual proxy variables.
+    """
+    before = {name: os.environ.get(name) for name in _PROXY_VARIABLES}
+    os.environ.update(http_proxy=_NO_LISTENER, no_proxy="127.0.0.1,localhost")
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
 
 
 class _Worker:
@@ -101,7 +126,7 @@ class _Worker:
 
 
 def _ray() -> Any:
-    require("This", "ray", "ray")
+    require_extra("This", "ray", "ray")
     import ray.data
 
     return ray

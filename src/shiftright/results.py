@@ -1,9 +1,11 @@
 """What the Model API returns."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
 FinishReason = Literal["stop", "length"]
+_LARGEST_EXPONENT = 700
 
 
 @dataclass(frozen=True)
@@ -40,3 +42,11 @@ class Score:
     token_ids: list[int]
     logprobs: list[float]
     total: float
+
+    @property
+    def perplexity(self) -> float:
+        return perplexity(self.total, len(self.logprobs))
+
+
+def perplexity(total_logprob: float, tokens: int) -> float:
+    return math.exp(min(-total_logprob / tokens, _LARGEST_EXPONENT))

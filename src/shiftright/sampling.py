@@ -1,16 +1,18 @@
 """From logits to a token: temperature, then top-k, then top-p, then renormalise and draw.
 
-These are the definitions that the kernels are tested against. Given the same seed, `sample`
-picks the token that the engine picks first.
+These are the definitions that the kernels are tested against. Given the same seed and prompt,
+`sample` picks the token that the engine picks first.
 """
 
+import hashlib
 import random
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shiftright.errors import ShiftrightError
-from shiftright.options import checked
+from shiftright.options import check_option
 
 Vector = NDArray[np.float64]
 
@@ -28,12 +30,14 @@ def probabilities(
 ) -> Vector:
     """The distribution that sampling draws from. Temperature 0 is greedy."""
     scores = _as_scores(logits)
-    if checked("temperature", temperature) == 0:
+    if check_option("temperature", temperature) == 0:
         return np.where(np.arange(len(scores)) == scores.argmax(), 1.0, 0.0)
     with np.errstate(over="ignore"):
         scores = (scores - scores.max()) / temperature
     given = {"top_k": top_k, "top_p": top_p, "min_p": min_p, "typical_p": typical_p}
-    settings = {name: checked(name, value) for name, value in given.items() if value is not None}
+    settings = {
+        name: check_option(name, value) for name, value in given.items() if value is not None
+    }
     return softmax(filtered(scores, **settings))
 
 
@@ -45,11 +49,22 @@ def sample(
     seed: int | None = None,
     min_p: float | None = None,
     typical_p: float | None = None,
+    prompt: Sequence[int] = (),
 ) -> int:
-    """One token id, drawn from `probabilities`."""
-    stream = random.Random(None if seed is None else checked("seed", seed))
+    """One token id, drawn from `probabilities`. `prompt` has the source's ids, if any, first."""
+    stream = random.Random(
+        None if seed is None else stream_seed(check_option("seed", seed), prompt)
+    )
     distribution = probabilities(logits, temperature, top_k, top_p, min_p, typical_p)
     return token_at(distribution, stream.random())
+
+
+def stream_seed(seed: int, prompt: Sequence[int], earlier_copies: int = 0) -> int:
+    """Each prompt has random numbers of its own, and so has each copy of it within one call."""
+    if not len(prompt):
+        return seed
+    name = repr((seed, earlier_copies, list(map(int, prompt))))
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8])
 
 
 def softmax(scores: Vector) -> Vector:

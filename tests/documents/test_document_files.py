@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import pytest
-from fake_translation import ENGLISH, FakeGenerator, fake_translator
+from fake_translation import ENGLISH, FakeRequest, fake_translator
 
 from shiftright import ShiftrightError, ShiftrightWarning
-from shiftright.checkpoint.settings import NO_TASK
 from shiftright.documents import read_glossary, translate_file, translate_folder
 from shiftright.documents.folder_record import RECORD_NAME
+from shiftright.families.prompting import NO_TASK
 from shiftright.translation.translator import Translator
 
 
@@ -59,7 +59,7 @@ def test_an_interrupted_file_resumes_even_after_an_edit(tmp_path, name):
     assert (tmp_path / ".out.shiftright-resume").stat().st_mode & 0o077 == 0
     make(tmp_path, {name: b"new\n\ntwo\n\nthree\n"})
     translate_file(translator := fake_translator(), *paths)
-    assert translator.generator.submitted == ["new", "three"]
+    assert translator.request.submitted == ["new", "three"]
     assert tree(tmp_path).keys() == {name, "out"}
     assert paths[1].read_text() == "NEW\n\nTWO\n\nTHREE\n"
 
@@ -71,7 +71,7 @@ def test_work_for_another_task_is_not_reused(tmp_path, change):
     make(tmp_path, {"in": b"one\ntwo\n"})
     with pytest.raises(KeyboardInterrupt):
         translate_file(failing_at("two"), tmp_path / "in", tmp_path / "out")
-    other = Translator.of(FakeGenerator(str.title, task=replace(NO_TASK, **change)), ENGLISH)
+    other = Translator.of(FakeRequest(str.title, task=replace(NO_TASK, **change)), ENGLISH)
     translate_file(other, tmp_path / "in", tmp_path / "out")
     assert (tmp_path / "out").read_text() == "One\nTwo\n"
 
@@ -107,7 +107,7 @@ def test_a_bad_file_does_not_stop_the_others_and_a_second_run_redoes_nothing(tmp
     assert (tmp_path / "de" / "b.txt").read_text() == "FINE"
     (tmp_path / "en" / "a.srt").unlink()
     translate_folder(translator := fake_translator(), tmp_path / "en", tmp_path / "de")
-    assert (translator.generator.submitted, tree(tmp_path / "de")) == ([], {"b.txt": b"FINE"})
+    assert (translator.request.submitted, tree(tmp_path / "de")) == ([], {"b.txt": b"FINE"})
 
 
 def test_a_link_out_of_the_tree_is_left_out_and_reported(tmp_path):

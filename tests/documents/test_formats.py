@@ -227,7 +227,7 @@ def test_what_is_translated_and_what_is_left(format, text, expected):
 def test_what_the_model_reads(format, text, sentences):
     translator = fake_translator()
     translate_text(translator, text, format)
-    assert translator.generator.submitted == sentences
+    assert translator.request.submitted == sentences
 
 
 @pytest.mark.parametrize("format", ["html", "markdown"])

@@ -4,12 +4,12 @@ import pytest
 from fake_translation import TO_GERMAN, backwards, fake_translator, shifted
 
 from shiftright.documents import translate_text
-from shiftright.translation.codes import Pair
+from shiftright.inputs.languages import Pair
 
 
 def translate(text, function=str.upper, **keywords):
     translator = fake_translator(function, **keywords)
-    return translate_text(translator, text, "html"), translator.generator.submitted
+    return translate_text(translator, text, "html"), translator.request.submitted
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from fake_translation import fake_translator, shifted
 
 from shiftright import ShiftrightError
 from shiftright.documents import translate_text
-from shiftright.translation.codes import Pair
+from shiftright.inputs.languages import Pair
 
 TEMPLATE = r"""#, fuzzy
 msgid ""
@@ -27,7 +27,7 @@ FILES = '#, c-format\nmsgid "One file"\nmsgid_plural "%d files"\nmsgstr[0] ""\nm
 
 def translate(entries, function=shifted, target="de", header=TEMPLATE):
     translator = fake_translator(function, Pair("en", target))
-    return translate_text(translator, header + entries, "po"), translator.generator.submitted
+    return translate_text(translator, header + entries, "po"), translator.request.submitted
 
 
 def compiled(catalog):

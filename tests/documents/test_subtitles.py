@@ -19,7 +19,7 @@ def subtitles(*texts, pause=0):
 def translate(*texts, function=str.upper, pause=0):
     translator = fake_translator(function)
     translation = translate_text(translator, subtitles(*texts, pause=pause), "srt")
-    return [cue.content for cue in srt.parse(translation)], translator.generator.submitted
+    return [cue.content for cue in srt.parse(translation)], translator.request.submitted
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def run(source, output, function=str.upper, glossary=None, **keywords):
     warnings = []
     translator = fake_translator(function, glossary=glossary).reporting_to(warnings.append)
     translate_folder(translator, source, output, **keywords)
-    return translator.generator.submitted, warnings
+    return translator.request.submitted, warnings
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_a_second_job_on_one_output_is_refused_at_its_start(folders, job):
         return text.upper()
 
     job(fake_translator(meanwhile), *paths)
-    assert second.generator.submitted == []
+    assert second.request.submitted == []
     job(second, *paths)
 
 

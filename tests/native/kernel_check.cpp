@@ -167,7 +167,7 @@ void check_head(const RuntimePointer& runtime, Element element, int tokens, int 
   const Batch batch = sequence(tokens);
   std::vector<RowQuery> queries;
   for (int row = 0; row < tokens; ++row)
-    queries.push_back({.kind = row % 2 ? RowQuery::Kind::draw : RowQuery::Kind::best, .edits = {{0}, {}, 1}, .count = 3,
+    queries.push_back({.kind = row % 2 ? RowQuery::Kind::draw : RowQuery::Kind::best, .processors = {{0}, {}, 1}, .count = 3,
                        .filters = {.temperature = 1, .top_p = 1e-3}, .uniform = 0.5});
   const View hidden = x.view(program);
   program.run(batch, [] {});

@@ -231,11 +231,11 @@ def test_requests_share_steps_and_failures_stay_with_their_own(http, t5, monkeyp
 
     def post_together(requests):
         with ThreadPoolExecutor(len(requests)) as pool:
-            with t5._scheduler.paused():
+            with t5._resources.scheduler.paused():
                 answers = [
                     pool.submit(http.post, "/v1/completions", json=COMPLETE | r) for r in requests
                 ]
-                eventually(lambda: len(t5._scheduler._arrived) == len(requests))
+                eventually(lambda: len(t5._resources.scheduler._arrived) == len(requests))
             return [answer.result() for answer in answers]
 
     def fragile(batch):

@@ -88,10 +88,10 @@ def trained_and_translated(folder, tmp_path, source, target):
     result = fine_tune(folder, tmp_path, WORDS[:1], steps=1, **languages)
     [(ids, labels)] = stored_examples(result)
     start_id = find_direction(open_checkpoint(result.folder), source, target).start_id
-    generator = shiftright.load(result.folder, threads=1).translator(source, target).generator
-    job = generator.prepare(WORDS[0][0], "")
+    request = shiftright.load(result.folder, threads=1).translator(source, target).request
+    job = request.generation(WORDS[0][0], "")
     assert (list(job.source), list(job.prompt)) == (ids, [start_id])
-    assert generator.options.forced_bos_token_id in (None, labels[0])
+    assert request.options.forced_bos_token_id in (None, labels[0])
     return ids, labels, start_id
 
 
@@ -117,7 +117,7 @@ def test_a_summariser_that_learns_to_translate_drops_its_limits_on_length(tmp_pa
     folder = changed("bart", tmp_path, "generation_config.json", min_length=56, max_length=60)
     result = fine_tune(folder, tmp_path, WORDS[:1], steps=1)
     model = shiftright.load(result.folder, threads=1)
-    options = model.translator().generator.options
+    options = model.translator().request.options
     assert (options.min_length, options.max_length) == (0, model.spec.decoder.max_length)
 
 

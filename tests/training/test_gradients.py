@@ -17,8 +17,6 @@ from shiftright.backends.torch.dropout import Dropout
 from shiftright.backends.torch.grid import attention, pack
 from shiftright.backends.torch.operations import Logits
 from shiftright.checkpoint.checkpoint import open_checkpoint
-from shiftright.ops import AttentionSite
-from shiftright.spec import AttentionSpec
 from shiftright.training.learner import Learner
 from shiftright.training.loss import cross_entropy
 from shiftright.training.muon import Muon, orthogonalize
@@ -26,6 +24,8 @@ from shiftright.training.network import Network
 from shiftright.training.processes import Processes
 from shiftright.training.recipe import Recipe
 from shiftright.training.shortlist import Sample, Shortlist
+from shiftright.transformer.ops import AttentionSite
+from shiftright.transformer.spec import AttentionSpec
 
 CPU = torch.device("cpu")
 SEQ2SEQ = [n for n, (kind, _) in CONFIGS.items() if kind.endswith(("t5", "bart", "marian", "100"))]

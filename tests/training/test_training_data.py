@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from toy import toy_pairs
 
 from shiftright import ShiftrightError
-from shiftright.text.tokenizer import Tokenizer
+from shiftright.tokenization.tokenizer import Tokenizer
 from shiftright.training.corpus import Corpus, write_corpus
 from shiftright.training.pairs import pair_files
 from shiftright.training.vocabulary import END, PAD, learn_vocabulary

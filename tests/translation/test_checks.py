@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from fake_translation import TO_GERMAN, FakeGenerator, shifted
+from fake_translation import TO_GERMAN, FakeRequest, shifted
 
 from shiftright.translation.checks import find_fault
 from shiftright.translation.numerals import lost_numbers
@@ -14,7 +14,7 @@ BUS, BREAKFAST = "The bus was late.", "Das Frühstück war gut."
 
 
 def record_of(text, function, **keywords):
-    model, records = FakeGenerator(function, **keywords), []
+    model, records = FakeRequest(function, **keywords), []
     translator = Translator.of(model, TO_GERMAN).recording_to(records.append)
     (translation,) = translator.reporting_to(lambda _: None).translate([(text, "The input")])
     assert [record.translation for record in records] == [translation]
@@ -186,7 +186,7 @@ def test_halves_count_only_if_both_pass():
 
 def test_each_sentence_has_one_record_with_its_line():
     records = []
-    translator = Translator.of(FakeGenerator(shifted), TO_GERMAN, glossary={"cat": "Katze"})
+    translator = Translator.of(FakeRequest(shifted), TO_GERMAN, glossary={"cat": "Katze"})
     list(translator.recording_to(records.append).translate([("Go. A cat!\n\n- run\n", "a.txt")]))
     assert [(str(r.place), r.source, r.translation) for r in records] == [
         ("a.txt, line 1", "Go.", "Gp."),
@@ -196,7 +196,7 @@ def test_each_sentence_has_one_record_with_its_line():
 
 
 def test_retries_share_the_engine_with_later_sentences():
-    model = FakeGenerator(**inventing({f"Go {n}.": f"Geh {n}." for n in range(2000)}))
+    model = FakeRequest(**inventing({f"Go {n}.": f"Geh {n}." for n in range(2000)}))
     texts = [(text, "") for text in (BUS, *(f"Go {n}." for n in range(2000)))]
     list(Translator.of(model, TO_GERMAN).reporting_to(lambda _: None).translate(texts))
     assert model.submitted.index("Go 300.") < model.submitted.index(BUS[:-1])

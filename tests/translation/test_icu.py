@@ -41,7 +41,7 @@ def printed(message, arguments, number=None):
 def translate(text, function=str.upper):
     translator = fake_translator(function)
     (translation,) = translator.translate([(text, "The input")])
-    return translation, translator.generator.submitted
+    return translation, translator.request.submitted
 
 
 def phrases(inner):

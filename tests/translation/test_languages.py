@@ -1,20 +1,17 @@
 """Language codes, and what each kind of model is told."""
 
-from types import SimpleNamespace
-
 import pytest
 
-from shiftright import ShiftrightError
-from shiftright.checkpoint.settings import Settings
-from shiftright.translation.codes import Pair, closest, is_same_language
+from shiftright import ShiftrightError, families
+from shiftright.families.tokenizer_class import Languages
+from shiftright.inputs.languages import Pair, closest, is_same_language
 from shiftright.translation.default_model import default_model
-from shiftright.translation.languages import translation_task
 
 
 def task(kind, languages, source, target, defaults=None, **config):
     tokens = {code: 100 + index for index, code in enumerate(languages)}
-    tokenizer = SimpleNamespace(kind=kind, languages=tokens, config=config)
-    return translation_task(Settings(defaults or {}, {}, None), tokenizer, source, target)
+    prompting = families.tokenizer_class("t5", kind).prompting
+    return prompting(Languages(tokens, config, defaults or {})).task(source, target)
 
 
 @pytest.mark.parametrize("source", ["zh", "zh-TW", "zh-Hant", "zt", None])

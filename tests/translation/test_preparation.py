@@ -1,11 +1,11 @@
 """Stage 2: what the model reads, and what the translation gets back."""
 
 import pytest
-from fake_translation import FakeGenerator, unchanged
+from fake_translation import FakeRequest, unchanged
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shiftright.translation.codes import Pair
+from shiftright.inputs.languages import Pair
 from shiftright.translation.translator import Translator
 
 TYPOGRAPHY = "’‘“”„«»–—œ\u200c\u200d"  # that an OPUS-MT vocabulary may lack
@@ -13,7 +13,7 @@ TYPOGRAPHY = "’‘“”„«»–—œ\u200c\u200d"  # that an OPUS-MT vocabu
 
 def translate(text, function=unchanged, lacks=TYPOGRAPHY, languages=("en", "en"), **keywords):
     """The translation, what the model read, and the warnings."""
-    model, warnings = FakeGenerator(function), []
+    model, warnings = FakeRequest(function), []
     encode = model.tokenizer.encode
     model.tokenizer.encode = lambda text, special=True: [
         0 if character in lacks else token

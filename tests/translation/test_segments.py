@@ -3,13 +3,13 @@
 import pytest
 from fake_translation import fake_translator
 
-from shiftright.translation.sentences import split_sentences
+from shiftright.tokenization.sentences import split_sentences
 
 
 def read(text):
     translator = fake_translator()
     list(translator.translate([(text, "The input")]))
-    return translator.generator.submitted
+    return translator.request.submitted
 
 
 @pytest.mark.parametrize(

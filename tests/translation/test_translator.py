@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 
 import pytest
-from fake_translation import ENGLISH, FakeGenerator, backwards, fake_translator, unchanged
+from fake_translation import ENGLISH, FakeRequest, backwards, fake_translator, unchanged
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shiftright import ShiftrightError, ShiftrightWarning
 from shiftright.options import Options
+from shiftright.tokenization.sentences import split_sentences
 from shiftright.translation import memory
-from shiftright.translation.sentences import split_sentences
 from shiftright.translation.translator import Translator
 
 fragments = [
@@ -51,37 +51,37 @@ def letters(text):
 @given(texts)
 def test_nothing_is_lost(text):
     assert "".join(split_sentences(text, "en")) == text
-    assert translate(text, FakeGenerator(unchanged)) == text
-    translation = translate(text, FakeGenerator())
+    assert translate(text, FakeRequest(unchanged)) == text
+    translation = translate(text, FakeRequest())
     assert letters(translation) == letters(text)
     assert translation.count("\n") == text.count("\n")
 
 
 def test_space_is_kept_and_wordless_text_never_reaches_the_model():
-    model = FakeGenerator()
+    model = FakeRequest()
     assert translate("  Go.  Now!\r\n\r\n***\r\n\t42 ", model) == "  GO.  NOW!\r\n\r\n***\r\n\t42 "
     assert model.submitted == ["Go.", "Now!"]
 
 
 def test_a_very_long_sentence_is_cut_between_clauses():
-    model, text = FakeGenerator(), ", ".join(f"and so {n} go on" for n in range(100))
+    model, text = FakeRequest(), ", ".join(f"and so {n} go on" for n in range(100))
     assert translate(text, model) == text.upper()
     assert all(piece.startswith("and") and len(piece.split()) <= 160 for piece in model.submitted)
 
 
 def test_a_translation_that_hits_the_limit_is_redone_in_halves():
     text = "one two three, four five six seven eight"
-    assert translate(text, FakeGenerator(most=3)) == text.upper()
+    assert translate(text, FakeRequest(most=3)) == text.upper()
 
 
 def test_what_cannot_be_translated_is_kept_and_reported():
     with pytest.warns(ShiftrightWarning, match="Line 7.*unchanged"):
-        assert translate("word", FakeGenerator(most=0)) == "word"
+        assert translate("word", FakeRequest(most=0)) == "word"
 
 
 def test_the_callers_own_limit_holds_and_is_reported():
     with pytest.warns(ShiftrightWarning, match="Line 7.*cut"):
-        assert translate("one two three", FakeGenerator(most=2), has_own_limit=True) == "ONE TWO"
+        assert translate("one two three", FakeRequest(most=2), has_own_limit=True) == "ONE TWO"
 
 
 @pytest.mark.parametrize(
@@ -98,22 +98,21 @@ def test_the_callers_own_limit_holds_and_is_reported():
 def test_a_faulty_output_is_redone_in_smaller_pieces(spoil):
     text = "When the ferry came in at last, nobody was left on the quay to meet it."
     assert (
-        translate(text, FakeGenerator(lambda s: spoil(s) if s == text else s.upper()))
-        == text.upper()
+        translate(text, FakeRequest(lambda s: spoil(s) if s == text else s.upper())) == text.upper()
     )
 
 
 def test_a_chat_models_announcement_does_not_pass_for_the_translation():
     translator, reports = fake_translator(lambda sentence: "Here it is:"), []
-    translator.generator.options = Options(stop=("\n",))
-    translator.generator.tokenizer.decode = lambda ids: "\n"
+    translator.request.options = Options(stop=("\n",))
+    translator.request.tokenizer.decode = lambda ids: "\n"
     assert list(translator.reporting_to(reports.append).translate([("Go", "Line 1")])) == ["Go"]
     assert reports == ["Line 1: 'Go' is unchanged, because its translation is only announced."]
 
 
 def test_a_language_that_is_simply_shorter_keeps_its_sentences_whole():
     text = "When the ferry came in at last, nobody was left on the quay to meet it."
-    model = FakeGenerator(lambda s: backwards(re.sub("[aeiou]", "", s)))
+    model = FakeRequest(lambda s: backwards(re.sub("[aeiou]", "", s)))
     assert translate(text, model) == model.function(text)
 
 
@@ -126,7 +125,7 @@ def test_a_doubt_names_its_line_and_can_be_collected():
 
 @pytest.mark.parametrize("pattern", ["Hello {}.", ""])
 def test_an_endless_stream_is_read_a_bounded_way_ahead(pattern):
-    model, numbers = FakeGenerator(), count()
+    model, numbers = FakeRequest(), count()
     stream = Translator.of(model, ENGLISH).translate((pattern.format(n), "") for n in numbers)
     assert list(islice(stream, 2000)) == [pattern.format(n).upper() for n in range(2000)]
     stream.close()
@@ -136,7 +135,7 @@ def test_an_endless_stream_is_read_a_bounded_way_ahead(pattern):
 
 
 def test_repeats_are_translated_once_and_the_memory_of_them_is_bounded(monkeypatch):
-    model = FakeGenerator()
+    model = FakeRequest()
     assert translate("Hi {a}. Hi {b}.\n" * 900, model) == "HI {a}. HI {b}.\n" * 900
     assert len(model.submitted) == 1
     monkeypatch.setattr(memory, "REMEMBERED_TEXTS", 10)
@@ -200,7 +199,7 @@ MODELS = {
 
 @pytest.mark.parametrize("span", SPANS)
 def test_a_protected_span_never_reaches_the_model(span):
-    model = FakeGenerator()
+    model = FakeRequest()
     assert translate(f"We saw {span} there.", model) == f"WE SAW {span} THERE."
     assert not any(span in sentence for sentence in model.submitted)
 
@@ -216,25 +215,25 @@ def test_spans_and_tags_survive_any_model(name, spans, random):
     for at, tag in (d, "{}</b>"), (c, "{}</i>"), (b, "<i>{}"), (a, "<b>{}"):
         words[at] = tag.replace("{}", words[at])
     text = " ".join(words)
-    translation = translate(text, FakeGenerator(MODELS[name]))
+    translation = translate(text, FakeRequest(MODELS[name]))
     assert [translation.count(span) for span in spans] == [text.count(span) for span in spans]
     assert re.findall("</?[bi]>", translation) == ["<b>", "<i>", "</i>", "</b>"]
 
 
 def test_placeholders_that_are_filled_by_position_keep_their_order():
-    assert translate("{a} then {b}", FakeGenerator(backwards)) == "{b} then {a}"
+    assert translate("{a} then {b}", FakeRequest(backwards)) == "{b} then {a}"
     with pytest.warns(ShiftrightWarning, match="in pieces"):
-        assert translate("%s then %d", FakeGenerator(backwards)) == "%s then %d"
+        assert translate("%s then %d", FakeRequest(backwards)) == "%s then %d"
 
 
 def test_tags_follow_their_words_and_the_model_reads_the_sentence_whole():
-    model = FakeGenerator(backwards)
+    model = FakeRequest(backwards)
     assert translate("<b>one</b> two <i>three</i>", model) == "<i>three</i> two <b>one</b>"
     assert model.submitted == ["one two three"]
 
 
 def test_text_that_looks_like_a_stand_in_is_left_alone():
-    assert translate("QZX or X1 meets {a}", FakeGenerator(backwards)) == "{a} meets X1 or QZX"
+    assert translate("QZX or X1 meets {a}", FakeRequest(backwards)) == "{a} meets X1 or QZX"
 
 
 @pytest.mark.parametrize(
@@ -242,7 +241,7 @@ def test_text_that_looks_like_a_stand_in_is_left_alone():
 )
 def test_a_long_odd_line_comes_back_whole(unit):
     with warnings.catch_warnings(action="ignore"):
-        assert translate(unit * 5000, FakeGenerator(unchanged)) == unit * 5000
+        assert translate(unit * 5000, FakeRequest(unchanged)) == unit * 5000
 
 
 @pytest.mark.parametrize(
@@ -256,13 +255,13 @@ def test_a_long_odd_line_comes_back_whole(unit):
 )
 def test_glossary_terms_match_as_words(text, expected):
     glossary = {"phone": "Handy", "cell phone": "Mobiltelefon", "IT": "EDV", "C++": "Öl"}
-    assert translate(text, FakeGenerator(unchanged), glossary=glossary) == expected
+    assert translate(text, FakeRequest(unchanged), glossary=glossary) == expected
 
 
 @pytest.mark.filterwarnings("ignore::shiftright.ShiftrightWarning")
 @pytest.mark.parametrize("name", MODELS)
 def test_glossary_terms_survive_any_model(name):
-    model = FakeGenerator(lambda s: MODELS[name](s.replace("Handy", "Telefon")))
+    model = FakeRequest(lambda s: MODELS[name](s.replace("Handy", "Telefon")))
     assert (
         translate("One phone, not a phone", model, glossary={"phone": "Handy"}).count("Handy") == 2
     )
@@ -271,4 +270,4 @@ def test_glossary_terms_survive_any_model(name):
 @pytest.mark.parametrize("glossary", ["terms.csv", {"": "a"}, {"a": " "}, {"a": 1}])
 def test_a_senseless_glossary_is_refused(glossary):
     with pytest.raises(ShiftrightError, match="glossary"):
-        translate("a", FakeGenerator(), glossary=glossary)
+        translate("a", FakeRequest(), glossary=glossary)

@@ -1,1 +1,1 @@
-"""Implementations of the protocols in shiftright.ops."""
+"""Implementations of the protocols in shiftright.transformer.ops."""

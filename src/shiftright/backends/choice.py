@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from shiftright.backends.cpu.backend import CpuBackend
 from shiftright.checkpoint.checkpoint import Checkpoint
-from shiftright.errors import ShiftrightError
-from shiftright.extras import require
-from shiftright.ops import Backend
+from shiftright.errors import ShiftrightError, require_extra
+from shiftright.inputs.kinds import whole
+from shiftright.transformer.ops import Backend
 
 MAX_THREADS = 256
 
@@ -27,7 +27,7 @@ def choose_backend(device: str, precision: str) -> BuildBackend:
         raise ShiftrightError(
             f"precision must be float32 or bfloat16 on {device}, not {precision!r}."
         )
-    require(f"The device {device}", "train", "torch")
+    require_extra(f"The device {device}", "train", "torch")
     from shiftright.backends.torch.backend import TorchBackend
     from shiftright.backends.torch.devices import DTYPES, find_device
 
@@ -36,8 +36,8 @@ def choose_backend(device: str, precision: str) -> BuildBackend:
 
 
 def check_threads(threads: int | None) -> None:
-    if threads is not None and (type(threads) is not int or not 1 <= threads <= MAX_THREADS):
-        raise ShiftrightError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
+    if threads is not None:
+        whole(1, MAX_THREADS).check("threads", threads)
 
 
 def check_device_name(device: str) -> None:

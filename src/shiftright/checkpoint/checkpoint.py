@@ -12,7 +12,7 @@ from shiftright.checkpoint.parameters import Parameters
 from shiftright.checkpoint.settings import Settings, read_settings
 from shiftright.checkpoint.tensors import Tensors
 from shiftright.errors import ShiftrightError
-from shiftright.spec import LearnedPositions, ModelSpec, SinusoidalPositions, StackSpec
+from shiftright.transformer.spec import LearnedPositions, ModelSpec, SinusoidalPositions, StackSpec
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,27 @@ from typing import Any
 
 from shiftright.errors import ShiftrightError
 
-WEIGHT_FORMATS = ("model.safetensors", "pytorch_model.bin")  # best first
+WEIGHTS_FILE = "model.safetensors"
+WEIGHT_FORMATS = (WEIGHTS_FILE, "pytorch_model.bin")  # best first
+SETTINGS_FILES = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "chat_template.jinja",
+)
+VOCABULARY_FILES = (
+    "tokenizer.json",
+    "vocab.json",
+    "target_vocab.json",
+    "merges.txt",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "source.spm",
+    "target.spm",
+)
+DESCRIPTION_FILES = (*SETTINGS_FILES, *VOCABULARY_FILES)  # everything of a model but its weights
 
 
 def read_json(path: Path) -> dict[str, Any]:

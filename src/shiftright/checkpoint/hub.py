@@ -1,27 +1,23 @@
 """From a hub name or a path to a folder. A model that is already cached needs no network."""
 
 import os
+import warnings
+from contextlib import suppress
 from pathlib import Path
 
 from shiftright import families
-from shiftright.checkpoint.folder import WEIGHT_FORMATS, read_json, weight_files
-from shiftright.errors import ShiftrightError
+from shiftright.checkpoint.folder import (
+    DESCRIPTION_FILES,
+    SETTINGS_FILES,
+    VOCABULARY_FILES,
+    WEIGHT_FORMATS,
+    WEIGHTS_FILE,
+    read_json,
+    weight_files,
+)
+from shiftright.errors import ShiftrightError, ShiftrightWarning
 
-_VOCABULARIES = ["tokenizer.json", "vocab.json", "spiece.model", "sentencepiece.bpe.model"]
-# Fetched before the weights, so that a folder with its weights is complete.
-_SMALL_FILES = [
-    "config.json",
-    "generation_config.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "chat_template.jinja",
-    "merges.txt",
-    "source.spm",
-    "target.spm",
-    "target_vocab.json",
-    *_VOCABULARIES,
-    "model.safetensors.index.json",
-]
+_SECONDS_TO_ASK = 5  # the hub whether a cached model is complete
 
 
 def check_model_name(name: object) -> None:
@@ -38,6 +34,12 @@ def locate(name: str | os.PathLike[str], revision: str | None) -> Path:
         raise ShiftrightError(f"Cannot open the model {name}: {error.strerror}.") from None
 
 
+def hub_reference(name: str | os.PathLike[str], folder: Path) -> tuple[str, str | None]:
+    """The name and revision that find the same files again, from any working directory."""
+    is_local = os.path.isdir(os.path.expanduser(name))
+    return (str(folder.absolute()), None) if is_local else (str(name), folder.name)
+
+
 def _folder(name: str | os.PathLike[str], revision: str | None) -> Path:
     path = Path(os.path.expanduser(name))
     if path.is_dir():
@@ -50,10 +52,15 @@ def _folder(name: str | os.PathLike[str], revision: str | None) -> Path:
         raise ShiftrightError(f"{name} is a file. Name the folder that holds config.json.")
     if not isinstance(name, str) or name.startswith((".", "/", "~")) or name.count("/") > 1:
         raise ShiftrightError(f"There is no model folder {name}. Check the path.")
-    return _cached(name, revision or "main") or _download(name, revision)
+    folder = _find_in_cache(name, revision or "main")
+    if folder is None:
+        return _download(name, revision)
+    if files := _files_in_doubt(folder):
+        _complete(name, folder, files)
+    return folder
 
 
-def _cached(name: str, revision: str) -> Path | None:
+def _find_in_cache(name: str, revision: str) -> Path | None:
     # The cache's documented layout, read directly: importing the hub's client takes longer
     # than loading a small model.
     from huggingface_hub.constants import HF_HUB_CACHE
@@ -63,8 +70,49 @@ def _cached(name: str, revision: str) -> Path | None:
     commit = reference.read_text().strip() if reference.is_file() else revision
     folder = repository / "snapshots" / commit
     has_weights = all((folder / file).exists() for file in ["config.json", *weight_files(folder)])
-    has_vocabulary = any((folder / file).exists() for file in _VOCABULARIES)
+    has_vocabulary = any((folder / file).exists() for file in VOCABULARY_FILES)
     return folder if has_weights and has_vocabulary else None
+
+
+def _files_in_doubt(folder: Path) -> list[str]:
+    """Those that the cache lacks, unless it knows that the model has none.
+
+    Another tool may have fetched only what it needs, and left out a chat template, say.
+    """
+    listing = folder.parents[1] / "trees" / f"{folder.name}.json"
+    published = read_json(listing).get("files", DESCRIPTION_FILES)
+    needed = SETTINGS_FILES if (folder / "tokenizer.json").exists() else DESCRIPTION_FILES
+    lacking = [file for file in needed if file in published and not (folder / file).exists()]
+    return [file for file in lacking if not _mark_of_absence(folder, file).exists()]
+
+
+def _mark_of_absence(folder: Path, file: str) -> Path:
+    return folder.parents[1] / ".no_exist" / folder.name / file
+
+
+def _complete(name: str, folder: Path, files: list[str]) -> None:
+    """Fetches those of the files that the cached commit has, and marks the others as absent."""
+    from huggingface_hub import constants, hf_hub_download, model_info
+
+    if constants.HF_HUB_OFFLINE:
+        return
+    try:
+        siblings = model_info(name, revision=folder.name, timeout=_SECONDS_TO_ASK).siblings
+        published = {sibling.rfilename for sibling in siblings or ()}
+        for file in published.intersection(files):
+            hf_hub_download(name, file, revision=folder.name)
+    except Exception:  # the client's network errors share no base class
+        warnings.warn(
+            f"The cached copy of {name} may lack {', '.join(files)}, and the hub gave no answer. "
+            "It is loaded as it is. To skip this check, set HF_HUB_OFFLINE=1.",
+            ShiftrightWarning,
+            stacklevel=2,
+        )
+        return
+    with suppress(OSError):  # the cache may be read-only
+        for mark in (_mark_of_absence(folder, file) for file in files if file not in published):
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
 
 
 def _download(name: str, revision: str | None) -> Path:
@@ -84,10 +132,12 @@ def _download(name: str, revision: str | None) -> Path:
             cause = f"{detail}. Check the name and the connection, or name a local folder"
         raise ShiftrightError(f"Cannot get the model {name}: {cause}.")
 
-    folder = fetch(_SMALL_FILES)
+    folder = fetch([*DESCRIPTION_FILES, f"{WEIGHTS_FILE}.index.json"])
     families.describe(read_json(folder / "config.json"))  # refuse before the large download
     fetch(weight_files(folder))
     if not (folder / weight_files(folder)[0]).exists():  # it has only the older format
         fetch([WEIGHT_FORMATS[1], f"{WEIGHT_FORMATS[1]}.index.json"])
         fetch(weight_files(folder))
+    if files := _files_in_doubt(folder):  # so that the next load needs no network
+        _complete(name, folder, files)
     return folder

@@ -10,11 +10,10 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import save_file
 
+from shiftright.checkpoint.folder import WEIGHTS_FILE
 from shiftright.checkpoint.tensors import Array
 from shiftright.families.family import Architecture
 from shiftright.files.writing import replacing
-
-WEIGHTS_FILE = "model.safetensors"
 
 
 def save_weights(

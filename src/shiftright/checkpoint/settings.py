@@ -8,6 +8,7 @@ from typing import Any
 from shiftright import options
 from shiftright.checkpoint.folder import read_json
 from shiftright.errors import ShiftrightError
+from shiftright.families.prompting import Task
 
 # transformers' settings that would change the output and are not implemented,
 # each with the value that leaves the output alone.
@@ -28,9 +29,11 @@ _NOT_IMPLEMENTED = {
     "top_h": None,
     "watermarking_config": None,
 }
-# The others are shiftright's own, and transformers would ignore them in a file.
+# The others change no output, or are shiftright's own, which transformers would ignore in a file.
 _HONOURED = options.NAMES - {
     "seed",
+    "cache_salt",
+    "pad_token_id",
     "presence_penalty",
     "frequency_penalty",
     "logit_bias",
@@ -43,20 +46,6 @@ _HONOURED = options.NAMES - {
     "json_schema",
     "top_logprobs",
 }
-
-
-@dataclass(frozen=True)
-class Task:
-    """What to put around a text, and the options to decode it with."""
-
-    prefix: str
-    defaults: Mapping[str, Any]
-    suffix: str = ""
-    special_tokens: bool = True  # False if the prefix and suffix spell them out
-    source_language: str | None = None  # the model's own code, if its sources name one
-
-
-NO_TASK = Task("", {})
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 import json
 import math
 import mmap
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ Array = NDArray[Any]
 class Tensors:
     def __init__(self, folder: Path, optional_prefix: str = "") -> None:
         self._maps: list[mmap.mmap] = []
+        self._versions: dict[Path, tuple[int, int, int]] = {}
         self._entries: dict[str, tuple[mmap.mmap, Location]] = {}
         for name in weight_files(folder):
             self._map(folder / name, optional_prefix)
@@ -40,6 +43,13 @@ class Tensors:
         for mapping in self._maps:
             mapping.madvise(mmap.MADV_DONTNEED)
 
+    def check_unchanged(self) -> None:
+        """For after loading. Weights that were read during a copy are partly the old ones."""
+        for path, version in self._versions.items():
+            with suppress(OSError):  # the mapping outlives a file that is removed or renamed over
+                if (now := _version(path.stat()))[0] == version[0] and now != version:
+                    raise ShiftrightError(f"{path} changed while it was loading. Load it again.")
+
     def _map(self, path: Path, optional_prefix: str) -> None:
         if not path.exists():
             raise ShiftrightError(
@@ -47,6 +57,7 @@ class Tensors:
             )
         try:
             with path.open("rb") as file:
+                self._versions[path] = _version(os.fstat(file.fileno()))
                 mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             locate = locate_pickled if path.suffix == ".bin" else _locate_safetensors
             locations = locate(path, mapping)
@@ -57,6 +68,10 @@ class Tensors:
         self._maps.append(mapping)
         for name, location in locations.items():
             self._entries[name.removeprefix(optional_prefix)] = mapping, location
+
+
+def _version(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _locate_safetensors(path: Path, mapping: mmap.mmap) -> dict[str, Location]:

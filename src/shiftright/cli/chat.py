@@ -2,16 +2,18 @@
 
 import sys
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from shiftright.cli.commands import report_shortfalls, write_result, write_stream
-from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
-from shiftright.conversation import Conversation
+from shiftright.cli.datasets import complete_rows
+from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, TableFlags, Text
+from shiftright.cli.printing import warn_of_shortfalls, write_result, write_stream
+from shiftright.cli.rows import open_rows
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
 from shiftright.files.writing import Write, open_output
+from shiftright.generation.conversation import Conversation
 
 _GREETING = "Ctrl-C stops an answer, /clear starts over, and Ctrl-D leaves."
 
@@ -22,14 +24,31 @@ def chat(
     system: Annotated[str | None, Option(help="Instructions for the whole chat.")] = None,
     model: ModelFlags,
     files: FileFlags,
+    table: TableFlags,
     decoding: DecodingFlags,
 ) -> None:
     """Talk with an instruction-tuned model. Given a text, a file or a pipe, answer once.
+
+    With --column, answer each row's message, or its list of messages.
 
     Example: shiftright chat -m HuggingFaceTB/SmolLM2-135M-Instruct --system "Be brief."
     """
     options = decoding.options()
     opening = [] if system is None else [{"role": "system", "content": system}]
+    reader = Source(text, files.input, files.encoding)
+    if rows := open_rows([reader], False, files, table, "completion"):
+        request = model.load().request(options, chat=True)
+        template = request.tokenizer.chat
+        template.require()
+
+        def to_prompt(cell: Any, label: str) -> str:
+            messages = [{"role": "user", "content": cell}] if isinstance(cell, str) else cell
+            whole = [*opening, *messages] if messages and isinstance(messages, list) else messages
+            return template.prompt(whole, label, None)
+
+        complete_rows(rows, request, to_prompt, settings=system)
+        return
+
     if text is None and files.input is None and sys.stdin.isatty():
         if files.json or files.output:
             raise ShiftrightError("--json and --output are for one answer. Give a message too.")
@@ -37,7 +56,6 @@ def chat(
             _converse(model.load().conversation(opening, **options), write)
         return
 
-    reader = Source(text, files.input, files.encoding)
     message = reader.read()
     if not message.strip():
         raise ShiftrightError("The message is empty. Give one as an argument, a file or a pipe.")
@@ -49,7 +67,7 @@ def chat(
         else:
             result = write_stream(model.load().stream(messages, **options), write)
     if not files.json:
-        report_shortfalls([result])
+        warn_of_shortfalls([result])
 
 
 def _converse(conversation: Conversation, write: Write) -> None:
@@ -78,7 +96,7 @@ def _answer(conversation: Conversation, message: str, write: Write) -> None:
         write(piece)
 
     try:
-        report_shortfalls([write_stream(conversation.stream(message), show)])
+        warn_of_shortfalls([write_stream(conversation.stream(message), show)])
     except KeyboardInterrupt:
         write("\n")
         if shown:  # the next message may well refer to what is on the screen

@@ -10,8 +10,7 @@ from typer import Option
 from shiftright.cli.flags import DecodingFlags, ModelFlags
 from shiftright.cli.progress import progress_bar
 from shiftright.cli.train import PairFlags
-from shiftright.errors import ShiftrightError
-from shiftright.extras import require
+from shiftright.errors import ShiftrightError, require_extra
 from shiftright.files.writing import json_line, open_output
 
 
@@ -29,7 +28,7 @@ def evaluate(
 
     Example: shiftright evaluate -m my-model --source test.en --target test.de --from en --to de
     """
-    require("Evaluating", "train", "sacrebleu")
+    require_extra("Evaluating", "train", "sacrebleu")
     from shiftright.training.evaluation import perplexity, score_translations
     from shiftright.training.pairs import pair_files
 
@@ -46,7 +45,7 @@ def evaluate(
     found = perplexity(loaded, texts, *languages)  # first, as it refuses a pair that is too long
     with (
         open_output(output, *files.paths) if output else nullcontext(lambda _: None) as write,
-        progress_bar("lines", output_is_file=True) as progress,
+        progress_bar("Translating", "lines", output_is_file=True) as progress,
     ):
         for translation in loaded.translate_lines(sources, *languages, **options):
             translations.append(translation)

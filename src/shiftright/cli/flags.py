@@ -13,9 +13,14 @@ from typer import Argument, Option
 from shiftright import options
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
-from shiftright.model import Model, load
+from shiftright.model import CACHE_MIB, Model, load
 
 Text = Annotated[str | None, Argument(help="The text. Without it, --input or standard input.")]
+Lines = Annotated[
+    bool, Option("--lines", help="Take each line as an input, and print one for each.")
+]
+From = Annotated[str | None, Option("--from", help="As a translation from this language.")]
+To = Annotated[str | None, Option("--to", help="As a translation into this language.")]
 
 _model = partial(Option, rich_help_panel="Model")
 _file = partial(Option, rich_help_panel="Input and output")
@@ -33,6 +38,9 @@ class ModelFlags:
     device: Annotated[str, _model(help="Where the model runs.")] = "cpu"
     threads: Annotated[int | None, _model(help="By default, one per usable core.")] = None
     revision: Annotated[str | None, _model(help="A branch, tag or commit on the hub.")] = None
+    cache_mib: Annotated[int, _model(help="Memory that keeps earlier prompts for reuse.")] = (
+        CACHE_MIB
+    )
 
     def load(self) -> Model:
         return load(
@@ -41,6 +49,7 @@ class ModelFlags:
             device=self.device,
             threads=self.threads,
             revision=self.revision,
+            cache_mib=self.cache_mib,
         )
 
 
@@ -52,6 +61,16 @@ class FileFlags:
     ] = None
     encoding: Annotated[str, _file(help="Of input that has no byte-order mark.")] = "utf-8"
     json: Annotated[bool, _file("--json", help="Print one JSON object per result.")] = False
+
+
+@dataclass(frozen=True)
+class TableFlags:
+    column: Annotated[
+        str | None, _file(help="Take each row of a JSONL or CSV file, and this field as its input.")
+    ] = None
+    output_column: Annotated[
+        str | None, _file(help="The field to add to each row: completion, or score.")
+    ] = None
 
 
 class EarlyStopping(StrEnum):
@@ -94,7 +113,7 @@ class DecodingFlags:
     return_alternatives: Annotated[
         bool | None, _control("--return-alternatives", help="Results differ after the prefix.")
     ] = None
-    force_words: Annotated[list[str] | None, _control(help="A required term. Repeatable.")] = None
+    force_words: Annotated[list[str] | None, _control(help="A required phrase. Repeatable.")] = None
     bad_words: Annotated[list[str] | None, _control(help="A banned term. Repeatable.")] = None
     regex: Annotated[str | None, _control(help="The output matches this.")] = None
     json_schema: Annotated[str | None, _control(help="As JSON text, or a file's name.")] = None
@@ -117,7 +136,7 @@ class DecodingFlags:
             given["logit_bias"] = dict(map(_bias, self.logit_bias))
         if self.json_schema and not self.json_schema.lstrip().startswith("{"):
             given["json_schema"] = Source(None, Path(self.json_schema), "utf-8").read()
-        return {name: options.checked(name, value) for name, value in given.items()}
+        return {name: options.check_option(name, value) for name, value in given.items()}
 
 
 def _bias(text: str) -> tuple[int, float]:

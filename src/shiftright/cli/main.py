@@ -4,16 +4,18 @@ import os
 import signal
 import sys
 import warnings
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 from shiftright.cli.chat import chat
-from shiftright.cli.commands import generate, score, summarize
 from shiftright.cli.evaluate import evaluate
 from shiftright.cli.explain import explain
 from shiftright.cli.flags import with_flag_groups
+from shiftright.cli.generate import generate
+from shiftright.cli.score import score
 from shiftright.cli.serve import serve
+from shiftright.cli.summarize import summarize
 from shiftright.cli.train import train
 from shiftright.cli.translate import translate
 from shiftright.errors import ShiftrightError, ShiftrightWarning
@@ -27,6 +29,23 @@ app = typer.Typer(
 )
 for command in translate, summarize, generate, chat, score, train, evaluate, explain, serve:
     app.command()(with_flag_groups(command))
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"shiftright {version('shiftright')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _own_flags(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

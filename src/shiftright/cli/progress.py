@@ -6,7 +6,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(unit: str, output_is_file: bool) -> Iterator[Callable[[int, int | None], None]]:
+def progress_bar(
+    doing: str, unit: str, output_is_file: bool
+) -> Iterator[Callable[[int, int | None], None]]:
     """Yields a function that takes the count done and the total. Results on screen need no bar."""
     if not sys.stderr.isatty() or (sys.stdout.isatty() and not output_is_file):
         yield lambda done, total: None
@@ -16,7 +18,7 @@ def progress_bar(unit: str, output_is_file: bool) -> Iterator[Callable[[int, int
     from rich.console import Console
 
     with progress.Progress(
-        "Translating",
+        doing,
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         unit,

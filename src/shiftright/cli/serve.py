@@ -6,9 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from shiftright.errors import ShiftrightError
-from shiftright.extras import require
-from shiftright.model import load
+from shiftright.errors import ShiftrightError, require_extra
+from shiftright.model import CACHE_MIB, load
 from shiftright.server.limits import Limits
 
 _LIBRARIES = ("fastapi", "uvicorn", "prometheus_client", "python_multipart", "py3langid")
@@ -58,6 +57,7 @@ def serve(
     device: Annotated[str, _model(help="Where the models run.")] = "cpu",
     threads: Annotated[int | None, _model(help="Per model. By default, one per core.")] = None,
     revision: Annotated[str | None, _model(help="A branch, tag or commit on the hub.")] = None,
+    cache_mib: Annotated[int, _model(help="Per model, to keep earlier prompts.")] = CACHE_MIB,
     access: AccessFlags,
     limits: LimitFlags,
     drain_seconds: Annotated[int, _limit(help="For running requests, after SIGTERM.")] = 30,
@@ -66,7 +66,7 @@ def serve(
 
     Example: shiftright serve -m google-t5/t5-small -m HuggingFaceTB/SmolLM2-135M-Instruct
     """
-    require("shiftright serve", "serve", *_LIBRARIES)
+    require_extra("shiftright serve", "serve", *_LIBRARIES)
     from shiftright.server import listening
     from shiftright.server.access import Access, is_loopback
     from shiftright.server.app import create_app
@@ -83,7 +83,14 @@ def serve(
     given = {name.removeprefix("max_"): value for name, value in vars(limits).items()}
     with listening.bind(access.host, access.port) as bound:
         models = {
-            name: load(name, precision=precision, device=device, threads=threads, revision=revision)
+            name: load(
+                name,
+                precision=precision,
+                device=device,
+                threads=threads,
+                revision=revision,
+                cache_mib=cache_mib,
+            )
             for name in dict.fromkeys(model)
         }
         listening.serve(create_app(models, allowed, Limits(**given)), bound, drain_seconds)

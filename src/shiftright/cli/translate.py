@@ -13,13 +13,15 @@ from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.cli.progress import progress_bar
 from shiftright.documents.document import Context
 from shiftright.documents.formats import format_to_read
-from shiftright.documents.jobs import InputFile, journal_beside
+from shiftright.documents.jobs import InputFile
+from shiftright.documents.resuming import resuming
 from shiftright.documents.sites import Site, find_site
 from shiftright.errors import ShiftrightError
+from shiftright.files.journal import journal_beside
 from shiftright.files.reading import Source, without_line_end
 from shiftright.files.writing import is_regular_file, json_line, open_output
+from shiftright.inputs.languages import Pair
 from shiftright.model import Model
-from shiftright.translation.codes import Pair
 from shiftright.translation.default_model import default_model
 from shiftright.translation.translator import Translator
 
@@ -81,7 +83,7 @@ def translate(
     if files.input and files.input.is_dir():
         if files.output is None or files.output == Path("-") or files.json:
             raise ShiftrightError("To translate a folder, name another with -o, without --json.")
-        with progress_bar("files", output_is_file=True) as progress:
+        with progress_bar("Translating", "files", output_is_file=True) as progress:
             folders = files.input, files.output
             documents.translate_folder(
                 load(), *folders, format, files.encoding, progress, overwrite
@@ -93,11 +95,11 @@ def translate(
     context = Context(Pair(source, target), find_site(Path(name).parent) if name else Site())
     job = InputFile(reader, format_to_read(name, format), name, context)
     with (
-        journal_beside(files.output) as resume,
+        journal_beside(files.output) as journal,
         open_output(files.output, reader.path, glossary) as write,
-        progress_bar("lines", output_is_file=files.output is not None) as progress,
+        progress_bar("Translating", "lines", output_is_file=files.output is not None) as progress,
     ):
-        translator = resume(load())
+        translator = resuming(load(), journal)
         if files.json:
             for count, pair in enumerate(job.pairs(translator), 1):
                 line, translation = map(without_line_end, pair) if job.format == "text" else pair

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from shiftright.documents.sites import Site
-from shiftright.translation.codes import Pair
+from shiftright.inputs.languages import Pair
 from shiftright.translation.passages import Mark, Passage, joined
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shiftright.documents.document import Context
-from shiftright.documents.fingerprint import digest, fingerprint
 from shiftright.documents.folder_plan import SITE_SETTINGS, plan_folder
 from shiftright.documents.folder_record import FolderRecord, Written, file_digest, keeping_record
 from shiftright.documents.formats import checked_format, format_of, known_formats, unreadable_kind
-from shiftright.documents.jobs import JOURNAL_SUFFIX, InputFile
+from shiftright.documents.jobs import InputFile
+from shiftright.documents.resuming import resuming
 from shiftright.documents.sites import find_site
 from shiftright.errors import ShiftrightError
+from shiftright.files.journal import JOURNAL_SUFFIX, journal_at
 from shiftright.files.reading import Source
 from shiftright.files.writing import replacing
+from shiftright.generation.fingerprint import digest, fingerprint
 from shiftright.translation.translator import Translator
 
 _MOST_NAMED = 20  # of the untranslated files with one extension
@@ -34,8 +36,6 @@ def translate_folder(
 
     A file that cannot be read does not stop the others: the error at the end names each.
     """
-    from shiftright.documents.journal import journal_at
-
     translator.check_takes_many()
     root, output = Path(source), Path(destination)
     format = format and checked_format(format)
@@ -45,7 +45,7 @@ def translate_folder(
     context = Context(translator.languages, find_site(root, pages))
     glossary = translator.pipeline.glossary
     settings = digest(
-        fingerprint(translator.generator),
+        fingerprint(translator.request),
         translator.languages.codes,
         translator.languages.target_tag,
         glossary and glossary.terms,
@@ -55,9 +55,11 @@ def translate_folder(
     failures, copied = [], []
     try:
         output.mkdir(parents=True, exist_ok=True)
-        with journal_at(output / JOURNAL_SUFFIX, output) as resume:
+        with journal_at(output / JOURNAL_SUFFIX, output) as journal:
             with keeping_record(output) as record:
-                job = _Mirror(resume(translator), record, context, settings, encoding, overwrite)
+                job = _Mirror(
+                    resuming(translator, journal), record, context, settings, encoding, overwrite
+                )
                 for done, name in enumerate(names, 1):
                     try:
                         is_setting = name.name in SITE_SETTINGS

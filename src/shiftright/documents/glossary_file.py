@@ -10,7 +10,7 @@ from pathlib import Path
 
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 from shiftright.files.reading import Source
-from shiftright.translation.codes import short_code
+from shiftright.inputs.languages import short_code
 
 Name = str | os.PathLike[str]
 Row = tuple[int, list[str]]  # a line number, and the cells

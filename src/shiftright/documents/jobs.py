@@ -2,25 +2,24 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain, takewhile, tee
 from pathlib import Path
 
 from shiftright.documents.document import Context, Document, Slot
-from shiftright.documents.fingerprint import digest
 from shiftright.documents.formats import checked_format, format_to_read, known_formats, parse
+from shiftright.documents.resuming import resuming
 from shiftright.documents.sites import find_site
 from shiftright.errors import ShiftrightError
+from shiftright.files.journal import journal_beside
 from shiftright.files.reading import NotText, Source
-from shiftright.files.writing import is_regular_file, open_output
-from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, check_text
+from shiftright.files.writing import open_output
+from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS, check_text
 from shiftright.translation.passages import Passage, joined
 from shiftright.translation.records import Place, warning_message
 from shiftright.translation.translator import Translator
 
 Progress = Callable[[int, int | None], None]  # lines done, and their total if it is known
-JOURNAL_SUFFIX = ".shiftright-resume"
 
 
 def translate_text(
@@ -59,10 +58,10 @@ def translate_file(
     context = Context(translator.languages, find_site(Path(source).parent))
     job = InputFile(reader, format_to_read(str(source), format), str(source), context)
     with (
-        journal_beside(Path(destination)) as resume,
+        journal_beside(Path(destination)) as journal,
         open_output(Path(destination), Path(source)) as write,
     ):
-        job.run(resume(translator), write, progress)
+        job.run(resuming(translator, journal), write, progress)
 
 
 class InputFile:
@@ -125,20 +124,6 @@ class InputFile:
             for translation, line in zip(translations, copies, strict=True):
                 yield line, translation
                 number += 1
-
-
-def journal_beside(
-    output: Path | None,
-) -> AbstractContextManager[Callable[[Translator], Translator]]:
-    """Output to a pipe has no place for a journal, and its reader has the finished work."""
-    if output is None or not is_regular_file(output):
-        return nullcontext(lambda translator: translator)
-    from shiftright.documents.journal import journal_at
-
-    real = Path(os.path.realpath(output))
-    # A file's name may already be as long as the file system allows.
-    stem = real.name if len(real.name) <= 55 else digest(real.name)
-    return journal_at(real.with_name(f".{stem}{JOURNAL_SUFFIX}"), output)
 
 
 def _passages(document: Document, name: str) -> Iterator[tuple[Passage, Place]]:

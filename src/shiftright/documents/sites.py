@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from shiftright.inputs import MAX_TRANSLATED_CHARACTERS
+from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
 
 _LEVELS_UP = 4  # from the pages to the site's settings
 _FRAGMENT = re.compile(r"#([\w-]+)")

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate
 
-from shiftright.text.scripts import width
+from shiftright.tokenization.scripts import width
+from shiftright.tokenization.sentences import STOPS
 from shiftright.translation.markup.seams import GAP
 from shiftright.translation.passages import Mark, Part, Passage, Range, cut, outline
-from shiftright.translation.sentences import STOPS
 
 _DASHES = "-–—"  # at the start of a line, one would be a new speaker or an option
 

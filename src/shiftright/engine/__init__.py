@@ -1,1 +1,1 @@
-"""The scheduler, its jobs and their cache slots."""
+"""The scheduler, its admission policy, its jobs and their KV cache."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shiftright.ops import Batch
+from shiftright.transformer.ops import Batch
 
 
 class BatchBuilder:

@@ -1,12 +1,12 @@
 """Whose jobs are whose, so that the scheduler can share itself out and drop one caller's work."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 
 
 class Caller:
-    """Such as one request to a server. Jobs made outside any `acting` block share one caller."""
+    """A thread, or one request to a server."""
 
     def __init__(self) -> None:
         self.has_left = False
@@ -14,16 +14,20 @@ class Caller:
     @contextmanager
     def acting(self) -> Iterator[None]:
         """The jobs that this thread makes in the block belong to this caller."""
-        token = current_caller.set(self)
+        before, this_thread.caller = this_thread.caller, self
         try:
             yield
         finally:
-            current_caller.reset(token)
+            this_thread.caller = before
 
     def leave(self) -> None:
         """From any thread. The next step drops its jobs, and waiting for one raises an error."""
         self.has_left = True
 
 
-_EVERYONE = Caller()
-current_caller = ContextVar("current_caller", default=_EVERYONE)
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.caller = Caller()
+
+
+this_thread = _Thread()

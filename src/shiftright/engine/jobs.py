@@ -1,130 +1,159 @@
-"""One request inside the engine: which tokens it feeds next, and which slots it holds."""
+"""One input inside the engine: which tokens it feeds next, and what it asks about their logits."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shiftright.decoding.queries import Answer, Best, Everything, Given, Query
+from shiftright.decoding.strategy import Outcome, Search, dead_end
 from shiftright.engine.batching import BatchBuilder
-from shiftright.engine.callers import current_caller
-from shiftright.engine.pages import Pages
-from shiftright.engine.past import Past
-from shiftright.ops import NO_SLOT
-from shiftright.queries import Answer, Everything, Given, Query
-from shiftright.search.strategy import Outcome, Search, dead_end
+from shiftright.engine.callers import this_thread
+from shiftright.engine.kv_cache import Block, KVCache, digest
+from shiftright.engine.page_table import PageTable, longest_prefix, prefix_digests
+from shiftright.transformer.ops import NO_SLOT
 
 
 class Job(ABC):
-    """Feeds a prompt to the decoder, after the encoder has read the source if there is one."""
+    """Prefills a prompt in the decoder, after the encoder has run on the source if there is one."""
 
-    def __init__(self, source: Sequence[int], prompt: Sequence[int], width: int = 1) -> None:
+    def __init__(
+        self, source: Sequence[int], prompt: Sequence[int], outputs: int, width: int, salt: str
+    ) -> None:
+        """It needs the logits of the prompt's last `outputs` tokens, so those are never skipped.
+
+        Only jobs with the same `salt` share cached tokens.
+        """
         self.source = source
         self.prompt = prompt
         self.width = width  # the most rows that it adds to a decoding step
-        self.kept: Past | None = None  # a conversation's cache, to start from and to add to
-        self.caller = current_caller.get()
+        self.caller = this_thread.caller
+        self.cached_tokens = 0  # of the source or prompt, that it did not have to compute
         self.done = False
         self.error: Exception | None = None
+        self._first_output = len(prompt) - outputs
+        self._root = hashlib.sha256(salt.encode()).digest()
+        self._digests: list[bytes] | None = None
 
     @property
     def is_over(self) -> bool:
         return self.done or self.caller.has_left
 
     @property
+    def tokens_to_prefill(self) -> int:
+        """While it runs."""
+        return max(len(self.prompt) - self._table.length, 0)
+
+    @property
     def cache_bytes(self) -> int:
         """While it runs."""
-        past = len(self._past_pages) * self._past.page_bytes
-        return past + len(self._memory_pages) * self._memory.page_bytes
+        source_pages = len(self._encoded.pages) if self._encoded else 0
+        decoder_bytes = self._table.page_count * self._cache.decoder.page_bytes
+        return decoder_bytes + source_pages * self._cache.sources.page_bytes
+
+    def uncached_tokens(self, cache: KVCache) -> int:
+        """How much of its input it would have to compute if it started now."""
+        if not self.source:
+            return len(self.prompt) - longest_prefix(cache.decoder, self._prefixes(cache))[0]
+        is_encoded = cache.sources.find(digest(self._root, self.source))
+        return len(self.prompt if is_encoded else self.source)
 
     def fail(self, error: Exception) -> None:
         self.error = error
         self.done = True
 
-    def start(self, encoder_batch: BatchBuilder, past: Pages, memory: Pages) -> None:
+    def start(self, cache: KVCache, sources: BatchBuilder) -> None:
         """Begins from the first token, also if an earlier start was interrupted."""
-        self._past, self._memory = past, memory
-        self._memory_pages: list[int] = []
-        # The prompt's last token is always read, because its logits are needed.
-        self._prompt_slots, self._past_pages = (
-            self.kept.take(past, self.prompt[:-1]) if self.kept else ([], [])
-        )
-        self.reused_tokens = self._position = len(self._prompt_slots)
-        self._prompt_slots += past.take_slots(len(self.prompt) - self._position, self._past_pages)
-        self._continuation: list[tuple[int, int]] = []  # token and slot, if they are to be kept
+        self._cache = cache
+        self.cached_tokens = 0
+        # After a source, the decoder's keys and values depend on it, and its prompt is short.
+        self._table = PageTable(cache.decoder, None if self.source else self._root)
+        self._encoded = self._encode(sources) if self.source else None
         self._memory_slot = NO_SLOT
-        if self.source:
-            slots = memory.take_slots(len(self.source), self._memory_pages)
-            encoder_batch.add_run(self.source, 0, slots, NO_SLOT, NO_SLOT)
-            self._memory_slot = slots[-1]
+        if self._encoded:
+            last_index = (len(self.source) - 1) % cache.sources.page_slots
+            self._memory_slot = self._encoded.pages[-1] + last_index
 
     def release(self) -> None:
-        if self.kept:
-            read = [*zip(self.prompt, self._prompt_slots, strict=True), *self._continuation]
-            tokens, slots = ([pair[i] for pair in read[: self._position]] for i in (0, 1))
-            self.kept.keep(self._past, tokens, slots, self._past_pages)
-        else:
-            self._past.give_back(self._past_pages)
-        self._memory.give_back(self._memory_pages)
+        self._table.release()
+        if self._encoded:
+            self._cache.sources.release(self._encoded)
 
     @abstractmethod
     def feed(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
-        """Adds its next tokens, at most `room` of them from the prompt, and says what it asks."""
+        """Adds its next tokens, about `room` at most from the prompt, and says what it asks."""
 
     @abstractmethod
     def advance(self, answers: Sequence[Answer]) -> None:
         """Takes the answers to what `feed` asked, if it asked anything."""
 
-    def _feed_prompt(self, batch: BatchBuilder, room: int) -> None:
-        start, end = self._position, min(self._position + room, len(self.prompt))
-        if end > start:
-            previous = self._prompt_slots[start - 1] if start else NO_SLOT
-            slots = self._prompt_slots[start:end]
-            batch.add_run(self.prompt[start:end], start, slots, previous, self._memory_slot)
-            self._position = end
+    def _prefixes(self, cache: KVCache) -> list[bytes]:
+        if self._digests is None:
+            reusable = () if self.source else self.prompt[: self._first_output]
+            self._digests = prefix_digests(self._root, reusable, cache.decoder.page_slots)
+        return self._digests
+
+    def _encode(self, sources: BatchBuilder) -> Block:
+        pool, name = self._cache.sources, digest(self._root, self.source)
+        if block := pool.find(name):
+            pool.acquire(block)
+            self.cached_tokens = len(self.source)
+            return block
+        pages = [pool.take() for _ in range(0, len(self.source), pool.page_slots)]
+        slots = [page + index for page in pages for index in range(pool.page_slots)]
+        sources.add_run(self.source, 0, slots[: len(self.source)], NO_SLOT, NO_SLOT)
+        return pool.share(name, pages)
+
+    def _prefill(self, batch: BatchBuilder, room: int) -> range:
+        """Adds the rest of the prompt, or some whole pages of it. Returns their positions."""
+        table, page_slots = self._table, self._cache.decoder.page_slots
+        # Each time, because another job with the same prefix may be further along by now.
+        self.cached_tokens += table.skip_cached(self._prefixes(self._cache))
+        start, end = table.length, len(self.prompt)
+        if end - start > room:
+            end = min(start + max(room // page_slots, 1) * page_slots, end)
+        tokens, previous = self.prompt[start:end], table.last_slot
+        batch.add_run(tokens, start, table.extend(tokens), previous, self._memory_slot)
+        return range(start, end)
 
 
 class Generation(Job):
     """Continues the prompt as a search strategy directs."""
 
     def __init__(
-        self, source: Sequence[int], prompt: Sequence[int], width: int, search: Callable[[], Search]
+        self,
+        source: Sequence[int],
+        prompt: Sequence[int],
+        width: int,
+        search: Callable[[], Search],
+        salt: str = "",
     ) -> None:
-        super().__init__(source, prompt, width)
+        super().__init__(source, prompt, 1, width, salt)
         self._new_search = search
         self.outcomes: list[Outcome] = []
         self.settled: Sequence[int] = ()
 
-    def start(self, encoder_batch: BatchBuilder, past: Pages, memory: Pages) -> None:
-        super().start(encoder_batch, past, memory)
+    def start(self, cache: KVCache, sources: BatchBuilder) -> None:
+        super().start(cache, sources)
         self._search = self._new_search()
         self._step = next(self._search)
 
     def feed(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
         parents, tokens, queries, _ = self._step
-        generated = self._position - len(self.prompt)
-        if generated < 0:
-            self._feed_prompt(batch, room)
-            if self._position < len(self.prompt):
+        table = self._table
+        if table.length < len(self.prompt):
+            if self._prefill(batch, room).stop < len(self.prompt):
                 return ()
             batch.output_rows += [len(batch.token_ids) - 1] * len(queries)
-            self._row_slots = [self._prompt_slots[-1]] * len(queries)
+            self._row_slots = [table.last_slot] * len(queries)
             return queries
 
-        # Each row fills a page of its own. The best beam mostly descends from the best beam,
-        # so the keys that it reads lie together.
-        index = generated % self._past.page_slots
-        if index == 0:
-            self._row_pages: list[int] = []
-        while len(self._row_pages) < len(tokens):
-            self._row_pages.append(self._past.take())
-            self._past_pages.append(self._row_pages[-1])
-        previous = [self._row_slots[parent] for parent in parents]
-        self._row_slots = [page + index for page in self._row_pages[: len(tokens)]]
-        batch.add_rows(tokens, self._position, self._row_slots, previous, self._memory_slot)
-        if self.kept and self.width == 1:
-            self._continuation.append((tokens[0], self._row_slots[0]))
-        self._position += 1
+        position, previous = table.length, [self._row_slots[parent] for parent in parents]
+        # A single sequence shares its output too, since the next turn of a chat begins with it.
+        self._row_slots = table.extend(tokens) if self.width == 1 else table.branch(len(tokens))
+        batch.add_rows(tokens, position, self._row_slots, previous, self._memory_slot)
         return queries
 
     def advance(self, answers: Sequence[Answer]) -> None:
@@ -136,52 +165,75 @@ class Generation(Job):
             self.done = True
 
 
-class TeacherForcing(Job):
-    """Reads a whole known sequence, and asks about the tokens from position `first` on."""
+class _TeacherForcing(Job):
+    """Prefills a known sequence, and asks about the logits of its last `outputs` tokens."""
 
-    def __init__(self, source: Sequence[int], prompt: Sequence[int], first: int) -> None:
-        super().__init__(source, prompt)
-        self._first = first
-
-    def feed(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
-        start = max(self._position, self._first)
-        self._feed_prompt(batch, room)
-        if self._position <= start:
-            return ()
-        end_row = len(batch.token_ids)
-        batch.output_rows += range(end_row - (self._position - start), end_row)
-        self._asked = slice(start - self._first, self._position - self._first)
-        return [self._query(self._asked)]
+    def _prefill_outputs(self, batch: BatchBuilder, room: int) -> range:
+        """Adds the next tokens. Returns the batch's rows for those that are asked about."""
+        positions = self._prefill(batch, room)
+        first = max(positions.start, self._first_output)
+        count = max(positions.stop - first, 0)
+        self._asked = slice(first - self._first_output, first - self._first_output + count)
+        return range(len(batch.token_ids) - count, len(batch.token_ids))
 
     def advance(self, answers: Sequence[Answer]) -> None:
-        self.done = self._position == len(self.prompt)
-
-    @abstractmethod
-    def _query(self, rows: slice) -> Query: ...
+        self.done = not self.tokens_to_prefill
 
 
-class Scoring(TeacherForcing):
+class Scoring(_TeacherForcing):
     """The log-probability of each label. The last label follows the prompt's last token."""
 
-    def __init__(self, source: Sequence[int], prompt: Sequence[int], labels: list[int]) -> None:
-        super().__init__(source, prompt, len(prompt) - len(labels))
+    def __init__(
+        self,
+        source: Sequence[int],
+        prompt: Sequence[int],
+        labels: list[int],
+        salt: str = "",
+        top_count: int = 0,
+    ) -> None:
+        """With `top_count`, it also finds that many of the likeliest tokens at each label."""
+        super().__init__(source, prompt, len(labels), 1, salt)
         self.labels = labels
         self.logprobs = [0.0] * len(labels)
+        self.top_logprobs: list[list[tuple[int, float]]] = [[]] * len(labels) if top_count else []
+        self._top_count = top_count
 
-    def _query(self, rows: slice) -> Query:
-        return Given(self.labels[rows])
+    def feed(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
+        if not (rows := self._prefill_outputs(batch, room)):
+            return ()
+        batch.output_rows += rows
+        queries: list[Query] = [Given(self.labels[self._asked])]
+        if self._top_count:
+            batch.output_rows += rows
+            queries += [Best(self._top_count, [0.0])] * len(rows)
+        return queries
 
     def advance(self, answers: Sequence[Answer]) -> None:
-        if not answers[0]:
+        given, *tops = answers
+        if not given:
             raise dead_end()
-        self.logprobs[self._asked] = [logprob for *_, logprob in answers[0]]
+        self.logprobs[self._asked] = [logprob for *_, logprob in given]
+        if tops:
+            self.top_logprobs[self._asked] = [[(t, p) for *_, t, p in top] for top in tops]
         super().advance(answers)
 
 
-class AllLogits(TeacherForcing):
-    def __init__(self, source: Sequence[int], prompt: Sequence[int], vocabulary: int) -> None:
-        super().__init__(source, prompt, 0)
-        self.logits: NDArray[np.float32] = np.empty((len(prompt), vocabulary), np.float32)
+class AllLogits(_TeacherForcing):
+    """Whole rows of logits, for the prompt's last `outputs` tokens."""
 
-    def _query(self, rows: slice) -> Query:
-        return Everything(self.logits[rows])
+    def __init__(
+        self,
+        source: Sequence[int],
+        prompt: Sequence[int],
+        outputs: int,
+        vocabulary: int,
+        salt: str = "",
+    ) -> None:
+        super().__init__(source, prompt, outputs, 1, salt)
+        self.logits: NDArray[np.float32] = np.empty((outputs, vocabulary), np.float32)
+
+    def feed(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
+        if not (rows := self._prefill_outputs(batch, room)):
+            return ()
+        batch.output_rows += rows
+        return [Everything(self.logits[self._asked])]

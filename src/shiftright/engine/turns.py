@@ -1,8 +1,10 @@
 """Which of the waiting threads runs the next step. The others sleep until they have news."""
 
+import os
 import threading
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 
 from shiftright.errors import ShiftrightError
 
@@ -10,7 +12,10 @@ _LONGEST_SLEEP = 0.5  # seconds; matters only if Ctrl-C interrupts a handover
 
 
 class Turns:
-    def __init__(self) -> None:
+    def __init__(self, after_fork: Callable[[], None]) -> None:
+        """`after_fork` is a method to call in a forked child, between two steps."""
+        _ALL[id(self)] = self
+        self._after_fork = weakref.WeakMethod(after_fork)
         self._lock = threading.Lock()
         self._holder: int | None = None
         self._pausing: set[int] = set()  # locks are not fair, so steps stand back for these threads
@@ -40,6 +45,18 @@ class Turns:
         finally:
             self._pausing.discard(threading.get_ident())
             self._hand_over()
+
+    @contextmanager
+    def forking(self) -> Iterator[None]:
+        """A child has only the thread that forks, so no other may be in the middle of a step."""
+        parent = os.getpid()
+        with nullcontext() if self._holder == threading.get_ident() else self.paused():
+            yield
+            if os.getpid() != parent:
+                self._sleepers.clear()
+                self._pausing &= {threading.get_ident()}
+                if after_fork := self._after_fork():
+                    after_fork()
 
     @contextmanager
     def _holding(self) -> Iterator[None]:
@@ -72,3 +89,23 @@ class Turns:
                 if not alarm.is_set():
                     alarm.set()
                     return
+
+
+_ALL: weakref.WeakValueDictionary[int, Turns] = weakref.WeakValueDictionary()
+_forking_thread = threading.local()
+
+
+def _pause_for_fork() -> None:
+    _forking_thread.pauses = ExitStack()
+    for reference in _ALL.valuerefs():
+        if turns := reference():
+            _forking_thread.pauses.enter_context(turns.forking())
+
+
+def _resume_after_fork() -> None:
+    _forking_thread.pauses.close()
+
+
+os.register_at_fork(
+    before=_pause_for_fork, after_in_parent=_resume_after_fork, after_in_child=_resume_after_fork
+)

@@ -1,59 +1,59 @@
 """Which source word each generated word came from, by cross-attention."""
 
-import re
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from shiftright.engine.jobs import Generation
 from shiftright.errors import ShiftrightError
 from shiftright.explain.labels import spelled
 from shiftright.explain.layers import attention_weights, taps_of
-from shiftright.generator import Generator
-from shiftright.ops import Backend
+from shiftright.generation.request import Repeats, Request
 from shiftright.results import Alignment, Result
+from shiftright.tokenization.scripts import LETTER
+from shiftright.transformer.ops import Backend
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"  # kana and Han: a character counts as a word
-_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0e4e"  # not all in \w
-_WORD = re.compile(rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+|\S")
+_WORD = regex.compile(rf"{LETTER}+|(?=\S)\X")  # in an unspaced script, a character counts as one
 
 Span = tuple[int, int]
 
 
-def aligned_results(
-    backend: Backend, generator: Generator, texts: Sequence[tuple[str, str]]
+def generate_aligned(
+    backend: Backend, request: Request, texts: Sequence[tuple[str, str]]
 ) -> list[Result]:
-    """`generator.results`, with the alignments of each result and alternative filled in."""
+    """`request.generate`, with the alignments of each result and alternative filled in."""
     taps_of(backend)
-    jobs = [generator.prepare(text, label) for text, label in texts]
+    repeats = Repeats()
+    jobs = [request.generation(text, label, repeats) for text, label in texts]
     if not all(job.source for job in jobs):
         raise ShiftrightError(
             "Alignments come from cross-attention, which this model lacks. Use an encoder-decoder."
         )
-    generator.scheduler.run(jobs)
-    results = list(map(generator.result, jobs))
+    request.run(jobs)
+    results = list(map(request.result, jobs))
     for job, (text, _), best in zip(jobs, texts, results, strict=True):
         for result in best, *best.alternatives:
-            result.alignments.extend(align(backend, generator, job, text, result))
+            result.alignments.extend(align(backend, request, job, text, result))
     return results
 
 
 def align(
-    backend: Backend, generator: Generator, job: Generation, text: str, result: Result
+    backend: Backend, request: Request, job: Generation, text: str, result: Result
 ) -> list[Alignment]:
-    """One alignment per word of a result of `job`, which `generator` prepared from `text`."""
-    taps, tokenizer = taps_of(backend), generator.tokenizer
+    """One alignment per word of a result of `job`, which `request` prepared from `text`."""
+    taps, tokenizer = taps_of(backend), request.tokenizer
     source_spans, source_words = _words(
-        spelled(tokenizer, job.source, False), text, generator.prefix
+        spelled(tokenizer, job.source, False), text, request.task.prefix
     )
     target_spans, target_words = _words(spelled(tokenizer, result.token_ids, True), result.text)
     if not source_spans or not target_spans:
         return []
 
     decoder_input = [*job.prompt, *result.token_ids[:-1]]
-    with generator.scheduler.paused():
+    with request.paused():
         tapped = taps.layers(job.source, decoder_input, range(taps.depth // 2, taps.depth))
     attention = sum(
         attention_weights(tap, range(tap.site.spec.heads)).mean(axis=0)

@@ -7,7 +7,7 @@ from typing import Any
 from shiftright.errors import ShiftrightError
 from shiftright.explain import labels
 from shiftright.explain.labels import Token
-from shiftright.generator import Generator
+from shiftright.generation.request import Request
 from shiftright.options import Options
 from shiftright.results import Result
 
@@ -29,7 +29,7 @@ class Comparison:
 
 
 def comparisons(
-    new_generator: Callable[[Mapping[str, Any]], Generator],
+    new_request: Callable[[Mapping[str, Any]], Request],
     text: str,
     given: Mapping[str, Any],
     traced: Options,
@@ -49,11 +49,11 @@ def comparisons(
     found = []
     for name, own in methods.items():
         try:
-            generator = new_generator(shared | own | {"num_return_sequences": 1})
-            (result,) = generator.results([(text, "The input")])
+            request = new_request(shared | own | {"num_return_sequences": 1})
+            (result,) = request.generate([(text, "The input")])
         except ShiftrightError as error:
             found.append(Comparison(name, own, None, [], str(error)))
         else:
-            tokens = labels.tokens(generator.tokenizer, result.token_ids)
+            tokens = labels.tokens(request.tokenizer, result.token_ids)
             found.append(Comparison(name, own, result, tokens))
     return found

@@ -1,17 +1,14 @@
 """Teacher forcing: the decoder reads a known sequence, and predicts every next token at once."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shiftright.engine.jobs import TeacherForcing
+from shiftright.decoding.answers import log_softmax
+from shiftright.engine.jobs import Scoring
 from shiftright.explain import labels
 from shiftright.explain.labels import Token
-from shiftright.generator import Generator
-from shiftright.queries import Everything, Query
-from shiftright.search.answers import log_softmax
+from shiftright.generation.request import Request
 
 
 @dataclass(frozen=True)
@@ -25,27 +22,13 @@ class ForcedStep:
     prediction_probability: float
 
 
-class LastLogits(TeacherForcing):
-    """The logits of the last `rows` positions."""
-
-    def __init__(
-        self, source: Sequence[int], tokens: Sequence[int], rows: int, vocabulary: int
-    ) -> None:
-        super().__init__(source, tokens, len(tokens) - rows)
-        self.logits: NDArray[np.float32] = np.empty((rows, vocabulary), np.float32)
-
-    def _query(self, rows: slice) -> Query:
-        return Everything(self.logits[rows])
-
-
-def forced_steps(
-    generator: Generator, job: LastLogits, label_ids: Sequence[int]
-) -> list[ForcedStep]:
-    generator.scheduler.run([job])
-    tokenizer = generator.tokenizer
+def forced_steps(request: Request, job: Scoring) -> list[ForcedStep]:
+    label_ids = job.labels
+    rows = request.logits(job.source, job.prompt, len(label_ids))
+    tokenizer = request.tokenizer
     tokens = labels.tokens(tokenizer, [*job.prompt, label_ids[-1]])[-len(label_ids) - 1 :]
     steps = []
-    for logits, read, label in zip(job.logits, tokens[:-1], tokens[1:], strict=True):
+    for logits, read, label in zip(rows, tokens[:-1], tokens[1:], strict=True):
         logprobs = log_softmax(logits)
         logprob, best = float(logprobs[label.id]), int(logits.argmax())
         steps.append(

@@ -4,10 +4,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from shiftright.text.output import BROKEN
-from shiftright.text.pipelines import BYTE_PIECE
-from shiftright.text.spelling import BYTE_OF
-from shiftright.text.tokenizer import Tokenizer
+from shiftright.tokenization.detokenizer import BROKEN
+from shiftright.tokenization.pipelines import BYTE_PIECE
+from shiftright.tokenization.spelling import BYTE_OF
+from shiftright.tokenization.tokenizer import Tokenizer
 
 _LONGEST_RUN = 12  # a token may end one character and begin the next
 _VISIBLE = {" ": "·", "\n": "↵", "\t": "⇥"}

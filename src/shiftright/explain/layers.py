@@ -9,10 +9,10 @@ import numpy as np
 from shiftright import masks
 from shiftright.backends.cpu.backend import CpuBackend
 from shiftright.backends.cpu.taps import AttentionTap, Floats, Taps
-from shiftright.engine.scheduler import Scheduler
 from shiftright.errors import ShiftrightError
 from shiftright.explain.labels import Token
-from shiftright.ops import Backend
+from shiftright.generation.request import Request
+from shiftright.transformer.ops import Backend
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def taps_of(backend: Backend) -> Taps:
 
 def replay_layers(
     taps: Taps,
-    scheduler: Scheduler,
+    request: Request,
     source: Sequence[int],
     decoder_input: Sequence[int],
     steps: int,
@@ -48,7 +48,7 @@ def replay_layers(
     heads: list[int],
     label: Callable[[int], Token],
 ) -> list[Layer]:
-    with scheduler.paused():
+    with request.paused():
         tapped = taps.layers(source, decoder_input, layers)
         picks = [taps.picks(tap.output[-steps:]) for tap in tapped]
     return [

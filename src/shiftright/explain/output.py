@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shiftright.decoding.answers import log_softmax, process
+from shiftright.decoding.queries import Scores
 from shiftright.explain.labels import Token
-from shiftright.explain.watch import Method, Rule
-from shiftright.queries import Scores
-from shiftright.search.answers import edited, log_softmax
+from shiftright.explain.watch import Choice, Method
 
 SHOWN_TOKENS = 10
 EXACT_TOKENS = 256
@@ -20,7 +20,7 @@ _GROUP_WIDTH = 1 / 32
 
 
 @dataclass(frozen=True)
-class Candidate:
+class RankedToken:
     token: Token
     logit: float
     probability: float  # the model's own, before penalties and filters
@@ -29,12 +29,12 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Step:
+class TracedStep:
     token: Token
     logprob: float
     method: Method
     uniform: float | None  # the random number behind a draw
-    candidates: list[Candidate]  # the leading tokens, and the chosen one
+    candidates: list[RankedToken]  # the leading tokens, and the chosen one
     other_probability: float  # of all other tokens together
 
 
@@ -46,18 +46,18 @@ class Spectrum(NamedTuple):
 
 
 def output_step(
-    logits: NDArray[np.float32], chosen: Token, rule: Rule, label: Callable[[int], Token]
-) -> tuple[Step, Spectrum]:
+    logits: NDArray[np.float32], chosen: Token, choice: Choice, label: Callable[[int], Token]
+) -> tuple[TracedStep, Spectrum]:
     logprobs = log_softmax(logits)
-    shift = float(logits.max()) - logprobs.max() if rule.on_logprobs else 0.0
-    scores = edited(logits.astype(np.float64) - shift, rule.edits) + shift
+    shift = float(logits.max()) - logprobs.max() if choice.on_logprobs else 0.0
+    scores = process(logits.astype(np.float64) - shift, choice.processors) + shift
     order = np.argsort(-scores, kind="stable")
     ranks = np.argsort(order)
     allowed = int(np.isfinite(scores).sum())
-    # The model's favourite stays in view when a rule has pushed it down.
+    # The model's favourite stays in view when a processor has pushed it down.
     shown = {*order[: min(SHOWN_TOKENS, allowed)].tolist(), chosen.id, int(logits.argmax())}
     candidates = [
-        Candidate(
+        RankedToken(
             chosen if i == chosen.id else label(i),
             float(logits[i]),
             float(np.exp(logprobs[i])),
@@ -66,7 +66,9 @@ def output_step(
         for i in sorted(shown, key=lambda i: ranks[i])
     ]
     others = float(np.exp(np.delete(logprobs, list(shown))).sum())
-    step = Step(chosen, float(logprobs[chosen.id]), rule.method, rule.uniform, candidates, others)
+    step = TracedStep(
+        chosen, float(logprobs[chosen.id]), choice.method, choice.uniform, candidates, others
+    )
     alone = [one.rank for one in candidates if one.rank is not None]
     return step, spectrum(scores[order[:allowed]], alone)
 

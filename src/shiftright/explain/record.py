@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,14 @@ from shiftright.explain import labels, limits
 from shiftright.explain.alignment import align
 from shiftright.explain.compare import comparisons
 from shiftright.explain.explanation import Explanation
-from shiftright.explain.forcing import LastLogits, forced_steps
+from shiftright.explain.forcing import forced_steps
 from shiftright.explain.layers import replay_layers, taps_of
 from shiftright.explain.output import output_step
 from shiftright.explain.tree import search_tree
 from shiftright.explain.watch import Watcher
-from shiftright.generator import Generator
-from shiftright.ops import Backend
+from shiftright.generation.request import Request
+from shiftright.inputs.texts import check_text
+from shiftright.transformer.ops import Backend
 
 _LABEL = "The input"
 
@@ -27,7 +27,7 @@ _LABEL = "The input"
 def explain(
     checkpoint: Checkpoint,
     backend: Backend,
-    new_generator: Callable[[Mapping[str, Any]], Generator],
+    new_request: Callable[[Mapping[str, Any]], Request],
     text: str,
     /,
     *,
@@ -45,50 +45,45 @@ def explain(
         raise ShiftrightError("heads is empty. Name one, or leave attention out with layers=[].")
     taps = taps_of(backend)
 
-    generator = new_generator(given)
-    options, tokenizer = generator.options, generator.tokenizer
+    request = new_request(given)
     # A seed that the trace can state, so that its reader can repeat a draw.
-    seed = secrets.randbelow(1_000_000) if options.seed is None else options.seed
-    options = replace(options, seed=seed)
+    seed = secrets.randbelow(1_000_000) if request.options.seed is None else request.options.seed
+    options, tokenizer = request.with_options(seed=seed).options, request.tokenizer
 
     def check_length(steps: int) -> None:
         positions = len(job.prompt) + steps - 1
         limits.check_attention(len(layers) * len(heads), len(job.source), positions)
 
     watcher = Watcher(options, check_length)
-    job = generator.requests.generation(
-        text, generator.task, watcher.options, _LABEL, watch=watcher.watched
-    )
+    watched = request.with_options(seed=seed, logits_callback=watcher.callback)
+    job = watched.generation(check_text(text, _LABEL), _LABEL, watch=watcher.watch)
     limits.check_input(len(job.source) or len(job.prompt))
     check_length(1)
     forced = []
     if target_text is not None:
-        target = generator.requests.scoring(text, target_text, _LABEL, generator.task)
+        target = request.scoring(text, check_text(target_text, "target_text"), _LABEL)
         limits.check_target(len(target.labels))
-        reading = LastLogits(target.source, target.prompt, len(target.labels), stack.vocabulary)
-        forced = forced_steps(generator, reading, target.labels)
+        forced = forced_steps(request, target)
 
-    generator.scheduler.run([job])
-    result = generator.result(job)
+    request.run([job])
+    result = request.result(job)
 
     ids, label = result.token_ids, cache(partial(labels.token, tokenizer))
     tokens = labels.tokens(tokenizer, [*job.prompt, *ids])
-    replay = LastLogits(job.source, [*job.prompt, *ids[:-1]], len(ids), stack.vocabulary)
-    generator.scheduler.run([replay])
+    decoder_input = [*job.prompt, *ids[:-1]]
+    replay = request.logits(job.source, decoder_input, len(ids))
     outputs = []
-    for step, (logits, rule) in enumerate(
-        zip(replay.logits, watcher.rules_along(ids), strict=True)
-    ):
+    for step, (logits, choice) in enumerate(zip(replay, watcher.choices_along(ids), strict=True)):
         rival = partial(labels.following, tokenizer, [*job.prompt, *ids[:step]])
-        outputs.append(output_step(logits, tokens[len(job.prompt) + step], rule, rival))
+        outputs.append(output_step(logits, tokens[len(job.prompt) + step], choice, rival))
 
     return Explanation(
         model_name=_model_name(checkpoint.folder),
         spec=checkpoint.spec,
         options=options,
-        prefix=generator.prefix,
+        prefix=request.task.prefix,
         input=text,
-        suffix=generator.task.suffix,
+        suffix=request.task.suffix,
         result=result,
         source=labels.tokens(tokenizer, job.source, target=False),
         prompt=tokens[: len(job.prompt)],
@@ -96,12 +91,12 @@ def explain(
         spectra=[spectrum for _, spectrum in outputs],
         heads=heads,
         layers=replay_layers(
-            taps, generator.scheduler, job.source, replay.prompt, len(ids), layers, heads, label
+            taps, request, job.source, decoder_input, len(ids), layers, heads, label
         ),
         tree=search_tree(watcher.moves, result, tokenizer, job.prompt),
         forced=forced,
-        comparisons=comparisons(new_generator, text, given, options, seed) if compare else [],
-        alignments=align(backend, generator, job, text, result) if job.source else [],
+        comparisons=comparisons(new_request, text, given, options, seed) if compare else [],
+        alignments=align(backend, request, job, text, result) if job.source else [],
     )
 
 

@@ -7,11 +7,11 @@ from shiftright.explain.compare import Comparison
 from shiftright.explain.forcing import ForcedStep
 from shiftright.explain.labels import Token
 from shiftright.explain.layers import Layer
-from shiftright.explain.output import Spectrum, Step
+from shiftright.explain.output import Spectrum, TracedStep
 from shiftright.explain.tree import Node
 from shiftright.options import Options
 from shiftright.results import Alignment, Result
-from shiftright.spec import ModelSpec
+from shiftright.transformer.spec import ModelSpec
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,7 +27,7 @@ class Trace:
     result: Result
     source: list[Token]  # what the encoder read, if there is one
     prompt: list[Token]  # what the decoder read first: the prompt, or a start token
-    steps: list[Step]
+    steps: list[TracedStep]
     spectra: list[Spectrum]  # per step
     heads: list[int]  # those that `layers` hold
     layers: list[Layer]

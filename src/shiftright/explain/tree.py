@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from shiftright.decoding.hypothesis import Hypothesis
 from shiftright.explain.labels import Token, following
 from shiftright.explain.watch import Move
 from shiftright.results import Result
-from shiftright.search.hypothesis import Hypothesis
-from shiftright.text.tokenizer import Tokenizer
+from shiftright.tokenization.tokenizer import Tokenizer
 
 # "stopped": still unfinished when the search ended.
 Status = Literal["kept", "pruned", "finished", "stopped"]

@@ -2,29 +2,28 @@
 
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from shiftright.decoding.beam import Beams
+from shiftright.decoding.hypothesis import Hypothesis
+from shiftright.decoding.queries import Answer, Draw, RowProcessors, Scores
+from shiftright.decoding.space import SearchSpace
+from shiftright.decoding.strategy import Search
 from shiftright.explain import limits
 from shiftright.options import Options
-from shiftright.queries import Answer, Draw, Edits, Scores
-from shiftright.search.beam import Beams
-from shiftright.search.hypothesis import Hypothesis
-from shiftright.search.rules import Rules
-from shiftright.search.strategy import Search
 
-Method = Literal["greedy", "draw", "beam", "beam_draw", "group", "terms", "alternative", "forced"]
+Method = Literal["greedy", "draw", "beam", "beam_draw", "group", "phrases", "alternative", "forced"]
 
 
-class Rule(NamedTuple):
+class Choice(NamedTuple):
     """What chose one token of the result."""
 
     method: Method
-    edits: Edits = Edits()
+    processors: RowProcessors = RowProcessors()
     uniform: float | None = None
-    on_logprobs: bool = False  # beams edit log-probabilities, and the others logits
+    on_logprobs: bool = False  # beams process log-probabilities, and the others logits
 
 
 class Move(NamedTuple):
@@ -41,13 +40,13 @@ class Move(NamedTuple):
 
 class Watcher:
     def __init__(self, options: Options, check_length: Callable[[int], None]) -> None:
-        """Decode with `self.options`. `check_length` may refuse a number of steps."""
-        self._callback = options.logits_callback and _RecordedCallback(options.logits_callback)
-        self.options = replace(options, logits_callback=self._callback)
+        """Decode with `self.callback`. `check_length` may refuse a number of steps."""
+        self.callback = options.logits_callback and _RecordedCallback(options.logits_callback)
+        self._options = options
         self._check_length = check_length
 
-    def watched(self, search: Search, rules: Rules, groups: Sequence[Beams]) -> Search:
-        self._rules = rules
+    def watch(self, search: Search, space: SearchSpace, groups: Sequence[Beams]) -> Search:
+        self._space = space
         self.moves: list[list[Move]] = []  # per step
         self._uniforms: list[float | None] = []  # per step, of the first sample
         step, rows = next(search), 0
@@ -63,7 +62,7 @@ class Watcher:
             finally:
                 self.moves.append(
                     [
-                        Move(n, g.width, rules.end_tokens, old, g.weighed, g.running, g.finished)
+                        Move(n, g.width, space.end_tokens, old, g.weighed, g.running, g.finished)
                         for n, g, old in active
                     ]
                 )
@@ -71,29 +70,29 @@ class Watcher:
             limits.check_search(len(self.moves) + 1, rows)
             self._check_length(len(self.moves) + 1)
 
-    def rules_along(self, token_ids: Sequence[int]) -> list[Rule]:
+    def choices_along(self, token_ids: Sequence[int]) -> list[Choice]:
         """For each token of the first result."""
-        rules, hypothesis, found = self._rules, Hypothesis(), []
-        if self._callback:
-            self._callback.replays = True
+        space, hypothesis, found = self._space, Hypothesis(), []
+        if self.callback:
+            self.callback.replays = True
         for step, token in enumerate(token_ids):
-            if step in rules.forced:
-                found.append(Rule("forced"))
+            if step in space.forced:
+                found.append(Choice("forced"))
             else:
-                method, (edits,) = self._method(step), rules.edits(step, [hypothesis])
+                method, (processors,) = self._method(step), space.processors(step, [hypothesis])
                 uniform = self._uniforms[step] if method == "draw" else None
-                found.append(Rule(method, edits, uniform, bool(self.moves[0])))
+                found.append(Choice(method, processors, uniform, bool(self.moves[0])))
             hypothesis = Hypothesis(hypothesis, token)
         return found
 
     def _method(self, step: int) -> Method:
-        options = self.options
-        if options.return_alternatives and step == self._rules.first_free_step:
+        options = self._options
+        if options.return_alternatives and step == self._space.first_free_step:
             return "alternative"
         if options.num_beams == 1:
             return "draw" if options.do_sample else "greedy"
-        if self._rules.terms:
-            return "terms"
+        if self._space.phrases:
+            return "phrases"
         return (
             "beam_draw" if options.do_sample else "group" if options.num_beam_groups > 1 else "beam"
         )

@@ -1,14 +1,16 @@
 """One module per `model_type`: config keys and tensor names on one side, a spec on the other."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from shiftright.errors import ShiftrightError
 from shiftright.families import bart, gpt2, llama, m2m_100, marian, mbart, mt5, qwen2, qwen3, t5
 from shiftright.families.family import Architecture, Config
+from shiftright.families.tokenizer_class import TokenizerClass
 
-_FAMILIES: dict[str, Callable[[Config], Architecture]] = {
-    family.__name__.rpartition(".")[2]: family.describe
+# Each has `describe`, and TOKENIZERS, whose first is the class of a checkpoint that names none.
+_FAMILIES = {
+    family.__name__.rpartition(".")[2]: family
     for family in (bart, gpt2, llama, m2m_100, marian, mbart, mt5, qwen2, qwen3, t5)
 }
 _GENERATING = ("ForConditionalGeneration", "LMHeadModel")
@@ -24,10 +26,19 @@ def describe(values: Mapping[str, Any]) -> Architecture:
         )
     config = Config(values)
     config.refuse("quantization_config", "pruned_heads")
-    architecture = _FAMILIES[model_type](config)
+    architecture: Architecture = _FAMILIES[model_type].describe(config)
     # A classifier shares its family's tensors, and would load and then generate nonsense.
     suffixes = _GENERATING if architecture.spec.encoder else (*_GENERATING, "ForCausalLM")
     for name in map(str, config.get("architectures", list, [])):
         if "For" in name and not name.endswith(suffixes):
             raise ShiftrightError(f"This checkpoint is a {name}. Choose one that generates text.")
     return architecture
+
+
+def tokenizer_class(model_type: str, declared: object = None) -> TokenizerClass:
+    """`declared` is a name such as T5TokenizerFast. A model may use another family's class."""
+    known: dict[str, TokenizerClass] = {}
+    for family in _FAMILIES.values():
+        known |= family.TOKENIZERS
+    name = str(declared or next(iter(_FAMILIES[model_type].TOKENIZERS)))
+    return known.get(name.removesuffix("Fast").removesuffix("Tokenizer"), TokenizerClass())

@@ -1,7 +1,8 @@
 """BART. Its relatives reuse these keys and tensor names."""
 
 from shiftright.families.family import Architecture, Config, Layout, stored, tied, within
-from shiftright.spec import (
+from shiftright.families.tokenizer_class import TokenizerClass
+from shiftright.transformer.spec import (
     AttentionSpec,
     FeedForwardSpec,
     HeadSpec,
@@ -12,6 +13,8 @@ from shiftright.spec import (
 )
 
 _EMBEDDINGS = ("shared", "encoder.embed_tokens", "decoder.embed_tokens", "lm_head")
+
+TOKENIZERS = dict.fromkeys(["Bart", "Roberta"], TokenizerClass(splitting="bytes"))
 
 
 def describe(config: Config) -> Architecture:

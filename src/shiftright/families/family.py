@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from shiftright.errors import ShiftrightError
-from shiftright.spec import Activation, ModelSpec
+from shiftright.transformer.spec import Activation, ModelSpec
 
 T = TypeVar("T")
 
@@ -54,6 +54,7 @@ class Architecture:
     spec: ModelSpec
     layout: Layout
     optional_prefix: str = ""  # of tensor names; files saved from the bare model lack it
+    dropout_key: str = "dropout"  # in config.json
 
 
 class Config:

@@ -1,7 +1,8 @@
 """GPT-2."""
 
 from shiftright.families.family import Architecture, Config, Layout, stored, tied, within
-from shiftright.spec import (
+from shiftright.families.tokenizer_class import TokenizerClass
+from shiftright.transformer.spec import (
     AttentionSpec,
     FeedForwardSpec,
     LearnedPositions,
@@ -9,6 +10,8 @@ from shiftright.spec import (
     NormSpec,
     StackSpec,
 )
+
+TOKENIZERS = {"GPT2": TokenizerClass(splitting="bytes")}
 
 
 def describe(config: Config) -> Architecture:

@@ -4,7 +4,8 @@ import numpy as np
 
 from shiftright.errors import ShiftrightError
 from shiftright.families.family import Architecture, Config, Layout, stored, tied, within
-from shiftright.spec import (
+from shiftright.families.tokenizer_class import TokenizerClass
+from shiftright.transformer.spec import (
     AttentionSpec,
     FeedForwardSpec,
     ModelSpec,
@@ -12,6 +13,8 @@ from shiftright.spec import (
     RotaryPositions,
     StackSpec,
 )
+
+TOKENIZERS = {"Llama": TokenizerClass(splitting="byte fallback")}
 
 
 def describe(config: Config) -> Architecture:

@@ -1,10 +1,23 @@
 """M2M100 and NLLB: norms first, and fairseq's sinusoids."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from shiftright.families import bart
 from shiftright.families.family import Architecture, Config
-from shiftright.spec import ModelSpec, SinusoidalPositions
+from shiftright.families.prompting import ByLanguageTokens
+from shiftright.families.tokenizer_class import Languages, TokenizerClass
+from shiftright.transformer.spec import ModelSpec, SinusoidalPositions
+
+# In the order of their ids.
+_CODES = """
+af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu ha
+he hi hr ht hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr ms my ne
+nl no ns oc or pa pl ps pt ro ru sd si sk sl so sq sr ss su sv sw ta th tl tn tr uk ur uz vi wo
+xh yi yo zh zu
+"""
+_WMT21_CODES = "en ha is ja cs ru zh de"
 
 
 def describe(config: Config) -> Architecture:
@@ -21,3 +34,28 @@ def describe(config: Config) -> Architecture:
         for s in (bart.stack(config, "encoder"), bart.stack(config, "decoder"))
     )
     return Architecture(ModelSpec(encoder, decoder), bart.layout(config), optional_prefix="model.")
+
+
+def _language_tokens(tokenizer_config: Mapping[str, Any]) -> list[str]:
+    codes = _WMT21_CODES if tokenizer_config.get("language_codes") == "wmt21" else _CODES
+    return [f"__{code}__" for code in codes.split()]
+
+
+def _prompting(languages: Languages) -> ByLanguageTokens:
+    return ByLanguageTokens(languages.tokens, list(languages.tokens))
+
+
+TOKENIZERS = {
+    "M2M100": TokenizerClass(
+        numbering="table",
+        appended=_language_tokens,
+        language_token=r"__([a-z]{2,3})__",
+        assumed_language="en",
+        prompting=_prompting,
+    ),
+    "Nllb": TokenizerClass(
+        language_token=r"([a-z]{3}_[A-Z][a-z]{3})",
+        assumed_language="eng_Latn",
+        prompting=_prompting,
+    ),
+}

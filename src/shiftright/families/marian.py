@@ -1,10 +1,16 @@
 """Marian (OPUS-MT): the 2017 paper's layout."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from shiftright.families import bart
 from shiftright.families.family import Architecture, Config, tied
-from shiftright.spec import HeadSpec, ModelSpec, SinusoidalPositions
+from shiftright.families.prompting import Task, own_code
+from shiftright.families.tokenizer_class import Languages, TokenizerClass
+from shiftright.inputs.languages import Pair, parse
+from shiftright.transformer.spec import HeadSpec, ModelSpec, SinusoidalPositions
+
+_UNDETERMINED = "und"
 
 
 def describe(config: Config) -> Architecture:
@@ -22,3 +28,44 @@ def describe(config: Config) -> Architecture:
         layout["decoder.tokens"] = tied("decoder.embed_tokens", *group)
         layout["head"] = tied("lm_head", *group, lone_bias="final_logits_bias")
     return Architecture(ModelSpec(encoder, decoder, HeadSpec(bias=True)), layout, "model.")
+
+
+class _Prompting:
+    """A model with many targets reads a token such as >>deu<< first. Others are told nothing."""
+
+    def __init__(self, languages: Languages) -> None:
+        self._sources, self._targets = (
+            [code for code in str(languages.tokenizer_config.get(side) or "").split("+") if code]
+            for side in ("source_lang", "target_lang")
+        )
+        self._tokens = list(languages.tokens)
+        # A model of one pair may have the tokens of those two languages by accident.
+        pair = [*_singles(self._sources)[:1], *_singles(self._targets)[:1]]
+        is_one_pair = len(set(pair)) == len(self._sources + self._targets) == 2
+        if is_one_pair and pair[0] in self._tokens and set(self._tokens) <= set(pair):
+            self._tokens = []
+
+    def pairs(self) -> Iterable[tuple[str, str]]:
+        sources = self._sources or [_UNDETERMINED]
+        targets = self._tokens or self._targets or [_UNDETERMINED]
+        return ((source, target) for source in sources for target in targets)
+
+    def task(self, source: str | None, target: str | None) -> tuple[Pair, Task]:
+        sources, targets = _singles(self._sources), self._tokens or _singles(self._targets)
+        if sources and (source or len(sources) == 1):
+            source = own_code(source, sources, "from")
+        own_target = own_code(target, targets, "to") if targets else None
+        prefix = f">>{own_target}<< " if self._tokens else ""
+        return Pair(source, target or own_target), Task(prefix, {})
+
+
+def _singles(codes: list[str]) -> list[str]:
+    """Empty if they name a group, such as ROMANCE or gmw, without its members."""
+    return codes if all(len(parse(code).code) == 2 for code in codes) else []
+
+
+TOKENIZERS = {
+    "Marian": TokenizerClass(
+        numbering="table per side", language_token=r">>(.+)<<", prompting=_Prompting
+    )
+}

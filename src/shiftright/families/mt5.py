@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from shiftright.families import t5
 from shiftright.families.family import Architecture, Config
-from shiftright.spec import HeadSpec
+from shiftright.transformer.spec import HeadSpec
+
+TOKENIZERS = {"MT5": t5.TOKENIZERS["T5"]}
 
 
 def describe(config: Config) -> Architecture:

@@ -5,6 +5,9 @@ from typing import Any
 
 from shiftright.families import llama
 from shiftright.families.family import Architecture, Config
+from shiftright.families.tokenizer_class import TokenizerClass
+
+TOKENIZERS = {"Qwen2": TokenizerClass()}
 
 
 def describe(config: Config) -> Architecture:

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from shiftright.families.family import Architecture, Config, Layout, stored, tied, within
-from shiftright.spec import (
+from shiftright.families.tokenizer_class import TokenizerClass
+from shiftright.transformer.spec import (
     AttentionSpec,
     FeedForwardSpec,
     HeadSpec,
@@ -17,6 +18,8 @@ from shiftright.spec import (
 MAX_LENGTH = 8192
 _EMBEDDINGS = ("shared", "encoder.embed_tokens", "decoder.embed_tokens", "lm_head")
 
+TOKENIZERS = {"T5": TokenizerClass(splitting="words")}
+
 
 def describe(config: Config) -> Architecture:
     encoder = _stack(config)
@@ -25,7 +28,9 @@ def describe(config: Config) -> Architecture:
     scale = decoder.width**-0.5 if config.get("scale_decoder_outputs", bool, is_tied) else 1.0
     layout = _layout("encoder", encoder) | _layout("decoder", decoder)
     layout["head"] = tied("lm_head", *(_EMBEDDINGS if is_tied else ()))
-    return Architecture(ModelSpec(encoder, decoder, HeadSpec(scale)), layout)
+    return Architecture(
+        ModelSpec(encoder, decoder, HeadSpec(scale)), layout, dropout_key="dropout_rate"
+    )
 
 
 def _stack(config: Config) -> StackSpec:

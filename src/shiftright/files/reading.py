@@ -2,7 +2,7 @@
 
 import gzip
 import os
-import select
+import selectors
 import sys
 import zlib
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from pathlib import Path
 import webencodings
 
 from shiftright.errors import ShiftrightError
-from shiftright.inputs import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS
+from shiftright.inputs.texts import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS
 
 _CHUNK_BYTES = 1 << 16
 _GZIP_MARK = b"\x1f\x8b"
@@ -43,11 +43,13 @@ class Source:
         """Of the file that is read, standard input included. None for an argument."""
         return None if self._text is not None else self._path or Path("-")
 
+    @property
+    def is_rereadable(self) -> bool:
+        return self._text is not None or (self._path is not None and self._path.is_file())
+
     def count_lines(self) -> int | None:
         """Reads a file through, which finds its faults before any work. None for a stream."""
-        if self._text is None and (self._path is None or not self._path.is_file()):
-            return None
-        return sum(1 for _ in self.lines())
+        return sum(1 for _ in self.lines()) if self.is_rereadable else None
 
     def read(self, limit: int = MAX_CHARACTERS) -> str:
         """The whole text, with plain line ends. A file's last line end is not part of it."""
@@ -60,7 +62,7 @@ class Source:
         for chunk, _ in self._chunks():
             text += chunk
             if len(text) > limit:
-                raise self._error(f"it is longer than {limit:,} characters. Split it up")
+                raise self.error(f"it is longer than {limit:,} characters. Split it up")
         return text
 
     def lines(self) -> Iterator[str]:
@@ -77,7 +79,7 @@ class Source:
                 unfinished = ""
             unfinished += rest
             if len(unfinished) > MAX_TRANSLATED_CHARACTERS:
-                raise self._error(
+                raise self.error(
                     f"a line is longer than {MAX_TRANSLATED_CHARACTERS:,} characters. Split it up"
                 )
             if not more_ready:
@@ -101,13 +103,13 @@ class Source:
                 except UnicodeDecodeError as error:
                     line += error.object[: error.start].count(b"\n")
                     name = decoder.encoding.name
-                    raise self._error(
+                    raise self.error(
                         f"line {line} is not valid {name}. {advice}", NotText
                     ) from None
                 if "\0" in chunk:
-                    raise self._error(f"it holds NUL characters. {advice}", NotText)
+                    raise self.error(f"it holds NUL characters. {advice}", NotText)
                 line += chunk.count("\n")
-                yield chunk, bool(select.select([file], [], [], 0)[0])
+                yield chunk, _has_more(file)
                 if not data:
                     return
 
@@ -120,12 +122,18 @@ class Source:
                 is_gzip = file.peek(2)[:2] == _GZIP_MARK
                 yield gzip.GzipFile(fileobj=file) if is_gzip else file
         except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise self._error("it is cut short or damaged. Download or copy it again") from None
+            raise self.error("it is cut short or damaged. Download or copy it again") from None
         except OSError as error:
-            raise self._error(str(error.strerror)) from None
+            raise self.error(str(error.strerror)) from None
 
-    def _error(self, cause: str, kind: type[ShiftrightError] = ShiftrightError) -> ShiftrightError:
+    def error(self, cause: str, kind: type[ShiftrightError] = ShiftrightError) -> ShiftrightError:
         return kind(f"Cannot read {self._name}: {cause}.")
+
+
+def _has_more(file: BufferedIOBase) -> bool:
+    with selectors.PollSelector() as selector:
+        selector.register(file, selectors.EVENT_READ)
+        return bool(selector.select(0))
 
 
 def without_line_end(line: str) -> str:

@@ -1,16 +1,13 @@
 """The models that were loaded at the start. A request can only choose among them."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from shiftright.errors import ShiftrightError
+from shiftright.inputs.languages import is_same_language, short_code, tag
 from shiftright.model import Model
 from shiftright.server.errors import Refusal
-from shiftright.translation.codes import is_same_language, short_code, tag
-from shiftright.translation.languages import declared_pairs, target_languages, translation_task
 
-# A chat model names no languages and can be asked for any. These are offered in lists.
-_COMMON = "ar cs de en es fr hi id it ja ko nl pl pt ro ru sv tr uk vi zh".split()  # noqa: SIM905
 _MAX_CODE_CHARACTERS = 35
 
 
@@ -54,7 +51,7 @@ class Catalog:
         for name in self._translators:
             model = self.models[name]
             try:
-                translation_task(model.settings, model.tokenizer, source, target)
+                model.tokenizer.translation_task(model.settings, source, target)
                 return model
             except ShiftrightError as error:
                 problem = str(error)
@@ -65,23 +62,11 @@ class Catalog:
 
 def _pairs(model: Model) -> dict[str, list[str]]:
     """Target languages by source language."""
-    tokenizer, pairs = model.tokenizer, dict[str, list[str]]()
-    if tokenizer.kind == "Marian":
-        sources, targets = (
-            [code for code in str(tokenizer.config.get(side) or "").split("+") if code]
-            for side in ("source_lang", "target_lang")
-        )
-        targets = target_languages(model.settings, tokenizer) or targets
-        sources, targets = sources or ["und"], targets or ["und"]  # "undetermined"
-    elif not tokenizer.languages and (declared := declared_pairs(model.tasks)):
-        for source, target in declared:
-            pairs.setdefault(source, []).append(target)
-        return pairs
-    else:
-        sources = list(tokenizer.languages) or (_COMMON if tokenizer.chat.source else [])
-        targets = target_languages(model.settings, tokenizer) or sources
-    sources, targets = (sorted(set(map(_listed, codes))) for codes in (sources, targets))
-    return {source: [code for code in targets if code != source] for source in sources}
+    prompting, listed = model.tokenizer.prompting(model.settings), cache(_listed)
+    pairs: dict[str, set[str]] = {}
+    for source, target in prompting.pairs() if prompting else ():
+        pairs.setdefault(listed(source), set()).add(listed(target))
+    return {source: sorted(pairs[source] - {source}) for source in sorted(pairs)}
 
 
 def _listed(code: str) -> str:

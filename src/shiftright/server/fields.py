@@ -37,7 +37,7 @@ def engine_options(
         if name == "logit_bias" and isinstance(value, dict):  # JSON's keys are strings
             value = {int(k) if k.isdecimal() and len(k) < 10 else k: v for k, v in value.items()}
         try:
-            value = options.checked(name, value)
+            value = options.check_option(name, value)
         except (ShiftrightError, OverflowError) as error:
             raise Refusal(str(error).replace(name, field, 1), field) from None
         limits.check_option(name, value, field)

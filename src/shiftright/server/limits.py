@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sized
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+from shiftright.decoding.choice import rows_per_step
 from shiftright.engine.jobs import Generation
-from shiftright.generator import Generator
-from shiftright.search.choice import rows_per_step
+from shiftright.generation.request import Repeats, Request
+from shiftright.inputs.texts import Prompt
 from shiftright.server.errors import Refusal
 
 # Every request in a step waits while Python goes through one request's lists.
@@ -28,21 +29,21 @@ class Limits:
     texts: int = 256  # prompts times n, or texts to translate
     requests: int = 128  # running or waiting
 
-    def bounded(self, generator: Generator, has_encoder: bool) -> Generator:
+    def bound(self, request: Request) -> Request:
         """Refuses a search that is too wide, and ends an open-ended one at the output limit."""
-        options = generator.options
+        options = request.options
         refuse_above(self.beams, options.num_beams, "num_beams", "--max-beams")
         refuse_above(self.n, options.num_return_sequences, "n", "--max-n")
         if options.return_alternatives:
             refuse_above(self.beams, rows_per_step(options), "num_beams times n", "--max-beams")
         length = options.max_new_tokens or options.max_length
         if length is not None and length <= self.output_tokens:
-            return generator
+            return request
         length = self.output_tokens
-        if has_encoder:
+        if request.spec.encoder:
             least = max(options.min_new_tokens or 0, options.min_length)
             length = min(length, max(_USUAL_ANSWER_TOKENS, 2 * least))
-        return replace(generator, options=replace(options, max_new_tokens=length))
+        return request.with_options(max_new_tokens=length)
 
     def check_option(self, name: str, value: Any, field: str) -> None:
         """`field` is what the request calls the option."""
@@ -58,11 +59,16 @@ class Limits:
     def check_texts(self, texts: Sized, field: str) -> None:
         refuse_above(self.texts, len(texts), "The number of texts", "--max-texts", field)
 
-    def job(
-        self, generator: Generator, prompt: str | list[int], label: str, streams: bool = False
+    def generation(
+        self,
+        request: Request,
+        prompt: Prompt,
+        label: str,
+        repeats: Repeats | None = None,
+        streams: bool = False,
     ) -> Generation:
         if len(prompt) <= self.input_tokens * _CHARACTERS_PER_TOKEN:
-            job = generator.prepare(prompt, label, streams)
+            job = request.generation(prompt, label, repeats, streams)
             if len(job.source or job.prompt) <= self.input_tokens:
                 return job
         raise Refusal(

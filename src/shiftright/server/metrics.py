@@ -18,23 +18,25 @@ _POLLED = ("/health", "/metrics")
 _PER_MODEL = [
     (CounterMetricFamily, "steps", "Decoding steps."),
     (CounterMetricFamily, "decoded_rows", "Tokens decoded, counting every beam."),
+    (CounterMetricFamily, "computed_tokens", "Tokens through the encoder or the decoder."),
     (GaugeMetricFamily, "running_rows", "Sequences being decoded, counting every beam."),
     (GaugeMetricFamily, "cache_bytes", "Keys and values in use, as of the last step."),
+    (GaugeMetricFamily, "idle_cache_bytes", "Keys and values that later requests may reuse."),
 ]
 
 
 class _Load(Collector):
     def __init__(self, service: Service) -> None:
         self._workers = service.workers
-        self._schedulers = {n: m.generator({}).scheduler for n, m in service.catalog.models.items()}
+        self._models = service.catalog.models
 
     def collect(self) -> Iterator[Metric]:
         busy = self._workers.busy
         yield GaugeMetricFamily("shiftright_active_requests", "Running or waiting.", busy)
         for kind, name, meaning in _PER_MODEL:
             family = kind(f"shiftright_{name}", meaning, labels=["model"])
-            for model, scheduler in self._schedulers.items():
-                family.add_metric([model], getattr(scheduler, name))
+            for label, model in self._models.items():
+                family.add_metric([label], getattr(model.usage, name))
             yield family
 
 

@@ -8,13 +8,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
 from shiftright.explain.limits import MAX_STEPS
+from shiftright.inputs.languages import english_name
 from shiftright.model import Model
 from shiftright.server.bodies import Fields
 from shiftright.server.errors import Refusal
 from shiftright.server.fields import engine_options, take
-from shiftright.server.openai.order import chat_prompt
+from shiftright.server.openai.parameters import chat_prompt
 from shiftright.server.service import Service
-from shiftright.translation.codes import english_name
 
 MAX_TRACES_AT_ONCE = 2  # each holds all logits of all its steps
 
@@ -102,10 +102,10 @@ def _explain(service: Service, fields: Fields) -> dict[str, str]:
     if limits.output_tokens <= MAX_STEPS and "max_length" not in options:
         options.setdefault("max_new_tokens", limits.output_tokens)
     if source or target:
-        generator = model.translator(source, target, **options).generator
+        request = model.translator(source, target, **options).request
     else:
-        generator = model.generator(options)
-    limits.job(limits.bounded(generator, model.spec.encoder is not None), text, "The text")
+        request = model.request(options)
+    limits.generation(limits.bound(request), text, "The text")
     trace = model.explain(text, source, target, **narrowed, **options)
     token = service.downloads.add(trace.html(), _TRACE_HEADERS)
     return {"url": f"explain/{token}", "text": trace.text}

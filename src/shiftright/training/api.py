@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from shiftright.backends.choice import check_device_name, check_threads
 from shiftright.checkpoint.hub import check_model_name
-from shiftright.errors import ShiftrightError
-from shiftright.extras import require
+from shiftright.errors import ShiftrightError, require_extra
 
 if TYPE_CHECKING:
     from shiftright.training.pairs import File
-    from shiftright.training.results import Step, Trained
+    from shiftright.training.results import Trained, TrainingStep
 
 
 def train(
@@ -38,7 +37,7 @@ def train(
     precision: str | None = None,
     threads: int | None = None,
     quiet: bool = False,
-    on_step: "Callable[[Step], None] | None" = None,
+    on_step: "Callable[[TrainingStep], None] | None" = None,
     **settings: Any,
 ) -> "Trained":
     """Trains a translation model, or fine-tunes `model`, into the folder `output`.
@@ -48,11 +47,11 @@ def train(
     `minutes`, `steps` and `learning_rate`, and override the preset's.
     """
     from shiftright.training.pairs import pair_files
-    from shiftright.training.recipe import checked
+    from shiftright.training.recipe import check_settings
 
     began = time.monotonic()
-    require("Training", "train", "torch", "sacrebleu", "tensorboard", "matplotlib")
-    checked(settings)
+    require_extra("Training", "train", "torch", "sacrebleu", "tensorboard", "matplotlib")
+    check_settings(settings)
     _check_machine(device, precision, threads)
     languages = source_language, target_language
     _check_names(output, model, languages)
@@ -66,11 +65,11 @@ def train(
         )
 
     from shiftright.training.launch import launch
-    from shiftright.training.output import Output
     from shiftright.training.preparation import Inputs
+    from shiftright.training.run_folder import RunFolder
 
     return launch(
-        Output(Path(output).expanduser()),
+        RunFolder(Path(output).expanduser()),
         Inputs(training, validation, languages, preset, model, revision),
         settings,
         resume=resume,

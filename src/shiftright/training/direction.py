@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from shiftright.checkpoint.checkpoint import Checkpoint
-from shiftright.checkpoint.settings import Task
 from shiftright.errors import ShiftrightError
-from shiftright.text.tokenizer import Tokenizer, tokenizer_of
+from shiftright.families.prompting import Task, declared_pairs, task_prefix
+from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
 from shiftright.training.corpus import Example
 from shiftright.training.pairs import Pair
-from shiftright.translation.codes import english_name
-from shiftright.translation.languages import declared_pairs, own_code, translation_task
 
 # A summariser's settings would pad out and reword every translation.
 _PLAIN_DECODING = {
@@ -26,26 +24,21 @@ class Direction:
     tokenizer: Tokenizer
     task: Task
     start_id: int
-    target_code: str | None  # the model's own, if its targets name one
 
     def example(self, pair: Pair) -> Example:
-        task, text = self.task, self.task.prefix + pair[0] + self.task.suffix
-        source = self.tokenizer.encode(text, task.special_tokens, task.source_language)
-        labels = self.tokenizer.encode_target(pair[1], language=self.target_code)
-        if self.target_code and self.tokenizer.language_last:
-            *labels, code = labels  # decoding begins with it, and stops at the end token
-            labels = labels if code == self.start_id else [code, *labels]
-        return source, labels
+        labels = self.tokenizer.encode_labels(pair[1], self.task)
+        if self.tokenizer.starts_from_language and self.task.target_language:
+            labels.pop()  # decoding stops at the end token, before the language's
+        return self.tokenizer.encode_input(pair[0], self.task), labels
 
 
 def find_direction(checkpoint: Checkpoint, source: str | None, target: str | None) -> Direction:
     tokenizer = tokenizer_of(checkpoint)
-    _, task = translation_task(checkpoint.settings, tokenizer, source, target)
+    _, task = tokenizer.translation_task(checkpoint.settings, source, target)
     start_id = {**checkpoint.settings.defaults, **task.defaults}.get("decoder_start_token_id")
     if start_id is None:
         raise ShiftrightError("The model names no decoder_start_token_id. Add it to config.json.")
-    code = own_code(target, tokenizer.languages, "to") if task.source_language else None
-    return Direction(tokenizer, task, start_id, code)
+    return Direction(tokenizer, task, start_id)
 
 
 def tasks_with_pair(checkpoint: Checkpoint, source: str | None, target: str | None) -> Any:
@@ -53,7 +46,7 @@ def tasks_with_pair(checkpoint: Checkpoint, source: str | None, target: str | No
     tasks, tokenizer = checkpoint.config.get("task_specific_params"), tokenizer_of(checkpoint)
     pairs = declared_pairs(checkpoint.settings.tasks)
     try:
-        translation_task(checkpoint.settings, tokenizer, source, target)
+        tokenizer.translation_task(checkpoint.settings, source, target)
         return tasks
     except ShiftrightError:
         # A language token cannot be added, and among several pairs a new one needs both names.
@@ -63,9 +56,8 @@ def tasks_with_pair(checkpoint: Checkpoint, source: str | None, target: str | No
     task: dict[str, Any] = {k: v for k, v in _PLAIN_DECODING.items() if defaults.get(k, v) != v}
     if "max_length" in defaults:
         task["max_length"] = checkpoint.spec.decoder.max_length
-    if source and target and any(other.prefix for other in pairs.values()):  # in T5's words
-        names = [english_name(code) or code for code in (source, target)]
-        task["prefix"] = f"translate {names[0]} to {names[1]}: "
+    if source and target and any(other.prefix for other in pairs.values()):
+        task["prefix"] = task_prefix(source, target)
     kept = {name: tasks[name] for name in checkpoint.settings.tasks} if tasks else {}
     kept.pop(task_name(None, None), None)  # the languages now have names
     return kept | {task_name(source, target): task}

@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from shiftright.training.results import Step, Validation
+from shiftright.training.results import TrainingStep, Validation
 from shiftright.training.validation import Sample
 
 _REDRAW_SECONDS = 0.5
@@ -23,7 +23,7 @@ class Display:
             stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False
         )
         self._live: Live | None = None
-        self._recent: deque[Step] = deque(maxlen=30)
+        self._recent: deque[TrainingStep] = deque(maxlen=30)
         self._first: tuple[float, float] | None = None  # a time, and the budget spent by then
         self._shown_at = time.monotonic()
         self._samples: list[Sample] = []
@@ -31,7 +31,7 @@ class Display:
     def say(self, message: str) -> None:
         self._console.print(message, soft_wrap=True)
 
-    def step(self, step: Step) -> None:
+    def step(self, step: TrainingStep) -> None:
         self._recent.append(step)
         now, is_live = time.monotonic(), self._console.is_interactive
         self._first = self._first or (now, step.spent)

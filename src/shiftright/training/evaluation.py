@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
+from shiftright import results
+from shiftright.inputs.languages import short_code
 from shiftright.model import Model
 from shiftright.training.pairs import Pair
-from shiftright.translation.codes import short_code
-
-_LARGEST_EXPONENT = 700
 
 
 @dataclass(frozen=True)
-class Scores:
+class Metrics:
     bleu: float
     bleu_signature: str
     chrf: float
@@ -24,9 +23,9 @@ class Scores:
 
 def score_translations(
     translations: Sequence[str], references: Sequence[str], language: str | None
-) -> Scores:
+) -> Metrics:
     bleu, chrf = BLEU(tokenize=bleu_tokenizer(language)), CHRF()
-    return Scores(
+    return Metrics(
         bleu.corpus_score(translations, [references]).score,
         str(bleu.get_signature()),
         chrf.corpus_score(translations, [references]).score,
@@ -43,7 +42,7 @@ def perplexity(
     sources, targets = zip(*filter(all, pairs), strict=True)
     scores = model.score(sources, targets, source, target)
     values = [value for score in scores for value in score.logprobs]
-    return math.exp(min(-math.fsum(values) / len(values), _LARGEST_EXPONENT))
+    return results.perplexity(math.fsum(values), len(values))
 
 
 def bleu_tokenizer(language: str | None) -> str:

@@ -6,27 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shiftright import families
-from shiftright.checkpoint.folder import read_json
-from shiftright.checkpoint.saving import WEIGHTS_FILE
+from shiftright.checkpoint.folder import DESCRIPTION_FILES, WEIGHTS_FILE, read_json
 from shiftright.checkpoint.tensors import Tensors
 from shiftright.errors import ShiftrightError
 
-# Everything of a model but its weights.
-DESCRIPTION_FILES = (
-    "config.json",
-    "generation_config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "vocab.json",
-    "target_vocab.json",
-    "merges.txt",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "source.spm",
-    "target.spm",
-)
 MODEL_FILES = (WEIGHTS_FILE, *DESCRIPTION_FILES)
 # Names that anything might have. A tokenizer uses each only together with one of the others.
 _COMPANIONS = {

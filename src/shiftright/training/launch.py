@@ -13,20 +13,20 @@ from shiftright.backends.torch.devices import DTYPES, fastest_precision, find_de
 from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.errors import ShiftrightError
 from shiftright.training.display import Display
-from shiftright.training.loop import Run
+from shiftright.training.loop import TrainingRun
 from shiftright.training.machine import tuned
-from shiftright.training.output import Output
 from shiftright.training.preparation import Inputs, check_same_inputs, prepare
 from shiftright.training.processes import joined
 from shiftright.training.recipe import new_recipe, resumed_recipe
-from shiftright.training.results import Step, Trained
+from shiftright.training.results import Trained, TrainingStep
+from shiftright.training.run_folder import RunFolder
 from shiftright.training.state import read_state
 
 _MOST_PREPARATION = 0.05  # of a time budget; tokenising a large corpus must not use it up
 
 
 def launch(
-    output: Output,
+    output: RunFolder,
     inputs: Inputs,
     settings: Mapping[str, Any],
     *,
@@ -36,7 +36,7 @@ def launch(
     precision: str | None,
     threads: int | None,
     quiet: bool,
-    on_step: Callable[[Step], None] | None,
+    on_step: Callable[[TrainingStep], None] | None,
     began: float,
 ) -> Trained:
     neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
@@ -58,7 +58,7 @@ def launch(
             if not state.step and state.recipe.minutes:
                 state.seconds = min(waited, 60 * state.recipe.minutes * _MOST_PREPARATION)
             dtype = DTYPES[precision or fastest_precision(processes.device)]
-            run = Run(output, state, tensors, processes, dtype, display)
+            run = TrainingRun(output, state, tensors, processes, dtype, display)
             del tensors
             return run.train(on_step)
     except BrokenPipeError:
@@ -78,7 +78,11 @@ def launch(
 
 
 def _start(
-    output: Output, inputs: Inputs, settings: Mapping[str, Any], overwrite: bool, display: Display
+    output: RunFolder,
+    inputs: Inputs,
+    settings: Mapping[str, Any],
+    overwrite: bool,
+    display: Display,
 ) -> None:
     if inputs.training is None:
         raise ShiftrightError(

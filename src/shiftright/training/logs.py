@@ -6,7 +6,7 @@ from pathlib import Path
 from torch.utils.tensorboard import SummaryWriter
 
 from shiftright.files.writing import replacing
-from shiftright.training.results import Step, Validation
+from shiftright.training.results import TrainingStep, Validation
 from shiftright.training.state import State
 from shiftright.training.validation import Sample
 
@@ -16,7 +16,7 @@ class EventLog:
         """Steps after `step`, which a killed run may have logged, are hidden."""
         self._writer = SummaryWriter(folder, purge_step=step + 1, max_queue=1000, flush_secs=10)
 
-    def step(self, step: Step) -> None:
+    def step(self, step: TrainingStep) -> None:
         self._scalars(
             "training",
             step.step,

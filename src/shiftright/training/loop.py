@@ -18,9 +18,9 @@ from shiftright.training.interrupts import deferred_signals
 from shiftright.training.learner import Learner
 from shiftright.training.logs import EventLog, draw_plot
 from shiftright.training.network import Network
-from shiftright.training.output import Output
 from shiftright.training.processes import Processes
-from shiftright.training.results import Step, Trained, Validation
+from shiftright.training.results import Trained, TrainingStep, Validation
+from shiftright.training.run_folder import RunFolder
 from shiftright.training.shortlist import Shortlist
 from shiftright.training.state import State, write_state
 from shiftright.training.validation import Validator, merit
@@ -32,10 +32,10 @@ _PLOT_SECONDS = 60
 _MOST_LOSSES = 2000  # kept for the plot
 
 
-class Run:
+class TrainingRun:
     def __init__(
         self,
-        output: Output,
+        output: RunFolder,
         state: State,
         tensors: Mapping[str, Tensor],
         processes: Processes,
@@ -63,7 +63,7 @@ class Run:
         self._validation_seconds = 0.0
         self._drawn_at = time.monotonic()
 
-    def train(self, on_step: Callable[[Step], None] | None) -> Trained:
+    def train(self, on_step: Callable[[TrainingStep], None] | None) -> Trained:
         self._announce()
         try:
             with deferred_signals(patient=self._processes.count > 1) as received:
@@ -80,7 +80,9 @@ class Run:
             raise KeyboardInterrupt
         return self._result()
 
-    def _loop(self, received: Callable[[], int], on_step: Callable[[Step], None] | None) -> int:
+    def _loop(
+        self, received: Callable[[], int], on_step: Callable[[TrainingStep], None] | None
+    ) -> int:
         """Returns the signal that ended it early, or 0."""
         state, recipe = self._state, self._recipe
         if self._spent() == 1:
@@ -125,7 +127,7 @@ class Run:
             return self._state.step % self._recipe.save_every == 0
         return self._state.seconds - saved_at > _SAVE_SECONDS
 
-    def _update(self, before: float) -> Step:
+    def _update(self, before: float) -> TrainingStep:
         state, corpus, processes = self._state, self._corpus, self._processes
         started = time.perf_counter()
         numbers = range(state.batches, state.batches + state.recipe.accumulate * processes.count)
@@ -146,11 +148,11 @@ class Run:
         rate = schedule.learning_rate(state.recipe, state.step, before, self._spent())
         self._learner.update(state.step, rate)
         seconds = time.perf_counter() - started
-        step = Step(state.step, self._epochs(), loss, rate, tokens, seconds, self._spent())
+        step = TrainingStep(state.step, self._epochs(), loss, rate, tokens, seconds, self._spent())
         self._record(step)
         return step
 
-    def _record(self, step: Step) -> None:
+    def _record(self, step: TrainingStep) -> None:
         losses = self._state.losses
         if len(losses) < 2 or step.step - losses[-1][0] >= losses[1][0] - losses[0][0]:
             losses.append((step.step, step.loss))

@@ -15,12 +15,12 @@ from shiftright.backends.torch.weights import TorchWeights
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.checkpoint.saving import save_weights
 from shiftright.masks import shift_right
-from shiftright.ops import Batch
 from shiftright.training.corpus import Example
 from shiftright.training.loss import cross_entropy
 from shiftright.training.shortlist import Sample
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
+from shiftright.transformer.ops import Batch
 
 # PyTorch compiles a CPU kernel for each shape of bfloat16 product, so shapes should recur.
 _TOKEN_MULTIPLE = 32

@@ -13,7 +13,6 @@ from typing import Any
 
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
 from shiftright.errors import ShiftrightError
-from shiftright.spec import ModelSpec
 from shiftright.training.corpus import Example, write_corpus
 from shiftright.training.direction import Direction, find_direction, task_name
 from shiftright.training.files import CANDIDATE, SPOOL_FILE, VALIDATION_FILE
@@ -23,6 +22,7 @@ from shiftright.training.recipe import Recipe
 from shiftright.training.scratch import write_new_model
 from shiftright.training.state import State, write_state
 from shiftright.training.vocabulary import learn_vocabulary
+from shiftright.transformer.spec import ModelSpec
 
 _VOCABULARY_PAIRS = 500_000  # spread evenly over the corpus
 _MOST_CHARACTERS_PER_TOKEN = 64

@@ -8,10 +8,10 @@ import torch
 
 from shiftright import families
 from shiftright.checkpoint.checkpoint import Checkpoint
+from shiftright.checkpoint.folder import DESCRIPTION_FILES
 from shiftright.checkpoint.saving import write_json
 from shiftright.errors import ShiftrightError
 from shiftright.training.direction import tasks_with_pair
-from shiftright.training.files import DESCRIPTION_FILES
 from shiftright.training.network import Network
 
 
@@ -32,7 +32,7 @@ def copy_model(
     config = {key: value for key, value in checkpoint.config.items() if key != "torch_dtype"}
     config["dtype"] = "float32"
     if dropout is not None:
-        config["dropout_rate" if config["model_type"] in ("t5", "mt5") else "dropout"] = dropout
+        config[families.describe(config).dropout_key] = dropout
     if tasks := tasks_with_pair(checkpoint, *languages):
         config["task_specific_params"] = tasks
     write_json(folder / "config.json", config)

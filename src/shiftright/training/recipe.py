@@ -1,13 +1,12 @@
 """Every setting of a training run, the presets that fill them in, and their checks."""
 
-import difflib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from numbers import Integral, Real
 from typing import Any
 
 from shiftright.errors import ShiftrightError
+from shiftright.inputs.kinds import SWITCH, check_named, number, one_of, whole
 
 
 @dataclass(frozen=True)
@@ -94,33 +93,41 @@ BUDGETS = ("minutes", "steps", "epochs")
 _NAMES = [field.name for field in fields(Recipe)]
 _ARCHITECTURE = _NAMES[: _NAMES.index("minutes")]
 _FIXED_ONCE_STARTED = (*_ARCHITECTURE, "batch_tokens", "max_length", "seed", "optimizer", "dropout")
-_CHOICES = {
-    "activation": ("relu", "gelu", "silu"),
-    "optimizer": ("adamw", "muon"),
-    "schedule": ("linear", "inverse-sqrt", "constant"),
-    "keep_best": ("bleu", "loss"),
+_POSITIVE = number("above 0", lambda x: 0 < x < math.inf)
+_FROM_ZERO = number("from 0", lambda x: 0 <= x < math.inf)
+_FRACTION = number("from 0 to below 1", lambda x: 0 <= x < 1)
+_KINDS = {
+    "vocabulary": whole(258, 1_000_000),  # every byte, and two special tokens
+    "width": whole(4, 16_384),
+    "feed_forward": whole(1, 65_536),
+    "heads": whole(1, 256),
+    "encoder_layers": whole(1, 256),
+    "decoder_layers": whole(1, 256),
+    "steps": whole(1, 10**12),
+    "batch_tokens": whole(1, 10**7),
+    "accumulate": whole(1, 10**5),
+    "max_length": whole(2, 8192),
+    "seed": whole(0, 2**63 - 1),
+    "warmup_steps": whole(0, 10**12),
+    "dropout_epochs": whole(0, 10**6),
+    "shortlist": whole(0, 1_000_000),
+    "valid_every": whole(1, 10**12),
+    "valid_pairs": whole(1, 10**6),
+    "save_every": whole(1, 10**12),
+    "norm_first": SWITCH,
+    "activation": one_of("relu", "gelu", "silu"),
+    "optimizer": one_of("adamw", "muon"),
+    "schedule": one_of("linear", "inverse-sqrt", "constant"),
+    "keep_best": one_of("bleu", "loss"),
+    "minutes": _POSITIVE,
+    "epochs": _POSITIVE,
+    "learning_rate": _POSITIVE,
+    "weight_decay": _FROM_ZERO,
+    "clip": _FROM_ZERO,
+    "dropout": _FRACTION,
+    "label_smoothing": _FRACTION,
+    "average": _FRACTION,
 }
-_WHOLE = {
-    "vocabulary": (258, 1_000_000),  # every byte, and two special tokens
-    "width": (4, 16_384),
-    "feed_forward": (1, 65_536),
-    "heads": (1, 256),
-    "encoder_layers": (1, 256),
-    "decoder_layers": (1, 256),
-    "steps": (1, 10**12),
-    "batch_tokens": (1, 10**7),
-    "accumulate": (1, 10**5),
-    "max_length": (2, 8192),
-    "seed": (0, 2**63 - 1),
-    "warmup_steps": (0, 10**12),
-    "dropout_epochs": (0, 10**6),
-    "shortlist": (0, 1_000_000),
-    "valid_every": (1, 10**12),
-    "valid_pairs": (1, 10**6),
-    "save_every": (1, 10**12),
-}
-_FRACTIONS = ("dropout", "label_smoothing", "average")
-_MAY_BE_ZERO = ("weight_decay", "clip")
 
 
 def new_recipe(preset: str | None, fine_tuning: bool, given: Mapping[str, Any]) -> Recipe:
@@ -131,7 +138,7 @@ def new_recipe(preset: str | None, fine_tuning: bool, given: Mapping[str, Any]) 
             f"{'With' if fine_tuning else 'Without'} a model to fine-tune, the preset must be "
             f"{' or '.join(offered)}, not {preset!r}."
         )
-    given = checked(given)
+    given = check_settings(given)
     if fine_tuning and (sizes := [name for name in _ARCHITECTURE if name in given]):
         raise ShiftrightError(f"A model that is fine-tuned keeps its {sizes[0]}. Leave it out.")
     recipe = _overridden(PRESETS[preset], given)
@@ -144,7 +151,7 @@ def new_recipe(preset: str | None, fine_tuning: bool, given: Mapping[str, Any]) 
 
 
 def resumed_recipe(saved: Recipe, given: Mapping[str, Any]) -> Recipe:
-    given = checked(given)
+    given = check_settings(given)
     for name in _FIXED_ONCE_STARTED:
         if name in given and given[name] != getattr(saved, name):
             raise ShiftrightError(
@@ -154,41 +161,15 @@ def resumed_recipe(saved: Recipe, given: Mapping[str, Any]) -> Recipe:
     return _overridden(saved, given)
 
 
-def checked(given: Mapping[str, Any]) -> dict[str, Any]:
+def check_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that have a value."""
-    for name in given:
-        if name not in _NAMES:
-            close = difflib.get_close_matches(name, _NAMES, n=1)
-            advice = f"Did you mean {close[0]}?" if close else f"Use: {', '.join(_NAMES)}."
-            raise ShiftrightError(f"There is no training setting {name}. {advice}")
-    return {name: _value(name, value) for name, value in given.items() if value is not None}
+    return {
+        name: check_named(_KINDS, name, value, "training setting")
+        for name, value in given.items()
+        if value is not None or name not in _KINDS
+    }
 
 
 def _overridden(recipe: Recipe, given: Mapping[str, Any]) -> Recipe:
     cleared: dict[str, Any] = dict.fromkeys(BUDGETS) if given.keys() & BUDGETS else {}
     return replace(recipe, **{**cleared, **given})
-
-
-def _value(name: str, value: Any) -> Any:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if name in _CHOICES:
-        wanted = " or ".join(_CHOICES[name])
-        if value in _CHOICES[name]:
-            return value
-    elif name == "norm_first":
-        wanted = "True or False"
-        if isinstance(value, bool):
-            return value
-    elif name in _WHOLE:
-        least, most = _WHOLE[name]
-        wanted = f"a whole number from {least} to {most:,}"
-        if is_number and isinstance(value, Integral) and least <= int(value) <= most:
-            return int(value)
-    else:
-        with_zero = name in (*_FRACTIONS, *_MAY_BE_ZERO)
-        limit = 1 if name in _FRACTIONS else math.inf
-        wanted = "a number" + (" from 0" if with_zero else " above 0")
-        wanted += " to below 1" if limit == 1 else ""
-        if is_number and (0 < value < limit or (with_zero and value == 0)):
-            return float(value)
-    raise ShiftrightError(f"{name} must be {wanted}, not {value!r}.")

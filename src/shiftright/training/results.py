@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Step:
+class TrainingStep:
     step: int
     epochs: float
     loss: float  # cross-entropy per target token, without smoothing

@@ -2,25 +2,37 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from shiftright import families
 from shiftright.checkpoint.saving import save_weights, write_json
 from shiftright.checkpoint.tensors import Array
-from shiftright.spec import HeadSpec, NormSpec
+from shiftright.families.from_scratch import new_config
 from shiftright.training.recipe import Recipe
 from shiftright.training.vocabulary import END_ID, PAD_ID
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
+from shiftright.transformer.spec import HeadSpec, NormSpec
 
 _LEAST_POSITIONS = 1024
 _TOKEN_IDS = {"pad_token_id": PAD_ID, "eos_token_id": END_ID, "decoder_start_token_id": END_ID}
 
 
 def write_new_model(folder: Path, recipe: Recipe, vocabulary: int, task: str) -> None:
-    config = _config(recipe, vocabulary)
+    positions = max(recipe.max_length, _LEAST_POSITIONS)
+    config = _TOKEN_IDS | new_config(
+        vocabulary=vocabulary,
+        positions=positions,
+        width=recipe.width,
+        encoder_layers=recipe.encoder_layers,
+        decoder_layers=recipe.decoder_layers,
+        heads=recipe.heads,
+        feed_forward=recipe.feed_forward,
+        activation=recipe.activation,
+        dropout=recipe.dropout,
+        norm_first=recipe.norm_first,
+    )
     config["task_specific_params"] = {task: {}}
     architecture = families.describe(config)
     assert architecture.spec.encoder is not None
@@ -33,43 +45,11 @@ def write_new_model(folder: Path, recipe: Recipe, vocabulary: int, task: str) ->
     save_weights(folder, architecture, weights.values, {"encoder.tokens": ["shared"]})
     write_json(folder / "config.json", config)
     # Without a max_length, transformers stops after 20 tokens.
-    limit = {"max_length": config["max_position_embeddings"]}
-    write_json(folder / "generation_config.json", _TOKEN_IDS | limit)
-
-
-def _config(recipe: Recipe, vocabulary: int) -> dict[str, Any]:
-    """Marian's layout is the 2017 paper's. M2M100's is the same with the norms first."""
-    return _TOKEN_IDS | {
-        "model_type": "m2m_100" if recipe.norm_first else "marian",
-        "architectures": [
-            "M2M100ForConditionalGeneration" if recipe.norm_first else "MarianMTModel"
-        ],
-        "is_encoder_decoder": True,
-        "dtype": "float32",
-        "bos_token_id": None,
-        "forced_eos_token_id": None,
-        "vocab_size": vocabulary,
-        "max_position_embeddings": max(recipe.max_length, _LEAST_POSITIONS),
-        "d_model": recipe.width,
-        "encoder_layers": recipe.encoder_layers,
-        "decoder_layers": recipe.decoder_layers,
-        "encoder_attention_heads": recipe.heads,
-        "decoder_attention_heads": recipe.heads,
-        "encoder_ffn_dim": recipe.feed_forward,
-        "decoder_ffn_dim": recipe.feed_forward,
-        "activation_function": recipe.activation,
-        "scale_embedding": True,
-        "tie_word_embeddings": True,
-        "dropout": recipe.dropout,
-        "attention_dropout": 0.0,
-        "activation_dropout": 0.0,
-        "encoder_layerdrop": 0.0,
-        "decoder_layerdrop": 0.0,
-    }
+    write_json(folder / "generation_config.json", _TOKEN_IDS | {"max_length": positions})
 
 
 class RandomWeights:
-    """Implements shiftright.ops.Weights by drawing first values. Nothing computes with it."""
+    """Implements ops.Weights by drawing first values. Nothing computes with it."""
 
     def __init__(self, seed: int) -> None:
         self._random = np.random.default_rng([seed, 3])

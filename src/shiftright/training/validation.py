@@ -13,9 +13,9 @@ from shiftright.training.direction import Direction
 from shiftright.training.evaluation import bleu_tokenizer
 from shiftright.training.files import VALIDATION_FILE
 from shiftright.training.network import Network
-from shiftright.training.output import Output
 from shiftright.training.preparation import fitting, read_spool
 from shiftright.training.results import Validation
+from shiftright.training.run_folder import RunFolder
 from shiftright.training.state import State
 
 _SAMPLES = 3
@@ -29,7 +29,7 @@ class Sample(NamedTuple):
 
 class Validator:
     def __init__(
-        self, output: Output, checkpoint: Checkpoint, direction: Direction, state: State
+        self, output: RunFolder, checkpoint: Checkpoint, direction: Direction, state: State
     ) -> None:
         recipe, pairs = state.recipe, read_spool(output.state / VALIDATION_FILE)
         usable = fitting(pairs, direction, checkpoint.spec, recipe.max_length, Counter())
@@ -54,8 +54,8 @@ class Validator:
         # An untrained model seldom ends its sentences.
         limit = max(len(labels) for _, labels in self._examples) + 10
         # The model's own outputs: `translate` would retry most of them, and then keep the source.
-        generator = model.translator(*self._languages, num_beams=1, max_new_tokens=limit).generator
-        results = generator.results([(source, "A validation pair") for source, _ in self._pairs])
+        request = model.translator(*self._languages, num_beams=1, max_new_tokens=limit).request
+        results = request.generate([(source, "A validation pair") for source, _ in self._pairs])
         texts = [" ".join(result.text.split()) for result in results]
         shown = zip(self._pairs[:_SAMPLES], texts, strict=False)
         samples = [Sample(source, text, reference) for (source, reference), text in shown]

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from shiftright.ops import Ops, Tensor, Weights
-from shiftright.spec import StackSpec
+from shiftright.transformer.ops import Ops, Tensor, Weights
+from shiftright.transformer.spec import StackSpec
 
 
 class AddAndNorm:

@@ -1,8 +1,8 @@
 """Multi-head attention: softmax(Q Kᵀ / √d + mask) V per head, then one projection."""
 
-from shiftright.ops import AttentionSite, Memory, Ops, Tensor, Weights
-from shiftright.spec import StackSpec
+from shiftright.transformer.ops import AttentionSite, Memory, Ops, Tensor, Weights
 from shiftright.transformer.positions import Positions
+from shiftright.transformer.spec import StackSpec
 
 
 class Attention:

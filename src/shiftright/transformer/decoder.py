@@ -5,13 +5,13 @@ A decoder-only model is the same stack without cross-attention.
 
 from collections.abc import Sequence
 
-from shiftright.ops import Memory, Ops, Tensor, Weights
-from shiftright.spec import ModelSpec
 from shiftright.transformer.add_and_norm import AddAndNorm, FinalNorm
 from shiftright.transformer.attention import CrossAttention, SelfAttention
 from shiftright.transformer.embeddings import Embeddings
 from shiftright.transformer.feed_forward import FeedForward
+from shiftright.transformer.ops import Memory, Ops, Tensor, Weights
 from shiftright.transformer.positions import Positions
+from shiftright.transformer.spec import ModelSpec
 
 
 class DecoderLayer:

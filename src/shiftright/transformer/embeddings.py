@@ -1,8 +1,8 @@
 """Token embeddings plus positional encodings: the input of a stack."""
 
-from shiftright.ops import Ops, Tensor, Weights
-from shiftright.spec import StackSpec
+from shiftright.transformer.ops import Ops, Tensor, Weights
 from shiftright.transformer.positions import Positions
+from shiftright.transformer.spec import StackSpec
 
 
 class Embeddings:

@@ -1,12 +1,12 @@
 """The encoder stack: the left half of Figure 1 in "Attention Is All You Need"."""
 
-from shiftright.ops import Ops, Tensor, Weights
-from shiftright.spec import StackSpec
 from shiftright.transformer.add_and_norm import AddAndNorm, FinalNorm
 from shiftright.transformer.attention import SelfAttention
 from shiftright.transformer.embeddings import Embeddings
 from shiftright.transformer.feed_forward import FeedForward
+from shiftright.transformer.ops import Ops, Tensor, Weights
 from shiftright.transformer.positions import Positions
+from shiftright.transformer.spec import StackSpec
 
 
 class EncoderLayer:

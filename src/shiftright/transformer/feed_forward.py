@@ -1,7 +1,7 @@
 """The position-wise feed-forward network: activation(x W₁ + b₁) W₂ + b₂."""
 
-from shiftright.ops import Ops, Tensor, Weights
-from shiftright.spec import StackSpec
+from shiftright.transformer.ops import Ops, Tensor, Weights
+from shiftright.transformer.spec import StackSpec
 
 
 class FeedForward:

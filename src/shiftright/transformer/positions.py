@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftright.ops import Ops, Tensor, Weight, Weights
-from shiftright.spec import (
+from shiftright.transformer.ops import Ops, Tensor, Weight, Weights
+from shiftright.transformer.spec import (
     LearnedPositions,
     RelativePositions,
     RotaryPositions,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import regex
 
-from shiftright.text.scripts import LETTER
+from shiftright.tokenization.scripts import LETTER
 from shiftright.translation.decoding import Work, score
 from shiftright.translation.markup.tags import Evidence
 from shiftright.translation.memory import Candidate

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import regex
 
-from shiftright.text.scripts import LETTER, UNSPACED
-from shiftright.text.tokenizer import Tokenizer
+from shiftright.tokenization.scripts import LETTER, UNSPACED
+from shiftright.tokenization.tokenizer import Tokenizer
 from shiftright.translation.passages import Mark, Passage, Range, Role, fused, outline
 
 _UNREADABLE = "unreadable"  # the name of a mark for a word that the model cannot read

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import regex
 
-from shiftright.text.scripts import LETTER, UNSPACED
+from shiftright.tokenization.scripts import LETTER, UNSPACED
 from shiftright.translation.passages import Range
 
 

@@ -9,10 +9,10 @@ import math
 from collections import deque
 from collections.abc import Generator as Coroutine
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from shiftright.generator import Generator
+from shiftright.generation.request import Request
 from shiftright.results import Result
 from shiftright.translation.memory import Candidate, Ending, Store
 
@@ -26,13 +26,13 @@ class Decode(NamedTuple):
     prefix: str | None = None  # in place of the options' target_prefix
 
 
-class Score(NamedTuple):
+class Rescore(NamedTuple):
     text: str
     token_ids: Sequence[int]
 
 
 T = TypeVar("T")
-Work = Coroutine[Sequence[Decode | Score], Sequence[Any], T]
+Work = Coroutine[Sequence[Decode | Rescore], Sequence[Any], T]
 
 
 def decode(texts: Iterable[str], prefix: str | None = None) -> Work[Sequence[Sequence[Candidate]]]:
@@ -42,15 +42,15 @@ def decode(texts: Iterable[str], prefix: str | None = None) -> Work[Sequence[Seq
 
 def score(texts: Iterable[str], candidate: Candidate) -> Work[Sequence[Sequence[float]]]:
     """The log-probabilities that the candidate's tokens would have had after each text."""
-    return (yield [Score(text, candidate.token_ids) for text in texts])
+    return (yield [Rescore(text, candidate.token_ids) for text in texts])
 
 
-def run(generator: Generator, store: Store, works: Iterable[Work[T]]) -> Iterator[T]:
+def run(request: Request, store: Store, works: Iterable[Work[T]]) -> Iterator[T]:
     """The result of each work, in order. It reads a bounded way ahead."""
-    desk, unread = _Desk(generator, store), iter(works)
+    desk, unread = _Desk(request, store), iter(works)
     unreported: deque[_Progress] = deque()
     waiting: list[_Progress] = []
-    most_waiting = max(_ROWS_IN_THE_ENGINE // generator.options.num_beams, 4)
+    most_waiting = max(_ROWS_IN_THE_ENGINE // request.options.num_beams, 4)
     try:
         while True:
             has_room = len(waiting) < most_waiting and len(unreported) < _READ_AHEAD
@@ -61,7 +61,7 @@ def run(generator: Generator, store: Store, works: Iterable[Work[T]]) -> Iterato
                 unreported.append(progress := _Progress(work))
                 ready = [progress]
             elif waiting:
-                ready, waiting = _wait_for_some(generator, waiting)
+                ready, waiting = _wait_for_some(request, waiting)
             else:
                 return
             for progress in ready:
@@ -72,82 +72,85 @@ def run(generator: Generator, store: Store, works: Iterable[Work[T]]) -> Iterato
 
 
 def _wait_for_some(
-    generator: Generator, waiting: list["_Progress"]
+    request: Request, waiting: list["_Progress"]
 ) -> tuple[list["_Progress"], list["_Progress"]]:
     """Those that have all their answers by then, and the rest.
 
     A step empties the processor's caches, so sentences are far cheaper to check in a group.
     """
-    jobs = [progress.open_job(generator) for progress in waiting]
-    if None not in jobs:
-        generator.wait_for_some(jobs, math.ceil(len(jobs) / 4))
-    ready = [progress for progress in waiting if progress.open_job(generator) is None]
+    jobs, enough = [progress.open_job() for progress in waiting], math.ceil(len(waiting) / 4)
+    for job in jobs if None not in jobs else ():
+        request.wait(job, until=lambda: sum(one.done for one in jobs) >= enough)
+        if not job.is_over:
+            break
+    ready = [progress for progress in waiting if progress.open_job() is None]
     return ready, [progress for progress in waiting if progress not in ready]
 
 
 @dataclass(eq=False)
 class _Ticket:
-    request: Decode | Score
+    need: Decode | Rescore
     job: Any = None
     answer: Any = None
 
 
 class _Desk:
-    """Hands one call's requests to the engine, each for a ticket. Equal texts share one."""
+    """Hands one call's needs to the engine, each for a ticket. Equal texts share one."""
 
-    def __init__(self, generator: Generator, store: Store) -> None:
-        self._generator = generator
+    def __init__(self, request: Request, store: Store) -> None:
+        self._request = request
         self._store = store
         self._decoding: dict[Decode, _Ticket] = {}
         self._scoring: set[_Ticket] = set()
 
-    def submit(self, request: Decode | Score) -> _Ticket:
-        generator = self._generator
-        if isinstance(request, Score):
-            self._scoring.add(
-                ticket := _Ticket(request, generator.submit_scoring(*request, _LABEL))
-            )
+    def submit(self, need: Decode | Rescore) -> _Ticket:
+        request = self._request
+        if isinstance(need, Rescore):
+            ticket = _Ticket(need, request.scoring(need.text, list(need.token_ids), _LABEL))
+            self._scoring.add(ticket)
+            request.submit(ticket.job)
             return ticket
-        if request.prefix is not None:
-            options = replace(generator.options, target_prefix=request.prefix)
-            generator = replace(generator, options=options)
-        elif candidates := self._store.get(request.text):
-            return _Ticket(request, answer=candidates)
-        if request not in self._decoding:
-            self._decoding[request] = _Ticket(request, generator.submit(request.text, _LABEL))
-        return self._decoding[request]
+        if need.prefix is not None:
+            request = request.with_options(target_prefix=need.prefix)
+        elif candidates := self._store.get(need.text):
+            return _Ticket(need, answer=candidates)
+        if need not in self._decoding:
+            self._decoding[need] = _Ticket(need, request.generation(need.text, _LABEL))
+            request.submit(self._decoding[need].job)
+        return self._decoding[need]
 
     def collect(self, ticket: _Ticket) -> Any:
-        request = ticket.request
-        if ticket.answer is None and isinstance(request, Score):
-            ticket.answer = self._generator.logprobs(ticket.job)
+        need = ticket.need
+        if ticket.answer is None and isinstance(need, Rescore):
+            self._request.wait(ticket.job)
+            ticket.answer = ticket.job.logprobs
             self._scoring.remove(ticket)
-        elif ticket.answer is None and isinstance(request, Decode):
-            best = self._generator.result(ticket.job)
+        elif ticket.answer is None and isinstance(need, Decode):
+            best = self._request.result(ticket.job)
             ticket.answer = [self._candidate(result) for result in (best, *best.alternatives)]
-            del self._decoding[request]
-            if request.prefix is None:
-                self._store.put(request.text, ticket.answer)
+            del self._decoding[need]
+            if need.prefix is None:
+                self._store.put(need.text, ticket.answer)
         return ticket.answer
 
     def cancel(self) -> None:
         for ticket in *self._decoding.values(), *self._scoring:
-            self._generator.cancel(ticket.job)
+            self._request.cancel(ticket.job)
 
     def _candidate(self, result: Result) -> Candidate:
-        forced = 0 if self._generator.options.forced_bos_token_id is None else 1
+        forced = 0 if self._request.options.forced_bos_token_id is None else 1
         text, logprobs = " ".join(result.text.split()), result.logprobs[forced:]
         return Candidate(
             text, result.token_ids, logprobs, self._ending(result), result.missing_words
         )
 
     def _ending(self, result: Result) -> Ending:
-        options, last = self._generator.options, result.token_ids[-1:]
+        options, last = self._request.options, result.token_ids[-1:]
         if result.finish_reason == "length":
             return "limit"
         if not options.stop or last[0] in options.eos_token_id:
             return "end token"
-        return "line break" if "\n" in self._generator.tokenizer.decode(last) else "stop string"
+        return "line break" if "\n" in self._request.tokenizer.decode(last) else "stop string"
 
 
 @dataclass(eq=False)
@@ -156,19 +159,19 @@ class _Progress:
     tickets: list[_Ticket] = field(default_factory=list)  # what it waits for; none once it is done
     result: Any = None
 
-    def open_job(self, generator: Generator) -> Any:
+    def open_job(self) -> Any:
         jobs = (ticket.job for ticket in self.tickets if ticket.answer is None)
-        return next((job for job in jobs if not generator.is_over(job)), None)
+        return next((job for job in jobs if not job.is_over), None)
 
     def advance(self, desk: _Desk) -> None:
-        """Up to its next request that has no answer yet."""
+        """Up to its next need that has no answer yet."""
         try:
             answers = [desk.collect(ticket) for ticket in self.tickets]
-            requests = self.work.send(answers) if self.tickets else next(self.work)
+            needs = self.work.send(answers) if self.tickets else next(self.work)
             while True:
-                self.tickets = [desk.submit(request) for request in requests]
+                self.tickets = [desk.submit(need) for need in needs]
                 if any(ticket.answer is None for ticket in self.tickets):
                     return
-                requests = self.work.send([ticket.answer for ticket in self.tickets])
+                needs = self.work.send([ticket.answer for ticket in self.tickets])
         except StopIteration as end:
             self.tickets, self.result = [], end.value

@@ -3,7 +3,7 @@
 import re
 
 from shiftright.errors import ShiftrightError
-from shiftright.translation.codes import short_code
+from shiftright.inputs.languages import short_code
 
 # Helsinki-NLP calls most of its models opus-mt-<source>-<target>. These pairs have other names.
 _OTHER_NAMES = {

@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from shiftright.text.scripts import width
+from shiftright.tokenization.scripts import width
 
 _QUOTES = '"“”„«»「」'
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 import regex
 
 from shiftright.errors import ShiftrightError
-from shiftright.inputs import check_text
-from shiftright.text.scripts import LETTER
+from shiftright.inputs.texts import check_text
+from shiftright.tokenization.scripts import LETTER
 from shiftright.translation.passages import Mark, Role
 
 MAX_TERM_CHARACTERS = 500

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from shiftright.inputs import MAX_TRANSLATED_CHARACTERS, check_text
+from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS, check_text
 from shiftright.translation.markup import icu
 from shiftright.translation.records import Place
 

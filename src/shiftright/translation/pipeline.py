@@ -1,10 +1,10 @@
 """Takes passages through the stages, and ends each sentence with its record."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from shiftright.generator import Generator
+from shiftright.generation.request import Request
 from shiftright.translation import decoding, steering
 from shiftright.translation.alphabet import is_unreadable
 from shiftright.translation.attempts import Examiner, Translation
@@ -43,7 +43,7 @@ class _Done(NamedTuple):
 
 @dataclass(frozen=True)
 class Pipeline:
-    generator: Generator
+    request: Request
     examiner: Examiner
     glossary: Glossary | None
     store: Store
@@ -70,17 +70,17 @@ class Pipeline:
             passage = marked(passage, self.glossary.spans)
         return with_seams(self.examiner.preparer.alphabet.with_unreadable(passage))
 
-    def _with_all_beams(self) -> Generator:
+    def _with_all_beams(self) -> Request:
         """The search has the other beams anyway, and a retry may want them."""
-        options = self.generator.options
-        if steering.steering_option(options):
-            return self.generator
+        options = self.request.options
+        if options.steering_option:
+            return self.request
         count = max(options.num_beams, options.num_return_sequences)
-        return replace(self.generator, options=replace(options, num_return_sequences=count))
+        return self.request.with_options(num_return_sequences=count)
 
     def _works(self, passages: Iterable[tuple[Passage, Place]]) -> Iterator[Work[_Done]]:
-        options, language = self.generator.options, self.examiner.preparer.languages.source
-        is_steered, sentences = steering.steering_option(options), 0
+        options, language = self.request.options, self.examiner.preparer.languages.source
+        is_steered, sentences = options.steering_option, 0
         fits = (lambda _: True) if is_steered else self._fits
         for passage, place in passages:
             for segment in segments(passage, language or "en", self.protect, fits):
@@ -100,7 +100,7 @@ class Pipeline:
             before, sentence = (before, sentence) if sentence else ((), before)
             warning = "is unchanged, because the model cannot read its script"
             translation = Translation(sentence, 0.0, (warning,))
-        elif steering.steering_option(options := self.generator.options):
+        elif (options := self.request.options).steering_option:
             translation = yield from steering.translate_steered(
                 self.examiner, options, segment, place
             )
@@ -119,7 +119,7 @@ class Pipeline:
         if len(text.encode()) <= MAX_SENTENCE_TOKENS:
             return True
         is_huge = len(text) > 20 * MAX_SENTENCE_TOKENS
-        return not is_huge and self.generator.count_tokens(text) <= MAX_SENTENCE_TOKENS
+        return not is_huge and self.request.count_tokens(text) <= MAX_SENTENCE_TOKENS
 
 
 def _has_terms(passage: Passage) -> bool:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from shiftright.inputs.languages import Pair
 from shiftright.translation import casing, typography
 from shiftright.translation.alphabet import Alphabet
-from shiftright.translation.codes import Pair
 from shiftright.translation.glossary import count_term
 from shiftright.translation.markup import capitals, placeholders
 from shiftright.translation.markup.placeholders import Placeholder

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import regex
 
+from shiftright.tokenization.sentences import split_in_two, split_sentences
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import GAP
 from shiftright.translation.passages import (
@@ -19,7 +20,6 @@ from shiftright.translation.passages import (
     marks_by_offset,
     outline,
 )
-from shiftright.translation.sentences import split_in_two, split_sentences
 
 _MOST_PARTS = 80  # strings and marks in one sentence
 # In an outline, a letter that can start a sentence, but is no capital and so no initial.

@@ -13,15 +13,9 @@ from shiftright.translation.preparation import Prepared
 from shiftright.translation.records import Place
 from shiftright.translation.segments import Segment
 
-_STEERING = ("target_prefix", "force_words", "force_words_ids", "regex", "json_schema")
-
-
-def steering_option(options: Options) -> str | None:
-    return next((name for name in _STEERING if getattr(options, name)), None)
-
 
 def refusal(options: Options, cause: str) -> ShiftrightError:
-    option = steering_option(options)
+    option = options.steering_option
     way_out = "use a glossary" if "force" in str(option) else f"leave {option} out"
     return ShiftrightError(
         f"{option} applies to one sentence, but {cause}. Translate that sentence alone, or "
@@ -44,7 +38,7 @@ def translate_steered(
                 warnings.append(f"has a translation that {fault}")
             return done._replace(warnings=(*warnings, *done.warnings))
     raise ShiftrightError(
-        f"{place}: with this {steering_option(options)}, the translation is empty or loses a "
+        f"{place}: with this {options.steering_option}, the translation is empty or loses a "
         "protected span or glossary term. Loosen it or leave it out."
     )
 

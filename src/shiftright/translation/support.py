@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import regex
 
-from shiftright.text.scripts import UNSPACED
+from shiftright.tokenization.scripts import UNSPACED
 from shiftright.translation.decoding import Work, score
 from shiftright.translation.memory import Candidate
 from shiftright.translation.passages import Range

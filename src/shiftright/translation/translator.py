@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import tee
 
 from shiftright.errors import ShiftrightWarning
-from shiftright.generator import Generator
+from shiftright.generation.request import Request
+from shiftright.inputs.languages import Pair
 from shiftright.translation import steering
 from shiftright.translation.alphabet import Alphabet
 from shiftright.translation.attempts import Examiner
-from shiftright.translation.codes import Pair
 from shiftright.translation.glossary import Glossary
 from shiftright.translation.lines import grouped_lines, lines_again
 from shiftright.translation.memory import Recent, Store
@@ -35,25 +35,25 @@ class Translator:
     @classmethod
     def of(
         cls,
-        generator: Generator,
+        request: Request,
         languages: Pair,
         has_own_limit: bool = False,
         glossary: Mapping[str, str] | None = None,
     ) -> "Translator":
         """With `has_own_limit`, the length limit is the caller's, and an output may end at it."""
-        options, tokenizer = generator.options, generator.tokenizer
-        if generator.task.suffix and not (options.regex or options.json_schema):
+        options, tokenizer = request.options, request.tokenizer
+        if request.task.suffix and not (options.regex or options.json_schema):
             # A sentence has one line. What a chat model adds after that is commentary.
-            options = replace(options, stop=(*options.stop, "\n"))
+            request = request.with_options(stop=(*options.stop, "\n"))
         has_minimum = bool(options.min_new_tokens or options.min_length > 1)
         preparer = Preparer(Alphabet(tokenizer), languages)
         examiner = Examiner(preparer, tokenizer.decode, has_own_limit, has_minimum)
         terms = None if glossary is None else Glossary(glossary)
-        return cls(Pipeline(replace(generator, options=options), examiner, terms, Recent()))
+        return cls(Pipeline(request, examiner, terms, Recent()))
 
     @property
-    def generator(self) -> Generator:
-        return self.pipeline.generator
+    def request(self) -> Request:
+        return self.pipeline.request
 
     @property
     def languages(self) -> Pair:
@@ -61,11 +61,11 @@ class Translator:
 
     @property
     def takes_one_sentence(self) -> bool:
-        return bool(steering.steering_option(self.generator.options))
+        return bool(self.request.options.steering_option)
 
-    def reporting_to(self, report: Callable[[str], None]) -> "Translator":
-        """A translator that gives its warnings to `report`."""
-        return replace(self, warn=report)
+    def reporting_to(self, warn: Callable[[str], None]) -> "Translator":
+        """A translator that gives its warnings to `warn`."""
+        return replace(self, warn=warn)
 
     def recording_to(self, record: Callable[[SentenceRecord], None]) -> "Translator":
         """A translator that also gives each sentence's record to `record`, in order."""
@@ -74,9 +74,9 @@ class Translator:
     def storing_in(self, store: Store) -> "Translator":
         return replace(self, pipeline=replace(self.pipeline, store=store))
 
-    def decoding_with(self, generator: Generator) -> "Translator":
+    def decoding_with(self, request: Request) -> "Translator":
         """For callers that adjust the options, as the server does to bound them."""
-        return replace(self, pipeline=replace(self.pipeline, generator=generator, store=Recent()))
+        return replace(self, pipeline=replace(self.pipeline, request=request, store=Recent()))
 
     def skipping_beams(self, count: int) -> "Translator":
         """A translator that passes over the best beams of each sentence, for alternatives."""
@@ -101,7 +101,7 @@ class Translator:
     def check_takes_many(self) -> None:
         """For callers that spread their text over several calls."""
         if self.takes_one_sentence:
-            raise steering.refusal(self.generator.options, "this is a job of many")
+            raise steering.refusal(self.request.options, "this is a job of many")
 
     def _finish(self, record: SentenceRecord) -> None:
         self.record(record)

@@ -5,7 +5,7 @@ from itertools import cycle
 
 import regex
 
-from shiftright.text.scripts import UNSPACED
+from shiftright.tokenization.scripts import UNSPACED
 from shiftright.translation.alphabet import Alphabet
 
 _CURLY_QUOTES = "“”„‟«»"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftright.ops import Batch
-from shiftright.queries import Answer, Edits
+from shiftright.decoding.queries import Answer, RowProcessors
+from shiftright.transformer.ops import Batch
 
 _Floats = NDArray[np.float32]
 
@@ -62,7 +62,12 @@ class Head:
 
 class Queries:
     def best(
-        self, limit: int, totals: Sequence[float], edits: Sequence[Edits], renormalize: bool, /
+        self,
+        limit: int,
+        totals: Sequence[float],
+        processors: Sequence[RowProcessors],
+        renormalize: bool,
+        /,
     ) -> None: ...
     def draw(
         self,
@@ -70,7 +75,7 @@ class Queries:
         top_k: int,
         top_p: float,
         uniform: float,
-        edits: Edits,
+        processors: RowProcessors,
         min_p: float,
         typical_p: float,
         /,

@@ -7,15 +7,15 @@ from shiftright.backends.cpu.recorder import Recorder
 from shiftright.backends.cpu.taps import Caches, Taps
 from shiftright.backends.cpu.weights import PackedWeights
 from shiftright.checkpoint.parameters import Parameters
-from shiftright.ops import Batch
-from shiftright.queries import Answer, Best, Draw, Given, Query
-from shiftright.spec import AttentionSpec, ModelSpec
+from shiftright.decoding.queries import Answer, Best, Draw, Given, Query
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
+from shiftright.transformer.ops import Batch
+from shiftright.transformer.spec import AttentionSpec, ModelSpec
 
 
 class CpuBackend:
-    """Implements shiftright.ops.Backend."""
+    """Implements ops.Backend."""
 
     def __init__(
         self, spec: ModelSpec, parameters: Parameters, int8: bool, threads: int | None
@@ -29,27 +29,27 @@ class CpuBackend:
             return _native.Cache(runtime, layers, attention.key_heads, attention.head_size, element)
 
         def caches() -> Caches:
-            past = cache(spec.decoder.layers, spec.decoder.attention)
+            kv_cache = cache(spec.decoder.layers, spec.decoder.attention)
             if not spec.encoder:
-                return Caches(past, None, None)
+                return Caches(kv_cache, None, None)
             memory = cache(spec.decoder.layers, spec.decoder.attention)
-            return Caches(past, cache(1, spec.encoder.attention), memory)
+            return Caches(kv_cache, cache(1, spec.encoder.attention), memory)
 
         decoder = Decoder(weights, spec)
         encoder = Encoder(weights, spec.encoder) if spec.encoder else None
-        past, source, memory = caches()
-        self.page_slots = past.page_slots
-        self.past_page_bytes = past.page_bytes
-        self.memory_page_bytes = 0
+        kv_cache, source, memory = caches()
+        self.page_slots = kv_cache.page_slots
+        self.decoder_page_bytes = kv_cache.page_bytes
+        self.source_page_bytes = 0
         memories = None
 
         if encoder and source and memory:
-            self.memory_page_bytes = source.page_bytes + memory.page_bytes
+            self.source_page_bytes = source.page_bytes + memory.page_bytes
             ops = Recorder(source, memory)
             memories = decoder.remember(ops, encoder(ops))
             self._encoder, _ = ops.graph.compile(runtime)
 
-        ops = Recorder(past, memory)
+        ops = Recorder(kv_cache, memory)
         hidden, self._head = decoder(ops, memories)
         self._decoder, (self._hidden,) = ops.graph.compile(runtime, hidden)
         # Caches of their own leave running jobs their slots, and take no memory until written.

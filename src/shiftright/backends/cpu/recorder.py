@@ -10,8 +10,8 @@ from shiftright.backends.cpu import _native
 from shiftright.backends.cpu.graph import Graph, Symbol
 from shiftright.backends.cpu.weights import Norm, Table
 from shiftright.checkpoint.tensors import Array
-from shiftright.ops import AttentionSite
-from shiftright.spec import Activation
+from shiftright.transformer.ops import AttentionSite
+from shiftright.transformer.spec import Activation
 
 Program, Scope = _native.Program, _native.Scope
 
@@ -24,7 +24,7 @@ class Logits(NamedTuple):
 
 
 class Recorder:
-    """Implements shiftright.ops.Ops, for a stack whose own keys and values go to `cache`."""
+    """Implements ops.Ops, for a stack whose own keys and values go to `cache`."""
 
     def __init__(self, cache: _native.Cache, memory: _native.Cache | None) -> None:
         self.graph = Graph()

@@ -14,16 +14,16 @@ from shiftright.backends.cpu.graph import Graph, Symbol
 from shiftright.backends.cpu.recorder import Recorder
 from shiftright.backends.cpu.weights import as_matrix
 from shiftright.checkpoint.tensors import Array
-from shiftright.ops import NO_SLOT, AttentionSite, Batch
-from shiftright.queries import Best
+from shiftright.decoding.queries import Best
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
+from shiftright.transformer.ops import NO_SLOT, AttentionSite, Batch
 
 Floats = NDArray[np.float32]
 
 
 class Caches(NamedTuple):
-    past: _native.Cache
+    kv_cache: _native.Cache
     source: _native.Cache | None
     memory: _native.Cache | None
 
@@ -60,14 +60,14 @@ class Taps:
     def layers(
         self, source: Sequence[int], tokens: Sequence[int], wanted: Sequence[int]
     ) -> list[LayerTap]:
-        decoder, (past, source_cache, memory) = self._decoder, self._caches
+        decoder, (kv_cache, source_cache, memory) = self._decoder, self._caches
         memories, source_keys = None, []
         if self._encoder and source_cache:
             ops = _NotingRecorder(source_cache, memory)
             memories = decoder.remember(ops, self._encoder(ops))
             source_keys = self._run(ops.graph, _run_of(source), [ops.keys[i] for i in wanted])
 
-        ops = _NotingRecorder(past, memory)
+        ops = _NotingRecorder(kv_cache, memory)
         x, outputs = decoder.embeddings(ops), []
         for index, layer in enumerate(decoder.layers):
             x = layer(ops, x, memories[index] if memories else None)

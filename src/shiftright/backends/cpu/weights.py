@@ -1,6 +1,6 @@
 """A checkpoint's parameters, packed for the kernels as the model asks for them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from shiftright.backends.cpu import _native
 from shiftright.checkpoint.parameters import Parameters
 from shiftright.checkpoint.tensors import Array
-from shiftright.spec import HeadSpec, NormSpec
+from shiftright.transformer.spec import HeadSpec, NormSpec
 
 # The file's pages are released after each piece, so loading needs little beyond the packed weights.
 _PIECE_VALUES = 1 << 22
@@ -33,16 +33,24 @@ def as_matrix(array: Array) -> _native.Matrix:
 
 
 class PackedWeights:
-    """Implements shiftright.ops.Weights."""
+    """Implements ops.Weights."""
 
     def __init__(self, runtime: _native.Runtime, parameters: Parameters, int8: bool) -> None:
         self.runtime = runtime
         self.parameters = parameters
         self.int8 = int8
+        self._tables: dict[tuple[str, ...], Table] = {}  # by module, so that tied ones are shared
 
     def table(self, name: str, rows: int, width: int) -> Table:
-        (table,) = self.parameters.weight(name, rows, width)
-        return Table(as_matrix(table), width)
+        """A copy, because the file may be overwritten while the model is in use."""
+        (stored,) = self.parameters.weight(name, rows, width)
+        modules = tuple(self.parameters.modules(name))
+        if modules not in self._tables:
+            copy = np.empty_like(stored)
+            for piece in self._pieces(stored):
+                copy[piece] = stored[piece]
+            self._tables[modules] = Table(as_matrix(copy), width)
+        return self._tables[modules]
 
     def fixed_table(self, values: Array) -> Table:
         return Table(as_matrix(values), values.shape[1])
@@ -68,11 +76,10 @@ class PackedWeights:
         element = _native.Element["int8" if self.int8 else "float32" if others else stored]
         biases = self.parameters.bias(name, outputs) if bias else None
         weight = _native.Linear(self.runtime, outputs, inputs, element, gated, biases, rectified)
-        first, step = 0, 64 * max(1, _PIECE_VALUES // inputs // 64)
+        first = 0
         for part in parts:
-            for start in range(0, len(part), step):
-                weight.fill(first + start, as_matrix(part[start : start + step]))
-                self.parameters.tensors.release()
+            for piece in self._pieces(part):
+                weight.fill(first + piece.start, as_matrix(part[piece]))
             first += len(part)
         return weight
 
@@ -83,3 +90,9 @@ class PackedWeights:
     def head(self, name: str, vocabulary: int, width: int, spec: HeadSpec) -> _native.Head:
         packed = self.linear(name, vocabulary, width, spec.bias)
         return _native.Head(packed, self.table(name, vocabulary, width).matrix, spec.scale)
+
+    def _pieces(self, matrix: Array) -> Iterator[slice]:
+        step = 64 * max(1, _PIECE_VALUES // matrix.shape[1] // 64)
+        for start in range(0, len(matrix), step):
+            yield slice(start, start + step)
+            self.parameters.tensors.release()

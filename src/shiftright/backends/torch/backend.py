@@ -9,16 +9,16 @@ from shiftright.backends.torch.cache import PAGE_SLOTS, Cache
 from shiftright.backends.torch.cached_operations import CachedOps
 from shiftright.backends.torch.weights import TorchWeights
 from shiftright.checkpoint.checkpoint import Checkpoint
+from shiftright.decoding.answers import answer
+from shiftright.decoding.queries import Answer, Query, row_count
 from shiftright.errors import ShiftrightError
-from shiftright.ops import Batch
-from shiftright.queries import Answer, Query, row_count
-from shiftright.search.answers import answer
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
+from shiftright.transformer.ops import Batch
 
 
 class TorchBackend:
-    """Implements shiftright.ops.Backend."""
+    """Implements ops.Backend."""
 
     page_slots = PAGE_SLOTS
 
@@ -28,23 +28,23 @@ class TorchBackend:
         with _running():
             self._encoder = Encoder(weights, spec.encoder) if spec.encoder else None
             self._decoder = Decoder(weights, spec)
-        self._past = Cache(spec.decoder, device, dtype)
+        self._kv_cache = Cache(spec.decoder, device, dtype)
         self._memory = Cache(spec.decoder, device, dtype)
         self._memories = [self._memory] * spec.decoder.layers if spec.encoder else None
-        self.past_page_bytes = self._past.page_bytes
-        self.memory_page_bytes = self._memory.page_bytes if spec.encoder else 0
+        self.decoder_page_bytes = self._kv_cache.page_bytes
+        self.source_page_bytes = self._memory.page_bytes if spec.encoder else 0
 
     def encode(self, batch: Batch) -> None:
         assert self._encoder is not None
         with _running():
             self._memory.link(batch)
-            ops = CachedOps(batch, self._past, self._memory)
+            ops = CachedOps(batch, self._kv_cache, self._memory)
             self._decoder.remember(ops, self._encoder(ops))
 
     def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
         with _running():
-            self._past.link(batch)
-            ops = CachedOps(batch, self._past, self._memory)
+            self._kv_cache.link(batch)
+            ops = CachedOps(batch, self._kv_cache, self._memory)
             logits = self._decoder(ops, self._memories).compute().cpu()
         parts = logits.split([row_count(query) for query in queries]) if queries else []
         return [answer(query, part.numpy()) for query, part in zip(queries, parts, strict=True)]

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from shiftright.backends.torch.grid import Indices
-from shiftright.ops import NO_SLOT, Batch
-from shiftright.spec import StackSpec
+from shiftright.transformer.ops import NO_SLOT, Batch
+from shiftright.transformer.spec import StackSpec
 
 PAGE_SLOTS = 16
 

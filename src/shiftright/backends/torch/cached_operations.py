@@ -11,7 +11,7 @@ from shiftright.backends.torch.cache import Cache
 from shiftright.backends.torch.grid import Indices, as_mask, attention, distance_scores
 from shiftright.backends.torch.operations import TorchOps
 from shiftright.backends.torch.weights import DistanceBias
-from shiftright.ops import AttentionSite, Batch
+from shiftright.transformer.ops import AttentionSite, Batch
 
 
 class Group(NamedTuple):
@@ -24,9 +24,9 @@ class Group(NamedTuple):
 
 
 class CachedOps(TorchOps):
-    def __init__(self, batch: Batch, past: Cache, memory: Cache) -> None:
-        super().__init__(batch, past.entries.device, past.entries.dtype)
-        self._past = past
+    def __init__(self, batch: Batch, kv_cache: Cache, memory: Cache) -> None:
+        super().__init__(batch, kv_cache.entries.device, kv_cache.entries.dtype)
+        self._kv_cache = kv_cache
         self._memory = memory
         self._slots = self.indices(batch.slots)
 
@@ -41,8 +41,8 @@ class CachedOps(TorchOps):
     ) -> Tensor:
         if not causal:  # no later step reads the encoder's keys
             return super().attend(query, key, value, site, causal, bias)
-        self._past.store(site.layer, self._slots, key, value)
-        return self._read(query, self._past, self._past_groups, site, bias)
+        self._kv_cache.store(site.layer, self._slots, key, value)
+        return self._read(query, self._kv_cache, self._decoder_groups, site, bias)
 
     def remember(self, key: Tensor, value: Tensor, site: AttentionSite) -> Cache:
         self._memory.store(site.layer, self._slots, key, value)
@@ -52,9 +52,9 @@ class CachedOps(TorchOps):
         return self._read(query, memory, self._memory_groups, site, None)
 
     @cached_property
-    def _past_groups(self) -> list[Group]:
+    def _decoder_groups(self) -> list[Group]:
         last = np.asarray(self.batch.slots)[np.asarray(self.batch.offsets[1:]) - 1]
-        return self._groups(self._past, last, causal=True)
+        return self._groups(self._kv_cache, last, causal=True)
 
     @cached_property
     def _memory_groups(self) -> list[Group]:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from shiftright.backends.torch.weights import DistanceBias
-from shiftright.ops import AttentionSite
+from shiftright.transformer.ops import AttentionSite
 
 Indices = NDArray[np.int64]
 EMPTY = -1

@@ -12,8 +12,8 @@ from torch.nn import functional
 from shiftright.backends.torch.dropout import Dropout
 from shiftright.backends.torch.grid import Grid, attention, distance_scores, pack
 from shiftright.backends.torch.weights import DistanceBias, Head, Linear, Norm
-from shiftright.ops import AttentionSite, Batch, Memory
-from shiftright.spec import Activation
+from shiftright.transformer.ops import AttentionSite, Batch, Memory
+from shiftright.transformer.spec import Activation
 
 _ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
@@ -36,7 +36,7 @@ class Logits(NamedTuple):
 
 
 class TorchOps:
-    """Implements shiftright.ops.Ops. Products are in `dtype`; residuals and norms in float32.
+    """Implements ops.Ops. Products are in `dtype`; residuals and norms in float32.
 
     `source` is the encoder's batch, whose sequences pair up with this one's.
     """

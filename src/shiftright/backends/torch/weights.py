@@ -9,7 +9,7 @@ from torch import Tensor
 
 from shiftright.checkpoint.parameters import Parameters
 from shiftright.checkpoint.tensors import Array
-from shiftright.spec import HeadSpec, NormSpec
+from shiftright.transformer.spec import HeadSpec, NormSpec
 
 
 class Norm(NamedTuple):
@@ -36,7 +36,7 @@ class Head(NamedTuple):
 
 
 class TorchWeights:
-    """Implements shiftright.ops.Weights. Matrices are kept as `dtype`, and the rest as float32."""
+    """Implements ops.Weights. Matrices are kept as `dtype`, and the rest as float32."""
 
     def __init__(self, parameters: Parameters, device: torch.device, dtype: torch.dtype) -> None:
         self.parameters = parameters

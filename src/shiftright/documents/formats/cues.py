@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from shiftright.documents.document import Context, Line, Slot, lines_of, prose_slot
 from shiftright.documents.wrapping import visible_width, wrapped
+from shiftright.tokenization.sentences import split_sentences
 from shiftright.translation.passages import (
     LINE_BREAK,
     TAGS,
@@ -25,7 +26,6 @@ from shiftright.translation.passages import (
     outline,
     tidied,
 )
-from shiftright.translation.sentences import split_sentences
 
 _MOST_LINES = 10  # of a cue that are read as one; no screen shows more
 _MOST_AT_THE_EDGES = 20  # tags and signs around a turn

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from shiftright.documents.document import Slot, fixed_slot, prose_slot
-from shiftright.translation.codes import Pair, parse, short_code
+from shiftright.inputs.languages import Pair, parse, short_code
 from shiftright.translation.passages import Passage, has_words, joined
 
 

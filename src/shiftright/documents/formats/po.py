@@ -11,7 +11,7 @@ from shiftright.documents.formats.access_keys import split_access_key, with_acce
 from shiftright.documents.formats.po_header import Header
 from shiftright.documents.formats.po_syntax import Entry, read_entries, spelled
 from shiftright.documents.wrapping import wrapped
-from shiftright.text.scripts import width
+from shiftright.tokenization.scripts import width
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import runs_on
 from shiftright.translation.markup.spans import with_spans

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from shiftright.documents.document import Malformed
-from shiftright.translation.codes import Pair, english_name, parse
+from shiftright.inputs.languages import Pair, english_name, parse
 
 _ENGLISH_PLURALS = "nplurals=2; plural=(n != 1);"
 _PLURALS = re.compile(r"nplurals\s*=\s*(\d+)\s*;\s*plural\s*=([^;]+)")

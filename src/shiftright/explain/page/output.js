@@ -122,7 +122,7 @@ function choiceWords(trace, step) {
     forced: ["The options forced ", name, ` here, whatever the logits say. ${own}.`],
     beam_draw: ["The winning beam went on with ", name, `. ${own}${place}The candidates were drawn at random from all beams together, and the filters left each beam at least two tokens.`],
     group: ["The winning beam went on with ", name, `. ${own}${place}A group of beams also pays for the tokens that earlier groups took. The tree's scores hold that penalty, and these bars do not.`],
-    terms: ["The winning beam went on with ", name, `. ${own}${place}The search also tries the required words at every step, and lets no beam end without them. The tree shows that, and these bars do not.`],
+    phrases: ["The winning beam went on with ", name, `. ${own}${place}The search also tries the required words at every step, and lets no beam end without them. The tree shows that, and these bars do not.`],
     alternative: ["Each alternative starts here with another of the best tokens, and the best whole output took ", name, `. ${own}${place}`],
   }[step.method];
 }

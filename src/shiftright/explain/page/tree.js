@@ -12,7 +12,7 @@ const STATUS_WORDS = {
 const METHOD_WORDS = {
   beam_draw: "Here the candidates are drawn at random, and temperature scales their numbers.",
   group: "Here groups of beams search apart. Each pays a penalty for a token that an earlier group took in the same step.",
-  terms: "Here the beam is shared out by how much of the required words each sequence holds, so a kept one may rank below a pruned one.",
+  phrases: "Here the beam is shared out by how much of the required words each sequence holds, so a kept one may rank below a pruned one.",
   alternative: "Here each alternative is a search of its own, from another of the best tokens.",
   forced: "A forced token adds nothing to the sum.",
 };

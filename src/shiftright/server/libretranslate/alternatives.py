@@ -1,7 +1,5 @@
 """Other translations of a text: the k-th takes the k-th best beam of every sentence."""
 
-from dataclasses import replace
-
 from shiftright.translation.records import SentenceRecord
 from shiftright.translation.translator import Translator
 
@@ -10,19 +8,19 @@ def alternatives(
     translator: Translator, texts: list[str], translations: list[str], count: int
 ) -> list[list[str]]:
     """Up to `count` per text that differ from its translation, and have no warning."""
-    options = translator.generator.options
+    options = translator.request.options
     beams = options.num_beams if options.do_sample else max(options.num_beams, count + 1)
     beams += -beams % options.num_beam_groups
     ranks = count + 1 if beams == 1 else min(count + 1, beams)
-    options = replace(options, num_beams=beams, num_return_sequences=ranks)
-    wider = translator.decoding_with(replace(translator.generator, options=options))
+    request = translator.request.with_options(num_beams=beams, num_return_sequences=ranks)
+    wider = translator.decoding_with(request)
     found = [[translation] for translation in translations]
     for rank in range(ranks):
         records: list[SentenceRecord] = []
         other = wider.skipping_beams(rank).recording_to(records.append).reporting_to(lambda _: None)
         versions = list(other.translate((text, str(index)) for index, text in enumerate(texts)))
-        doubtful = {record.place.name for record in records if record.warnings}
+        warned_of = {record.place.name for record in records if record.warnings}
         for index, (known, version) in enumerate(zip(found, versions, strict=True)):
-            if version not in known and str(index) not in doubtful:
+            if version not in known and str(index) not in warned_of:
                 known.append(version)
     return [known[1 : count + 1] for known in found]

@@ -6,9 +6,9 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
+from shiftright.inputs.languages import english_name
 from shiftright.server.libretranslate import translating
 from shiftright.server.service import Service
-from shiftright.translation.codes import english_name
 
 
 def add_routes(app: FastAPI, service: Service) -> None:

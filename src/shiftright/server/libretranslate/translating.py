@@ -11,6 +11,7 @@ from shiftright.documents.document import Context
 from shiftright.documents.formats import checked_format, parse
 from shiftright.documents.jobs import translate_texts
 from shiftright.errors import ShiftrightError
+from shiftright.inputs.languages import english_name, is_same_language
 from shiftright.server.bodies import Fields, FormText, Upload, typed
 from shiftright.server.detection import UNSURE, Detection
 from shiftright.server.errors import Refusal
@@ -18,7 +19,6 @@ from shiftright.server.fields import ENGINE_OPTIONS, engine_options, take
 from shiftright.server.libretranslate.alternatives import alternatives
 from shiftright.server.limits import MAX_OPTION_ITEMS, refuse_above
 from shiftright.server.service import Service
-from shiftright.translation.codes import english_name, is_same_language
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import Passage
 from shiftright.translation.translator import Translator
@@ -154,8 +154,7 @@ class _Order:
             guess = f"{self._labels[indices[0]]} seems to be in {english_name(source)}"
             raise Refusal(f"{guess}. {error} If the guess is wrong, give source.") from None
         translator = model.translator(source, self.target, self._glossary or None, **self._options)
-        has_encoder = model.spec.encoder is not None
-        bounded = self._service.limits.bounded(translator.generator, has_encoder)
+        bounded = self._service.limits.bound(translator.request)
         return translator.decoding_with(bounded).reporting_to(self._warnings.append)
 
 

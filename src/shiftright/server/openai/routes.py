@@ -6,8 +6,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
 from shiftright.server.bodies import Fields
-from shiftright.server.openai.answers import Answer
-from shiftright.server.openai.order import chat_order, completion_order
+from shiftright.server.openai.completion import Completion
+from shiftright.server.openai.parameters import read_chat, read_completion
 from shiftright.server.openai.shapes import ChatShape, CompletionShape, Json
 from shiftright.server.service import Service
 from shiftright.server.workers import Events
@@ -39,12 +39,12 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
 
 def _complete(service: Service, fields: Fields) -> Json | Events:
-    order = completion_order(service, fields)
-    answer = Answer(order, CompletionShape(order.generator), service.limits)
-    return answer.chunks() if order.streams else answer.whole()
+    parameters = read_completion(service, fields)
+    completion = Completion(parameters, CompletionShape(parameters.request), service.limits)
+    return completion.chunks() if parameters.streams else completion.whole()
 
 
 def _chat(service: Service, fields: Fields) -> Json | Events:
-    order = chat_order(service, fields)
-    answer = Answer(order, ChatShape(order.generator), service.limits)
-    return answer.chunks() if order.streams else answer.whole()
+    parameters = read_chat(service, fields)
+    completion = Completion(parameters, ChatShape(parameters.request), service.limits)
+    return completion.chunks() if parameters.streams else completion.whole()

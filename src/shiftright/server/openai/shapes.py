@@ -4,12 +4,13 @@ import codecs
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from shiftright.generator import Generator
+from shiftright.engine.jobs import Scoring
+from shiftright.generation.request import Request
 from shiftright.results import Result
 
 Json = dict[str, Any]
 
-_LEAST_LOGPROB = -9999.0  # OpenAI's stand-in for minus infinity, which JSON lacks
+_LEAST_LOGPROB = -9999.0  # what OpenAI gives for minus infinity, which JSON lacks
 
 
 class _Position(NamedTuple):
@@ -22,8 +23,8 @@ class CompletionShape:
     id_prefix = "cmpl"
     whole_object = chunk_object = "text_completion"
 
-    def __init__(self, generator: Generator) -> None:
-        self._generator = generator
+    def __init__(self, request: Request) -> None:
+        self._request = request
 
     def whole(self, text: str) -> Json:
         return {"text": text}
@@ -37,34 +38,40 @@ class CompletionShape:
     def logprobs(self, result: Result) -> Json:
         return _columns(self._in_text(result))
 
-    def echoed_logprobs(self, first: int, prompt: Result, result: Result) -> Json:
+    def echoed_logprobs(self, first: int, prompt: Scoring | None, result: Result) -> Json:
         """Special tokens are listed too, because callers find the prompt's end by counting."""
         opening = _Position(self._spelled(first), None, [])
-        return _columns([opening, *self._positions(prompt), *self._positions(result)])
+        scored = (
+            self._positions(prompt.labels, prompt.logprobs, prompt.top_logprobs) if prompt else ()
+        )
+        generated = self._positions(result.token_ids, result.logprobs, result.top_logprobs)
+        return _columns([opening, *scored, *generated])
 
     def _in_text(self, result: Result) -> Iterator[_Position]:
         """Without special tokens, or those that lie wholly in a stop string."""
         left = len(result.text.encode())
         lead = b"" if result.text.startswith(" ") else b" "  # SentencePiece drops a first space
-        for token, position in zip(result.token_ids, self._positions(result), strict=True):
-            if self._spellings[token] and (left > 0 or not self._generator.options.stop):
+        positions = self._positions(result.token_ids, result.logprobs, result.top_logprobs)
+        for token, position in zip(result.token_ids, positions, strict=True):
+            if self._spellings[token] and (left > 0 or not self._request.options.stop):
                 spelled = position.spelled.removeprefix(lead)
                 rivals = [(rival.removeprefix(lead), logprob) for rival, logprob in position.rivals]
                 yield _Position(spelled, position.logprob, rivals)
                 left, lead = left - len(spelled), b""
 
-    def _positions(self, result: Result) -> Iterator[_Position]:
-        tops = result.top_logprobs or [[]] * len(result.token_ids)
-        for token, logprob, top in zip(result.token_ids, result.logprobs, tops, strict=True):
+    def _positions(
+        self, tokens: list[int], logprobs: list[float], tops: list[list[tuple[int, float]]]
+    ) -> Iterator[_Position]:
+        for token, logprob, top in zip(tokens, logprobs, tops or [[]] * len(tokens), strict=True):
             rivals = [(self._spelled(rival), _finite(value)) for rival, value in top]
             yield _Position(self._spelled(token), _finite(logprob), rivals)
 
     def _spelled(self, token: int) -> bytes:
-        return self._spellings[token] or self._generator.tokenizer.piece(token).encode()
+        return self._spellings[token] or self._request.tokenizer.piece(token).encode()
 
     @property
     def _spellings(self) -> list[bytes]:
-        return self._generator.requests.text_rules.spelling.tokens
+        return self._request.token_bytes
 
 
 class ChatShape(CompletionShape):

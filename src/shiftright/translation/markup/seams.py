@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 import regex
 
-from shiftright.text.scripts import UNSPACED
+from shiftright.tokenization.scripts import UNSPACED
 from shiftright.translation.passages import (
     LINE_BREAK,
     Part,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import regex
 
-from shiftright.text.scripts import LETTER
+from shiftright.tokenization.scripts import LETTER
 from shiftright.translation.passages import (
     ANY_NUMBER,
     EMOJI,

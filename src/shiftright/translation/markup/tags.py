@@ -9,7 +9,7 @@ from itertools import accumulate, takewhile
 
 import regex
 
-from shiftright.text.scripts import LETTER, UNSPACED
+from shiftright.tokenization.scripts import LETTER, UNSPACED
 from shiftright.translation.passages import Mark, Part, Range, Role
 
 # For a range of the source, and per character of the translation: how much better the words in

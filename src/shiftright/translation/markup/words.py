@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import regex
 
-from shiftright.text.scripts import LETTER
+from shiftright.tokenization.scripts import LETTER
 from shiftright.translation.passages import (
     OBJECT,
     Mark,

@@ -10,7 +10,7 @@ from shiftright.documents.document import Unwritable
 from shiftright.documents.formats.html_tags import OpenElements, spellings
 from shiftright.documents.formats.markdown.inline import InlineReader
 from shiftright.documents.formats.markdown.parser import parser
-from shiftright.translation.codes import Pair
+from shiftright.inputs.languages import Pair
 from shiftright.translation.passages import Mark, Part, Passage, Role, joined, tidied
 
 _ALWAYS_SPECIAL = re.compile(r"[\\`]|(?<!\s)\*|\*(?!\s)|(?<![^\W_])_|_(?![^\W_])")

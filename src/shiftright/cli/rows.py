@@ -1,0 +1,122 @@
+"""A command's many inputs, from lines or a table's rows, and one line of output for each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import repeat, zip_longest
+from typing import Any, NamedTuple
+
+from shiftright.cli.flags import FileFlags, TableFlags
+from shiftright.cli.printing import one_line
+from shiftright.errors import ShiftrightError
+from shiftright.files.reading import Source, without_line_end
+from shiftright.files.tables import Row, Table, json_row
+from shiftright.files.writing import json_line
+
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_CSV_SUFFIXES = (".csv", ".tsv")
+
+
+class Record(NamedTuple):
+    """One input's result, in each of the forms that it may be written in."""
+
+    texts: list[str]  # as a plain line
+    brief: dict[str, Any]  # as a row's new fields, by what follows the output column's name
+    whole: dict[str, Any]  # for --json
+
+
+@dataclass
+class LineRows:
+    """A second source has the targets. One line of the first goes with all of those."""
+
+    sources: list[Source]
+    files: FileFlags
+    total: int | None = None
+
+    def read(self) -> Iterator[tuple[Row, list[Any]]]:
+        columns: list[Iterator[str]] = [map(without_line_end, s.lines()) for s in self.sources]
+        if len(columns) == 2 and self.sources[0].count_lines() == 1:
+            pairs = zip(repeat(next(columns[0])), columns[1])
+            return ((Row(number, {}), list(pair)) for number, pair in enumerate(pairs, 1))
+        return self._side_by_side(columns)
+
+    def format(self, row: Row, record: Record) -> str:
+        return json_line(record.whole) if self.files.json else one_line(record.texts)
+
+    def _side_by_side(self, columns: list[Iterator[str]]) -> Iterator[tuple[Row, list[Any]]]:
+        for number, inputs in enumerate(zip_longest(*columns), 1):
+            if None in inputs:
+                lacking = "source" if inputs[0] is None else "target"
+                raise ShiftrightError(
+                    f"Line {number} has no {lacking}. Give one source, or one for each target."
+                )
+            yield Row(number, {}), list(inputs)
+
+
+@dataclass
+class TableRows:
+    """The output has the input's format, unless --json or its name asks for JSON Lines."""
+
+    sources: list[Source]
+    files: FileFlags
+    columns: list[str]
+    output_column: str
+    total: int | None = None
+    _has_header: bool = False
+
+    def read(self) -> Iterator[tuple[Row, list[Any]]]:
+        self._table = Table(self.sources[0], self.columns)
+        suffix = self.files.output.suffix.lower() if self.files.output else ""
+        self._writes_json = self._table.is_json or self.files.json or suffix in _JSON_SUFFIXES
+        if self._writes_json and suffix in _CSV_SUFFIXES:
+            raise ShiftrightError("The output is JSON Lines. Give it a name that ends in .jsonl.")
+        for row in self._table:
+            if self.output_column in row.fields:
+                raise self._collision(self.output_column, row)
+            yield row, [row.fields[column] for column in self.columns]
+
+    def format(self, row: Row, record: Record) -> str:
+        fields = {"": record.whole} if self.files.json else record.brief
+        added = {
+            f"{self.output_column}_{k}" if k else self.output_column: fields[k] for k in fields
+        }
+        if taken := added.keys() & row.fields.keys():
+            raise self._collision(min(taken), row)
+        if self._writes_json:
+            return json_row(row, added)
+        header = "" if self._has_header else self._table.csv_line([*row.fields, *added])
+        self._has_header = True
+        return header + self._table.csv_line([*row.fields.values(), *added.values()])
+
+    def _collision(self, name: str, row: Row) -> ShiftrightError:
+        return ShiftrightError(
+            f"Line {row.line} already has a field {name!r}. Name another with --output-column."
+        )
+
+
+Rows = LineRows | TableRows
+
+
+def open_rows(
+    sources: list[Source],
+    lines: bool,
+    files: FileFlags,
+    table: TableFlags,
+    output_column: str,
+    second_column: str | None = None,
+) -> Rows | None:
+    """None if the command has a single input."""
+    rows: Rows
+    if table.column is None and table.output_column is not None:
+        raise ShiftrightError("--output-column is for the rows of a table. Give --column too.")
+    if table.column is not None and lines:
+        raise ShiftrightError("Give either --lines or --column.")
+    if table.column is not None:
+        columns = [table.column] if second_column is None else [table.column, second_column]
+        rows = TableRows(sources, files, columns, table.output_column or output_column)
+    elif lines:
+        rows = LineRows(sources, files)
+    else:
+        return None
+    if all(source.is_rereadable for source in sources):  # this finds faults before any work
+        rows.total = sum(1 for _ in rows.read())
+    return rows

@@ -1,0 +1,83 @@
+"""The score command."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from shiftright.cli.datasets import run_rows
+from shiftright.cli.flags import FileFlags, From, Lines, ModelFlags, TableFlags, Text, To
+from shiftright.cli.rows import Record, open_rows
+from shiftright.errors import ShiftrightError
+from shiftright.files.reading import Source
+from shiftright.files.writing import json_line, open_output
+from shiftright.generation import scoring
+from shiftright.generation.datasets import Pending
+from shiftright.results import Score
+
+
+def score(
+    *,
+    text: Text = None,
+    target: Annotated[str | None, Argument(help="The text to score, after the source.")] = None,
+    target_text: Annotated[str | None, Option("--target", help="The same, as a flag.")] = None,
+    target_file: Annotated[Path | None, Option(help="Read the target from a file.")] = None,
+    target_column: Annotated[str | None, Option(help="With --column, the targets' field.")] = None,
+    perplexity: Annotated[
+        bool, Option("--perplexity", help="Print the perplexity. This needs no target.")
+    ] = False,
+    window: Annotated[int | None, Option(help="Without a target: tokens read at once.")] = None,
+    stride: Annotated[int | None, Option(help="Tokens from one window to the next.")] = None,
+    source_language: From = None,
+    target_language: To = None,
+    lines: Lines = False,
+    model: ModelFlags,
+    files: FileFlags,
+    table: TableFlags,
+) -> None:
+    """Print the log-probability of a target, given a source or prompt, or a text's perplexity.
+
+    Example: shiftright score -m openai-community/gpt2 "The capital of France is" " Paris"
+    """
+    targets = sum(given is not None for given in (target, target_text, target_file, target_column))
+    if targets > 1 or not (targets or perplexity):
+        raise ShiftrightError(
+            "Give one target: as a second argument, --target, --target-file or --target-column. "
+            "To score the text itself, give --perplexity."
+        )
+    if targets and (table.column is None) != (target_column is None):
+        raise ShiftrightError("--column and --target-column go together. Give both.")
+    readers = [Source(text, files.input, files.encoding)]
+    if targets and target_column is None:
+        readers.append(
+            Source(target_text if target is None else target, target_file, files.encoding)
+        )
+
+    def record(found: Score) -> Record:
+        shown = found.perplexity if perplexity else found.total
+        brief = {"": found.total, "tokens": len(found.logprobs), "perplexity": found.perplexity}
+        return Record([f"{shown:.4f}"], brief, asdict(found) | {"perplexity": found.perplexity})
+
+    if rows := open_rows(readers, lines, files, table, "score", target_column):
+        request = model.load().request({"source": source_language, "target": target_language})
+
+        def prepare(inputs: list[Any], label: str) -> Pending[Record]:
+            pair = scoring.check_pair(inputs if targets else [inputs[0], None], label)
+            jobs, finish = scoring.prepare(request, *pair, label, window, stride)
+            return Pending(jobs, lambda: record(finish()))
+
+        run_rows(rows, request, prepare, "Scoring", settings=(window, stride, perplexity))
+        return
+
+    source, *rest = (reader.read() for reader in readers)
+    with open_output(files.output, *(reader.path for reader in readers)) as write:
+        found = model.load().score(
+            source,
+            rest[0] if rest else None,
+            source_language,
+            target_language,
+            window=window,
+            stride=stride,
+        )
+        write(json_line(record(found).whole) if files.json else f"{record(found).texts[0]}\n")

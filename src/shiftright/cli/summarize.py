@@ -1,0 +1,28 @@
+"""The summarize command."""
+
+from shiftright.cli.flags import DecodingFlags, FileFlags, Lines, ModelFlags, Text
+from shiftright.cli.printing import one_line
+from shiftright.files.reading import Source, without_line_end
+from shiftright.files.writing import json_line, open_output
+
+
+def summarize(
+    *,
+    text: Text = None,
+    lines: Lines = False,
+    model: ModelFlags,
+    files: FileFlags,
+    decoding: DecodingFlags,
+) -> None:
+    """Summarise an article.
+
+    Example: shiftright summarize -m facebook/bart-large-cnn -i article.txt
+    """
+    options = decoding.options()
+    reader = Source(text, files.input, files.encoding)
+    articles = list(map(without_line_end, reader.lines())) if lines else reader.read()
+    with open_output(files.output, reader.path) as write:
+        summaries = model.load().summarize(articles, **options)
+        for summary in [summaries] if isinstance(summaries, str) else summaries:
+            plain = one_line([summary]) if lines else f"{summary}\n"
+            write(json_line({"text": summary}) if files.json else plain)

@@ -1,0 +1,22 @@
+"""The options that speak of text, restated in tokens so that search needs no tokenizer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+Tokens = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Constraints:
+    prefix: Tokens = ()  # the output begins with these
+    phrases: Sequence[Tokens] = ()  # and contains each of these
+    may_follow_phrase: NDArray[Any] | None = None  # [vocabulary]: False if it would extend a word
+    open_phrases: frozenset[int] = frozenset()  # phrases that anything may follow
+    end_tokens: Tokens = ()
+    stops: Callable[[Tokens], bool] | None = None  # given the generated tokens
+    banned: Callable[[Tokens], Sequence[int]] | None = None  # given the whole sequence
+    # Makes one request's function from its generated tokens to the tokens allowed next.
+    grammar: Callable[[], Callable[[Tokens], NDArray[Any]]] | None = None

@@ -1,0 +1,95 @@
+"""Logits processors: the bans, penalties and biases that a request puts on each row of scores."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from shiftright.decoding.constraints import Constraints, Tokens
+from shiftright.decoding.hypothesis import Hypothesis
+from shiftright.decoding.queries import RowProcessors, Scores
+from shiftright.errors import ShiftrightError
+from shiftright.options import Options
+
+
+class LogitsProcessors:
+    """They are described, not applied, so that a back end need not hand over its logits."""
+
+    def __init__(
+        self, options: Options, prompt: Tokens, constraints: Constraints, first_text_step: int
+    ) -> None:
+        """`first_text_step` is the first after a forced language or start token."""
+        self._options = options
+        self._prompt = prompt
+        self._constraints = constraints
+        self._first_text_step = first_text_step
+        self._end_tokens = frozenset(options.eos_token_id + constraints.end_tokens)
+        self._min_steps = options.min_length - len(prompt)
+        if options.min_new_tokens is not None:
+            self._min_steps = options.min_new_tokens
+        self._bad_sequences = [ids for ids in options.bad_words_ids if len(ids) > 1]
+        bad_tokens = {ids[0] for ids in options.bad_words_ids if len(ids) == 1} - self._end_tokens
+        banned = (*options.suppress_tokens, *bad_tokens)
+        self._at_every_step = RowProcessors(banned, biases=options.logit_bias)
+        self._grammar = constraints.grammar() if constraints.grammar else None
+        self.need_whole_rows = bool(self._grammar or options.logits_callback)
+        self._need_history = bool(
+            options.repetition_penalty != 1
+            or options.presence_penalty
+            or options.frequency_penalty
+            or options.no_repeat_ngram_size
+            or self._bad_sequences
+            or constraints.banned
+            or self.need_whole_rows
+        )
+
+    def __call__(self, step: int, rows: Sequence[Hypothesis]) -> list[RowProcessors]:
+        common = self._at_every_step
+        if step < self._min_steps:
+            common = common._replace(banned=(*common.banned, *self._end_tokens))
+        if step == self._first_text_step:
+            common = common._replace(banned=(*common.banned, *self._options.begin_suppress_tokens))
+        if not self._need_history:
+            return [common] * len(rows)
+        return [self._after(row.tokens, common) for row in rows]
+
+    def _after(self, generated: Tokens, common: RowProcessors) -> RowProcessors:
+        options, sequence = self._options, self._prompt + generated
+        banned = [*common.banned, *repeating_tokens(sequence, options.no_repeat_ngram_size)]
+        banned += [ids[-1] for ids in self._bad_sequences if sequence[1 - len(ids) :] == ids[:-1]]
+        if self._constraints.banned:
+            banned += self._constraints.banned(sequence)
+        biases = list(common.biases)
+        if options.presence_penalty or options.frequency_penalty:
+            for token, count in Counter(generated).items():
+                biases.append(
+                    (token, -options.presence_penalty - count * options.frequency_penalty)
+                )
+        penalized = list(set(sequence)) if options.repetition_penalty != 1 else ()
+        transform = partial(self._transform, generated) if self.need_whole_rows else None
+        return RowProcessors(banned, penalized, options.repetition_penalty, biases, transform)
+
+    def _transform(self, generated: Tokens, scores: Scores) -> Scores:
+        if callback := self._options.logits_callback:
+            returned = callback([*self._prompt, *generated], scores)
+            if np.shape(returned) != scores.shape or not np.max(returned) < np.inf:
+                raise ShiftrightError(
+                    f"logits_callback must return {len(scores)} scores, with no NaN or +inf."
+                )
+            scores = np.asarray(returned, np.float64)
+        if self._grammar:
+            scores = np.where(self._grammar(generated[self._first_text_step :]), scores, -np.inf)
+        return scores
+
+
+def repeating_tokens(sequence: tuple[int, ...], size: int) -> list[int]:
+    """The tokens that would complete an n-gram that the sequence already holds."""
+    if size <= 1 or not sequence:
+        return list(set(sequence)) if size else []
+    last, tail = sequence[-1], sequence[1 - size :]
+    return [
+        sequence[end]
+        for end in range(size - 1, len(sequence))
+        if sequence[end - 1] == last and sequence[end - size + 1 : end] == tail
+    ]

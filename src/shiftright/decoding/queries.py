@@ -1,0 +1,68 @@
+"""What search may ask about rows of logits. A back end answers without handing over the rows."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Scores = NDArray[np.float64]
+# (score, row within the query, token, the model's own log-probability). A plain tuple, because
+# a step makes hundreds.
+Candidate = tuple[float, int, int, float]
+Answer = list[Candidate]  # empty if no token is allowed, or if the logits are not finite
+
+
+class RowProcessors(NamedTuple):
+    """Changes to one row's scores."""
+
+    banned: Sequence[int] = ()
+    penalized: Sequence[int] = ()
+    penalty: float = 1.0  # divides a positive score and multiplies a negative one
+    biases: Sequence[tuple[int, float]] = ()  # added to tokens' scores, before the penalty
+    transform: Callable[[Scores], Scores] | None = None  # last; see in_python.py
+
+
+class Best(NamedTuple):
+    """The best pairs of row and token, by the row's total plus the edited log-probability."""
+
+    limit: int
+    totals: Sequence[float]  # one per row
+    processors: Sequence[RowProcessors] = ()  # one per row, or none
+    renormalize: bool = False  # make the edited log-probabilities a distribution again
+
+
+class Draw(NamedTuple):
+    """One row's token, from `sampling.probabilities` of its edited logits."""
+
+    temperature: float
+    top_k: int
+    top_p: float
+    uniform: float
+    processors: RowProcessors = RowProcessors()
+    min_p: float = 0.0
+    typical_p: float = 1.0  # below 1, see in_python.py
+
+
+class Given(NamedTuple):
+    """The log-probability of one known token per row."""
+
+    tokens: Sequence[int]
+
+
+class Everything(NamedTuple):
+    """All logits, written to `out`. The answer is empty."""
+
+    out: NDArray[np.float32]  # [rows, vocabulary]
+
+
+Query = Best | Draw | Given | Everything
+
+
+def row_count(query: Query) -> int:
+    match query:
+        case Best(_, rows) | Given(rows):
+            return len(rows)
+        case Everything(out):
+            return len(out)
+    return 1

@@ -1,0 +1,138 @@
+"""The admission policy: which waiting jobs start, and which running ones go on, in each step."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from shiftright.engine.callers import Caller
+from shiftright.engine.jobs import Job
+from shiftright.engine.kv_cache import KVCache
+
+_SMALL = 8  # a small caller holds at most an eighth of the rows and of the cache
+
+
+@dataclass(frozen=True)
+class Budget:
+    """While a large caller fills it, small ones may add as many rows and half as much cache."""
+
+    rows: int = 144  # sequences in a decoding step
+    tokens: int = 576  # of sources or prompts in a step; a longer source is encoded alone
+    cache_bytes: int = 2 << 30
+    idle_cache_bytes: int = 1 << 30  # how much of that may hold what finished jobs computed
+
+    @classmethod
+    def keeping(cls, idle_cache_bytes: int) -> "Budget":
+        """The usual budget, or a larger one if that would not hold so much idle cache."""
+        cache_bytes = max(cls.cache_bytes, idle_cache_bytes + cls.cache_bytes // 2)
+        return cls(cache_bytes=cache_bytes, idle_cache_bytes=idle_cache_bytes)
+
+
+class Admission:
+    """The caller with the fewest rows goes first, and each caller's jobs go in their order."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._waiting: dict[Caller, deque[Job]] = {}
+        self._isolated: list[Job] = []  # they shared a step that failed, and now run one by one
+        self._recent_input: Counter[Caller] = Counter()  # in tokens; it falls with each step
+
+    @property
+    def waiting(self) -> Iterator[Job]:
+        return (job for queue in self._waiting.values() for job in queue)
+
+    def add(self, job: Job) -> None:
+        self._waiting.setdefault(job.caller, deque()).append(job)
+
+    def put_back(self, jobs: Sequence[Job]) -> None:
+        """Jobs that must begin again come before all that still wait."""
+        for job in reversed(jobs):
+            self._waiting.setdefault(job.caller, deque()).appendleft(job)
+
+    def isolate(self, jobs: Sequence[Job]) -> None:
+        """Runs each of them alone, to find the one that makes a step fail."""
+        self._isolated = list(jobs)
+
+    def admit(self, running: list[Job], cache: KVCache) -> Iterator[Job]:
+        """The jobs to start now. Each must be started and running before the next is asked for."""
+        if self._recent_input:
+            allowance = max(self._budget.tokens // _SMALL, 1)
+            self._recent_input -= Counter(dict.fromkeys(self._recent_input, allowance))
+        self._isolated = [job for job in self._isolated if not job.is_over]
+        if self._isolated and not running:
+            yield self._isolated[0]
+        elif self._waiting and not self._isolated:
+            yield from self._fill_gaps(running, cache)
+
+    def choose(self, running: list[Job], cache: KVCache) -> list[Job]:
+        """The running jobs that take part in this step, in the order in which they get room."""
+        jobs = running
+        if cache.bytes_in_use > self._budget.cache_bytes:
+            # Past the memory budget the oldest job goes on, until its end frees some.
+            small = self._small_callers(running, cache)
+            jobs = jobs[:1] + [job for job in jobs[1:] if job.caller in small]
+        if any(job.caller is not jobs[0].caller for job in jobs):
+            return sorted(jobs, key=lambda job: job.tokens_to_prefill)
+        return jobs
+
+    def _fill_gaps(self, running: list[Job], cache: KVCache) -> Iterator[Job]:
+        budget, rows, inputs = self._budget, _rows(running), Counter[Caller]()
+        free_rows = budget.rows - rows.total()
+        # Sources are cheaper to encode together, so wait for a gap that several can fill.
+        has_gap = free_rows >= budget.rows // 8
+        small = self._small_callers(running, cache)
+        token_bytes = cache.decoder.page_bytes / cache.decoder.page_slots
+        promised_bytes = token_bytes * sum(job.tokens_to_prefill for job in running)
+        # A prefill makes a step slow, so while others decode, a caller pauses after its own.
+        paused = {caller for caller in self._recent_input if rows.keys() - {caller}}
+        while callers := [caller for caller in self._waiting if caller not in paused]:
+            caller = min(callers, key=lambda one: (rows[one], self._recent_input[one]))
+            queue = self._waiting[caller]
+            if queue and not queue[0].is_over and queue[0] not in running:
+                job = queue[0]
+                # Half of the memory is left for the running jobs to grow into.
+                has_memory = cache.bytes_in_use + promised_bytes <= budget.cache_bytes // 2
+                fits = has_gap and job.width <= free_rows and has_memory
+                squeezes_in = (
+                    caller in small
+                    and rows[caller] + job.width <= budget.rows // _SMALL
+                    and job.width <= free_rows + budget.rows
+                )
+                if running and not (fits or squeezes_in):
+                    return
+                size = job.uncached_tokens(cache)
+                if inputs and inputs.total() + size > budget.tokens:
+                    return
+                yield job
+                rows[caller] += job.width
+                inputs[caller] += size
+                self._recent_input[caller] = inputs[caller]
+                free_rows -= job.width
+                promised_bytes += token_bytes * min(size, len(job.prompt))
+            if len(queue) > 1:
+                queue.popleft()
+            else:
+                del self._waiting[caller]
+
+    def _small_callers(self, running: list[Job], cache: KVCache) -> set[Caller]:
+        """Empty unless there is a large caller for whose sake they would have to wait."""
+        budget, callers = self._budget, {job.caller for job in running}.union(self._waiting)
+        if len(callers) < 2:
+            return set()
+        rows, held = _rows(running), Counter[Caller]()
+        for job in running:
+            held[job.caller] += job.cache_bytes
+        large = {
+            caller
+            for caller in rows
+            if rows[caller] > budget.rows // _SMALL or held[caller] > budget.cache_bytes // _SMALL
+        }
+        if not large or cache.bytes_in_use - running[0].cache_bytes > 1.5 * budget.cache_bytes:
+            return set()
+        return callers - large
+
+
+def _rows(jobs: Sequence[Job]) -> Counter[Caller]:
+    rows: Counter[Caller] = Counter()
+    for job in jobs:
+        rows[job.caller] += job.width
+    return rows

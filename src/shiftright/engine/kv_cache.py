@@ -1,0 +1,115 @@
+"""The KV cache's pages: who uses them, and which finished ones can be found again."""
+
+import hashlib
+import heapq
+from array import array
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from shiftright.transformer.ops import Backend
+
+# A file's sentences seldom repeat, so few of their encodings are worth the memory.
+_IDLE_SOURCE_TOKENS = 2048
+
+
+def digest(before: bytes, tokens: Sequence[int]) -> bytes:
+    """Names the tokens together with all that came before them."""
+    return hashlib.sha256(before + array("I", tokens).tobytes()).digest()
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    """Pages that are shared and evicted together: one full page of a prefix, or a whole source."""
+
+    digest: bytes
+    pages: list[int]
+    parent: "Block | None"  # the block that its first slot links to
+    users: int = 1
+
+    def lineage(self) -> Iterator["Block"]:
+        block: Block | None = self
+        while block:
+            yield block
+            block = block.parent
+
+
+class PagePool:
+    """A page is named by its first slot. The lowest free one goes first, to keep memory small."""
+
+    def __init__(self, page_slots: int, page_bytes: int) -> None:
+        self.page_slots = page_slots
+        self.page_bytes = page_bytes
+        self.idle_pages = 0
+        self._count = 0
+        self._free: list[int] = []
+        self._index: dict[bytes, Block] = {}
+        self._idle: OrderedDict[Block, None] = OrderedDict()  # least recently used first
+
+    @property
+    def pages_in_use(self) -> int:
+        return self._count - len(self._free) - self.idle_pages
+
+    def take(self) -> int:
+        if self._free:
+            return heapq.heappop(self._free)
+        self._count += 1
+        return (self._count - 1) * self.page_slots
+
+    def give_back(self, pages: Iterable[int]) -> None:
+        for page in pages:
+            heapq.heappush(self._free, page)
+
+    def share(self, digest: bytes, pages: list[int], parent: Block | None = None) -> Block:
+        """Lets others find these pages. Their owner is the block's first user."""
+        self._index[digest] = Block(digest, pages, parent)
+        return self._index[digest]
+
+    def find(self, digest: bytes) -> Block | None:
+        return self._index.get(digest)
+
+    def acquire(self, last: Block) -> None:
+        for block in last.lineage():
+            if not block.users:
+                del self._idle[block]
+                self.idle_pages -= len(block.pages)
+            block.users += 1
+
+    def release(self, last: Block) -> None:
+        """A block goes idle before its parent does, so it is also evicted first."""
+        for block in last.lineage():
+            block.users -= 1
+            if not block.users:
+                self._idle[block] = None
+                self.idle_pages += len(block.pages)
+
+    def evict_down_to(self, pages: int, spared_blocks: int = 0) -> None:
+        while self.idle_pages > pages and len(self._idle) > spared_blocks:
+            block, _ = self._idle.popitem(last=False)
+            if self._index.get(block.digest) is block:  # a later copy may have taken its place
+                del self._index[block.digest]
+            self.idle_pages -= len(block.pages)
+            self.give_back(block.pages)
+
+
+class KVCache:
+    """The decoder's keys and values, and those of encoded sources."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.decoder = PagePool(backend.page_slots, backend.decoder_page_bytes)
+        self.sources = PagePool(backend.page_slots, backend.source_page_bytes)
+
+    @property
+    def bytes_in_use(self) -> int:
+        return sum(pool.pages_in_use * pool.page_bytes for pool in (self.decoder, self.sources))
+
+    @property
+    def idle_bytes(self) -> int:
+        return sum(pool.idle_pages * pool.page_bytes for pool in (self.decoder, self.sources))
+
+    def evict_down_to(self, idle_bytes: int) -> None:
+        """A model shares either its sources or its prefixes, so one pool has all idle pages."""
+        self.sources.evict_down_to(_IDLE_SOURCE_TOKENS // self.sources.page_slots, spared_blocks=1)
+        for pool in self.decoder, self.sources:
+            if pool.idle_pages:
+                pool.evict_down_to(max(idle_bytes, 0) // pool.page_bytes)

@@ -1,0 +1,97 @@
+"""Where one job's tokens lie in the KV cache."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from shiftright.engine.kv_cache import Block, PagePool, digest
+from shiftright.transformer.ops import NO_SLOT
+
+
+def prefix_digests(root: bytes, tokens: Sequence[int], page_slots: int) -> list[bytes]:
+    """One for each full page of the tokens."""
+    ends = range(page_slots, len(tokens) + 1, page_slots)
+    pages = (tokens[end - page_slots : end] for end in ends)
+    return list(accumulate(pages, digest, initial=root))[1:]
+
+
+def longest_prefix(pool: PagePool, digests: Sequence[bytes]) -> tuple[int, Block | None]:
+    """How many of the tokens are cached, and the block that ends them."""
+    for count in range(len(digests), 0, -1):
+        if block := pool.find(digests[count - 1]):
+            return count * pool.page_slots, block
+    return 0, None
+
+
+class PageTable:
+    """Position p always lies at p % page_slots of its page, so equal prefixes fill equal pages.
+
+    A page is shared as soon as it is planned. That is safe even within the same step, because a
+    layer stores the keys and values of the whole batch before any token attends to them.
+    """
+
+    def __init__(self, pool: PagePool, root: bytes | None) -> None:
+        """`root` begins the chain of digests. Without one, no page is shared."""
+        self.length = 0
+        self.last_slot = NO_SLOT  # of the single sequence, before any branching
+        self._pool = pool
+        self._digest = root
+        self._shared: Block | None = None  # the last of the shared pages
+        self._shared_pages = 0
+        self._private: list[int] = []
+        self._open: list[int] = []  # the page that each row is filling
+        self._open_tokens: list[int] = []
+
+    @property
+    def page_count(self) -> int:
+        return self._shared_pages + len(self._private)
+
+    def skip_cached(self, digests: Sequence[bytes]) -> int:
+        """From the start of a page, moves past all that is cached. Returns how many tokens."""
+        length, block = longest_prefix(self._pool, digests)
+        if block is None or length <= self.length:
+            return 0
+        self._pool.acquire(block)
+        self.release()
+        skipped, self.length = length - self.length, length
+        self._shared, self._digest = block, block.digest
+        self._shared_pages = length // self._pool.page_slots
+        self.last_slot = block.pages[0] + self._pool.page_slots - 1
+        return skipped
+
+    def extend(self, tokens: Sequence[int]) -> list[int]:
+        """Slots for the next tokens of a single sequence."""
+        slots = []
+        for token in tokens:
+            slots += self.branch(1)
+            if self._digest is not None:
+                self._open_tokens.append(token)
+                if len(self._open_tokens) == self._pool.page_slots:
+                    self._share_page(digest(self._digest, self._open_tokens))
+        self.last_slot = slots[-1]
+        return slots
+
+    def branch(self, rows: int) -> list[int]:
+        """A slot at the next position for each of several beams or samples.
+
+        Each row fills a page of its own. The best beam mostly descends from the best beam, so the
+        keys that it reads lie together.
+        """
+        index = self.length % self._pool.page_slots
+        if index == 0:
+            self._open = []
+        while len(self._open) < rows:
+            self._open.append(self._pool.take())
+            self._private.append(self._open[-1])
+        self.length += 1
+        return [page + index for page in self._open[:rows]]
+
+    def release(self) -> None:
+        if self._shared:
+            self._pool.release(self._shared)
+        self._pool.give_back(self._private)
+        self._shared, self._shared_pages, self._private = None, 0, []
+
+    def _share_page(self, page_digest: bytes) -> None:
+        self._shared = self._pool.share(page_digest, [self._private.pop()], self._shared)
+        self._shared_pages += 1
+        self._digest, self._open_tokens = page_digest, []

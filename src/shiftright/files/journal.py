@@ -1,0 +1,127 @@
+"""Keeps a job's finished results on disk, so that it resumes after an interruption.
+
+Results are found by a digest of what they came from, so the input may be edited between two runs.
+The journal is also the job's lock on its output.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from shiftright.errors import ShiftrightError
+from shiftright.files.writing import is_regular_file
+
+JOURNAL_SUFFIX = ".shiftright-resume"
+
+_FORMAT = b"\x03"  # begins every key, so that the rows of another format are never found
+_SECONDS_BETWEEN_SAVES = 1.0
+
+
+class Journal:
+    """Keys are hexadecimal digests, and values anything that JSON holds."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._database: sqlite3.Connection | None = None
+        self._unsaved: list[tuple[str, Any]] = []
+        self._saved_at = time.monotonic()
+        self.has_saved = path.stat().st_size > 0
+
+    def get(self, key: str) -> Any:
+        """None if it has not been saved."""
+        if not self.has_saved:
+            return None
+        query = "SELECT value FROM results WHERE key = ?"
+        row = self._open().execute(query, [_FORMAT + bytes.fromhex(key)]).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def put(self, key: str, value: Any) -> None:
+        self._unsaved.append((key, value))
+        if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+            self.save()
+
+    def save(self) -> None:
+        if self._unsaved:
+            rows = [(_FORMAT + bytes.fromhex(k), json.dumps(value)) for k, value in self._unsaved]
+            with self._open() as database:
+                database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", rows)
+            self._unsaved, self.has_saved = [], True
+        self._saved_at = time.monotonic()
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+
+    def _open(self) -> sqlite3.Connection:
+        if self._database is None:
+            # The job's lock covers it, and on some systems SQLite's own would collide with that.
+            self._database = sqlite3.connect(f"{self._path.absolute().as_uri()}?nolock=1", uri=True)
+            self._database.execute("PRAGMA cache_size = -256")  # KiB
+            self._database.execute(
+                "CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, value TEXT)"
+            )
+        return self._database
+
+
+def journal_beside(output: Path | None) -> AbstractContextManager[Journal | None]:
+    """Output to a pipe has no place for a journal, and its reader has the finished work."""
+    if output is None or not is_regular_file(output):
+        return nullcontext()
+    real = Path(os.path.realpath(output))
+    # A file's name may already be as long as the file system allows.
+    is_short = len(real.name) <= 55
+    stem = real.name if is_short else hashlib.sha256(os.fsencode(real.name)).hexdigest()[:32]
+    return journal_at(real.with_name(f".{stem}{JOURNAL_SUFFIX}"), output)
+
+
+@contextmanager
+def journal_at(path: Path, output: Path) -> Iterator[Journal]:
+    """Success removes the journal."""
+    with _locking(path, output):
+        try:
+            with closing(Journal(path)) as journal:
+                try:
+                    yield journal
+                except BaseException:
+                    journal.save()
+                    raise
+            path.unlink(missing_ok=True)
+        except sqlite3.Error as error:
+            raise ShiftrightError(
+                f"Cannot keep the finished work in {path}: {error}. Check that the disk has room, "
+                "or delete that file to start afresh."
+            ) from None
+
+
+@contextmanager
+def _locking(path: Path, output: Path) -> Iterator[None]:
+    while True:
+        try:
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)  # it holds the user's text
+        except OSError as error:
+            raise ShiftrightError(f"Cannot write {output}: {error.strerror}.") from None
+        with open(descriptor, "rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise ShiftrightError(
+                    f"Another job is writing {output}. Wait for it, or name another output."
+                ) from None
+            except OSError:  # some network file systems have no locks
+                pass
+            if not os.fstat(descriptor).st_nlink:  # a job that has just ended removed it
+                continue
+            try:
+                yield
+                return
+            finally:
+                with suppress(OSError):
+                    if (status := os.fstat(descriptor)).st_nlink and not status.st_size:
+                        path.unlink()

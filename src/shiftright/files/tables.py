@@ -1,0 +1,125 @@
+"""A data set in JSON Lines or CSV: its rows, and each written again with more fields."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, dropwhile
+from typing import Any, NamedTuple
+
+from shiftright.files.reading import Source
+from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
+
+_SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"  # with one column, a comma in a cell is text
+
+
+class Row(NamedTuple):
+    line: int  # where it begins
+    fields: Mapping[str, Any]
+    as_written: str = ""  # of a JSON row
+
+
+class Table:
+    """It can be read through once. The first line tells the two formats apart."""
+
+    def __init__(self, source: Source, columns: Sequence[str]) -> None:
+        """Every row must have the `columns`."""
+        self._source, self._columns = source, columns
+        lines = dropwhile(lambda line: not line[1].strip(), enumerate(source.lines(), 1))
+        self._first_line, first = next(lines, (1, ""))
+        if not first:
+            raise source.error("it has no rows")
+        if first.strip() in ("[", "{") or first.lstrip().startswith("[{"):
+            raise source.error("it is JSON, not JSON Lines. Write one whole object on each line")
+        self._lines = chain([first], (text for _, text in lines))
+        self.is_json = first.lstrip().startswith("{")
+        self.header: list[str] = []
+        if not self.is_json:
+            self._separator = _separator(first, columns[0])
+            self._cell_rows = self._read_cells()
+            self.header = self._read_header()
+
+    def __iter__(self) -> Iterator[Row]:
+        return self._json_rows() if self.is_json else self._csv_rows()
+
+    def csv_line(self, values: Sequence[Any]) -> str:
+        """With the input's separator. A list or a number is written as JSON."""
+        cells = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
+        line = io.StringIO()
+        csv.writer(line, delimiter=self._separator.replace(_NO_SEPARATOR, ",")).writerow(cells)
+        return line.getvalue()
+
+    def _json_rows(self) -> Iterator[Row]:
+        for number, line in enumerate(self._lines, self._first_line):
+            if not line.strip():
+                continue
+            try:
+                fields = json.loads(line)
+            except (ValueError, RecursionError):
+                fields = None
+            if not isinstance(fields, dict):
+                raise self._source.error(f"line {number} is not one whole JSON object")
+            self._check_columns(list(fields), f"line {number}")
+            yield Row(number, fields, line.strip())
+
+    def _csv_rows(self) -> Iterator[Row]:
+        width = len(self.header)
+        for number, cells in self._cell_rows:
+            if len(cells) < width or any(cell.strip() for cell in cells[width:]):
+                raise self._source.error(
+                    f"line {number} has {len(cells)} cells, and the header has {width}. Put a "
+                    f"text that holds {self._separator!r} or a line break in double quotes"
+                )
+            yield Row(number, dict(zip(self.header, cells, strict=False)))
+
+    def _read_header(self) -> list[str]:
+        _, names = next(self._cell_rows, (0, []))
+        names = [name.strip() for name in names]
+        while names and not names[-1] and names.count("") > 1:  # a spreadsheet's unused columns
+            names.pop()
+        self._check_columns(names, "the header")
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise self._source.error(f"the header names {twice[0]!r} twice. Rename one")
+        return names
+
+    def _read_cells(self) -> Iterator[tuple[int, list[str]]]:
+        csv.field_size_limit(MAX_TRANSLATED_CHARACTERS)
+        reader, number = (
+            csv.reader(self._lines, delimiter=self._separator, strict=True),
+            self._first_line,
+        )
+        try:
+            for cells in reader:
+                if len(cells) > 1 or "".join(cells).strip():
+                    yield number, cells
+                number = self._first_line + reader.line_num
+        except csv.Error:
+            raise self._source.error(
+                f"line {number} is not valid CSV. A cell that begins with a double quote must end "
+                "with one and double those inside it, and lines must end with LF or CRLF"
+            ) from None
+
+    def _check_columns(self, names: list[str], place: str) -> None:
+        for column in self._columns:
+            if column not in names:
+                found = ", ".join(map(repr, names[:20]))
+                raise self._source.error(f"{place} has no column {column!r}. It has {found:.300}")
+
+
+def json_row(row: Row, added: Mapping[str, Any]) -> str:
+    """A JSON row's own text stays as it was written, so that no number changes."""
+    own = row.as_written or json.dumps(row.fields, ensure_ascii=False)
+    return f"{own.removesuffix('}')}, {json.dumps(added, ensure_ascii=False)[1:]}\n"
+
+
+def _separator(header: str, column: str) -> str:
+    """The one that sets the column apart, or failing that, the commonest."""
+
+    def fit(separator: str) -> tuple[bool, int]:
+        names = [name.strip().strip('"') for name in header.split(separator)]
+        return column in names, len(names)
+
+    best = max(_SEPARATORS, key=fit)
+    is_alone = best not in header or header.strip().strip('"') == column
+    return _NO_SEPARATOR if is_alone else best

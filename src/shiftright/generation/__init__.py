@@ -1,0 +1,1 @@
+"""Requests: from text and options to the engine's jobs, and from those back to results."""

@@ -1,0 +1,29 @@
+"""Tells whether two runs would decode alike."""
+
+import hashlib
+import secrets
+from dataclasses import fields
+
+from shiftright.generation.request import Request
+
+_WITHOUT_EFFECT = ("cache_salt", "pad_token_id")
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
+
+
+def fingerprint(request: Request) -> str:
+    """Differs with the options, the task's prompt, the weights and the precision."""
+    request.run([job := request.scoring("1, 2, 3.", list(range(5, 13)), "A test sentence")])
+    scores = [round(logprob, 2) for logprob in job.logprobs]  # processors differ a little
+    options, task = request.options, request.task
+    values = ((field, getattr(options, field.name)) for field in fields(options))
+    chosen = [
+        (field.name, value)
+        for field, value in values
+        if value != field.default and field.name not in _WITHOUT_EFFECT
+    ]
+    # Nothing tells whether a callback is the same as in the last run.
+    unique = secrets.token_hex() if options.logits_callback else ""
+    return digest(chosen, task.prefix, task.suffix, task.source_language, scores, unique)

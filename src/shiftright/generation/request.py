@@ -1,0 +1,185 @@
+"""One call's task and options: it makes jobs of inputs, runs them, and makes Results of them."""
+
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftright import masks, sampling
+from shiftright.decoding.choice import Watch, new_search, rows_per_step
+from shiftright.decoding.space import SearchSpace
+from shiftright.decoding.strategy import as_result
+from shiftright.engine.jobs import AllLogits, Generation, Job, Scoring
+from shiftright.errors import ShiftrightError
+from shiftright.families.prompting import Task
+from shiftright.generation.lengths import check_fit, max_steps
+from shiftright.generation.resources import Resources
+from shiftright.inputs.texts import Prompt, check_text
+from shiftright.options import Options, resolve
+from shiftright.results import Result
+from shiftright.tokenization.detokenizer import before_stop, whole_characters
+from shiftright.tokenization.tokenizer import Tokenizer
+from shiftright.transformer.spec import ModelSpec
+
+Repeats = Counter[int]  # how often a call has begun each random stream
+
+
+@dataclass(frozen=True)
+class Request:
+    """It holds no input and never changes, so threads may share it.
+
+    Input that the model cannot take is refused here. A `label`, such as "Input 2", names it.
+    """
+
+    _resources: Resources
+    task: Task
+    options: Options
+
+    @classmethod
+    def of(cls, resources: Resources, task: Task, given: Mapping[str, Any]) -> "Request":
+        """Lays the caller's options over the task's, and those over the checkpoint's."""
+        defaults = {**resources.settings.defaults, **task.defaults}
+        vocabulary = resources.spec.decoder.vocabulary
+        return cls(resources, task, resolve(defaults, given, vocabulary, task.banned_tokens))
+
+    def with_options(self, **changes: Any) -> "Request":
+        """Another request for the same task, with these resolved options in place of its own."""
+        return replace(self, options=replace(self.options, **changes))
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self._resources.spec
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        has_grammar = self.options.regex is not None or self.options.json_schema is not None
+        return self._resources.tokenizer.verbatim() if has_grammar else self._resources.tokenizer
+
+    @property
+    def token_bytes(self) -> list[bytes]:
+        """What each token adds to a text, by id. Special tokens add nothing."""
+        return self._resources.constraints.spelling.tokens
+
+    def count_tokens(self, text: str) -> int:
+        return len(self.tokenizer.encode(text))
+
+    # From inputs to jobs.
+
+    def generation(
+        self,
+        given: Prompt,
+        label: str,
+        repeats: Repeats | None = None,
+        streams: bool = False,
+        watch: Watch | None = None,
+    ) -> Generation:
+        """The inputs of one call share their `repeats`, so that an equal one is drawn anew."""
+        options, decoder = self.options, self.spec.decoder
+        source, prompt = self._source_and_prompt(given, label)
+        steps = max_steps(source, prompt, options, decoder, label)
+        constraints = self._resources.constraints.compile(options, prompt)
+        space = SearchSpace(options, prompt, steps, constraints, streams)
+        seed = self._seed([*source, *prompt], Counter() if repeats is None else repeats)
+        search = partial(new_search, space, decoder.vocabulary, seed, watch)
+        return Generation(source, prompt, rows_per_step(options), search, options.cache_salt)
+
+    def scoring(self, given: Prompt, target: Prompt, label: str) -> Scoring:
+        """Teacher forcing of the target, as the output for an input."""
+        labels, target_label = target, f"{label}'s target"
+        if isinstance(labels, str):
+            has_encoder = self.spec.encoder is not None
+            check_text(labels, target_label)
+            labels = self.tokenizer.encode_labels(labels, self.task, special_tokens=has_encoder)
+        if not labels:
+            raise ShiftrightError(f"{target_label} is empty, so there is nothing to score.")
+        starts_from_last = isinstance(target, str) and self.tokenizer.starts_from_language
+        source, prompt = self._source_and_prompt(
+            given, label, labels[-1] if starts_from_last else None
+        )
+        check_fit(prompt[:-1] + labels, self.spec.decoder, self.tokenizer, target_label)
+        shifted = masks.shift_right(labels, start_id=prompt[-1], pad_id=prompt[-1])
+        return Scoring(source, prompt[:-1] + shifted, labels, self.options.cache_salt)
+
+    def self_scoring(self, tokens: list[int], label: str, first: int = 1) -> Scoring:
+        """Scores a decoder-only model's tokens from `first` on, each given those before it."""
+        check_fit(tokens, self.spec.decoder, self.tokenizer, label)
+        options = self.options
+        return Scoring([], tokens[:-1], tokens[first:], options.cache_salt, options.top_logprobs)
+
+    def _source_and_prompt(
+        self, given: Prompt, label: str, start_id: int | None = None
+    ) -> tuple[list[int], list[int]]:
+        spec, tokenizer, ids = self.spec, self.tokenizer, given
+        if not isinstance(ids, list):
+            ids = tokenizer.encode_input(check_text(ids, label), self.task)
+        if spec.encoder is None:
+            if not ids and (bos := self._resources.settings.bos_token_id) is not None:
+                ids = [bos]
+            return [], check_fit(ids, spec.decoder, tokenizer, label)
+        start_id = self.options.decoder_start_token_id if start_id is None else start_id
+        if start_id is None:
+            raise ShiftrightError("The checkpoint names no decoder_start_token_id. Give one.")
+        return check_fit(ids, spec.encoder, tokenizer, label), [start_id]
+
+    def _seed(self, tokens: list[int], repeats: Repeats) -> int:
+        if self.options.seed is None or not self.options.do_sample:
+            return secrets.randbits(64)
+        first = sampling.stream_seed(self.options.seed, tokens)
+        repeats[first] += 1
+        return sampling.stream_seed(self.options.seed, tokens, repeats[first] - 1)
+
+    # Running them.
+
+    def submit(self, job: Job) -> None:
+        """The job then goes on whenever any thread waits for this model."""
+        self._resources.scheduler.submit(job)
+
+    def wait(self, job: Job, until: Callable[[], bool] = lambda: False) -> None:
+        self._resources.scheduler.wait(job, until)
+
+    def cancel(self, job: Job) -> None:
+        self._resources.scheduler.cancel(job)
+
+    def run(self, jobs: Sequence[Job]) -> None:
+        self._resources.scheduler.run(jobs)
+
+    def paused(self) -> AbstractContextManager[None]:
+        """Holds off all steps, for a caller that looks into the layers."""
+        return self._resources.scheduler.paused()
+
+    # From jobs to results.
+
+    def result(self, job: Generation) -> Result:
+        self.wait(job)
+        options, context = self.options, self.context(job)
+
+        def text_of(tokens: Sequence[int]) -> str:
+            return before_stop(whole_characters(self.tokenizer, tokens, context), options.stop)
+
+        phrases = [*options.force_words, *map(self.tokenizer.decode, options.force_words_ids)]
+        return as_result(job.outcomes, text_of, phrases)
+
+    def context(self, job: Generation) -> Sequence[int]:
+        """The tokens that the new text continues. An answer in a chat is a text of its own."""
+        return job.prompt if self.task.special_tokens and not job.source else ()
+
+    def generate(self, inputs: Iterable[tuple[Prompt, str]]) -> list[Result]:
+        """For pairs of input and label. All are checked before any work starts."""
+        repeats = Repeats()
+        jobs = [self.generation(given, label, repeats) for given, label in inputs]
+        self.run(jobs)
+        return list(map(self.result, jobs))
+
+    def logits(
+        self, source: Sequence[int], decoder_input: Sequence[int], count: int
+    ) -> NDArray[np.float32]:
+        """[count, vocabulary], for the last tokens of the decoder's input."""
+        vocabulary, salt = self.spec.decoder.vocabulary, self.options.cache_salt
+        self.run([job := AllLogits(source, decoder_input, count, vocabulary, salt)])
+        return job.logits

@@ -1,0 +1,1 @@
+"""Checks on what callers give: texts, the values of options, and language codes."""

@@ -1,1 +1,0 @@
-"""Decoding strategies. They ask for scores and never run a model."""

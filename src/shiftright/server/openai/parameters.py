@@ -1,0 +1,200 @@
+"""From the fields of a completion or chat request to what the engine is asked for."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from shiftright.generation.request import Request
+from shiftright.inputs.texts import Prompt
+from shiftright.model import Model
+from shiftright.server.bodies import Fields
+from shiftright.server.errors import Refusal
+from shiftright.server.fields import engine_options, take
+from shiftright.server.limits import check_logprobs, refuse_above
+from shiftright.server.service import Service
+
+MAX_TOP_LOGPROBS = 20
+_ALIASES = {
+    "max_tokens": "max_new_tokens",
+    "max_completion_tokens": "max_new_tokens",
+    "n": "num_return_sequences",
+}
+# These have no bearing on the text of the answer.
+_IGNORED = (
+    *("user", "metadata", "store", "service_tier", "safety_identifier", "prediction"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "parallel_tool_calls"),
+)
+# These have, and are accepted only with a value that asks for nothing.
+_UNSUPPORTED: dict[str, list[Any]] = {
+    "tools": [[]],
+    "functions": [[]],
+    "tool_choice": ["none", "auto"],
+    "function_call": ["none", "auto"],
+    "modalities": [["text"]],
+    "reasoning_effort": ["none"],
+    "verbosity": ["medium"],
+    "suffix": [""],
+    "audio": [],
+    "moderation": [],
+    "web_search_options": [],
+}
+
+
+@dataclass(frozen=True)
+class CompletionParameters:
+    model_name: str
+    request: Request
+    prompts: list[Prompt]
+    n: int  # choices per prompt
+    keeps_best: bool  # more than n are sampled
+    logprobs: bool
+    streams: bool
+    streams_usage: bool
+    echo: bool = False
+    echo_only: bool = False  # nothing is generated
+
+
+def read_completion(service: Service, fields: Fields) -> CompletionParameters:
+    name = service.catalog.name(take(fields, "model", str, ""))
+    prompts = _prompts(fields.pop("prompt", None))
+    logprobs = fields.get("logprobs", False) is not False
+    if fields.get("logprobs") is True:
+        fields["logprobs"] = 0
+    if logprobs:
+        fields["top_logprobs"] = take(fields, "logprobs", int)
+    fields.pop("logprobs", None)
+    echo = take(fields, "echo", bool, False)
+    if echo and logprobs and service.catalog.models[name].spec.encoder:
+        message = "This model's encoder reads the prompt, which gives it no logprobs."
+        raise Refusal(f"{message} Leave out echo.", "echo")
+    echo_only = echo and fields.get("max_tokens") == 0
+    if echo_only:
+        fields["max_tokens"] = 1
+    return replace(_read(service, name, fields, prompts, logprobs), echo=echo, echo_only=echo_only)
+
+
+def read_chat(service: Service, fields: Fields) -> CompletionParameters:
+    name = service.catalog.name(take(fields, "model", str, ""))
+    prompt = chat_prompt(service.catalog.models[name], fields)
+    logprobs = take(fields, "logprobs", bool, False)
+    if fields.get("top_logprobs") and not logprobs:
+        raise Refusal("top_logprobs needs logprobs to be true.", "top_logprobs")
+    return _read(service, name, fields, [prompt], logprobs, is_chat=True)
+
+
+def chat_prompt(model: Model, fields: Fields) -> str:
+    messages = [_message(m, f"messages[{i}]") for i, m in enumerate(take(fields, "messages", list))]
+    variables = take(fields, "chat_template_kwargs", dict, {})  # vLLM's name for them
+    variables |= take(fields, "template_variables", dict, {})
+    return model.tokenizer.chat.render(messages, variables)
+
+
+def _read(
+    service: Service,
+    name: str,
+    fields: Fields,
+    prompts: list[Prompt],
+    logprobs: bool,
+    is_chat: bool = False,
+) -> CompletionParameters:
+    model, limits = service.catalog.models[name], service.limits
+    streams = take(fields, "stream", bool, False)
+    streams_usage = take(take(fields, "stream_options", dict, {}), "include_usage", bool, False)
+    best_of = take(fields, "best_of", int, 1)
+    options = engine_options(_in_engine_terms(fields), limits, _ALIASES)
+    if options.get("top_logprobs", 0) > MAX_TOP_LOGPROBS:
+        param = "top_logprobs" if is_chat else "logprobs"
+        raise Refusal(f"{param} may be at most {MAX_TOP_LOGPROBS}.", param)
+
+    n = options.pop("num_return_sequences", 1)
+    refuse_above(limits.n, n, "n", "--max-n")
+    refuse_above(limits.n, best_of, "best_of", "--max-n")
+    count = max(n, best_of)
+    limits.check_texts(range(len(prompts) * count), "prompt")
+    if count > 1 and not options.get("return_alternatives"):
+        single = model.request(options, is_chat).options
+        if single.num_beams == 1 and (single.temperature == 0 or options.get("do_sample") is False):
+            count = 1  # greedy choices are all the same
+        elif single.num_beams == 1:
+            options["do_sample"] = True
+    request = limits.bound(model.request(options | {"num_return_sequences": count}, is_chat))
+    if logprobs or request.options.top_logprobs:
+        chosen = request.options
+        length = chosen.max_new_tokens or chosen.max_length or 0
+        check_logprobs(len(prompts) * count * length, chosen.top_logprobs)
+    return CompletionParameters(
+        name, request, prompts, n, count > n, logprobs, streams, streams_usage
+    )
+
+
+def _in_engine_terms(fields: Fields) -> Fields:
+    fields = {name: value for name, value in fields.items() if name not in _IGNORED}
+    for name, harmless in _UNSUPPORTED.items():
+        if name in fields and fields.pop(name) not in harmless:
+            message = f"This server does not support {name}. Leave it out."
+            raise Refusal(message, name, code="unsupported_parameter")
+    if "max_completion_tokens" in fields:
+        fields.pop("max_tokens", None)  # its older name, which some clients fill in as well
+    if type(fields.get("seed")) is int and -(2**63) <= fields["seed"] < 0:
+        fields["seed"] += 2**64
+    if fields.get("top_k") == -1:  # "no limit", to vLLM's clients
+        del fields["top_k"]
+    if fields.get("top_p") == 0:  # only the likeliest token
+        fields |= {"top_p": 1, "top_k": 1}
+    if isinstance(stop := fields.get("stop"), str | list):
+        fields["stop"] = [one for one in ([stop] if isinstance(stop, str) else stop) if one != ""]
+    if (schema := _schema(take(fields, "response_format", dict, {"type": "text"}))) is not None:
+        if "json_schema" in fields:
+            raise Refusal("Give either response_format or json_schema.", "response_format")
+        fields["json_schema"] = schema
+    return fields
+
+
+def _schema(wanted: Fields) -> Any:
+    match wanted:
+        case {"type": "text"}:
+            return None
+        case {"type": "json_object"}:
+            return {"type": "object"}
+        case {"type": "json_schema", "json_schema": {"schema": dict(schema)}}:
+            return schema
+    raise Refusal(
+        "response_format's type must be text, json_object, or json_schema with an object in "
+        "json_schema.schema.",
+        "response_format",
+    )
+
+
+def _prompts(given: Any) -> list[Prompt]:
+    def is_prompt(value: Any) -> bool:
+        are_ids = isinstance(value, list) and value and all(type(i) is int for i in value)
+        return isinstance(value, str) or bool(are_ids)
+
+    if is_prompt(given):
+        return [given]
+    if isinstance(given, list) and given and all(map(is_prompt, given)):
+        return given
+    raise Refusal("prompt must be a string, a list of token ids, or a list of either.", "prompt")
+
+
+def _message(message: Any, param: str) -> dict[str, str]:
+    if not isinstance(message, dict):
+        raise Refusal(f"{param} must be an object with a role and content.", param)
+    role, content = message.get("role"), message.get("content")
+    if role in ("tool", "function") or message.get("tool_calls") or message.get("function_call"):
+        raise Refusal(f"{param} is about a tool call, and this server supports no tools.", param)
+    if role not in ("system", "developer", "user", "assistant"):
+        raise Refusal(f"{param}.role must be system, developer, user or assistant.", param)
+    if isinstance(content, list):
+        content = "\n".join(_text_of(part, f"{param}.content") for part in content)
+    if content is None and role == "assistant":
+        content = message.get("refusal") or ""
+    if not isinstance(content, str):
+        raise Refusal(f"{param}.content must be a string or a list of text parts.", param)
+    return {"role": "system" if role == "developer" else role, "content": content}
+
+
+def _text_of(part: Any, param: str) -> str:
+    match part:
+        case {"type": "text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}:
+            return text
+    raise Refusal(f"{param} may hold only text parts: these models read nothing else.", param)

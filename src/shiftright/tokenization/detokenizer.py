@@ -1,0 +1,61 @@
+"""Generated tokens as text: whole at the end, or piece by piece while they come."""
+
+from collections.abc import Sequence
+
+from shiftright.tokenization.tokenizer import Tokenizer
+
+BROKEN = "\ufffd"
+
+
+def whole_characters(tokenizer: Tokenizer, tokens: Sequence[int], after: Sequence[int]) -> str:
+    """The text without a last character whose bytes are still to come."""
+    return tokenizer.decode(tokens, after).rstrip(BROKEN)
+
+
+def before_stop(text: str, stops: Sequence[str]) -> str:
+    return text[: min((text.find(stop) for stop in stops if stop in text), default=len(text))]
+
+
+def ends_at_stop(
+    tokenizer: Tokenizer, stops: Sequence[str], tokens: Sequence[int], after: Sequence[int]
+) -> bool:
+    """Whether the last few tokens hold a stop string. An earlier one would have ended the text."""
+    first = max(len(tokens) - max(len(stop.encode()) for stop in stops) - 2, 0)
+    text = tokenizer.decode(tokens[first:], tokens[:first] or after)
+    return any(stop in text for stop in stops)
+
+
+class Detokenizer:
+    """Gives out text once nothing that follows can change it."""
+
+    def __init__(self, tokenizer: Tokenizer, stops: Sequence[str], after: Sequence[int]) -> None:
+        self._tokenizer = tokenizer
+        self._stops = stops
+        self._unsettling = [*stops, *tokenizer.clean_ups]
+        self._after = tuple(after)
+        self._closed = 0  # tokens whose text has all gone out
+        self._sent = 0  # characters of the others' text that have gone out
+        self.characters = 0
+
+    def push(self, tokens: Sequence[int]) -> str:
+        """The new text, given all tokens so far."""
+        context, open_tokens = (*self._after, *tokens[: self._closed]), tokens[self._closed :]
+        text = whole_characters(self._tokenizer, open_tokens, context)
+        end = len(before_stop(text, self._stops))
+        end -= self._held(text[:end])
+        piece = text[self._sent : end]
+        self._sent += len(piece)
+        self.characters += len(piece)
+        if piece and text[:end] == self._tokenizer.decode(open_tokens, context):
+            self._closed, self._sent = len(tokens), 0
+        return piece
+
+    def _held(self, text: str) -> int:
+        """The length of the longest ending that begins a stop string or a clean-up."""
+        lengths = (
+            n
+            for u in self._unsettling
+            for n in range(1, min(len(u), len(text) + 1))
+            if text.endswith(u[:n])
+        )
+        return max(lengths, default=0)

@@ -1,0 +1,24 @@
+"""What a word is in each writing system, as character classes for the `regex` module."""
+
+import unicodedata
+
+import regex
+
+# The scripts that put no space between words. The last two signs lengthen or repeat a syllable.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー々"
+# Continues a word of any other script: a letter, a vowel sign, a joiner, a digit or _.
+LETTER = rf"[^\W{UNSPACED}]"
+_LETTER = regex.compile(LETTER)
+
+
+def is_word_character(character: str) -> bool:
+    """Whether it continues a word of a script that separates its words."""
+    return character != "_" and bool(_LETTER.match(character))
+
+
+def width(text: str) -> int:
+    """In columns of a screen: none for an accent, and two for a Chinese character."""
+    if text.isascii():
+        return len(text)
+    shown = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in shown)

@@ -1,0 +1,146 @@
+"""Text to token ids and back, as transformers does it."""
+
+import copy
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from shiftright import families
+from shiftright.checkpoint.checkpoint import Checkpoint
+from shiftright.checkpoint.folder import read_json
+from shiftright.checkpoint.settings import Settings
+from shiftright.errors import ShiftrightError
+from shiftright.families.prompting import ByChat, ByDeclaredTask, Prompting, Task, declared_pairs
+from shiftright.families.tokenizer_class import Languages, TokenizerClass
+from shiftright.inputs.languages import Pair
+from shiftright.tokenization.added_tokens import read_added_tokens
+from shiftright.tokenization.chat import ChatTemplate
+from shiftright.tokenization.pieces import read_pieces
+from shiftright.tokenization.pipelines import PipelineVocabulary
+from shiftright.tokenization.vocabulary import Vocabulary
+
+_CLEAN_UP = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
+_CONTEXT_TOKENS = 4
+
+
+class Tokenizer:
+    def __init__(self, folder: Path, model_type: str, declared_class: str | None = None) -> None:
+        """`declared_class` is config.json's, which tokenizer_config.json overrides."""
+        self.config = config = read_json(folder / "tokenizer_config.json")
+        declared_class = config.get("tokenizer_class") or declared_class
+        self._class = families.tokenizer_class(model_type, declared_class)
+        self.vocabulary = _read_vocabulary(folder, self._class, config)
+        self.unknown_id = self.vocabulary.id_of("<unk>", target=True)
+        self.starts_from_language = self._class.starts_from_language
+        self._language_last = self.starts_from_language or bool(config.get("legacy_behaviour"))
+        cleans_up = config.get("clean_up_tokenization_spaces") and self.vocabulary.cleans_up
+        self.clean_ups = _CLEAN_UP if cleans_up else ()  # decoding strips these of their spaces
+        self.chat = ChatTemplate(folder, config)
+        self._source_language = self._class.assumed_language
+        if self._source_language:
+            self._source_language = config.get("src_lang") or self._source_language
+
+    @cached_property
+    def languages(self) -> dict[str, int]:
+        """The id of each language token, by the model's own code for the language."""
+        if not self._class.language_token:
+            return {}
+        spelling, ids = re.compile(self._class.language_token), self.vocabulary.ids()
+        found = {match[1]: ids[piece] for piece in ids if (match := spelling.fullmatch(piece))}
+        return dict(sorted(found.items()))
+
+    def prompting(self, settings: Settings) -> Prompting | None:
+        """How the model is asked for a translation. None if it cannot be."""
+        if declared_pairs(settings.tasks) and not self.languages:
+            return ByDeclaredTask(settings.tasks)
+        if self._class.prompting:
+            return self._class.prompting(Languages(self.languages, self.config, settings.defaults))
+        return ByChat(self.chat.render) if self.chat.source else None
+
+    def translation_task(
+        self, settings: Settings, source: str | None, target: str | None
+    ) -> tuple[Pair, Task]:
+        if not all(code is None or (isinstance(code, str) and code) for code in (source, target)):
+            raise ShiftrightError("A language is named by its code, such as de or pt-BR.")
+        if (prompting := self.prompting(settings)) is None:
+            raise ShiftrightError(
+                "This model has no translation task and no chat template. Choose another, such as "
+                "google-t5/t5-small, or use generate with a prompt of your own."
+            )
+        return prompting.task(source, target)
+
+    def verbatim(self) -> "Tokenizer":
+        """The same, but decoding leaves the spaces before punctuation where they are."""
+        other = copy.copy(self)
+        other.clean_ups = ()
+        return other
+
+    def encode(
+        self, text: str, special_tokens: bool = True, language: str | None = None
+    ) -> list[int]:
+        """A source or prompt. `language` is the model's own code, if its sources name one."""
+        return self._encode(text, special_tokens, False, language)
+
+    def encode_target(
+        self, text: str, special_tokens: bool = True, language: str | None = None
+    ) -> list[int]:
+        """The decoder's labels for a text."""
+        return self._encode(text, special_tokens, True, language or self.config.get("tgt_lang"))
+
+    def encode_input(self, text: str, task: Task) -> list[int]:
+        """The source or prompt that asks for the task to be done on a text."""
+        text = task.prefix + text + task.suffix
+        return self.encode(text, task.special_tokens, task.source_language)
+
+    def encode_labels(self, text: str, task: Task, special_tokens: bool = True) -> list[int]:
+        """What the decoder should write for the task, in the order in which it generates."""
+        labels = self.encode_target(text, special_tokens, task.target_language)
+        if task.target_language and self._language_last and not self.starts_from_language:
+            return [labels[-1], *labels[:-1]]
+        return labels
+
+    def decode(self, token_ids: Sequence[int], after: Sequence[int] = ()) -> str:
+        """The text of these tokens, special ones left out, as it reads after the tokens `after`.
+
+        The context matters because SentencePiece drops the space before a text's first word.
+        """
+        context = list(after[-_CONTEXT_TOKENS:])
+        while context and (before := self._decode(context)):
+            if (whole := self._decode([*context, *token_ids])).startswith(before):
+                return whole[len(before) :]
+            context.pop(0)  # it began within a character
+        return self._decode(token_ids)
+
+    def piece(self, token_id: int, target: bool = True) -> str:
+        return self.vocabulary.piece(token_id, target)
+
+    def _encode(self, text: str, special: bool, target: bool, language: str | None) -> list[int]:
+        if not (special and self._source_language):
+            return self.vocabulary.encode(text, special, target)
+        language = language or self._source_language
+        end = self.vocabulary.id_of("</s>", target)
+        if end is None or language not in self.languages:
+            raise ShiftrightError(f"The tokenizer has no token for the language {language}.")
+        ids, code = [*self.vocabulary.encode(text, False, target), end], self.languages[language]
+        return [*ids, code] if self._language_last else [code, *ids]
+
+    def _decode(self, token_ids: Sequence[int]) -> str:
+        text = self.vocabulary.decode(token_ids)
+        for spaced in self.clean_ups:
+            text = text.replace(spaced, spaced.strip())
+        return text
+
+
+def tokenizer_of(checkpoint: Checkpoint) -> Tokenizer:
+    config = checkpoint.config
+    return Tokenizer(checkpoint.folder, config["model_type"], config.get("tokenizer_class"))
+
+
+def _read_vocabulary(folder: Path, kind: TokenizerClass, config: Mapping[str, Any]) -> Vocabulary:
+    added = read_added_tokens(folder, config)
+    is_converted = kind.numbering == "fairseq" and (folder / "tokenizer.json").exists()
+    if kind.numbering == "own" or is_converted:
+        return PipelineVocabulary(folder, kind, config, added)
+    return read_pieces(folder, kind, config, added)

@@ -1,0 +1,129 @@
+"""The seam between the model and the back ends that compute it.
+
+Activations are [tokens, width], with the sequences of a Batch laid end to end and no padding.
+Layers call only these operations and never look at a value, so a back end may record a pass
+once and replay it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftright.decoding.queries import Answer, Query
+from shiftright.transformer.spec import Activation, AttentionSpec, HeadSpec, NormSpec
+
+# Each back end has its own types for these, and only its operations look inside them.
+Tensor = Any
+Weight = Any
+Memory = Any  # one decoder layer's keys and values of the encoded source
+
+NO_SLOT = -1
+
+
+class Batch(NamedTuple):
+    """One step's tokens. A cache slot holds one token's keys and values for all layers."""
+
+    token_ids: Sequence[int]  # per token
+    positions: Sequence[int]
+    slots: Sequence[int]
+    offsets: Sequence[int]  # sequence i is tokens offsets[i] to offsets[i + 1]
+    previous_slots: Sequence[int]  # per sequence: the slot of the token before it, or NO_SLOT
+    memory_slots: Sequence[int]  # per sequence: the slot of its source's last token, or NO_SLOT
+    output_rows: Sequence[int]  # the tokens that need logits
+
+
+@dataclass(frozen=True)
+class AttentionSite:
+    """One layer's attention."""
+
+    spec: AttentionSpec
+    layer: int
+    scale: float
+
+
+class Weights(Protocol):
+    """Gives the model its parameters, in whatever form the back end computes with."""
+
+    def table(self, name: str, rows: int, width: int) -> Weight: ...
+
+    def fixed_table(self, values: NDArray[np.float32]) -> Weight:
+        """A table that is computed, not learned."""
+
+    def norm(self, name: str, width: int, spec: NormSpec) -> Weight: ...
+
+    def linear(
+        self,
+        name: str,
+        outputs: int,
+        inputs: int,
+        bias: bool,
+        gated: bool = False,
+        rectified: bool = False,
+    ) -> Weight:
+        """If gated, the first half of the outputs, once activated, multiplies the second.
+
+        `rectified` promises that the inputs follow a ReLU: none is negative, and most are zero.
+        """
+
+    def distance_bias(self, name: str, rows: int, heads: int, row_of: Sequence[int]) -> Weight:
+        """A score per head for each distance key - query. `row_of` spans -reach to reach."""
+
+    def head(self, name: str, vocabulary: int, width: int, spec: HeadSpec) -> Weight: ...
+
+
+class Ops(Protocol):
+    """The operations of one pass over one batch."""
+
+    def embed_tokens(self, table: Weight, scale: float) -> Tensor: ...
+
+    def embed_positions(self, table: Weight, offset: int) -> Tensor: ...
+
+    def add(self, x: Tensor, y: Tensor) -> Tensor: ...
+
+    def norm(self, x: Tensor, weight: Weight) -> Tensor:
+        """Norms each run of channels as wide as the weight: the whole row, or each head."""
+
+    def linear(self, x: Tensor, weight: Weight, activation: Activation | None = None) -> Tensor: ...
+
+    def split(self, x: Tensor, widths: Sequence[int]) -> Sequence[Tensor]: ...
+
+    def dropout(self, x: Tensor, rate: float) -> Tensor:
+        """The identity, except in training."""
+
+    def rotate(self, x: Tensor, frequencies: tuple[float, ...]) -> Tensor:
+        """Turns channels i and i + head_size / 2 of each head by position * frequencies[i]."""
+
+    def attend(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        site: AttentionSite,
+        causal: bool,
+        bias: Weight | None,
+    ) -> Tensor:
+        """Attention within each sequence. If causal, cached tokens are part of the sequence."""
+
+    def remember(self, key: Tensor, value: Tensor, site: AttentionSite) -> Memory: ...
+
+    def attend_to_memory(self, query: Tensor, memory: Memory, site: AttentionSite) -> Tensor: ...
+
+    def unembed(self, x: Tensor, head: Weight) -> Tensor:
+        """Logits for the batch's output rows. Nothing but selection or a loss follows."""
+
+
+class Backend(Protocol):
+    """A loaded model, as the engine sees it. The engine owns the slots; this owns their layout."""
+
+    page_slots: int  # consecutive slots that are best used by one sequence
+    decoder_page_bytes: int
+    source_page_bytes: int
+
+    def encode(self, batch: Batch) -> None:
+        """Runs the encoder, and keeps each layer's Memory in the batch's slots."""
+
+    def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
+        """Runs the decoder. The queries cover the batch's output rows, in order."""

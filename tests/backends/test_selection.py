@@ -1,0 +1,112 @@
+"""The head's selection against its definition in NumPy."""
+
+import numpy as np
+import programs
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from programs import batch_of, normal, packed
+
+from shiftright.backends.cpu import _native
+from shiftright.backends.cpu.backend import native_queries
+from shiftright.backends.cpu.weights import as_matrix
+from shiftright.decoding.answers import answer
+from shiftright.decoding.queries import Best, Draw, Everything, Given, RowProcessors
+
+vocabularies = st.sampled_from([1, 5, 33, 100, 1001, 20_011])
+elements = st.sampled_from(["float32", "int8"])
+
+
+def select(runtime, hidden, weight, queries, element="float32"):
+    head = _native.Head(packed(runtime, weight, element), as_matrix(weight), 1.0)
+    program = _native.Program(runtime)
+    view = programs.given(program, hidden)
+    return program.select(batch_of(len(hidden)), view, head, native_queries(queries))
+
+
+def assert_matches_definition(runtime, element, query, rows, vocabulary, seed):
+    hidden, weight = normal(seed, rows, 9), normal(1, vocabulary, 9)
+    logits = np.empty((rows, vocabulary), np.float32)
+    select(runtime, hidden, weight, [Everything(logits)], element)
+    (found,), expected = select(runtime, hidden, weight, [query], element), answer(query, logits)
+    assert [candidate[1:3] for candidate in found] == [candidate[1:3] for candidate in expected]
+    np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
+def some_edits(seed, vocabulary):
+    random = np.random.default_rng(seed)
+    banned, penalized = (random.integers(vocabulary, size=vocabulary // 3).tolist() for _ in "ab")
+    biases = [
+        (token, random.normal(0, 3)) for token in random.integers(vocabulary, size=40).tolist()
+    ]
+    processors = RowProcessors(
+        banned, penalized, random.choice([0.5, 1.7]), biases
+    )  # some tokens recur
+    return [
+        RowProcessors(),
+        processors,
+        processors._replace(biases=()),
+        RowProcessors(biases=biases),
+    ][seed % 4]
+
+
+@given(
+    elements,
+    vocabularies,
+    st.integers(1, 5),
+    st.sampled_from([1, 8, 40, 512]),
+    st.booleans(),
+    st.integers(0, 99),
+)
+def test_best(runtime, element, vocabulary, rows, limit, renormalize, seed):
+    limit = limit if vocabulary < 1000 else min(limit, 40)  # deeper down, scores tie in float32
+    processors = [some_edits(seed + row, vocabulary) for row in range(rows)]
+    query = Best(limit, normal(seed, rows).tolist(), processors, renormalize)
+    assert_matches_definition(runtime, element, query, rows, vocabulary, seed)
+
+
+@settings(max_examples=150)
+@given(
+    elements,
+    vocabularies,
+    st.sampled_from([0, 1e-40, 1e-6, 0.3, 1, 2.5]),
+    st.sampled_from([0, 0, 1, 4, 50, 10**9]),
+    st.sampled_from([1e-9, 0.3, 0.9, 0.99, 1]),
+    st.sampled_from([0, 0, 1e-4, 0.1, 1]),
+    st.integers(0, 9999),
+)
+def test_draw(runtime, element, vocabulary, temperature, top_k, top_p, min_p, seed):
+    uniform = np.random.default_rng(seed).random()
+    query = Draw(temperature, top_k, top_p, uniform, some_edits(seed, vocabulary), min_p)
+    assert_matches_definition(runtime, element, query, 1, vocabulary, seed)
+
+
+@given(elements, vocabularies, st.sampled_from([1, 7, 200]))
+def test_given(runtime, element, vocabulary, rows):
+    query = Given([row * 7 % vocabulary for row in range(rows)])
+    assert_matches_definition(runtime, element, query, rows, vocabulary, 0)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "filters", "kept"),
+    [
+        ([0.40, 0.30, 0.15, 0.08, 0.07], (1, 0, 0.85), {0, 1, 2}),
+        ([1 / 2, 1 / 4, 1 / 8, 1 / 8], (1, 0, 0.75), {0, 1}),
+        ([1 / 2, 1 / 4, 1 / 8, 1 / 8], (1, 3, 1), {0, 1, 2, 3}),
+        ([0.6, 0.25, 0.15], (0.5, 0, 0.75), {0}),
+        ([1 / 16] * 16, (1, 0, 0.25), {0, 1, 2, 3}),
+    ],
+)
+def test_boundaries_and_ties(runtime, distribution, filters, kept):
+    queries = [Draw(*filters, uniform) for uniform in np.linspace(0, 1 - 1e-12, 100)]
+    weight = np.log(distribution, dtype=np.float32)[:, None]
+    answers = select(runtime, np.ones((100, 1), np.float32), weight, queries)
+    assert {token for ((_, _, token, _),) in answers} == kept
+
+
+def test_int8_recomputes_the_best_logits_exactly(runtime):
+    hidden, weight = normal(0, 3, 100), normal(1, 5000, 100)
+    logits, exact = np.empty((3, 5000), np.float32), hidden @ weight.T
+    select(runtime, hidden, weight, [Everything(logits)], "int8")
+    errors = np.take_along_axis(np.abs(logits - exact), np.argsort(-exact), axis=1)
+    assert errors[:, :20].max() < 1e-4 < errors[:, 100:].mean()
