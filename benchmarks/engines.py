@@ -4,6 +4,7 @@ Reads a JSON description from standard input, then runs the workload once per fu
 """
 
 import json
+import secrets
 import sys
 import time
 from pathlib import Path
@@ -15,11 +16,16 @@ def shiftright_engine(job):
     import shiftright
 
     model = shiftright.load(job["model"], precision=job["precision"], threads=job["threads"])
-    options = job["options"]
+
+    def options():
+        """With a new salt each time, so that no round is served from the prefix cache."""
+        has_cache = "cache_salt" in shiftright.options.NAMES  # a baseline may not
+        return job["options"] | ({"cache_salt": secrets.token_hex()} if has_cache else {})
+
     return {
-        "translate": lambda texts: model.translate(texts, "en", "de", **options),
-        "summarize": lambda texts: model.summarize(texts, **options),
-        "generate": lambda texts: [result.text for result in model.generate(texts, **options)],
+        "translate": lambda texts: model.translate(texts, "en", "de", **options()),
+        "summarize": lambda texts: model.summarize(texts, **options()),
+        "generate": lambda texts: [result.text for result in model.generate(texts, **options())],
     }[job["task"]]
 
 
@@ -146,6 +152,7 @@ def llama_cpp_engine(job):
 
 ENGINES = {
     "shiftright": shiftright_engine,
+    "baseline": shiftright_engine,
     "CTranslate2": ctranslate2_engine,
     "transformers": transformers_engine,
     "llama.cpp": llama_cpp_engine,

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import sacrebleu
@@ -17,6 +18,7 @@ from workloads import Workload, workloads
 
 from shiftright.backends.cpu import machine
 
+PEERS = ["CTranslate2", "transformers"]
 HELD_TO_AVX2 = {
     "SHIFTRIGHT_ISA": "avx2",
     "CT2_FORCE_CPU_ISA": "AVX2",
@@ -26,14 +28,16 @@ HELD_TO_AVX2 = {
 
 
 class Contestant:
-    def __init__(self, workload: Workload, engine: str, precision: str, **setup) -> None:
+    def __init__(
+        self, workload: Workload, engine: str, precision: str, python=sys.executable, **setup
+    ) -> None:
         self.workload, self.engine, self.precision = workload, engine, precision
         self.label = engine
         if workers := setup.get("workers"):
             self.label += f", {workers} × {setup['threads'] // workers} threads"
         self.rates: list[float] = []
         self.process = subprocess.Popen(
-            [sys.executable, Path(__file__).with_name("engines.py")],
+            [python, Path(__file__).with_name("engines.py")],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL if engine == "llama.cpp" else None,
@@ -69,29 +73,35 @@ class Contestant:
         return f"{sacrebleu.corpus_bleu(self.last['texts'], [references]).score:.2f}"
 
 
-def race(name: str, workload: Workload, precision: str, arguments) -> None:
-    threads = arguments.threads
-    field = [Contestant(workload, "shiftright", precision, threads=threads)]
-    converted = converted_for_ctranslate2(workload.model, precision, arguments.work)
-    # One worker with all threads, against a worker per thread, or for one input, a lone thread.
-    other = (threads, threads) if len(workload.calls[0]) > 1 else (1, 1)
-    peers = [
-        Contestant(workload, "CTranslate2", precision, converted=converted, workers=w, threads=t)
-        for w, t in sorted({(1, threads), other})
-    ]
-    field += peers
-    if precision == "float32" and not arguments.no_transformers:
-        field.append(Contestant(workload, "transformers", precision, threads=threads))
+def contestants(workload: Workload, precision: str, arguments) -> list[Contestant]:
+    threads, peers = arguments.threads, arguments.peers
+    enter = partial(Contestant, workload, precision=precision)
+    field = [enter("shiftright", threads=threads)]
+    if arguments.baseline:
+        field.append(enter("baseline", python=arguments.baseline, threads=threads))
+    if "CTranslate2" in peers:
+        converted = converted_for_ctranslate2(workload.model, precision, arguments.work)
+        # One worker with all threads, against a worker per thread, or for one input, a lone thread.
+        other = (threads, threads) if len(workload.calls[0]) > 1 else (1, 1)
+        for workers, total in sorted({(1, threads), other}):
+            field.append(enter("CTranslate2", converted=converted, workers=workers, threads=total))
+    if precision == "float32" and "transformers" in peers:
+        field.append(enter("transformers", threads=threads))
     if precision == "int8" and workload.task == "generate" and arguments.gguf:
-        setup = {"threads": threads, "converted": str(arguments.gguf)}
-        field.append(Contestant(workload, "llama.cpp", precision, **setup))
+        field.append(enter("llama.cpp", threads=threads, converted=str(arguments.gguf)))
+    return field
 
+
+def race(name: str, workload: Workload, precision: str, arguments) -> None:
+    field = contestants(workload, precision, arguments)
     for contestant in field:
         contestant.run()
-    # What takes minutes, or is clearly not CTranslate2's best, runs only once.
-    slow = [one for one in peers if one.rate < 0.85 * max(peer.rate for peer in peers)]
-    again = [one for one in field if one not in slow and one.engine != "transformers"]
-    for contestant in again * (arguments.rounds - 1):
+    # What takes minutes, or is clearly not its engine's best setup, runs only once.
+    best = {one.engine: one for one in sorted(field, key=lambda one: one.rate)}
+    again = [one for one in field if one.rate >= 0.85 * best[one.engine].rate]
+    for contestant in [one for one in again if one.engine != "transformers"] * (
+        arguments.rounds - 1
+    ):
         contestant.run()
     for contestant in field:
         contestant.process.communicate()
@@ -99,8 +109,7 @@ def race(name: str, workload: Workload, precision: str, arguments) -> None:
     best = {one.engine: one for one in sorted(field, key=lambda one: one.rate)}
     for engine in dict.fromkeys(one.engine for one in field):
         one = best[engine]
-        ratio = one.rate / best["CTranslate2"].rate
-        cells = [name, precision, one.label, f"{one.rate:.0f}", f"{ratio:.2f}"]
+        cells = [name, precision, one.label, f"{one.rate:.0f}", f"{field[0].rate / one.rate:.2f}"]
         print("|", " | ".join([*cells, f"{one.last['peak']:.0f}", one.bleu]), "|", flush=True)
 
 
@@ -111,7 +120,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="the median counts")
     parser.add_argument("--threads", type=int, default=machine.default_threads())
     parser.add_argument("--avx2", action="store_true", help="hold both engines to AVX2")
-    parser.add_argument("--no-transformers", action="store_true")
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
+    parser.add_argument("--baseline", help="a Python that has another version of shiftright")
     parser.add_argument("--gguf", type=Path, help="SmolLM2 in Q8_0, to run llama.cpp too")
     arguments = parser.parse_args()
     if arguments.avx2:
@@ -119,7 +129,7 @@ def main() -> None:
 
     known = workloads(Corpus.read(arguments.data))
     print(f"{machine.instruction_set()}, {arguments.threads} threads\n")
-    print("| Workload | Precision | Engine | Tokens/s | Ratio | Peak MB | BLEU |")
+    print("| Workload | Precision | Engine | Tokens/s | Ours over it | Peak MB | BLEU |")
     print("|---" * 7 + "|")
     for name in arguments.workloads or known:
         for precision in arguments.precisions:

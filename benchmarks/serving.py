@@ -107,7 +107,7 @@ async def timed_text(connection, request):
 
 
 def throughput(corpus, names, rounds):
-    t5, smol = (shiftright.load(name, precision="int8") for name in (T5, SMOL))
+    t5, smol = (shiftright.load(name, precision="int8", cache_mib=0) for name in (T5, SMOL))
     lines = corpus.english[:200]
     prompts = [smol.tokenizer.decode(smol.tokenizer.encode(x)[:32]) for x in corpus.english[:64]]
 

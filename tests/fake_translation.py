@@ -54,6 +54,7 @@ class FakeRequest:
     task: Task = NO_TASK
     tokenizer: object = field(default_factory=_tokenizer)
     submitted: list = field(default_factory=list)
+    finished: set = field(default_factory=set)
     cancelled: list = field(default_factory=list)
 
     def count_tokens(self, sentence):
@@ -74,7 +75,9 @@ class FakeRequest:
         pass
 
     def wait(self, job, until=lambda: False):
-        job.done = job.done or not until()
+        if not until():
+            job.done = True
+            self.finished.add(job.text)
 
     def run(self, jobs):
         pass

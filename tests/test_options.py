@@ -69,7 +69,7 @@ def test_bad_options_are_refused(options, message):
         ("gpt2", lambda m: m.generate("w5 " * 700), "no room"),
         ("gpt2", lambda m: m.generate("w5 " * 1_000_000), "characters"),
         ("gpt2", lambda m: m.score("w5", ""), "empty"),
-        ("gpt2", lambda m: m.score(["w5"], ["w5", "w6"]), "equally long"),
+        ("gpt2", lambda m: m.score(["w5"], ["w5", "w6"]), "as many as there are targets"),
         ("gpt2", lambda m: m.score("w5 " * 400, "w5 " * 400), "limit is 700"),
         ("gpt2", lambda m: m.logits([53]), "0 to 52"),
         ("gpt2", lambda m: m.logits([-1]), "0 to 52"),

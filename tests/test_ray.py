@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from published import T5, published
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")
 def test_workers_give_one_process_s_output_also_when_one_is_killed():

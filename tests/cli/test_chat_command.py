@@ -13,6 +13,8 @@ from published import GPT2, SMOL, T5, published
 from shiftright import options
 from shiftright.cli.flags import DecodingFlags
 
+pytestmark = pytest.mark.slow
+
 COMMAND = [sys.executable, "-m", "shiftright"]
 FAST = ["--precision", "int8", "--threads", "1"]
 CHAT = ["chat", "-m", SMOL, *FAST]
@@ -38,6 +40,8 @@ def test_every_option_that_fits_on_a_command_line_has_a_flag():
         "bad_words_ids",
         "begin_suppress_tokens",
         "decoder_start_token_id",
+        "pad_token_id",
+        "cache_salt",
     }
 
 

@@ -12,6 +12,8 @@ from contextlib import suppress
 import pytest
 from published import ARTICLE, GPT2, T5, published
 
+pytestmark = pytest.mark.slow
+
 COMMAND = [sys.executable, "-m", "shiftright"]
 TRANSLATE = ["translate", "--model", T5, "--from", "en", "--to", "de"]
 

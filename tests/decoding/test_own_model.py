@@ -72,7 +72,7 @@ def test_a_first_token_can_be_forced_without_a_prompt():
 
 
 @given(tables)
-def test_a_wide_search_for_terms_equals_exhaustive_search(table):
+def test_a_wide_search_for_phrases_equals_exhaustive_search(table):
     model = model_of(table)
     options = {"force_words_ids": [[1, 2], [3]], "num_beams": 200, "max_new_tokens": 4}
     best = ranked(model, lambda t: (1, 2) in pairs(t) and 3 in t)
@@ -89,12 +89,15 @@ def holds(tokens, term):
     return any(list(tokens[at : at + len(term)]) == term for at in range(len(tokens)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("penalty", [1, 0, -0.5])
 @pytest.mark.parametrize(
     "terms", [[[1]], [[1, 2, 3]], [[1, 1, 2]], [[1, 2], [3]], [[1, 2], [2, 3]], [[1, 2], [1]]]
 )
 @given(tables)
-def test_a_search_for_terms_that_never_stops_early_equals_exhaustive_search(terms, penalty, table):
+def test_a_search_for_phrases_that_never_stops_early_equals_exhaustive_search(
+    terms, penalty, table
+):
     model = model_of(table)
     best = ranked(model, lambda tokens: all(holds(tokens, term) for term in terms))
     best.sort(key=lambda tokens: -total(model, tokens) / len(tokens) ** penalty)
@@ -138,7 +141,7 @@ def test_a_cheap_term_does_not_crowd_out_a_costly_one():
     assert tuple(result.token_ids) == fitting
 
 
-def test_one_short_text_does_not_end_the_search_for_terms():
+def test_one_short_text_does_not_end_the_search_for_phrases():
     term = 1
     fitting = (4, 5, 6, 7, term, 8, 9, END)
     model = model_of_sentences({(2, 3, 3, END): 1, (term, END): 1e-6, fitting: 0.1})

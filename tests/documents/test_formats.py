@@ -130,6 +130,7 @@ READERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", DOCUMENTS)
 @settings(max_examples=50)
 @given(st.data(), line_ends)

@@ -153,6 +153,7 @@ def test_a_folder_job_names_what_it_copied_untranslated(folders):
     assert [name in warning for name in ("app.json", "report.docx", "c.png")] == [True, True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["translate", "summarize", "generate", "chat", "explain"])
 @pytest.mark.parametrize("redirection", ["-o c.txt < c.txt", "-i c.txt >> c.txt"])
 def test_the_output_is_never_the_input(tmp_path, command, redirection):

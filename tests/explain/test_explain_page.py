@@ -9,6 +9,8 @@ from checkpoints import text_of, tiny
 from shiftright import masks, sampling
 from shiftright.explain.output import spectrum
 
+pytestmark = pytest.mark.slow
+
 PROMPT = "The cat sat on the"
 HOUSE = "The house is wonderful."
 

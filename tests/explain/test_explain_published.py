@@ -16,6 +16,8 @@ from transformers import AutoModelForSeq2SeqLM
 
 from shiftright.explain import labels
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 HOUSE = "The house is wonderful."
 LONG = (

@@ -25,6 +25,7 @@ _WORDS = [word for word in f"{ENGLISH} {GERMAN}".split() if ">>" not in word]
 texts = st.lists(st.sampled_from(_WORDS + _ODD * 3), max_size=9).map("".join)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 @settings(max_examples=200)
 @given(texts)
@@ -35,6 +36,7 @@ def test_text_becomes_the_same_ids(layout, text):
         assert ours.encode_target(text) == theirs(text_target=text).input_ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 @settings(max_examples=200)
 @given(st.data())

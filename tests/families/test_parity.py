@@ -12,6 +12,8 @@ from shiftright.checkpoint.hub import locate
 from shiftright.decoding.answers import log_softmax
 from shiftright.tokenization.tokenizer import Tokenizer
 
+pytestmark = pytest.mark.slow
+
 SENTENCES = ["The ferry left at 7 o'clock, didn't it?", "Prices rose by 4.5% in\n\n2019"]
 STRINGS = [
     *SENTENCES,

@@ -74,6 +74,7 @@ def test_filters_give_transformers_distribution(options, at_least):
     np.testing.assert_allclose(found, scores.softmax(-1)[0], atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 @pytest.mark.parametrize(
     "options",

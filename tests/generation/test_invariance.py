@@ -36,6 +36,7 @@ def on_kernels(instruction_set, name, precision, threads):
         return shiftright.load(tiny_folder(name), precision=precision, threads=threads, cache_mib=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("instruction_set", _native.instruction_sets())
 @pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize("precision", ["float32", "int8"])

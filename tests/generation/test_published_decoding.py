@@ -8,6 +8,8 @@ from published import ARTICLE, BART, GPT2, T5, published
 
 from shiftright import ShiftrightError, sampling
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_length_penalty_counts_generated_tokens_only():
     options = {"num_beams": 3, "length_penalty": 2, "max_new_tokens": 12}
@@ -43,11 +45,11 @@ def test_a_seed_fixes_the_tokens():
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 def test_the_engine_draws_the_token_that_sample_draws(precision):
     model = published(GPT2, precision=precision)
-    logits = model.logits(model.tokenizer.encode("My"))[-1]
+    logits = model.logits(ids := model.tokenizer.encode("My"))[-1]
     for seed in range(10):
         options = {"temperature": 0.8, "top_p": 0.9, "seed": seed}
         drawn = model.generate("My", max_new_tokens=1, **options)
-        assert drawn.token_ids == [sampling.sample(logits, **options)]
+        assert drawn.token_ids == [sampling.sample(logits, prompt=ids, **options)]
 
 
 @pytest.mark.parametrize("size", [1, 2, 3])

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from checkpoints import tiny
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from layouts import ENGLISH, GERMAN, with_layout
 
@@ -19,8 +19,10 @@ texts = st.lists(st.sampled_from(_PARTS), max_size=10).map("".join)
 stops = st.lists(st.text("ien .🦊", min_size=1, max_size=3), max_size=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", KINDS)
 @settings(max_examples=300)
+@example("", "the</s></s></s></s></s>  the", [], 1)
 @given(texts, texts, stops, st.integers(1, 3))
 def test_pieces_begin_the_final_text_however_the_tokens_arrive(layout, prompt, text, stop, stride):
     tokenizer = with_layout(layout).tokenizer
@@ -37,6 +39,7 @@ def test_pieces_begin_the_final_text_however_the_tokens_arrive(layout, prompt, t
     assert before_stop(whole_characters(tokenizer, tokens, after), stop).startswith(sent)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", KINDS)
 @settings(max_examples=60)
 @given(

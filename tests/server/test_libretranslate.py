@@ -1,17 +1,19 @@
 """LibreTranslate's protocol, through libretranslatepy and as its other clients send it."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
+from checkpoints import tiny
+from layouts import with_layout
 from libretranslatepy import LibreTranslateAPI
 from serving import HAUS, HOUSE, SMOL
 
 from shiftright import documents
-from shiftright.checkpoint.settings import Settings
 from shiftright.server import downloads
 from shiftright.server.catalog import Catalog
 from shiftright.server.errors import Refusal
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_real_client(http):
@@ -177,25 +179,13 @@ def test_old_downloads_make_room(monkeypatch, limit, value):
 
 
 def test_each_pair_goes_to_the_first_model_that_has_it():
-    def model(kind, languages=(), **config):
-        chat = SimpleNamespace(source=None)
-        languages = dict.fromkeys(languages, 7)
-        tokenizer = SimpleNamespace(kind=kind, languages=languages, config=config, chat=chat)
-        return SimpleNamespace(
-            tokenizer=tokenizer,
-            tasks={},
-            settings=Settings({}, {}, None),
-            spec=SimpleNamespace(encoder=True),
-        )
-
-    opus = model("Marian", source_lang="en", target_lang="de")
-    nllb = model("Nllb", ["eng_Latn", "deu_Latn", "zho_Hans", "zho_Hant"])
-    catalog = Catalog({"bart": model("Bart"), "opus": opus, "nllb": nllb})
-    assert catalog.targets["en"] == {"de", "zh", "zh-Hant"}
+    opus, nllb = with_layout("marian"), with_layout("nllb")
+    catalog = Catalog({"bart": tiny("bart"), "opus": opus, "nllb": nllb})
+    assert catalog.targets["en"] > {"de", "zh", "zh-Hant"}
     assert catalog.translating("en", "de") is opus
     assert catalog.translating("de", "en") is catalog.translating("en", "zh-Hant") is nllb
     with pytest.raises(Refusal, match="No model here"):
-        catalog.translating("en", "fr")
+        catalog.translating("en", "tlh")
 
 
 @pytest.mark.parametrize(

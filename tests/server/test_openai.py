@@ -8,6 +8,8 @@ from openai.types import Completion
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from serving import HAUS, PROMPT, SMOL, T5
 
+pytestmark = pytest.mark.slow
+
 HI = [{"role": "user", "content": "Hi"}]
 OTHER = "translate English to French: Good morning."
 

@@ -8,6 +8,8 @@ from serving import HAUS, SMOL, T5, eventually, metric, running
 
 from shiftright.server.access import Access
 
+pytestmark = pytest.mark.slow
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 

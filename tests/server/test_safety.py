@@ -19,6 +19,8 @@ from shiftright.server.access import Access
 from shiftright.server.fields import ENGINE_OPTIONS
 from shiftright.server.limits import Limits
 
+pytestmark = pytest.mark.slow
+
 COMPLETE = {"model": T5, "prompt": PROMPT}
 SMALL = Limits(body_bytes=30_000, input_tokens=20, output_tokens=4, beams=4, n=3, texts=4)
 

@@ -11,6 +11,8 @@ import psutil
 import pytest
 from serving import ENDLESS, HAUS, HOUSE, T5, command, eventually, metric, start_command
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_listens_on_loopback_logs_no_text_and_drains_on_sigterm():
     key = "zebra-key"

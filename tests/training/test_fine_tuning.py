@@ -17,6 +17,8 @@ from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.training.corpus import Corpus
 from shiftright.training.direction import find_direction
 
+pytestmark = pytest.mark.slow
+
 WORDS = [(text_of([i, i + 1]), text_of([i + 20])) for i in range(4, 12)]
 
 

@@ -12,6 +12,8 @@ import shiftright
 from shiftright import ShiftrightError
 from shiftright.training import launch
 
+pytestmark = pytest.mark.slow
+
 APPLICATION = {"config.json": '{"port": 8080}', "vocab.json": '["mine"]'}
 T5_CONFIG = (tiny_folder("t5") / "config.json").read_text()
 STATE, OLD, PARTIAL = "training-state", ".training-state.old", ".training-state.partial"

@@ -27,6 +27,8 @@ from shiftright.training.recipe import PRESETS
 from shiftright.training.scratch import write_new_model
 from shiftright.training.state import read_state
 
+pytestmark = pytest.mark.slow
+
 UNSEEN = toy_pairs(100, seed=2)
 
 

@@ -9,6 +9,8 @@ from published import ARTICLE, SMOL, T5, published
 
 from shiftright import ShiftrightError, ShiftrightWarning, documents
 
+pytestmark = pytest.mark.slow
+
 PHONE = "She put the phone on the table."
 KEEPER = "When the ferry had left the harbour, the old keeper walked along the wall and went home."
 STEERING = [{"target_prefix": "Ein"}, {"force_words": ["Hund"]}, {"regex": ".*"}]

@@ -7,7 +7,7 @@ from published import FLAN, T5, published
 
 from shiftright import documents
 
-pytestmark = pytest.mark.filterwarnings("error::shiftright.ShiftrightWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::shiftright.ShiftrightWarning")]
 
 
 def translator(name=T5, precision="float32"):

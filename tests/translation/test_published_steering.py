@@ -10,6 +10,8 @@ from published import GPT2, SMOL, T5, TO_GERMAN, published
 
 from shiftright import ShiftrightError, ShiftrightWarning
 
+pytestmark = pytest.mark.slow
+
 PHONE = "She put the phone on the table and left."
 CITY = {
     "type": "object",
@@ -76,7 +78,7 @@ def test_a_stop_is_held_back_until_it_is_decided():
         (["ging", "Handy"], "das Handy auf den Tisch und ging"),
     ],
 )
-def test_a_required_term_lands_in_its_natural_place(terms, place):
+def test_a_required_phrase_lands_in_its_natural_place(terms, place):
     text = published(T5).translate(PHONE, "en", "de", force_words=terms)
     assert place in text
     assert [text.count(term) for term in terms] == [1] * len(terms)

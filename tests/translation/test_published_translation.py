@@ -12,6 +12,8 @@ from shiftright.families.prompting import Task
 from shiftright.generation.request import Request
 from shiftright.generation.summaries import split_article
 
+pytestmark = pytest.mark.slow
+
 
 def model():
     return published(T5, precision="int8")

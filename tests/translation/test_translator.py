@@ -143,6 +143,7 @@ def test_repeats_are_translated_once_and_the_memory_of_them_is_bounded(monkeypat
     assert (model.submitted.count("Line 0"), model.submitted.count("Line 999")) == (2, 1)
 
 
+@pytest.mark.slow
 def test_threads_can_share_a_translator():
     translator = fake_translator()
     lines = [(f"Line {n % 50} of {{x}}.", "") for n in range(300)]
@@ -190,8 +191,8 @@ SPANS = [
 ]
 MODELS = {
     "backwards": backwards,
-    "drops stand-ins": lambda s: re.sub(r"[A-Z][A-Z\d]+", "it", s),
-    "doubles stand-ins": lambda s: re.sub(r"[A-Z][A-Z\d]+", r"\g<0> \g<0>", s),
+    "drops placeholders": lambda s: re.sub(r"[A-Z][A-Z\d]+", "it", s),
+    "doubles placeholders": lambda s: re.sub(r"[A-Z][A-Z\d]+", r"\g<0> \g<0>", s),
     "says one word": lambda s: "wort",
     "says nothing": lambda s: "",
 }

@@ -8,15 +8,17 @@ import fcntl
 import hashlib
 import json
 import os
-import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shiftright.errors import ShiftrightError
 from shiftright.files.writing import is_regular_file
+
+if TYPE_CHECKING:  # else it is imported when needed, to keep the command's start quick
+    import sqlite3
 
 JOURNAL_SUFFIX = ".shiftright-resume"
 
@@ -59,8 +61,10 @@ class Journal:
         if self._database:
             self._database.close()
 
-    def _open(self) -> sqlite3.Connection:
+    def _open(self) -> "sqlite3.Connection":
         if self._database is None:
+            import sqlite3
+
             # The job's lock covers it, and on some systems SQLite's own would collide with that.
             self._database = sqlite3.connect(f"{self._path.absolute().as_uri()}?nolock=1", uri=True)
             self._database.execute("PRAGMA cache_size = -256")  # KiB
@@ -84,6 +88,8 @@ def journal_beside(output: Path | None) -> AbstractContextManager[Journal | None
 @contextmanager
 def journal_at(path: Path, output: Path) -> Iterator[Journal]:
     """Success removes the journal."""
+    import sqlite3
+
     with _locking(path, output):
         try:
             with closing(Journal(path)) as journal:

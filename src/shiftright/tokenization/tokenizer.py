@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,10 @@ class Tokenizer:
         spelling, ids = re.compile(self._class.language_token), self.vocabulary.ids()
         found = {match[1]: ids[piece] for piece in ids if (match := spelling.fullmatch(piece))}
         return dict(sorted(found.items()))
+
+    @cached_property
+    def _special_ids(self) -> set[int | None]:
+        return {self.vocabulary.id_of(piece, True) for piece in self.vocabulary.special_pieces()}
 
     def prompting(self, settings: Settings) -> Prompting | None:
         """How the model is asked for a translation. None if it cannot be."""
@@ -106,7 +111,8 @@ class Tokenizer:
 
         The context matters because SentencePiece drops the space before a text's first word.
         """
-        context = list(after[-_CONTEXT_TOKENS:])
+        with_text = (token for token in reversed(after) if token not in self._special_ids)
+        context = list(islice(with_text, _CONTEXT_TOKENS))[::-1]
         while context and (before := self._decode(context)):
             if (whole := self._decode([*context, *token_ids])).startswith(before):
                 return whole[len(before) :]
