@@ -130,7 +130,7 @@ def throughput(corpus, names, rounds):
         "complete": completions(),
         "stream": completions(stream=True),
     }
-    with server() as (_, port):
+    with server("--cache-mib", "0") as (_, port):  # or later rounds would come from the cache
         for name in names or workloads:
             model, offline, requests = workloads[name]
             offline(4)

@@ -107,6 +107,17 @@ def test_a_file_of_sources_leaves_little_behind():
     assert model.usage.idle_cache_bytes == 2048 // PAGE * model._backend.source_page_bytes
 
 
+def test_many_short_prompts_push_out_neither_a_long_one_nor_one_that_was_reused():
+    model, long, reused = load(), [5, *PREFIX * 3], [6, *PREFIX[:32]]
+    for prompt in long, reused, reused:
+        model.generate(prompt, max_new_tokens=1)
+    model.generate([[7 + n % 40, 4 + n // 40, *PREFIX[:30]] for n in range(400)], max_new_tokens=1)
+    assert (
+        model.usage.idle_cache_bytes == (18 + 2 + 2048 // PAGE) * model._backend.decoder_page_bytes
+    )
+    assert computed(model, lambda: model.generate([long, reused], max_new_tokens=1)) == 13 + 1
+
+
 def test_it_can_be_switched_off():
     model = shiftright.load(tiny_folder("llama"), cache_mib=0)
     assert [computed(model, lambda: model.generate(PREFIX, max_new_tokens=1)) for _ in "ab"] == [
@@ -139,10 +150,12 @@ ACTIONS = st.one_of(
     actions=st.lists(ACTIONS, min_size=8, max_size=30),
     idle_pages=st.sampled_from([0, 3, 8, 1000]),
     tokens=st.sampled_from([5, 40, 576]),
+    probation_tokens=st.sampled_from([32, 2048]),
 )
 def test_any_mix_of_hits_evictions_and_cancellations_gives_a_cold_engines_bits(
-    name, precision, actions, idle_pages, tokens
+    monkeypatch, name, precision, actions, idle_pages, tokens, probation_tokens
 ):
+    monkeypatch.setattr("shiftright.engine.kv_cache._PROBATION_TOKENS", probation_tokens)
     model = load(name, precision, idle_pages, tokens=tokens, rows=8)
     scheduler, started, cancelled = model._resources.scheduler, [], set()
 

@@ -152,7 +152,8 @@ class Generation(Job):
 
         position, previous = table.length, [self._row_slots[parent] for parent in parents]
         # A single sequence shares its output too, since the next turn of a chat begins with it.
-        self._row_slots = table.extend(tokens) if self.width == 1 else table.branch(len(tokens))
+        is_shared = self.width == 1 and not self.source
+        self._row_slots = table.extend(tokens) if is_shared else table.branch(len(tokens))
         batch.add_rows(tokens, position, self._row_slots, previous, self._memory_slot)
         return queries
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from shiftright.transformer.ops import Backend
 
-# A file's sentences seldom repeat, so few of their encodings are worth the memory.
-_IDLE_SOURCE_TOKENS = 2048
+# A file's sentences and short prompts seldom repeat, and would fill the memory for nothing. So a
+# block is on probation until it has proved its worth, and only so many such tokens stay idle.
+_PROBATION_TOKENS = 2048
 
 
 def digest(before: bytes, tokens: Sequence[int]) -> bytes:
@@ -26,6 +27,11 @@ class Block:
     pages: list[int]
     parent: "Block | None"  # the block that its first slot links to
     users: int = 1
+    is_on_probation: bool = True
+
+    def end_probation(self) -> None:
+        for block in self.lineage():
+            block.is_on_probation = False
 
     def lineage(self) -> Iterator["Block"]:
         block: Block | None = self
@@ -45,6 +51,8 @@ class PagePool:
         self._free: list[int] = []
         self._index: dict[bytes, Block] = {}
         self._idle: OrderedDict[Block, None] = OrderedDict()  # least recently used first
+        self._on_probation: OrderedDict[Block, None] = OrderedDict()  # those of the idle ones
+        self._probation_pages = 0
 
     @property
     def pages_in_use(self) -> int:
@@ -71,8 +79,7 @@ class PagePool:
     def acquire(self, last: Block) -> None:
         for block in last.lineage():
             if not block.users:
-                del self._idle[block]
-                self.idle_pages -= len(block.pages)
+                self._remove_from_idle(block)
             block.users += 1
 
     def release(self, last: Block) -> None:
@@ -82,14 +89,29 @@ class PagePool:
             if not block.users:
                 self._idle[block] = None
                 self.idle_pages += len(block.pages)
+                if block.is_on_probation:
+                    self._on_probation[block] = None
+                    self._probation_pages += len(block.pages)
 
-    def evict_down_to(self, pages: int, spared_blocks: int = 0) -> None:
-        while self.idle_pages > pages and len(self._idle) > spared_blocks:
-            block, _ = self._idle.popitem(last=False)
-            if self._index.get(block.digest) is block:  # a later copy may have taken its place
-                del self._index[block.digest]
-            self.idle_pages -= len(block.pages)
-            self.give_back(block.pages)
+    def evict_down_to(self, idle_bytes: int) -> None:
+        probation_pages = _PROBATION_TOKENS // self.page_slots
+        while self._probation_pages > probation_pages and len(self._on_probation) > 1:
+            self._evict(next(iter(self._on_probation)))
+        while self._idle and self.idle_pages * self.page_bytes > idle_bytes:
+            self._evict(next(iter(self._idle)))
+
+    def _evict(self, block: Block) -> None:
+        self._remove_from_idle(block)
+        if self._index.get(block.digest) is block:  # a later copy may have taken its place
+            del self._index[block.digest]
+        self.give_back(block.pages)
+
+    def _remove_from_idle(self, block: Block) -> None:
+        del self._idle[block]
+        self.idle_pages -= len(block.pages)
+        if block in self._on_probation:
+            del self._on_probation[block]
+            self._probation_pages -= len(block.pages)
 
 
 class KVCache:
@@ -109,7 +131,5 @@ class KVCache:
 
     def evict_down_to(self, idle_bytes: int) -> None:
         """A model shares either its sources or its prefixes, so one pool has all idle pages."""
-        self.sources.evict_down_to(_IDLE_SOURCE_TOKENS // self.sources.page_slots, spared_blocks=1)
-        for pool in self.decoder, self.sources:
-            if pool.idle_pages:
-                pool.evict_down_to(max(idle_bytes, 0) // pool.page_bytes)
+        self.decoder.evict_down_to(idle_bytes)
+        self.sources.evict_down_to(idle_bytes)

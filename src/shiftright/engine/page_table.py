@@ -6,6 +6,8 @@ from itertools import accumulate
 from shiftright.engine.kv_cache import Block, PagePool, digest
 from shiftright.transformer.ops import NO_SLOT
 
+_LONG_SEQUENCE = 256  # tokens; from here on, one is worth keeping before anyone has reused it
+
 
 def prefix_digests(root: bytes, tokens: Sequence[int], page_slots: int) -> list[bytes]:
     """One for each full page of the tokens."""
@@ -51,6 +53,7 @@ class PageTable:
         if block is None or length <= self.length:
             return 0
         self._pool.acquire(block)
+        block.end_probation()
         self.release()
         skipped, self.length = length - self.length, length
         self._shared, self._digest = block, block.digest
@@ -87,6 +90,8 @@ class PageTable:
 
     def release(self) -> None:
         if self._shared:
+            if self.length >= _LONG_SEQUENCE:
+                self._shared.end_probation()
             self._pool.release(self._shared)
         self._pool.give_back(self._private)
         self._shared, self._shared_pages, self._private = None, 0, []
