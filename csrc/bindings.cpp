@@ -220,6 +220,7 @@ void bind_program(nb::module_& m) {
       .def(nb::init<std::shared_ptr<Runtime>>())
       .def("buffer", recording(&Program::buffer))
       .def("embed", recording(&Program::embed))
+      .def("embed_tied", recording(&Program::embed_tied))
       .def("add", recording(&Program::add))
       .def("linear", recording(&Program::linear))
       .def("rotate", recording(&Program::rotate))

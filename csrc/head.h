@@ -20,10 +20,10 @@ struct Processors {
 struct Candidate {
   float score;
   int token;
-  float logprob;  // the model's own, before processors
+  float logprob;  // the model's own, before the logits processors
 };
 
-// What search wants from one row of logits; shiftright.queries describes the kinds.
+// What search wants from one row of logits; decoding/queries.py describes the kinds.
 struct RowQuery {
   enum class Kind { best, draw, given, everything } kind;
   Processors processors = {};

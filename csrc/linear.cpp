@@ -87,6 +87,13 @@ void Linear::pack_row(int output, const char* values, Element stored, float* scr
   copy_strided(unit, values, unit, to, panel_width_ * unit, depth_ * element_bytes(element_) / unit);
 }
 
+void Linear::unpack_row(int output, float scale, float* scratch, float* out) const {
+  const int column = column_of(output), bytes = element_bytes(element_);
+  const char* from = panel(column / panel_width_) + column % panel_width_ * bytes;
+  copy_strided(bytes, from, panel_width_ * bytes, reinterpret_cast<char*>(scratch), bytes, inputs_);
+  runtime_->kernels.widen(reinterpret_cast<const char*>(scratch), element_, inputs_, scale, out);
+}
+
 // A block of rows should stay in the second-level cache while the panels pass by.
 int Linear::rows_per_block(int rows) const {
   constexpr int kBlockBytes = 384 * 1024, kFewestRows = 96, kRowsWorthOwning = 48;

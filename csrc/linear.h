@@ -21,6 +21,9 @@ class Linear {
   // Packs `part` as the rows from `first` on. Filling in parts lets the caller free each as it goes.
   void fill(int first, const Matrix& part);
 
+  // One row of a weight that is not quantised, as float32 and times `scale`. `scratch` holds a row.
+  void unpack_row(int output, float scale, float* scratch, float* out) const;
+
   // out = activation(x · weightᵀ + bias) + residual. Both need a stride of Rows::stride_for(width()).
   // `visit` sees each row's outputs in segments of kScanSegment, as soon as they are written.
   using Visitor = std::function<void(int row, int first_column)>;

@@ -45,6 +45,18 @@ void Program::embed(const Matrix& table, bool by_position, int offset, float sca
   });
 }
 
+void Program::embed_tied(std::shared_ptr<Linear> head, float scale, View out) {
+  require(head && !head->quantized() && !head->gated(), "only an exact, plain weight can serve as a table");
+  check(out, head->inputs());
+  operations_.push_back([=, this] {
+    runtime_->pool.for_rows(int(batch_->token_ids.size()), [&](int token, int thread) {
+      const int index = batch_->token_ids[token];
+      require(index >= 0 && index < head->width(), "a token id or position lies outside its embedding table");
+      head->unpack_row(index, scale, runtime_->per_thread[thread].get<float>(out.width), rows(out)[token]);
+    });
+  });
+}
+
 void Program::add(View x, View y, View out) {
   for (View view : {x, y, out}) check(view, x.width);
   record_per_token([=, this](const Kernels& kernels, int token) {

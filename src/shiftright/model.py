@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shiftright.backends.choice import check_threads, choose_backend
+from shiftright.backends.choice import check_threads, choose_backend, start_loading
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
 from shiftright.checkpoint.hub import check_model_name, hub_reference
 from shiftright.engine.admission import Budget
@@ -66,6 +66,7 @@ def load(
     check_threads(threads)
     budget = Budget.keeping(kinds.whole(0, 2**30).check("cache_mib", cache_mib) << 20)
     checkpoint = open_checkpoint(name, revision)
+    start_loading(checkpoint, device, precision)  # reading the tokenizer leaves a core free
     tokenizer = tokenizer_of(checkpoint)
     name, revision = hub_reference(name, checkpoint.folder)
     settings = {"precision": precision, "device": device, "threads": threads}

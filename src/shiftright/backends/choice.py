@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from shiftright.backends.cpu.backend import CpuBackend
+from shiftright.backends.cpu.weights import needs_copy
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.errors import ShiftrightError, require_extra
 from shiftright.inputs.kinds import whole
@@ -33,6 +34,12 @@ def choose_backend(device: str, precision: str) -> BuildBackend:
 
     found = find_device(device)
     return lambda checkpoint, _: TorchBackend(checkpoint, found, DTYPES[precision])
+
+
+def start_loading(checkpoint: Checkpoint, device: str, precision: str) -> None:
+    """Begins to copy the largest table in the background, if the back end will need a copy."""
+    if device == "cpu" and needs_copy(checkpoint.parameters, "decoder.tokens", precision == "int8"):
+        checkpoint.parameters.start_copy("decoder.tokens")
 
 
 def check_threads(threads: int | None) -> None:

@@ -1,5 +1,7 @@
 """A checkpoint's tensors under the model's own names, with their shapes checked."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
+
 import numpy as np
 
 from shiftright.checkpoint.tensors import Array, Tensors
@@ -11,6 +13,7 @@ class Parameters:
     def __init__(self, tensors: Tensors, layout: Layout) -> None:
         self.tensors = tensors
         self.layout = layout
+        self._copies: dict[str, Future[Array]] = {}  # by module, so that tied ones share theirs
 
     def modules(self, name: str) -> list[str]:
         """The file's modules that hold a parameter. Tied parameters give the same ones."""
@@ -24,6 +27,22 @@ class Parameters:
         """The parts that, stacked row after row, make a weight of this shape. Nothing is copied."""
         names = [f"{module}.weight" for module in self.modules(name)]
         return self._stackable(names, shape, self.layout[name].transposed)
+
+    def copy(self, name: str, *shape: int) -> Array:
+        """A table in memory of its own, which stays as it is if the file is overwritten."""
+        self.weight(name, *shape)  # checks the shape
+        self.start_copy(name)
+        copied = self._copies[self.modules(name)[0]].result()
+        self.tensors.release()
+        return copied
+
+    def start_copy(self, name: str) -> None:
+        """Begins what `copy` does on another thread, so that it costs the caller no time."""
+        (module,) = self.modules(name)
+        if module not in self._copies and f"{module}.weight" in self.tensors:
+            worker = ThreadPoolExecutor(1)
+            self._copies[module] = worker.submit(np.copy, self.tensors[f"{module}.weight"])
+            worker.shutdown(wait=False)
 
     def bias(self, name: str, size: int) -> Array:
         place = self.layout[name]

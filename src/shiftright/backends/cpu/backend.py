@@ -21,7 +21,7 @@ class CpuBackend:
         self, spec: ModelSpec, parameters: Parameters, int8: bool, threads: int | None
     ) -> None:
         runtime = _native.Runtime(machine.instruction_set(), threads or machine.default_threads())
-        weights = PackedWeights(runtime, parameters, int8)
+        weights = PackedWeights(runtime, parameters, int8, spec.head)
         # Beside int8 weights, float16 keys and values lose nothing measurable.
         element = _native.Element.float16 if int8 else _native.Element.float32
 

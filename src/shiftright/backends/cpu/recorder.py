@@ -34,6 +34,8 @@ class Recorder:
         self._angles: dict[tuple[float, ...], Symbol] = {}
 
     def embed_tokens(self, table: Table, scale: float) -> Symbol:
+        if isinstance(table.matrix, _native.Linear):
+            return self._record(Program.embed_tied, table.matrix, scale, width=table.width)
         return self._record(Program.embed, table.matrix, False, 0, scale, width=table.width)
 
     def embed_positions(self, table: Table, offset: int) -> Symbol:

@@ -1,6 +1,6 @@
 """A checkpoint's parameters, packed for the kernels as the model asks for them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ _PIECE_VALUES = 1 << 22
 
 
 class Table(NamedTuple):
-    matrix: _native.Matrix
+    matrix: _native.Matrix | _native.Linear  # the latter is the output head, if it is tied
     width: int
 
 
@@ -32,25 +32,29 @@ def as_matrix(array: Array) -> _native.Matrix:
     return _native.Matrix(stored.view(np.uint8), _native.Element[array.dtype.name], transposed)
 
 
+def needs_copy(parameters: Parameters, table: str, int8: bool) -> bool:
+    """A table that is tied to an exact output head can be read from that instead."""
+    return int8 or parameters.modules(table) != parameters.modules("head")
+
+
 class PackedWeights:
     """Implements ops.Weights."""
 
-    def __init__(self, runtime: _native.Runtime, parameters: Parameters, int8: bool) -> None:
+    def __init__(
+        self, runtime: _native.Runtime, parameters: Parameters, int8: bool, head: HeadSpec
+    ) -> None:
         self.runtime = runtime
         self.parameters = parameters
         self.int8 = int8
-        self._tables: dict[tuple[str, ...], Table] = {}  # by module, so that tied ones are shared
+        self._head_spec = head
+        self._packed_head: _native.Linear | None = None
 
     def table(self, name: str, rows: int, width: int) -> Table:
-        """A copy, because the file may be overwritten while the model is in use."""
-        (stored,) = self.parameters.weight(name, rows, width)
-        modules = tuple(self.parameters.modules(name))
-        if modules not in self._tables:
-            copy = np.empty_like(stored)
-            for piece in self._pieces(stored):
-                copy[piece] = stored[piece]
-            self._tables[modules] = Table(as_matrix(copy), width)
-        return self._tables[modules]
+        """Never a view of the file, which may be overwritten while the model is in use."""
+        if not needs_copy(self.parameters, name, self.int8):
+            self.parameters.weight(name, rows, width)  # checks the shape
+            return Table(self._pack_head(rows, width), width)
+        return Table(as_matrix(self.parameters.copy(name, rows, width)), width)
 
     def fixed_table(self, values: Array) -> Table:
         return Table(as_matrix(values), values.shape[1])
@@ -76,10 +80,11 @@ class PackedWeights:
         element = _native.Element["int8" if self.int8 else "float32" if others else stored]
         biases = self.parameters.bias(name, outputs) if bias else None
         weight = _native.Linear(self.runtime, outputs, inputs, element, gated, biases, rectified)
-        first = 0
+        first, step = 0, 64 * max(1, _PIECE_VALUES // inputs // 64)
         for part in parts:
-            for piece in self._pieces(part):
-                weight.fill(first + piece.start, as_matrix(part[piece]))
+            for start in range(0, len(part), step):
+                weight.fill(first + start, as_matrix(part[start : start + step]))
+                self.parameters.tensors.release()
             first += len(part)
         return weight
 
@@ -88,11 +93,14 @@ class PackedWeights:
         return table.astype(np.float32)[list(row_of)].T.ravel()  # [heads, distances]
 
     def head(self, name: str, vocabulary: int, width: int, spec: HeadSpec) -> _native.Head:
-        packed = self.linear(name, vocabulary, width, spec.bias)
-        return _native.Head(packed, self.table(name, vocabulary, width).matrix, spec.scale)
+        packed = self._pack_head(vocabulary, width)
+        if self.int8:
+            exact = self.parameters.copy(name, vocabulary, width)
+        else:  # nothing is rescored, so it is never read
+            (exact,) = self.parameters.weight(name, vocabulary, width)
+        return _native.Head(packed, as_matrix(exact), spec.scale)
 
-    def _pieces(self, matrix: Array) -> Iterator[slice]:
-        step = 64 * max(1, _PIECE_VALUES // matrix.shape[1] // 64)
-        for start in range(0, len(matrix), step):
-            yield slice(start, start + step)
-            self.parameters.tensors.release()
+    def _pack_head(self, vocabulary: int, width: int) -> _native.Linear:
+        if self._packed_head is None:
+            self._packed_head = self.linear("head", vocabulary, width, self._head_spec.bias)
+        return self._packed_head
