@@ -75,6 +75,8 @@ class PackedWeights:
         rectified: bool = False,
     ) -> _native.Linear:
         parts = self.parameters.weight(name, outputs, inputs)
+        if name == "head" and self.int8:  # it is copied anyway, so the file is read only once
+            parts = [self.parameters.copy(name, outputs, inputs)]
         # 16-bit weights stay 16-bit. The kernel widens them, which is exact and reads half as much.
         stored, *others = {part.dtype.name for part in parts}
         element = _native.Element["int8" if self.int8 else "float32" if others else stored]
