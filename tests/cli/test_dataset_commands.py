@@ -71,7 +71,14 @@ def test_any_cells_that_the_csv_module_writes_are_read_back(rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("a", "b"), *rows])
     table = Table(Source(text.getvalue(), None, "utf-8"), ["b"])
-    assert [tuple(row.fields.values()) for row in table] == rows
+    assert [tuple(row.fields.values()) for row in table] == [
+        row for row in rows if "".join(row).strip()
+    ]
+
+
+def test_old_line_ends_empty_rows_and_a_header_in_capitals():
+    written = run("generate", "ID;Q\r1;w5\r;\r2;w6\r", "--column", "q", *SHORT, output="o.jsonl")
+    assert [json.loads(line)["completion"] for line in written.splitlines()] == texts(["w5", "w6"])
 
 
 def test_a_single_column_may_hold_commas():

@@ -72,7 +72,7 @@ class TableRows:
         for row in self._table:
             if self.output_column in row.fields:
                 raise self._collision(self.output_column, row)
-            yield row, [row.fields[column] for column in self.columns]
+            yield row, [row.fields[column] for column in self._table.columns]
 
     def format(self, row: Row, record: Record) -> str:
         fields = {"": record.whole} if self.files.json else record.brief

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, dropwhile
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from shiftright.files.reading import Source
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
 
+_AFTER_LONE_CR = re.compile(r"(?<=\r)(?=[^\n])")
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # with one column, a comma in a cell is text
 
@@ -24,9 +26,10 @@ class Table:
     """It can be read through once. The first line tells the two formats apart."""
 
     def __init__(self, source: Source, columns: Sequence[str]) -> None:
-        """Every row must have the `columns`."""
-        self._source, self._columns = source, columns
-        lines = dropwhile(lambda line: not line[1].strip(), enumerate(source.lines(), 1))
+        """Every row must have the `columns`. A header may write their names in another case."""
+        self._source, self.columns = source, list(columns)
+        split = (part for line in source.lines() for part in _AFTER_LONE_CR.split(line))
+        lines = dropwhile(lambda line: not line[1].strip(), enumerate(split, 1))
         self._first_line, first = next(lines, (1, ""))
         if not first:
             raise source.error("it has no rows")
@@ -78,6 +81,10 @@ class Table:
         names = [name.strip() for name in names]
         while names and not names[-1] and names.count("") > 1:  # a spreadsheet's unused columns
             names.pop()
+        by_small_letters = {name.lower(): name for name in names}
+        self.columns = [
+            c if c in names else by_small_letters.get(c.lower(), c) for c in self.columns
+        ]
         self._check_columns(names, "the header")
         if twice := [name for name in names if names.count(name) > 1]:
             raise self._source.error(f"the header names {twice[0]!r} twice. Rename one")
@@ -91,17 +98,17 @@ class Table:
         )
         try:
             for cells in reader:
-                if len(cells) > 1 or "".join(cells).strip():
+                if "".join(cells).strip():
                     yield number, cells
                 number = self._first_line + reader.line_num
         except csv.Error:
             raise self._source.error(
                 f"line {number} is not valid CSV. A cell that begins with a double quote must end "
-                "with one and double those inside it, and lines must end with LF or CRLF"
+                "with one and double those inside it"
             ) from None
 
     def _check_columns(self, names: list[str], place: str) -> None:
-        for column in self._columns:
+        for column in self.columns:
             if column not in names:
                 found = ", ".join(map(repr, names[:20]))
                 raise self._source.error(f"{place} has no column {column!r}. It has {found:.300}")
@@ -117,8 +124,8 @@ def _separator(header: str, column: str) -> str:
     """The one that sets the column apart, or failing that, the commonest."""
 
     def fit(separator: str) -> tuple[bool, int]:
-        names = [name.strip().strip('"') for name in header.split(separator)]
-        return column in names, len(names)
+        names = [name.strip().strip('"').lower() for name in header.split(separator)]
+        return column.lower() in names, len(names)
 
     best = max(_SEPARATORS, key=fit)
     is_alone = best not in header or header.strip().strip('"') == column
