@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from shiftright.explain.explanation import Explanation
 
 Texts = list[str] | tuple[str, ...]
-Prompt = str | Sequence[int]  # a text, or its token ids
+OnePrompt = str | Sequence[int]  # a text, or its token ids
 Prompts = Texts | list[list[int]]
 Messages = Sequence[Message] | str  # a string is one message from the user
 
@@ -111,10 +111,10 @@ class Model:
         return self._resources.scheduler.usage
 
     @overload
-    def generate(self, prompt: Prompt, **options: Any) -> Result: ...
+    def generate(self, prompt: OnePrompt, **options: Any) -> Result: ...
     @overload
     def generate(self, prompt: Prompts, **options: Any) -> list[Result]: ...
-    def generate(self, prompt: Prompt | Prompts, **options: Any) -> Result | list[Result]:
+    def generate(self, prompt: OnePrompt | Prompts, **options: Any) -> Result | list[Result]:
         """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given.
 
         With a `source` or `target` language, it goes in whole as the translation task's input.
@@ -125,17 +125,19 @@ class Model:
         if aligns:
             from shiftright.explain.alignment import generate_aligned
 
+            if texts.is_one_prompt(prompt) and not isinstance(prompt, str):
+                raise ShiftrightError("Alignments point into a text, so give one, not token ids.")
             results = generate_aligned(self._backend, request, texts.label_texts(prompt))
         else:
             results = request.generate(texts.label_prompts(prompt))
         return results[0] if texts.is_one_prompt(prompt) else results
 
-    def generate_iter(self, prompts: Iterable[Prompt], **options: Any) -> Iterator[Result]:
-        """Like `generate`, for any number of prompts. It reads a bounded way ahead."""
+    def generate_iter(self, prompts: Iterable[OnePrompt], **options: Any) -> Iterator[Result]:
+        """Like `generate` without alignments, for any number of prompts."""
         inputs = texts.label_lazily(prompts, texts.check_prompt)
         return datasets.generate_in_order(self.request(options), inputs)
 
-    def stream(self, prompt: Prompt | Sequence[Message], **options: Any) -> Stream:
+    def stream(self, prompt: OnePrompt | Sequence[Message], **options: Any) -> Stream:
         """`generate` for a prompt or `chat` for messages, as pieces of whole characters."""
         options.setdefault("num_return_sequences", 1)
         if texts.is_one_prompt(prompt):
@@ -237,18 +239,22 @@ class Model:
 
     @overload
     def score(
-        self, source: Prompt, target: Prompt | None = None, *languages: str | None, **options: Any
+        self,
+        source: OnePrompt,
+        target: OnePrompt | None = None,
+        *languages: str | None,
+        **options: Any,
     ) -> Score: ...
     @overload
     def score(
-        self, source: Prompt | Prompts, target: Prompts, *languages: str | None, **options: Any
+        self, source: OnePrompt | Prompts, target: Prompts, *languages: str | None, **options: Any
     ) -> list[Score]: ...
     @overload
     def score(self, source: Prompts, **options: Any) -> list[Score]: ...
     def score(  # type: ignore[misc]  # the overloads abridge the later arguments
         self,
-        source: Prompt | Prompts,
-        target: Prompt | Prompts | None = None,
+        source: OnePrompt | Prompts,
+        target: OnePrompt | Prompts | None = None,
         source_language: str | None = None,
         target_language: str | None = None,
         *,
@@ -269,7 +275,7 @@ class Model:
 
     def score_iter(
         self,
-        pairs: Iterable[tuple[Prompt, Prompt | None]],
+        pairs: Iterable[tuple[OnePrompt, OnePrompt | None]],
         source_language: str | None = None,
         target_language: str | None = None,
         *,

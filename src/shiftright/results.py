@@ -45,7 +45,8 @@ class Score:
 
     @property
     def perplexity(self) -> float:
-        return perplexity(self.total, len(self.logprobs))
+        """NaN if there is no token."""
+        return perplexity(self.total, len(self.logprobs)) if self.logprobs else math.nan
 
 
 def perplexity(total_logprob: float, tokens: int) -> float:

@@ -17,7 +17,7 @@ from shiftright.cli.main import app
 from shiftright.cli.printing import one_line
 from shiftright.cli.rows import TableRows
 from shiftright.files.reading import Source
-from shiftright.files.tables import Table
+from shiftright.files.tables import TableReader
 from shiftright.generation.request import Request
 
 SHORT = ["--max-new-tokens", "4"]
@@ -70,7 +70,7 @@ CELL = st.text('ab ,;"\n\té', max_size=6)
 def test_any_cells_that_the_csv_module_writes_are_read_back(rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("a", "b"), *rows])
-    table = Table(Source(text.getvalue(), None, "utf-8"), ["b"])
+    table = TableReader(Source(text.getvalue(), None, "utf-8"), ["b"])
     assert [tuple(row.fields.values()) for row in table] == [
         row for row in rows if "".join(row).strip()
     ]
@@ -82,7 +82,7 @@ def test_old_line_ends_empty_rows_and_a_header_in_capitals():
 
 
 def test_a_single_column_may_hold_commas():
-    table = Table(Source('q\nyes, sir\n"a; b"\n', None, "utf-8"), ["q"])
+    table = TableReader(Source('q\nyes, sir\n"a; b"\n', None, "utf-8"), ["q"])
     assert [row.fields["q"] for row in table] == ["yes, sir", "a; b"]
 
 
@@ -93,7 +93,8 @@ def test_a_single_column_may_hold_commas():
         ('[{"q": "w5"}]', "not JSON Lines"),
         ('{"q": "w5"}\n{"q": \n', "line 2 is not one whole JSON object"),
         ('{"q": "w5"}\n{"p": "w5"}\n', "line 2 has no column 'q'. It has 'p'"),
-        ('{"q": null}', "Line 1 must be a string"),
+        ('{"q": null}', "Line 1 has no text in 'q'"),
+        ("id,q\n", "no rows"),
         ('{"q": "w5", "completion": "mine"}', "already has a field 'completion'"),
         ("id,p\n1,w5\n", "the header has no column 'q'"),
         ("q,q\n1,w5\n", "names 'q' twice"),

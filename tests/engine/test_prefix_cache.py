@@ -118,6 +118,12 @@ def test_many_short_prompts_push_out_neither_a_long_one_nor_one_that_was_reused(
     assert computed(model, lambda: model.generate([long, reused], max_new_tokens=1)) == 13 + 1
 
 
+def test_long_sources_that_were_reused_stay():
+    model, sources = load("t5"), [[4 + n, *PREFIX * 4] for n in range(8)]
+    model.generate([source for source in sources for _ in range(2)], max_new_tokens=1)
+    assert computed(model, lambda: model.generate(sources, max_new_tokens=1)) == 8
+
+
 def test_it_can_be_switched_off():
     model = shiftright.load(tiny_folder("llama"), cache_mib=0)
     assert [computed(model, lambda: model.generate(PREFIX, max_new_tokens=1)) for _ in "ab"] == [

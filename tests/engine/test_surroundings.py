@@ -63,6 +63,25 @@ def test_a_forked_child_decodes_and_does_none_of_its_parents_work():
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_a_fork_while_one_models_step_waits_for_another_model():
+    done = run_beside_decoding_threads("""
+        warnings.simplefilter("ignore", DeprecationWarning)
+        def consult(ids, scores):
+            return scores + model.logits(ids[-3:])[-1]
+        other = shiftright.load(sys.argv[1], threads=1)
+        def decode():
+            while True:
+                other.generate("w5", max_new_tokens=50, logits_callback=consult)
+        threading.Thread(target=decode, daemon=True).start()
+        for _ in range(5):
+            time.sleep(0.01)
+            if not (child := os.fork()):
+                os._exit(other.generate("w5", max_new_tokens=5) != expected)
+            assert os.waitpid(child, 0)[1] == 0
+    """)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_a_pickled_model_is_loaded_again_with_its_settings(monkeypatch, tmp_path):
     monkeypatch.chdir(tiny_folder("llama").parent)
     model = shiftright.load(tiny_folder("llama").name, precision="int8", threads=1)

@@ -14,7 +14,7 @@ from layouts import with_layout
 
 import shiftright
 from shiftright import ShiftrightError, sampling
-from shiftright.generation.datasets import READ_AHEAD
+from shiftright.generation.datasets import READ_AHEAD, Pending, in_order
 
 SHORT = {"max_new_tokens": 4}
 SAMPLED = {"temperature": 3.0, "seed": 42, "min_new_tokens": 8, "max_new_tokens": 8}
@@ -108,6 +108,32 @@ def test_perplexity_in_windows_against_transformers(length, window, share):
     assert found.perplexity == pytest.approx(math.exp(-np.mean(expected)), rel=1e-4)
 
 
+@pytest.mark.parametrize("text", ["", "w5"])
+def test_a_text_with_nothing_to_score_has_no_perplexity(text):
+    assert tiny("gpt2").score(text).logprobs == []
+    assert math.isnan(tiny("gpt2").score(text).perplexity)
+
+
+def test_results_behind_a_long_job_are_finished_before_their_turn(monkeypatch):
+    monkeypatch.setattr("shiftright.generation.datasets._SECONDS_BETWEEN_LOOKS", 0.001)
+    request, finished = tiny("gpt2").request({}), []
+    jobs = [
+        request.with_options(min_new_tokens=n, max_new_tokens=n).generation("w5", "")
+        for n in (690, 1, 1)
+    ]
+    pending = [Pending([job], lambda n=n: finished.append(n) or n) for n, job in enumerate(jobs)]
+    assert (list(in_order(request, pending)), finished) == ([0, 1, 2], [1, 2, 0])
+
+
+def test_a_call_from_the_loops_body_does_not_queue_behind_the_iterator():
+    model = shiftright.load(tiny_folder("gpt2"), threads=1)
+    results = model.generate_iter(itertools.repeat([5]), min_new_tokens=20, max_new_tokens=20)
+    next(results)
+    before = model.usage.steps
+    model.generate("w6", max_new_tokens=1)
+    assert model.usage.steps == before + 1
+
+
 def test_a_text_past_the_models_length_is_scored_whole():
     ids = np.random.default_rng(0).integers(4, 53, 2000).tolist()
     assert tiny("gpt2").score(ids) == tiny("gpt2").score(ids, window=700, stride=350)
@@ -118,7 +144,6 @@ def test_a_text_past_the_models_length_is_scored_whole():
     ("name", "arguments", "options", "message"),
     [
         ("t5", ["w5 w6"], {}, "scores a target"),
-        ("gpt2", ["w5"], {}, "fewer than two tokens"),
         ("gpt2", ["w5 w6"], {"window": 701}, "window must be"),
         ("gpt2", ["w5 w6"], {"window": 8, "stride": 8}, "stride must be"),
         ("gpt2", ["w5", "w6"], {"window": 8}, "no target"),

@@ -55,7 +55,7 @@ def _folder(name: str | os.PathLike[str], revision: str | None) -> Path:
     folder = _find_in_cache(name, revision or "main")
     if folder is None:
         return _download(name, revision)
-    if files := _files_in_doubt(folder):
+    if files := _files_to_ask_for(folder):
         _complete(name, folder, files)
     return folder
 
@@ -74,7 +74,7 @@ def _find_in_cache(name: str, revision: str) -> Path | None:
     return folder if has_weights and has_vocabulary else None
 
 
-def _files_in_doubt(folder: Path) -> list[str]:
+def _files_to_ask_for(folder: Path) -> list[str]:
     """Those that the cache lacks, unless it knows that the model has none.
 
     Another tool may have fetched only what it needs, and left out a chat template, say.
@@ -138,6 +138,6 @@ def _download(name: str, revision: str | None) -> Path:
     if not (folder / weight_files(folder)[0]).exists():  # it has only the older format
         fetch([WEIGHT_FORMATS[1], f"{WEIGHT_FORMATS[1]}.index.json"])
         fetch(weight_files(folder))
-    if files := _files_in_doubt(folder):  # so that the next load needs no network
+    if files := _files_to_ask_for(folder):  # so that the next load needs no network
         _complete(name, folder, files)
     return folder

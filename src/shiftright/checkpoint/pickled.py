@@ -1,7 +1,7 @@
 """Finds the tensors in a pytorch_model.bin, without torch and without running its code.
 
 A pickle runs code by importing names. Here no name is ever imported: the few that describe
-tensors get stand-ins, and any other is refused.
+tensors get harmless substitutes, and any other is refused.
 """
 
 import io

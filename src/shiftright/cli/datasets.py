@@ -68,7 +68,9 @@ def run_rows(
         copies: Counter[str] = Counter()
 
         def keep(key: str, row: Row, finish: Callable[[], Record]) -> tuple[Row, Record]:
-            record = finish()
+            nonlocal done
+            record, done = finish(), done + 1
+            progress(done, total)
             if journal:
                 journal.put(key, record)
             return row, record
@@ -85,8 +87,7 @@ def run_rows(
                     jobs, finish = [], partial(Record, *saved)
                 yield Pending(jobs, partial(keep, key, row, finish))
 
-        for done, (row, record) in enumerate(in_order(request, pending()), 1):
+        for row, record in in_order(request, pending()):
             write(rows.format(row, record))
             note(record)
-            progress(done, total)
     return done

@@ -114,7 +114,7 @@ class DecodingFlags:
         bool | None, _control("--return-alternatives", help="Results differ after the prefix.")
     ] = None
     force_words: Annotated[list[str] | None, _control(help="A required phrase. Repeatable.")] = None
-    bad_words: Annotated[list[str] | None, _control(help="A banned term. Repeatable.")] = None
+    bad_words: Annotated[list[str] | None, _control(help="A banned phrase. Repeatable.")] = None
     regex: Annotated[str | None, _control(help="The output matches this.")] = None
     json_schema: Annotated[str | None, _control(help="As JSON text, or a file's name.")] = None
     top_logprobs: Annotated[int | None, _control(help="Runners-up per token, in --json.")] = None

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import repeat, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from shiftright.cli.flags import FileFlags, TableFlags
 from shiftright.cli.printing import one_line
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source, without_line_end
-from shiftright.files.tables import Row, Table, json_row
+from shiftright.files.tables import Row, TableReader, csv_line, json_row
 from shiftright.files.writing import json_line
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -34,9 +34,12 @@ class LineRows:
 
     def read(self) -> Iterator[tuple[Row, list[Any]]]:
         columns: list[Iterator[str]] = [map(without_line_end, s.lines()) for s in self.sources]
-        if len(columns) == 2 and self.sources[0].count_lines() == 1:
-            pairs = zip(repeat(next(columns[0])), columns[1])
-            return ((Row(number, {}), list(pair)) for number, pair in enumerate(pairs, 1))
+        if len(columns) == 2:
+            first_two = list(islice(columns[0], 2))
+            if len(first_two) == 1:
+                targets = enumerate(columns[1], 1)
+                return ((Row(number, {}), [*first_two, target]) for number, target in targets)
+            columns[0] = chain(first_two, columns[0])
         return self._side_by_side(columns)
 
     def format(self, row: Row, record: Record) -> str:
@@ -64,15 +67,27 @@ class TableRows:
     _has_header: bool = False
 
     def read(self) -> Iterator[tuple[Row, list[Any]]]:
-        self._table = Table(self.sources[0], self.columns)
+        self._table = TableReader(self.sources[0], self.columns)
         suffix = self.files.output.suffix.lower() if self.files.output else ""
         self._writes_json = self._table.is_json or self.files.json or suffix in _JSON_SUFFIXES
         if self._writes_json and suffix in _CSV_SUFFIXES:
             raise ShiftrightError("The output is JSON Lines. Give it a name that ends in .jsonl.")
+        own = self._table.separator
+        self._separator = (
+            "\t" if suffix == ".tsv" else "," if (suffix, own) == (".csv", "\t") else own
+        )
+        row = None
         for row in self._table:
             if self.output_column in row.fields:
                 raise self._collision(self.output_column, row)
+            for column in self._table.columns:
+                if not isinstance(row.fields[column], str | list):
+                    raise ShiftrightError(
+                        f"Line {row.line} has no text in {column!r}. Give it one."
+                    )
             yield row, [row.fields[column] for column in self._table.columns]
+        if row is None:
+            raise self.sources[0].error("it has a header, but no rows")
 
     def format(self, row: Row, record: Record) -> str:
         fields = {"": record.whole} if self.files.json else record.brief
@@ -83,9 +98,9 @@ class TableRows:
             raise self._collision(min(taken), row)
         if self._writes_json:
             return json_row(row, added)
-        header = "" if self._has_header else self._table.csv_line([*row.fields, *added])
+        header = "" if self._has_header else csv_line([*row.fields, *added], self._separator)
         self._has_header = True
-        return header + self._table.csv_line([*row.fields.values(), *added.values()])
+        return header + csv_line([*row.fields.values(), *added.values()], self._separator)
 
     def _collision(self, name: str, row: Row) -> ShiftrightError:
         return ShiftrightError(

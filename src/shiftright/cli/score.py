@@ -27,7 +27,7 @@ def score(
     perplexity: Annotated[
         bool, Option("--perplexity", help="Print the perplexity. This needs no target.")
     ] = False,
-    window: Annotated[int | None, Option(help="Without a target: tokens read at once.")] = None,
+    window: Annotated[int | None, Option(help="Without a target: tokens per window.")] = None,
     stride: Annotated[int | None, Option(help="Tokens from one window to the next.")] = None,
     source_language: From = None,
     target_language: To = None,
@@ -56,8 +56,9 @@ def score(
 
     def record(found: Score) -> Record:
         shown = found.perplexity if perplexity else found.total
-        brief = {"": found.total, "tokens": len(found.logprobs), "perplexity": found.perplexity}
-        return Record([f"{shown:.4f}"], brief, asdict(found) | {"perplexity": found.perplexity})
+        in_json = {"perplexity": found.perplexity if found.logprobs else None}  # it has no NaN
+        brief = {"": found.total, "tokens": len(found.logprobs)} | in_json
+        return Record([f"{shown:.4f}"], brief, asdict(found) | in_json)
 
     if rows := open_rows(readers, lines, files, table, "score", target_column):
         request = model.load().request({"source": source_language, "target": target_language})

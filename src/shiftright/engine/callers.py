@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 
 class Caller:
-    """A thread, or one request to a server."""
+    """A thread, an iterator over a data set, or one request to a server."""
 
     def __init__(self) -> None:
+        self.thread = threading.get_ident()
         self.has_left = False
 
     @contextmanager

@@ -12,7 +12,7 @@ from shiftright.decoding.strategy import Outcome, Search, dead_end
 from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.callers import this_thread
 from shiftright.engine.kv_cache import Block, KVCache, digest
-from shiftright.engine.page_table import PageTable, longest_prefix, prefix_digests
+from shiftright.engine.page_table import LONG_SEQUENCE, PageTable, longest_prefix, prefix_digests
 from shiftright.transformer.ops import NO_SLOT
 
 
@@ -99,6 +99,8 @@ class Job(ABC):
         pool, name = self._cache.sources, digest(self._root, self.source)
         if block := pool.find(name):
             pool.acquire(block)
+            if len(self.source) >= LONG_SEQUENCE:
+                block.end_probation()
             self.cached_tokens = len(self.source)
             return block
         pages = [pool.take() for _ in range(0, len(self.source), pool.page_slots)]

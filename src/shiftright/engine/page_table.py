@@ -6,7 +6,7 @@ from itertools import accumulate
 from shiftright.engine.kv_cache import Block, PagePool, digest
 from shiftright.transformer.ops import NO_SLOT
 
-_LONG_SEQUENCE = 256  # tokens; from here on, one is worth keeping before anyone has reused it
+LONG_SEQUENCE = 256  # tokens; from here on, one is worth keeping before anyone has reused it
 
 
 def prefix_digests(root: bytes, tokens: Sequence[int], page_slots: int) -> list[bytes]:
@@ -90,7 +90,7 @@ class PageTable:
 
     def release(self) -> None:
         if self._shared:
-            if self.length >= _LONG_SEQUENCE:
+            if self.length >= LONG_SEQUENCE:
                 self._shared.end_probation()
             self._pool.release(self._shared)
         self._pool.give_back(self._private)

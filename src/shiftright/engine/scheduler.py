@@ -1,5 +1,6 @@
 """Continuous batching: jobs of any age and kind share each step, and new ones fill the gaps."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from shiftright.decoding.queries import Answer, Query
 from shiftright.engine.admission import Admission, Budget
 from shiftright.engine.batching import BatchBuilder
-from shiftright.engine.callers import this_thread
+from shiftright.engine.forking import pause_at_forks
 from shiftright.engine.jobs import Job
 from shiftright.engine.kv_cache import KVCache
 from shiftright.engine.turns import Turns
@@ -43,6 +44,7 @@ class Scheduler:
         self._admission = Admission(self._budget)
         self._cache = KVCache(backend)
         self._turns = Turns(self._drop_other_threads_jobs)
+        pause_at_forks(self._turns)
         self._arrived: deque[Job] = deque()  # other threads add to this; steps own the rest
         self._running: list[Job] = []
         self._is_mid_step = False
@@ -159,5 +161,5 @@ class Scheduler:
     def _drop_other_threads_jobs(self) -> None:
         """In a forked child, where nobody will ever wait for them."""
         for job in *self._arrived, *self._admission.waiting, *self._running:
-            if job.caller is not this_thread.caller and not job.done:
+            if job.caller.thread != threading.get_ident() and not job.done:
                 job.fail(ShiftrightError("Another thread began this work, before a fork."))

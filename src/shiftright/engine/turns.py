@@ -1,10 +1,9 @@
 """Which of the waiting threads runs the next step. The others sleep until they have news."""
 
-import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager
 
 from shiftright.errors import ShiftrightError
 
@@ -14,7 +13,6 @@ _LONGEST_SLEEP = 0.5  # seconds; matters only if Ctrl-C interrupts a handover
 class Turns:
     def __init__(self, after_fork: Callable[[], None]) -> None:
         """`after_fork` is a method to call in a forked child, between two steps."""
-        _ALL[id(self)] = self
         self._after_fork = weakref.WeakMethod(after_fork)
         self._lock = threading.Lock()
         self._holder: int | None = None
@@ -27,9 +25,13 @@ class Turns:
                 if self._is_taken():
                     self._sleep(is_ready)
                     continue
-                with self._holding():
-                    if not is_ready():
-                        step()
+                with self._lock:  # no helper here, since Ctrl-C could leave one half way out
+                    try:
+                        self._holder = threading.get_ident()
+                        if not is_ready():
+                            step()
+                    finally:
+                        self._holder = None
                 for alarm, has_news in self._sleepers.copy().items():
                     if has_news():
                         alarm.set()
@@ -40,38 +42,40 @@ class Turns:
     def paused(self) -> Iterator[None]:
         try:
             self._pausing.add(threading.get_ident())
-            with self._holding():
+            with self._lock:
                 yield
         finally:
-            self._pausing.discard(threading.get_ident())
-            self._hand_over()
+            self._stop_pausing()
 
-    @contextmanager
-    def forking(self) -> Iterator[None]:
-        """A child has only the thread that forks, so no other may be in the middle of a step."""
-        parent = os.getpid()
-        with nullcontext() if self._holder == threading.get_ident() else self.paused():
-            yield
-            if os.getpid() != parent:
-                self._sleepers.clear()
-                self._pausing &= {threading.get_ident()}
-                if after_fork := self._after_fork():
-                    after_fork()
+    def try_to_pause(self, seconds: float) -> bool:
+        """If it succeeds, no step runs until `resume`."""
+        self._pausing.add(threading.get_ident())
+        if not (is_paused := self._lock.acquire(timeout=seconds)):
+            self._stop_pausing()
+        return is_paused
 
-    @contextmanager
-    def _holding(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                self._holder = threading.get_ident()
-                yield
-            finally:
-                self._holder = None
+    def resume(self, is_forked_child: bool = False) -> None:
+        if is_forked_child:  # it has no other threads
+            self._sleepers.clear()
+            self._pausing.clear()
+            if after_fork := self._after_fork():
+                after_fork()
+        self._lock.release()
+        self._stop_pausing()
+
+    @property
+    def is_stepping_here(self) -> bool:
+        return self._holder == threading.get_ident()
+
+    def _stop_pausing(self) -> None:
+        self._pausing.discard(threading.get_ident())
+        self._hand_over()
 
     def _is_taken(self) -> bool:
         return self._lock.locked() or bool(self._pausing)
 
     def _sleep(self, is_ready: Callable[[], bool]) -> None:
-        if self._holder == threading.get_ident():
+        if self.is_stepping_here:
             raise ShiftrightError("A logits_callback cannot call the model that runs it.")
         alarm = threading.Event()
         try:
@@ -89,23 +93,3 @@ class Turns:
                 if not alarm.is_set():
                     alarm.set()
                     return
-
-
-_ALL: weakref.WeakValueDictionary[int, Turns] = weakref.WeakValueDictionary()
-_forking_thread = threading.local()
-
-
-def _pause_for_fork() -> None:
-    _forking_thread.pauses = ExitStack()
-    for reference in _ALL.valuerefs():
-        if turns := reference():
-            _forking_thread.pauses.enter_context(turns.forking())
-
-
-def _resume_after_fork() -> None:
-    _forking_thread.pauses.close()
-
-
-os.register_at_fork(
-    before=_pause_for_fork, after_in_parent=_resume_after_fork, after_in_child=_resume_after_fork
-)

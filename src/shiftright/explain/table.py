@@ -14,11 +14,11 @@ _RIVALS = 3
 def render_table(trace: Trace) -> str:
     parts = [_steps(trace), _summary(trace)]
     if trace.tree:
-        parts.append(_finished(trace))
+        parts.append(_finished_table(trace))
     if trace.forced:
-        parts.append(_forced(trace))
+        parts.append(_forced_table(trace))
     if trace.comparisons:
-        parts.append(_compared(trace))
+        parts.append(_compared_table(trace))
     return "\n\n".join(parts)
 
 
@@ -44,7 +44,7 @@ def _summary(trace: Trace) -> str:
     return f"{_line(trace.result.text)}\n(score {trace.result.score:.3f}, {ending}{seed}{missing})"
 
 
-def _finished(trace: Trace) -> str:
+def _finished_table(trace: Trace) -> str:
     rows = [("score", "", "finished hypothesis")]
     ends = [(node.final_score, node) for node in trace.tree if node.final_score is not None]
     for score, end in sorted(ends, key=lambda pair: -pair[0]):
@@ -52,7 +52,7 @@ def _finished(trace: Trace) -> str:
     return _columns(rows, "><<")
 
 
-def _forced(trace: Trace) -> str:
+def _forced_table(trace: Trace) -> str:
     rows = [("reads", "true token", "prob", "loss", "would have said")]
     for step in trace.forced:
         said = f"{step.prediction.text} {step.prediction_probability:.3f}" if step.rank else "same"
@@ -62,7 +62,7 @@ def _forced(trace: Trace) -> str:
     return f"{_columns(rows, '<<>><')}\n(mean loss {mean:.3f})"
 
 
-def _compared(trace: Trace) -> str:
+def _compared_table(trace: Trace) -> str:
     rows = [("method", "log-prob", "text")]
     for one in trace.comparisons:
         if one.result:

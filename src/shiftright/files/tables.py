@@ -22,7 +22,7 @@ class Row(NamedTuple):
     as_written: str = ""  # of a JSON row
 
 
-class Table:
+class TableReader:
     """It can be read through once. The first line tells the two formats apart."""
 
     def __init__(self, source: Source, columns: Sequence[str]) -> None:
@@ -38,20 +38,17 @@ class Table:
         self._lines = chain([first], (text for _, text in lines))
         self.is_json = first.lstrip().startswith("{")
         self.header: list[str] = []
+        self._separator = _separator(first, columns[0])
         if not self.is_json:
-            self._separator = _separator(first, columns[0])
             self._cell_rows = self._read_cells()
             self.header = self._read_header()
 
     def __iter__(self) -> Iterator[Row]:
         return self._json_rows() if self.is_json else self._csv_rows()
 
-    def csv_line(self, values: Sequence[Any]) -> str:
-        """With the input's separator. A list or a number is written as JSON."""
-        cells = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
-        line = io.StringIO()
-        csv.writer(line, delimiter=self._separator.replace(_NO_SEPARATOR, ",")).writerow(cells)
-        return line.getvalue()
+    @property
+    def separator(self) -> str:
+        return self._separator.replace(_NO_SEPARATOR, ",")
 
     def _json_rows(self) -> Iterator[Row]:
         for number, line in enumerate(self._lines, self._first_line):
@@ -98,7 +95,7 @@ class Table:
         )
         try:
             for cells in reader:
-                if "".join(cells).strip():
+                if "".join(cells).strip() or cells == [""]:  # that was written as ""
                     yield number, cells
                 number = self._first_line + reader.line_num
         except csv.Error:
@@ -112,6 +109,14 @@ class Table:
             if column not in names:
                 found = ", ".join(map(repr, names[:20]))
                 raise self._source.error(f"{place} has no column {column!r}. It has {found:.300}")
+
+
+def csv_line(values: Sequence[Any], separator: str) -> str:
+    """A list or a number is written as JSON."""
+    cells = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
+    line = io.StringIO()
+    csv.writer(line, delimiter=separator).writerow(cells)
+    return line.getvalue()
 
 
 def json_row(row: Row, added: Mapping[str, Any]) -> str:

@@ -1,16 +1,19 @@
 """Results in order, for an input of any length."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Generic, NamedTuple, TypeVar
 
+from shiftright.engine.callers import Caller
 from shiftright.engine.jobs import Job
 from shiftright.generation.request import Repeats, Request
 from shiftright.inputs.texts import Prompt
 from shiftright.results import Result
 
 READ_AHEAD = 512  # jobs; enough to keep the steps full while one long output holds up the rest
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 T = TypeVar("T")
 
@@ -32,23 +35,25 @@ def generate_in_order(request: Request, inputs: Iterable[tuple[Prompt, str]]) ->
 def in_order(request: Request, inputs: Iterable[Pending[T]]) -> Iterator[T]:
     """An input that cannot be read raises its error after the results of all before it."""
     unread, ahead = iter(inputs), deque[Pending[T]]()
+    caller = Caller()  # its own, so that a call from the loop's body does not queue behind it
     jobs_ahead, failure = 0, None
     try:
         while True:
             while jobs_ahead < READ_AHEAD and failure is None:
                 try:
-                    pending = next(unread)
+                    with caller.acting():
+                        jobs, finish = next(unread)
                 except Exception as error:  # StopIteration too
                     failure = error
                     break
-                ahead.append(pending)
-                jobs_ahead += max(len(pending.jobs), 1)
-                for job in pending.jobs:
+                ahead.append(Pending(jobs, cache(finish)))
+                jobs_ahead += max(len(jobs), 1)
+                for job in jobs:
                     request.submit(job)
             if not ahead:
                 break
             for job in ahead[0].jobs:
-                request.wait(job)
+                _wait_and_finish_others(request, job, ahead)
             jobs_ahead -= max(len(ahead[0].jobs), 1)
             yield ahead.popleft().finish()
     finally:
@@ -57,3 +62,15 @@ def in_order(request: Request, inputs: Iterable[Pending[T]]) -> Iterator[T]:
                 request.cancel(job)
     if failure and not isinstance(failure, StopIteration):
         raise failure
+
+
+def _wait_and_finish_others(request: Request, job: Job, others: Iterable[Pending[T]]) -> None:
+    """Finishing a result may save it, so those behind a long job do not wait for their turn."""
+    while True:
+        deadline = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        request.wait(job, until=lambda: time.monotonic() > deadline)  # noqa: B023
+        if job.done:
+            return
+        for other in others:
+            if all(one.done and not one.error for one in other.jobs):
+                other.finish()

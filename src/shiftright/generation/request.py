@@ -118,6 +118,10 @@ class Request:
         spec, tokenizer, ids = self.spec, self.tokenizer, given
         if not isinstance(ids, list):
             ids = tokenizer.encode_input(check_text(ids, label), self.task)
+        elif self.task.prefix or self.task.source_language:
+            raise ShiftrightError(
+                f"{label} is token ids, which go in as they are. Give a text, or no languages."
+            )
         if spec.encoder is None:
             if not ids and (bos := self._resources.settings.bos_token_id) is not None:
                 ids = [bos]

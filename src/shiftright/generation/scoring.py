@@ -72,8 +72,6 @@ def _in_windows(
         raise ShiftrightError("This model has an encoder, so it scores a target. Give one.")
     if not isinstance(source, list):
         source = request.tokenizer.encode_input(check_text(source, label), request.task)
-    if len(source) < 2:
-        raise ShiftrightError(f"{label} has fewer than two tokens, so there is nothing to score.")
     limit = request.spec.decoder.max_length
     window = limit if window is None else kinds.whole(2, limit).check("window", window)
     stride = window // 2 if stride is None else kinds.whole(1, window - 1).check("stride", stride)
@@ -85,7 +83,9 @@ def _in_windows(
 
 def _join(jobs: Sequence[Scoring]) -> Score:
     logprobs = list(chain.from_iterable(job.logprobs for job in jobs))
-    return Score(list(chain.from_iterable(job.labels for job in jobs)), logprobs, sum(logprobs))
+    return Score(
+        list(chain.from_iterable(job.labels for job in jobs)), logprobs, sum(logprobs, 0.0)
+    )
 
 
 def _windows(length: int, window: int, stride: int) -> Iterator[tuple[int, int, int]]:

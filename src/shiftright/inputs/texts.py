@@ -39,6 +39,8 @@ def check_token_ids(ids: Any, label: str) -> list[int]:
 
 def check_prompt(given: Any, label: str) -> Prompt:
     if isinstance(given, list | tuple) or getattr(given, "ndim", 0) > 0:
+        if any(isinstance(one, str) for one in given):
+            raise ShiftrightError(f"{label} must be one text or one list of token ids.")
         return check_token_ids(given, label)
     return check_text(given, label)
 

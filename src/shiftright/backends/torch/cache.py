@@ -1,4 +1,4 @@
-"""Keys and values by slot. Each slot links to the one before, so beams share their past."""
+"""Keys and values by slot. Each slot links to the one before, so beams share their prefix."""
 
 import numpy as np
 import torch
