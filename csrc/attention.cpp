@@ -35,54 +35,107 @@ void AttentionPlan::prepare(const Batch& batch, const Cache& cache, Scope scope)
   }
 }
 
+// A span and some of its key heads.
+struct AttentionPlan::Task {
+  const AttentionPlan& plan;
+  const Cache& cache;
+  const Span& span;
+  int layer, first_head, end_head;
+  int group;  // query heads per key head
+  float scale;
+  Rows queries, out;
+  Scratch& scratch;
+
+  int queries_per_head() const { return (span.end - span.begin) * group; }
+
+  AttentionQuery query(int key_head, int index, const DistanceBias& bias) const {
+    const int token = span.begin + index / group, position = plan.batch_->positions[token];
+    const int head = key_head * group + index % group, column = head * cache.head_size;
+    const int visible = plan.scope_ == Scope::causal ? position + 1 : span.keys;
+    return {queries[token] + column, out[token] + column, visible, position, bias.centre(head)};
+  }
+
+  // The keys of a later head, or after the last head, of the next span.
+  KeysAhead keys_of(int key_head) const {
+    const bool is_past = key_head == cache.heads;
+    const Span& next = is_past && &span != &plan.spans_.back() ? *(&span + 1) : span;
+    const int head = is_past ? 0 : key_head;
+    const size_t scale_offset = cache.element == Element::int16 ? cache.scale_offset(layer, head) : 0;
+    return {&plan.addresses_[next.first_address], cache.key_offset(layer, head), scale_offset, next.keys};
+  }
+};
+
 void AttentionPlan::attend(const Cache& cache, int layer, int heads, float scale, const DistanceBias& bias,
                            Rows queries, Rows out) const {
   Runtime& runtime = *cache.runtime;
-  const int group = heads / cache.heads;  // query heads per key head
   const int spans = int(spans_.size());
-  // A task is a span and some of its heads: all of them if that still leaves tasks to balance.
+  // A task takes all of a span's heads if that still leaves tasks to balance.
   const int wanted_tasks = batch_->tokens() > 4 * spans ? spans * cache.heads : 8 * runtime.pool.size();
   const int task_heads = divide_up(cache.heads, divide_up(wanted_tasks, spans));
   const int tasks_per_span = divide_up(cache.heads, task_heads);
 
-  runtime.pool.run(spans * tasks_per_span, [&](int task, int thread) {
-    const Span& span = spans_[task / tasks_per_span];
-    AttentionBlock block;
-    block.slots = &addresses_[span.first_address];
-    block.head_stride = cache.key_offset(0, 1);
-    block.element = cache.element;
-    block.head_size = cache.head_size;
-    block.padded_size = cache.padded_size;
-    block.scale = scale;
-    block.reach = bias.reach();
-    block.scratch = runtime.per_thread[thread].get<float>(kQueryBlock * size_t(2 * cache.padded_size + span.keys + kMaxLanes));
-
-    const int first_head = task % tasks_per_span * task_heads, end_head = std::min(first_head + task_heads, cache.heads);
-    const int per_head = (span.end - span.begin) * group;  // queries
-    for (int key_head = first_head; key_head < end_head; key_head += block.heads) {
-      block.heads = std::clamp(kQueryBlock / per_head, 1, end_head - key_head);
-      block.key_offset = cache.key_offset(layer, key_head);
-      block.value_offset = cache.value_offset(layer, key_head);
-      const bool last = key_head + block.heads == cache.heads;
-      const Span& next = last && &span != &spans_.back() ? *(&span + 1) : span;
-      block.next_slots = &addresses_[next.first_address];
-      block.next_key_offset = cache.key_offset(layer, last ? 0 : key_head + block.heads);
-
-      for (int first = 0; first < per_head; first += kQueryBlock) {
-        block.count = std::min(kQueryBlock, per_head - first);
-        block.next_keys = first + kQueryBlock >= per_head ? next.keys : 0;
-        for (int i = 0; i < block.count; ++i) {
-          const int token = span.begin + (first + i) / group, position = batch_->positions[token];
-          const int visible = scope_ == Scope::causal ? position + 1 : span.keys;
-          for (int h = 0, head = key_head * group + (first + i) % group; h < block.heads; ++h, head += group) {
-            const int column = head * cache.head_size;
-            block.queries[h * block.count + i] = {queries[token] + column, out[token] + column, visible, position, bias.centre(head)};
-          }
-        }
-        runtime.kernels.attend(block);
-      }
-    }
+  runtime.pool.run(spans * tasks_per_span, [&](int index, int thread) {
+    const int first_head = index % tasks_per_span * task_heads, end_head = std::min(first_head + task_heads, cache.heads);
+    const Task task{*this, cache, spans_[index / tasks_per_span], layer, first_head, end_head, heads / cache.heads,
+                    scale, queries, out, runtime.per_thread[thread]};
+    if (cache.element == Element::int16) attend_in_integers(task);
+    else attend_in_floats(task, bias);
   });
+}
+
+void AttentionPlan::attend_in_floats(const Task& task, const DistanceBias& bias) const {
+  const Cache& cache = task.cache;
+  AttentionBlock block;
+  block.slots = &addresses_[task.span.first_address];
+  block.head_stride = cache.key_offset(0, 1);
+  block.element = cache.element;
+  block.head_size = cache.head_size;
+  block.padded_size = cache.padded_size;
+  block.scale = task.scale;
+  block.reach = bias.reach();
+  block.scratch = task.scratch.get<float>(kQueryBlock * size_t(2 * cache.padded_size + task.span.keys + kMaxLanes));
+
+  const int per_head = task.queries_per_head();
+  for (int key_head = task.first_head; key_head < task.end_head; key_head += block.heads) {
+    block.heads = std::clamp(kQueryBlock / per_head, 1, task.end_head - key_head);
+    block.key_offset = cache.key_offset(task.layer, key_head);
+    block.value_offset = cache.value_offset(task.layer, key_head);
+    const KeysAhead ahead = task.keys_of(key_head + block.heads);
+    block.next_slots = ahead.slots;
+    block.next_key_offset = ahead.key_offset;
+    for (int first = 0; first < per_head; first += kQueryBlock) {
+      block.count = std::min(kQueryBlock, per_head - first);
+      block.next_keys = first + kQueryBlock >= per_head ? ahead.count : 0;
+      for (int h = 0; h < block.heads; ++h)
+        for (int i = 0; i < block.count; ++i) block.queries[h * block.count + i] = task.query(key_head + h, first + i, bias);
+      cache.runtime->kernels.attend(block);
+    }
+  }
+}
+
+void AttentionPlan::attend_in_integers(const Task& task) const {
+  const Cache& cache = task.cache;
+  const DistanceBias none;
+  float* scratch = task.scratch.get<float>(kIntegerQueries * size_t(2 * cache.padded_size + kIntegerKeyTile));
+  AttentionQuery queries[kIntegerQueries];
+  for (int key_head = task.first_head; key_head < task.end_head; ++key_head)
+    for (int first = 0; first < task.queries_per_head(); first += kIntegerQueries) {
+      const int count = std::min(kIntegerQueries, task.queries_per_head() - first);
+      for (int i = 0; i < count; ++i) queries[i] = task.query(key_head, first + i, none);
+      cache.runtime->kernels.attend_in_integers({
+          .queries = queries,
+          .count = count,
+          .slots = &addresses_[task.span.first_address],
+          .key_offset = cache.key_offset(task.layer, key_head),
+          .value_offset = cache.value_offset(task.layer, key_head),
+          .scale_offset = cache.scale_offset(task.layer, key_head),
+          .ahead = task.keys_of(key_head + 1),
+          .head_size = cache.head_size,
+          .padded_size = cache.padded_size,
+          .scale = task.scale,
+          .scratch = scratch,
+      });
+    }
 }
 
 }  // namespace shiftright

@@ -46,6 +46,10 @@ class AttentionPlan {
     int keys;
   };
 
+  struct Task;
+  void attend_in_floats(const Task& task, const DistanceBias& bias) const;
+  void attend_in_integers(const Task& task) const;
+
   const Batch* batch_ = nullptr;
   Scope scope_ = Scope::sequence;
   std::vector<Span> spans_;

@@ -1,4 +1,4 @@
-// The packed batch of shiftright.ops.Batch, which describes the fields.
+// The packed batch of transformer/ops.py, which describes the fields.
 #pragma once
 
 #include <algorithm>

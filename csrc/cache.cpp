@@ -1,5 +1,7 @@
 #include "cache.h"
 
+#include <cstring>
+
 #include "matrix.h"
 
 namespace shiftright {
@@ -8,10 +10,12 @@ constexpr int kMaxSlots = 1 << 26;
 
 Cache::Cache(std::shared_ptr<Runtime> runtime, int layers, int heads, int head_size, Element element)
     : runtime(std::move(runtime)), layers(layers), heads(heads), head_size(head_size),
-      padded_size(round_up(std::clamp(head_size, 0, 4096), kMaxLanes)), element(element),
+      padded_size(round_up(std::clamp(head_size, 0, 4096), element == Element::int16 ? 2 * kMaxLanes : kMaxLanes)), element(element),
       row_bytes_(padded_size * element_bytes(element)) {
   for (int size : {layers, heads, head_size}) require(size >= 1 && size <= 4096, "a cache dimension is out of range");
-  require(element == Element::float32 || element == Element::float16, "a cache holds float32 or float16");
+  require(element == Element::float32 || element == Element::float16 ||
+              (element == Element::int16 && this->runtime->kernels.attend_in_integers),
+          "a cache holds float32, float16 or, where the processor gains by it, int16");
 }
 
 int Cache::length_at(int slot) const {
@@ -56,7 +60,13 @@ void Cache::store(int layer, int slot, const float* keys, const float* values) {
       __builtin_prefetch(address(slot) + key_offset(layer, head) + at, 1);
       __builtin_prefetch(address(slot) + value_offset(layer, head) + at, 1);
     }
-  for (int head = 0; head < heads; ++head) {
+  for (int head = 0; head < heads && element == Element::int16; ++head) {
+    const auto round = runtime->kernels.round_to_int16;
+    const float scales[] = {round(keys + head * head_size, head_size, padded_size, false, address(slot) + key_offset(layer, head)),
+                            round(values + head * head_size, head_size, padded_size, true, address(slot) + value_offset(layer, head))};
+    std::memcpy(address(slot) + scale_offset(layer, head), scales, sizeof scales);
+  }
+  for (int head = 0; head < heads && element != Element::int16; ++head) {
     narrow(keys + head * head_size, head_size, padded_size, element, address(slot) + key_offset(layer, head));
     narrow(values + head * head_size, head_size, padded_size, element, address(slot) + value_offset(layer, head));
   }

@@ -1,5 +1,5 @@
 // Keys and values, one slot per token. Each slot links to the slot of the token before it, so a
-// sequence is named by its last slot and beams share their common past.
+// sequence is named by its last slot and beams share their common prefix.
 #pragma once
 
 #include <memory>
@@ -25,7 +25,15 @@ class Cache {
   // A page is [layer][head][keys, values][slot][padded_size], so a head's keys lie together.
   size_t key_offset(int layer, int head) const { return (size_t(layer) * heads + head) * 2 * kPageSlots * row_bytes_; }
   size_t value_offset(int layer, int head) const { return key_offset(layer, head) + kPageSlots * row_bytes_; }
-  size_t page_bytes() const { return key_offset(layers, 0); }
+  // An int16 page ends with more rows per slot, which hold each key's and value's scale.
+  size_t scale_offset(int layer, int head) const {
+    const size_t at = (size_t(layer) * heads + head) * 2 * sizeof(float);
+    return key_offset(layers, 0) + at / row_bytes_ * kPageSlots * row_bytes_ + at % row_bytes_;
+  }
+  size_t page_bytes() const {
+    if (element != Element::int16) return key_offset(layers, 0);
+    return round_up(scale_offset(layers - 1, heads - 1) + 1, kPageSlots * row_bytes_);
+  }
 
   const std::shared_ptr<Runtime> runtime;
   const int layers, heads, head_size, padded_size;

@@ -8,7 +8,7 @@
 
 namespace shiftright {
 
-enum class Element { float32, float16, bfloat16, int8 };
+enum class Element { float32, float16, bfloat16, int8, int16 };
 enum class Activation { none, relu, gelu, gelu_tanh, silu };
 
 constexpr int kMaxLanes = 16;       // floats in the widest vector
@@ -17,6 +17,8 @@ constexpr int kMaxPanelRows = 288;  // rows in one PanelProduct
 constexpr int kScanBlock = 64;      // rows of logits are padded to a multiple of this
 constexpr int kScanSegment = 1024;  // logits that are summarised while they are still in cache
 constexpr int kQueryBlock = 16;     // queries in one AttentionBlock
+constexpr int kIntegerQueries = 64;  // queries in one IntegerAttention
+constexpr int kIntegerKeyTile = 64;  // keys whose weights it rounds with one scale
 
 // out = activation(x · panel + bias) + residual, for `panel_width` columns of a weight.
 struct PanelProduct {
@@ -68,6 +70,27 @@ struct AttentionBlock {
   float* scratch;  // [kQueryBlock][2 * padded_size + keys rounded up to kMaxLanes]
 };
 
+// Keys to prefetch.
+struct KeysAhead {
+  const char* const* slots;
+  size_t key_offset, scale_offset;
+  int count;
+};
+
+// The same without a bias, for one key head of an int16 cache.
+struct IntegerAttention {
+  const AttentionQuery* queries;
+  int count;
+  const char* const* slots;
+  size_t key_offset, value_offset;
+  size_t scale_offset;  // to two floats: the key's scale and the value's
+  KeysAhead ahead;      // those that the caller reads next
+  int head_size;
+  int padded_size;  // a multiple of 2 * kMaxLanes
+  float scale;
+  float* scratch;  // [kIntegerQueries][2 * padded_size + kIntegerKeyTile]
+};
+
 struct Kernels {
   const char* name;
   int panel_width;
@@ -82,6 +105,9 @@ struct Kernels {
   float (*quantize_unrotated)(const float* x, int size, int8_t* out);
   int (*find_nonzero)(const char* x, int words, int32_t* indices);
   void (*attend)(const AttentionBlock&);
+  // These two are null where 16-bit dot products are no faster than float32's.
+  void (*attend_in_integers)(const IntegerAttention&);
+  float (*round_to_int16)(const float* x, int size, int padded_size, bool is_value, char* out);  // returns the scale
 
   void (*widen)(const char* x, Element element, int size, float scale, float* out);
   void (*narrow)(const float* x, int size, int padded_size, Element element, char* out);

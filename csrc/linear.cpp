@@ -26,6 +26,7 @@ Linear::Linear(std::shared_ptr<Runtime> runtime, int outputs, int inputs, Elemen
       rectified_(rectified) {
   require(outputs > 0 && outputs <= kMaxWidth, "a weight has too few or too many rows");
   require(inputs > 0 && inputs <= (quantized() ? kMaxInt8Depth : kMaxWidth), "a weight has too few or too many columns");
+  require(element != Element::int16, "a weight holds floating-point values or int8");
   require(!gated || outputs % 2 == 0, "a gated weight needs an even number of rows");
   require(bias.empty() || bias.size() == size_t(outputs), "a bias needs one value per row of its weight");
   depth_ = quantized() ? round_up(inputs, kRotationBlock) : inputs;

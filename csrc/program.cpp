@@ -125,6 +125,7 @@ void Program::attend(View queries, std::shared_ptr<Cache> cache, int layer, Scop
   for (View view : {queries, out}) check(view, queries.width);
   require(queries.width % (cache->heads * cache->head_size) == 0, "query heads must be a multiple of key heads");
   const int heads = queries.width / cache->head_size;
+  require(bias.empty() || cache->element != Element::int16, "an int16 cache takes no distance bias");
   DistanceBias distance_bias(bias, heads);
   const AttentionPlan* plan = &plans_[{cache, scope}];
   operations_.push_back([=, this, distance_bias = std::move(distance_bias)] {

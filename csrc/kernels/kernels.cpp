@@ -23,6 +23,9 @@ namespace {
 #include "functions.h"
 
 #include "attention.h"
+#ifdef INTEGER_ATTENTION
+#include "integer_attention.h"
+#endif
 #include "tile.h"
 #ifdef SHORT_SUMS
 #include "short_sums.h"
@@ -44,6 +47,10 @@ extern const Kernels kKernels = {
     .quantize_unrotated = quantize_unrotated,
     .find_nonzero = find_nonzero,
     .attend = attend,
+#ifdef INTEGER_ATTENTION
+    .attend_in_integers = attend_in_integers,
+    .round_to_int16 = round_to_int16,
+#endif
     .widen = widen,
     .narrow = narrow,
     .dot = dot,

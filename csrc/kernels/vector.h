@@ -70,8 +70,8 @@ ALWAYS_INLINE void with_count(int count, Body body) {
 }
 
 // Indices count through a, then b.
-template <int... kIndex>
-Floats shuffle(Floats a, Floats b) {
+template <int... kIndex, class Vector>
+Vector shuffle(Vector a, Vector b) {
 #ifdef __clang__
   return __builtin_shufflevector(a, b, kIndex...);
 #else
@@ -80,12 +80,12 @@ Floats shuffle(Floats a, Floats b) {
 }
 
 // Exchanges lanes i and i ^ kStride.
-template <int kStride, int... kLane>
-Floats exchange(Floats x, std::integer_sequence<int, kLane...>) { return shuffle<(kLane ^ kStride)...>(x, x); }
+template <int kStride, class Vector, int... kLane>
+Vector exchange(Vector x, std::integer_sequence<int, kLane...>) { return shuffle<(kLane ^ kStride)...>(x, x); }
 
-template <int kStride = kLanes / 2>
-float sum_lanes(Floats x) {
-  if constexpr (kStride == 0) return x[0];
+template <int kStride = kLanes / 2, class Vector>
+auto sum_lanes(Vector x) {
+  if constexpr (kStride == 0) return +x[0];
   else return sum_lanes<kStride / 2>(x + exchange<kStride>(x, kEachLane));
 }
 
@@ -96,15 +96,15 @@ float max_lanes(Floats x) {
 }
 
 // Sums lanes i and i ^ kStride: a's sums land where that bit is clear, b's where it is set.
-template <int kStride, int... kLane>
-Floats fold(Floats a, Floats b, std::integer_sequence<int, kLane...>) {
+template <int kStride, class Vector, int... kLane>
+Vector fold(Vector a, Vector b, std::integer_sequence<int, kLane...>) {
   return shuffle<(kLane & kStride ? kLanes + (kLane ^ kStride) : kLane)...>(a, b) +
          shuffle<(kLane & kStride ? kLanes + kLane : kLane ^ kStride)...>(a, b);
 }
 
 // Lane i of the result is the sum of x[i]'s lanes, added in the same order for every i.
-template <int kCount = kLanes>
-ALWAYS_INLINE Floats sum_each(const Floats* x) {
+template <int kCount = kLanes, class Vector>
+ALWAYS_INLINE Vector sum_each(const Vector* x) {
   if constexpr (kCount == 1) return x[0];
   else return fold<kCount / 2>(sum_each<kCount / 2>(x), sum_each<kCount / 2>(x + kCount / 2), kEachLane);
 }

@@ -11,7 +11,7 @@ from shiftright.decoding.queries import Answer, Best, Draw, Given, Query
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
 from shiftright.transformer.ops import Batch
-from shiftright.transformer.spec import AttentionSpec, ModelSpec
+from shiftright.transformer.spec import ModelSpec, RelativePositions, StackSpec
 
 
 class CpuBackend:
@@ -22,18 +22,18 @@ class CpuBackend:
     ) -> None:
         runtime = _native.Runtime(machine.instruction_set(), threads or machine.default_threads())
         weights = PackedWeights(runtime, parameters, int8, spec.head)
-        # Beside int8 weights, float16 keys and values lose nothing measurable.
-        element = _native.Element.float16 if int8 else _native.Element.float32
 
-        def cache(layers: int, attention: AttentionSpec) -> _native.Cache:
-            return _native.Cache(runtime, layers, attention.key_heads, attention.head_size, element)
+        def cache(layers: int, stack: StackSpec, is_prefilled: bool) -> _native.Cache:
+            element = _cache_element(runtime, stack, int8, is_prefilled)
+            heads, head_size = stack.attention.key_heads, stack.attention.head_size
+            return _native.Cache(runtime, layers, heads, head_size, element)
 
         def caches() -> Caches:
-            kv_cache = cache(spec.decoder.layers, spec.decoder.attention)
+            layers = spec.decoder.layers
             if not spec.encoder:
-                return Caches(kv_cache, None, None)
-            memory = cache(spec.decoder.layers, spec.decoder.attention)
-            return Caches(kv_cache, cache(1, spec.encoder.attention), memory)
+                return Caches(cache(layers, spec.decoder, True), None, None)
+            kv_cache, memory = (cache(layers, spec.decoder, False) for _ in range(2))
+            return Caches(kv_cache, cache(1, spec.encoder, True), memory)
 
         decoder = Decoder(weights, spec)
         encoder = Encoder(weights, spec.encoder) if spec.encoder else None
@@ -60,6 +60,18 @@ class CpuBackend:
 
     def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
         return self._decoder.select(batch, self._hidden, self._head, native_queries(queries))
+
+
+def _cache_element(
+    runtime: _native.Runtime, stack: StackSpec, int8: bool, is_prefilled: bool
+) -> _native.Element:
+    """Beside int8 weights, 16-bit keys and values lose nothing measurable."""
+    if not int8:
+        return _native.Element.float32
+    # Integers pay where many tokens attend at once. Their kernel adds no bias.
+    has_bias = isinstance(stack.positions, RelativePositions)
+    in_integers = is_prefilled and runtime.has_integer_attention and not has_bias
+    return _native.Element.int16 if in_integers else _native.Element.float16
 
 
 def native_queries(queries: Sequence[Query]) -> _native.Queries:

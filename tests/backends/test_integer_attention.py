@@ -1,0 +1,76 @@
+"""Attention over an int16 cache: close to NumPy's, and the same bits however it is cut up."""
+
+import numpy as np
+import programs
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from programs import normal, result
+
+from shiftright import masks
+from shiftright.backends.cpu._native import Cache, Element, Program, Scope
+from shiftright.transformer.ops import NO_SLOT, Batch
+
+
+def attend(runtime, q, k, v, size, scope, cuts=()):
+    """One sequence, fed in the chunks that `cuts` makes."""
+    if not runtime.has_integer_attention:
+        pytest.skip("These kernels keep their cache in float16.")
+    program, cache = Program(runtime), Cache(runtime, 19, k.shape[1] // size, size, Element.int16)
+    program.store(programs.given(program, k), programs.given(program, v), cache, 18)
+    out = program.buffer(q.shape[1])
+    program.attend(programs.given(program, q), cache, 18, scope, size**-0.5, None, out)
+    parts = []
+    for chunk in np.split(np.arange(len(q)), sorted({cut for cut in cuts if 0 < cut < len(q)})):
+        rows, previous = chunk.tolist(), int(chunk[0]) - 1
+        batch = Batch(rows, rows, rows, [0, len(rows)], [previous], [NO_SLOT], range(len(rows)))
+        parts.append(result(program, out, batch))
+    return np.concatenate(parts)
+
+
+def inputs(tokens, size, key_heads, group):
+    q, k, v = (
+        normal(n, tokens, h * size) for n, h in enumerate([key_heads * group] + [key_heads] * 2)
+    )
+    return 2 * q, k, v * 10 ** normal(3, tokens, 1).clip(-2, 0)  # values of very unequal size
+
+
+SHAPES = {
+    "tokens": st.sampled_from([1, 2, 5, 17, 63, 64, 65, 130, 300]),
+    "size": st.sampled_from([3, 22, 64, 80, 128]),
+    "key_heads": st.integers(1, 3),
+    "group": st.sampled_from([1, 2, 3, 7]),
+}
+
+
+@given(**SHAPES, causal=st.booleans())
+def test_it_is_close_to_exact_attention(runtime, tokens, size, key_heads, group, causal):
+    q, k, v = inputs(tokens, size, key_heads, group)
+    found = attend(runtime, q, k, v, size, Scope.causal if causal else Scope.sequence)
+    query = q.reshape(tokens, -1, size).swapaxes(0, 1).astype(float)
+    key, value = (x.reshape(tokens, -1, size).repeat(group, 1).swapaxes(0, 1) for x in (k, v))
+    weights = np.exp(query @ key.mT * size**-0.5 + (masks.causal(tokens) if causal else 0))
+    expected = (weights / weights.sum(axis=-1, keepdims=True) @ value).swapaxes(0, 1)
+    np.testing.assert_allclose(found, expected.reshape(tokens, -1), atol=3e-3)
+
+
+@given(**SHAPES, cuts=st.lists(st.integers(1, 300), max_size=6))
+def test_any_chunks_give_the_same_bits(runtime, tokens, size, key_heads, group, cuts):
+    arrays = inputs(tokens, size, key_heads, group)
+    whole = attend(runtime, *arrays, size, Scope.causal)
+    for chunks in cuts, range(tokens):
+        np.testing.assert_array_equal(attend(runtime, *arrays, size, Scope.causal, chunks), whole)
+
+
+@pytest.mark.parametrize("value", [1e-12, 1.0, -3e8])
+def test_the_largest_sums_do_not_overflow(runtime, value):
+    same = np.full((200, 64), value, np.float32)
+    np.testing.assert_allclose(attend(runtime, same, same, same, 64, Scope.causal), same, rtol=1e-3)
+
+
+@pytest.mark.parametrize("damaged", range(3))
+@pytest.mark.parametrize("cuts", [(), range(40)])
+def test_values_that_are_not_finite_show_in_the_output(runtime, damaged, cuts):
+    arrays = list(inputs(40, 64, 1, 1))
+    arrays[damaged][:, 5] = np.nan
+    assert not np.isfinite(attend(runtime, *arrays, 64, Scope.causal, cuts)).any()
