@@ -1,4 +1,4 @@
-"""Run the five workloads on shiftright and its peers in turn, and print their speeds and ratios."""
+"""Run the workloads on shiftright and its peers in turn, and print their speeds and ratios."""
 
 import json
 import os
@@ -54,7 +54,10 @@ class Contestant:
         time.sleep(0.3)  # lets the last engine's threads go to sleep
         self.last = self._ask({})
         texts = self.last["texts"]
-        if self.workload.task == "generate":
+        if self.workload.options.get("max_new_tokens") == 1:  # a prefill counts its prompts
+            tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file(self.workload.model))
+            tokens = sum(len(tokenizer.encode(call[0])) for call in self.workload.calls)
+        elif self.workload.task == "generate":
             tokens = len(texts) * self.workload.options["max_new_tokens"]
         else:  # counted the same way for all: the text's tokens, with its end token
             tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file(self.workload.model))
@@ -115,7 +118,9 @@ def race(name: str, workload: Workload, precision: str, arguments) -> None:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--workloads", nargs="+", help="bulk, single, summaries, one, sixteen")
+    parser.add_argument(
+        "--workloads", nargs="+", help="bulk, single, summaries, one, sixteen, prefill, quoting"
+    )
     parser.add_argument("--precisions", nargs="+", default=["int8", "float32"])
     parser.add_argument("--rounds", type=int, default=3, help="the median counts")
     parser.add_argument("--threads", type=int, default=machine.default_threads())

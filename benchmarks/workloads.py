@@ -1,4 +1,4 @@
-"""The five workloads, as texts and options that every engine understands."""
+"""The workloads, as texts and options that every engine understands."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +7,8 @@ from corpus import BART, SMOL, T5, Corpus
 
 import shiftright
 from shiftright.tokenization.sentences import split_sentences
+
+CORRECT = "Correct the spelling in this text, and give back the whole text.\n\n"
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,15 @@ class Workload:
     sentences: dict[str, list[str]]  # the peers get the sentences that shiftright would split off
     options: dict[str, Any]  # in transformers' terms
     references: list[str]
+
+
+def misspelt(text: str) -> str:
+    """With two letters swapped in every twentieth word, if it is long enough."""
+    words = text.split()
+    for index in range(10, len(words), 20):
+        if len(word := words[index]) > 3:
+            words[index] = word[0] + word[2] + word[1] + word[3:]
+    return " ".join(words)
 
 
 def workloads(corpus: Corpus) -> dict[str, Workload]:
@@ -30,11 +41,23 @@ def workloads(corpus: Corpus) -> dict[str, Workload]:
     tokenizer = shiftright.load(SMOL).tokenizer
     prompts = [tokenizer.decode(tokenizer.encode(text)[:32]) for text in corpus.articles[:16]]
     sampling = {"top_p": 0.9, "temperature": 0.8, "min_new_tokens": 64, "max_new_tokens": 64}
+    greedy = {"min_new_tokens": 128, "max_new_tokens": 128}
     articles = [article for article in corpus.articles if len(article) < 3500][:4]
+    news = tokenizer.encode(" ".join(corpus.english))
+    long_prompts = [tokenizer.decode(news[start : start + 4000]) for start in (0, 4000)]
+    passages = [" ".join(corpus.english[start : start + 5]) for start in range(0, 400, 100)]
+    quoting = [
+        tokenizer.chat.render([{"role": "user", "content": CORRECT + misspelt(passage)}])
+        for passage in passages
+    ]
     return {
         "bulk": translation(200, together=True, beams=4),
         "single": translation(50, together=False, beams=1),
         "summaries": Workload(BART, "summarize", [articles], {}, {}, []),
         "one": Workload(SMOL, "generate", [[prompt] for prompt in prompts[:4]], {}, sampling, []),
         "sixteen": Workload(SMOL, "generate", [prompts], {}, sampling, []),
+        "prefill": Workload(
+            SMOL, "generate", [[p] for p in long_prompts], {}, {"max_new_tokens": 1}, []
+        ),
+        "quoting": Workload(SMOL, "generate", [[p] for p in quoting], {}, greedy, []),
     }

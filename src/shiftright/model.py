@@ -54,22 +54,26 @@ def load(
     threads: int | None = None,
     revision: str | None = None,
     cache_mib: int = CACHE_MIB,
+    draft: bool = True,
 ) -> "Model":
     """Loads a Hugging Face checkpoint by hub name or folder.
 
     "float32" gives transformers' answers; "int8" is several times faster and nearly the same.
     `threads` defaults to the cores that this process may use. `cache_mib` is the most memory that
     keeps earlier prompts, so that one that begins the same way is not computed again.
+    `draft=False` switches off speculative decoding, which changes no result.
     """
     check_model_name(name)
     build_backend = choose_backend(device, precision)
     check_threads(threads)
     budget = Budget.keeping(kinds.whole(0, 2**30).check("cache_mib", cache_mib) << 20)
+    if not kinds.SWITCH.check("draft", draft):
+        budget = replace(budget, draft_tokens=0)
     checkpoint = open_checkpoint(name, revision)
     start_loading(checkpoint, device, precision)  # reading the tokenizer leaves a core free
     tokenizer = tokenizer_of(checkpoint)
     name, revision = hub_reference(name, checkpoint.folder)
-    settings = {"precision": precision, "device": device, "threads": threads}
+    settings = {"precision": precision, "device": device, "threads": threads, "draft": draft}
     load_again = partial(load, name, revision=revision, cache_mib=cache_mib, **settings)  # type: ignore[arg-type]
     backend = build_backend(checkpoint, threads)
     checkpoint.parameters.tensors.check_unchanged()

@@ -1,11 +1,13 @@
 """Answers a search's queries in NumPy, for the options that need whole rows of logits."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shiftright.decoding.answers import answer, best_candidates, log_softmax
-from shiftright.decoding.queries import Everything, row_count
+from shiftright.decoding.queries import Everything, Query, row_count
 from shiftright.decoding.strategy import Outcome, Search
 
 
@@ -26,7 +28,8 @@ def in_python(search: Search, vocabulary: int, top_logprobs: int = 0) -> Search:
     rows = [root] * len(step.queries)
     while True:
         parts = [np.empty((row_count(query), vocabulary), np.float32) for query in step.queries]
-        yield step._replace(queries=list(map(Everything, parts)))
+        lookahead = step.lookahead and partial(_whole_rows_ahead, step.lookahead, vocabulary)
+        yield step._replace(queries=list(map(Everything, parts)), lookahead=lookahead)
         if top_logprobs:
             for node, logits in zip(rows, np.concatenate(parts), strict=True):
                 node.likeliest = _likeliest(logits, top_logprobs)
@@ -38,6 +41,12 @@ def in_python(search: Search, vocabulary: int, top_logprobs: int = 0) -> Search:
             rows = [
                 rows[p].child(token) for p, token in zip(step.parents, step.tokens, strict=True)
             ]
+
+
+def _whole_rows_ahead(
+    lookahead: Callable[[Sequence[int]], list[Query]], vocabulary: int, draft: Sequence[int]
+) -> list[Query]:
+    return [Everything(np.empty((1, vocabulary), np.float32)) for _ in lookahead(draft)]
 
 
 def _likeliest(logits: Any, count: int) -> list[tuple[int, float]]:

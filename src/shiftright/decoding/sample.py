@@ -1,6 +1,8 @@
 """Sampling, one token after another. Greedy decoding is sampling at temperature 0."""
 
 import random
+from collections.abc import Sequence
+from functools import partial
 
 from shiftright.decoding.hypothesis import Hypothesis
 from shiftright.decoding.queries import Draw, Given, Query
@@ -10,37 +12,17 @@ from shiftright.decoding.strategy import Search, Step, dead_end
 
 def sample(space: SearchSpace, seed: int) -> Search:
     """Each sample has its own random stream, so the first is the same however many follow."""
-    options = space.options
-    temperature, top_k, top_p, min_p, typical_p = (
-        (options.temperature, options.top_k, options.top_p, options.min_p, options.typical_p)
-        if options.do_sample
-        else (0.0, 0, 1.0, 0.0, 1.0)
-    )
-    running = list(range(options.num_return_sequences))
-    streams = [random.Random(seed + (index << 64)) for index in running]
+    running = list(range(space.options.num_return_sequences))
+    samplers = [_Sampler(space, seed + (index << 64)) for index in running]
     samples = [Hypothesis() for _ in running]
     parents: list[int] = []
     tokens: list[int] = []
 
     for step in range(space.max_steps):
-        queries: list[Query]
-        if step in space.forced:
-            queries = [Given([space.forced[step]])] * len(running)
-        else:
-            processors = space.processors(step, [samples[index] for index in running])
-            queries = [
-                Draw(
-                    temperature,
-                    top_k,
-                    top_p,
-                    streams[index].random(),
-                    row_processors,
-                    min_p,
-                    typical_p,
-                )
-                for index, row_processors in zip(running, processors, strict=True)
-            ]
-        answers = yield Step(parents, tokens, queries, samples[0].tokens if space.streams else ())
+        queries = [samplers[index].query(step, samples[index]) for index in running]
+        settled = samples[0].tokens if space.streams else ()
+        lookahead = partial(samplers[0].lookahead, step, samples[0]) if len(samples) == 1 else None
+        answers = yield Step(parents, tokens, queries, settled, lookahead)
 
         old, running, parents, tokens = running, [], [], []
         for row, index in enumerate(old):
@@ -57,3 +39,32 @@ def sample(space: SearchSpace, seed: int) -> Search:
             break
 
     return list(map(space.outcome, samples))
+
+
+class _Sampler:
+    """A step's random number is the same whenever it is asked for."""
+
+    def __init__(self, space: SearchSpace, seed: int) -> None:
+        self._space = space
+        self._stream = random.Random(seed)
+        self._uniforms: list[float] = []  # by step
+
+    def query(self, step: int, before: Hypothesis) -> Query:
+        space, options = self._space, self._space.options
+        if step in space.forced:
+            return Given([space.forced[step]])
+        (processors,) = space.processors(step, [before])
+        if not options.do_sample:
+            return Draw(0.0, 0, 1.0, 0.0, processors)
+        while len(self._uniforms) <= step:  # a forced step takes none
+            is_forced = len(self._uniforms) in space.forced
+            self._uniforms.append(0.0 if is_forced else self._stream.random())
+        filters = options.temperature, options.top_k, options.top_p
+        return Draw(*filters, self._uniforms[step], processors, options.min_p, options.typical_p)
+
+    def lookahead(self, step: int, before: Hypothesis, draft: Sequence[int]) -> list[Query]:
+        queries = []
+        for later, token in zip(range(step + 1, self._space.max_steps), draft, strict=False):
+            before = Hypothesis(before, token)
+            queries.append(self.query(later, before))
+        return queries

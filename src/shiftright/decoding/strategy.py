@@ -18,6 +18,9 @@ class Step(NamedTuple):
     tokens: Sequence[int]
     queries: Sequence[Query]
     settled: Sequence[int] = ()  # for a stream: tokens that the result will begin with
+    # For a single sequence. Given a guess at its next tokens, the query that would follow each,
+    # as far as the length limit allows. It changes nothing in the search.
+    lookahead: Callable[[Sequence[int]], list[Query]] | None = None
 
 
 class Outcome(NamedTuple):

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from shiftright.engine.callers import Caller
-from shiftright.engine.jobs import Job
+from shiftright.engine.jobs import Drafting, Job
 from shiftright.engine.kv_cache import KVCache
 
 _SMALL = 8  # a small caller holds at most an eighth of the rows and of the cache
+_ROWS_PER_PASS = 5  # reading the weights takes about as long as computing so many rows
+_MOST_ROWS_TO_DRAFT = 8
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Budget:
     tokens: int = 576  # of sources or prompts in a step; a longer source is encoded alone
     cache_bytes: int = 2 << 30
     idle_cache_bytes: int = 1 << 30  # how much of that may hold what finished jobs computed
+    draft_tokens: int = 15  # that a single sequence may guess ahead in a step
 
     @classmethod
     def keeping(cls, idle_cache_bytes: int) -> "Budget":
@@ -73,6 +76,13 @@ class Admission:
         if any(job.caller is not jobs[0].caller for job in jobs):
             return sorted(jobs, key=lambda job: job.tokens_to_prefill)
         return jobs
+
+    def drafting(self, jobs: Sequence[Job]) -> Drafting | None:
+        """A drafted row must be likely to spare more than it costs. In a full step, none is."""
+        rows = len(jobs) if len(jobs) > _MOST_ROWS_TO_DRAFT else sum(job.width for job in jobs)
+        if rows > _MOST_ROWS_TO_DRAFT or not self._budget.draft_tokens:
+            return None
+        return Drafting(self._budget.draft_tokens, rows / (rows + _ROWS_PER_PASS))
 
     def _fill_gaps(self, running: list[Job], cache: KVCache) -> Iterator[Job]:
         budget, rows, inputs = self._budget, _rows(running), Counter[Caller]()

@@ -3,10 +3,12 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shiftright.decoding.drafting import PromptLookup
 from shiftright.decoding.queries import Answer, Best, Everything, Given, Query
 from shiftright.decoding.strategy import Outcome, Search, dead_end
 from shiftright.engine.batching import BatchBuilder
@@ -14,6 +16,13 @@ from shiftright.engine.callers import this_thread
 from shiftright.engine.kv_cache import Block, KVCache, digest
 from shiftright.engine.page_table import LONG_SEQUENCE, PageTable, longest_prefix, prefix_digests
 from shiftright.transformer.ops import NO_SLOT
+
+
+class Drafting(NamedTuple):
+    """How freely a step's single sequences may guess ahead."""
+
+    most_tokens: int
+    least_chance: float  # that a token is accepted, below which its row is not worth computing
 
 
 class Job(ABC):
@@ -82,7 +91,7 @@ class Job(ABC):
             self._cache.sources.release(self._encoded)
 
     @abstractmethod
-    def feed(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
+    def feed(self, batch: BatchBuilder, room: int, drafting: Drafting | None) -> Sequence[Query]:
         """Adds its next tokens, about `room` at most from the prompt, and says what it asks."""
 
     @abstractmethod
@@ -141,9 +150,12 @@ class Generation(Job):
         super().start(cache, sources)
         self._search = self._new_search()
         self._step = next(self._search)
+        self._output: list[int] = []  # of a single sequence, as far as it has been fed
+        self._lookup: PromptLookup | None = None
+        self._draft: list[tuple[int, Query]] = []
 
-    def feed(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
-        parents, tokens, queries, _ = self._step
+    def feed(self, batch: BatchBuilder, room: int, drafting: Drafting | None) -> Sequence[Query]:
+        parents, tokens, queries, _, lookahead = self._step
         table = self._table
         if table.length < len(self.prompt):
             if self._prefill(batch, room).stop < len(self.prompt):
@@ -153,13 +165,48 @@ class Generation(Job):
             return queries
 
         position, previous = table.length, [self._row_slots[parent] for parent in parents]
-        # A single sequence shares its output too, since the next turn of a chat begins with it.
-        is_shared = self.width == 1 and not self.source
-        self._row_slots = table.extend(tokens) if is_shared else table.branch(len(tokens))
-        batch.add_rows(tokens, position, self._row_slots, previous, self._memory_slot)
-        return queries
+        if self.width > 1 or self.source:
+            self._row_slots = table.branch(len(tokens))
+            batch.add_rows(tokens, position, self._row_slots, previous, self._memory_slot)
+            return queries
+
+        self._append(tokens[0])
+        if drafting and lookahead:
+            self._lookup = self._lookup or PromptLookup([*self.prompt, *self._output])
+            guess = self._lookup.draft(*drafting)
+            self._draft = list(zip(guess, lookahead(guess), strict=False)) if guess else []
+        if not self._draft:
+            batch.add_rows(tokens, position, self._row_slots, previous, NO_SLOT)
+            return queries
+        run = [*tokens, *(token for token, _ in self._draft)]
+        slots = self._row_slots + table.slots_ahead(len(self._draft))
+        batch.add_run(run, position, slots, previous[0], NO_SLOT)
+        batch.output_rows += range(len(batch.token_ids) - len(run), len(batch.token_ids))
+        return [*queries, *(query for _, query in self._draft)]
 
     def advance(self, answers: Sequence[Answer]) -> None:
+        """The search takes one step after another, for as long as it chooses the drafted tokens.
+
+        So it sees just what it would without a draft, and makes the same choices.
+        """
+        draft, self._draft = self._draft, []
+        self._send(answers[:1] if draft else answers)
+        for (token, query), answer in zip(draft, answers[1:], strict=False):
+            if self.done or self._step.tokens[0] != token:
+                return
+            self._append(token)
+            if isinstance(query, Everything):  # whose answer is the logits that it was given
+                cast(Everything, self._step.queries[0]).out[:] = query.out
+            self._send([answer])
+
+    def _append(self, token: int) -> None:
+        """A single sequence shares its output too, since the next turn of a chat begins with it."""
+        self._row_slots = self._table.extend([token])
+        self._output.append(token)
+        if self._lookup:
+            self._lookup.append(token)
+
+    def _send(self, answers: Sequence[Answer]) -> None:
         try:
             self._step = self._search.send(answers)
             self.settled = self._step.settled
@@ -201,7 +248,7 @@ class Scoring(_TeacherForcing):
         self.top_logprobs: list[list[tuple[int, float]]] = [[]] * len(labels) if top_count else []
         self._top_count = top_count
 
-    def feed(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
+    def feed(self, batch: BatchBuilder, room: int, drafting: Drafting | None) -> Sequence[Query]:
         if not (rows := self._prefill_outputs(batch, room)):
             return ()
         batch.output_rows += rows
@@ -235,7 +282,7 @@ class AllLogits(_TeacherForcing):
         super().__init__(source, prompt, outputs, 1, salt)
         self.logits: NDArray[np.float32] = np.empty((outputs, vocabulary), np.float32)
 
-    def feed(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
+    def feed(self, batch: BatchBuilder, room: int, drafting: Drafting | None) -> Sequence[Query]:
         if not (rows := self._prefill_outputs(batch, room)):
             return ()
         batch.output_rows += rows

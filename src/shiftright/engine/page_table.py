@@ -41,11 +41,12 @@ class PageTable:
         self._shared_pages = 0
         self._private: list[int] = []
         self._open: list[int] = []  # the page that each row is filling
+        self._reserved: list[int] = []  # the next pages, which only a draft has written to
         self._open_tokens: list[int] = []
 
     @property
     def page_count(self) -> int:
-        return self._shared_pages + len(self._private)
+        return self._shared_pages + len(self._private) + len(self._reserved)
 
     def skip_cached(self, digests: Sequence[bytes]) -> int:
         """From the start of a page, moves past all that is cached. Returns how many tokens."""
@@ -83,18 +84,28 @@ class PageTable:
         if index == 0:
             self._open = []
         while len(self._open) < rows:
-            self._open.append(self._pool.take())
+            self._open.append(self._reserved.pop(0) if self._reserved else self._pool.take())
             self._private.append(self._open[-1])
         self.length += 1
         return [page + index for page in self._open[:rows]]
+
+    def slots_ahead(self, count: int) -> list[int]:
+        """The slots that `extend` will give next. Tokens that prove wrong there need no undoing."""
+        page_slots = self._pool.page_slots
+        first = self.length % page_slots
+        pages = self._open[:1] if first else []
+        while (len(pages) + len(self._reserved)) * page_slots < first + count:
+            self._reserved.append(self._pool.take())
+        pages += self._reserved
+        return [pages[at // page_slots] + at % page_slots for at in range(first, first + count)]
 
     def release(self) -> None:
         if self._shared:
             if self.length >= LONG_SEQUENCE:
                 self._shared.end_probation()
             self._pool.release(self._shared)
-        self._pool.give_back(self._private)
-        self._shared, self._shared_pages, self._private = None, 0, []
+        self._pool.give_back(self._private + self._reserved)
+        self._shared, self._shared_pages, self._private, self._reserved = None, 0, [], []
 
     def _share_page(self, page_digest: bytes) -> None:
         self._shared = self._pool.share(page_digest, [self._private.pop()], self._shared)

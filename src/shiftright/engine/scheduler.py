@@ -106,9 +106,11 @@ class Scheduler:
         for job in self._admission.admit(self._running, self._cache):
             self._running.append(job)
             job.start(self._cache, plan.sources)
-        for job in self._admission.choose(self._running, self._cache):
-            first = len(plan.queries)
-            if queries := job.feed(plan.batch, self._budget.tokens - len(plan.batch.token_ids)):
+        chosen = self._admission.choose(self._running, self._cache)
+        drafting = self._admission.drafting(chosen)
+        for job in chosen:
+            first, room = len(plan.queries), self._budget.tokens - len(plan.batch.token_ids)
+            if queries := job.feed(plan.batch, room, drafting):
                 plan.queries.extend(queries)
                 plan.asking.append((job, slice(first, len(plan.queries))))
         return plan
