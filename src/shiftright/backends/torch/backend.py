@@ -7,10 +7,10 @@ import torch
 
 from shiftright.backends.torch.cache import PAGE_SLOTS, Cache
 from shiftright.backends.torch.cached_operations import CachedOps
+from shiftright.backends.torch.selection import score_dtype, select
 from shiftright.backends.torch.weights import TorchWeights
 from shiftright.checkpoint.checkpoint import Checkpoint
-from shiftright.decoding.answers import answer
-from shiftright.decoding.queries import Answer, Query, row_count
+from shiftright.decoding.queries import Answer, Query
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
@@ -45,9 +45,8 @@ class TorchBackend:
         with _running():
             self._kv_cache.link(batch)
             ops = CachedOps(batch, self._kv_cache, self._memory)
-            logits = self._decoder(ops, self._memories).compute().cpu()
-        parts = logits.split([row_count(query) for query in queries]) if queries else []
-        return [answer(query, part.numpy()) for query, part in zip(queries, parts, strict=True)]
+            logits = self._decoder(ops, self._memories).compute()
+            return select(logits, queries, score_dtype(logits.device))
 
 
 @contextmanager

@@ -69,7 +69,7 @@ class CachedOps(TorchOps):
             rows = np.flatnonzero(sizes == size)
             columns = np.minimum(np.arange(lengths[rows].max()), lengths[rows, None] - 1)
             tokens = self.indices(starts[rows, None] + columns)
-            slots, positions = map(self.indices, cache.trace(last_slots[rows]))
+            slots, positions = cache.trace(last_slots[rows])
             distances = positions[:, None, :] - self.positions[tokens][:, :, None]
             visible = (positions >= 0)[:, None, :]
             mask = as_mask(visible & (distances <= 0) if causal else visible)
