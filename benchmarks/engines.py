@@ -63,11 +63,11 @@ def ctranslate2_engine(job):
             results = model.generate_batch(
                 tokens,
                 max_batch_size=batch,
-                min_length=options["min_new_tokens"],
+                min_length=options.get("min_new_tokens", 0),
                 max_length=options["max_new_tokens"],
-                sampling_topk=0,
-                sampling_topp=options["top_p"],
-                sampling_temperature=options["temperature"],
+                sampling_topk=0 if "top_p" in options else 1,
+                sampling_topp=options.get("top_p", 1),
+                sampling_temperature=options.get("temperature", 1),
                 include_prompt_in_result=False,
             )
             return tokenizer.decode_batch([result.sequences_ids[0] for result in results])
@@ -95,7 +95,9 @@ def transformers_engine(job):
     model = auto.from_pretrained(job["model"], dtype="float32")
     side = "left" if causal else "right"
     tokenizer = transformers.AutoTokenizer.from_pretrained(job["model"], padding_side=side)
-    options = job["options"] | ({"do_sample": True, "top_k": 0} if causal else {})
+    options = job["options"] | (
+        {"do_sample": True, "top_k": 0} if "top_p" in job["options"] else {}
+    )
 
     def run(texts):
         ordered, results = sorted(texts, key=len), {}

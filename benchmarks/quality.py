@@ -21,18 +21,24 @@ def forced_inputs(name: str, model: shiftright.Model, corpus: Corpus) -> list[tu
     return [([0, *encode(german)[:-1]], encode(TO_GERMAN + english)) for english, german in pairs]
 
 
+def long_inputs(model: shiftright.Model, corpus: Corpus) -> list[tuple]:
+    """Prompts of 4,000 tokens, of which only the ends count."""
+    news = model.tokenizer.encode(" ".join(corpus.english))
+    return [(news[start : start + 4000],) for start in range(0, 16_000, 4000)]
+
+
 def main() -> None:
     corpus = Corpus.read(argument_parser(__doc__).parse_args().data)
     print("| Model | Tokens | Mean KL | Same top token |\n|---|---|---|---|")
-    for name in T5, FLAN, BART, GPT2, SMOL:
+    for name, is_long in [*((name, False) for name in (T5, FLAN, BART, GPT2, SMOL)), (SMOL, True)]:
         exact, fast = shiftright.load(name), shiftright.load(name, precision="int8")
         divergences, agreements = [], []
-        for inputs in forced_inputs(name, exact, corpus):
-            p, q = log_softmax(exact.logits(*inputs)), log_softmax(fast.logits(*inputs))
+        for inputs in long_inputs(exact, corpus) if is_long else forced_inputs(name, exact, corpus):
+            p, q = (log_softmax(model.logits(*inputs)[-256:]) for model in (exact, fast))
             divergences += list((np.exp(p) * (p - q)).sum(axis=1))
             agreements += list(p.argmax(axis=1) == q.argmax(axis=1))
         cells = [
-            name,
+            f"{name}, at the end of 4,000 tokens" if is_long else name,
             len(divergences),
             f"{np.mean(divergences):.5f}",
             f"{np.mean(agreements):.1%}",

@@ -90,7 +90,7 @@ def contestants(workload: Workload, precision: str, arguments) -> list[Contestan
             field.append(enter("CTranslate2", converted=converted, workers=workers, threads=total))
     if precision == "float32" and "transformers" in peers:
         field.append(enter("transformers", threads=threads))
-    if precision == "int8" and workload.task == "generate" and arguments.gguf:
+    if precision == "int8" and "top_p" in workload.options and arguments.gguf:
         field.append(enter("llama.cpp", threads=threads, converted=str(arguments.gguf)))
     return field
 

@@ -13,12 +13,14 @@ from shiftright.backends.choice import check_threads, choose_backend, start_load
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
 from shiftright.checkpoint.hub import check_model_name, hub_reference
 from shiftright.engine.admission import Budget
+from shiftright.engine.draft_model import DraftModel
 from shiftright.engine.scheduler import Scheduler, Usage
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import CHAT, NO_TASK
 from shiftright.generation import datasets, scoring
 from shiftright.generation.constraints import ConstraintCompiler
 from shiftright.generation.conversation import Conversation
+from shiftright.generation.drafts import draft_cost
 from shiftright.generation.lengths import check_fit
 from shiftright.generation.request import Request
 from shiftright.generation.resources import Resources
@@ -54,30 +56,47 @@ def load(
     threads: int | None = None,
     revision: str | None = None,
     cache_mib: int = CACHE_MIB,
-    draft: bool = True,
+    draft: bool | str | os.PathLike[str] = True,
 ) -> "Model":
     """Loads a Hugging Face checkpoint by hub name or folder.
 
     "float32" gives transformers' answers; "int8" is several times faster and nearly the same.
     `threads` defaults to the cores that this process may use. `cache_mib` is the most memory that
     keeps earlier prompts, so that one that begins the same way is not computed again.
-    `draft=False` switches off speculative decoding, which changes no result.
+    `draft` may name a smaller model for speculative decoding, or be False to switch that off.
     """
     check_model_name(name)
     build_backend = choose_backend(device, precision)
     check_threads(threads)
     budget = Budget.keeping(kinds.whole(0, 2**30).check("cache_mib", cache_mib) << 20)
-    if not kinds.SWITCH.check("draft", draft):
+    if draft is False:
         budget = replace(budget, draft_tokens=0)
     checkpoint = open_checkpoint(name, revision)
     start_loading(checkpoint, device, precision)  # reading the tokenizer leaves a core free
     tokenizer = tokenizer_of(checkpoint)
+
+    def build(checkpoint: Checkpoint) -> Backend:
+        backend = build_backend(checkpoint, threads)
+        checkpoint.parameters.tensors.check_unchanged()
+        return backend
+
+    draft_model = None
+    if not isinstance(draft, bool):
+        check_model_name(draft)
+        small = open_checkpoint(draft)
+        cost = draft_cost(small, checkpoint, tokenizer)
+        draft_model = DraftModel(build(small), small.spec.decoder.max_length, cost)
+        draft, _ = hub_reference(draft, small.folder)
+    backend = build(checkpoint)
+
     name, revision = hub_reference(name, checkpoint.folder)
-    settings = {"precision": precision, "device": device, "threads": threads, "draft": draft}
-    load_again = partial(load, name, revision=revision, cache_mib=cache_mib, **settings)  # type: ignore[arg-type]
-    backend = build_backend(checkpoint, threads)
-    checkpoint.parameters.tensors.check_unchanged()
-    return Model(checkpoint, tokenizer, backend, budget, load_again)
+    settings: dict[str, Any] = {"precision": precision, "device": device, "threads": threads}
+    load_again = partial(
+        load, name, revision=revision, cache_mib=cache_mib, draft=draft, **settings
+    )
+    return Model(
+        checkpoint, tokenizer, backend, Scheduler(backend, budget, draft_model), load_again
+    )
 
 
 class Model:
@@ -91,7 +110,7 @@ class Model:
         checkpoint: Checkpoint,
         tokenizer: Tokenizer,
         backend: Backend,
-        budget: Budget,
+        scheduler: Scheduler,
         load_again: Callable[[], "Model"],
     ) -> None:
         self.spec = spec = checkpoint.spec
@@ -102,7 +121,6 @@ class Model:
         self._backend = backend
         self._load_again = load_again
         constraints = ConstraintCompiler(tokenizer, spec)
-        scheduler = Scheduler(backend, budget)
         self._resources = Resources(spec, self.settings, tokenizer, constraints, scheduler)
 
     def __reduce__(self) -> tuple[Any, ...]:

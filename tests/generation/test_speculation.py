@@ -6,6 +6,7 @@ import pytest
 from checkpoints import tiny_folder
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from layouts import layout_folder
 
 import shiftright
 from shiftright.decoding.drafting import PromptLookup
@@ -28,7 +29,11 @@ OPTIONS = [
 
 @cache
 def model(name, precision, draft):
-    return shiftright.load(tiny_folder(name), precision=precision, threads=1, draft=draft)
+    """A model's float16 copy serves as its draft model, with a low cost so that it is used."""
+    draft = tiny_folder(name, "float16") if draft == "model" else draft
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("shiftright.model.draft_cost", lambda *_: 0.05)
+        return shiftright.load(tiny_folder(name), precision=precision, threads=1, draft=draft)
 
 
 @pytest.mark.parametrize(("name", "precision"), [("llama", "int8"), ("gpt2", "float32")])
@@ -38,10 +43,11 @@ def model(name, precision, draft):
     st.lists(st.lists(st.integers(10, 13), min_size=1, max_size=40), min_size=1, max_size=3),
     st.integers(1, 90),
     st.integers(0, 99),
+    st.sampled_from([True, "model"]),
 )
-def test_results_are_the_same_bits(name, precision, options, prompts, length, seed):
+def test_results_are_the_same_bits(name, precision, options, prompts, length, seed, draft):
     options = {"max_new_tokens": length + 9, "seed": seed, **options}
-    drafting, plain = (model(name, precision, draft) for draft in (True, False))
+    drafting, plain = model(name, precision, draft), model(name, precision, False)
     results = drafting.generate(prompts, **options)
     assert results == plain.generate(prompts, **options)
     # The pages that drafts wrote to are now found in the cache.
@@ -60,6 +66,28 @@ def test_a_text_that_repeats_takes_few_steps_unless_the_batch_is_full():
     assert steps_of(model("llama", "int8", True), [5]) < 20
     assert steps_of(model("llama", "int8", True), [[5]] * 16) == 100
     assert steps_of(model("llama", "int8", False), [5]) == 100
+
+
+def test_a_draft_model_saves_steps_on_text_that_does_not_repeat():
+    steps = []
+    for loaded in model("llama", "float32", "model"), model("llama", "float32", True):
+        before = loaded.usage.steps
+        loaded.generate([5, 6, 7], min_new_tokens=100, max_new_tokens=100)
+        steps.append(loaded.usage.steps - before)
+    assert steps[0] < steps[1] * 0.7
+
+
+@pytest.mark.parametrize(
+    ("draft", "message"),
+    [
+        (lambda: tiny_folder("t5"), "decoder-only"),
+        (lambda: layout_folder("qwen2"), "vocabulary"),
+        (lambda: 3, "named by"),
+    ],
+)
+def test_a_draft_model_that_cannot_serve_is_refused(draft, message):
+    with pytest.raises(shiftright.ShiftrightError, match=message):
+        shiftright.load(tiny_folder("llama"), draft=draft())
 
 
 def test_a_callback_sees_each_real_position_once():

@@ -42,6 +42,10 @@ class ModelFlags:
         CACHE_MIB
     )
 
+    draft: Annotated[
+        str | None, _model(help="A smaller model of the same family, to guess tokens ahead.")
+    ] = None
+
     def load(self) -> Model:
         return load(
             self.model,
@@ -50,6 +54,7 @@ class ModelFlags:
             threads=self.threads,
             revision=self.revision,
             cache_mib=self.cache_mib,
+            draft=self.draft or True,
         )
 
 

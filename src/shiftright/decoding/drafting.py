@@ -8,6 +8,27 @@ _MEMORY = 0.95  # how much of that record outlasts each new guess, since a text 
 _CHARACTERS = 0x110000
 
 
+class Accuracy:
+    """How often guesses of one kind have been right of late."""
+
+    def __init__(self, prior: float) -> None:
+        self._prior = prior
+        self._right = self._guessed = 0.0
+
+    @property
+    def chance(self) -> float:
+        return (self._right + self._prior * _PRIOR_WEIGHT) / (self._guessed + _PRIOR_WEIGHT)
+
+    def add(self, is_right: bool) -> None:
+        self.forget()
+        self._right += is_right
+        self._guessed += 1
+
+    def forget(self) -> None:
+        self._right *= _MEMORY
+        self._guessed *= _MEMORY
+
+
 class PromptLookup:
     """It learns how often a match of each length is right, also from guesses that nobody used."""
 
@@ -17,15 +38,13 @@ class PromptLookup:
         self._text = "".join(chr(token % _CHARACTERS) for token in prompt)
         self._match_length = 0
         self._match_end = 0  # the position of the token that followed the match
-        self._right = [0.0] * (_LONGEST_MATCH + 1)  # by match length
-        self._guessed = [0.0] * (_LONGEST_MATCH + 1)
+        self._by_length = [Accuracy(length / (length + 3)) for length in range(_LONGEST_MATCH + 1)]
         self._find_match()
 
     def append(self, token: int) -> None:
         length = self._match_length
         is_right = length > 0 and self._tokens[self._match_end] == token
-        self._right[length] = _MEMORY * self._right[length] + is_right
-        self._guessed[length] = _MEMORY * self._guessed[length] + 1
+        self._by_length[length].add(is_right)
         self._tokens.append(token)
         self._text += chr(token % _CHARACTERS)
         if is_right:
@@ -39,17 +58,11 @@ class PromptLookup:
         draft: list[int] = []
         chance, period = 1.0, len(self._tokens) - self._match_end
         while self._match_length and len(draft) < most:
-            chance *= self._chance(min(self._match_length + len(draft), _LONGEST_MATCH))
+            chance *= self._by_length[min(self._match_length + len(draft), _LONGEST_MATCH)].chance
             if chance < least_chance:
                 break
             draft.append(self._tokens[self._match_end + len(draft) % period])
         return draft
-
-    def _chance(self, length: int) -> float:
-        prior = length / (length + 3)
-        return (self._right[length] + prior * _PRIOR_WEIGHT) / (
-            self._guessed[length] + _PRIOR_WEIGHT
-        )
 
     def _find_match(self) -> None:
         """The latest of the longest earlier runs that end as the text does."""

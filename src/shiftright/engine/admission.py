@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from shiftright.engine.callers import Caller
+from shiftright.engine.draft_model import DraftModel
 from shiftright.engine.jobs import Drafting, Job
 from shiftright.engine.kv_cache import KVCache
 
@@ -77,12 +78,14 @@ class Admission:
             return sorted(jobs, key=lambda job: job.tokens_to_prefill)
         return jobs
 
-    def drafting(self, jobs: Sequence[Job]) -> Drafting | None:
+    def drafting(self, jobs: Sequence[Job], model: DraftModel | None) -> Drafting | None:
         """A drafted row must be likely to spare more than it costs. In a full step, none is."""
         rows = len(jobs) if len(jobs) > _MOST_ROWS_TO_DRAFT else sum(job.width for job in jobs)
         if rows > _MOST_ROWS_TO_DRAFT or not self._budget.draft_tokens:
             return None
-        return Drafting(self._budget.draft_tokens, rows / (rows + _ROWS_PER_PASS))
+        least_chance = rows / (rows + _ROWS_PER_PASS)
+        # A draft model's passes serve one sequence, and all others would wait for them.
+        return Drafting(self._budget.draft_tokens, least_chance, model if rows == 1 else None)
 
     def _fill_gaps(self, running: list[Job], cache: KVCache) -> Iterator[Job]:
         budget, rows, inputs = self._budget, _rows(running), Counter[Caller]()

@@ -13,6 +13,7 @@ from shiftright.decoding.queries import Answer, Best, Everything, Given, Query
 from shiftright.decoding.strategy import Outcome, Search, dead_end
 from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.callers import this_thread
+from shiftright.engine.draft_model import DraftModel, ModelDrafter
 from shiftright.engine.kv_cache import Block, KVCache, digest
 from shiftright.engine.page_table import LONG_SEQUENCE, PageTable, longest_prefix, prefix_digests
 from shiftright.transformer.ops import NO_SLOT
@@ -23,6 +24,7 @@ class Drafting(NamedTuple):
 
     most_tokens: int
     least_chance: float  # that a token is accepted, below which its row is not worth computing
+    model: DraftModel | None
 
 
 class Job(ABC):
@@ -152,6 +154,7 @@ class Generation(Job):
         self._step = next(self._search)
         self._output: list[int] = []  # of a single sequence, as far as it has been fed
         self._lookup: PromptLookup | None = None
+        self._drafter: ModelDrafter | None = None
         self._draft: list[tuple[int, Query]] = []
 
     def feed(self, batch: BatchBuilder, room: int, drafting: Drafting | None) -> Sequence[Query]:
@@ -172,8 +175,7 @@ class Generation(Job):
 
         self._append(tokens[0])
         if drafting and lookahead:
-            self._lookup = self._lookup or PromptLookup([*self.prompt, *self._output])
-            guess = self._lookup.draft(*drafting)
+            guess = self._guess(drafting)
             self._draft = list(zip(guess, lookahead(guess), strict=False)) if guess else []
         if not self._draft:
             batch.add_rows(tokens, position, self._row_slots, previous, NO_SLOT)
@@ -199,12 +201,30 @@ class Generation(Job):
                 cast(Everything, self._step.queries[0]).out[:] = query.out
             self._send([answer])
 
+    def release(self) -> None:
+        super().release()
+        if self._drafter:
+            self._drafter.release()
+
     def _append(self, token: int) -> None:
         """A single sequence shares its output too, since the next turn of a chat begins with it."""
         self._row_slots = self._table.extend([token])
         self._output.append(token)
         if self._lookup:
             self._lookup.append(token)
+        if self._drafter:
+            self._drafter.append(token)
+
+    def _guess(self, drafting: Drafting) -> list[int]:
+        most, least_chance, model = drafting
+        self._lookup = self._lookup or PromptLookup([*self.prompt, *self._output])
+        guess = self._lookup.draft(most, least_chance)
+        if len(guess) > 1 or model is None or self._cache.draft is None:
+            return guess
+        self._drafter = self._drafter or ModelDrafter(
+            model, self._cache.draft, [*self.prompt, *self._output]
+        )
+        return self._drafter.draft(most, least_chance) or guess
 
     def _send(self, answers: Sequence[Answer]) -> None:
         try:

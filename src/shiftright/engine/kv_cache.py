@@ -115,15 +115,17 @@ class PagePool:
 
 
 class KVCache:
-    """The decoder's keys and values, and those of encoded sources."""
+    """The decoder's keys and values, those of encoded sources, and a draft model's."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, draft: Backend | None = None) -> None:
+        self.draft = PagePool(draft.page_slots, draft.decoder_page_bytes) if draft else None
         self.decoder = PagePool(backend.page_slots, backend.decoder_page_bytes)
         self.sources = PagePool(backend.page_slots, backend.source_page_bytes)
 
     @property
     def bytes_in_use(self) -> int:
-        return sum(pool.pages_in_use * pool.page_bytes for pool in (self.decoder, self.sources))
+        pools = filter(None, (self.decoder, self.sources, self.draft))
+        return sum(pool.pages_in_use * pool.page_bytes for pool in pools)
 
     @property
     def idle_bytes(self) -> int:

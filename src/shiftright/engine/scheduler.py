@@ -9,6 +9,7 @@ from typing import NamedTuple
 from shiftright.decoding.queries import Answer, Query
 from shiftright.engine.admission import Admission, Budget
 from shiftright.engine.batching import BatchBuilder
+from shiftright.engine.draft_model import DraftModel
 from shiftright.engine.forking import pause_at_forks
 from shiftright.engine.jobs import Job
 from shiftright.engine.kv_cache import KVCache
@@ -38,11 +39,14 @@ class Usage(NamedTuple):
 class Scheduler:
     """Any thread may submit, cancel and wait. Whichever waiter is free runs the next step."""
 
-    def __init__(self, backend: Backend, budget: Budget | None = None) -> None:
+    def __init__(
+        self, backend: Backend, budget: Budget | None = None, draft: DraftModel | None = None
+    ) -> None:
         self._backend = backend
+        self._draft = draft
         self._budget = budget or Budget()
         self._admission = Admission(self._budget)
-        self._cache = KVCache(backend)
+        self._cache = self._empty_cache()
         self._turns = Turns(self._drop_other_threads_jobs)
         pause_at_forks(self._turns)
         self._arrived: deque[Job] = deque()  # other threads add to this; steps own the rest
@@ -107,7 +111,7 @@ class Scheduler:
             self._running.append(job)
             job.start(self._cache, plan.sources)
         chosen = self._admission.choose(self._running, self._cache)
-        drafting = self._admission.drafting(chosen)
+        drafting = self._admission.drafting(chosen, self._draft)
         for job in chosen:
             first, room = len(plan.queries), self._budget.tokens - len(plan.batch.token_ids)
             if queries := job.feed(plan.batch, room, drafting):
@@ -158,7 +162,10 @@ class Scheduler:
         """
         self._admission.put_back(self._running)
         self._running = []
-        self._cache = KVCache(self._backend)
+        self._cache = self._empty_cache()
+
+    def _empty_cache(self) -> KVCache:
+        return KVCache(self._backend, self._draft.backend if self._draft else None)
 
     def _drop_other_threads_jobs(self) -> None:
         """In a forked child, where nobody will ever wait for them."""
