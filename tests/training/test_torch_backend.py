@@ -13,7 +13,7 @@ import shiftright
 from shiftright import ShiftrightError
 from shiftright.backends.torch.backend import TorchBackend
 from shiftright.checkpoint.checkpoint import open_checkpoint
-from shiftright.engine.admission import Budget
+from shiftright.engine.scheduler import Scheduler
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available(), *["mps"] * torch.mps.is_available()]
 
@@ -22,7 +22,9 @@ DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available(), *["mps"] * torch.mps.is
 def on_torch(name, device="cpu", dtype=torch.float32):
     checkpoint = open_checkpoint(tiny_folder(name))
     backend = TorchBackend(checkpoint, torch.device(device), dtype)
-    return shiftright.Model(checkpoint, native(name).tokenizer, backend, Budget(), load_again=None)
+    return shiftright.Model(
+        checkpoint, native(name).tokenizer, backend, Scheduler(backend), load_again=None
+    )
 
 
 def native(name):
