@@ -1,6 +1,9 @@
 """The files that the peers need."""
 
+import subprocess
 from pathlib import Path
+
+from corpus import T5
 
 from shiftright.checkpoint.hub import locate
 
@@ -15,4 +18,15 @@ def converted_for_ctranslate2(model: str, precision: str, work: Path) -> str:
         from ctranslate2.converters import TransformersConverter
 
         TransformersConverter(model).convert(str(folder), quantization=precision, force=True)
+    return str(folder)
+
+
+def exported_for_openvino(model: str, python: str, work: Path) -> str:
+    """`python` has optimum-intel, with its telemetry switched off."""
+    folder = work / f"{model.split('/')[-1]}-openvino"
+    if not folder.exists():
+        command = [Path(python).with_name("optimum-cli"), "export", "openvino", "-m", model]
+        task = "text2text-generation" if model == T5 else "text-generation"
+        command += ["--task", f"{task}-with-past", "--weight-format", "int8", folder]
+        subprocess.run(command, check=True)
     return str(folder)

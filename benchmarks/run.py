@@ -13,7 +13,7 @@ from pathlib import Path
 import sacrebleu
 import tokenizers
 from corpus import Corpus, argument_parser
-from peers import converted_for_ctranslate2, tokenizer_file
+from peers import converted_for_ctranslate2, exported_for_openvino, tokenizer_file
 from workloads import Workload, workloads
 
 from shiftright.backends.cpu import machine
@@ -90,8 +90,13 @@ def contestants(workload: Workload, precision: str, arguments) -> list[Contestan
             field.append(enter("CTranslate2", converted=converted, workers=workers, threads=total))
     if precision == "float32" and "transformers" in peers:
         field.append(enter("transformers", threads=threads))
-    if precision == "int8" and "top_p" in workload.options and arguments.gguf:
+    if precision == "int8" and workload.task == "generate" and arguments.gguf:
         field.append(enter("llama.cpp", threads=threads, converted=str(arguments.gguf)))
+    if precision == "int8" and workload.task != "summarize" and arguments.openvino:
+        exported = exported_for_openvino(workload.model, arguments.openvino, arguments.work)
+        field.append(
+            enter("OpenVINO", python=arguments.openvino, threads=threads, converted=exported)
+        )
     return field
 
 
@@ -99,12 +104,11 @@ def race(name: str, workload: Workload, precision: str, arguments) -> None:
     field = contestants(workload, precision, arguments)
     for contestant in field:
         contestant.run()
-    # What takes minutes, or is clearly not its engine's best setup, runs only once.
-    best = {one.engine: one for one in sorted(field, key=lambda one: one.rate)}
-    again = [one for one in field if one.rate >= 0.85 * best[one.engine].rate]
-    for contestant in [one for one in again if one.engine != "transformers"] * (
-        arguments.rounds - 1
-    ):
+    # A peer that is clearly not the fastest runs only once.
+    peers = [one for one in field if one.engine not in ("shiftright", "baseline")]
+    floor = 0.8 * max((one.rate for one in peers), default=0)
+    again = [one for one in field if one not in peers or one.rate >= floor]
+    for contestant in again * (arguments.rounds - 1):
         contestant.run()
     for contestant in field:
         contestant.process.communicate()
@@ -118,15 +122,14 @@ def race(name: str, workload: Workload, precision: str, arguments) -> None:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument(
-        "--workloads", nargs="+", help="bulk, single, summaries, one, sixteen, prefill, quoting"
-    )
+    parser.add_argument("--workloads", nargs="+", help="by default, all of workloads.py")
     parser.add_argument("--precisions", nargs="+", default=["int8", "float32"])
     parser.add_argument("--rounds", type=int, default=3, help="the median counts")
     parser.add_argument("--threads", type=int, default=machine.default_threads())
     parser.add_argument("--avx2", action="store_true", help="hold both engines to AVX2")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     parser.add_argument("--baseline", help="a Python that has another version of shiftright")
+    parser.add_argument("--openvino", help="a Python that has optimum-intel and openvino-genai")
     parser.add_argument("--gguf", type=Path, help="SmolLM2 in Q8_0, to run llama.cpp too")
     arguments = parser.parse_args()
     if arguments.avx2:

@@ -19,6 +19,7 @@ class Workload:
     sentences: dict[str, list[str]]  # the peers get the sentences that shiftright would split off
     options: dict[str, Any]  # in transformers' terms
     references: list[str]
+    shares_prefix: bool = False  # the peers then use their own ways to compute it once
 
 
 def misspelt(text: str) -> str:
@@ -42,9 +43,11 @@ def workloads(corpus: Corpus) -> dict[str, Workload]:
     prompts = [tokenizer.decode(tokenizer.encode(text)[:32]) for text in corpus.articles[:16]]
     sampling = {"top_p": 0.9, "temperature": 0.8, "min_new_tokens": 64, "max_new_tokens": 64}
     greedy = {"min_new_tokens": 128, "max_new_tokens": 128}
-    articles = [article for article in corpus.articles if len(article) < 3500][:4]
     news = tokenizer.encode(" ".join(corpus.english))
-    long_prompts = [tokenizer.decode(news[start : start + 4000]) for start in (0, 4000)]
+    shared = [f"{tokenizer.decode(news[:1500])}\n\n{line}" for line in corpus.english[300:308]]
+    brief = {"min_new_tokens": 16, "max_new_tokens": 16}
+    articles = [article for article in corpus.articles if len(article) < 3500][:4]
+    long_prompt = tokenizer.decode(news[:4000])
     passages = [" ".join(corpus.english[start : start + 5]) for start in range(0, 400, 100)]
     quoting = [
         tokenizer.chat.render([{"role": "user", "content": CORRECT + misspelt(passage)}])
@@ -56,8 +59,7 @@ def workloads(corpus: Corpus) -> dict[str, Workload]:
         "summaries": Workload(BART, "summarize", [articles], {}, {}, []),
         "one": Workload(SMOL, "generate", [[prompt] for prompt in prompts[:4]], {}, sampling, []),
         "sixteen": Workload(SMOL, "generate", [prompts], {}, sampling, []),
-        "prefill": Workload(
-            SMOL, "generate", [[p] for p in long_prompts], {}, {"max_new_tokens": 1}, []
-        ),
+        "prefill": Workload(SMOL, "generate", [[long_prompt]], {}, {"max_new_tokens": 1}, []),
         "quoting": Workload(SMOL, "generate", [[p] for p in quoting], {}, greedy, []),
+        "shared": Workload(SMOL, "generate", [shared], {}, brief, [], shares_prefix=True),
     }

@@ -1,5 +1,6 @@
 #include "cache.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "matrix.h"
@@ -62,8 +63,10 @@ void Cache::store(int layer, int slot, const float* keys, const float* values) {
     }
   for (int head = 0; head < heads && element == Element::int16; ++head) {
     const auto round = runtime->kernels.round_to_int16;
-    const float scales[] = {round(keys + head * head_size, head_size, padded_size, false, address(slot) + key_offset(layer, head)),
-                            round(values + head * head_size, head_size, padded_size, true, address(slot) + value_offset(layer, head))};
+    float scales[] = {round(keys + head * head_size, head_size, padded_size, false, address(slot) + key_offset(layer, head)),
+                      round(values + head * head_size, head_size, padded_size, true, address(slot) + value_offset(layer, head))};
+    // Only the key shows a fault, so that it stays out of the queries that this token is masked from.
+    if (!std::isfinite(scales[0] + scales[1])) scales[0] = NAN, scales[1] = 0;
     std::memcpy(address(slot) + scale_offset(layer, head), scales, sizeof scales);
   }
   for (int head = 0; head < heads && element != Element::int16; ++head) {

@@ -72,10 +72,10 @@ struct RunningSoftmax {
   }
 
   // Returns the factor that rounds the tile's weights. Rounding would hide the NaNs of a damaged
-  // model, so the first key's weight carries them into the output.
-  Floats end_tile(Ints units, Floats heaviest, Floats first_weight) {
+  // model, so the weights' sum carries them into the output.
+  Floats end_tile(Ints units, Floats heaviest, Floats poison) {
     total = fma(total, decay, as_floats(units) * (1 / kWeightUnit));
-    step = fma(max(splat(1e-30f), heaviest), splat(1 / kLargestWeight), first_weight * 0.f);
+    step = fma(max(splat(1e-30f), heaviest), splat(1 / kLargestWeight), poison * 0.f);
     return 1.f / step;
   }
 
@@ -173,7 +173,7 @@ struct WideAttention {
   // Leaves the weights in the scores' place, as [keys / 2][kWidth] words.
   __attribute__((noinline)) void weigh(int first, int keys) {
     RunningSoftmax own[kVectors];  // a copy, which the stores cannot alias
-    Floats heaviest[kVectors] = {}, factors[kVectors];
+    Floats heaviest[kVectors] = {}, poison[kVectors] = {}, factors[kVectors];
     Ints units[kVectors] = {};
     float* const rows = scores;
     UNROLL for (int v = 0; v < kVectors; ++v) own[v] = softmax[v];
@@ -183,9 +183,10 @@ struct WideAttention {
         const Floats weight = own[v].weigh(load(rows + key * kWidth + v * kLanes), value_scale, units[v]);
         store(rows + key * kWidth + v * kLanes, weight);
         heaviest[v] = max(heaviest[v], weight);
+        poison[v] += weight;
       }
     }
-    UNROLL for (int v = 0; v < kVectors; ++v) factors[v] = softmax[v].end_tile(units[v], heaviest[v], load(rows + v * kLanes));
+    UNROLL for (int v = 0; v < kVectors; ++v) factors[v] = softmax[v].end_tile(units[v], heaviest[v], poison[v]);
     for (int key = 0; key < keys; key += 2)
       UNROLL for (int v = 0; v < kVectors; ++v) {
         const float* pair = rows + key * kWidth + v * kLanes;
@@ -277,14 +278,15 @@ struct NarrowAttention {
       softmax[q].raise_top(splat(max_lanes(top)));
     }
     UNROLL for (int q = 0; q < kQueries; ++q) {
-      Floats heaviest{};
+      Floats heaviest{}, poison{};
       Ints units{};
       for (int key = 0; key < keys; key += kLanes) {
         const Floats weight = softmax[q].weigh(load(scores[q] + key), load(value_scales + key), units);
         store(scores[q] + key, weight);
         heaviest = max(heaviest, weight);
+        poison += weight;
       }
-      const Floats factor = softmax[q].end_tile(Ints{} + sum_lanes(units), splat(max_lanes(heaviest)), splat(scores[q][0]));
+      const Floats factor = softmax[q].end_tile(Ints{} + sum_lanes(units), splat(max_lanes(heaviest)), splat(sum_lanes(poison)));
       for (int key = 0; key < keys; key += kLanes)
         store(weights[q] + key, __builtin_convertvector((Ints)fma(load(scores[q] + key), factor, splat(kRounder)), Halves));
     }

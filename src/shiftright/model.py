@@ -69,7 +69,7 @@ def load(
     build_backend = choose_backend(device, precision)
     check_threads(threads)
     budget = Budget.keeping(kinds.whole(0, 2**30).check("cache_mib", cache_mib) << 20)
-    if draft is False:
+    if draft is False or (draft is True and device != "cpu"):  # PyTorch's bits vary with the batch
         budget = replace(budget, draft_tokens=0)
     checkpoint = open_checkpoint(name, revision)
     start_loading(checkpoint, device, precision)  # reading the tokenizer leaves a core free

@@ -74,3 +74,14 @@ def test_values_that_are_not_finite_show_in_the_output(runtime, damaged, cuts):
     arrays = list(inputs(40, 64, 1, 1))
     arrays[damaged][:, 5] = np.nan
     assert not np.isfinite(attend(runtime, *arrays, 64, Scope.causal, cuts)).any()
+
+
+@pytest.mark.parametrize("damaged", [1, 2])
+@pytest.mark.parametrize("cuts", [(), range(40), range(0, 40, 3)])
+def test_one_damaged_token_reaches_later_ones_and_no_earlier_one(runtime, damaged, cuts):
+    arrays = list(inputs(40, 64, 1, 1))
+    healthy = attend(runtime, *arrays, 64, Scope.causal)
+    arrays[damaged][13, 5] = np.inf
+    found = attend(runtime, *arrays, 64, Scope.causal, cuts)
+    np.testing.assert_array_equal(found[:13], healthy[:13])
+    assert np.isnan(found[13:]).all()

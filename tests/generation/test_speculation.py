@@ -82,6 +82,7 @@ def test_a_draft_model_saves_steps_on_text_that_does_not_repeat():
     [
         (lambda: tiny_folder("t5"), "decoder-only"),
         (lambda: layout_folder("qwen2"), "vocabulary"),
+        (lambda: tiny_folder("llama"), "too large"),
         (lambda: 3, "named by"),
     ],
 )

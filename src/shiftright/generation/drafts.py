@@ -5,6 +5,8 @@ from shiftright.errors import ShiftrightError
 from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
 from shiftright.transformer.spec import StackSpec
 
+_LARGEST_COST = 0.6
+
 
 def draft_cost(draft: Checkpoint, checkpoint: Checkpoint, tokenizer: Tokenizer) -> float:
     """The draft's share of the model's time per token. A draft that cannot serve is refused."""
@@ -16,7 +18,9 @@ def draft_cost(draft: Checkpoint, checkpoint: Checkpoint, tokenizer: Tokenizer) 
         raise ShiftrightError(
             "The draft model has another vocabulary. Choose a smaller model of the same family."
         )
-    return _weights(small.decoder) / _weights(large.decoder)
+    if (cost := _weights(small.decoder) / _weights(large.decoder)) > _LARGEST_COST:
+        raise ShiftrightError("The draft model is too large to save time. Choose a smaller one.")
+    return cost
 
 
 def _weights(stack: StackSpec) -> int:
