@@ -66,7 +66,7 @@ class Writer:
         text = _NAMED_TWICE.sub(lambda m: m[0] if m[0] in self.source_text else m[1], text)
         if not (self.is_paragraph and passage):
             return text
-        if isinstance(passage[0], Mark):  # Python-Markdown would make a heading of issue #12
+        if isinstance(passage[0], Mark):  # Python-Markdown takes a leading # for a heading
             is_moved = text.startswith("#") and not self.source_text.startswith("#")
             return f"&#8203;{text}" if is_moved else text
         if text.startswith(("import ", "export ")):  # MDX would take the paragraph for code
