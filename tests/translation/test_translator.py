@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from shiftright import ShiftrightError, ShiftrightWarning
 from shiftright.options import Options
 from shiftright.tokenization.sentences import split_sentences
-from shiftright.translation import memory
+from shiftright.translation import candidates
 from shiftright.translation.translator import Translator
 
 fragments = [
@@ -138,7 +138,7 @@ def test_repeats_are_translated_once_and_the_memory_of_them_is_bounded(monkeypat
     model = FakeRequest()
     assert translate("Hi {a}. Hi {b}.\n" * 900, model) == "HI {a}. HI {b}.\n" * 900
     assert len(model.submitted) == 1
-    monkeypatch.setattr(memory, "REMEMBERED_TEXTS", 10)
+    monkeypatch.setattr(candidates, "RECENT_TEXTS", 10)
     translate("".join(f"Line {n}\n" for n in [*range(1000), 0, 999]), model)
     assert (model.submitted.count("Line 0"), model.submitted.count("Line 999")) == (2, 1)
 

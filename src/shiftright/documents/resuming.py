@@ -5,7 +5,7 @@ from functools import cached_property
 
 from shiftright.files.journal import Journal
 from shiftright.generation.fingerprint import digest, fingerprint
-from shiftright.translation.memory import Candidate
+from shiftright.translation.candidates import Candidate
 from shiftright.translation.translator import Translator
 
 
@@ -14,7 +14,7 @@ def resuming(translator: Translator, journal: Journal | None) -> Translator:
 
 
 class _Sentences:
-    """Implements translation.memory.Store."""
+    """Implements translation.candidates.Store."""
 
     def __init__(self, translator: Translator, journal: Journal) -> None:
         self._request = translator.request

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import regex
 
 from shiftright.tokenization.scripts import LETTER
+from shiftright.translation.candidates import Candidate
 from shiftright.translation.decoding import Work, score
 from shiftright.translation.markup.tags import Evidence
-from shiftright.translation.memory import Candidate
 from shiftright.translation.passages import Range
 
 _WORD = regex.compile(rf"{LETTER}+|\w")

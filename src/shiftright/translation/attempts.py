@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from shiftright.translation import casing, checks, support
 from shiftright.translation.alignment import gather_evidence
+from shiftright.translation.candidates import Candidate
 from shiftright.translation.checks import Fault
 from shiftright.translation.decoding import Work
 from shiftright.translation.frames import Frame
 from shiftright.translation.markup.capitals import with_capitals_restored
 from shiftright.translation.markup.seams import shared_out
 from shiftright.translation.markup.tags import NoRoom, TagPlacer
-from shiftright.translation.memory import Candidate
 from shiftright.translation.numerals import lost_numbers
 from shiftright.translation.passages import Passage
 from shiftright.translation.preparation import Prepared, Preparer

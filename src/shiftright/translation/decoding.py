@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from shiftright.generation.request import Request
 from shiftright.results import Result
-from shiftright.translation.memory import Candidate, Ending, Store
+from shiftright.translation.candidates import Candidate, Ending, Store
 
 _ROWS_IN_THE_ENGINE = 256  # keeps the batch full; with more, a retry would queue for longer
 _READ_AHEAD = 4096  # sentences; the most that wait for an earlier one's retries

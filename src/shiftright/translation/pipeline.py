@@ -8,13 +8,13 @@ from shiftright.generation.request import Request
 from shiftright.translation import decoding, steering
 from shiftright.translation.alphabet import is_unreadable
 from shiftright.translation.attempts import Examiner, Translation
+from shiftright.translation.candidates import Store
 from shiftright.translation.decoding import Work
 from shiftright.translation.glossary import Glossary
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import with_seams
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.markup.words import with_whole_words
-from shiftright.translation.memory import Store
 from shiftright.translation.passages import (
     Mark,
     Part,

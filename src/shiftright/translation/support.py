@@ -12,8 +12,8 @@ import numpy as np
 import regex
 
 from shiftright.tokenization.scripts import UNSPACED
+from shiftright.translation.candidates import Candidate
 from shiftright.translation.decoding import Work, score
-from shiftright.translation.memory import Candidate
 from shiftright.translation.passages import Range
 
 _SURE = -0.55  # an output that is likelier than this needs no second look

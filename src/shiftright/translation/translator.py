@@ -11,9 +11,9 @@ from shiftright.inputs.languages import Pair
 from shiftright.translation import steering
 from shiftright.translation.alphabet import Alphabet
 from shiftright.translation.attempts import Examiner
+from shiftright.translation.candidates import Recent, Store
 from shiftright.translation.glossary import Glossary
 from shiftright.translation.lines import grouped_lines, lines_again
-from shiftright.translation.memory import Recent, Store
 from shiftright.translation.passages import Passage, joined
 from shiftright.translation.pipeline import Pipeline
 from shiftright.translation.preparation import Preparer

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
-REMEMBERED_TEXTS = 4096
+RECENT_TEXTS = 4096
 
 Ending = Literal["end token", "line break", "stop string", "limit"]
 
@@ -46,5 +46,5 @@ class Recent:
     def put(self, text: str, candidates: Sequence[Candidate]) -> None:
         with self._lock:
             self._candidates[text] = candidates
-            if len(self._candidates) > REMEMBERED_TEXTS:
+            if len(self._candidates) > RECENT_TEXTS:
                 self._candidates.popitem(last=False)
