@@ -9,12 +9,13 @@ documents.translate_folder(translator, "docs/en", "docs/de")
 from shiftright.documents.folders import translate_folder
 from shiftright.documents.formats import FORMATS, format_of
 from shiftright.documents.glossary_file import read_glossary
-from shiftright.documents.jobs import translate_file, translate_text
+from shiftright.documents.jobs import translate_bytes, translate_file, translate_text
 
 __all__ = [
     "FORMATS",
     "format_of",
     "read_glossary",
+    "translate_bytes",
     "translate_file",
     "translate_folder",
     "translate_text",

@@ -6,17 +6,24 @@ from dataclasses import replace
 from itertools import chain, takewhile, tee
 from pathlib import Path
 
-from shiftright.documents.document import Context, Document, Slot
-from shiftright.documents.formats import checked_format, format_to_read, known_formats, parse
+from shiftright.documents.archives import MAX_UNPACKED_BYTES, read_archive
+from shiftright.documents.document import Context, Document
+from shiftright.documents.formats import (
+    ARCHIVES,
+    checked_format,
+    format_to_read,
+    known_formats,
+    parse,
+)
 from shiftright.documents.resuming import resuming
 from shiftright.documents.sites import find_site
+from shiftright.documents.translating import passages_of, translate_archive, translated_pieces
 from shiftright.errors import ShiftrightError
 from shiftright.files.journal import journal_beside
-from shiftright.files.reading import NotText, Source
+from shiftright.files.reading import NotText, Source, decode
 from shiftright.files.writing import open_output
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS, check_text
-from shiftright.translation.passages import Passage, joined
-from shiftright.translation.records import Place, warning_message
+from shiftright.translation.records import Place
 from shiftright.translation.translator import Translator
 
 Progress = Callable[[int, int | None], None]  # lines done, and their total if it is known
@@ -34,15 +41,36 @@ def translate_texts(translator: Translator, named: list[tuple[str, str]], format
     for text, name in named:
         check_text(text, name[:1].upper() + name[1:], MAX_TRANSLATED_CHARACTERS)
     format, context = checked_format(format), Context(translator.languages)
+    if format in ARCHIVES:
+        raise ShiftrightError(
+            f"A {format} file is not text. Use translate_bytes or translate_file."
+        )
     parsed = [(parse(t.removeprefix("\ufeff"), format, name, context), name) for t, name in named]
     translations = translator.translate_passages(
-        passage for document, name in parsed for passage in _passages(document, name)
+        passage for document, name in parsed for passage in passages_of(document, name)
     )
     return [
         ("\ufeff" if text.startswith("\ufeff") else "")
-        + "".join(piece for piece, _ in _pieces(translator, document, name, translations))
+        + "".join(piece for piece, _ in translated_pieces(translator, document, name, translations))
         for (document, name), (text, _) in zip(parsed, named, strict=True)
     ]
+
+
+def translate_bytes(
+    translator: Translator,
+    data: bytes,
+    format: str,
+    name: str = "the input",
+    encoding: str = "utf-8",
+    limit: int = MAX_UNPACKED_BYTES,
+) -> bytes:
+    """Translates a file's content, in any format. `limit` is an archive's unpacked size."""
+    if not isinstance(data, bytes | bytearray):
+        raise ShiftrightError(f"translate_bytes takes bytes, not {type(data).__name__}.")
+    if (format := checked_format(format)) in ARCHIVES:
+        archive = read_archive(bytes(data), format, name, Context(translator.languages), limit)
+        return translate_archive(translator, archive, name)
+    return translate_text(translator, decode(bytes(data), name, encoding), format, name).encode()
 
 
 def translate_file(
@@ -110,8 +138,8 @@ class InputFile:
         if translator.languages != self._context.languages:  # the model has named them
             context = replace(self._context, languages=translator.languages)
             document = parse(document.text, self.format, self._name or "the input", context)
-        translations = translator.translate_passages(_passages(document, self._name))
-        return _pieces(translator, document, self._name, translations)
+        translations = translator.translate_passages(passages_of(document, self._name))
+        return translated_pieces(translator, document, self._name, translations)
 
     def _lines(self, translator: Translator) -> Iterator[tuple[str, str]]:
         """In bounded memory. At a pause in the input, all lines so far come out."""
@@ -124,17 +152,3 @@ class InputFile:
             for translation, line in zip(translations, copies, strict=True):
                 yield line, translation
                 number += 1
-
-
-def _passages(document: Document, name: str) -> Iterator[tuple[Passage, Place]]:
-    return ((one, Place(name, slot.line)) for slot in document.slots for one in slot.passages)
-
-
-def _pieces(
-    translator: Translator, document: Document, name: str, translations: Iterator[Passage]
-) -> Iterator[tuple[str, int]]:
-    def warn(slot: Slot) -> None:
-        problem = "is unchanged, because its translation would break the markup"
-        translator.warn(warning_message(Place(name, slot.line), joined(slot.passages[0]), problem))
-
-    return document.pieces(translations, warn)

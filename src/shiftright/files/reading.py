@@ -5,9 +5,10 @@ import os
 import selectors
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
+from itertools import chain
 from pathlib import Path
 
 import webencodings
@@ -65,6 +66,13 @@ class Source:
                 raise self.error(f"it is longer than {limit:,} characters. Split it up")
         return text
 
+    def read_bytes(self) -> bytes:
+        """For a file that is not text, such as a zip archive."""
+        if self._text is not None:
+            raise ShiftrightError("This format is not text. Give its file with --input.")
+        with self._open() as file:
+            return file.read()
+
     def lines(self) -> Iterator[str]:
         """Each line with its own line end."""
         return (line for line in self.lines_and_pauses() if line is not None)
@@ -92,26 +100,10 @@ class Source:
         if self._text is not None:
             yield self._text, True
             return
-        decoder = webencodings.IncrementalDecoder(self._encoding, errors="strict")
-        advice = "If it is text, name its encoding, as in --encoding windows-1252 or utf-16le"
-        line = 1
         with self._open() as file:
-            while True:
-                data = file.read1(_CHUNK_BYTES)
-                try:
-                    chunk = decoder.decode(data, final=not data)
-                except UnicodeDecodeError as error:
-                    line += error.object[: error.start].count(b"\n")
-                    name = decoder.encoding.name
-                    raise self.error(
-                        f"line {line} is not valid {name}. {advice}", NotText
-                    ) from None
-                if "\0" in chunk:
-                    raise self.error(f"it holds NUL characters. {advice}", NotText)
-                line += chunk.count("\n")
+            chunks = iter(lambda: file.read1(_CHUNK_BYTES), b"")
+            for chunk in _decoded(chunks, self._name, self._encoding):
                 yield chunk, _has_more(file)
-                if not data:
-                    return
 
     @contextmanager
     def _open(self) -> Iterator[BufferedIOBase]:
@@ -126,8 +118,31 @@ class Source:
         except OSError as error:
             raise self.error(str(error.strerror)) from None
 
-    def error(self, cause: str, kind: type[ShiftrightError] = ShiftrightError) -> ShiftrightError:
-        return kind(f"Cannot read {self._name}: {cause}.")
+    def error(self, cause: str) -> ShiftrightError:
+        return ShiftrightError(f"Cannot read {self._name}: {cause}.")
+
+
+def decode(data: bytes, name: str, encoding: str = "utf-8") -> str:
+    """The text of a file that is already in memory. Messages call it `name`."""
+    Source("", None, encoding)  # checks the encoding's name
+    return "".join(_decoded([data], name, encoding))
+
+
+def _decoded(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[str]:
+    decoder = webencodings.IncrementalDecoder(encoding, errors="strict")
+    advice = "If it is text, name its encoding, as in --encoding windows-1252 or utf-16le."
+    line = 1
+    for data in chain(chunks, [b""]):
+        try:
+            chunk = decoder.decode(data, final=not data)
+        except UnicodeDecodeError as error:
+            line += error.object[: error.start].count(b"\n")
+            problem = f"line {line} is not valid {decoder.encoding.name}"
+            raise NotText(f"Cannot read {name}: {problem}. {advice}") from None
+        if "\0" in chunk:
+            raise NotText(f"Cannot read {name}: it holds NUL characters. {advice}")
+        line += chunk.count("\n")
+        yield chunk
 
 
 def _has_more(file: BufferedIOBase) -> bool:

@@ -30,11 +30,19 @@ def open_output(
     path: Path | None, *inputs: Path | None, mode: int = _USUAL_MODE
 ) -> Iterator[Write]:
     """`inputs` are the files that the output must not be. The path - is standard input."""
+    with open_binary_output(path, *inputs, mode=mode) as write:
+        yield lambda text: write(text.encode())
+
+
+@contextmanager
+def open_binary_output(
+    path: Path | None, *inputs: Path | None, mode: int = _USUAL_MODE
+) -> Iterator[Callable[[bytes], None]]:
     try:
         with _stream(path, inputs, mode) as file:
 
-            def write(text: str) -> None:
-                file.write(text.encode())
+            def write(data: bytes) -> None:
+                file.write(data)
                 file.flush()
 
             yield write
