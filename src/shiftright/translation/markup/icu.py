@@ -2,18 +2,21 @@
 
 A branch is seldom a sentence, and the words around it must agree with it. So those words move
 into each branch: `{n, plural, one {You have # file.} other {You have # files.}}`
+A plural gets the branches that the target language has.
 """
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import regex
 
+from shiftright.inputs.languages import Pair
+from shiftright.translation.markup import plurals
 from shiftright.translation.passages import (
-    ANY_NUMBER,
     Mark,
     Part,
     Passage,
@@ -31,14 +34,17 @@ from shiftright.translation.passages import (
 
 _MOST_COPIES = 100  # of the words around the choices; each further choice multiplies them
 _DEEPEST = 20  # braces within braces
+_DEEPEST_COPIED = 7  # the same, in a plural that gains branches; each level multiplies them
 _HEAD = r"(?<!`)\{\s*(?P<name>[\w.]+)\s*,\s*(?P<kind>select|plural|selectordinal)\s*,"
 _QUOTED = r"''|'[{}#](?:[^'\n]|''){0,200}+'"  # an apostrophe, and syntax that is meant as text
 _CHOICE = regex.compile(_HEAD + r"\s*(?P<offset>offset\s*:\s*\d+)?")
 _SELECTOR = regex.compile(r"\s*=?[\w.-]+\s*(?=\{)")
 _CHOICE_END = regex.compile(r"\s*\}")
 _BRACE = regex.compile(rf"(?P<head>{_HEAD})|{_QUOTED}|[{{}}]")
-_IN_BRANCH = regex.compile(rf"{_QUOTED}|(?<!&)#")
-_EXAMPLES = {"zero": 0, "one": 1, "two": 2, "few": 3}
+_NUMBER_SIGN = regex.compile(r"(?<!&)#")
+_QUOTING = regex.compile(_QUOTED)
+_ARGUMENT = regex.compile(r"\{\s*([\w.]+)\s*(?:,\s*number\s*)?\}")
+_UNNAMED = Pair()
 _SYNTAX = "icu"  # the name of the marks that hold a choice's keywords and braces
 
 
@@ -46,7 +52,15 @@ class _Choice(NamedTuple):
     end: int
     branches: list[Range]  # inside their braces
     selectors: list[str]
-    number: str  # another spelling of its #, or "" if there is none
+    kind: str
+    argument: str  # whose value its # is, or "" if there is none
+    head_end: int
+
+
+class _Branch(NamedTuple):
+    label: Passage  # its selector, from the end of the branch before to its own brace
+    words: Passage
+    count: int
 
 
 def with_choices(passage: Passage) -> Passage:
@@ -72,20 +86,31 @@ def is_unfinished(text: str) -> bool:
     return "{" in text and _closing_braces(text)[1]
 
 
-def expanded(sentence: Passage) -> list[Part] | None:
+def expanded(sentence: Passage, languages: Pair = _UNNAMED) -> list[Part] | None:
     """With a choice opened up: the syntax as breaks, and the branches between them."""
     choices = [part for part in sentence if isinstance(part, Mark) and part.role is Role.CHOICE]
     if not choices:
         return None
     index = sentence.index(choices[0])
     before, after = sentence[:index], sentence[index + 1 :]
-    copies = math.prod(mark.raw.count("{") for mark in choices[:10])  # at most
+    gained = max(len(plurals.counts_by_category(languages.named_target)) - 2, 0)
+    sizes = (mark.raw.count("{") + gained * mark.raw.count("plural") for mark in choices[:10])
+    copies = math.prod(sizes)  # at most
     if copies <= _MOST_COPIES and _can_move([*before, *after]):
-        return tidied(_opened(choices[0], before, after))
+        return tidied(_opened(choices[0], languages, *map(with_quoting, (before, after))))
     parts: list[Part] = []
     for part in sentence:
-        parts += _opened(part) if isinstance(part, Mark) and part.role is Role.CHOICE else [part]
+        parts += (
+            _opened(part, languages)
+            if isinstance(part, Mark) and part.role is Role.CHOICE
+            else [part]
+        )
     return tidied(parts)
+
+
+def with_quoting(passage: Passage) -> list[Part]:
+    """With a doubled apostrophe as one, and quoted syntax as a mark."""
+    return marked(passage, _quoted_spans)
 
 
 def escaped(passage: Passage) -> Passage:
@@ -128,26 +153,58 @@ def _parse(text: str, start: int, closing: dict[int, int]) -> _Choice | None:
     if not (branches and end):
         return None
     has_number = head["kind"] != "select" and not head["offset"]
-    number = f"{{{head['name']}, number}}" if has_number else ""
-    return _Choice(end.end(), branches, selectors, number)
+    argument = head["name"] if has_number else ""
+    return _Choice(end.end(), branches, selectors, head["kind"], argument, head.end())
 
 
-def _opened(mark: Mark, before: Passage = (), after: Passage = ()) -> Iterator[Part]:
+def _opened(
+    mark: Mark, languages: Pair, before: Passage = (), after: Passage = ()
+) -> Iterator[Part]:
     """With these parts around each branch."""
     text = outline(mark.parts)
     choice = _parse(text, 0, _closing_braces(text)[0])
     assert choice is not None
-    pieces = cut(mark.parts, [offset for branch in choice.branches for offset in branch])
-    for selector, syntax, words in zip(choice.selectors, pieces[::2], pieces[1::2], strict=False):
-        spans = partial(_branch_spans, number=choice.number, example=_example(selector))
-        yield _syntax(syntax)
-        yield from _surrounded(marked(with_choices(words), spans), before, after)
-    yield _syntax(pieces[-1])
+    offsets = (offset for start, end in choice.branches for offset in (start, end, end + 1))
+    syntax, *pieces, tail = cut(mark.parts, [choice.head_end, *offsets])
+    branches = [
+        _Branch(label, with_quoting(with_choices(words)), _example(selector))
+        for selector, label, words in zip(choice.selectors, pieces[::3], pieces[1::3], strict=True)
+    ]
+    depth = max(accumulate(1 if brace == "{" else -1 for brace in regex.findall("[{}]", text)))
+    if choice.kind != "select" and "other" in choice.selectors and depth <= _DEEPEST_COPIED:
+        branches = _for_target(choice, branches, languages)
+    for label, words, count in branches:
+        yield _syntax(tidied([*syntax, *label]))
+        words = marked(words, partial(_number_spans, argument=choice.argument, count=count))
+        yield from _with_count(_surrounded(words, before, after), choice.argument, count)
+        syntax = ["}"]
+    yield _syntax(tidied([*syntax, *tail]))
+
+
+def _for_target(choice: _Choice, branches: list[_Branch], languages: Pair) -> list[_Branch]:
+    """With the target language's categories in place of the source's. `=1` and the like stay."""
+    given = dict(zip(choice.selectors, branches, strict=True))
+    has_markup = any(isinstance(part, Mark) for branch in branches for part in branch.label)
+    if has_markup or len(given) < len(branches):
+        return branches
+    variables = {c: _variables(given[c].words) for c in plurals.CATEGORIES if c in given}
+    wanted = {selector: given[selector] for selector in given if selector not in variables}
+    exact = {branch.count for selector, branch in wanted.items() if selector[0] == "="}
+    is_ordinal = choice.kind == "selectordinal"
+    for category, source, count in plurals.forms_for(languages, variables, is_ordinal, exact):
+        label = joined(given.get(category, given["other"]).label).replace("other", category)
+        wanted[category] = _Branch([label], given[source].words, count)
+    return [wanted[selector] for selector in (given if given.keys() == wanted.keys() else wanted)]
+
+
+def _variables(words: Passage) -> set[str]:
+    text = joined(words)
+    return {*_ARGUMENT.findall(text), *_NUMBER_SIGN.findall(text)}
 
 
 def _example(selector: str) -> int:
     is_exact = selector.startswith("=") and selector[1:].isdecimal() and len(selector) < 6
-    return int(selector[1:]) if is_exact else _EXAMPLES.get(selector, ANY_NUMBER)
+    return int(selector[1:]) if is_exact else plurals.usual_count(selector)
 
 
 def _syntax(piece: Passage) -> Mark:
@@ -155,14 +212,31 @@ def _syntax(piece: Passage) -> Mark:
     return Mark(joined(piece), Role.BREAK, _SYNTAX, parts=tuple(parts))
 
 
-def _branch_spans(text: str, number: str, example: int) -> Iterator[tuple[int, int, Mark]]:
-    for match in _IN_BRANCH.finditer(text):
-        if match[0] == "''":
-            yield *match.span(), Mark("''", Role.CHARACTER, "'", is_markup=False)
-        elif match[0] == "#":
-            yield *match.span(), Mark(match[0], name=number, is_markup=False, example=example)
-        else:
-            yield *match.span(), Mark(match[0], is_markup=False)
+def _quoted_spans(text: str) -> Iterator[tuple[int, int, Mark]]:
+    for match in _QUOTING.finditer(text):
+        role, name = (Role.CHARACTER, "'") if match[0] == "''" else (Role.WORD, "")
+        yield *match.span(), Mark(match[0], role, name, is_markup=False)
+
+
+def _number_spans(text: str, argument: str, count: int) -> Iterator[tuple[int, int, Mark]]:
+    spelled_out = f"{{{argument}, number}}" if argument else ""
+    for match in _NUMBER_SIGN.finditer(text):
+        yield *match.span(), Mark("#", name=spelled_out, is_markup=False, example=count)
+
+
+def _with_count(passage: Passage, argument: str, count: int) -> Iterator[Part]:
+    """In a plural over `n`, `{n}` is that branch's number too."""
+
+    def spans(text: str) -> Iterator[tuple[int, int, Mark]]:
+        for match in _ARGUMENT.finditer(text):
+            is_whole = not text.endswith(("{", "$", "%"), 0, match.start())  # not so in {{n}}
+            if match[1] == argument and is_whole:
+                yield *match.span(), Mark(match[0], is_markup=False)
+
+    for part in marked(passage, spans):
+        if isinstance(part, Mark) and (found := _ARGUMENT.fullmatch(part.raw)):
+            part = replace(part, example=count) if found[1] == argument else part
+        yield part
 
 
 def _can_move(around: Passage) -> bool:

@@ -1,0 +1,76 @@
+"""Which plural forms a translation needs, by Unicode's CLDR, and what each is translated from."""
+
+from collections.abc import Mapping, Sequence, Set
+from functools import cache
+from typing import NamedTuple
+
+from shiftright.inputs.languages import Pair, short_code, tag
+from shiftright.translation.passages import ANY_NUMBER
+
+CATEGORIES = ("zero", "one", "two", "few", "many", "other")
+_USUAL_COUNTS = {"zero": 0, "one": 1, "two": 2, "few": 3}
+_COUNTS = range(200)  # they meet every form but those for fractions and millions
+
+
+class Form(NamedTuple):
+    category: str
+    source: str  # the category of the text to translate
+    count: int  # a number that it serves, for the model to agree with
+
+
+def forms_for(
+    languages: Pair,
+    variables: Mapping[str, Set[str]],
+    is_ordinal: bool = False,
+    exact: Set[int] = frozenset(),
+) -> list[Form]:
+    """`variables` are those of each form that the source has, with `other` among them.
+
+    The `exact` numbers have texts of their own. A form that the source's language lacks is there
+    for another reason, as `zero` is in English, and stays.
+    """
+    own = counts_by_category(languages.named_source or "en", is_ordinal)
+    wanted = counts_by_category(languages.named_target, is_ordinal)
+    if not wanted or languages.named_source == languages.named_target:
+        return [Form(c, c, usual_count(c)) for c in CATEGORIES if c in variables]
+    forms = []
+    for category in CATEGORIES:
+        is_extra = category in variables and category not in own
+        served = [count for count in wanted.get(category, ()) if count not in exact]
+        if category not in wanted:
+            forms += [Form(category, category, usual_count(category))] if is_extra else []
+        elif served or not wanted[category] or category in variables:
+            count = _example(served or wanted[category])
+            fitting = (c for c, counts in own.items() if count in counts and c in variables)
+            source = category if is_extra else next(fitting, "other")
+            if len(served) > 1 and variables["other"] - variables[source]:
+                # "One file" will not do for a form that also serves 21.
+                source, count = "other", _example([n for n in served if n > 1] or served)
+            forms.append(Form(category, source, count))
+    return forms
+
+
+def usual_count(category: str) -> int:
+    return _USUAL_COUNTS.get(category, ANY_NUMBER)
+
+
+@cache
+def counts_by_category(language: str | None, is_ordinal: bool = False) -> dict[str, list[int]]:
+    """The small whole numbers that each category serves. Empty for an unknown language."""
+    from babel import Locale, UnknownLocaleError
+
+    for name in (tag(language), short_code(language)) if language else ():
+        try:
+            locale = Locale.parse(name, sep="-")
+        except (UnknownLocaleError, ValueError):
+            continue
+        rule = locale.ordinal_form if is_ordinal else locale.plural_form
+        categories = (c for c in CATEGORIES if c in rule.tags or c == "other")
+        return {c: [count for count in _COUNTS if rule(count) == c] for c in categories}
+    return {}
+
+
+def _example(counts: Sequence[int]) -> int:
+    if ANY_NUMBER in counts or not counts:
+        return ANY_NUMBER
+    return next((count for count in counts if count), 0)
