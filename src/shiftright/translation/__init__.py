@@ -7,4 +7,6 @@ pipeline.py takes each passage through five stages:
 3. decoding.py    runs the model, for many sentences at a time.
 4. checks.py      finds what is wrong with an output, with support.py for inventions.
 5. retries.py     tries other ways until one attempt passes.
+
+What memory.py has a translation for skips all but the first.
 """

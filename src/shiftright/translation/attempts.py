@@ -27,6 +27,7 @@ class Translation(NamedTuple):
     passage: Passage
     confidence: float
     warnings: tuple[str, ...] = ()
+    alternatives: tuple[Passage, ...] = ()
 
 
 class Attempt(NamedTuple):

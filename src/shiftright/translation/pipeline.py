@@ -15,6 +15,7 @@ from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import with_seams
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.markup.words import with_whole_words
+from shiftright.translation.memory import Memory
 from shiftright.translation.passages import (
     Mark,
     Part,
@@ -48,6 +49,8 @@ class Pipeline:
     glossary: Glossary | None
     store: Store
     rank: int = 0
+    memory: Memory | None = None
+    wants_alternatives: bool = False
 
     def translate(
         self, passages: Iterable[tuple[Passage, Place]], record: Callable[[SentenceRecord], None]
@@ -83,7 +86,7 @@ class Pipeline:
         is_steered, sentences = options.steering_option, 0
         fits = (lambda _: True) if is_steered else self._fits
         for passage, place in passages:
-            for segment in segments(passage, language or "en", self.protect, fits):
+            for segment in segments(passage, language or "en", self.protect, fits, self.memory):
                 sentences += bool(segment.sentence)
                 if is_steered and sentences > 1:
                     second = joined(segment.sentence)[:40]
@@ -93,10 +96,13 @@ class Pipeline:
             yield _at_once(_Done((), ends=passage))
 
     def _translate_segment(self, segment: Segment, place: Place) -> Work[_Done]:
-        before, sentence, after, is_too_long = segment
+        before, sentence, after, is_too_long, match = segment
         if not (sentence or is_unreadable(before)):
             return _Done(before, _has_terms(before))
-        if not sentence or is_unreadable(sentence):  # with no word left, it counted as an edge
+        is_reused = bool(match and match.passage)
+        if match and is_reused:
+            translation = Translation(match.passage, 1.0)
+        elif not sentence or is_unreadable(sentence):  # with no word left, it counted as an edge
             before, sentence = (before, sentence) if sentence else ((), before)
             warning = "is unchanged, because the model cannot read its script"
             translation = Translation(sentence, 0.0, (warning,))
@@ -109,9 +115,18 @@ class Pipeline:
                 sentence, 0.0, ("is too long for one word, and is unchanged",)
             )
         else:
-            translation = yield from translate_sentence(self.examiner, sentence, self.rank)
+            translation = yield from translate_sentence(
+                self.examiner, sentence, self.rank, self.wants_alternatives
+            )
+        warnings = translation.warnings
+        if match and match.problem:
+            warnings += (f"has a match in the memory that was not used, as it {match.problem}",)
         texts = _as_written(_on_one_line(sentence)), joined(_on_one_line(translation.passage))
-        record = SentenceRecord(place, *texts, translation.confidence, translation.warnings)
+        others = (joined(_on_one_line(other)) for other in translation.alternatives)
+        alternatives = tuple(dict.fromkeys(other for other in others if other != texts[1]))
+        record = SentenceRecord(
+            place, *texts, translation.confidence, warnings, is_reused, alternatives
+        )
         return _Done([*before, *translation.passage, *after], texts[0] != texts[1], record)
 
     def _fits(self, sentence: Passage) -> bool:

@@ -23,8 +23,18 @@ class SentenceRecord:
     translation: str
     confidence: float  # the geometric mean of its tokens' probabilities; 0 if the source was kept
     warnings: tuple[str, ...] = ()  # each completes a sentence about the source
+    is_reused: bool = False  # the model was not run for it. A memory's match has the confidence 1
+    alternatives: tuple[str, ...] = ()  # the other beams, if the translator was asked for them
+    is_earlier: bool = False  # it is reused, but the model made it, in an earlier run
+
+    @property
+    def is_by_a_person(self) -> bool:
+        return self.is_reused and not self.is_earlier
 
 
 def warning_message(place: Place, source: str, warning: str) -> str:
-    excerpt = source if len(source) <= _LONGEST_EXCERPT else f"{source[: _LONGEST_EXCERPT - 3]}..."
-    return f"{place}: {excerpt!r} {warning}."
+    return f"{place}: {excerpt(source)!r} {warning}."
+
+
+def excerpt(text: str) -> str:
+    return text if len(text) <= _LONGEST_EXCERPT else f"{text[: _LONGEST_EXCERPT - 3]}..."

@@ -41,12 +41,17 @@ _SURE_OF_A_NAME, _SURE_OF_A_LONG_NAME = -0.25, -0.1
 Versions = Sequence[tuple[Prepared, Frame]]
 
 
-def translate_sentence(examiner: Examiner, sentence: Passage, rank: int = 0) -> Work[Translation]:
+def translate_sentence(
+    examiner: Examiner, sentence: Passage, rank: int = 0, with_alternatives: bool = False
+) -> Work[Translation]:
     """With a `rank`, the first attempt is the beam after that many better ones."""
-    found = yield from _Retries(examiner, sentence, rank).first_to_pass()
-    if isinstance(found, Translation):
-        return found
-    return Translation(sentence, 0.0, (f"is unchanged, because its translation {found}",))
+    retries = _Retries(examiner, sentence, rank)
+    found = yield from retries.first_to_pass()
+    if not isinstance(found, Translation):
+        return Translation(sentence, 0.0, (f"is unchanged, because its translation {found}",))
+    if with_alternatives:
+        return found._replace(alternatives=(yield from retries.others_to_pass()))
+    return found
 
 
 class _Retries:
@@ -56,6 +61,7 @@ class _Retries:
         self._rank = rank
         self._failures: list[tuple[Fault, Attempt]] = []
         self._postponed: list[Attempt] = []
+        self._untried: list[Attempt] = []  # those after the one that passed
 
     def first_to_pass(self) -> Work[Translation | Fault]:
         for earlier_rounds, versions in enumerate(self._rounds()):
@@ -77,6 +83,16 @@ class _Retries:
         if Fault.MARK_LOST in faults and (in_pieces := (yield from self._in_pieces())):
             return in_pieces
         return faults[0]
+
+    def others_to_pass(self) -> Work[tuple[Passage, ...]]:
+        passages, seen = [], set()
+        for attempt in self._untried:
+            if attempt.text in seen or (yield from self._examiner.fault(attempt, False)):
+                continue
+            seen.add(attempt.text)
+            if done := (yield from self._examiner.restore(self._sentence, attempt)):
+                passages.append(done.passage)
+        return tuple(passages)
 
     def _wants_clauses_first(self) -> bool:
         return self._failures[0][0] in _CURED_BY_CLAUSES and self._count_words() >= _LONG
@@ -128,6 +144,7 @@ class _Retries:
             is_strict = bool(self._failures) and len(frames) == 1
             fault = yield from self._examiner.fault(attempt, is_strict)
             if not fault and (done := (yield from self._examiner.restore(self._sentence, attempt))):
+                self._untried = attempts[index + 1 :]
                 return attempt, done
             self._failures.append((fault or Fault.MARK_LOST, attempt))
             if fault is Fault.INVENTED:
@@ -177,7 +194,7 @@ class _Retries:
         """Each translated by itself. None unless all of them pass."""
         parts: list[Part] = []
         translations: list[Translation] = []
-        for before, words, after, _ in map(peeled, pieces):
+        for before, words, after, *_ in map(peeled, pieces):
             if has_words(words):
                 found = yield from _Retries(self._examiner, words).first_to_pass()
                 if not isinstance(found, Translation):

@@ -1,7 +1,7 @@
 """Stage 1: cuts a passage into sentences, and takes off their edges what the model need not see."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import regex
@@ -9,6 +9,7 @@ import regex
 from shiftright.tokenization.sentences import split_in_two, split_sentences
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import GAP
+from shiftright.translation.memory import Match, Memory
 from shiftright.translation.passages import (
     EMOJI,
     Part,
@@ -19,6 +20,7 @@ from shiftright.translation.passages import (
     has_words,
     marks_by_offset,
     outline,
+    tidied,
 )
 
 _MOST_PARTS = 80  # strings and marks in one sentence
@@ -37,6 +39,7 @@ class Segment(NamedTuple):
     sentence: Passage = ()
     after: Passage = ()
     is_too_long: bool = False  # for the model, and it cannot be cut
+    match: Match | None = None  # the memory's translation, or why it cannot be used
 
 
 def segments(
@@ -44,16 +47,26 @@ def segments(
     language: str,
     protect: Callable[[Passage], Passage],
     fits: Callable[[Passage], bool],
+    memory: Memory | None = None,
 ) -> Iterator[Segment]:
-    """`protect` marks what must not change. A sentence that does not fit the model is cut up."""
-    for sentence in _sentences(protect(passage), language):
+    """`protect` marks what must not change. A sentence that does not fit the model is cut up.
+
+    What the memory has stays whole, be it the passage, one of its lines or a sentence.
+    """
+
+    def of_sentence(sentence: Passage) -> Iterator[Segment]:
         segment = peeled(sentence)
         if branches := icu.expanded(segment.sentence):
             yield Segment(segment.before)
-            yield from segments(branches, language, protect, fits)
+            yield from segments(branches, language, protect, fits, memory)
             yield Segment(segment.after)
         else:
             yield from _fitting(sentence, segment, fits)
+
+    sentences = _sentences(protect(passage), language)
+    if memory is None:
+        return chain.from_iterable(map(of_sentence, sentences))
+    return _matched(sentences, memory, of_sentence)
 
 
 def halves(sentence: Passage, only_at_punctuation: bool = False) -> list[list[Part]]:
@@ -94,6 +107,52 @@ def _sentences(passage: Passage, language: str) -> list[list[Part]]:
         if mark.name == EMOJI and _CAPITALISED.match(text, offset, offset + 20):
             starts.add(offset + 1)  # people write one in place of a full stop
     return cut(passage, sorted(starts))
+
+
+def _matched(
+    sentences: Sequence[Passage], memory: Memory, unmatched: Callable[[Passage], Iterator[Segment]]
+) -> Iterator[Segment]:
+    """All the sentences as one match, or else each line of them, or else each by itself."""
+    if not sentences:
+        return
+    whole, problem = tidied(chain.from_iterable(sentences)), None
+    for segment in _with_less_at_the_edges(whole):
+        match = memory.match(segment.sentence)
+        if match and not match.problem:
+            yield segment._replace(match=match)
+            return
+        problem = problem or match
+    if len(sentences) == 1:
+        found = unmatched(whole)
+    else:
+        lines = _lines(sentences)
+        groups = lines if len(lines) > 1 else [[sentence] for sentence in sentences]
+        found = chain.from_iterable(_matched(group, memory, unmatched) for group in groups)
+    for segment in found:
+        if problem and segment.sentence:  # the first sentence gets the warning
+            passage = segment.match.passage if segment.match else ()
+            segment, problem = segment._replace(match=problem._replace(passage=passage)), None
+        yield segment
+
+
+def _with_less_at_the_edges(passage: Passage) -> Iterator[Segment]:
+    """Without its space, and then without its bullets and outer tags too."""
+    text = outline(passage, tag="_", ornament="_")
+    start = len(text) - len(text.lstrip())
+    before, core, after = cut(passage, [start, max(start, len(text.rstrip()))])
+    if core:
+        yield Segment(before, core, after)
+    if (segment := peeled(passage)).sentence and segment.sentence != core:
+        yield segment
+
+
+def _lines(sentences: Sequence[Passage]) -> list[list[Passage]]:
+    lines: list[list[Passage]] = [[]]
+    for sentence in sentences:
+        lines[-1].append(sentence)
+        text = outline(sentence)
+        lines += [[]] if "\n" in text[len(text.rstrip()) :] else []
+    return [line for line in lines if line]
 
 
 def _fitting(

@@ -14,6 +14,7 @@ from shiftright.translation.attempts import Examiner
 from shiftright.translation.candidates import Recent, Store
 from shiftright.translation.glossary import Glossary
 from shiftright.translation.lines import grouped_lines, lines_again
+from shiftright.translation.memory import Memory
 from shiftright.translation.passages import Passage, joined
 from shiftright.translation.pipeline import Pipeline
 from shiftright.translation.preparation import Preparer
@@ -70,6 +71,15 @@ class Translator:
     def recording_to(self, record: Callable[[SentenceRecord], None]) -> "Translator":
         """A translator that also gives each sentence's record to `record`, in order."""
         return replace(self, record=record)
+
+    def remembering(self, pairs: Mapping[str, str]) -> "Translator":
+        """A translator that takes these translations as they are, before any that it had."""
+        memory = Memory(pairs, self.pipeline.memory)
+        return replace(self, pipeline=replace(self.pipeline, memory=memory))
+
+    def with_alternatives(self) -> "Translator":
+        """A translator whose records also hold the other beams that pass the checks."""
+        return replace(self, pipeline=replace(self.pipeline, wants_alternatives=True))
 
     def storing_in(self, store: Store) -> "Translator":
         return replace(self, pipeline=replace(self.pipeline, store=store))

@@ -20,6 +20,7 @@ from shiftright.translation.passages import (
     Mark,
     Part,
     Passage,
+    Range,
     Role,
     marked,
 )
@@ -116,6 +117,7 @@ _COUNT = regex.compile(
     r"%(?:\(\w+\)|\d+\$)?['I]?(?:[hlzj]*[diu]|<PRI[diu]\w+>)|%\((?:n|num|count)\)s"
     r"|[$%]?\{\{? *(?:n|num|count|\w+, *number) *\}\}?"
 )
+_VARIABLE_KIND = regex.compile("_variable|braces|template_statement|server_side_code|symbol")
 _COLOUR_RESET = regex.compile(r"\x1b\[0*m")
 _BLOCK_TAG = regex.compile("br|hr|p|div|li|ul|ol|t[dhr]|h[1-6]")
 _TAG_START = regex.compile(r"<(/?)([\w:.-]{1,51})")
@@ -128,6 +130,12 @@ def with_spans(passage: Passage) -> list[Part]:
     if not _MAY_HOLD_A_SPAN.search(text):
         return list(passage)
     return marked(passage, partial(_spans, tags=set(_TAG_START.findall(text.lower()))))
+
+
+def variable_spans(text: str) -> list[Range]:
+    """Those that a program fills in. An address or a file's name may rightly be localised."""
+    matches = _any_span().finditer(text) if _MAY_HOLD_A_SPAN.search(text) else ()
+    return [match.span() for match in matches if _VARIABLE_KIND.search(str(match.lastgroup))]
 
 
 @cache

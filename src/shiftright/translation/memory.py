@@ -1,0 +1,129 @@
+"""A translation memory: texts that people have translated, which the model then never sees."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from shiftright.errors import ShiftrightError
+from shiftright.translation.markup.matching import Spelled, Unusable, with_marks_of
+from shiftright.translation.markup.seams import shared_out
+from shiftright.translation.passages import (
+    TAGS,
+    Mark,
+    Part,
+    Passage,
+    Role,
+    has_role,
+    joined,
+    tidied,
+    unfused,
+)
+
+_TAG = re.compile(r"<(/?)\w[^<>]*>")
+
+
+class Match(NamedTuple):
+    passage: Passage = ()
+    problem: str = ""  # why it cannot be used
+
+
+class Memory:
+    """Case and punctuation count in a match. Spacing and the spelling of tags do not."""
+
+    def __init__(self, pairs: Mapping[str, str], earlier: "Memory | None" = None) -> None:
+        """`earlier` is asked for what these pairs lack."""
+        if not isinstance(pairs, Mapping):
+            raise ShiftrightError(
+                'A translation memory is a dict such as {"Sign out": "Abmelden"}, not '
+                f"{type(pairs).__name__}. To read a file, use shiftright.documents.read_memory."
+            )
+        self._earlier = earlier
+        self._targets: dict[str, str] = {}
+        self._sources_by_shape: dict[str, str] = {}
+        for source, target in pairs.items():
+            if not (isinstance(source, str) and isinstance(target, str)):
+                raise ShiftrightError(
+                    f"A translation memory holds texts, but this one maps {source!r:.60} to "
+                    f"{target!r:.60}."
+                )
+            if target.strip():
+                self._add(_key(source), target.strip())
+        for source in [source for source in self._targets if "\n" in source]:
+            if (flowing := source.replace("\n", " ")) not in self._targets:
+                self._add(flowing, self._targets[source])
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for memories that give the same matches."""
+        digest = hashlib.sha256(self._earlier.digest.encode() if self._earlier else b"")
+        for source in sorted(self._targets):
+            digest.update(f"{source}\0{self._targets[source]}\0".encode(errors="surrogatepass"))
+        return digest.hexdigest()
+
+    def match(self, passage: Passage) -> Match | None:
+        """The translation of the whole passage, with the passage's own marks in it."""
+        parts = tidied(_as_written(passage))
+        markup = [part for part in parts if isinstance(part, Mark) and part.is_markup]
+        problem = None
+        for target, spelled in self._entries(parts, markup):
+            if "\n" not in joined(parts):  # plain text has one line out for each line in
+                target = " ".join(filter(None, (line.strip() for line in target.splitlines())))
+            try:
+                found = with_marks_of(parts, spelled, target)
+            except Unusable as error:
+                problem = problem or Match(problem=str(error))
+            else:
+                seamed = [p if _is_gap(p) else joined([p]) for p in passage]
+                return Match(shared_out(found, seamed))
+        return problem or (self._earlier.match(passage) if self._earlier else None)
+
+    def _add(self, source: str, target: str) -> None:
+        self._targets[source] = target
+        if "<" in source and (shape := _TAG.sub(r"<\1>", source)) != source:
+            self._sources_by_shape[shape] = source
+
+    def _entries(self, parts: Passage, markup: list[Mark]) -> Iterator[tuple[str, list[Spelled]]]:
+        """Targets, each with how it spells the marks that it must have."""
+        target = self._targets.get(_key(joined(parts)))
+        if target and all(mark.raw for mark in markup):
+            yield target, [(mark.raw, mark) for mark in markup]
+        tags = [part for part in parts if isinstance(part, Mark) and _is_tag(part)]
+        source = tags and self._sources_by_shape.get(_key(joined([*map(_shape, parts)])))
+        if not source or len(spellings := [m[0] for m in _TAG.finditer(source)]) != len(tags):
+            return
+        spelled = list(zip(spellings, tags, strict=True))
+        openings = {one for one in spelled if one[1].role is not Role.CLOSE}
+        if len(dict(openings)) == len(openings):  # or the target could mean either of two tags
+            others = [(mark.raw, mark) for mark in markup if not _is_tag(mark)]
+            if all(spelling for spelling, _ in others):
+                yield self._targets[source], spelled + others
+
+
+def _key(text: str) -> str:
+    lines = (" ".join(line.split()) for line in text.splitlines())
+    key = unicodedata.normalize("NFC", "\n".join(filter(None, lines)))
+    return text if key == text else key  # so that a large memory holds its texts only once
+
+
+def _as_written(passage: Passage) -> Iterator[Part]:
+    """With the source's own words in place of glossary terms, which a match overrules."""
+    for part in unfused([" " if _is_gap(part) else part for part in passage]):
+        yield part.name if isinstance(part, Mark) and part.role is Role.TERM else part
+
+
+def _is_gap(part: Part) -> bool:
+    """A seam that is no part of the text, as the timing between two subtitles."""
+    return has_role(part, Role.SEAM) and ("\n" in (raw := joined([part])) or not raw.strip())
+
+
+def _is_tag(part: Part) -> bool:
+    if isinstance(part, Mark) and part.is_markup:
+        return part.role in (*TAGS, Role.ORNAMENT, Role.BREAK)
+    return has_role(part, Role.OPEN, Role.CLOSE)
+
+
+def _shape(part: Part) -> Part:
+    return ("</>" if has_role(part, Role.CLOSE) else "<>") if _is_tag(part) else part
