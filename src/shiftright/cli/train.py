@@ -21,7 +21,7 @@ _checks = partial(Option, rich_help_panel="Validating and saving")
 class PairFlags:
     source: Annotated[Path | None, _data(help="Sentences, one per line.")] = None
     target: Annotated[Path | None, _data(help="Their translations, line by line.")] = None
-    data: Annotated[Path | None, _data(help="Or both in one TSV or JSON Lines file.")] = None
+    data: Annotated[Path | None, _data(help="Or both in one TSV, JSON Lines or TMX file.")] = None
     source_language: Annotated[str | None, _data("--from", help="A code such as en.")] = None
     target_language: Annotated[str | None, _data("--to", help="A code such as de.")] = None
     encoding: Annotated[str, _data(help="Of files that have no byte-order mark.")] = "utf-8"

@@ -42,9 +42,9 @@ def train(
 ) -> "Trained":
     """Trains a translation model, or fine-tunes `model`, into the folder `output`.
 
-    The pairs come from the line-aligned files `source` and `target`, or from `data`, a TSV or
-    JSON Lines file. `**settings` are the fields of shiftright.training.recipe.Recipe, such as
-    `minutes`, `steps` and `learning_rate`, and override the preset's.
+    The pairs come from the line-aligned files `source` and `target`, or from `data`, a TSV,
+    JSON Lines or TMX file. `**settings` are the fields of shiftright.training.recipe.Recipe, such
+    as `minutes`, `steps` and `learning_rate`, and override the preset's.
     """
     from shiftright.training.pairs import pair_files
     from shiftright.training.recipe import check_settings
@@ -61,7 +61,8 @@ def train(
     validation = pair_files(valid_source, valid_target, valid_data, encoding, languages, "--valid-")
     if training is None and not resume:
         raise ShiftrightError(
-            "Name the training data: --source and --target, or a TSV or JSON Lines file as --data."
+            "Name the training data: --source and --target, or a TSV, JSON Lines or TMX file as "
+            "--data."
         )
 
     from shiftright.training.launch import launch

@@ -1,4 +1,4 @@
-"""Sentence pairs from two aligned files, or from one TSV or JSON Lines file. Any may be gzipped."""
+"""Sentence pairs from two aligned files, or one TSV, JSON Lines or TMX file. Any may be gzipped."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+from shiftright.documents.tmx import read_units
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
 
@@ -28,11 +29,13 @@ class PairFiles:
 
     def __iter__(self) -> Iterator[Pair]:
         """Each pair without the space around it. Either side may be empty."""
+        suffixes = {suffix.lower() for suffix in self.paths[0].suffixes[-2:]}
         if len(self.paths) == 2:
             pairs = self._aligned()
+        elif ".tmx" in suffixes:
+            pairs = self._units()
         else:
-            is_json = _JSON_SUFFIXES & {suffix.lower() for suffix in self.paths[0].suffixes[-2:]}
-            pairs = self._records() if is_json else self._rows()
+            pairs = self._records() if _JSON_SUFFIXES & suffixes else self._rows()
         return ((source.strip(), target.strip()) for source, target in pairs)
 
     def _aligned(self) -> Iterator[Pair]:
@@ -87,6 +90,11 @@ class PairFiles:
                 )
             yield pair
 
+    def _units(self) -> Iterator[Pair]:
+        """Without inline tags, which the model never sees when it translates."""
+        for unit in read_units(self.paths[0], *self.languages, keeps_tags=False):
+            yield " ".join(unit.source.split()), " ".join(unit.target.split())
+
     def _names(self) -> list[Pair]:
         source, target = self.languages
         languages = [(source.lower(), target.lower())] if source and target else []
@@ -111,7 +119,8 @@ def pair_files(
         return None
     if (source is None, target is None) != (data is not None,) * 2:
         raise ShiftrightError(
-            f"Give both {flag}source and {flag}target, or one TSV or JSON Lines file as {flag}data."
+            f"Give both {flag}source and {flag}target, or one TSV, JSON Lines or TMX file as "
+            f"{flag}data."
         )
     for file in named:
         if not isinstance(file, str | os.PathLike):
