@@ -1,0 +1,98 @@
+"""Writes a review list for a spreadsheet, a browser or a program."""
+
+import html
+import re
+from collections.abc import Callable, Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from shiftright.errors import ShiftrightError
+from shiftright.files.tables import csv_line
+from shiftright.files.writing import json_line, open_output
+
+Status = Literal["review", "translated", "reused"]
+
+# Where a spreadsheet parts columns with semicolons, a cell may also begin within ours.
+_FORMULA_START = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=["\s]{0,20}[=+\-@＝＋－＠])|\A(?=[\t\r])""")
+_STYLE = """\
+:root { color-scheme: light dark; font: 15px/1.4 system-ui, sans-serif }
+body { margin: 1.5rem }
+table { width: 100%; min-width: 60rem; table-layout: fixed; border-spacing: 0 }
+th { position: sticky; top: 0; background: Canvas }
+th, td { padding: .4rem .6rem; border-bottom: 1px solid #8885; text-align: start }
+td { vertical-align: top; white-space: pre-wrap; overflow-wrap: anywhere }
+td p { margin: 0 0 .4rem }
+.file, .warnings { width: 11% }
+.line { width: 3rem }
+.confidence, .status { width: 5.5rem }
+.review { background: #f902 }"""
+
+
+class Row(NamedTuple):
+    file: str
+    line: int | None
+    source: str
+    translation: str
+    confidence: float
+    warnings: tuple[str, ...]
+    alternatives: tuple[str, ...]
+    status: Status
+
+
+def check_path(path: str | PathLike[str]) -> None:
+    """Refuses a name that a list cannot be written to, so that no work is done in vain."""
+    path = Path(path)
+    if path.suffix.lower() not in _WRITERS:
+        raise ShiftrightError(f"The review list {path} must end in .csv, .html or .jsonl.")
+    if path.is_dir():
+        raise ShiftrightError(f"The review list {path} is a folder. Name a file.")
+
+
+def write_rows(path: Path, rows: Sequence[Row], summary: str) -> None:
+    check_path(path)
+    with open_output(path) as write:
+        for text in _WRITERS[path.suffix.lower()](rows, summary):
+            write(text.encode(errors="replace").decode())  # a file's name may not be Unicode
+
+
+def _csv(rows: Sequence[Row], _: str) -> Iterator[str]:
+    yield "\ufeff" + csv_line(Row._fields, ",")  # without the mark, Excel does not read UTF-8
+    for row in rows:
+        yield csv_line([_FORMULA_START.sub("'", "\n".join(cell)) for cell in _cells(row)], ",")
+
+
+def _html(rows: Sequence[Row], summary: str) -> Iterator[str]:
+    headings = "".join(f'<th class="{name}">{name.title()}</th>' for name in Row._fields)
+    yield (
+        '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width">\n'
+        '<meta http-equiv="Content-Security-Policy" '
+        "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+        f"<title>Review list</title>\n<style>\n{_STYLE}\n</style>\n"
+        f"<h1>Review list</h1>\n<p>{html.escape(summary)}. The least confident come first.</p>\n"
+        f'<table translate="no">\n<thead><tr>{headings}</tr></thead>\n<tbody>\n'
+    )
+    for row in rows:
+        cells = ("".join(f'<p dir="auto">{html.escape(t)}</p>' for t in c) for c in _cells(row))
+        yield f'<tr class="{row.status}">{"".join(f"<td>{cell}</td>" for cell in cells)}</tr>\n'
+    yield "</tbody>\n</table>\n</html>\n"
+
+
+def _jsonl(rows: Sequence[Row], _: str) -> Iterator[str]:
+    return (json_line(row._asdict()) for row in rows)
+
+
+def _cells(row: Row) -> list[Sequence[str]]:
+    """Each with its lines of text."""
+    line = "" if row.line is None else str(row.line)
+    texts = [row.file, line, row.source, row.translation, f"{row.confidence:.4f}"]
+    return [*([text] for text in texts), row.warnings, row.alternatives, [row.status]]
+
+
+_WRITERS: dict[str, Callable[[Sequence[Row], str], Iterator[str]]] = {
+    ".csv": _csv,
+    ".html": _html,
+    ".htm": _html,
+    ".jsonl": _jsonl,
+}
