@@ -4,12 +4,13 @@ import html
 from html.parser import HTMLParser
 
 import pytest
-from fake_translation import ENGLISH, FakeRequest, unchanged
+from fake_translation import ENGLISH, FakeRequest, fake_translator, shifted, unchanged
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shiftright import ShiftrightError
+from shiftright import ShiftrightError, ShiftrightWarning
 from shiftright.documents import translate_text
+from shiftright.inputs.languages import Pair
 from shiftright.translation.translator import Translator
 
 
@@ -81,6 +82,13 @@ def test_later_pairs_come_first_and_change_the_digest():
 def test_a_match_may_rearrange_what_the_program_fills_in(source, target):
     text, (record,), read = run(source, {source: target})
     assert (text, record.is_reused, record.warnings, read) == (target, True, (), [])
+
+
+def test_one_match_does_not_fill_two_plural_forms():
+    translator = fake_translator(shifted, Pair("en", "ru")).remembering({"# files": "# файлов"})
+    with pytest.warns(ShiftrightWarning, match="another plural form"):
+        text = translate_text(translator, "{n, plural, one {# file} other {# files}}")
+    assert "few {# gjmft} many {# файлов}" in text
 
 
 def test_a_branch_of_an_icu_message_matches():

@@ -8,9 +8,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from shiftright.errors import ShiftrightError
+from shiftright.inputs.languages import Pair
 from shiftright.translation.markup.matching import Spelled, Unusable, with_marks_of
+from shiftright.translation.markup.plurals import counts_by_category
 from shiftright.translation.markup.seams import shared_out
 from shiftright.translation.passages import (
+    ANY_NUMBER,
     TAGS,
     Mark,
     Part,
@@ -33,14 +36,16 @@ class Match(NamedTuple):
 class Memory:
     """Case and punctuation count in a match. Spacing and the spelling of tags do not."""
 
-    def __init__(self, pairs: Mapping[str, str], earlier: "Memory | None" = None) -> None:
+    def __init__(
+        self, pairs: Mapping[str, str], languages: Pair, earlier: "Memory | None" = None
+    ) -> None:
         """`earlier` is asked for what these pairs lack."""
         if not isinstance(pairs, Mapping):
             raise ShiftrightError(
                 'A translation memory is a dict such as {"Sign out": "Abmelden"}, not '
                 f"{type(pairs).__name__}. To read a file, use shiftright.documents.read_memory."
             )
-        self._earlier = earlier
+        self._earlier, self._languages = earlier, languages
         self._targets: dict[str, str] = {}
         self._sources_by_shape: dict[str, str] = {}
         for source, target in pairs.items():
@@ -69,6 +74,8 @@ class Memory:
         markup = [part for part in parts if isinstance(part, Mark) and part.is_markup]
         problem = None
         for target, spelled in self._entries(parts, markup):
+            if self._is_one_of_several_plurals(parts):
+                return Match(problem="may be for another plural form")
             if "\n" not in joined(parts):  # plain text has one line out for each line in
                 target = " ".join(filter(None, (line.strip() for line in target.splitlines())))
             try:
@@ -84,6 +91,13 @@ class Memory:
         self._targets[source] = target
         if "<" in source and (shape := _TAG.sub(r"<\1>", source)) != source:
             self._sources_by_shape[shape] = source
+
+    def _is_one_of_several_plurals(self, parts: Passage) -> bool:
+        """Russian makes two texts of `# files`. A memory has one, which we take for the commoner."""
+        counts = {part.example for part in parts if isinstance(part, Mark)}
+        if not counts - {None, 1, ANY_NUMBER}:
+            return False
+        return sum(map(bool, counts_by_category(self._languages.named_target).values())) > 2
 
     def _entries(self, parts: Passage, markup: list[Mark]) -> Iterator[tuple[str, list[Spelled]]]:
         """Targets, each with how it spells the marks that it must have."""

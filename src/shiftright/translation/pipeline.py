@@ -82,11 +82,11 @@ class Pipeline:
         return self.request.with_options(num_return_sequences=count)
 
     def _works(self, passages: Iterable[tuple[Passage, Place]]) -> Iterator[Work[_Done]]:
-        options, language = self.request.options, self.examiner.preparer.languages.source
+        options, languages = self.request.options, self.examiner.preparer.languages
         is_steered, sentences = options.steering_option, 0
         fits = (lambda _: True) if is_steered else self._fits
         for passage, place in passages:
-            for segment in segments(passage, language or "en", self.protect, fits, self.memory):
+            for segment in segments(passage, languages, self.protect, fits, self.memory):
                 sentences += bool(segment.sentence)
                 if is_steered and sentences > 1:
                     second = joined(segment.sentence)[:40]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import regex
 
+from shiftright.inputs.languages import Pair
 from shiftright.tokenization.sentences import split_in_two, split_sentences
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import GAP
@@ -44,7 +45,7 @@ class Segment(NamedTuple):
 
 def segments(
     passage: Passage,
-    language: str,
+    languages: Pair,
     protect: Callable[[Passage], Passage],
     fits: Callable[[Passage], bool],
     memory: Memory | None = None,
@@ -56,14 +57,14 @@ def segments(
 
     def of_sentence(sentence: Passage) -> Iterator[Segment]:
         segment = peeled(sentence)
-        if branches := icu.expanded(segment.sentence):
+        if branches := icu.expanded(segment.sentence, languages):
             yield Segment(segment.before)
-            yield from segments(branches, language, protect, fits, memory)
+            yield from segments(branches, languages, protect, fits, memory)
             yield Segment(segment.after)
         else:
             yield from _fitting(sentence, segment, fits)
 
-    sentences = _sentences(protect(passage), language)
+    sentences = _sentences(protect(passage), languages.source or "en")
     if memory is None:
         return chain.from_iterable(map(of_sentence, sentences))
     return _matched(sentences, memory, of_sentence)

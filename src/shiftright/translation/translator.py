@@ -74,7 +74,7 @@ class Translator:
 
     def remembering(self, pairs: Mapping[str, str]) -> "Translator":
         """A translator that takes these translations as they are, before any that it had."""
-        memory = Memory(pairs, self.pipeline.memory)
+        memory = Memory(pairs, self.languages, self.pipeline.memory)
         return replace(self, pipeline=replace(self.pipeline, memory=memory))
 
     def with_alternatives(self) -> "Translator":
