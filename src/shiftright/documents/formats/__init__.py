@@ -124,7 +124,9 @@ def parse(text: str, format: str, name: str, context: Context) -> Document:
     try:
         document: Document = import_module(f"{__name__}.{format}").parse(text, context)
     except Malformed as fault:
-        raise ShiftrightError(
-            f"Cannot read {name} as {format}: line {fault.line} {fault.problem}."
-        ) from None
+        raise refusal(fault, name, format) from None
     return document
+
+
+def refusal(fault: Malformed, name: str, format: str) -> ShiftrightError:
+    return ShiftrightError(f"Cannot read {name} as {format}: line {fault.line} {fault.problem}.")

@@ -198,8 +198,8 @@ def _for_target(choice: _Choice, branches: list[_Branch], languages: Pair) -> li
 
 
 def _variables(words: Passage) -> set[str]:
-    text = joined(words)
-    return {*_ARGUMENT.findall(text), *_NUMBER_SIGN.findall(text)}
+    text, marks = joined(words), (joined([p]) for p in words if has_role(p, Role.WORD))
+    return {*_ARGUMENT.findall(text), *_NUMBER_SIGN.findall(text), *marks}
 
 
 def _example(selector: str) -> int:

@@ -1,0 +1,59 @@
+"""The text of a program's message: its variables, its count and its line breaks."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from shiftright.translation.markup import icu
+from shiftright.translation.markup.spans import with_spans
+from shiftright.translation.passages import (
+    LINE_BREAK,
+    Mark,
+    Passage,
+    Role,
+    has_role,
+    marked,
+    outline,
+    unfused,
+)
+
+_LINE_BREAK = re.compile(r"\r?\n[ \t]*")
+_LIBRARY_SYNTAX = re.compile(
+    r"\$t\((?:[^()\n]|\([^()\n]{0,200}\)){1,300}\)"  # i18next's reference to another key
+    r"|(?<!\w)@(?:\.\w{1,20})?:(?:\([\w.-]{1,200}\)|\{[^{}]{1,200}\}|[\w.-]{0,200}\w)"  # Vue's
+    r"|%<\w{1,80}>[-+#0\d.]{0,10}[a-zA-Z]"  # Ruby's %<price>.2f
+    r"|(?P<bar>(?<= )(?:\||\|{4})(?= ))"  # between Vue's or Polyglot's plural forms
+)
+
+
+def message_passage(passage: Passage, count: int | None = None) -> Passage:
+    """With what localisation libraries read as marks. A sentence may run over a line break."""
+    if not icu.spans_of_choices(outline(passage)):
+        passage = marked(marked(passage, _library_spans), _line_breaks)
+    return with_count(passage, count)
+
+
+def with_count(passage: Passage, count: int | None) -> Passage:
+    """The model then reads that number in place of the variable that a plural depends on."""
+    if count is None:
+        return passage
+    parts = with_spans(icu.with_choices(passage))
+    numbers = [(i, p) for i, p in enumerate(parts) if isinstance(p, Mark) and p.example]
+    for index, mark in sorted(numbers, key=lambda pair: "count" not in pair[1].raw)[:1]:
+        parts[index] = replace(mark, example=count)
+    return list(unfused(parts))
+
+
+def variables(passage: Passage) -> set[str]:
+    return {p.raw for p in with_spans(passage) if isinstance(p, Mark) and has_role(p, Role.WORD)}
+
+
+def _library_spans(text: str) -> Iterator[tuple[int, int, Mark]]:
+    for match in _LIBRARY_SYNTAX.finditer(text):
+        role = Role.BREAK if match["bar"] else Role.WORD
+        yield *match.span(), Mark(match[0], role, is_markup=False)
+
+
+def _line_breaks(text: str) -> Iterator[tuple[int, int, Mark]]:
+    for match in _LINE_BREAK.finditer(text):
+        yield *match.span(), Mark(match[0], Role.BREAK, LINE_BREAK, is_markup=False)
