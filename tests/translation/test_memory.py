@@ -42,6 +42,11 @@ def test_case_and_punctuation_count_but_spacing_does_not():
     assert run("Cafe\u0301 menu\ncafé menu\nCafé menu.", pairs)[0] == "Karte\nCAFÉ MENU\nCAFÉ MENU."
 
 
+def test_the_same_spacing_wins():
+    pairs = {"a  b": "wide", "a b": "narrow", "a\tb": "tab"}
+    assert run("a b\na  b\na\tb", pairs)[0] == "narrow\nwide\ntab"
+
+
 def test_plain_text_keeps_its_lines():
     assert run("a b\nc d\n", {"a b": "x\r\ny", "c\nd": "z\n w"})[0] == "x y\nz w\n"
 
@@ -69,6 +74,9 @@ def test_later_pairs_come_first_and_change_the_digest():
         ("Hi {{ name }}", "Hallo {{name}}"),
         ("50% off", "%50 indirim"),
         ("Done: %d%%", "%d Prozent"),
+        ("Not `%s' at %04X\\n", "Bei %2$04X nicht »%1$s«\\n"),
+        ("Say {on|off}", "Sag {an|aus}"),
+        ("See https://example.org/Cheese", "Siehe https://example.org/K%C3%A4se"),
         ("Open <file>", "<Datei> öffnen"),
         ("See https://example.org/en 🏆", "Siehe https://example.org/de"),
         ("A <b>big</b> <i>cat</i>", "Eine <i>Katze</i>, <b>groß</b>"),
@@ -111,6 +119,9 @@ def test_a_branch_of_an_icu_message_matches():
         ("A <b>big</b> <i>cat</i>", "<b>Eine <i>große</b> Katze</i>", "cross"),
         ("A cat", "<script>x</script>", "adds <script>"),
         ("{n, plural, one {a cat} other {cats}}", "{n, plural, one {Katze} other {Katzen}", "{"),
+        ('Go <a href="{url}">up</a>', '<a href="/">Auf</a>', "lacks {url}"),
+        ("{n, plural, one {a} other {b}}", "{n, plural, one a other {b}}", "lacks {n}"),
+        ("%l:%M %p", "%H:%M", "lacks %1$l"),
         ("One {a}. Two {b}.", "Eins {a}.", "lacks {b}"),
     ],
 )

@@ -54,8 +54,11 @@ class Memory:
                     f"A translation memory holds texts, but this one maps {source!r:.60} to "
                     f"{target!r:.60}."
                 )
-            if target.strip():
-                self._add(_key(source), target.strip())
+            if not (target := target.strip()):
+                continue
+            self._add(source.strip(), target)
+            if (key := _key(source)) not in self._targets:
+                self._add(key, target)
         for source in [source for source in self._targets if "\n" in source]:
             if (flowing := source.replace("\n", " ")) not in self._targets:
                 self._add(flowing, self._targets[source])
@@ -93,7 +96,7 @@ class Memory:
             self._sources_by_shape[shape] = source
 
     def _is_one_of_several_plurals(self, parts: Passage) -> bool:
-        """Russian makes two texts of `# files`. A memory has one, which we take for the commoner."""
+        """Russian makes two texts of `# files`. A memory has one, taken to be the commoner."""
         counts = {part.example for part in parts if isinstance(part, Mark)}
         if not counts - {None, 1, ANY_NUMBER}:
             return False
@@ -101,7 +104,8 @@ class Memory:
 
     def _entries(self, parts: Passage, markup: list[Mark]) -> Iterator[tuple[str, list[Spelled]]]:
         """Targets, each with how it spells the marks that it must have."""
-        target = self._targets.get(_key(joined(parts)))
+        text = joined(parts)
+        target = self._targets.get(text) or self._targets.get(_key(text))
         if target and all(mark.raw for mark in markup):
             yield target, [(mark.raw, mark) for mark in markup]
         tags = [part for part in parts if isinstance(part, Mark) and _is_tag(part)]
@@ -118,8 +122,7 @@ class Memory:
 
 def _key(text: str) -> str:
     lines = (" ".join(line.split()) for line in text.splitlines())
-    key = unicodedata.normalize("NFC", "\n".join(filter(None, lines)))
-    return text if key == text else key  # so that a large memory holds its texts only once
+    return unicodedata.normalize("NFC", "\n".join(filter(None, lines)))
 
 
 def _as_written(passage: Passage) -> Iterator[Part]:

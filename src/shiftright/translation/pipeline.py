@@ -22,6 +22,7 @@ from shiftright.translation.passages import (
     Passage,
     Role,
     has_role,
+    has_words,
     joined,
     marked,
     outline,
@@ -102,6 +103,8 @@ class Pipeline:
         is_reused = bool(match and match.passage)
         if match and is_reused:
             translation = Translation(match.passage, 1.0)
+        elif match and not has_words(sentence):
+            translation = Translation(sentence, 0.0)
         elif not sentence or is_unreadable(sentence):  # with no word left, it counted as an edge
             before, sentence = (before, sentence) if sentence else ((), before)
             warning = "is unchanged, because the model cannot read its script"

@@ -123,7 +123,9 @@ def _matched(
             yield segment._replace(match=match)
             return
         problem = problem or match
-    if len(sentences) == 1:
+    if problem and not (has_words(whole) or any(has_role(part, Role.CHOICE) for part in whole)):
+        found: Iterable[Segment] = [Segment((), whole)]  # such as %H:%M, for its warning's sake
+    elif len(sentences) == 1:
         found = unmatched(whole)
     else:
         lines = _lines(sentences)
@@ -137,14 +139,15 @@ def _matched(
 
 
 def _with_less_at_the_edges(passage: Passage) -> Iterator[Segment]:
-    """Without its space, and then without its bullets and outer tags too."""
-    text = outline(passage, tag="_", ornament="_")
-    start = len(text) - len(text.lstrip())
-    before, core, after = cut(passage, [start, max(start, len(text.rstrip()))])
-    if core:
-        yield Segment(before, core, after)
-    if (segment := peeled(passage)).sentence and segment.sentence != core:
-        yield segment
+    """Without its space, then without its breaks, and then without bullets and outer tags."""
+    found = []
+    with_breaks = "".join(part if isinstance(part, str) else "_" for part in passage)
+    for text in with_breaks, outline(passage, tag="_", ornament="_"):
+        start = len(text) - len(text.lstrip())
+        before, core, after = cut(passage, [start, max(start, len(text.rstrip()))])
+        found.append(Segment(before, core, after))
+    found.append(peeled(passage))
+    return (one for index, one in enumerate(found) if one.sentence and one not in found[:index])
 
 
 def _lines(sentences: Sequence[Passage]) -> list[list[Passage]]:

@@ -72,7 +72,8 @@ _KINDS = {
         name=OPEN_ENDED,
     ),
     "named_variable": _Kind(
-        rf"%(?:\(\w{{1,80}}\)|\d\d?\$){_CONVERSION}|%%|%[A-Z_]{{2,40}}%|(?<!\d)%L?\d\d?(?![\d.a-z])"
+        rf"%(?:\(\w{{1,80}}\)|\d\d?\$){_CONVERSION}|%%|%[A-Z_]{{2,40}}%"
+        r"|(?<!\d)%L?(?!0\d)\d\d?(?![\d.a-z])"  # but not the start of %04X
     ),
     "shell_variable": _Kind(r"\$[A-Za-z_][A-Za-z_0-9]*\$?"),
     "positional_variable": _Kind(
@@ -117,7 +118,8 @@ _COUNT = regex.compile(
     r"%(?:\(\w+\)|\d+\$)?['I]?(?:[hlzj]*[diu]|<PRI[diu]\w+>)|%\((?:n|num|count)\)s"
     r"|[$%]?\{\{? *(?:n|num|count|\w+, *number) *\}\}?"
 )
-_VARIABLE_KIND = regex.compile("_variable|braces|template_statement|server_side_code|symbol")
+_VARIABLE_KINDS = "_variable|braces|template_statement|server_side_code|symbol"
+_URL_ESCAPE = regex.compile("%[0-9A-F]{2}")
 _COLOUR_RESET = regex.compile(r"\x1b\[0*m")
 _BLOCK_TAG = regex.compile("br|hr|p|div|li|ul|ol|t[dhr]|h[1-6]")
 _TAG_START = regex.compile(r"<(/?)([\w:.-]{1,51})")
@@ -133,15 +135,18 @@ def with_spans(passage: Passage) -> list[Part]:
 
 
 def variable_spans(text: str) -> list[Range]:
-    """Those that a program fills in. An address or a file's name may rightly be localised."""
-    matches = _any_span().finditer(text) if _MAY_HOLD_A_SPAN.search(text) else ()
-    return [match.span() for match in matches if _VARIABLE_KIND.search(str(match.lastgroup))]
+    """Those that a program fills in, also within a tag, an address or code."""
+    if not _MAY_HOLD_A_SPAN.search(text):
+        return []
+    text = _any_span("url").sub(lambda url: _URL_ESCAPE.sub("___", url[0]), text)
+    return [match.span() for match in _any_span(_VARIABLE_KINDS).finditer(text)]
 
 
 @cache
-def _any_span() -> regex.Pattern[str]:
+def _any_span(names: str = "") -> regex.Pattern[str]:
     """Compiled only when it is needed, which spares a first translation some time."""
-    return regex.compile("|".join(f"(?P<{name}>{kind.pattern})" for name, kind in _KINDS.items()))
+    kinds = (name for name in _KINDS if regex.search(names, name))
+    return regex.compile("|".join(f"(?P<{name}>{_KINDS[name].pattern})" for name in kinds))
 
 
 def _spans(text: str, tags: set[tuple[str, str]]) -> Iterator[tuple[int, int, Mark]]:

@@ -8,7 +8,8 @@ from shiftright.translation.markup import icu
 from shiftright.translation.markup.spans import variable_spans
 from shiftright.translation.passages import Role, has_role, joined
 
-_IN_BRACES = re.compile(r"(?<!\{)(\{+)\s*([\w.]+)\s*,")  # {n, number} and {n, plural, ...}
+# As in {n, number}. A choice that comes whole could not be parsed, so it equals nothing else.
+_IN_BRACES = re.compile(r"(\{+)\s*([\w.]+)\s*,(?!\s*(?:select|plural))")
 _CHOICE_NAME = re.compile(r"\{\s*([\w.]+)\s*,")
 _BRACE = re.compile("[{}]")
 
@@ -22,6 +23,8 @@ def variables_of(text: str) -> set[str]:
             variable = f"{named[1]}{named[2]}{'}' * len(named[1])}"
         elif re.match(r"%(?![({]|\d+\$|L?\d+$|[A-Z_]+%)", variable):
             variable = f"%{next(printf_positions)}${variable[1:]}"
+        elif re.fullmatch(r"\{[^{}]*\|[^{}]*\}", variable):  # {on|off} has words to translate
+            continue
         elif re.match(r"\{[:!}]", variable):
             variable = f"{{{next(brace_positions)}{variable[1:]}"
         found.add("".join(variable.split()))
