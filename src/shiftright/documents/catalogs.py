@@ -4,7 +4,7 @@ A key is a string that names one message in every language: `menu/file/open`, `f
 `format` is one of CATALOGS, and `name` is what an error calls the file. Texts have no BOM.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
@@ -22,7 +22,8 @@ def messages(text: str, format: str, name: str, context: Context) -> dict[str, s
     """
     with _naming(name, format):
         source = _read(text, format, context)
-        return {key: e.message for key, e in leaves(source.root, source.wanted) if e.message}
+        found = leaves(source.root, source.wanted)
+        return _without_empty(source.sources(key, entry) for key, entry in found if entry.message)
 
 
 def constants(text: str, format: str, name: str, context: Context) -> dict[str, str]:
@@ -44,7 +45,7 @@ def translations(text: str, format: str, name: str, context: Context) -> dict[st
     with _naming(name, format):
         present = _read(text, format, context, is_translation=True)
         found = leaves(present.root, lambda group: group.children)
-        return {key: one for key, entry in found if (one := present.translation(entry))}
+        return _without_empty(present.translations(key, entry) for key, entry in found)
 
 
 def filled(
@@ -68,7 +69,8 @@ def filled(
         source = _read(source_text, format, context)
     with _naming(f"the translation of {name}", format):
         present = _read(existing_text, format, context, is_translation=True)
-        document = keyed_edits.updated(source, present, set(outdated), set(deleted))
+        changes = (set(map(source.entry_key, keys)) for keys in (outdated, deleted))
+        document = keyed_edits.updated(source, present, *changes)
     if document.slots:
         _check_merged(document, format, name, context)
     return document
@@ -77,6 +79,10 @@ def filled(
 def _read(text: str, format: str, context: Context, is_translation: bool = False) -> Catalog:
     reader: type[Catalog] = import_module(f"{formats.__name__}.{format}").Reader
     return reader(text, context, is_translation)
+
+
+def _without_empty(entries: Iterable[dict[str, str]]) -> dict[str, str]:
+    return {key: text for texts in entries for key, text in texts.items() if text}
 
 
 def _check_merged(document: Document, format: str, name: str, context: Context) -> None:

@@ -68,8 +68,16 @@ class Catalog:
         """Those that translate a message where it stands."""
         raise NotImplementedError
 
-    def translation(self, entry: Entry) -> str:
-        return entry.message or ""
+    def sources(self, key: str, entry: Entry) -> dict[str, str]:
+        """An entry's messages by key. In most formats it has one."""
+        return {key: entry.message or ""}
+
+    def translations(self, key: str, entry: Entry) -> dict[str, str]:
+        return {key: entry.message or ""}
+
+    def entry_key(self, key: str) -> str:
+        """The key of the entry that holds a message."""
+        return key
 
     def refill(self, entry: Entry, source: "Catalog", wanted: Entry) -> list[Slot] | None:
         """Slots that put the translation of `wanted` into `entry`. None to have it replaced."""
@@ -119,7 +127,7 @@ class Catalog:
         assert entry.plural is not None
         stem, _, span = entry.plural
         edits = [*entry.edits, fixed_slot(*span, form.category)]
-        return replace(entry, name=stem + form.category, count=form.count, edits=edits)
+        return replace(entry, name=stem + form.category, count=form.example, edits=edits)
 
     def wanted(self, group: Entry) -> list[Entry]:
         """A group's entries as its translation has them, with the target's plural forms."""

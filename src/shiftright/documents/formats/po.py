@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, islice
 
-from shiftright.documents.document import Context, Document, Slot, fixed_slot, lines_of
+from shiftright.documents.document import Context, Document, Slot, fixed_slot
+from shiftright.documents.formats import keyed
 from shiftright.documents.formats.access_keys import split_access_key, with_access_key
+from shiftright.documents.formats.keyed_edits import translated
+from shiftright.documents.formats.message_text import variables, with_count
 from shiftright.documents.formats.po_header import Header
 from shiftright.documents.formats.po_syntax import Entry, read_entries, spelled
 from shiftright.documents.wrapping import wrapped
@@ -15,7 +18,7 @@ from shiftright.tokenization.scripts import width
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import runs_on
 from shiftright.translation.markup.spans import with_spans
-from shiftright.translation.passages import ANY_NUMBER, Mark, Passage, Role, joined, marked, unfused
+from shiftright.translation.passages import ANY_NUMBER, Mark, Passage, Role, joined, marked
 
 _FULL_LINE = 50  # columns; one this long with no stop at its end was broken for its length
 _SHORTEST_WRAPPED = 20  # columns
@@ -28,28 +31,104 @@ _PRINTF_FLAG = re.compile(r"(?<!no-)\b(?:c|objc|python|php|perl|awk|lua|javascri
 
 
 def parse(text: str, context: Context) -> Document:
-    entries = read_entries(text)
-    line_end = next((line.line_end for line in lines_of(text)), "") or "\n"
-    messages = [entry for entry in entries if entry.get("msgid") or entry.get("msgctxt")]
-    slots: list[Slot] = []
-    header = Header("", 1)
-    for entry in entries:
-        if not (entry.get("msgid") or entry.get("msgctxt")):
-            (field, *_) = entry.translations
-            header = Header(field.text, entry.fields[0].line).for_target(
-                context.languages,
-                has_translations=any(map(_is_translated, messages)),
-                has_plurals=any(message.get("msgid_plural") for message in messages),
-            )
-            if header.text != field.text:
-                written = spelled("msgstr", header.text, line_end)
+    return translated(Reader(text, context))
+
+
+class Reader(keyed.Catalog):
+    """An entry with plural forms is one entry here, and has a key for each form."""
+
+    def read(self) -> keyed.Entry:
+        entries = read_entries(self.text)
+        messages = [entry for entry in entries if entry.get("msgid") or entry.get("msgctxt")]
+        self._entries = {entry.start: entry for entry in entries}
+        self._words = {w for m in messages for w in re.findall(r"\w+", str(m.get("msgid")).lower())}
+        end = self.space_start(len(self.text))
+        root = keyed.group_of(keyed.Entry("", 1, 0, end, (0, end)), [*map(_keyed, entries)], end)
+        root.inside = None if entries else end
+        self._header = Header("", 1)
+        for entry in entries:
+            if not (entry.get("msgid") or entry.get("msgctxt")):
+                root.edits = self._read_header(entry, messages)
+        return root
+
+    def slots(self, entry: keyed.Entry) -> list[Slot]:
+        return self._slots(self._entries[entry.start], self)
+
+    def sources(self, key: str, entry: keyed.Entry) -> dict[str, str]:
+        own = self._entries[entry.start]
+        if own.get("msgid_plural") is None:
+            return super().sources(key, entry)
+        return {f"{key}/{i}": text for i, (text, _) in enumerate(_plural_sources(own, self.forms))}
+
+    def translations(self, key: str, entry: keyed.Entry) -> dict[str, str]:
+        own = self._entries[entry.start]
+        if own.get("msgid_plural") is None:
+            return {key: own.translations[0].text} if entry.message else {}
+        return {f"{key}/{form}": field.text for form, field in enumerate(own.translations)}
+
+    def entry_key(self, key: str) -> str:
+        return key.partition("/")[0]
+
+    def lacks_translation(self, entry: keyed.Entry) -> bool:
+        return not _is_translated(self._entries[entry.start])
+
+    def refill(
+        self, entry: keyed.Entry, source: keyed.Catalog, wanted: keyed.Entry
+    ) -> list[Slot] | None:
+        """The translator's comments stay."""
+        assert isinstance(source, Reader)
+        own, model = self._entries[entry.start], source._entries[wanted.start]
+        if _is_translated(model):
+            return None
+        slots = _fuzzy_flag(own, self.line_end)
+        for field in own.fields:
+            if field.keyword == "msgid_plural" and field.text != (text := model.get(field.keyword)):
+                written = spelled(field.keyword, text or "", self.line_end)
                 slots.append(fixed_slot(field.start, field.end, written))
-    forms = header.counts_by_form() if any(m.get("msgid_plural") for m in messages) else []
-    words = {w for m in messages for w in re.findall(r"\w+", str(m.get("msgid")).lower())}
-    for entry in messages:
-        if entry.get("msgid") and not _is_translated(entry):
-            slots += [*_fuzzy_flag(entry, line_end), _entry_slot(entry, forms, words, line_end)]
-    return Document(text, sorted(slots, key=lambda slot: slot.start))
+        slot = _entry_slot(model, self, source._words, self.line_end)
+        return [*slots, replace(slot, start=own.translations[0].start, end=entry.end)]
+
+    def reshape(
+        self, entry: keyed.Entry, group: keyed.Entry, destination: keyed.Catalog
+    ) -> list[Slot] | None:
+        """The translation's own header says which plural forms it has."""
+        assert isinstance(destination, Reader)
+        return self._slots(self._entries[entry.start], destination) if entry.message else None
+
+    def gap_before(self, entry: keyed.Entry) -> str:
+        return self.line_end * 2
+
+    @cached_property
+    def forms(self) -> list[list[int]]:
+        return self._header.counts_by_form()
+
+    def _slots(self, entry: Entry, destination: "Reader") -> list[Slot]:
+        if _is_translated(entry):
+            return []
+        slot = _entry_slot(entry, destination, self._words, self.line_end)
+        return [*_fuzzy_flag(entry, self.line_end), slot]
+
+    def _read_header(self, entry: Entry, messages: list[Entry]) -> list[Slot]:
+        (field, *_) = entry.translations
+        self._header = Header(field.text, entry.fields[0].line).for_target(
+            self.context.languages,
+            has_translations=any(map(_is_translated, messages)),
+            has_plurals=any(message.get("msgid_plural") for message in messages),
+        )
+        written = spelled("msgstr", self._header.text, self.line_end)
+        is_same = self._header.text == field.text
+        return [] if is_same else [fixed_slot(field.start, field.end, written)]
+
+
+def _keyed(entry: Entry) -> keyed.Entry:
+    """Its name is as in a compiled catalog, with the context first."""
+    context, singular = entry.get("msgctxt"), entry.get("msgid") or ""
+    name = singular if context is None else f"{context}\x04{singular}"
+    name += "" if entry.get("msgid_plural") is None else "[n]"
+    span = entry.start, entry.fields[-1].end
+    found = keyed.Entry(name, entry.fields[0].line, *span, span, singular or None)
+    found.is_optional = not singular
+    return found
 
 
 @dataclass(frozen=True)
@@ -95,13 +174,12 @@ def _is_translated(entry: Entry) -> bool:
     return any(field.text for field in entry.translations)
 
 
-def _entry_slot(entry: Entry, forms: list[list[int]], words: Set[str], line_end: str) -> Slot:
-    singular, plural = str(entry.get("msgid")), entry.get("msgid_plural")
+def _entry_slot(entry: Entry, destination: Reader, words: Set[str], line_end: str) -> Slot:
     is_printf = any(c.text.startswith("#,") and _PRINTF_FLAG.search(c.text) for c in entry.comments)
-    if plural is None:
-        messages = {"msgstr": _Message.read(singular, words, is_printf)}
+    if entry.get("msgid_plural") is None:
+        messages = {"msgstr": _Message.read(str(entry.get("msgid")), words, is_printf)}
     else:
-        sources = (_plural_source(singular, plural, counts, len(forms)) for counts in forms)
+        sources = _plural_sources(entry, destination.forms)
         messages = {
             f"msgstr[{form}]": _Message.read(source, words, is_printf, count)
             for form, (source, count) in enumerate(sources)
@@ -112,24 +190,27 @@ def _entry_slot(entry: Entry, forms: list[list[int]], words: Set[str], line_end:
     return Slot(entry.translations[0].start, entry.translations[-1].end, line, passages, write)
 
 
+def _plural_sources(entry: Entry, forms: list[list[int]]) -> list[tuple[str, int]]:
+    singular, plural = str(entry.get("msgid")), str(entry.get("msgid_plural"))
+    return [_plural_source(singular, plural, counts, len(forms)) for counts in forms]
+
+
 def _plural_source(singular: str, plural: str, counts: list[int], forms: int) -> tuple[str, int]:
     """Which text a form translates, and a number that it serves, for the model to agree with."""
-    if counts == [1] or (1 in counts and forms > 1 and _variables(singular) == _variables(plural)):
+    if counts == [1] or (
+        1 in counts and forms > 1 and variables([singular]) == variables([plural])
+    ):
         return singular, 1
     if ANY_NUMBER in counts or not counts:
         return plural, ANY_NUMBER
     return plural, next((count for count in counts if count > 1), counts[-1])
 
 
-def _variables(text: str) -> list[str]:
-    return sorted(part.raw for part in with_spans([text]) if isinstance(part, Mark))
-
-
 def _passage(text: str, is_printf: bool, count: int | None) -> Passage:
     parts: Passage = marked([text], _directives) if is_printf else [text]
     if not icu.spans_of_choices(text):
         parts = marked(parts, _layout)
-    return parts if count is None else _with_count(parts, count)
+    return with_count(parts, count)
 
 
 def _directives(text: str) -> Iterator[tuple[int, int, Mark]]:
@@ -146,14 +227,6 @@ def _layout(text: str) -> Iterator[tuple[int, int, Mark]]:
         is_gap = match[0].isspace()
         mark = Mark(match[0], Role.BREAK) if is_gap else Mark("&&", Role.CHARACTER, "&")
         yield *match.span(), replace(mark, is_markup=False)
-
-
-def _with_count(passage: Passage, count: int) -> Passage:
-    parts = with_spans(icu.with_choices(passage))
-    counts = (i for i, part in enumerate(parts) if isinstance(part, Mark) and part.example)
-    if (index := next(counts, None)) is not None and isinstance(mark := parts[index], Mark):
-        parts[index] = replace(mark, example=count)
-    return list(unfused(parts))
 
 
 def _paragraphs(text: str) -> list[list[str]]:

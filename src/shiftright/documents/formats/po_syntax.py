@@ -52,6 +52,10 @@ class Entry:
         return next((one.text for one in self.fields if one.keyword == keyword), None)
 
     @property
+    def start(self) -> int:
+        return min(one[0].start for one in (self.comments, self.fields) if one)
+
+    @property
     def translations(self) -> list[Field]:
         return [one for one in self.fields if one.keyword.startswith("msgstr")]
 

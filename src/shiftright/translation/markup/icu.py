@@ -60,7 +60,7 @@ class _Choice(NamedTuple):
 class _Branch(NamedTuple):
     label: Passage  # its selector, from the end of the branch before to its own brace
     words: Passage
-    count: int
+    example: int
 
 
 def with_choices(passage: Passage) -> Passage:
@@ -189,7 +189,7 @@ def _for_target(choice: _Choice, branches: list[_Branch], languages: Pair) -> li
         return branches
     variables = {c: _variables(given[c].words) for c in plurals.CATEGORIES if c in given}
     wanted = {selector: given[selector] for selector in given if selector not in variables}
-    exact = {branch.count for selector, branch in wanted.items() if selector[0] == "="}
+    exact = {branch.example for selector, branch in wanted.items() if selector[0] == "="}
     is_ordinal = choice.kind == "selectordinal"
     for category, source, count in plurals.forms_for(languages, variables, is_ordinal, exact):
         label = joined(given.get(category, given["other"]).label).replace("other", category)

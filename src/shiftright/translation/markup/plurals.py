@@ -15,7 +15,7 @@ _COUNTS = range(200)  # they meet every form but those for fractions and million
 class Form(NamedTuple):
     category: str
     source: str  # the category of the text to translate
-    count: int  # a number that it serves, for the model to agree with
+    example: int  # a number that it serves, for the model to agree with
 
 
 def forms_for(
