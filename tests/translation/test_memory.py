@@ -62,6 +62,7 @@ def test_later_pairs_come_first_and_change_the_digest():
     second = first.remembering({"a": "z"})
     assert translate_text(second, "a\nb") == "z\ny"
     assert translate_text(first, "a") == "x"
+    assert [second.remembers(text) for text in (" a", "b", "c")] == [True, True, False]
     assert first.pipeline.memory.digest != second.pipeline.memory.digest
 
 

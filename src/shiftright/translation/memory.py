@@ -71,6 +71,9 @@ class Memory:
             digest.update(f"{source}\0{self._targets[source]}\0".encode(errors="surrogatepass"))
         return digest.hexdigest()
 
+    def has(self, text: str) -> bool:
+        return _key(text) in self._targets or bool(self._earlier and self._earlier.has(text))
+
     def match(self, passage: Passage) -> Match | None:
         """The translation of the whole passage, with the passage's own marks in it."""
         parts = tidied(_as_written(passage))

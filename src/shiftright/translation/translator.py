@@ -77,6 +77,10 @@ class Translator:
         memory = Memory(pairs, self.languages, self.pipeline.memory)
         return replace(self, pipeline=replace(self.pipeline, memory=memory))
 
+    def remembers(self, text: str) -> bool:
+        """For a format that would cut the text up, and so miss its match."""
+        return bool(self.pipeline.memory and self.pipeline.memory.has(text))
+
     def with_alternatives(self) -> "Translator":
         """A translator whose records also hold the other beams that pass the checks."""
         return replace(self, pipeline=replace(self.pipeline, wants_alternatives=True))
