@@ -28,9 +28,8 @@ def folders(tmp_path):
     return tmp_path / "en", tmp_path / "de"
 
 
-@pytest.mark.parametrize("name", ["a.md", "c.png"])
-def test_a_correction_is_kept_and_named_unless_it_is_overwritten(folders, name):
-    en, de = folders
+def test_a_changed_copy_is_kept_and_named_unless_it_is_overwritten(folders):
+    (en, de), name = folders, "c.png"
     run(en, de)
     make(de, {name: b"corrected"})
     for _ in range(2):
@@ -97,8 +96,8 @@ def test_the_record_outlives_an_interruption_and_has_a_version(folders):
         record.write('{"file": "b.m')
     assert run(en, de) == (["two"], [])
     first, *files = map(json.loads, (de / RECORD_NAME).read_text().splitlines())
-    assert (first, [one["file"] for one in files]) == ({"format": 1}, ["a.md", "b.md", "c.png"])
-    (de / RECORD_NAME).write_text('{"format": 2}\n')
+    assert (first, [one["file"] for one in files]) == ({"format": 2}, ["a.md", "b.md", "c.png"])
+    (de / RECORD_NAME).write_text('{"format": 3}\n')
     with pytest.raises(ShiftrightError, match="from a later shiftright"):
         run(en, de)
 
@@ -130,7 +129,7 @@ def test_a_directory_is_not_listed_again_for_each_file(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "name",
-    ["app.json", "a.YML", "a.xlf", "a.rst", "a.ipynb", "a.tex", "a.py", "a.docx", "a.json.gz"],
+    ["app.toml", "a.CSV", "a.resx", "a.rst", "a.ipynb", "a.tex", "a.py", "a.doc", "a.rst.gz"],
 )
 def test_a_format_that_cannot_be_read_is_refused_unless_it_is_forced(tmp_path, name):
     make(tmp_path, {name: b"key: value"})
@@ -148,9 +147,9 @@ def test_any_binary_file_is_refused_with_the_formats_named(tmp_path):
 
 def test_a_folder_job_names_what_it_copied_untranslated(folders):
     en, de = folders
-    make(en, {"app.json": b"{}", "x/report.docx": b"PK"})
+    make(en, {"app.json": b"{}", "x/report.pptx": b"PK"})
     _, (warning,) = run(en, de)
-    assert [name in warning for name in ("app.json", "report.docx", "c.png")] == [True, True, False]
+    assert [name in warning for name in ("app.json", "report.pptx", "c.png")] == [True, True, False]
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from shiftright.cli.chat import chat
+from shiftright.cli.corrections import corrections
 from shiftright.cli.evaluate import evaluate
 from shiftright.cli.explain import explain
 from shiftright.cli.flags import with_flag_groups
@@ -27,7 +28,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in translate, summarize, generate, chat, score, train, evaluate, explain, serve:
+_COMMANDS = (
+    translate,
+    corrections,
+    summarize,
+    generate,
+    chat,
+    score,
+    train,
+    evaluate,
+    explain,
+    serve,
+)
+for command in _COMMANDS:
     app.command()(with_flag_groups(command))
 
 

@@ -1,6 +1,7 @@
 """The translate command."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
@@ -11,15 +12,14 @@ from shiftright import documents
 from shiftright.checkpoint.hub import locate
 from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.cli.progress import progress_bar
-from shiftright.documents.document import Context
-from shiftright.documents.formats import format_to_read
-from shiftright.documents.jobs import InputFile
+from shiftright.cli.reviewing import reviewing
+from shiftright.documents.file_job import FileJob
+from shiftright.documents.folders import listed
 from shiftright.documents.resuming import resuming
-from shiftright.documents.sites import Site, find_site
 from shiftright.errors import ShiftrightError
 from shiftright.files.journal import journal_beside
 from shiftright.files.reading import Source, without_line_end
-from shiftright.files.writing import is_regular_file, json_line, open_output
+from shiftright.files.writing import check_is_no_input, is_regular_file, json_line, open_output
 from shiftright.inputs.languages import Pair
 from shiftright.model import Model
 from shiftright.translation.default_model import default_model
@@ -59,11 +59,19 @@ def translate(
     glossary: Annotated[
         Path | None, Option(help="A CSV or TSV file of terms and their translations.")
     ] = None,
+    memory: Annotated[
+        Path | None, Option(help="A TMX file. Its exact matches are used as they are.")
+    ] = None,
+    review: Annotated[
+        Path | None, Option(help="List the sentences, least confident first: .csv, .html, .jsonl.")
+    ] = None,
+    include: Annotated[
+        list[str] | None,
+        Option(metavar="GLOB", help="In a folder, also these JSON or YAML files. Repeatable."),
+    ] = None,
     overwrite: Annotated[
         bool,
-        Option(
-            "--overwrite", help="In a folder, redo every file, also those that someone changed."
-        ),
+        Option("--overwrite", help="Redo a folder or a catalog, and drop people's corrections."),
     ] = False,
     model: TranslationModelFlags,
     files: FileFlags,
@@ -75,39 +83,71 @@ def translate(
     """
     options = decoding.options()
     reader = Source(text, files.input, files.encoding)
+    is_folder = files.input is not None and files.input.is_dir()
+    if include and not is_folder:
+        raise ShiftrightError("--include chooses files in a folder. Name one with -i.")
     terms = documents.read_glossary(glossary, source, target, files.encoding) if glossary else None
+    pairs = documents.read_memory(memory, source, target) if memory else None
+    check_is_no_input(files.output, glossary, memory)
+    is_quiet = not (files.input or files.output or review or memory)  # as for a sentence or a pipe
 
-    def load() -> Translator:
-        return model.load_for(source, target).translator(source, target, terms, **options)
+    with reviewing(review, files, glossary, memory, is_quiet=is_quiet) as sentences:
 
-    if files.input and files.input.is_dir():
-        if files.output is None or files.output == Path("-") or files.json:
-            raise ShiftrightError("To translate a folder, name another with -o, without --json.")
-        with progress_bar("Translating", "files", output_is_file=True) as progress:
-            folders = files.input, files.output
-            documents.translate_folder(
-                load(), *folders, format, files.encoding, progress, overwrite
-            )
-        return
+        def load() -> Translator:
+            translator = model.load_for(source, target).translator(source, target, terms, **options)
+            if memory and pairs is not None:
+                named = translator.languages.named_source, translator.languages.named_target
+                is_same = named == (source, target)  # or else the model has named the languages
+                own = pairs if is_same else documents.read_memory(memory, *named)
+                translator = translator.remembering(own)
+            translator = translator.with_alternatives() if review else translator
+            return translator.recording_to(sentences.add)
 
-    is_named = files.input not in (None, Path("-"))
-    name = str(files.input) if is_named else ""
-    context = Context(Pair(source, target), find_site(Path(name).parent) if name else Site())
-    job = InputFile(reader, format_to_read(name, format), name, context)
-    with (
-        journal_beside(files.output) as journal,
-        open_output(files.output, reader.path, glossary) as write,
-        progress_bar("Translating", "lines", output_is_file=files.output is not None) as progress,
-    ):
-        translator = resuming(load(), journal)
-        if files.json:
-            for count, pair in enumerate(job.pairs(translator), 1):
-                line, translation = map(without_line_end, pair) if job.format == "text" else pair
-                write(json_line({"source": line, "text": translation}))
-                progress(count, job.line_count)
-        elif text is not None or (job.format == "text" and not is_regular_file(files.output)):
-            for count, (_, translation) in enumerate(job.pairs(translator), 1):
-                write(translation if translation.endswith("\n") else f"{translation}\n")
-                progress(count, job.line_count)
+        if is_folder:
+            _translate_folder(load, files, format, overwrite, include or [])
         else:
-            job.run(translator, write, progress)
+            name = "" if files.input in (None, Path("-")) else str(files.input)
+            job = FileJob(reader, name, format, Pair(source, target))
+            _translate_one(load, job, files, overwrite)
+
+
+def _translate_folder(
+    load: Callable[[], Translator],
+    files: FileFlags,
+    format: str | None,
+    overwrite: bool,
+    include: list[str],
+) -> None:
+    if not (files.input and files.output) or files.output == Path("-") or files.json:
+        raise ShiftrightError("To translate a folder, name another with -o, without --json.")
+    with progress_bar("Translating", "files", output_is_file=True) as progress:
+        corrected = documents.translate_folder(
+            load(), files.input, files.output, format, files.encoding, progress, overwrite, include
+        )
+    if corrected:
+        print(f"Kept the edits in {listed(corrected)}.", file=sys.stderr)
+
+
+def _translate_one(
+    load: Callable[[], Translator], job: FileJob, files: FileFlags, overwrite: bool
+) -> None:
+    unit = "paragraphs" if job.text is None else "lines"
+    with progress_bar("Translating", unit, output_is_file=files.output is not None) as progress:
+        is_argument = job.reader.path is None
+        is_by_line = is_argument or (job.format == "text" and not is_regular_file(files.output))
+        if not files.json and (job.fills(files.output) or not is_by_line):
+            job.run(load, files.output, progress, overwrite)
+            return
+        if job.text is None:
+            raise ShiftrightError(f"A {job.format} file is not text. Leave out --json.")
+        with (
+            journal_beside(files.output) as journal,
+            open_output(files.output, job.reader.path) as write,
+        ):
+            for count, pair in enumerate(job.text.pairs(resuming(load(), journal)), 1):
+                if files.json:
+                    line, text = map(without_line_end, pair) if job.format == "text" else pair
+                    write(json_line({"source": line, "text": text}))
+                else:
+                    write(pair[1] if pair[1].endswith("\n") else f"{pair[1]}\n")
+                progress(count, job.text.line_count)

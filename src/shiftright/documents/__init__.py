@@ -6,17 +6,25 @@ documents.translate_file(translator, "guide.md", "guide.de.md")
 documents.translate_folder(translator, "docs/en", "docs/de")
 """
 
+from shiftright.documents.exporting import export_corrections, read_corrections
 from shiftright.documents.folders import translate_folder
 from shiftright.documents.formats import FORMATS, format_of
 from shiftright.documents.glossary_file import read_glossary
 from shiftright.documents.jobs import translate_bytes, translate_file, translate_text
+from shiftright.documents.review import Review
+from shiftright.documents.tmx import read_memory, write_memory
 
 __all__ = [
     "FORMATS",
+    "Review",
+    "export_corrections",
     "format_of",
+    "read_corrections",
     "read_glossary",
+    "read_memory",
     "translate_bytes",
     "translate_file",
     "translate_folder",
     "translate_text",
+    "write_memory",
 ]

@@ -88,6 +88,10 @@ def lines_of(text: str) -> Iterator[Line]:
             yield Line(number, match.start(), match[1], match[2])
 
 
+def line_end_of(text: str) -> str:
+    return next((line.line_end for line in lines_of(text)), "") or "\n"
+
+
 def prose_slot(
     text: str,
     start: int,

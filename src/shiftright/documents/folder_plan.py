@@ -1,14 +1,17 @@
 """Which files of a tree a folder job takes."""
 
 import os
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
 
-from shiftright.documents.folder_record import RECORD_NAME, read_record
+from shiftright.documents.folder_record import RECORD_NAME, reading_record
+from shiftright.documents.formats import format_in_folder, format_of
 from shiftright.errors import ShiftrightError
 
 # Hidden files without which a site does not build, or is not served as it was.
 SITE_SETTINGS = {".authors.yml", ".meta.yml", ".nav.yml", ".pages", ".nojekyll", ".htaccess"}
+_HIDDEN = (".", "~$")  # Word keeps one of the second kind beside an open document
 
 
 def plan_folder(root: Path, output: Path, warn: Callable[[str], None]) -> list[Path]:
@@ -31,6 +34,51 @@ def plan_folder(root: Path, output: Path, warn: Callable[[str], None]) -> list[P
     return names
 
 
+def plan_formats(
+    root: Path,
+    names: Sequence[Path],
+    format: str | None,
+    include: str | Iterable[str],
+    warn: Callable[[str], None],
+) -> dict[Path, str | None]:
+    """The format in which each file is read. None if it is copied."""
+    globs = list(include) if isinstance(include, Iterable) else [include]
+    globs = [include] if isinstance(include, str) else globs
+    if not all(isinstance(glob, str) and PurePath(glob).parts for glob in globs):
+        raise ShiftrightError(f'include takes globs such as "locales/*.json", not {include!r}.')
+    included = set() if globs or not format else set(names)
+    for glob in globs:
+        if not (found := [name for name in names if _matches(glob, root, name)]):
+            warn(f"No file in {root} matches --include {glob}.")
+        included.update(found)
+
+    def own_format(name: Path) -> str | None:
+        if name.name in SITE_SETTINGS:
+            return None
+        if name in included and (format or format_of(name) != "android"):
+            return format or format_of(name)
+        return format_in_folder(root / name)
+
+    return {name: own_format(name) for name in names}
+
+
+def _matches(glob: str, root: Path, name: Path) -> bool:
+    """As in .gitignore, a glob with no slash matches at any depth, and a folder's match counts."""
+    parts = PurePath(glob).parts
+    if len(parts) == 1 and not glob.startswith("./"):
+        return _starts_with(name.parts, ("**", *parts))
+    # It may also begin with the folder, as it was named.
+    return _starts_with(name.parts, parts) or _starts_with((root / name).parts, parts)
+
+
+def _starts_with(names: Sequence[str], globs: Sequence[str]) -> bool:
+    if not globs:
+        return True
+    if globs[0] == "**":
+        return any(_starts_with(names[skipped:], globs[1:]) for skipped in range(len(names)))
+    return bool(names) and fnmatchcase(names[0], globs[0]) and _starts_with(names[1:], globs[1:])
+
+
 def _files(root: Path, output: Path, warn: Callable[[str], None]) -> Iterator[Path]:
     """Without hidden files, such as .git and .env, and without what an earlier job wrote."""
 
@@ -45,7 +93,7 @@ def _files(root: Path, output: Path, warn: Callable[[str], None]) -> Iterator[Pa
             folders[:] = []
             continue
         folders[:] = sorted(f for f in folders if f[0] != "." and (here / f).resolve() != output)
-        files = [name for name in files if name[0] != "." or name in SITE_SETTINGS]
+        files = [name for name in files if not name.startswith(_HIDDEN) or name in SITE_SETTINGS]
         for path in (here / name for name in sorted(files + folders)):
             if path.is_file() and path.resolve().is_relative_to(real_root):
                 yield path.relative_to(root)
@@ -55,7 +103,8 @@ def _files(root: Path, output: Path, warn: Callable[[str], None]) -> Iterator[Pa
 
 def _name_strangers(output: Path, warn: Callable[[str], None]) -> None:
     """A file that no job wrote there may be a translation by hand, or a source after all."""
-    written = read_record(output)
+    with reading_record(output / RECORD_NAME) as record:
+        written = set(record.files())
     for path in sorted(output.rglob("*")):
         name = path.relative_to(output)
         is_hidden = any(part.startswith(".") for part in name.parts)

@@ -1,26 +1,24 @@
-"""Translates a tree of documents into another, and replaces only what it wrote itself."""
+"""Translates a tree of documents into another, and keeps what people have corrected there."""
 
 import os
-import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Set
 from pathlib import Path
 
 from shiftright.documents.document import Context
-from shiftright.documents.folder_plan import SITE_SETTINGS, plan_folder
-from shiftright.documents.folder_record import FolderRecord, Written, file_digest, keeping_record
+from shiftright.documents.folder_plan import plan_folder, plan_formats
+from shiftright.documents.folder_record import RECORD_NAME, Record, keeping_record
 from shiftright.documents.formats import checked_format, format_of, known_formats, unreadable_kind
-from shiftright.documents.jobs import InputFile
 from shiftright.documents.resuming import resuming
 from shiftright.documents.sites import find_site
+from shiftright.documents.updates.files import Task, Updater
+from shiftright.documents.updates.merging import Uncertain
+from shiftright.documents.updates.reading import strays_in
 from shiftright.errors import ShiftrightError
 from shiftright.files.journal import JOURNAL_SUFFIX, journal_at
 from shiftright.files.reading import Source
-from shiftright.files.writing import replacing
-from shiftright.generation.fingerprint import digest, fingerprint
 from shiftright.translation.translator import Translator
 
-_MOST_NAMED = 20  # of the untranslated files with one extension
+_MOST_NAMED = 20  # of the files in one list
 
 
 def translate_folder(
@@ -31,131 +29,89 @@ def translate_folder(
     encoding: str = "utf-8",
     progress: Callable[[int, int], None] | None = None,
     overwrite: bool = False,
-) -> None:
-    """Translates the documents and copies the other files. `format` makes every file a document.
+    include: str | Iterable[str] = (),
+) -> list[Path]:
+    """Translates the documents and copies the other files. Returns those that hold people's edits.
 
+    `include` has globs for the JSON and YAML files that are catalogs. `format` makes those files
+    documents in that format, or without `include` every file.
     A file that cannot be read does not stop the others: the error at the end names each.
     """
     translator.check_takes_many()
-    root, output = Path(source), Path(destination)
+    root, output, warn = Path(source), Path(destination), translator.warn
     format = format and checked_format(format)
     Source("", None, encoding)  # checks the encoding's name
-    names = plan_folder(root, output, translator.warn)
-    pages = (root / name for name in names if (format or format_of(name)) == "markdown")
+    formats = plan_formats(root, plan_folder(root, output, warn), format, include, warn)
+    pages = (root / name for name, own in formats.items() if own == "markdown")
     context = Context(translator.languages, find_site(root, pages))
-    glossary = translator.pipeline.glossary
-    settings = digest(
-        fingerprint(translator.request),
-        translator.languages.codes,
-        translator.languages.target_tag,
-        glossary and glossary.terms,
-        format,
-        encoding,
-    )
-    failures, copied = [], []
+    tasks = [
+        Task(name.as_posix(), root / name, output / name, own) for name, own in formats.items()
+    ]
     try:
         output.mkdir(parents=True, exist_ok=True)
         with journal_at(output / JOURNAL_SUFFIX, output) as journal:
-            with keeping_record(output) as record:
-                job = _Mirror(
-                    resuming(translator, journal), record, context, settings, encoding, overwrite
+            with keeping_record(output / RECORD_NAME) as record:
+                strays = {} if overwrite else strays_in(record, root, context.languages, encoding)
+                updater = Updater(
+                    resuming(translator, journal),
+                    record,
+                    context,
+                    format,
+                    encoding,
+                    overwrite,
+                    strays,
                 )
-                for done, name in enumerate(names, 1):
-                    try:
-                        is_setting = name.name in SITE_SETTINGS
-                        own_format = None if is_setting else format or format_of(name)
-                        is_written = job.update(name, root / name, output / name, own_format)
-                        copied += [root / name] if is_written and not own_format else []
-                    except ShiftrightError as error:
-                        failures.append(str(error))
-                    if progress:
-                        progress(done, len(names))
-            _name_untranslated(copied, translator.warn)
+                failures = _update_all(updater, tasks, progress)
+                _name_orphans(record, root, {task.name for task in tasks}, warn)
             if failures:
-                summary = f"{len(failures)} of {len(names)} files failed; the others are done."
+                summary = f"{len(failures)} of {len(tasks)} files failed; the others are done."
                 raise ShiftrightError("\n".join([summary, *failures]))
     except OSError as error:
         raise ShiftrightError(f"Cannot write {output}: {error.strerror}.") from None
+    return updater.corrected
 
 
-class _Kept(Exception):
-    """The file that is there is a person's work."""
+def listed(paths: list[Path], kind: str = "") -> str:
+    more = f" and {len(paths) - _MOST_NAMED:,} more{kind}" if paths[_MOST_NAMED:] else ""
+    return ", ".join(map(str, paths[:_MOST_NAMED])) + more
 
 
-@dataclass(frozen=True)
-class _Mirror:
-    translator: Translator
-    record: FolderRecord
-    context: Context
-    settings: str
-    encoding: str
-    overwrite: bool
-
-    def update(self, name: Path, source: Path, destination: Path, format: str | None) -> bool:
-        """Translates the file, or with no format copies it. False if nothing was written."""
+def _update_all(
+    updater: Updater, tasks: list[Task], progress: Callable[[int, int], None] | None
+) -> list[str]:
+    """Returns the errors."""
+    failures, copied, warn = [], [], updater.translator.warn
+    for done, task in enumerate(tasks, 1):
         try:
-            wanted = Written(
-                name.as_posix(), file_digest(source), self.settings if format else "", ""
-            )
-        except OSError as error:
-            raise ShiftrightError(f"Cannot read {source}: {error.strerror}.") from None
-        try:
-            present = self._replaceable(wanted, destination)
-            is_current = present and (present.source, present.settings) == (
-                wanted.source,
-                wanted.settings,
-            )
-            if present and is_current and not self.overwrite:
-                self.record.confirm(present)
-                return False
-            self._write(wanted, source, destination, format)
-        except _Kept:
-            self.translator.warn(
-                f"{destination} was kept, because shiftright did not write it or it has changed "
-                "since. To replace it, give --overwrite."
-            )
-            return False
-        except OSError as error:
-            raise ShiftrightError(f"Cannot make {destination}: {error.strerror}.") from None
-        return True
-
-    def _replaceable(self, wanted: Written, destination: Path) -> Written | None:
-        """How a job wrote the file that is there, if one did. Raises _Kept if it has to stay."""
-        if not os.path.lexists(destination):
-            return None
-        content = file_digest(destination) if destination.is_file() else ""
-        if content == wanted.source and not wanted.settings:  # the very copy that is wanted
-            return wanted._replace(output=content)
-        present = self.record.find(wanted.file, content)
-        if present is None and not self.overwrite:
-            raise _Kept
-        return present
-
-    def _write(self, wanted: Written, source: Path, destination: Path, format: str | None) -> None:
-        reader = Source(None, source, self.encoding)
-        document = InputFile(reader, format, str(source), self.context) if format else None
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        mode = source.stat().st_mode & 0o777 | 0o600  # a private file's translation is private too
-        with replacing(destination, mode) as file:
-            if document:
-                document.run(self.translator, lambda text: file.write(text.encode()))
-            else:
-                with source.open("rb") as original:
-                    shutil.copyfileobj(original, file)
-            file.flush()
-            self._replaceable(wanted, destination)  # someone may have saved it in the meantime
-            self.record.announce(written := wanted._replace(output=file_digest(Path(file.name))))
-        self.record.confirm(written)
+            if updater.update(task) and not task.format:
+                copied.append(task.source)
+        except Uncertain as doubt:
+            warn(doubt.message(task.destination))
+        except ShiftrightError as error:
+            failures.append(str(error))
+        if progress:
+            progress(done, len(tasks))
+    _name_untranslated(copied, warn)
+    return failures
 
 
 def _name_untranslated(copied: list[Path], warn: Callable[[str], None]) -> None:
-    by_suffix: dict[str, list[str]] = {}
+    by_suffix: dict[str, list[Path]] = {}
     for path in filter(unreadable_kind, copied):
-        by_suffix.setdefault(path.suffix.lower(), []).append(str(path))
-    lists = [
-        ", ".join(paths[:_MOST_NAMED])
-        + (f" and {len(paths) - _MOST_NAMED:,} more {suffix} files" if paths[_MOST_NAMED:] else "")
-        for suffix, paths in sorted(by_suffix.items())
-    ]
-    if lists:
-        warn(f"These were copied untranslated: {', '.join(lists)}. {known_formats()}")
+        by_suffix.setdefault(path.suffix.lower(), []).append(path)
+    if lists := [listed(paths, f" {suffix} files") for suffix, paths in sorted(by_suffix.items())]:
+        has_catalogs = any(format_of(paths[0]) for paths in by_suffix.values())
+        advice = "Name those that are catalogs with --include." if has_catalogs else known_formats()
+        warn(f"These were copied untranslated: {', '.join(lists)}. {advice}")
+
+
+def _name_orphans(record: Record, root: Path, names: Set[str], warn: Callable[[str], None]) -> None:
+    """They are not removed, since another job may have written them from another folder."""
+    orphans = []
+    for name in (name for name in record.files() if name not in names):
+        if not os.path.lexists(path := record.path.parent / name):
+            record.forget(name)
+        elif record.versions(name)[-1].written.settings:
+            orphans.append(path)
+    if orphans:
+        warn(f"These have no source in {root} any more, and can be deleted: {listed(orphans)}.")

@@ -5,7 +5,6 @@ The journal is also the job's lock on its output.
 """
 
 import fcntl
-import hashlib
 import json
 import os
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shiftright.errors import ShiftrightError
-from shiftright.files.writing import is_regular_file
+from shiftright.files.writing import hidden_beside, is_regular_file
 
 if TYPE_CHECKING:  # else it is imported when needed, to keep the command's start quick
     import sqlite3
@@ -78,11 +77,7 @@ def journal_beside(output: Path | None) -> AbstractContextManager[Journal | None
     """Output to a pipe has no place for a journal, and its reader has the finished work."""
     if output is None or not is_regular_file(output):
         return nullcontext()
-    real = Path(os.path.realpath(output))
-    # A file's name may already be as long as the file system allows.
-    is_short = len(real.name) <= 55
-    stem = real.name if is_short else hashlib.sha256(os.fsencode(real.name)).hexdigest()[:32]
-    return journal_at(real.with_name(f".{stem}{JOURNAL_SUFFIX}"), output)
+    return journal_at(hidden_beside(output, JOURNAL_SUFFIX), output)
 
 
 @contextmanager

@@ -34,7 +34,7 @@ class Source:
             )
         self._text = text
         self._path = None if path == Path("-") else path
-        self._encoding = encoding
+        self.encoding = encoding
         self._name = str(self._path or "standard input")
         if self._path and not os.path.exists(self._path):
             raise ShiftrightError(f"There is no file {path}. Check the path.")
@@ -102,7 +102,7 @@ class Source:
             return
         with self._open() as file:
             chunks = iter(lambda: file.read1(_CHUNK_BYTES), b"")
-            for chunk in _decoded(chunks, self._name, self._encoding):
+            for chunk in _decoded(chunks, self._name, self.encoding):
                 yield chunk, _has_more(file)
 
     @contextmanager

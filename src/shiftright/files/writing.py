@@ -1,6 +1,7 @@
 """Text to standard output, or to a file that appears only when it is complete."""
 
 import fcntl
+import hashlib
 import json
 import os
 import shutil
@@ -57,14 +58,27 @@ def is_regular_file(path: Path | None) -> bool:
     return path is not None and path not in _STDOUT and (path.is_file() or not path.exists())
 
 
-@contextmanager
-def _stream(path: Path | None, inputs: tuple[Path | None, ...], mode: int) -> Iterator[BinaryIO]:
+def hidden_beside(path: Path, suffix: str) -> Path:
+    """A hidden file that belongs to this one."""
+    real = Path(os.path.realpath(path))
+    # A file's name may already be as long as the file system allows.
+    is_short = len(real.name) <= 55
+    stem = real.name if is_short else hashlib.sha256(os.fsencode(real.name)).hexdigest()[:32]
+    return real.with_name(f".{stem}{suffix}")
+
+
+def check_is_no_input(path: Path | None, *inputs: Path | None) -> None:
     is_stdout = path is None or path in _STDOUT
     output = _identity(1 if path is None or is_stdout else path)
     if output and output in (_identity(0 if p == Path("-") else p) for p in inputs if p):
         name = "Standard output" if is_stdout else path
         raise ShiftrightError(f"{name} is also the input, which would be lost. Name another file.")
-    if path is None or is_stdout:
+
+
+@contextmanager
+def _stream(path: Path | None, inputs: tuple[Path | None, ...], mode: int) -> Iterator[BinaryIO]:
+    check_is_no_input(path, *inputs)
+    if path is None or path in _STDOUT:
         yield sys.stdout.buffer
     elif not is_regular_file(path):  # a device or a pipe cannot be replaced
         with path.open("wb") as file:

@@ -1,0 +1,26 @@
+"""The corrections command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from shiftright.documents import export_corrections
+
+_NAMED = "only if the translation was made without it."
+
+
+def corrections(
+    *,
+    input: Annotated[Path, Option("--input", "-i", help="A translated folder or catalog.")],
+    output: Annotated[Path, Option("--output", "-o", help="The TMX file to write.")],
+    source: Annotated[str | None, Option("--from", help=f"The source language, {_NAMED}")] = None,
+    target: Annotated[str | None, Option("--to", help=f"The target language, {_NAMED}")] = None,
+) -> None:
+    """Export what people have corrected in a translation, as a translation memory.
+
+    Example: shiftright corrections -i docs/de -o corrections.tmx
+    """
+    count = export_corrections(input, output, source, target)
+    print(f"Wrote {count:,} correction{'s' * (count != 1)} to {output}.", file=sys.stderr)

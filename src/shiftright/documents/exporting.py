@@ -1,0 +1,64 @@
+"""Collects the corrections that people have made, for a translation memory or for training."""
+
+import os
+import warnings
+from pathlib import Path
+
+from shiftright.documents.folder_record import RECORD_NAME, reading_record, record_beside
+from shiftright.documents.tmx import write_memory
+from shiftright.documents.updates.merging import Uncertain
+from shiftright.documents.updates.reading import is_into, shown_in
+from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.inputs.languages import Pair
+
+Name = str | os.PathLike[str]
+
+
+def read_corrections(translations: Name) -> dict[str, str]:
+    """Each corrected sentence of a translated folder or catalog, by its source."""
+    return _collected(Path(translations), Pair())[0]
+
+
+def export_corrections(
+    translations: Name, path: Name, source: str | None = None, target: str | None = None
+) -> int:
+    """Writes them as TMX, and returns how many. By default, the languages are the job's."""
+    if Path(path).suffix.lower() != ".tmx":
+        raise ShiftrightError(f"The translation memory {path} must end in .tmx.")
+    pairs, languages = _collected(Path(translations), Pair(source, target))
+    write_memory(path, pairs, languages.named_source, languages.named_target)
+    return len(pairs)
+
+
+def _collected(translations: Path, languages: Pair) -> tuple[dict[str, str], Pair]:
+    path = translations / RECORD_NAME if translations.is_dir() else record_beside(translations)
+    if not path.is_file():
+        raise ShiftrightError(
+            f"{translations} has no record of what the model wrote. Name the output of a job on "
+            "a folder or a catalog."
+        )
+    earlier: dict[str, str] = {}
+    shown: dict[str, str] = {}
+    with reading_record(path) as record:
+        for name in record.files():
+            written = record.versions(name)[-1].written
+            if not is_into(written, languages):
+                _warn(f"{path.parent / name} was left out: it is in {written.languages[1]}.")
+                continue
+            named = Pair(*written.languages)
+            languages = Pair(
+                languages.named_source or named.named_source,
+                languages.named_target or named.named_target,
+            )
+            earlier |= written.corrections
+            try:
+                shown |= shown_in(record, name)
+            except Uncertain as doubt:
+                _warn(f"{path.parent / name} was left out, because {doubt}.")
+            except OSError as error:
+                raise ShiftrightError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    return earlier | shown, languages
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ShiftrightWarning, stacklevel=4)

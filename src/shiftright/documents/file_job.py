@@ -1,0 +1,110 @@
+"""Translates one file, or standard input, into one output."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from shiftright.documents.archives import read_archive
+from shiftright.documents.document import Context
+from shiftright.documents.folder_record import keeping_record, record_beside
+from shiftright.documents.formats import ARCHIVES, CATALOGS, format_to_read
+from shiftright.documents.input_file import InputFile
+from shiftright.documents.resuming import resuming
+from shiftright.documents.sites import Site, find_site
+from shiftright.documents.translating import Progress, translate_archive
+from shiftright.documents.updates import messages
+from shiftright.documents.updates.files import Task, Updater
+from shiftright.documents.updates.merging import Uncertain
+from shiftright.documents.updates.outcomes import Earlier, File
+from shiftright.errors import ShiftrightError
+from shiftright.files.journal import journal_beside
+from shiftright.files.reading import Source
+from shiftright.files.writing import check_is_no_input, is_regular_file, open_binary_output
+from shiftright.inputs.languages import Pair
+from shiftright.translation.translator import Translator
+
+
+class FileJob:
+    """The input is read at once, so that its faults show before a model is loaded."""
+
+    def __init__(self, reader: Source, name: str, format: str | None, languages: Pair) -> None:
+        """`name` is empty unless the input is a file."""
+        self.reader, self.format, self._name = reader, format_to_read(name, format), name
+        self._context = Context(languages, find_site(Path(name).parent) if name else Site())
+        self.text: InputFile | None = None  # None for an archive
+        if self.format in ARCHIVES:
+            self._data = reader.read_bytes()
+            self._archive = read_archive(self._data, self.format, self._label, self._context)
+        else:
+            self.text = InputFile(reader, self.format, name, self._context)
+
+    def fills(self, output: Path | None) -> bool:
+        """Whether the output is a catalog, whose translations are kept."""
+        return self.format in CATALOGS and is_regular_file(output)
+
+    def run(
+        self,
+        load: Callable[[], Translator],
+        output: Path | None,
+        progress: Progress | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        check_is_no_input(output, self.reader.path)
+        if self.text is None and output in (None, Path("-")) and sys.stdout.isatty():
+            raise ShiftrightError(f"A {self.format} file is not text. Name its output with -o.")
+        with journal_beside(output) as journal:
+            if output and self.fills(output):
+                self._fill(resuming(load(), journal), output, progress, overwrite)
+                return
+            with open_binary_output(output) as write:
+                translator = resuming(load(), journal)
+                if self.text:
+                    self.text.run(translator, lambda text: write(text.encode()), progress)
+                else:
+                    write(self._translated_archive(translator, progress))
+
+    @property
+    def _label(self) -> str:
+        return self._name or "the input"
+
+    def _translated_archive(self, translator: Translator, progress: Progress | None) -> bytes:
+        archive, context = self._archive, replace(self._context, languages=translator.languages)
+        if context != self._context:  # the model has named them
+            archive = read_archive(self._data, self.format, self._label, context)
+        return translate_archive(translator, archive, self._name, progress)
+
+    def _fill(
+        self, translator: Translator, output: Path, progress: Progress | None, overwrite: bool
+    ) -> None:
+        context = replace(self._context, languages=translator.languages)
+        if not (self._name and self.reader.is_rereadable):
+            self._fill_from_stream(translator, output, context, overwrite)
+            return
+        destination = Path(os.path.realpath(output)) if output.is_symlink() else output
+        task = Task(destination.name, Path(self._name), destination, self.format, progress)
+        try:
+            with keeping_record(record_beside(output)) as record:
+                updater = Updater(
+                    translator, record, context, None, self.reader.encoding, overwrite
+                )
+                updater.update(task)
+        except Uncertain as doubt:
+            raise ShiftrightError(doubt.message(output)) from None
+        except OSError as error:
+            raise ShiftrightError(f"Cannot write {output}: {error.strerror}.") from None
+
+    def _fill_from_stream(
+        self, translator: Translator, output: Path, context: Context, overwrite: bool
+    ) -> None:
+        """With no record, since nothing says that the next stream is the same source."""
+        source = self.text.document.text if self.text and self.text.document else ""
+        is_kept = output.exists() and not overwrite
+        earlier = Earlier(Source(None, output, "utf-8").read_bytes(), None) if is_kept else None
+        file = File(self._label, self.format, context)
+        updated = messages.update(file, translator, source, earlier)
+        with open_binary_output(output) as write:
+            write(updated.content)
+        for sentence in updated.standing.sentences:
+            translator.record(sentence.record(self._name))

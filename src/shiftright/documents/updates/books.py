@@ -1,0 +1,54 @@
+"""An EPUB is merged as one text: its members' own, each below a line with its name."""
+
+import re
+
+from shiftright.documents.archives import Archive, read_archive
+from shiftright.documents.document import line_end_of
+from shiftright.documents.updates.drafting import Drafter
+from shiftright.documents.updates.drafts import Draft, Unit
+from shiftright.documents.updates.edits import Edit, find_edits
+from shiftright.documents.updates.forms import Form
+from shiftright.documents.updates.merging import Uncertain
+from shiftright.documents.updates.outcomes import File
+from shiftright.errors import ShiftrightError
+
+_TITLE = "\n\0{}\0\n"  # XML has no NUL
+_ANY_TITLE = re.compile(_TITLE.format("([^\0]*)"))
+
+
+class BookForm(Form):
+    _archive: Archive
+
+    def __init__(self, file: File) -> None:
+        super().__init__(file)
+        self._line_ends: dict[str, str] = {}
+
+    def draft(self, drafter: Drafter, source: bytes) -> tuple[bytes, Draft]:
+        self._archive = read_archive(source, self.file.format, self.file.name, self.file.context)
+        texts, units = {}, []
+        for member, document in self._archive.documents.items():
+            texts[member], own = drafter.cut(document, member)
+            self._line_ends[member] = line_end_of(texts[member])
+            units += [Unit(_TITLE.format(member)), *own]
+        return self._archive.packed(texts), Draft(drafter.sentences, units)
+
+    def edits(self, draft: Draft, content: bytes) -> list[Edit]:
+        package = read_archive(content, self.file.format, "it", self.file.translated).package
+        pieces = []
+        for member in _ANY_TITLE.findall(draft.text()):
+            if package.find(member) != member:
+                raise Uncertain(f"it no longer has {member}")
+            pieces += [_TITLE.format(member), package.read(member, str)]
+        return find_edits(draft.units, "".join(pieces), self.file.language)
+
+    def merged(self, text: str) -> bytes:
+        before, *pieces = _ANY_TITLE.split(text)
+        if before or pieces[::2] != list(self._line_ends):
+            raise Uncertain("an edit in it reaches from one chapter into another")
+        texts = zip(pieces[::2], pieces[1::2], strict=True)
+        content = self._archive.packed({m: t.replace("\n", self._line_ends[m]) for m, t in texts})
+        try:
+            read_archive(content, self.file.format, "it", self.file.translated)
+        except ShiftrightError:
+            raise Uncertain("with its edits the new translation would not be valid") from None
+        return content

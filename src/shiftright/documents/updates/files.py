@@ -1,0 +1,290 @@
+"""Brings one translated file up to date, by what the record knows of it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from shiftright.documents.document import Context
+from shiftright.documents.folder_record import (
+    Record,
+    Version,
+    Written,
+    content_digest,
+    file_digest,
+)
+from shiftright.documents.formats import ARCHIVES, CATALOGS
+from shiftright.documents.input_file import InputFile, read_text
+from shiftright.documents.translating import Progress
+from shiftright.documents.updates import messages, prose
+from shiftright.documents.updates.drafting import falling_back_on, is_remembered
+from shiftright.documents.updates.drafts import Draft, Sentence
+from shiftright.documents.updates.merging import Uncertain
+from shiftright.documents.updates.outcomes import Dropped, Earlier, File, Standing, Updated
+from shiftright.documents.updates.reading import form_of, is_into, standing_of
+from shiftright.errors import ShiftrightError
+from shiftright.files.reading import Source
+from shiftright.files.writing import hidden_beside, replacing
+from shiftright.generation.fingerprint import digest, fingerprint
+from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
+from shiftright.translation.translator import Translator
+
+_STRANGER = "shiftright did not write it or it has changed since"
+_CHUNK_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str  # in the record
+    source: Path
+    destination: Path
+    format: str | None  # None for a file that is copied
+    progress: Progress | None = None
+
+
+@dataclass
+class Updater:
+    translator: Translator
+    record: Record
+    context: Context
+    given_format: str | None = None
+    encoding: str = "utf-8"
+    overwrite: bool = False
+    # Corrections whose sentences have left their files, and may turn up in another.
+    strays: Mapping[str, str] = field(default_factory=dict)
+    corrected: list[Path] = field(default_factory=list)  # the files that hold people's edits
+
+    def update(self, task: Task) -> bool:
+        """Whether the file was written. Raises Uncertain if it has to stay as it is."""
+        try:
+            wanted = self._wanted(task)
+        except OSError as error:
+            raise ShiftrightError(f"Cannot read {task.source}: {error.strerror}.") from None
+        try:
+            if task.format is None or _is_huge(task):
+                return self._update_whole(task, wanted)
+            return self._update_sentences(task, wanted, task.format)
+        except OSError as error:
+            raise ShiftrightError(f"Cannot make {task.destination}: {error.strerror}.") from None
+
+    @cached_property
+    def _settings(self) -> str:
+        translator, glossary = self.translator, self.translator.pipeline.glossary
+        return digest(
+            fingerprint(translator.request),
+            translator.languages.codes,
+            translator.languages.target_tag,
+            glossary and glossary.terms,
+            self.given_format,
+            self.encoding,
+        )
+
+    @cached_property
+    def _with_strays(self) -> Translator:
+        return falling_back_on(self.translator, self.strays)
+
+    def _wanted(self, task: Task) -> Written:
+        if task.format is None:
+            return Written(task.name, file_digest(task.source), "")
+        languages, memory = self.translator.languages, self.translator.pipeline.memory
+        return Written(
+            task.name,
+            file_digest(task.source),
+            self._settings,
+            memory=memory.digest if memory else "",
+            format=task.format,
+            languages=(languages.named_source, languages.named_target),
+        )
+
+    def _update_whole(self, task: Task, wanted: Written) -> bool:
+        """A copy, or a text that is too long to be held in memory. It has no draft."""
+        present = _digest_of(task.destination)
+        version = self.record.find(task.name, present) if present else None
+        was = version.written if version else None
+        is_own = bool(was and was.output == present and was.is_pure)
+        if not self.overwrite and present:
+            if version and was and is_own and _is_current(was, wanted):
+                self.record.confirm(version)
+                if task.format:
+                    self.translator.warn(
+                        f"{task.destination} is up to date, but too long for the record to hold "
+                        "its sentences. They are not counted, nor listed for review."
+                    )
+                return False
+            if task.format is None and present == wanted.source:
+                self.record.confirm(self.record.announce(wanted._replace(output=present), None, ""))
+                return False
+            if task.format is None and was and was.settings:
+                raise Uncertain("it is a translation, and without --include its source is copied")
+            if not is_own:
+                raise Uncertain(_STRANGER)
+        self._replace(task, wanted, present, self._chunks(task))
+        return True
+
+    def _chunks(self, task: Task) -> Iterable[bytes]:
+        if task.format is None:
+            with task.source.open("rb") as original:
+                yield from iter(lambda: original.read(_CHUNK_BYTES), b"")
+        else:
+            reader = Source(None, task.source, self.encoding)
+            document = InputFile(reader, task.format, str(task.source), self.context)
+            yield from (translation.encode() for _, translation in document.pairs(self.translator))
+
+    def _update_sentences(self, task: Task, wanted: Written, format: str) -> bool:
+        file, destination = File(str(task.source), format, self.context), task.destination
+        self.record.hide_like(task.source)
+        if destination.is_file():
+            self.record.hide_like(destination)
+        elif os.path.lexists(destination) and not self.overwrite:
+            raise Uncertain(_STRANGER)
+        content = destination.read_bytes() if destination.is_file() else None
+        present = _digest_of(destination) if content is None else content_digest(content)
+        if content is None or self.overwrite:
+            self._write(task, wanted, present, self._updated(task, file, None), {})
+            return True
+        version = self.record.find(task.name, present)
+        was = version.written if version else None
+        draft = Draft.from_json(self.record.draft(version)) if version else None
+        is_pure = bool(was and was.output == present and was.is_pure)
+        if version and was and draft and _is_current(was, wanted):
+            self.record.confirm(version)
+            self._report(task, self._standing(file, draft, content, is_pure))
+            return False
+        try:
+            earlier = self._earlier(task, file, wanted, version, Earlier(content, draft, is_pure))
+            updated = self._updated(task, file, earlier)
+            old = earlier.draft
+            is_same = was and was.source == wanted.source and format not in CATALOGS
+            if is_same and old and old.text() == updated.draft.text():
+                updated = updated._replace(content=content)  # in the very form that it was saved in
+            elif format in ARCHIVES and was and was.output != present:
+                self._set_aside(destination, content)
+            self._write(task, wanted, present, updated, was.corrections if was else {})
+        except Uncertain:
+            if draft:  # its sentences are still there, and may still need review
+                self._report(task, self._standing(file, draft, content, is_pure))
+            raise
+        return True
+
+    def _earlier(
+        self, task: Task, file: File, wanted: Written, version: Version | None, found: Earlier
+    ) -> Earlier:
+        """With what can be reused of it, and with a draft if the record has none."""
+        was = version.written if version else None
+        if was and not is_into(was, self.context.languages):
+            if not found.is_pure or was.corrections:
+                raise Uncertain(f"it was translated into {was.languages[1]}, and has been edited")
+            return found
+        if found.draft and was:
+            is_same = was.settings == wanted.settings
+            sentences = [one for one in found.draft.sentences if is_same or one.is_by_hand]
+            if was.memory != wanted.memory:
+                sentences = [s for s in sentences if not is_remembered(self.translator, s.source)]
+            return found._replace(reusable=sentences)
+        if found.is_pure or (file.format in CATALOGS and not (was and not was.settings)):
+            return found
+        if file.format in CATALOGS:
+            source = self._read(task, file).decode()
+            return found._replace(draft=messages.draft_of_copy(file, found.content, source))
+        if was is None or (was.source, was.settings) != (wanted.source, wanted.settings):
+            raise Uncertain(_STRANGER)
+        # A record in format 1 has no drafts, but the same source and settings give the same again.
+        draft = self._updated(task, file, None).draft
+        return found._replace(draft=draft, reusable=draft.sentences)
+
+    def _read(self, task: Task, file: File) -> bytes:
+        reader = Source(None, task.source, self.encoding)
+        return (
+            reader.read_bytes()
+            if file.format in ARCHIVES
+            else read_text(reader, file.name).encode()
+        )
+
+    def _updated(self, task: Task, file: File, earlier: Earlier | None) -> Updated:
+        source, translator = self._read(task, file), self._with_strays
+        if file.format in CATALOGS:
+            return messages.update(file, translator, source.decode(), earlier, task.progress)
+        return prose.update(form_of(file), translator, source, earlier)
+
+    def _standing(self, file: File, draft: Draft, content: bytes, is_pure: bool) -> Standing:
+        if not is_pure:
+            try:
+                return standing_of(file, draft, content)
+            except (Uncertain, ShiftrightError):
+                return Standing(draft.sentences, {}, True)
+        return Standing(draft.sentences, {}, False)
+
+    def _write(
+        self, task: Task, wanted: Written, present: str, updated: Updated, older: Mapping[str, str]
+    ) -> None:
+        arrived = (s.source for s in updated.draft.sentences if s.is_by_hand)
+        corrections = {
+            **older,
+            **{source: self.strays[source] for source in arrived if source in self.strays},
+            **{one.source: one.text for one in updated.dropped if one.is_correction},
+        }
+        written = wanted._replace(is_pure=not updated.standing.is_edited, corrections=corrections)
+        self._replace(task, written, present, [updated.content], updated.draft, updated.dropped)
+        self._report(task, updated.standing)
+
+    def _replace(
+        self,
+        task: Task,
+        written: Written,
+        present: str,
+        chunks: Iterable[bytes],
+        draft: Draft | None = None,
+        dropped: Iterable[Dropped] = (),
+    ) -> None:
+        destination = task.destination
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        mode = task.source.stat().st_mode & 0o777 | 0o600  # a private file's translation is too
+        with replacing(destination, mode) as file:
+            file.writelines(chunks)
+            file.flush()
+            if _digest_of(destination) != present and not self.overwrite:
+                raise Uncertain("someone saved it while it was being translated")
+            for one in dropped:  # before it goes, in case the job is killed
+                self.translator.warn(_farewell(destination, one))
+            written = written._replace(output=file_digest(Path(file.name)))
+            version = self.record.announce(written, draft and draft.to_json(), present)
+        self.record.confirm(version)
+
+    def _set_aside(self, destination: Path, content: bytes) -> None:
+        """Nothing tells a person's changes to an archive's layout from their program's."""
+        copy = hidden_beside(destination, f".{content_digest(content)[:8]}{destination.suffix}")
+        with replacing(copy, destination.stat().st_mode & 0o777) as file:
+            file.write(content)
+        self.translator.warn(
+            f"{destination} keeps the corrections to its text, but no change to its formatting, "
+            f"pictures or comments. The file as it was saved is now {copy}."
+        )
+
+    def _report(self, task: Task, standing: Standing) -> None:
+        sentences: Iterable[Sentence] = standing.sentences
+        for sentence in sentences:
+            self.translator.record(sentence.record(str(task.source)))
+        self.corrected += [task.destination] if standing.is_edited else []
+
+
+def _is_huge(task: Task) -> bool:
+    return task.format == "text" and task.source.stat().st_size > MAX_TRANSLATED_CHARACTERS
+
+
+def _is_current(was: Written, wanted: Written) -> bool:
+    is_same = (was.source, was.settings) == (wanted.source, wanted.settings)
+    return is_same and wanted.memory in ("", was.memory)  # matches stay when the memory goes
+
+
+def _digest_of(path: Path) -> str:
+    """Empty if nothing is there."""
+    if path.is_file():
+        return file_digest(path)
+    return "no file" if os.path.lexists(path) else ""
+
+
+def _farewell(destination: Path, dropped: Dropped) -> str:
+    edit = f"the correction {dropped.text!r}" if dropped.text else "a removal"
+    cause = f"because its source {dropped.source!r} has changed or gone"
+    return f"{destination}: {edit} was dropped, {cause}."

@@ -1,0 +1,47 @@
+"""How a file turns into the text that is merged, and back. books.py and word.py have others."""
+
+import html
+from collections.abc import Sequence
+
+from shiftright.documents.document import line_end_of
+from shiftright.documents.formats import parse
+from shiftright.documents.updates.drafting import Drafter
+from shiftright.documents.updates.drafts import Draft
+from shiftright.documents.updates.edits import Edit, find_edits
+from shiftright.documents.updates.merging import Uncertain
+from shiftright.documents.updates.outcomes import File
+from shiftright.errors import ShiftrightError
+from shiftright.files.reading import decode
+
+
+class Form:
+    """Here the text is the file's own, so every edit is kept, also one to markup or code."""
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self._line_end = "\n"
+
+    def draft(self, drafter: Drafter, source: bytes) -> tuple[bytes, Draft]:
+        """The model's translation, as a file and as a draft. A source that is text is in UTF-8."""
+        name, format, context = self.file
+        text, units = drafter.cut(parse(source.decode(), format, name, context))
+        self._line_end = line_end_of(text)
+        return text.encode(), Draft(drafter.sentences, units)
+
+    def edits(self, draft: Draft, content: bytes) -> list[Edit]:
+        return find_edits(draft.units, decode(content, "it"), self.file.language)
+
+    def check(self, draft: Draft, edits: Sequence[Edit]) -> None:
+        """Raises Uncertain for an edit that no new file could take."""
+
+    def merged(self, text: str) -> bytes:
+        """The file that was last drafted, with this text."""
+        try:
+            parse(text, self.file.format, "it", self.file.translated)
+        except ShiftrightError:
+            raise Uncertain("with its edits the new translation would not be valid") from None
+        return text.replace("\n", self._line_end).encode()
+
+    def unescape(self, text: str) -> str:
+        """A correction as a translation memory has it."""
+        return text if self.file.format in ("text", "srt") else html.unescape(text)

@@ -1,0 +1,80 @@
+"""Reads the corrections in translated files, without a model."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from shiftright.documents.document import Context
+from shiftright.documents.folder_record import (
+    Record,
+    Written,
+    content_digest,
+    file_digest,
+)
+from shiftright.documents.formats import CATALOGS
+from shiftright.documents.updates import messages, prose
+from shiftright.documents.updates.books import BookForm
+from shiftright.documents.updates.cutting import squeezed
+from shiftright.documents.updates.drafts import Draft
+from shiftright.documents.updates.forms import Form
+from shiftright.documents.updates.merging import Uncertain
+from shiftright.documents.updates.outcomes import File, Standing
+from shiftright.documents.updates.word import WordForm
+from shiftright.errors import ShiftrightError
+from shiftright.files.reading import decode
+from shiftright.inputs.languages import Pair, is_same_language
+
+
+def form_of(file: File) -> Form:
+    return {"docx": WordForm, "epub": BookForm}.get(file.format, Form)(file)
+
+
+def standing_of(file: File, draft: Draft, content: bytes) -> Standing:
+    if file.format in CATALOGS:
+        return messages.standing(file, draft, content)
+    return prose.standing(form_of(file), draft, content)
+
+
+def is_into(written: Written, languages: Pair) -> bool:
+    """Whether the file is in that target language, as far as both name one."""
+    old, new = Pair(*written.languages).named_target, languages.named_target
+    return not (old and new) or old == new or is_same_language(old, new)
+
+
+def shown_in(record: Record, name: str) -> Mapping[str, str]:
+    """The corrections that this translated file has now. Raises Uncertain if it cannot tell."""
+    path = record.path.parent / name
+    if not path.is_file() or not any(v.written.settings for v in record.versions(name)):
+        return {}
+    present = content_digest(content := path.read_bytes())
+    version = record.find(name, present)
+    if version and version.written.output == present and version.written.is_pure:
+        return {}
+    draft = Draft.from_json(record.draft(version)) if version else None
+    if version is None or draft is None:
+        raise Uncertain("the record does not hold what the model wrote there")
+    written = version.written
+    file = File(str(path), written.format, Context(Pair(*written.languages)))
+    try:
+        return standing_of(file, draft, content).corrections
+    except ShiftrightError as error:
+        raise Uncertain(f"it cannot be read: {str(error).partition(': ')[2].rstrip('.')}") from None
+
+
+def strays_in(record: Record, root: Path, languages: Pair, encoding: str) -> dict[str, str]:
+    """The corrections whose sentences have left their file, as after a move or a renaming."""
+    strays: dict[str, str] = {}
+    for name in record.files():
+        written, source = record.versions(name)[-1].written, root / name
+        if not is_into(written, languages):
+            continue
+        strays |= written.corrections
+        with suppress(OSError, Uncertain, ShiftrightError):  # its own turn comes, with a message
+            if not written.settings or (source.exists() and file_digest(source) == written.source):
+                continue
+            if shown := shown_in(record, name):
+                text = (
+                    squeezed(decode(source.read_bytes(), "", encoding)) if source.exists() else ""
+                )
+                strays |= {s: one for s, one in shown.items() if squeezed(s) not in text}
+    return strays
