@@ -3,11 +3,12 @@
 import re
 
 import pytest
-from fake_translation import fake_translator
+from fake_translation import fake_translator, shifted
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shiftright.documents import translate_file, translate_text
+from shiftright.inputs.languages import Pair
 from shiftright.translation.records import Place
 
 ARGUMENTS = [{"g": g, "n": n, "m": m} for g in ("female", "x") for n in (0, 1, 5) for m in (1, 2)]
@@ -112,3 +113,37 @@ def test_a_branch_may_hold_a_documents_tags(format):
     message = "{g, select, female {<b>she</b> left} other {they left}}"
     expected = "{g, select, female {<b>SHE</b> LEFT} other {THEY LEFT}}"
     assert translate_text(fake_translator(), message, format) == expected
+
+
+FILES = "{n, plural, =0 {No files} one {One file} other {# files}}"
+
+
+@pytest.mark.parametrize(
+    ("target", "message", "selectors", "read"),
+    [
+        ("de", FILES, "=0 one other", "No files|One file|17 files"),
+        ("ru", FILES, "=0 one few many other", "No files|21 files|2 files|17 files"),
+        ("pl", FILES, "=0 one few many other", "No files|One file|2 files|17 files"),
+        ("ja", FILES, "=0 other", "No files|17 files"),
+        (
+            "ar",
+            FILES,
+            "=0 one two few many other",
+            "No files|One file|2 files|3 files|17 files|100 files",
+        ),
+        ("de", "{n, plural, =1 {a cat} other {{n} cats}}", "=1 other", "a cat|17 cats"),
+        ("de", "See {n} {n, plural, one {cat} other {cats}}", "one other", "See 1 cat|See 17 cats"),
+        ("de", "{n, selectordinal, one {top #} two {in #} other {at #}}", "other", "at 17"),
+    ],
+)
+def test_a_plural_gets_the_targets_branches(target, message, selectors, read):
+    translator = fake_translator(shifted, Pair("en", target))
+    (translation,) = translator.translate([(message, "The input")])
+    assert re.findall(r"[,}] ([=\w]+) \{", translation) == selectors.split()
+    assert translator.request.submitted == read.split("|")
+
+
+def test_nested_plurals_do_not_multiply_without_bound():
+    message = "{n, plural, other {" * 9 + "go" + "}}" * 9
+    (translation,) = fake_translator(shifted, Pair("en", "ar")).translate([(message, "The input")])
+    assert 6 <= translation.count("hp") <= 6**3

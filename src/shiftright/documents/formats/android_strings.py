@@ -52,7 +52,7 @@ def escaped(translation: Passage, escape_xml: Callable[[str], str], is_quoted: b
             continue
         text = part if isinstance(part, str) else part.raw
         if is_format and isinstance(part, str):  # each directive is a mark, so this % is text
-            text = re.sub(r"%(?:%|\d+\$|(?=[,(]\d*[.df]))|(%)", lambda m: m[0] + (m[1] or ""), text)
+            text = re.sub("%%?", "%%", text)
         text = _NEEDS_ESCAPE.sub(lambda m: _ESCAPES.get(m[0]) or f"\\u{ord(m[0]):04X}", text)
         pieces.append(escape_xml(text if is_quoted else re.sub("(?<= ) ", r"\\u0020", text)))
     written = "".join(pieces)

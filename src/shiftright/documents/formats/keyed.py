@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from shiftright.documents.document import Context, Malformed, Slot, fixed_slot, lines_of
@@ -106,6 +107,12 @@ class Catalog:
         space = self.text[self.space_start(entry.start) : entry.start]
         *above, indent = re.split(r"[\r\n]", space)
         return self.line_end + indent if above else indent
+
+    @cached_property
+    def indent_step(self) -> str:
+        """One level of indentation, if it means nothing and may be changed."""
+        first = re.search(r"[\r\n]([ \t]+)\S", self.text[self.root.start :])
+        return first[1] if first else ""
 
     def space_start(self, offset: int) -> int:
         while offset and self.text[offset - 1] in " \t\r\n":

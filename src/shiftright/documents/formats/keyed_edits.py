@@ -177,17 +177,26 @@ class _Editor:
         return [*pieces, lay_out(self.source.text[position : entry.end])]
 
     def _layout(self, entry: Entry, gap: str) -> Callable[[str], str]:
-        own, line_end = self.source.gap_before(entry), self.present.line_end
-        old, new = (one.lstrip("\r\n") if one[:1] in "\r\n" else "" for one in (own, gap))
-        if (old, self.source.line_end) == (new, line_end):
+        """Gives the source's text the indentation and the line ends of its new place."""
+        source, present = self.source, self.present
+        old, new = _indent(source.gap_before(entry)), _indent(gap)
+        if (old, source.line_end) == (new, present.line_end):
             return str
-        indented = re.compile(rf"\n{old}(?=[ \t]*(?![\n \t]){self.source.AFTER_LAYOUT})")
+        steps = source.indent_step, present.indent_step
+        indented = re.compile(rf"\n{old}([ \t]*+)(?=(?!\n)(?:{source.AFTER_LAYOUT})|\Z)")
+
+        def moved(found: re.Match[str]) -> str:
+            return "\n" + new + (found[1].replace(*steps) if all(steps) else found[1])
 
         def lay_out(text: str) -> str:
-            text = indented.sub(f"\n{new}", re.sub(_LINE_BREAK, "\n", text))
-            return text.replace("\n", line_end)
+            text = indented.sub(moved, re.sub(_LINE_BREAK, "\n", text))
+            return text.replace("\n", present.line_end)
 
         return lay_out
+
+
+def _indent(gap: str) -> str:
+    return gap.lstrip("\r\n") if gap[:1] in "\r\n" else ""
 
 
 def _has_text(entry: Entry) -> bool:

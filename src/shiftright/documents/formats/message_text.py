@@ -7,6 +7,7 @@ from dataclasses import replace
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import (
+    ANY_NUMBER,
     LINE_BREAK,
     Mark,
     Passage,
@@ -22,6 +23,7 @@ _LIBRARY_SYNTAX = re.compile(
     r"\$t\((?:[^()\n]|\([^()\n]{0,200}\)){1,300}\)"  # i18next's reference to another key
     r"|(?<!\w)@(?:\.\w{1,20})?:(?:\([\w.-]{1,200}\)|\{[^{}]{1,200}\}|[\w.-]{0,200}\w)"  # Vue's
     r"|%<\w{1,80}>[-+#0\d.]{0,10}[a-zA-Z]"  # Ruby's %<price>.2f
+    r"|(?P<grouped>%(?:\d\d?\$)?[-+0]{0,2},[-+\d.]{0,8}[df])"  # Java's %,d
     r"|(?P<bar>(?<= )(?:\||\|{4})(?= ))"  # between Vue's or Polyglot's plural forms
 )
 
@@ -51,7 +53,10 @@ def variables(passage: Passage) -> set[str]:
 def _library_spans(text: str) -> Iterator[tuple[int, int, Mark]]:
     for match in _LIBRARY_SYNTAX.finditer(text):
         role = Role.BREAK if match["bar"] else Role.WORD
-        yield *match.span(), Mark(match[0], role, is_markup=False)
+        mark = Mark(match[0], role, is_markup=False)
+        if match["grouped"]:
+            mark = replace(mark, keeps_order="$" not in mark.raw, example=ANY_NUMBER)
+        yield *match.span(), mark
 
 
 def _line_breaks(text: str) -> Iterator[tuple[int, int, Mark]]:

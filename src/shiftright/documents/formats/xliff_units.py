@@ -26,6 +26,7 @@ _ROLES = (
     | dict.fromkeys(("ex", "ept", "ec"), Role.CLOSE)
     | dict.fromkeys(("it", "sm", "em"), Role.HIDDEN)
 )
+_BREAK = re.compile(r"(?:x-|xlf:)?(?:lb|pb|br|hr|p|div|li|ul|ol|t[dhr]|h[1-6])")
 _INDENTED_LINE = re.compile(r"(?<![ \t\n])[ \t\n]*\n[ \t]+")
 
 
@@ -104,7 +105,8 @@ def _role(element: Element) -> Role | None:
     if element.get("translate") == "no" or element.get("mtype") == "protected":
         return Role.HIDDEN if element.name == "sm" else Role.WORD
     name = element.get("equiv") or element.get("id") or ""
-    if "lb" in (element.get("ctype"), (element.get("subType") or "").removeprefix("xlf:")):
+    kind = element.get("ctype") or element.get("subType") or ""
+    if element.name in _ROLES and _BREAK.fullmatch(kind):
         return Role.BREAK
     if element.name in ("x", "ph") and name.startswith(("START_", "CLOSE_")):
         return Role.OPEN if name.startswith("START_") else Role.CLOSE

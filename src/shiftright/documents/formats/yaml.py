@@ -24,6 +24,7 @@ def parse(text: str, context: Context) -> Document:
 
 class Reader(Catalog):
     COMMENT = r"#[^\r\n]*"
+    indent_step = ""  # within a block, it is text
 
     def read(self) -> Entry:
         self._tree = Tree(self.text)

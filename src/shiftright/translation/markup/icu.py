@@ -37,7 +37,7 @@ _DEEPEST = 20  # braces within braces
 _DEEPEST_COPIED = 7  # the same, in a plural that gains branches; each level multiplies them
 _HEAD = r"(?<!`)\{\s*(?P<name>[\w.]+)\s*,\s*(?P<kind>select|plural|selectordinal)\s*,"
 _QUOTED = r"''|'[{}#](?:[^'\n]|''){0,200}+'"  # an apostrophe, and syntax that is meant as text
-_CHOICE = regex.compile(_HEAD + r"\s*(?P<offset>offset\s*:\s*\d+)?")
+_CHOICE = regex.compile(_HEAD + r"(?P<offset>\s*offset\s*:\s*\d+)?")
 _SELECTOR = regex.compile(r"\s*=?[\w.-]+\s*(?=\{)")
 _CHOICE_END = regex.compile(r"\s*\}")
 _BRACE = regex.compile(rf"(?P<head>{_HEAD})|{_QUOTED}|[{{}}]")
