@@ -12,25 +12,25 @@ from shiftright.inputs.languages import Pair, parse, short_code
 from shiftright.translation.passages import Passage, has_words, joined
 
 
-def _names(names: str) -> frozenset[str]:
+def name_set(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
-_ENDS_PARAGRAPH = _names(
+_ENDS_PARAGRAPH = name_set(
     "address article aside blockquote dd details dialog div dl dt fieldset figcaption figure "
     "footer form h1 h2 h3 h4 h5 h6 header hgroup hr li main menu nav ol p pre search section "
     "summary table td th tr ul"
 )
 # Any other element, a custom one too, may stand in a sentence.
-BLOCK = _ENDS_PARAGRAPH | _names(
+BLOCK = _ENDS_PARAGRAPH | name_set(
     "area base body caption center col colgroup dir frame frameset head html legend link meta "
     "noframes noscript optgroup option param source style tbody template tfoot thead title track"
 )
-VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
+VOID = name_set("area base br col embed frame hr img input link meta param source track wbr")
 # In a sentence these are things, with text of their own inside.
-WIDGETS = _names("audio canvas datalist map meter object picture progress select video")
-UNSEEN = _names("rp rt script wbr")  # or at least no part of the sentence
-_CODE = _names("code iframe kbd math pre rp rt samp script style svg textarea tt var xmp")
+WIDGETS = name_set("audio canvas datalist map meter object picture progress select video")
+UNSEEN = name_set("rp rt script wbr")  # or at least no part of the sentence
+_CODE = name_set("code iframe kbd math pre rp rt samp script style svg textarea tt var xmp")
 # The open elements that a start tag closes, where HTML lets their end tags be left out.
 _CLOSES = {
     "li": "li",
@@ -47,11 +47,12 @@ _CLOSES = {
     "rp": "rp rt",
     "body": "head",
 }
-_READ_ATTRIBUTES = _names(
+_READ_ATTRIBUTES = name_set(
     "abbr alt aria-description aria-label aria-placeholder aria-roledescription aria-valuetext "
     "caption description label placeholder summary title"
 )
 _READ_META = re.compile(r"(?:(?:og|twitter):)?(?:description|title|image:alt)|keywords")
+_POINTER = re.compile(r"\b(?:noteref|pagebreak|page-?list)\b")
 _TAG_NAME = re.compile(r"</?([^\s/>]*)")
 _ATTRIBUTE = re.compile(
     r"""([^\s"'<>/={}]+)(?:\s*=\s*(?:"(?P<double>[^"]*)"|'(?P<single>[^']*)'"""
@@ -92,6 +93,11 @@ class Tag(NamedTuple):
         found = self.attributes.get(attribute)
         return found and found.value.lower()
 
+    @property
+    def is_pointer(self) -> bool:
+        """A book's page number, or the number of a note."""
+        return bool(_POINTER.search(f"{self.get('epub:type')} {self.get('role')}"))
+
 
 class Element(NamedTuple):
     name: str
@@ -102,8 +108,8 @@ class Element(NamedTuple):
 class OpenElements:
     """The elements around a place in a document, which decide whether it is translated."""
 
-    def __init__(self, languages: Pair) -> None:
-        self.languages = languages
+    def __init__(self, languages: Pair, is_xml: bool = False) -> None:
+        self.languages, self.is_xml = languages, is_xml
         self.stack = [Element("", True, True)]
         self._counts: Counter[str] = Counter()
         self._source_codes = {languages.source}
@@ -114,7 +120,7 @@ class OpenElements:
 
     def close_before(self, name: str) -> None:
         closed = [*_CLOSES.get(name, "").split(), *(["p"] if name in _ENDS_PARAGRAPH else [])]
-        while self.stack[-1].name in closed:
+        while self.stack[-1].name in closed and not self.is_xml:
             self._pop()
 
     def open(self, tag: Tag) -> Element:
@@ -127,7 +133,7 @@ class OpenElements:
         elif choice == "no" or is_foreign or "notranslate" in (tag.get("class") or "").split():
             element = Element(tag.name, False, False)
         else:
-            is_translated = self.is_translated and tag.name not in _CODE
+            is_translated = self.is_translated and tag.name not in _CODE and not tag.is_pointer
             element = Element(tag.name, is_translated, self.is_translated)
         if tag.name not in VOID and not tag.source.endswith("/>"):
             self.stack.append(element)
@@ -143,11 +149,14 @@ class OpenElements:
         return self.stack.pop()
 
 
-def attribute_slots(tag: Tag, element: Element, languages: Pair, line: int) -> list[Slot]:
+def attribute_slots(
+    tag: Tag, element: Element, languages: Pair, line: int, is_xml: bool = False
+) -> list[Slot]:
     """By their offsets into the tag: what people read, and what declares the language."""
     slots = list(charset_slots(tag.source)) if tag.name == "meta" and not tag.get("name") else []
     if element.are_attributes_translated:
-        slots += _language_slots(tag, languages.target_tag) if languages.target_tag else []
+        if languages.target_tag:
+            slots += _language_slots(tag, languages.target_tag, "xml:lang" if is_xml else "lang")
         for name, (value, start, end, quote) in tag.attributes.items():
             if _is_read(tag, name) and has_words([value]):
                 write = partial(
@@ -202,27 +211,28 @@ def _is_read(tag: Tag, attribute: str) -> bool:
 
 
 def _language(tag: Tag) -> str | None:
-    code = tag.get("lang") or ""
+    code = tag.get("lang") or tag.get("xml:lang") or ""
     is_code = re.fullmatch(r"[a-z]{2,3}([-_]\w+)*", code) and tag.name.islower()
     return short_code(code) if is_code else None
 
 
-def _language_slots(tag: Tag, target: str) -> Iterator[Slot]:
+def _language_slots(tag: Tag, target: str, declaration: str) -> Iterator[Slot]:
     wanted: dict[str, str] = {
         name: target for name in ("lang", "xml:lang") if name in tag.attributes
     }
     if tag.name == "html":
-        wanted["lang"] = target
-        if (direction := _direction(target)) != (tag.get("dir") or "ltr"):
-            wanted["dir"] = direction
+        wanted[declaration] = target
+        if (wanted_direction := direction(target)) != (tag.get("dir") or "ltr"):
+            wanted["dir"] = wanted_direction
     elif not _language(tag):
         return
     for name, value in wanted.items():
         if name not in tag.attributes:
-            yield fixed_slot(len("<html"), len("<html"), f' {name}="{value}"')
+            after_name = len(re.split(r"[\s/>]", tag.source, maxsplit=1)[0])
+            yield fixed_slot(after_name, after_name, f' {name}="{value}"')
         elif "{" not in (found := tag.attributes[name]).value and (found.quote or found.value):
             yield fixed_slot(found.start, found.end, value)
 
 
-def _direction(tag: str) -> str:
+def direction(tag: str) -> str:
     return "rtl" if parse(tag).script in ("Arab", "Hebr", "Thaa", "Syrc", "Nkoo") else "ltr"

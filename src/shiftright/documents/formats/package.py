@@ -22,6 +22,7 @@ _BYTES_PER_TAG = 32
 _MOST_TAGS = 10_000_000
 _MOST_TEXT_BYTES = 256 << 20
 _CHUNK = 1 << 20
+_START = 1000
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0")  # Office's older container, also for encrypted files
 _DECLARED = re.compile(rb"""<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OSError)
@@ -59,6 +60,11 @@ class Package:
         text = self._text(name)
         with faults_in(name):
             return parse(text)
+
+    def holds(self, name: str, word: str) -> bool:
+        """Whether the start of a member has this word, in UTF-8 or UTF-16."""
+        with self._zip.open(self._members[name]) as member:
+            return word.encode() in member.read(_START).replace(b"\0", b"")
 
     def packed(self, texts: Mapping[str, str]) -> bytes:
         if not texts:

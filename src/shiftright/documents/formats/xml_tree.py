@@ -103,9 +103,12 @@ class Element:
 Node = Element | Text
 
 
-def read_xml(source: str) -> Element:
-    """The root element. Offsets count the characters of `source`."""
-    return _Reader(source).read()
+def read_xml(source: str, allows_undeclared: bool = False) -> Element:
+    """The root element. Offsets count the characters of `source`.
+
+    With `allows_undeclared`, any entity may be used, as if an outside DTD had declared it.
+    """
+    return _Reader(source, allows_undeclared).read()
 
 
 def attribute_span(source: str, element: Element, name: str) -> tuple[int, int] | None:
@@ -160,7 +163,7 @@ def _attribute_key(name: str) -> str:
 
 
 class _Reader:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, allows_undeclared: bool) -> None:
         self._source, self._bytes = source, source.encode(errors="surrogatepass")
         self._byte = self._character = 0  # one place, counted in both ways
         self._open = [Element("", "", "", {}, [], 0, 0, 0, 0, 0)]
@@ -171,6 +174,7 @@ class _Reader:
         self._allowance = _ENTITY_ALLOWANCE + len(source)
         self._split_name, self._attribute_key = cache(_split_name), cache(_attribute_key)
         self._parser = parser = expat.ParserCreate("utf-8", "\x01")
+        parser.UseForeignDTD(allows_undeclared)
         parser.namespace_prefixes = parser.specified_attributes = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._characters

@@ -1,0 +1,127 @@
+"""Turns a paragraph's items into passages, and their translations into runs.
+
+A mark is spelt like a short tag, as `<b1>`, so that a warning or a review list can be read.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from shiftright.documents.document import Unwritable
+from shiftright.documents.formats.docx.emphasis import settled
+from shiftright.documents.formats.docx.items import Group, Item, Thing, Words, words_in, xml_of
+from shiftright.documents.formats.docx.writer import Writer
+from shiftright.translation.passages import Mark, Part, Passage, Range, Role, has_words, tidied
+
+_SECTION_NUMBER = re.compile(r"\s*\d+(?:\.\d+)+\.?\s+")
+
+
+class _Meaning(NamedTuple):
+    xml: list[Range]
+    sample: Words | None = None  # of the style that an opening mark starts
+    own: "Marked | None" = None  # the passage within the mark, followed by `closing`
+    closing: Sequence[Range] = ()
+
+
+class Marked:
+    def __init__(self, items: list[Item], is_heading: bool = False) -> None:
+        self._meanings: dict[str, _Meaning] = {}
+        self._parts: list[Part] = []
+        self._count = 0
+        self._sample = self._add(items) or next(words_in(items), None)
+        self._passage = _with_number_apart(self._parts) if is_heading else tidied(self._parts)
+
+    def passages(self) -> Iterator[Passage]:
+        yield self._passage
+        for meaning in self._meanings.values():
+            if meaning.own:
+                yield from meaning.own.passages()
+
+    def written(self, translations: Iterator[Passage], writer: Writer) -> str:
+        """Takes one translation for each of its passages."""
+        translation, copy = next(translations), writer.copy
+        unused = {
+            raw: copy(xml) + (own.written(translations, writer) + copy(closing) if own else "")
+            for raw, (xml, _, own, closing) in self._meanings.items()
+        }
+        pieces, opened = [], [("", self._sample)]
+        for part in tidied(map(self._own_mark_or_text, translation)):
+            if isinstance(part, str):
+                pieces.append(writer.runs(part, sample) if (sample := opened[-1][1]) else "")
+                continue
+            if part.raw not in unused:
+                raise Unwritable
+            pieces.append(unused.pop(part.raw))
+            if part.role is Role.OPEN:
+                opened.append((part.raw[1:], self._meanings[part.raw].sample or opened[-1][1]))
+            elif part.role is Role.CLOSE and opened.pop()[0] != part.raw[2:]:
+                raise Unwritable
+        if any(unused.values()):
+            raise Unwritable
+        return "".join(pieces)
+
+    def _own_mark_or_text(self, part: Part) -> Part:
+        if isinstance(part, str) or (part.is_markup and part.raw in self._meanings):
+            return part
+        return part.raw
+
+    def _add(self, items: list[Item]) -> Words | None:
+        """Returns a sample of their plain style."""
+        items, plain = settled(items)
+        opened: list[tuple[Words, str]] = []
+        waiting: list[Thing | Group] = []  # they are inside a style only if it goes on after them
+        for item in [*items, None]:
+            if isinstance(item, Thing | Group):
+                waiting.append(item)
+                continue
+            assert item is None or isinstance(item, Words)
+            styled = item if item and plain and item.style != plain.style else None
+            while opened and not (styled and _goes_on(opened[-1][0], styled)):
+                sample, label = opened.pop()
+                self._mark(f"</{label}>", Role.CLOSE, sample.style.name, _Meaning([]))
+            for other in waiting:
+                self._add_other(other)
+            waiting = []
+            if styled and not (opened and opened[-1][0].style == styled.style):
+                opened.append((styled, label := self._label(styled.style.name)))
+                self._mark(f"<{label}>", Role.OPEN, styled.style.name, _Meaning([], styled))
+            self._parts += [item.text] if item else []
+        return plain
+
+    def _add_other(self, item: Thing | Group) -> None:
+        label = self._label(item.name)
+        if isinstance(item, Thing):
+            self._meanings[raw := f"<{label}/>"] = _Meaning(item.xml)
+            self._parts.append(Mark(raw, item.role, item.name, example=item.number))
+        elif item.role is not None:
+            own = Marked(item.items)
+            is_text = any(map(has_words, own.passages()))
+            meaning = _Meaning(item.opening, None, own, item.closing)
+            meaning = meaning if is_text else _Meaning(xml_of([item]))
+            self._mark(f"<{label}/>", item.role, item.name, meaning)
+        else:
+            self._mark(f"<{label}>", Role.OPEN, item.name, _Meaning([]))
+            self._meanings[f"<{label}>"] = _Meaning(item.opening, self._add(item.items))
+            self._mark(f"</{label}>", Role.CLOSE, item.name, _Meaning(item.closing))
+
+    def _label(self, name: str) -> str:
+        self._count += 1
+        return f"{name}{self._count}"
+
+    def _mark(self, raw: str, role: Role, name: str, meaning: _Meaning) -> None:
+        self._meanings[raw] = meaning
+        self._parts.append(Mark(raw, role, name))
+
+
+def _with_number_apart(parts: list[Part]) -> list[Part]:
+    """A table of contents spells out the number that Word puts before a heading by itself."""
+    parts = tidied(parts)
+    index, text = next(((i, p) for i, p in enumerate(parts) if isinstance(p, str)), (0, ""))
+    if number := _SECTION_NUMBER.match(text):
+        parts[index : index + 1] = [number[0], Mark("", Role.BREAK), text[number.end() :]]
+    return tidied(parts)
+
+
+def _goes_on(outer: Words, inner: Words) -> bool:
+    """As bold does in bold italics."""
+    return outer.style.properties <= inner.style.properties

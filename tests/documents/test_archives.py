@@ -1,0 +1,65 @@
+"""The zip archive around a Word or EPUB file."""
+
+import io
+import random
+import zipfile
+from contextlib import suppress
+
+import pytest
+from fake_translation import fake_translator
+from office_files import PAGE, book, members, page
+
+from shiftright import ShiftrightError
+from shiftright.documents.archives import read_archive
+from shiftright.documents.document import Context
+from shiftright.documents.jobs import translate_bytes
+
+
+def listing(data):
+    infos = zipfile.ZipFile(io.BytesIO(data)).infolist()
+    return [(info.filename, info.compress_type, info.date_time) for info in infos]
+
+
+def test_all_else_stays_as_it_was():
+    data = book()
+    written = translate_bytes(fake_translator(), data, "epub")
+    assert written == translate_bytes(fake_translator(), data, "epub") != data
+    assert listing(written) == listing(data)
+    assert written[30:58] == b"mimetypeapplication/epub+zip"
+    assert members(written)["book/cover.png"] == members(data)["book/cover.png"]
+
+
+def with_password_flag(data):
+    flags = data.rindex(b"PK\x01\x02") + 8
+    return data[:flags] + b"\x01" + data[flags + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b"Plain text", "not a zip archive"),
+        (book()[:-100], "cut off"),
+        (book().replace(b"epub+zip", b"epub+zap"), "mimetype in it is damaged"),
+        (with_password_flag(book()), "password"),
+        (bytes.fromhex("d0cf11e0a1b11ae1"), "password, or in Word's older"),
+        (
+            book(changes={"zeros": bytes(200_000)}),
+            "unpacks to 20.,... bytes, and the limit is 100,000",
+        ),
+        (book(changes={PAGE: page("<a/>" * 5000)}), "more than 3,125 tags"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_archive_is_refused_with_its_cause(data, cause):
+    with pytest.raises(ShiftrightError, match=cause):
+        read_archive(data, "epub", "a.epub", Context(), limit=100_000)
+
+
+def test_damage_anywhere_gives_a_result_or_a_message():
+    generator, data = random.Random(0), book()
+    for _ in range(600):
+        damaged = bytearray(data)
+        damaged[generator.randrange(len(data))] = generator.randrange(256)
+        with suppress(ShiftrightError):
+            read_archive(bytes(damaged), "epub", "a.epub", Context()).packed({PAGE: ""})
