@@ -164,6 +164,30 @@ def test_a_match_that_would_break_the_text_gives_way_with_a_warning(source, targ
             {'Go <a href="o">up</a> now': '<a href="o">Auf</a>!'},
             "[Auf](x)!",
         ),
+        (
+            "html",
+            "<p>We go<br>home</p>",
+            {"We go home": "Wir gehen heim"},
+            "<p>Wir gehen<br>heim</p>",
+        ),
+        (
+            "html",
+            "<p>Run <code>ls</code> now</p>",
+            {"Run <1/> now": "<1/> los"},
+            "<p><code>ls</code> los</p>",
+        ),
+        (
+            "json",
+            '{"a": "We go\\nhome"}',
+            {"We go\nhome": "Wir\ngehen heim"},
+            '{"a": "Wir\\ngehen heim"}',
+        ),
+        (
+            "android",
+            "<resources><string name='a'>Go <b>up</b> now</string></resources>",
+            {"Go <1>up</1> now": "<1>L'air</1> & co"},
+            "<resources><string name='a'><b>L\\'air</b> &amp; co</string></resources>",
+        ),
         ("markdown", "Stars", {"Stars": "1. *Sterne*"}, "1\\. \\*Sterne\\*"),
         (
             "po",

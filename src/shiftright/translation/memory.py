@@ -76,22 +76,24 @@ class Memory:
 
     def match(self, passage: Passage) -> Match | None:
         """The translation of the whole passage, with the passage's own marks in it."""
-        parts = tidied(_as_written(passage))
-        markup = [part for part in parts if isinstance(part, Mark) and part.is_markup]
         problem = None
-        for target, spelled in self._entries(parts, markup):
-            if self._is_one_of_several_plurals(parts):
-                return Match(problem="may be for another plural form")
-            if "\n" not in joined(parts):  # plain text has one line out for each line in
-                target = " ".join(filter(None, (line.strip() for line in target.splitlines())))
-            try:
-                found = with_marks_of(parts, spelled, target)
-            except Unusable as error:
-                problem = problem or Match(problem=str(error))
-            else:
-                seamed = [p if _is_gap(p) else joined([p]) for p in passage]
-                return Match(shared_out(found, seamed))
+        for seams in _seams_to_read_as_spaces(passage):
+            parts = tidied(_as_written([" " if part in seams else part for part in passage]))
+            for target, spelled in self._entries(parts):
+                try:
+                    found = self._as_passage(parts, spelled, target)
+                except Unusable as error:
+                    problem = problem or Match(problem=str(error))
+                    continue
+                return Match(shared_out(found, [p if p in seams else joined([p]) for p in passage]))
         return problem or (self._earlier.match(passage) if self._earlier else None)
+
+    def _as_passage(self, source: Passage, spelled: list[Spelled], target: str) -> Passage:
+        if self._is_one_of_several_plurals(source):
+            raise Unusable("may be for another plural form")
+        if "\n" not in joined(source):  # plain text has one line out for each line in
+            target = " ".join(filter(None, (line.strip() for line in target.splitlines())))
+        return with_marks_of(source, spelled, target)
 
     def _add(self, source: str, target: str) -> None:
         self._targets[source] = target
@@ -105,8 +107,9 @@ class Memory:
             return False
         return sum(map(bool, counts_by_category(self._languages.named_target).values())) > 2
 
-    def _entries(self, parts: Passage, markup: list[Mark]) -> Iterator[tuple[str, list[Spelled]]]:
+    def _entries(self, parts: Passage) -> Iterator[tuple[str, list[Spelled]]]:
         """Targets, each with how it spells the marks that it must have."""
+        markup = [part for part in parts if isinstance(part, Mark) and part.is_markup]
         text = joined(parts)
         target = self._targets.get(text) or self._targets.get(_key(text))
         if target and all(mark.raw for mark in markup):
@@ -130,18 +133,23 @@ def _key(text: str) -> str:
 
 def _as_written(passage: Passage) -> Iterator[Part]:
     """With the source's own words in place of glossary terms, which a match overrules."""
-    for part in unfused([" " if _is_gap(part) else part for part in passage]):
+    for part in unfused(passage):
         yield part.name if isinstance(part, Mark) and part.role is Role.TERM else part
 
 
-def _is_gap(part: Part) -> bool:
-    """A seam that is no part of the text, as the timing between two subtitles."""
-    return has_role(part, Role.SEAM) and ("\n" in (raw := joined([part])) or not raw.strip())
+def _seams_to_read_as_spaces(passage: Passage) -> list[set[Mark]]:
+    """First only those that are no part of the text, as a subtitle's timing. Then line breaks too.
+
+    They go back into the match about as far along as they were.
+    """
+    seams = {part for part in passage if isinstance(part, Mark) and part.role is Role.SEAM}
+    timings = {seam for seam in seams if not seam.parts}
+    return [seams] if timings == seams else [timings, seams]
 
 
 def _is_tag(part: Part) -> bool:
     if isinstance(part, Mark) and part.is_markup:
-        return part.role in (*TAGS, Role.ORNAMENT, Role.BREAK)
+        return part.role in (*TAGS, Role.ORNAMENT, Role.BREAK) or part.raw.startswith("<")
     return has_role(part, Role.OPEN, Role.CLOSE)
 
 
