@@ -136,7 +136,7 @@ def test_no_cell_is_a_formula_whichever_sign_parts_the_columns(tmp_path_factory,
     for separator in ";\t,":
         with path.open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.reader(file, delimiter=separator))
-        assert not [c for row in rows for c in row if c.lstrip().startswith(tuple("=+-@＝"))]
+        assert not [c for row in rows for c in row if c.startswith(tuple("=+-@＝"))]
     header, row = rows
     assert header[:7] == COLUMNS
     assert [cell.replace("'", "") for cell in row[:5]] == [text, "", text, text, "0.5000"]

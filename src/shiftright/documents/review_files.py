@@ -14,7 +14,9 @@ from shiftright.files.writing import json_line, open_output
 Status = Literal["review", "translated", "reused"]
 
 # Where a spreadsheet parts columns with semicolons, a cell may also begin within ours.
-_FORMULA_START = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=["\s]{0,20}[=+\-@＝＋－＠])|\A(?=[\t\r])""")
+_FORMULA_START = re.compile(
+    r'\A(?=[\t\r]|["\s]*+[=+\-@＝＋－＠])|(?<=[;\t\r\n])(?="*+[=+\-@＝＋－＠])'
+)
 _STYLE = """\
 :root { color-scheme: light dark; font: 15px/1.4 system-ui, sans-serif }
 body { margin: 1.5rem }
@@ -25,7 +27,8 @@ td { vertical-align: top; white-space: pre-wrap; overflow-wrap: anywhere }
 td p { margin: 0 0 .4rem }
 .file, .warnings { width: 11% }
 .line { width: 3rem }
-.confidence, .status { width: 5.5rem }
+.confidence, .status { width: 6.5rem }
+.alternatives { width: 24% }
 .review { background: #f902 }"""
 
 
