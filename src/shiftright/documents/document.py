@@ -22,6 +22,8 @@ class Context:
 
     languages: Pair = field(default_factory=Pair)
     site: Site = field(default_factory=Site)
+    # Whether the translation memory has a text, which the format then should not cut up.
+    remembers: Callable[[str], bool] = field(default=lambda text: False, compare=False)
 
 
 class Malformed(Exception):

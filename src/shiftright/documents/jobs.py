@@ -34,7 +34,8 @@ def translate_texts(translator: Translator, named: list[tuple[str, str]], format
     """The same for several pairs of text and name, whose sentences then share steps."""
     for text, name in named:
         check_text(text, name[:1].upper() + name[1:], MAX_TRANSLATED_CHARACTERS)
-    format, context = checked_format(format), Context(translator.languages)
+    format = checked_format(format)
+    context = Context(translator.languages, remembers=translator.remembers)
     if format in ARCHIVES:
         raise ShiftrightError(
             f"A {format} file is not text. Use translate_bytes or translate_file."

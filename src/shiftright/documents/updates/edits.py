@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from shiftright.documents.updates.drafts import Unit, unwrapped, with_plain_line_ends
+from shiftright.documents.updates.drafts import Kind, Unit, unwrapped, with_plain_line_ends
 from shiftright.documents.updates.separators import (
     Stretch,
     ends_sentence,
@@ -106,11 +106,17 @@ def _has_more_blocks(units: Sequence[Unit], first: int, last: int, new: str) -> 
     """Whether it may hold a paragraph or a line of the person's own, besides a correction."""
     if not any(unit.is_prose for unit in units[first:last]):
         return False
-    old, around = _text(units[first:last]), units[max(first - 1, 0) : last + 1]
-    ends = {"\n\n", *(unit.text for unit in around if not (unit.is_prose or unit.is_space))}
-    if "\n" in old.strip() or any(unit.is_space and "\n" in unit.text for unit in around):
-        ends.discard("\n")  # the paragraph is wrapped
-    return any(new.count(end) > old.count(end) for end in ends if end.strip(" "))
+    ends = {"\n\n"}
+    for index in range(max(first - 1, 1), min(last + 1, len(units))):
+        previous, (text, kind, _), *following = units[index - 1 : index + 2]
+        if kind is not Kind.BETWEEN:
+            continue
+        if text.strip(" \t\n>"):  # such as a tag, or the bullet that starts a line
+            ends.add("\n" * previous.text.endswith("\n") + text)
+        elif text == "\n" and previous.is_prose and any(unit.is_prose for unit in following):
+            ends.add(text)  # lines are not wrapped here
+    old = _text(units[first:last])
+    return any(new.count(end) > old.count(end) for end in ends)
 
 
 def _with_moved_text(units: Sequence[Unit], edits: Sequence[Edit]) -> set[Edit]:
