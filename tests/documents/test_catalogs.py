@@ -143,6 +143,12 @@ def test_plural_forms_have_the_keys_of_the_target():
     assert list(json.loads(output).values()) == ["mine", "{{count}} dbut", "{{count}} dbut", "mine"]
 
 
+def test_one_text_may_stand_for_plural_forms_until_they_change():
+    source, existing = "n:\n  one: cat\n  other: cats\n", "n: mine\n"
+    assert update(source, existing, "yaml", "ja") == existing
+    assert update(source, existing, "yaml", "ja", outdated=["n/other"]) == "n:\n  other: dbut\n"
+
+
 def test_comments_stay_and_a_new_key_brings_its_own():
     source = "en:\n  # Menu\n  a: a\n  # Short!\n  b: b # verb\n  c: c\n  d: d\n"
     existing = (
@@ -174,7 +180,8 @@ def test_constants_follow_the_source_when_they_are_outdated():
 
 def test_android_gets_the_prefixes_but_not_the_untranslatable_strings():
     new = '\n<string name="b">go <x:g>a</x:g></string>'
-    source = f'<resources xmlns:x="u">\n<string name="a" translatable="false">a</string>{new}\n</resources>'
+    fixed = '\n<string name="a" translatable="false">a</string>'
+    source = f'<resources xmlns:x="u">{fixed}{new}\n</resources>'
     expected = f'<resources xmlns:x="u">{new.replace("go", "hp")}\n</resources>'
     assert update(source, "<resources>\n</resources>", "android") == expected
 

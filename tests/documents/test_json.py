@@ -91,6 +91,8 @@ def test_formatjs_descriptions_are_not_translated():
         ("see {{- name}} and <1>go</1>", "tff {{- name}} boe <1>hp</1>"),
         ("see @:menu.open now", "tff @:menu.open opx"),
         ("no cats | {n} cats", "op dbut | {n} dbut"),
+        ("a cat|]1,Inf[ %count% cats", "b dbu|]1,Inf[ %count% dbut"),
+        ("in %minutes% or {{ a | b }}", "jo %minutes% ps {{ a | b }}"),
         ("it''s '{'here'}'", "ju''t '{'ifsf'}'"),
         ("go on\nand stop.\n\nNow", "hp po\nboe tupq.\n\nNpx"),
         ("half \ud83d of it", "ibmg \ud83d pg ju"),

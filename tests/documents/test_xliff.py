@@ -94,6 +94,8 @@ def test_finished_and_untranslatable_units_are_left_alone(text):
             'one <bpt id="1">&lt;b></bpt>two<ept id="1">&lt;/b></ept> <ph id="2">%s</ph>',
             "one two QZX",
         ),
+        ('one <g id="1"></g> two', "one QZX two"),
+        ('one <sm id="a" translate="no"/>a &amp; b<em startRef="a"/> two', "one QZX two"),
         ('one <mrk mtype="protected">word</mrk> two', "one QZX two"),
         ('one <x id="START_BOLD_TEXT"/>two<x id="CLOSE_BOLD_TEXT"/> six', "one two six"),
     ],

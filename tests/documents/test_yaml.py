@@ -1,4 +1,4 @@
-"""Rails' catalogs. The product reads them with libyaml, and these tests with PyYAML's own parser."""
+"""Rails' catalogs. The product reads them with libyaml, and these tests in pure Python."""
 
 import pytest
 import yaml
@@ -63,14 +63,15 @@ en:
       Stop.
   date:
     order: [year, month, day]
-    month_names: [~, may]
+    abbr_month_names: [~, Jan]
+    abbr_day_names: [Sun]
     formats: {long: "%B %-d, %Y"}
 """
 
 
 def test_all_but_the_strings_and_the_root_key_stays():
-    expected = SOURCE.replace("en:", "de:")
-    for old in " go #", "it''s on", '"name"', "each", "Go on.", "Stop.", "may":
+    expected = SOURCE.replace("en:", "de:").replace("Jan]", "Jan.]").replace("Sun]", "So.]")
+    for old in " go #", "it''s on", '"name"', "each", "Go on.", "Stop.":
         expected = expected.replace(old, shifted(old))
     assert translate(SOURCE, "yaml") == expected
 

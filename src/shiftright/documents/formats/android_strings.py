@@ -12,8 +12,8 @@ _TOKEN = re.compile(
     r'|[^\\" \t\r\n]+',
     re.DOTALL,
 )
-_NEW_LINE = Mark("\\n", Role.BREAK, LINE_BREAK)
-_TAB = Mark("\\t", Role.BREAK)
+_NEW_LINE = Mark("\n", Role.BREAK, LINE_BREAK, is_markup=False)
+_TAB = Mark("\t", Role.BREAK, is_markup=False)
 _NEEDS_ESCAPE = re.compile(r"""[\\'"\n\t]|[^\S ]|[\x00-\x1f\ufffe\uffff]""")
 _ESCAPES = {"\\": "\\\\", "'": "\\'", '"': '\\"', "\n": "\\n", "\t": "\\t"}
 _DIRECTIVE = re.compile(r"%(?:\d+\$)?[-#+,(0]*\d*(?:\.\d+)?[sSdf]")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from shiftright.documents.document import Context, Malformed, Slot, fixed_slot, lines_of
+from shiftright.documents.document import Context, Malformed, Slot, fixed_slot, line_end_of
 from shiftright.documents.formats.message_text import variables
 from shiftright.inputs.languages import parse
 from shiftright.translation.markup.plurals import CATEGORIES, Form, forms_for
@@ -15,6 +15,7 @@ from shiftright.translation.passages import Range
 
 DEEPEST = 100  # groups within groups
 _LONGEST_PATH = 2_000  # characters of a group's key, which each key within it repeats
+_SHADOWED = "\0"  # in the name of an entry whose key comes again
 
 
 class PluralName(NamedTuple):
@@ -59,7 +60,7 @@ class Catalog:
     AFTER_LAYOUT = ""
 
     def __post_init__(self) -> None:
-        self.line_end = next((line.line_end for line in lines_of(self.text)), "") or "\n"
+        self.line_end = line_end_of(self.text)
         self.root = self.read()
 
     def read(self) -> Entry:
@@ -177,7 +178,7 @@ def group_of(entry: Entry, children: list[Entry], inside: int | None) -> Entry:
     for child in reversed(children):
         seen[name := child.name] += 1
         if seen[name] > 1:
-            child.name, child.is_optional = f"{name}\0{seen[name]}", True
+            child.name, child.is_optional = f"{name}{_SHADOWED}{seen[name]}", True
     entry.children, entry.inside = children, inside
     return entry
 
@@ -204,6 +205,8 @@ def leaves(
 ) -> Iterator[tuple[str, Entry]]:
     """The messages and constants within a group, with their keys."""
     for entry in children(group) or ():
+        if _SHADOWED in entry.name:
+            continue
         if entry.children is None:
             yield key_of(entry, path), entry
         else:

@@ -58,7 +58,8 @@ class _Editor:
         if wanted.children is not None and (entry.children or entry.inside is not None):
             return [*entry.edits, *self._group_edits(wanted, entry, key)]
         is_empty = entry.children == [] or self.present.lacks_translation(entry)
-        is_due = self._is_new or key in self.outdated
+        forms = (key_of(form, key) for form in self.source.wanted(wanted))  # where it has one text
+        is_due = self._is_new or key in self.outdated or not self.outdated.isdisjoint(forms)
         if wanted.message and entry.message is not None and (is_due or is_empty):
             if (slots := self.present.refill(entry, self.source, wanted)) is not None:
                 return slots

@@ -12,7 +12,6 @@ from shiftright.translation.passages import (
     Mark,
     Passage,
     Role,
-    has_role,
     marked,
     outline,
     unfused,
@@ -23,15 +22,21 @@ _LIBRARY_SYNTAX = re.compile(
     r"\$t\((?:[^()\n]|\([^()\n]{0,200}\)){1,300}\)"  # i18next's reference to another key
     r"|(?<!\w)@(?:\.\w{1,20})?:(?:\([\w.-]{1,200}\)|\{[^{}]{1,200}\}|[\w.-]{0,200}\w)"  # Vue's
     r"|%<\w{1,80}>[-+#0\d.]{0,10}[a-zA-Z]"  # Ruby's %<price>.2f
+    r"|%[A-Za-z_][\w.]{1,80}%(?![A-Za-z\d])"  # Symfony's %name%
     r"|(?P<grouped>%(?:\d\d?\$)?[-+0]{0,2},[-+\d.]{0,8}[df])"  # Java's %,d
-    r"|(?P<bar>(?<= )(?:\||\|{4})(?= ))"  # between Vue's or Polyglot's plural forms
 )
+# Between the plural forms of Vue, Symfony and Laravel, with the range that one may start with.
+_BAR = re.compile(r"\|+(?: ?[\[\]]-?\w{1,9}, ?(?:\+?\w{1,9}|\*)[\[\]])?")
 
 
 def message_passage(passage: Passage, count: int | None = None) -> Passage:
     """With what localisation libraries read as marks. A sentence may run over a line break."""
-    if not icu.spans_of_choices(outline(passage)):
-        passage = marked(marked(passage, _library_spans), _line_breaks)
+    text = outline(passage)
+    passage = marked(passage, _library_spans)
+    if not icu.spans_of_choices(text):
+        if "|" in text:  # one within a variable is no bar
+            passage = marked(with_spans(passage), _bars)
+        passage = marked(passage, _line_breaks)
     return with_count(passage, count)
 
 
@@ -47,16 +52,21 @@ def with_count(passage: Passage, count: int | None) -> Passage:
 
 
 def variables(passage: Passage) -> set[str]:
-    return {p.raw for p in with_spans(passage) if isinstance(p, Mark) and has_role(p, Role.WORD)}
+    parts = with_spans(marked(passage, _library_spans))
+    return {part.raw for part in parts if isinstance(part, Mark) and part.role is Role.WORD}
 
 
 def _library_spans(text: str) -> Iterator[tuple[int, int, Mark]]:
     for match in _LIBRARY_SYNTAX.finditer(text):
-        role = Role.BREAK if match["bar"] else Role.WORD
-        mark = Mark(match[0], role, is_markup=False)
-        if match["grouped"]:
-            mark = replace(mark, keeps_order="$" not in mark.raw, example=ANY_NUMBER)
+        example = ANY_NUMBER if match["grouped"] or match[0] == "%count%" else None
+        keeps_order = bool(match["grouped"]) and "$" not in match[0]
+        mark = Mark(match[0], is_markup=False, keeps_order=keeps_order, example=example)
         yield *match.span(), mark
+
+
+def _bars(text: str) -> Iterator[tuple[int, int, Mark]]:
+    for match in _BAR.finditer(text):
+        yield *match.span(), Mark(match[0], Role.BREAK, is_markup=False)
 
 
 def _line_breaks(text: str) -> Iterator[tuple[int, int, Mark]]:

@@ -14,7 +14,16 @@ from shiftright.documents.formats.xml_tree import (
     escape_cdata,
     escape_text,
 )
-from shiftright.translation.passages import Passage, Role, joined, tidied
+from shiftright.translation.passages import (
+    Passage,
+    Range,
+    Role,
+    fused,
+    has_role,
+    joined,
+    marks_by_offset,
+    tidied,
+)
 
 FINISHED = ("final", "signed-off", "reviewed")
 UNTRANSLATED = ("new", "needs-translation", "initial")
@@ -27,6 +36,7 @@ _ROLES = (
     | dict.fromkeys(("it", "sm", "em"), Role.HIDDEN)
 )
 _BREAK = re.compile(r"(?:x-|xlf:)?(?:lb|pb|br|hr|p|div|li|ul|ol|t[dhr]|h[1-6])")
+_PROTECTING = re.compile(r"""<[\w:]*sm\b(?=[^>]*\stranslate=.no\b)[^>]*\sid=["']([^"']*)""")
 _INDENTED_LINE = re.compile(r"(?<![ \t\n])[ \t\n]*\n[ \t]+")
 
 
@@ -56,7 +66,7 @@ class Segment:
         parts = tidied(self.catalog.content(element, _role)) if element else []
         if not self.keeps_spaces:
             parts = [_INDENTED_LINE.sub(" ", p) if isinstance(p, str) else p for p in parts]
-        return parts if joined(parts).strip() else []
+        return fused(parts, _words_of_codes(parts)) if joined(parts).strip() else []
 
     def slots(self, original: Element, language: str | None) -> Iterator[Slot]:
         """Those that make the target a translation of `original`, and mark it for review."""
@@ -98,6 +108,20 @@ class Segment:
             return re.sub(r"\r?\n", self.catalog.line_end, written) + closing
 
         return Slot(start, end, original.line, [passage], write)
+
+
+def _words_of_codes(passage: Passage) -> Iterator[Range]:
+    """An empty pair shows something, as a component does. Two markers may protect some text."""
+    marks, protected = marks_by_offset(passage), None
+    for offset, mark in marks.items():
+        following = marks.get(offset + 1)
+        if protected is None and (found := _PROTECTING.match(mark.raw)):
+            protected = offset, re.compile(rf"<[\w:]*em\s+startRef=.{re.escape(found[1])}['\"]")
+        elif protected and protected[1].match(mark.raw):
+            yield protected[0], offset + 1
+            protected = None
+        elif not protected and mark.role is Role.OPEN and has_role(following or "", Role.CLOSE):
+            yield offset, offset + 2
 
 
 def _role(element: Element) -> Role | None:

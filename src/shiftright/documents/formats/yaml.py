@@ -31,6 +31,7 @@ class Reader(Catalog):
         root, languages = self._tree.root, self.context.languages
         self._locales = [entry for entry in root.children or () if _is_locale(entry)]
         own = self._locale(languages.target_tag if self.is_translation else languages.named_source)
+        self._known: dict[int, str] = {}  # translations that need no model, by their entry's start
         self._has_own_locale = own is not None
         if own:
             if not self.is_translation and languages.target_tag:
@@ -39,13 +40,14 @@ class Reader(Catalog):
                 if other is not own and len(other.name) != 3:  # `nav` is seldom Navajo
                     other.children, other.inside, other.is_optional = None, None, True
             own.name = ""  # so that keys are the same in every language
-            for key, entry in leaves(own, lambda group: group.children):
-                entry.message = None if _SETTING.fullmatch(key) else entry.message
+            self._read_rails_keys(own)
         return root
 
     def slots(self, entry: Entry) -> list[Slot]:
         text, span, line = entry.message or "", entry.value, entry.line
         style: Scalar | Block = self._tree.scalars[entry.start]
+        if entry.start in self._known:
+            return [self._one_line_slot(entry, self._tree.scalars[entry.start])]
         if self._tree.scalars[entry.start].is_block:
             style = Block.read(self.text, span, text, self.line_end)
             text, span, line = style.text, style.span, line + 1
@@ -61,7 +63,7 @@ class Reader(Catalog):
         style = own if entry.message else own._replace(style=model.style)
         start, end = entry.value
         space = "" if self.text[start - 1] in " \t\r\n[{," else " "  # there was no value
-        return [replace(_one_line_slot(wanted, style, space), start=start, end=end)]
+        return [replace(source._one_line_slot(wanted, style, space), start=start, end=end)]
 
     def reshape(self, entry: Entry, group: Entry, destination: Catalog) -> list[Slot] | None:
         """Between braces, a comma ends a plain string, and there are no blocks."""
@@ -70,7 +72,7 @@ class Reader(Catalog):
         style = self._tree.scalars[entry.start]._replace(is_in_flow=True)
         slots = [
             *entry.edits,
-            _one_line_slot(entry, style),
+            self._one_line_slot(entry, style),
             fixed_slot(entry.value[1], entry.end, ""),
         ]
         has_dash = self.text.startswith("- ", entry.start)
@@ -100,6 +102,24 @@ class Reader(Catalog):
             start -= 1
         return self.line_end + " " * (entry.start - start)
 
+    def _one_line_slot(self, entry: Entry, style: Scalar, before: str = "") -> Slot:
+        if known := self._known.get(entry.start):
+            return fixed_slot(*entry.value, before + style.spelled(known))
+        passage = message_passage([entry.message or ""], entry.count)
+        return Slot(
+            *entry.value, entry.line, [passage], lambda t: before + style.spelled(joined(t))
+        )
+
+    def _read_rails_keys(self, locale: Entry) -> None:
+        languages = self.context.languages
+        is_other = languages.target_tag and languages.source != languages.target
+        names = _calendar_names(str(languages.target_tag)) if is_other else {}
+        for key, entry in leaves(locale, lambda group: group.children):
+            if _SETTING.fullmatch(key):
+                entry.message = None
+            elif key in names:
+                self._known[entry.start] = names[key]
+
     def _locale(self, language: str | None) -> Entry | None:
         """The root key for that language. A lone one will do if the language is not known."""
         if language is None:
@@ -122,6 +142,17 @@ def _is_locale(entry: Entry) -> bool:
     return is_group and bool(_LANGUAGE.fullmatch(entry.name) and english_name(entry.name))
 
 
-def _one_line_slot(entry: Entry, style: Scalar, before: str = "") -> Slot:
-    passage = message_passage([entry.message or ""], entry.count)
-    return Slot(*entry.value, entry.line, [passage], lambda t: before + style.spelled(joined(t)))
+def _calendar_names(language: str) -> dict[str, str]:
+    """Rails' names of days and months by key. A model takes `Sun` and `May` for other words."""
+    from babel import Locale, UnknownLocaleError
+
+    try:
+        locale = Locale.parse(language, sep="-")
+    except (UnknownLocaleError, ValueError):
+        return {}
+    names: dict[str, str] = {}
+    for prefix, width in ("", "wide"), ("abbr_", "abbreviated"):
+        days, months = locale.days["format"][width], locale.months["format"][width]
+        names |= {f"date/{prefix}day_names/{(day + 1) % 7}": name for day, name in days.items()}
+        names |= {f"date/{prefix}month_names/{month}": name for month, name in months.items()}
+    return names

@@ -245,7 +245,9 @@ def _can_move(around: Passage) -> bool:
         "#" in part if isinstance(part, str) else part.raw == "#" and not part.name
         for part in around
     )
-    return not loose_number and (has_words(around) or any(has_role(p, Role.CHOICE) for p in around))
+    marks = (part for part in around if isinstance(part, Mark))
+    has_arguments = any(m.role is Role.CHOICE or _ARGUMENT.fullmatch(m.raw) for m in marks)
+    return not loose_number and (has_words(around) or has_arguments)
 
 
 def _surrounded(branch: Passage, before: Passage, after: Passage) -> list[Part]:
