@@ -1,7 +1,7 @@
 """gettext catalogs: fills the entries that have no translation, and marks them fuzzy."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate, islice
@@ -41,7 +41,7 @@ class Reader(keyed.Catalog):
         entries = read_entries(self.text)
         messages = [entry for entry in entries if entry.get("msgid") or entry.get("msgctxt")]
         self._entries = {entry.start: entry for entry in entries}
-        self._words = {w for m in messages for w in re.findall(r"\w+", str(m.get("msgid")).lower())}
+        self.words = {w for m in messages for w in re.findall(r"\w+", str(m.get("msgid")).lower())}
         end = self.space_start(len(self.text))
         root = keyed.group_of(keyed.Entry("", 1, 0, end, (0, end)), [*map(_keyed, entries)], end)
         root.inside = None if entries else end
@@ -85,7 +85,7 @@ class Reader(keyed.Catalog):
             if field.keyword == "msgid_plural" and field.text != (text := model.get(field.keyword)):
                 written = spelled(field.keyword, text or "", self.line_end)
                 slots.append(fixed_slot(field.start, field.end, written))
-        slot = _entry_slot(model, self, source._words, self.line_end)
+        slot = _entry_slot(model, source, self)
         return [*slots, replace(slot, start=own.translations[0].start, end=entry.end)]
 
     def reshape(
@@ -105,7 +105,7 @@ class Reader(keyed.Catalog):
     def _slots(self, entry: Entry, destination: "Reader") -> list[Slot]:
         if _is_translated(entry):
             return []
-        slot = _entry_slot(entry, destination, self._words, self.line_end)
+        slot = _entry_slot(entry, self, destination)
         return [*_fuzzy_flag(entry, self.line_end), slot]
 
     def _read_header(self, entry: Entry, messages: list[Entry]) -> list[Slot]:
@@ -142,9 +142,11 @@ class _Message:
 
     @classmethod
     def read(
-        cls, source: str, words: Set[str], is_printf: bool, count: int | None = None
+        cls, source: str, catalog: Reader, is_printf: bool, count: int | None = None
     ) -> "_Message":
-        label, key = split_access_key(source, words)
+        if catalog.context.remembers(source):  # its match is for the whole string, as it is
+            return cls(source, [[source]], [_passage(source, is_printf, count)], "")
+        label, key = split_access_key(source, catalog.words)
         paragraphs = _paragraphs(label)
         texts = [" ".join([first, *(line.strip() for line in rest)]) for first, *rest in paragraphs]
         return cls(source, paragraphs, [_passage(text, is_printf, count) for text in texts], key)
@@ -174,17 +176,17 @@ def _is_translated(entry: Entry) -> bool:
     return any(field.text for field in entry.translations)
 
 
-def _entry_slot(entry: Entry, destination: Reader, words: Set[str], line_end: str) -> Slot:
+def _entry_slot(entry: Entry, catalog: Reader, destination: Reader) -> Slot:
     is_printf = any(c.text.startswith("#,") and _PRINTF_FLAG.search(c.text) for c in entry.comments)
     if entry.get("msgid_plural") is None:
-        messages = {"msgstr": _Message.read(str(entry.get("msgid")), words, is_printf)}
+        messages = {"msgstr": _Message.read(str(entry.get("msgid")), catalog, is_printf)}
     else:
         sources = _plural_sources(entry, destination.forms)
         messages = {
-            f"msgstr[{form}]": _Message.read(source, words, is_printf, count)
+            f"msgstr[{form}]": _Message.read(source, catalog, is_printf, count)
             for form, (source, count) in enumerate(sources)
         }
-    write = partial(_written, messages=messages, is_printf=is_printf, line_end=line_end)
+    write = partial(_written, messages=messages, is_printf=is_printf, line_end=catalog.line_end)
     passages = [passage for message in messages.values() for passage in message.passages]
     line = next(field.line for field in entry.fields if field.keyword == "msgid")
     return Slot(entry.translations[0].start, entry.translations[-1].end, line, passages, write)
