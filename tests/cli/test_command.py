@@ -28,7 +28,8 @@ def test_a_file_keeps_its_lines(tmp_path, precision):
         "Good night.\r\n\r\n   \r\n***\r\nThank you.\r\n".encode("utf-16")
     )
     done = run(*TRANSLATE, "--precision", precision, "-i", "en", "-o", "de", cwd=tmp_path)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert done.stderr.startswith("2 translated, 0 reused, ")
     assert (tmp_path / "de").read_bytes() == b"Gute Nacht.\r\n\r\n   \r\n***\r\nVielen Dank.\r\n"
 
 
@@ -140,7 +141,7 @@ def test_a_folder_with_a_glossary(tmp_path):
     (tmp_path / "en" / "a" / "b.md").write_text("# My *phone*\n")
     (tmp_path / "terms.csv").write_text("English;German\r\nphone;Handy\r\n", "utf-8-sig")
     done = run(*TRANSLATE, "-i", "en", "-o", "de", "--glossary", "terms.csv", cwd=tmp_path)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr.count("\n")) == (0, 1)
     assert (tmp_path / "de" / "a" / "b.md").read_text() == '# Mein *Handy*<a id="my-phone"></a>\n'
 
 

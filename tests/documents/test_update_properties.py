@@ -11,7 +11,7 @@ from fake_translation import fake_translator
 
 from shiftright.documents import read_corrections, translate_folder
 
-COMMON = "the of and to in is for with on that it as you can not".split()
+COMMON = ["the", "of", "and", "to", "in", "is", "for", "with", "on", "that", "it", "you", "not"]
 RARE = [
     a + b + c for a in "bdfgklmprstv" for b in ("a", "e", "o", "ui") for c in ("lk", "mp", "rd")
 ]

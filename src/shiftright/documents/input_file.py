@@ -2,14 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import chain, takewhile, tee
 
 from shiftright.documents.document import Context, Document
-from shiftright.documents.formats import (
-    known_formats,
-    parse,
-)
+from shiftright.documents.formats import CATALOGS, known_formats, parse
 from shiftright.documents.translating import (
     Progress,
     passages_of,
@@ -63,8 +59,9 @@ class InputFile:
                 progress(line or self.line_count or 0, self.line_count)
 
     def _translated(self, translator: Translator, document: Document) -> Iterator[tuple[str, int]]:
-        if translator.languages != self._context.languages:  # the model has named them
-            context = replace(self._context, languages=translator.languages)
+        context = Context(translator.languages, self._context.site, translator.remembers)
+        # The model may have named the languages, and a catalog may ask the memory.
+        if context != self._context or (translator.pipeline.memory and self.format in CATALOGS):
             document = parse(document.text, self.format, self._name or "the input", context)
         translations = translator.translate_passages(passages_of(document, self._name))
         return translated_pieces(translator, document, self._name, translations)

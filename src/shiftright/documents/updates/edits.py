@@ -91,7 +91,7 @@ def _starts_as_before(units: Sequence[Unit], index: int, text: str, start: int) 
         return ends_sentence(text, start) or text.endswith(previous.text[-4:], 0, start)
     if previous.is_prose:
         return True
-    flank = previous.text[max(len(previous.text.rstrip()) - 1, 0) :]
+    flank = previous.text[max(len(previous.text.rstrip(" \t")) - 1, 0) :]
     if not text.endswith(flank, 0, start):
         return False
     return not previous.is_space or _starts_as_before(units, index - 1, text, start - len(flank))

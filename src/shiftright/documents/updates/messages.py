@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from shiftright.documents import catalogs
 from shiftright.documents.formats import parse
@@ -53,7 +54,8 @@ def update(
     by_hand = [Sentence("", None, one.source, one.text) for one in displaced.values()]
     reusable = _unanimous(earlier.reusable if earlier else ())
     drafter = Drafter(translator, file.name, [*reusable, *_unanimous(by_hand)])
-    document = catalogs.filled(source, existing, *about, outdated, deleted)
+    context = replace(file.context, remembers=drafter.translator.remembers)
+    document = catalogs.filled(source, existing, file.format, file.name, context, outdated, deleted)
     text, _ = drafter.write(document, progress=progress)
     final = _translations(file, text)
     filled = {

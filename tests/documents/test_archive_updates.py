@@ -1,0 +1,100 @@
+"""Word files and books, in files and folders, and after a person has corrected them."""
+
+import docx
+import pytest
+from fake_translation import TO_GERMAN, shifted
+from office_files import PAGE, book, members, run, saved, word_document, zipped
+from updating import Project
+
+from shiftright.documents import read_corrections, translate_file
+
+BOLD = "<w:b/>"
+LINK = '<w:hyperlink w:anchor="{}">{}</w:hyperlink>'.format
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def report(first="The oven is hot. ", emphasis=""):
+    mixed = run(first, emphasis) + run("Bread needs ") + run("much", BOLD) + run(" time.")
+    links = (
+        run("See ") + LINK("a", run("salt")) + run(" or ") + LINK("b", run("flour")) + run(" now.")
+    )
+    return saved(word_document(mixed, links))
+
+
+def edit(project, change):
+    document = docx.Document(project.de / "a.docx")
+    change(document)
+    document.save(project.de / "a.docx")
+    return (project.de / "a.docx").read_bytes()
+
+
+def reword(**words):
+    def change(document):
+        for text in document.element.iter("{*}t"):
+            for old, new in words.items():
+                text.text = text.text.replace(old, new)
+
+    return change
+
+
+def test_one_file_of_each_kind(project):
+    project.source("a.docx", report()).source("a.epub", book()).de.mkdir()
+    for name in "a.docx", "a.epub":
+        translate_file(project.translator(), project.en / name, project.de / name)
+    assert docx.Document(project.de / "a.docx").paragraphs[1].text == "SEE SALT OR FLOUR NOW."
+    assert b"THE OVEN" in members((project.de / "a.epub").read_bytes())[PAGE]
+
+
+@pytest.mark.parametrize("emphasis", ["", "<w:i/>"])
+def test_a_word_file_keeps_its_corrected_wording(project, emphasis):
+    project.source("a.docx", report()).source("~$a.docx", "Word's lock").run()
+    before = edit(project, reword(MUCH="viel", TIME="Zeit &", SALT="Salz"))
+    for first in "The oven is cold. ", "The oven is off. ":
+        project.source("a.docx", report(first, emphasis)).run()
+        mixed, links = docx.Document(project.de / "a.docx").paragraphs
+        assert mixed.text == f"{first.upper()}BREAD NEEDS viel Zeit &."
+        assert [one.text for one in mixed.runs if one.bold] == ["viel"]
+        assert [(a.fragment, a.text) for a in links.hyperlinks] == [("a", "Salz"), ("b", "FLOUR")]
+        assert project.read == [first.strip()]
+    (copy,) = project.de.glob(".a.docx.*")
+    assert copy.read_bytes() == before
+    pair = "Bread needs <b1>much</b1> time.", "BREAD NEEDS <b1>viel</b1> Zeit &."
+    assert pair in read_corrections(project.de).items()
+
+
+def test_retyping_a_paragraph_may_lose_its_bold(project):
+    project.source("a.docx", report()).run()
+    edit(project, lambda d: setattr(d.paragraphs[0], "text", "Der Ofen. Das Brot."))
+    project.source("a.docx", report("The oven is cold. ")).run()
+    assert docx.Document(project.de / "a.docx").paragraphs[0].text == "THE OVEN IS COLD. Das Brot."
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda document: document.add_paragraph("A note"),
+        lambda document: setattr(document.paragraphs[1], "text", "Without links."),
+        reword(SEE="Dort", SALT="Mehl", OR="oder", FLOUR="Salz", NOW="sehen"),
+    ],
+)
+def test_a_word_file_with_other_edits_is_kept(project, change):
+    project.source("a.docx", report()).run()
+    before = edit(project, change)
+    (warning,) = project.source("a.docx", report("The oven is cold. ")).run().warnings
+    assert ("was kept" in warning, (project.de / "a.docx").read_bytes()) == (True, before)
+
+
+def test_a_book_keeps_its_corrections(project):
+    body = "<p>The oven is {}. Bread needs time.</p>".format
+    project.source("a.epub", book(body("hot"))).run(shifted, TO_GERMAN)
+    own = members((path := project.de / "a.epub").read_bytes())
+    own[PAGE] = own[PAGE].replace(shifted("time").encode(), b"<i>Zeit</i>")
+    path.write_bytes(zipped(own))
+    project.source("a.epub", book(body("cold"))).run(shifted, TO_GERMAN)
+    expected = shifted("The oven is cold. Bread needs ") + "<i>Zeit</i>."
+    assert expected.encode() in members(path.read_bytes())[PAGE]
+    assert project.read == ["The oven is cold."]
