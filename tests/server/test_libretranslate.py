@@ -6,6 +6,7 @@ import pytest
 from checkpoints import tiny
 from layouts import with_layout
 from libretranslatepy import LibreTranslateAPI
+from office_files import PAGE, book, members, run, saved, word_document, zipped
 from serving import HAUS, HOUSE, SMOL
 
 from shiftright import documents
@@ -152,10 +153,51 @@ def test_a_file_comes_back_by_its_link(http, encoding):
     )
 
 
+def downloaded(http, name, content, source):
+    fields = {"source": source, "target": "de"}
+    answer = http.post("/translate_file", data=fields, files={"file": (name, content)})
+    return http.get(answer.json()["translatedFileUrl"])
+
+
+@pytest.mark.parametrize("source", ["en", "auto"])
+def test_word_files_and_books_come_back(http, source):
+    word = downloaded(http, "a.docx", saved(word_document(run(HOUSE["q"]))), source)
+    assert word.headers["content-type"].endswith("wordprocessingml.document")
+    assert HAUS in members(word.content)["word/document.xml"].decode()
+    epub = downloaded(http, "a.epub", book(f"<p>{HOUSE['q']}</p>"), source)
+    assert epub.headers["content-type"] == "application/epub+zip"
+    assert HAUS in members(epub.content)[PAGE].decode()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "content_type"),
+    [
+        ("en.json", '{"house": "TEXT"}', "application/json"),
+        ("app_en.arb", '{"house": "TEXT"}', "application/json"),
+        ("en.yml", "en:\n  house: TEXT\n", "application/yaml"),
+        ("strings.xml", '<resources><string name="a">TEXT</string></resources>', "octet-stream"),
+        ("a.xlf", '<xliff version="1.2"><file source-language="en"><body><trans-unit id="a">'
+         "<source>TEXT</source></trans-unit></body></file></xliff>", "octet-stream"),
+    ],
+)  # fmt: skip
+def test_catalogs_come_back(http, name, content, content_type):
+    download = downloaded(http, name, content.replace("TEXT", HOUSE["q"]).encode(), "auto")
+    assert download.headers["content-type"].endswith(content_type)
+    assert HAUS in download.text
+
+
+def test_an_archive_is_no_text(http):
+    answer = http.post("/translate", json=HOUSE | {"format": "docx", "source": "auto"})
+    assert (answer.status_code, "/translate_file" in answer.json()["error"]) == (400, True)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.docx", b"PK", "format is not supported"),
+        ("a.pdf", b"%PDF", "format is not supported"),
+        ("a.docx", b"PK", "cut off"),
+        pytest.param("a.epub", zipped({"a": bytes(33 << 20)}), "limit is 33,554,432", id="large"),
+        ("a.json", b'{\n"a": }', "line 2"),
         ("a.txt", b"caf\xe9", "name its encoding"),
         ("a.txt", "Hi".encode("utf-16-le"), "NUL"),
         ("a.srt", b"no cue", "line 1"),

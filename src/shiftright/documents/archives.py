@@ -32,3 +32,5 @@ def read_archive(
         return Archive(module.read_documents(package, context), package)
     except BadPackage as fault:
         raise ShiftrightError(f"Cannot read {name} as {format}: {fault}.") from None
+    except RecursionError:
+        raise ShiftrightError(f"Cannot read {name} as {format}: it is nested too deeply.") from None

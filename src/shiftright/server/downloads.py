@@ -27,11 +27,12 @@ class Downloads:
         self._entries: dict[str, _Entry] = {}
         self._lock = threading.Lock()
 
-    def add(self, text: str, headers: dict[str, str]) -> str:
+    def add(self, content: str | bytes, headers: dict[str, str]) -> str:
         token = secrets.token_urlsafe(24)
         headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **headers}
+        data = content.encode() if isinstance(content, str) else content
         with self._lock:
-            self._entries[token] = _Entry(text.encode(), headers, time.monotonic() + KEPT_SECONDS)
+            self._entries[token] = _Entry(data, headers, time.monotonic() + KEPT_SECONDS)
             self._drop_old()
         return token
 

@@ -16,6 +16,7 @@ MAX_OPTION_ITEMS = 300
 MAX_OPTION_CHARACTERS = 20_000
 MAX_LOGPROBS = 500_000  # in one answer, which is built in memory
 _CHARACTERS_PER_TOKEN = 32  # far above any real text, and known without tokenising
+_MOST_COMPRESSION = 32  # Word's XML packs to between a fifth and a thirtieth
 _USUAL_ANSWER_TOKENS = 1024  # where an encoder-decoder that loops is stopped
 
 
@@ -28,6 +29,11 @@ class Limits:
     n: int = 16
     texts: int = 256  # prompts times n, or texts to translate
     requests: int = 128  # running or waiting
+
+    @property
+    def unpacked_bytes(self) -> int:
+        """Of a Word or EPUB file."""
+        return self.body_bytes * _MOST_COMPRESSION
 
     def bound(self, request: Request) -> Request:
         """Refuses a search that is too wide, and ends an open-ended one at the output limit."""

@@ -7,9 +7,10 @@ from urllib.parse import quote
 import webencodings
 
 from shiftright import documents
-from shiftright.documents.document import Context
-from shiftright.documents.formats import checked_format, parse
-from shiftright.documents.jobs import translate_texts
+from shiftright.documents.archives import read_archive
+from shiftright.documents.document import Context, Document
+from shiftright.documents.formats import ARCHIVES, checked_format, parse
+from shiftright.documents.jobs import translate_bytes, translate_texts
 from shiftright.errors import ShiftrightError
 from shiftright.inputs.languages import english_name, is_same_language
 from shiftright.server.bodies import Fields, FormText, Upload, typed
@@ -24,13 +25,29 @@ from shiftright.translation.passages import Passage
 from shiftright.translation.translator import Translator
 
 SUFFIXES = [suffix for suffixes in documents.FORMATS.values() for suffix in suffixes]
+# HTML and XML get none. Shown as a page of this server, their scripts would have our origin.
+_CONTENT_TYPES = {
+    "text": "text/plain; charset=utf-8",
+    "markdown": "text/markdown; charset=utf-8",
+    "srt": "application/x-subrip",
+    "vtt": "text/vtt; charset=utf-8",
+    "po": "text/x-gettext-translation; charset=utf-8",
+    "json": "application/json",
+    "arb": "application/json",
+    "yaml": "application/yaml",
+    "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    "epub": "application/epub+zip",
+}
 _TEXT_OPTIONS = ("target_prefix", "regex")
 _MAX_WARNINGS = 100
+_MOST_DETECTED = 200_000  # characters of an archive, which may hold far more than a request
 
 
 def translate(service: Service, fields: Fields) -> dict[str, Any]:
     is_list, texts = isinstance(fields.get("q"), list), _texts(service, fields)
     format = checked_format(take(fields, "format", str, "") or "text")
+    if format in ARCHIVES:
+        raise Refusal(f"A file in the format {format} is not text. Send it to /translate_file.")
     wanted = fields.get("alternatives") or 0
     wanted = typed(FormText(wanted)) if isinstance(wanted, str) else wanted  # "2" in JSON too
     count = take({"alternatives": wanted}, "alternatives", int)
@@ -70,16 +87,22 @@ def translate_file(service: Service, fields: Fields, download_url: str) -> dict[
     name = PurePosixPath(upload.name.replace("\\", "/")[-200:])
     if (format := documents.format_of(name)) is None:
         raise Refusal(f"The file's format is not supported. Send one of {', '.join(SUFFIXES)}.")
-    text = _decoded(upload.content, take(fields, "encoding", str, "utf-8"))
-    order = _Order(service, fields, [text], format)
+    content, limit = upload.content, service.limits.unpacked_bytes
+    if format in ARCHIVES:
+        is_detected = fields.get("source") == "auto"
+        prose = _archive_prose(content, format, limit) if is_detected else ""
+        order = _Order(service, fields, [prose], "text")
+    else:
+        text = _decoded(content, take(fields, "encoding", str, "utf-8"))
+        content, order = text.encode(), _Order(service, fields, [text], format)
     for translator, _ in order.groups:
-        text = documents.translate_text(translator, text, format, "the file")
+        content = translate_bytes(translator, content, format, "the file", limit=limit)
     saved_as = quote(f"{name.stem}_{order.target}{name.suffix}", safe="", errors="replace")
-    headers = {  # never shown as a page of this server, where its scripts would have our origin
-        "Content-Type": "application/octet-stream",
+    headers = {
+        "Content-Type": _CONTENT_TYPES.get(format, "application/octet-stream"),
         "Content-Disposition": f"attachment; filename*=UTF-8''{saved_as}",
     }
-    token = service.downloads.add(text, headers)
+    token = service.downloads.add(content, headers)
     return {"translatedFileUrl": download_url + token} | order.remarks()
 
 
@@ -171,9 +194,17 @@ def _texts(service: Service, fields: Fields) -> list[str]:
 def _prose(text: str, format: str) -> str:
     """A document's words. Markup, addresses and placeholders say nothing about its language."""
     if format != "text":
-        slots = parse(text.removeprefix("\ufeff"), format, "the text", Context()).slots
-        text = _words([part for slot in slots for passage in slot.passages for part in passage])
+        text = _all_words(parse(text.removeprefix("\ufeff"), format, "the text", Context()))
     return _words(with_spans([text])).strip()
+
+
+def _archive_prose(content: bytes, format: str, limit: int) -> str:
+    archive = read_archive(content, format, "the file", Context(), limit)
+    return " ".join(map(_all_words, archive.documents.values()))[:_MOST_DETECTED]
+
+
+def _all_words(document: Document) -> str:
+    return _words([part for slot in document.slots for one in slot.passages for part in one])
 
 
 def _words(passage: Passage) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from shiftright.documents.document import Unwritable
 from shiftright.documents.formats.docx.emphasis import settled
-from shiftright.documents.formats.docx.items import Group, Item, Thing, Words, words_in, xml_of
+from shiftright.documents.formats.docx.items import Group, Item, Thing, Words, xml_of
 from shiftright.documents.formats.docx.writer import Writer
 from shiftright.translation.passages import Mark, Part, Passage, Range, Role, has_words, tidied
 
@@ -28,7 +28,8 @@ class Marked:
         self._meanings: dict[str, _Meaning] = {}
         self._parts: list[Part] = []
         self._count = 0
-        self._sample = self._add(items) or next(words_in(items), None)
+        plain = self._add(items)
+        self._sample = plain or next((m.sample for m in self._meanings.values() if m.sample), None)
         self._passage = _with_number_apart(self._parts) if is_heading else tidied(self._parts)
 
     def passages(self) -> Iterator[Passage]:
@@ -47,7 +48,9 @@ class Marked:
         pieces, opened = [], [("", self._sample)]
         for part in tidied(map(self._own_mark_or_text, translation)):
             if isinstance(part, str):
-                pieces.append(writer.runs(part, sample) if (sample := opened[-1][1]) else "")
+                if (sample := opened[-1][1]) is None:
+                    raise Unwritable
+                pieces.append(writer.runs(part, sample))
                 continue
             if part.raw not in unused:
                 raise Unwritable

@@ -49,6 +49,7 @@ class RunReader:
 
     def __init__(self, source: str, sheet: StyleSheet) -> None:
         self._source, self._sheet = source, sheet
+        self._deletions = 0  # around the item that is being read
         self.fields = Fields()
 
     def read(self, paragraph: Element) -> list[Item]:
@@ -77,9 +78,11 @@ class RunReader:
             group = self._group("field", element, element)
             return field_item(attribute(element, "instr"), group)
         if name := _CONTAINERS.get(element.name):
+            self._deletions += element.name == "del"
             group = self._group(name, element, element)
+            self._deletions -= element.name == "del"
             group.role = Role.HIDDEN if name == "del" else None
-            group.identity = element.name, _without_id(element)
+            group.identity = None if name == "span" else _identity(element)
             return group
         return _thing(element, whole)
 
@@ -100,6 +103,7 @@ class RunReader:
     def _run_items(self, run: Element) -> Iterator[Item]:
         style = self._sheet.style_of(run, self._source)
         head, tail = (run.start, content_start(run)), (run.content_end, run.end)
+        tag = "delText" if self._deletions else "t"
         follows_note = False  # the text is then the note's own sign
         for child in run.elements():
             xml = [head, (child.start, child.end), tail]
@@ -108,7 +112,6 @@ class RunReader:
             elif child.name in ("t", "delText"):
                 yield Words(_text(child), style, run, xml, child.name)
             elif child.name == "noBreakHyphen":
-                tag = "delText" if run.find("delText") else "t"
                 yield Words(NO_BREAK_HYPHEN, style, run, xml, tag)
             elif child.name == "fldChar":
                 yield Edge(attribute(child, "fldCharType"), "field", xml)  # type: ignore[arg-type]
@@ -157,9 +160,11 @@ def _thing(element: Element, xml: list[Range]) -> Thing:
     return Thing(xml, *_THINGS.get(element.name, (Role.HIDDEN, "hidden")))
 
 
-def _without_id(element: Element) -> dict[str, str]:
-    own_id = f"{{{element.namespace}}}id"
-    return {name: value for name, value in element.attributes.items() if name != own_id}
+def _identity(element: Element) -> object:
+    """Word cuts a tracked change wherever the minute changed, even within a word."""
+    serial = [f"{{{element.namespace}}}{name}" for name in ("id", "date")]
+    attributes = element.attributes.items()
+    return element.name, {k: v for k, v in attributes if k not in serial and "dateUtc" not in k}
 
 
 def _joins(last: Item, item: Item) -> bool:

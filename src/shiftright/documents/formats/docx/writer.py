@@ -18,6 +18,7 @@ class Writer:
         """`edits` are what other slots change within the paragraph, as in a text box."""
         self._source, self._edits = source, sorted(edits)
         self._is_right_to_left = is_right_to_left
+        self._heads: dict[tuple[int, bool], str] = {}
 
     def copy(self, spans: Iterable[Range]) -> str:
         pieces = []
@@ -48,10 +49,12 @@ class Writer:
         )
 
     def _head(self, run: Element, is_right_to_left: bool) -> str:
-        head = run.start, content_start(run)
-        slots = direction_slots(self._source, run, is_right_to_left)
-        edits = [*self._edits_in(*head), *((s.start, s.end, s.write()) for s in slots)]
-        return Writer(self._source, edits).copy([head])
+        if (key := (run.start, is_right_to_left)) not in self._heads:
+            head = run.start, content_start(run)
+            slots = direction_slots(self._source, run, is_right_to_left)
+            edits = [*self._edits_in(*head), *((s.start, s.end, s.write()) for s in slots)]
+            self._heads[key] = Writer(self._source, edits).copy([head])
+        return self._heads[key]
 
     def _edits_in(self, start: int, end: int) -> list[Edit]:
         return self._edits[bisect_left(self._edits, (start,)) : bisect_left(self._edits, (end,))]
