@@ -66,6 +66,16 @@ def test_a_word_file_keeps_its_corrected_wording(project, emphasis):
     assert pair in read_corrections(project.de).items()
 
 
+def test_a_change_of_formatting_is_set_aside_once_the_file_is_replaced(project):
+    project.source("a.docx", report()).run()
+    before = edit(project, lambda document: setattr(document.paragraphs[0], "style", "Title"))
+    assert project.run(memory={"other": "andere"}).warnings == []
+    assert (project.de / "a.docx").read_bytes() == before
+    (warning,) = project.source("a.docx", report("The oven is cold. ")).run().warnings
+    (copy,) = project.de.glob(".a.docx.*")
+    assert (str(copy) in warning, copy.read_bytes()) == (True, before)
+
+
 def test_retyping_a_paragraph_may_lose_its_bold(project):
     project.source("a.docx", report()).run()
     edit(project, lambda d: setattr(d.paragraphs[0], "text", "Der Ofen. Das Brot."))

@@ -97,6 +97,14 @@ def test_another_model_redoes_a_catalog_only_if_nobody_has_worked_on_it(catalog)
     assert catalog.update(a="open it", b="save it") == ["Aufx", found[1]]
 
 
+def test_a_translation_that_someone_has_emptied_is_filled_again(catalog):
+    whole = catalog.update(a="open it", b="save it")
+    assert (
+        catalog.fix("save it", '""' * (catalog.name == "a.yml")).update(a="open it", b="save it")
+        == whole
+    )
+
+
 def test_a_correction_follows_its_item_in_a_list(project):
     project.source("a.json", '{"steps": ["mix", "bake"], "limit": 1}').run(include="a.json")
     project.correct("a.json", "BAKE", "backen")

@@ -141,6 +141,22 @@ def test_a_sentence_over_two_cues_keeps_its_correction_when_they_move(project):
     assert read_corrections(project.de) == {"I did not take it.": "Ich nahm es nicht."}
 
 
+def test_a_corrected_sentence_keeps_its_words_when_its_cues_are_cut_anew(project):
+    project.source("a.srt", CUE(1, 1, 2, "I did not ever") + CUE(2, 2, 3, "take it.")).run()
+    project.correct("a.srt", "TAKE", "nimm")
+    project.source("a.srt", CUE(1, 1, 2, "I did") + CUE(2, 2, 3, "not ever take it.")).run()
+    assert project.text("a.srt") == CUE(1, 1, 2, "I DID NOT EVER") + CUE(2, 2, 3, "nimm IT.")
+
+
+def test_sentences_with_links_that_keep_their_names_are_told_apart(project):
+    source = "Use [X1] now. See [Y2] {}.\n\n[X1]: x\n[Y2]: y\n".format
+    project.source("a.md", source("too")).run().correct("a.md", "NOW", "jetzt")
+    assert "USE [X1] jetzt. SEE [Y2] HERE." in project.source("a.md", source("here")).run().text(
+        "a.md"
+    )
+    assert read_corrections(project.de) == {"Use [X1][X1] now.": "USE [X1][X1] jetzt."}
+
+
 @pytest.mark.parametrize(
     ("source", "edit", "change"),
     [

@@ -14,7 +14,7 @@ class Correction(NamedTuple):
 
 
 def corrections_in(
-    draft: Draft, edits: Sequence[Edit], unescape: Callable[[str], str]
+    draft: Draft, edits: Sequence[Edit], unescape: Callable[[str, str], str]
 ) -> list[Correction]:
     """Edits to markup are none, nor are those that reach over several paragraphs."""
     corrections = []
@@ -22,7 +22,8 @@ def corrections_in(
         text = _wording(draft, start, end, own)
         if text is not None and text != _wording(draft, start, end, []):
             numbers = dict.fromkeys(n for unit in draft.units[start:end] for n in unit.sentences)
-            corrections.append(Correction(tuple(numbers), draft.source(start, end), unescape(text)))
+            source = draft.source(start, end)
+            corrections.append(Correction(tuple(numbers), source, unescape(text, source)))
     return corrections
 
 

@@ -14,6 +14,7 @@ from shiftright.translation.passages import Range
 
 _TOKEN = re.compile(r"\n[ \t>]*|(&#?\w+;|[^\s\\&]+|&)")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+NAMED_TWICE = re.compile(r"(\[[^\[\]]+\])\1")  # a Markdown link, which is then written [once]
 _MOST_MARKUP = 4000  # characters between two sentences; it bounds the search for a missing one
 
 
@@ -93,7 +94,8 @@ def _spans(
         unfound.clear()
 
     for number, sentence in sentences.items():
-        if span := finder.find(sentence, position, reach):
+        spellings = dict.fromkeys([sentence, NAMED_TWICE.sub(r"\1", sentence)])
+        if span := next(filter(None, (finder.find(s, position, reach) for s in spellings)), None):
             settle(span[0])
             spans[span], position, reach = [number], span[1], _MOST_MARKUP
         else:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,6 @@ from pathlib import Path
 from shiftright.documents.document import Context
 from shiftright.documents.folder_record import (
     Record,
-    Version,
     Written,
     content_digest,
     file_digest,
@@ -19,7 +19,7 @@ from shiftright.documents.input_file import InputFile, read_text
 from shiftright.documents.translating import Progress
 from shiftright.documents.updates import messages, prose
 from shiftright.documents.updates.drafting import falling_back_on, is_remembered
-from shiftright.documents.updates.drafts import Draft, Sentence
+from shiftright.documents.updates.drafts import Draft
 from shiftright.documents.updates.merging import Uncertain
 from shiftright.documents.updates.outcomes import Dropped, Earlier, File, Standing, Updated
 from shiftright.documents.updates.reading import form_of, is_into, standing_of
@@ -138,40 +138,39 @@ class Updater:
             self.record.hide_like(destination)
         elif os.path.lexists(destination) and not self.overwrite:
             raise Uncertain(_STRANGER)
-        content = destination.read_bytes() if destination.is_file() else None
-        present = _digest_of(destination) if content is None else content_digest(content)
-        if content is None or self.overwrite:
-            self._write(task, wanted, present, self._updated(task, file, None), {})
+        if self.overwrite or not destination.is_file():
+            self._write(task, wanted, _digest_of(destination), self._updated(task, file, None))
             return True
+        present = content_digest(content := destination.read_bytes())
         version = self.record.find(task.name, present)
         was = version.written if version else None
         draft = Draft.from_json(self.record.draft(version)) if version else None
-        is_pure = bool(was and was.output == present and was.is_pure)
-        if version and was and draft and _is_current(was, wanted):
+        is_as_written = bool(was and was.output == present)
+        found = Earlier(content, draft, is_pure=is_as_written and bool(was and was.is_pure))
+        may_have_gaps = format in CATALOGS and not is_as_written
+        if version and draft and _is_current(version.written, wanted) and not may_have_gaps:
             self.record.confirm(version)
-            self._report(task, self._standing(file, draft, content, is_pure))
+            self._report_as_it_is(task, file, found)
             return False
         try:
-            earlier = self._earlier(task, file, wanted, version, Earlier(content, draft, is_pure))
+            earlier = self._earlier(task, file, wanted, was, found)
             updated = self._updated(task, file, earlier)
-            old = earlier.draft
-            is_same = was and was.source == wanted.source and format not in CATALOGS
-            if is_same and old and old.text() == updated.draft.text():
-                updated = updated._replace(content=content)  # in the very form that it was saved in
-            elif format in ARCHIVES and was and was.output != present:
+            is_same_source = bool(was and was.source == wanted.source)
+            stays = updated.content == content or (
+                is_same_source and _has_same_draft(file, earlier, updated)
+            )
+            if format in ARCHIVES and not (stays or is_as_written):
                 self._set_aside(destination, content)
-            self._write(task, wanted, present, updated, was.corrections if was else {})
+            self._write(task, wanted, present, updated, stays)
         except Uncertain:
-            if draft:  # its sentences are still there, and may still need review
-                self._report(task, self._standing(file, draft, content, is_pure))
+            self._report_as_it_is(task, file, found)  # its sentences may still need review
             raise
-        return True
+        return not stays
 
     def _earlier(
-        self, task: Task, file: File, wanted: Written, version: Version | None, found: Earlier
+        self, task: Task, file: File, wanted: Written, was: Written | None, found: Earlier
     ) -> Earlier:
         """With what can be reused of it, and with a draft if the record has none."""
-        was = version.written if version else None
         if was and not is_into(was, self.context.languages):
             if not found.is_pure or was.corrections:
                 raise Uncertain(f"it was translated into {was.languages[1]}, and has been edited")
@@ -182,7 +181,8 @@ class Updater:
             if was.memory != wanted.memory:
                 sentences = [s for s in sentences if not is_remembered(self.translator, s.source)]
             return found._replace(reusable=sentences)
-        if found.is_pure or (file.format in CATALOGS and not (was and not was.settings)):
+        was_copied = was is not None and not was.settings
+        if found.is_pure or (file.format in CATALOGS and not was_copied):
             return found
         if file.format in CATALOGS:
             source = self._read(task, file).decode()
@@ -207,25 +207,32 @@ class Updater:
             return messages.update(file, translator, source.decode(), earlier, task.progress)
         return prose.update(form_of(file), translator, source, earlier)
 
-    def _standing(self, file: File, draft: Draft, content: bytes, is_pure: bool) -> Standing:
-        if not is_pure:
-            try:
-                return standing_of(file, draft, content)
-            except (Uncertain, ShiftrightError):
-                return Standing(draft.sentences, {}, True)
-        return Standing(draft.sentences, {}, False)
+    def _report_as_it_is(self, task: Task, file: File, found: Earlier) -> None:
+        if found.draft is None:
+            return
+        standing = Standing(found.draft.sentences, {}, not found.is_pure)
+        if not found.is_pure:
+            with suppress(Uncertain, ShiftrightError):
+                standing = standing_of(file, found.draft, found.content)
+        self._report(task, standing)
 
     def _write(
-        self, task: Task, wanted: Written, present: str, updated: Updated, older: Mapping[str, str]
+        self, task: Task, wanted: Written, present: str, updated: Updated, stays: bool = False
     ) -> None:
-        arrived = (s.source for s in updated.draft.sentences if s.is_by_hand)
-        corrections = {
-            **older,
-            **{source: self.strays[source] for source in arrived if source in self.strays},
-            **{one.source: one.text for one in updated.dropped if one.is_correction},
-        }
+        """If the file `stays` as it was saved, only the record changes."""
+        olders = [one.written for one in self.record.versions(task.name) if not self.overwrite]
+        corrections: dict[str, str] = {}
+        for older in (one for one in olders if is_into(one, self.context.languages)):
+            corrections |= older.corrections
+        arrived = (one.source for one in updated.draft.sentences if one.is_by_hand)
+        corrections |= {source: self.strays[source] for source in arrived if source in self.strays}
+        corrections |= {one.source: one.text for one in updated.dropped if one.is_correction}
         written = wanted._replace(is_pure=not updated.standing.is_edited, corrections=corrections)
-        self._replace(task, written, present, [updated.content], updated.draft, updated.dropped)
+        if stays:
+            written = written._replace(output=content_digest(updated.content))
+            self.record.confirm(self.record.announce(written, updated.draft.to_json(), present))
+        else:
+            self._replace(task, written, present, [updated.content], updated.draft, updated.dropped)
         self._report(task, updated.standing)
 
     def _replace(
@@ -262,14 +269,20 @@ class Updater:
         )
 
     def _report(self, task: Task, standing: Standing) -> None:
-        sentences: Iterable[Sentence] = standing.sentences
-        for sentence in sentences:
+        for sentence in standing.sentences:
             self.translator.record(sentence.record(str(task.source)))
         self.corrected += [task.destination] if standing.is_edited else []
 
 
 def _is_huge(task: Task) -> bool:
     return task.format == "text" and task.source.stat().st_size > MAX_TRANSLATED_CHARACTERS
+
+
+def _has_same_draft(file: File, earlier: Earlier, updated: Updated) -> bool:
+    """An edited file then has nothing to gain, and keeps the very form that it was saved in."""
+    if file.format in CATALOGS or earlier.is_pure or earlier.draft is None:
+        return False
+    return earlier.draft.text() == updated.draft.text()
 
 
 def _is_current(was: Written, wanted: Written) -> bool:

@@ -1,10 +1,12 @@
 """How a file turns into the text that is merged, and back. books.py and word.py have others."""
 
 import html
+import re
 from collections.abc import Sequence
 
 from shiftright.documents.document import line_end_of
 from shiftright.documents.formats import parse
+from shiftright.documents.updates.cutting import NAMED_TWICE
 from shiftright.documents.updates.drafting import Drafter
 from shiftright.documents.updates.drafts import Draft
 from shiftright.documents.updates.edits import Edit, find_edits
@@ -42,6 +44,8 @@ class Form:
             raise Uncertain("with its edits the new translation would not be valid") from None
         return text.replace("\n", self._line_end).encode()
 
-    def unescape(self, text: str) -> str:
-        """A correction as a translation memory has it."""
+    def unescape(self, text: str, source: str = "") -> str:
+        """A correction of that source, as a translation memory has it."""
+        for label in set(NAMED_TWICE.findall(source)):
+            text = re.sub(rf"(?<!\])({re.escape(label)})(?![\[(])", r"\1\1", text)
         return text if self.file.format in ("text", "srt") else html.unescape(text)

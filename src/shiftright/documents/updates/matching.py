@@ -27,11 +27,10 @@ def keys_of(draft: Draft) -> list[Hashable]:
             keys.append("" if unit.is_space else unit.text)
             continue
         source, own = unwrapped(draft.source(index, index + 1)), pieces[unit.sentences]
-        is_whole = own == [
-            squeezed(draft.sentences[number].translation) for number in unit.sentences
-        ]
-        # A piece of a sentence, or one with markup around it, must also be cut as it was.
-        keys.append((source,) if is_whole else (source, place, *own))
+        translations = (squeezed(draft.sentences[n].translation) for n in unit.sentences)
+        # A sentence that was not found in its paragraph has the markup around it in its unit.
+        is_bare = "".join(own) == "".join(translations)
+        keys.append((source, place, len(own), *([] if is_bare else own)))
     return keys
 
 

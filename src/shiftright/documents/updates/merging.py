@@ -18,7 +18,7 @@ class Uncertain(Exception):
     """The file must stay as it is, for this reason."""
 
     def message(self, path: Path) -> str:
-        return f"{path} was kept, because {self}. To replace it, give --overwrite."
+        return f"{path} was kept, because {self}. To replace it, delete it or give --overwrite."
 
 
 class Merged(NamedTuple):
@@ -69,6 +69,7 @@ class _Merger:
             elif not edit.is_layout:
                 self._check_has_gone(edit)
                 dropped[edit] = self._successor(edit)
+        moves += self._other_pieces(moves)
         placed: list[Edit] = []
         for moved, edit in sorted(moves, key=lambda move: move[0][:2]):
             if placed and moved.start < placed[-1].end:
@@ -83,6 +84,21 @@ class _Merger:
         return Uncertain(
             f"it is not certain which part of the changed source its edit in line {line} belongs to"
         )
+
+    def _other_pieces(self, moves: Sequence[tuple[Edit, Edit]]) -> list[tuple[Edit, Edit]]:
+        """A corrected sentence goes whole, as its words may be shared out anew over subtitles."""
+        covered = {index for moved, _ in moves for index in range(moved.start, moved.end)}
+        edits = {
+            unit.sentences: edit
+            for _, edit in moves
+            for unit in self._old.units[edit.start : edit.end]
+            if unit.is_prose and not edit.is_layout
+        }
+        return [
+            (Edit(new, new + 1, unit.text), edits[unit.sentences])
+            for old, new in self._matches.items()
+            if (unit := self._old.units[old]).sentences in edits and new not in covered
+        ]
 
     def _place(self, edit: Edit) -> int | None:
         """Where its units are in the new draft, if they are all still together."""

@@ -80,7 +80,7 @@ class WordForm(Form):
             texts[member] = self._written(member, slots, passages)
         return self._archive.packed(texts)
 
-    def unescape(self, text: str) -> str:
+    def unescape(self, text: str, source: str = "") -> str:
         counts: Counter[str] = Counter()
         opened: list[int] = []
 
