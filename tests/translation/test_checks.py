@@ -5,7 +5,7 @@ import math
 import pytest
 from fake_translation import TO_GERMAN, FakeRequest, shifted
 
-from shiftright.translation.checks import find_fault
+from shiftright.translation.checks import Fault, find_fault
 from shiftright.translation.numerals import lost_numbers
 from shiftright.translation.records import Place
 from shiftright.translation.translator import Translator
@@ -200,3 +200,8 @@ def test_retries_share_the_engine_with_later_sentences():
     texts = [(text, "") for text in (BUS, *(f"Go {n}." for n in range(2000)))]
     list(Translator.of(model, TO_GERMAN).reporting_to(lambda _: None).translate(texts))
     assert model.submitted.index("Go 300.") < model.submitted.index(BUS[:-1])
+
+
+def test_an_abbreviation_may_be_spelled_out_but_not_grow_without_end():
+    assert find_fault("USA", "Vereinigte Staaten von Amerika") is None
+    assert find_fault("MB", "TEU, TPAC, TPMD, TPG, TM, TACI, TC:") is Fault.LONG

@@ -37,7 +37,7 @@ class Attempt(NamedTuple):
 
     @property
     def text(self) -> str:
-        return self.frame.removed(self.candidate.text)
+        return self.frame.removed(self.candidate.text).strip()
 
     @property
     def copied_share(self) -> float:

@@ -31,6 +31,8 @@ _LOOP = re.compile(r"(.{2,8}?)\1{3}|(?<!\w)(.{9,60}?)\2{3}")
 _WORTH_MEASURING = 60  # in length; a short sentence can rightly halve or double
 _SHORTEST, _SUSPECT, _LONGEST = 0.4, 0.75, 3.0  # of the source's length
 _SUSPECT_OF_TWO = 0.85
+# An abbreviation may be spelled out, as USA is in "Vereinigte Staaten von Amerika".
+_LONGEST_EXPANSION, _LONGEST_IF_SHORT = 32, 8.0  # in length, and in times the source's
 _INNER_STOP = regex.compile(r"\p{Ll}{2}\. \p{Lu}\p{Ll}")
 _IDENTIFIER = regex.compile(r"\b(?:[A-Z][a-z]{3,}+|[a-z]{2,}+)(?:[A-Z][a-z]+)+\b")
 _WORD = regex.compile(rf"(?=\p{{L}}){LETTER}+|[{UNSPACED}]{{2}}")
@@ -47,7 +49,8 @@ def find_fault(source: str, translation: str) -> Fault | None:
     given, written = _length(source), _length(translation)
     if _shrinks(given, written, _SHORTEST):
         return Fault.SHORT
-    if _shrinks(written, given, 1 / _LONGEST):
+    is_far_longer = written > max(_LONGEST_EXPANSION, _LONGEST_IF_SHORT * given)
+    if is_far_longer or _shrinks(written, given, 1 / _LONGEST):
         return Fault.LONG
     return None
 
