@@ -44,6 +44,12 @@ def test_rows_come_least_confident_first_with_their_places():
     assert review.summary() == "3 translated, 1 reused, 1 in need of review"
 
 
+def test_a_line_break_in_a_catalogs_string_is_no_line_of_the_file():
+    review = Review()
+    translate_text(fake_translator().recording_to(review.add), '{\n"a": "Go.\\nStay."}', "json")
+    assert [row.line for row in review.rows()] == [2, 2]
+
+
 def test_alternatives_have_their_markup_and_pass_the_checks():
     beams = ["Ann sieht QZX", "QZX sieht Ann", "Ann sieht", "Ann sieht QZX", "Ann kennt QZX"]
     review = Review()

@@ -85,7 +85,8 @@ class Memory:
                 except Unusable as error:
                     problem = problem or Match(problem=str(error))
                     continue
-                return Match(shared_out(found, [p if p in seams else joined([p]) for p in passage]))
+                others = {p for p in passage if has_role(p, Role.SEAM)} - seams
+                return Match(shared_out(found, [" " if p in others else p for p in passage]))
         return problem or (self._earlier.match(passage) if self._earlier else None)
 
     def _as_passage(self, source: Passage, spelled: list[Spelled], target: str) -> Passage:

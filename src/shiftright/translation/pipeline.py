@@ -17,6 +17,7 @@ from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.markup.words import with_whole_words
 from shiftright.translation.memory import Memory
 from shiftright.translation.passages import (
+    LINE_BREAK,
     Mark,
     Part,
     Passage,
@@ -157,7 +158,13 @@ def _as_written(sentence: Passage) -> str:
 def _after(place: Place, passage: Passage) -> Place:
     if place.line is None:
         return place
-    return Place(place.name, place.line + joined(passage).count("\n"))
+    in_the_file = [part for part in unfused(passage) if not _is_escaped_line_break(part)]
+    return Place(place.name, place.line + joined(in_the_file).count("\n"))
+
+
+def _is_escaped_line_break(part: Part) -> bool:
+    """As in a catalog's string, which has one line in its file."""
+    return isinstance(part, Mark) and part.name == LINE_BREAK and not part.is_markup
 
 
 def _at_once(done: _Done) -> Work[_Done]:
