@@ -149,3 +149,49 @@ def test_the_command_starts_without_the_parsers():
     script = "import sys, shiftright.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"markdown_it", "html.parser", "babel.messages", "sqlite3", "ray"} & set(loaded)
+
+
+def test_the_loop_of_translating_correcting_and_updating(tmp_path):
+    en, de = tmp_path / "en", tmp_path / "de"
+    en.mkdir()
+    (en / "a.md").write_text("Good morning. Thank you.\n")
+    (en / "app.json").write_text('{"night": "Good night."}')
+    job = [*TRANSLATE, "-i", "en", "-o", "de", "--include", "app.json", "--review", "list.jsonl"]
+    assert run(*job, cwd=tmp_path).stderr.startswith("3 translated, 0 reused, ")
+    (de / "a.md").write_text("Moin. Vielen Dank.\n")
+    (en / "a.md").write_text("Good morning. Good evening.\n")
+    kept, closing = run(*job, cwd=tmp_path).stderr.splitlines()
+    assert (kept, closing[:24]) == ("Kept the edits in de/a.md.", "1 translated, 2 reused, ")
+    assert (de / "a.md").read_text() == "Moin. Guten Abend.\n"
+    assert '"Gute Nacht."' in (tmp_path / "list.jsonl").read_text()
+    assert run("corrections", "-i", "de", "-o", "own.tmx", cwd=tmp_path).returncode == 0
+    assert run(*TRANSLATE, "--memory", "own.tmx", "Good morning.", cwd=tmp_path).stdout == "Moin.\n"
+
+
+def test_a_catalog_from_a_pipe_fills_the_one_that_is_there(tmp_path):
+    (tmp_path / "de.json").write_text('{"a": "Moin."}')
+    source = '{"a": "Good morning.", "b": "Good night."}'
+    run(*TRANSLATE, "--format", "json", "-o", "de.json", input=source, cwd=tmp_path)
+    assert json.loads((tmp_path / "de.json").read_text()) == {"a": "Moin.", "b": "Gute Nacht."}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("-i en/a.html -o b.html --review en/a.html", "also the input"),
+        ("-i en/a.html -o b.html --review b.html", "would replace a translation"),
+        ("-i en -o de --review de/a.html", "would replace a translation"),
+        ("-i en -o de --review en/list.html", "Put it outside en"),
+        ("-i en -o de --review none/list.csv", "none is missing"),
+        ("-i en -o de --review list.txt", "must end in"),
+        ("-i en -o de --memory none.tmx", "none.tmx"),
+        ("-i en/a.html --include *.json", "in a folder"),
+        ("--format docx Hello", "not text"),
+    ],
+)
+def test_a_slip_in_a_localisation_flag_shows_before_the_model_loads(tmp_path, arguments, message):
+    (tmp_path / "en").mkdir()
+    (tmp_path / "en" / "a.html").write_text("mine")
+    done = run("translate", "-m", "./none", *arguments.split(), cwd=tmp_path)
+    assert (done.returncode, message in done.stderr) == (1, True)
+    assert [path.name for path in tmp_path.rglob("*")] == ["en", "a.html"]

@@ -228,6 +228,15 @@ def test_a_new_memory_reaches_old_sentences_but_yields_to_corrections(corrected)
     assert read_corrections(corrected.de) == {"Bread needs time.": "Brot braucht Zeit."}
 
 
+def test_a_match_for_a_whole_paragraph_yields_to_its_corrections(project):
+    project.source("a.md", PAGE).run().correct("a.md", "HOT. BREAD", "heiß, und Brot")
+    memory = read_corrections(project.de)
+    assert list(memory) == ["The oven is hot. Bread needs time."]
+    project.correct("a.md", "TIME", "Zeit").source("a.md", PAGE.replace("last", "first"))
+    assert "IS heiß, und Brot NEEDS Zeit." in project.run(memory=memory).text("a.md")
+    assert (project.read, project.warnings) == (["Salt comes first."], [])
+
+
 def test_exported_corrections_serve_as_a_memory(project, tmp_path):
     source = "<p>Salt &amp; <b>bread</b> are\n  <a href='x'>here</a>. Come in.</p>"
     project.source("a.html", source).run(shifted, TO_GERMAN)

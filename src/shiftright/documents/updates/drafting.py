@@ -1,7 +1,7 @@
 """Makes a document's draft. What an earlier draft holds is not translated again."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from shiftright.documents.document import Document
@@ -101,18 +101,6 @@ class Drafter:
                 is_by_hand=old.is_by_hand,
             )
         self.sentences.append(sentence)
-
-
-def is_remembered(translator: Translator, source: str) -> bool:
-    """Whether the translator's own memory has a translation."""
-    memory = translator.pipeline.memory
-    return bool(memory and (match := memory.match([source])) and match.passage)
-
-
-def falling_back_on(translator: Translator, pairs: Mapping[str, str]) -> Translator:
-    """Like `remembering`, except that the translator's own memory comes first."""
-    wanted = {s: text for s, text in pairs.items() if not is_remembered(translator, s)}
-    return translator.remembering(wanted) if wanted else translator
 
 
 def _shapes(sentence: Sentence) -> tuple[str, ...]:

@@ -18,10 +18,10 @@ from shiftright.documents.formats import ARCHIVES, CATALOGS
 from shiftright.documents.input_file import InputFile, read_text
 from shiftright.documents.translating import Progress
 from shiftright.documents.updates import messages, prose
-from shiftright.documents.updates.drafting import falling_back_on, is_remembered
 from shiftright.documents.updates.drafts import Draft
 from shiftright.documents.updates.merging import Uncertain
 from shiftright.documents.updates.outcomes import Dropped, Earlier, File, Standing, Updated
+from shiftright.documents.updates.precedence import falling_back_on, is_remembered
 from shiftright.documents.updates.reading import form_of, is_into, standing_of
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source

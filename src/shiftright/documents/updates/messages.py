@@ -17,6 +17,7 @@ from shiftright.documents.updates.outcomes import (
     Updated,
     replacing_a_correction,
 )
+from shiftright.documents.updates.precedence import letters_of
 from shiftright.files.reading import decode
 from shiftright.translation.passages import joined
 from shiftright.translation.translator import Translator
@@ -62,8 +63,8 @@ def update(
         k: t for k, t in final.items() if k in messages and (k in outdated or k not in present)
     }
     made = _by_key(drafter.sentences, filled)
-    carried = {(messages[key], _letters(text)) for key, text in filled.items()}
-    dropped = {k: d for k, d in displaced.items() if (d.source, _letters(d.text)) not in carried}
+    carried = {(messages[key], letters_of(text)) for key, text in filled.items()}
+    dropped = {k: d for k, d in displaced.items() if (d.source, letters_of(d.text)) not in carried}
 
     lines = _lines(file, source, messages) if len(made) < len(messages) else {}
     sentences: list[Sentence] = []
@@ -132,11 +133,11 @@ def _unanimous(sentences: Sequence[Sentence]) -> list[Sentence]:
 
 def _by_key(sentences: Iterable[Sentence], filled: Mapping[str, str]) -> dict[str, list[Sentence]]:
     """Both are in the file's order, so each sentence is in the next message that has its words."""
-    keys, texts = list(filled), [_letters(text) for text in filled.values()]
+    keys, texts = list(filled), [letters_of(text) for text in filled.values()]
     found: defaultdict[str, list[Sentence]] = defaultdict(list)
     current = 0
     for sentence in sentences if keys else ():
-        letters, ahead = _letters(sentence.translation), range(current, len(keys))[:_LOOK_AHEAD]
+        letters, ahead = letters_of(sentence.translation), range(current, len(keys))[:_LOOK_AHEAD]
         current = next((index for index in ahead if letters in texts[index]), current)
         texts[current] = texts[current].replace(letters, "", 1)
         found[keys[current]].append(sentence)
@@ -148,12 +149,7 @@ def _lines(file: File, source: str, messages: Mapping[str, str]) -> dict[str, in
     lines: defaultdict[str, deque[int]] = defaultdict(deque)
     for slot in parse(source, file.format, file.name, file.context).slots:
         for passage in slot.passages:
-            lines[_letters(joined(passage))].append(slot.line)
+            lines[letters_of(joined(passage))].append(slot.line)
     return {
-        k: own.popleft() for k, message in messages.items() if (own := lines[_letters(message)])
+        k: own.popleft() for k, message in messages.items() if (own := lines[letters_of(message)])
     }
-
-
-def _letters(text: str) -> str:
-    """A format adds escapes, line breaks and access keys to a sentence."""
-    return "".join(filter(str.isalnum, text))

@@ -1,11 +1,12 @@
 """Updates a document that has no keys: text, Markdown, HTML, subtitles, Word and EPUB."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from shiftright.documents.updates.corrections import corrected, corrections_in
 from shiftright.documents.updates.drafting import Drafter
-from shiftright.documents.updates.drafts import Draft, Sentence, unwrapped
+from shiftright.documents.updates.drafts import Draft, unwrapped
 from shiftright.documents.updates.edits import Edit
 from shiftright.documents.updates.forms import Form
 from shiftright.documents.updates.merging import Merged, Uncertain, merge
@@ -16,6 +17,7 @@ from shiftright.documents.updates.outcomes import (
     Updated,
     replacing_a_correction,
 )
+from shiftright.documents.updates.precedence import keeping_apart
 from shiftright.errors import ShiftrightError
 from shiftright.translation.translator import Translator
 
@@ -31,7 +33,9 @@ def update(form: Form, translator: Translator, source: bytes, earlier: Earlier |
         old, edits = earlier.draft, _edits(form, earlier.draft, earlier.content)
         form.check(old, edits)
     # A corrected sentence keeps its draft whatever the model, so that it stays a correction.
-    reused = [*(earlier.reusable if earlier else ()), *_edited_sentences(old, edits)]
+    edited = _edited_sentences(old, edits)
+    reused = [*(earlier.reusable if earlier else ()), *(old.sentences[n] for n in sorted(edited))]
+    translator = keeping_apart(translator, _with_neighbours(old, edited))
     content, new = form.draft(Drafter(translator, form.file.name, reused), source)
     if not edits:
         return Updated(content, new, Standing(new.sentences, {}, False))
@@ -61,9 +65,15 @@ def _standing(form: Form, draft: Draft, edits: Sequence[Edit]) -> Standing:
     return Standing(corrected(draft.sentences, corrections), pairs, bool(edits))
 
 
-def _edited_sentences(draft: Draft, edits: Sequence[Edit]) -> list[Sentence]:
+def _edited_sentences(draft: Draft, edits: Sequence[Edit]) -> set[int]:
     units = (unit for e in edits if not e.is_layout for unit in draft.units[e.start : e.end])
-    return [draft.sentences[number] for unit in units for number in unit.sentences]
+    return {number for unit in units for number in unit.sentences}
+
+
+def _with_neighbours(draft: Draft, numbers: set[int]) -> Iterator[tuple[str, str]]:
+    for number, (one, other) in enumerate(pairwise(draft.sentences)):
+        if number in numbers or number + 1 in numbers:
+            yield one.source, other.source
 
 
 def _dropped(form: Form, old: Draft, merged: Merged) -> list[Dropped]:

@@ -14,7 +14,7 @@ from shiftright.documents.folder_record import (
 from shiftright.documents.formats import CATALOGS
 from shiftright.documents.updates import messages, prose
 from shiftright.documents.updates.books import BookForm
-from shiftright.documents.updates.cutting import squeezed
+from shiftright.documents.updates.cutting import NAMED_TWICE, squeezed
 from shiftright.documents.updates.drafts import Draft
 from shiftright.documents.updates.forms import Form
 from shiftright.documents.updates.merging import Uncertain
@@ -73,8 +73,10 @@ def strays_in(record: Record, root: Path, languages: Pair, encoding: str) -> dic
             if not written.settings or (source.exists() and file_digest(source) == written.source):
                 continue
             if shown := shown_in(record, name):
-                text = (
-                    squeezed(decode(source.read_bytes(), "", encoding)) if source.exists() else ""
-                )
-                strays |= {s: one for s, one in shown.items() if squeezed(s) not in text}
+                text = _bare(decode(source.read_bytes(), "", encoding)) if source.exists() else ""
+                strays |= {s: one for s, one in shown.items() if _bare(s) not in text}
     return strays
+
+
+def _bare(text: str) -> str:
+    return squeezed(NAMED_TWICE.sub(r"\1", text))
