@@ -141,6 +141,16 @@ def test_a_comment_keeps_its_words():
     assert [comment.text for comment in document.comments] == ["here remark a"]
 
 
+def test_bookmarks_that_cross_still_begin_before_they_end():
+    start, end = '<w:bookmarkStart w:id="{}"/>'.format, '<w:bookmarkEnd w:id="{}"/>'.format
+    content = run("one") + start(1) + run(" two") + start(2) + run(" three") + end(1)
+    paragraph, _ = paragraph_of(content + run(" four") + end(2) + run(" five"), backwards)
+    edges = [(one.get(qn("w:id")), one.tag) for one in paragraph._p if one.get(qn("w:id"))]
+    for number in "12":
+        tags = [tag for own, tag in edges if own == number]
+        assert tags == [qn("w:bookmarkStart"), qn("w:bookmarkEnd")]
+
+
 def test_every_place_with_text():
     document = word_document(run("before ") + TEXT_BOX + run("and after") + NOTE, PICTURE)
     cell = document.add_table(1, 1).cell(0, 0)

@@ -45,6 +45,8 @@ class Marked:
             raw: copy(xml) + (own.written(translations, writer) + copy(closing) if own else "")
             for raw, (xml, _, own, closing) in self._meanings.items()
         }
+        # These keep their order wherever their words go, so that no range ends before it begins.
+        edges = (part.raw for part in self._passage if isinstance(part, Mark) and _is_edge(part))
         pieces, opened = [], [("", self._sample)]
         for part in tidied(map(self._own_mark_or_text, translation)):
             if isinstance(part, str):
@@ -52,9 +54,9 @@ class Marked:
                     raise Unwritable
                 pieces.append(writer.runs(part, sample))
                 continue
-            if part.raw not in unused:
+            if (raw := next(edges, "") if _is_edge(part) else part.raw) not in unused:
                 raise Unwritable
-            pieces.append(unused.pop(part.raw))
+            pieces.append(unused.pop(raw))
             if part.role is Role.OPEN:
                 opened.append((part.raw[1:], self._meanings[part.raw].sample or opened[-1][1]))
             elif part.role is Role.CLOSE and opened.pop()[0] != part.raw[2:]:
@@ -123,6 +125,10 @@ def _with_number_apart(parts: list[Part]) -> list[Part]:
     if number := _SECTION_NUMBER.match(text):
         parts[index : index + 1] = [number[0], Mark("", Role.BREAK), text[number.end() :]]
     return tidied(parts)
+
+
+def _is_edge(mark: Mark) -> bool:
+    return mark.role is Role.HIDDEN and mark.name == "range"
 
 
 def _goes_on(outer: Words, inner: Words) -> bool:
