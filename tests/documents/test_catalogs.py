@@ -149,6 +149,19 @@ def test_one_text_may_stand_for_plural_forms_until_they_change():
     assert update(source, existing, "yaml", "ja", outdated=["n/other"]) == "n:\n  other: dbut\n"
 
 
+@pytest.mark.parametrize(
+    ("now", "was"), [(["a"], {"k": "x"}), ({"k": "a"}, ["x"]), ({"k": "a"}, "x"), ("a", ["x"])]
+)
+def test_a_key_may_change_its_kind(now, was):
+    source, existing = json.dumps({"n": now}), json.dumps({"n": was})
+    deleted = catalogs.translations(existing, "json", "de", context())
+    assert update(source, existing, "json", deleted=deleted) == translate(source, "json")
+
+
+def test_a_separator_may_be_empty_on_purpose():
+    assert update('{"a": ",", "b": "b"}', '{"a": "", "b": ""}', "json") == '{"a": "", "b": "c"}'
+
+
 def test_comments_stay_and_a_new_key_brings_its_own():
     source = "en:\n  # Menu\n  a: a\n  # Short!\n  b: b # verb\n  c: c\n  d: d\n"
     existing = (
@@ -208,6 +221,7 @@ def test_gettext_plurals_follow_the_translations_own_header():
         ("json", '{"a": {"b": "c"}}', '{"a": "mine"}', "a text where the source has a group"),
         ("arb", '{"a": "a"}', '{"@@locale": "fr"}', "names the language fr"),
         ("yaml", "en:\n  a: a\n", "fr:\n  a: b\n", "lack the root key de"),
+        ("yaml", "a: a\n", "de:\n  a: b\n", "but the source has none"),
         ("yaml", "a: &a a\nb: *a\n", "a: mine\n", "no anchor has that name"),
     ],
 )

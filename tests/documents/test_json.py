@@ -27,7 +27,7 @@ def test_a_model_that_changes_nothing_gives_the_same_file(format, data, indent, 
 
 def test_only_string_values_change():
     text = '{ "go" :"go",\n\t"n": 1.50, "l": ["on", null, {"up": true, "to": "\\u00e9 a\\/"}]}\n'
-    expected = '{ "go" :"hp",\n\t"n": 1.50, "l": ["po", null, {"up": true, "to": "\\u00e9 b/"}]}\n'
+    expected = '{ "go" :"hp",\n\t"n": 1.50, "l": ["po", null, {"up": true, "to": "é b/"}]}\n'
     assert translate(text, "json") == expected
 
 

@@ -9,7 +9,7 @@ from shiftright.translation.passages import LINE_BREAK, Mark, Part, Passage, Rol
 
 _TOKEN = re.compile(
     r"(?P<code>(?:\\u[0-9A-Fa-f]{4})+)|\\(?P<sign>.)|(?P<quote>\")|(?P<space>[ \t\r\n]+)"
-    r'|[^\\" \t\r\n]+',
+    r'|(?:[^\\" \t\r\n]++| (?![ \t\r\n]))++',
     re.DOTALL,
 )
 _NEW_LINE = Mark("\n", Role.BREAK, LINE_BREAK, is_markup=False)
@@ -62,6 +62,8 @@ def escaped(translation: Passage, escape_xml: Callable[[str], str], is_quoted: b
 
 
 def _with_html_tags(content: Passage, escape_xml: Callable[[str], str]) -> list[Part]:
+    if not any(isinstance(part, str) and "<" in part for part in content):
+        return tidied(content)
     parts: list[Part] = []
     for part in with_spans(tidied(content)):
         if isinstance(part, Mark) and not part.is_markup:

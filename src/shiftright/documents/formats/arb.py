@@ -34,7 +34,7 @@ class Reader(json.Reader):
             self.check_target(entry.message, entry.line)
         if self.is_translation or languages.target_tag is None:
             return
-        code = self.spelled(languages.target_tag.replace("-", "_"))
+        code = json.spelled(languages.target_tag.replace("-", "_"))
         if entry:
             entry.edits = [fixed_slot(*entry.value, code)]
         elif root.children and languages.source != languages.target:

@@ -15,11 +15,10 @@ from shiftright.translation.markup import icu
 from shiftright.translation.passages import Passage, joined
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s\[\]{}",:]+|(?P<line_end>\r\n?|\n)')
-_ESCAPED_LETTER = re.compile(r"\\u(?!00[0-7])")
 # What FormatJS extracts for a message. All but the default is for translators and tools.
 _DESCRIPTOR = {"defaultMessage", "description", "id", "file", "start", "end", "line", "col", "meta"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_QUOTES_SYNTAX = re.compile(r"'+(?=[{}#<])")
+_QUOTES_SYNTAX = re.compile(r"(?<!')'++(?=[{}#<])")
 
 
 def parse(text: str, context: Context) -> Document:
@@ -49,13 +48,9 @@ class Reader(Catalog):
             passage = icu.with_quoting(passage)
 
         def write(translation: Passage) -> str:
-            return self.spelled(_without_quoting(joined(translation), source))
+            return spelled(_without_quoting(joined(translation), source))
 
         return [prose_slot(self.text, *entry.value, entry.line, passage, write)]
-
-    def spelled(self, text: str) -> str:
-        is_ascii = self._escapes_letters or bool(_SURROGATE.search(text))
-        return json.dumps(text, ensure_ascii=is_ascii)
 
     def refill(self, entry: Entry, source: Catalog, wanted: Entry) -> list[Slot]:
         start, end = entry.value
@@ -79,10 +74,6 @@ class Reader(Catalog):
     def is_plain(self) -> bool:
         messages = [entry for entry in self.root.children or () if entry.message is not None]
         return bool(messages) and not any(map(_is_descriptor, messages))
-
-    @cached_property
-    def _escapes_letters(self) -> bool:
-        return self.text.isascii() and bool(_ESCAPED_LETTER.search(self.text))
 
     def _entry(
         self, name: str, key: _Token, value: _Token, tokens: Iterator[_Token], depth: int
@@ -109,6 +100,11 @@ class Reader(Catalog):
             name = texts["id"].message or name if key is value and "id" in texts else name
             return replace(default, name=name, start=entry.start, end=entry.end)
         return group_of(entry, children, value.end if children else None)
+
+
+def spelled(text: str) -> str:
+    """Letters stay readable. Half of a surrogate pair can only be an escape."""
+    return json.dumps(text, ensure_ascii=bool(_SURROGATE.search(text)))
 
 
 def _check(text: str) -> None:

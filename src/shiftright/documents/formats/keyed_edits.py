@@ -55,9 +55,13 @@ class _Editor:
             if wanted.children is not None:
                 return [*wanted.edits, *self._group_edits(wanted, entry, key)]
             return [*wanted.edits, *(self.source.slots(wanted) if wanted.message else ())]
-        if wanted.children is not None and (entry.children or entry.inside is not None):
+        is_open = entry.children or entry.inside is not None
+        is_recast = _is_list(wanted) != _is_list(entry) and self._is_deleted(entry, key)
+        if wanted.children is not None and is_open and not (key and is_recast):
             return [*entry.edits, *self._group_edits(wanted, entry, key)]
         is_empty = entry.children == [] or self.present.lacks_translation(entry)
+        if entry.message == "" and wanted.message and not any(map(str.isalnum, wanted.message)):
+            is_empty = False  # a language may have no use for a comma between thousands
         forms = (key_of(form, key) for form in self.source.wanted(wanted))  # where it has one text
         is_due = self._is_new or key in self.outdated or not self.outdated.isdisjoint(forms)
         if wanted.message and entry.message is not None and (is_due or is_empty):
@@ -198,6 +202,10 @@ class _Editor:
 
 def _indent(gap: str) -> str:
     return gap.lstrip("\r\n") if gap[:1] in "\r\n" else ""
+
+
+def _is_list(entry: Entry) -> bool:
+    return bool(entry.children and entry.children[0].name == "0")
 
 
 def _has_text(entry: Entry) -> bool:

@@ -11,7 +11,7 @@ from shiftright.documents.formats.xml_tree import Element
 from shiftright.translation.passages import Mark, Part, Role
 
 SPACE = " \t\r\n"
-_LAST_COMMENT = re.compile(r"(?s)[ \t]*<!--.*?-->(?=[ \t]*[\r\n])|")
+_LAST_COMMENT = re.compile(r"(?s)[ \t]*(?><!--.*?-->)(?=[ \t]*[\r\n])|")
 _DECLARED_PREFIX = re.compile(r"""\s(xmlns:([\w.-]+))\s*=\s*["']([^"']*)""")
 
 

@@ -30,6 +30,8 @@ class Reader(Catalog):
         self._tree = Tree(self.text)
         root, languages = self._tree.root, self.context.languages
         self._locales = [entry for entry in root.children or () if _is_locale(entry)]
+        if any(entry.message and not entry.is_pinned for entry in root.children or ()):
+            self._locales = []  # beside messages, `id` or `it` is a key like any other
         own = self._locale(languages.target_tag if self.is_translation else languages.named_source)
         self._known: dict[int, str] = {}  # translations that need no model, by their entry's start
         self._has_own_locale = own is not None
@@ -83,6 +85,9 @@ class Reader(Catalog):
         if source._has_own_locale and not self._has_own_locale and self.root.children:
             target, line = self.context.languages.target_tag, self.root.children[0].line
             raise Malformed(line, f"starts keys that lack the root key {target}")
+        if self._has_own_locale and not source._has_own_locale and source.root.children:
+            line = self._locales[0].line
+            raise Malformed(line, "is under a language's root key, but the source has none")
         return []
 
     def as_form(self, entry: Entry, form: Form) -> Entry:
