@@ -198,8 +198,9 @@ def test_whatever_a_person_does_nothing_vanishes_without_a_word(tmp_path, seed, 
             assert output.read_text() == text
             continue
         words = [word[0] for word in words_in(output.read_text())]
+        farewells = "\n".join(line for line in warnings.splitlines() if "was dropped" in line)
         for own in re.findall(r"Mine[a-j]+", text):
-            assert words.count(own) + bool(re.search(rf"{own}\b", warnings)) == 1
+            assert words.count(own) + bool(re.search(rf"{own}\b", farewells)) == 1
         for one in (one for one in sentences_of(blocks) if one not in known):
             assert " ".join(one.words).upper() in " ".join(words)
         known = sentences_of(blocks)

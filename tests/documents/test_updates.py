@@ -131,6 +131,13 @@ def test_edits_of_every_kind(project, name, source, edit, change, expected):
     assert (project.text(name), project.warnings) == (expected, [])
 
 
+def test_a_paragraph_that_both_sides_have_added_gets_a_warning(project):
+    project.source("a.md", "a b\n").run().correct("a.md", "B\n", "B\n\nNeu\n")
+    (warning,) = project.source("a.md", "a b\n\nnew\n").run().warnings
+    assert "'Neu' was added by hand" in warning
+    assert project.text("a.md") == "A B\n\nNeu\n\nNEW\n"
+
+
 def test_a_sentence_over_two_cues_keeps_its_correction_when_they_move(project):
     project.source("a.srt", CUE(1, 1, 2, "I did not") + CUE(2, 2, 3, "take it.")).run()
     project.correct("a.srt", "I DID NOT", "Ich nahm").correct("a.srt", "TAKE IT", "es nicht")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from shiftright.documents import export_corrections
+from shiftright import documents
 
 _NAMED = "only if the translation was made without it."
 
@@ -22,5 +22,5 @@ def corrections(
 
     Example: shiftright corrections -i docs/de -o corrections.tmx
     """
-    count = export_corrections(input, output, source, target)
+    count = documents.export_corrections(input, output, source, target)
     print(f"Wrote {count:,} correction{'s' * (count != 1)} to {output}.", file=sys.stderr)

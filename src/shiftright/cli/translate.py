@@ -14,10 +14,10 @@ from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.cli.progress import progress_bar
 from shiftright.cli.reviewing import reviewing
 from shiftright.documents.file_job import FileJob
-from shiftright.documents.folders import listed
 from shiftright.documents.resuming import resuming
 from shiftright.errors import ShiftrightError
 from shiftright.files.journal import journal_beside
+from shiftright.files.listing import listed
 from shiftright.files.reading import Source, without_line_end
 from shiftright.files.writing import check_is_no_input, is_regular_file, json_line, open_output
 from shiftright.inputs.languages import Pair

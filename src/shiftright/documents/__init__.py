@@ -6,13 +6,18 @@ documents.translate_file(translator, "guide.md", "guide.de.md")
 documents.translate_folder(translator, "docs/en", "docs/de")
 """
 
-from shiftright.documents.exporting import export_corrections, read_corrections
-from shiftright.documents.folders import translate_folder
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from shiftright.documents.formats import FORMATS, format_of
 from shiftright.documents.glossary_file import read_glossary
 from shiftright.documents.jobs import translate_bytes, translate_file, translate_text
 from shiftright.documents.review import Review
-from shiftright.documents.tmx import read_memory, write_memory
+
+if TYPE_CHECKING:
+    from shiftright.documents.exporting import export_corrections, read_corrections
+    from shiftright.documents.folders import translate_folder
+    from shiftright.documents.tmx import read_memory, write_memory
 
 __all__ = [
     "FORMATS",
@@ -28,3 +33,17 @@ __all__ = [
     "translate_text",
     "write_memory",
 ]
+# Imported when they are needed, to keep the command's start quick.
+_MODULES = {
+    "export_corrections": "exporting",
+    "read_corrections": "exporting",
+    "read_memory": "tmx",
+    "translate_folder": "folders",
+    "write_memory": "tmx",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

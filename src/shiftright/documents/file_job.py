@@ -1,6 +1,5 @@
 """Translates one file, or standard input, into one output."""
 
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,16 +7,11 @@ from pathlib import Path
 
 from shiftright.documents.archives import read_archive
 from shiftright.documents.document import Context
-from shiftright.documents.folder_record import keeping_record, record_beside
 from shiftright.documents.formats import ARCHIVES, CATALOGS, format_to_read
 from shiftright.documents.input_file import InputFile
 from shiftright.documents.resuming import resuming
 from shiftright.documents.sites import Site, find_site
 from shiftright.documents.translating import Progress, translate_archive
-from shiftright.documents.updates import messages
-from shiftright.documents.updates.files import Task, Updater
-from shiftright.documents.updates.merging import Uncertain
-from shiftright.documents.updates.outcomes import Earlier, File
 from shiftright.errors import ShiftrightError
 from shiftright.files.journal import journal_beside
 from shiftright.files.reading import Source
@@ -55,8 +49,11 @@ class FileJob:
         if self.text is None and output in (None, Path("-")) and sys.stdout.isatty():
             raise ShiftrightError(f"A {self.format} file is not text. Name its output with -o.")
         with journal_beside(output) as journal:
-            if output and self.fills(output):
-                self._fill(resuming(load(), journal), output, progress, overwrite)
+            if output and self.text and self.fills(output):
+                from shiftright.documents.filling import fill_catalog  # it is slow to import
+
+                translator = resuming(load(), journal)
+                fill_catalog(translator, self.text, output, progress, overwrite)
                 return
             with open_binary_output(output) as write:
                 translator = resuming(load(), journal)
@@ -74,37 +71,3 @@ class FileJob:
         if context != self._context:  # the model has named them
             archive = read_archive(self._data, self.format, self._label, context)
         return translate_archive(translator, archive, self._name, progress)
-
-    def _fill(
-        self, translator: Translator, output: Path, progress: Progress | None, overwrite: bool
-    ) -> None:
-        context = replace(self._context, languages=translator.languages)
-        if not (self._name and self.reader.is_rereadable):
-            self._fill_from_stream(translator, output, context, overwrite)
-            return
-        destination = Path(os.path.realpath(output)) if output.is_symlink() else output
-        task = Task(destination.name, Path(self._name), destination, self.format, progress)
-        try:
-            with keeping_record(record_beside(output)) as record:
-                updater = Updater(
-                    translator, record, context, None, self.reader.encoding, overwrite
-                )
-                updater.update(task)
-        except Uncertain as doubt:
-            raise ShiftrightError(doubt.message(output)) from None
-        except OSError as error:
-            raise ShiftrightError(f"Cannot write {output}: {error.strerror}.") from None
-
-    def _fill_from_stream(
-        self, translator: Translator, output: Path, context: Context, overwrite: bool
-    ) -> None:
-        """With no record, since nothing says that the next stream is the same source."""
-        source = self.text.document.text if self.text and self.text.document else ""
-        is_kept = output.exists() and not overwrite
-        earlier = Earlier(Source(None, output, "utf-8").read_bytes(), None) if is_kept else None
-        file = File(self._label, self.format, context)
-        updated = messages.update(file, translator, source, earlier)
-        with open_binary_output(output) as write:
-            write(updated.content)
-        for sentence in updated.standing.sentences:
-            translator.record(sentence.record(self._name))

@@ -15,10 +15,9 @@ from shiftright.documents.updates.merging import Uncertain
 from shiftright.documents.updates.reading import strays_in
 from shiftright.errors import ShiftrightError
 from shiftright.files.journal import JOURNAL_SUFFIX, journal_at
+from shiftright.files.listing import listed
 from shiftright.files.reading import Source
 from shiftright.translation.translator import Translator
-
-_MOST_NAMED = 20  # of the files in one list
 
 
 def translate_folder(
@@ -69,11 +68,6 @@ def translate_folder(
     except OSError as error:
         raise ShiftrightError(f"Cannot write {output}: {error.strerror}.") from None
     return updater.corrected
-
-
-def listed(paths: list[Path], kind: str = "") -> str:
-    more = f" and {len(paths) - _MOST_NAMED:,} more{kind}" if paths[_MOST_NAMED:] else ""
-    return ", ".join(map(str, paths[:_MOST_NAMED])) + more
 
 
 def _update_all(

@@ -6,11 +6,7 @@ from itertools import chain, takewhile, tee
 
 from shiftright.documents.document import Context, Document
 from shiftright.documents.formats import CATALOGS, known_formats, parse
-from shiftright.documents.translating import (
-    Progress,
-    passages_of,
-    translated_pieces,
-)
+from shiftright.documents.translating import Progress, passages_of, translated_pieces
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import NotText, Source
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS, check_text
@@ -24,7 +20,7 @@ class InputFile:
     def __init__(self, source: Source, format: str, name: str, context: Context) -> None:
         """An input with no `name` has only line numbers in its warnings."""
         self.format = format
-        self._source, self._name, self._context = source, name, context
+        self.source, self.name, self._context = source, name, context
         self.document: Document | None = None
         if format == "text":
             with _naming_the_formats():
@@ -62,18 +58,18 @@ class InputFile:
         context = Context(translator.languages, self._context.site, translator.remembers)
         # The model may have named the languages, and a catalog may ask the memory.
         if context != self._context or (translator.pipeline.memory and self.format in CATALOGS):
-            document = parse(document.text, self.format, self._name or "the input", context)
-        translations = translator.translate_passages(passages_of(document, self._name))
-        return translated_pieces(translator, document, self._name, translations)
+            document = parse(document.text, self.format, self.name or "the input", context)
+        translations = translator.translate_passages(passages_of(document, self.name))
+        return translated_pieces(translator, document, self.name, translations)
 
     def _lines(self, translator: Translator) -> Iterator[tuple[str, str]]:
         """In bounded memory. At a pause in the input, all lines so far come out."""
         # Options that suit one sentence must see all lines together, to refuse a second.
-        source, number = self._source, 1
+        source, number = self.source, 1
         items = source.lines() if translator.takes_one_sentence else source.lines_and_pauses()
         for first in filter(None, items):
             lines, copies = tee(filter(None, takewhile(bool, chain([first], items))))
-            translations = translator.translate_lines(lines, Place(self._name, number))
+            translations = translator.translate_lines(lines, Place(self.name, number))
             for translation, line in zip(translations, copies, strict=True):
                 yield line, translation
                 number += 1

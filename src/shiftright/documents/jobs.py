@@ -6,11 +6,7 @@ from pathlib import Path
 from shiftright.documents.archives import MAX_UNPACKED_BYTES, read_archive
 from shiftright.documents.document import Context
 from shiftright.documents.file_job import FileJob
-from shiftright.documents.formats import (
-    ARCHIVES,
-    checked_format,
-    parse,
-)
+from shiftright.documents.formats import ARCHIVES, checked_format, parse
 from shiftright.documents.translating import (
     Progress,
     passages_of,

@@ -8,5 +8,6 @@ It is a three-way merge. The base is the draft: what the model wrote, which the 
 4. matching.py  finds the old draft's units again in the new one.
 5. merging.py   moves the edits over, or says that it cannot do so with certainty.
 
-prose.py joins these steps. A catalog's keys make them unnecessary, so messages.py has its own.
+prose.py joins these steps, for any of the forms in forms.py, books.py and word.py. A catalog has
+keys, so messages.py does without them. files.py decides what happens to a file, by the record.
 """

@@ -233,6 +233,11 @@ class Updater:
             self.record.confirm(self.record.announce(written, updated.draft.to_json(), present))
         else:
             self._replace(task, written, present, [updated.content], updated.draft, updated.dropped)
+        for text in updated.doubled:
+            self.translator.warn(
+                f"{task.destination}: {text!r} was added by hand, and new text from the source "
+                "now stands beside it. Check that they do not say the same."
+            )
         self._report(task, updated.standing)
 
     def _replace(

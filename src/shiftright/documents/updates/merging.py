@@ -1,7 +1,7 @@
 """Moves a person's edits from an old draft to a new one."""
 
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Container, Sequence
+from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ class Merged(NamedTuple):
     text: str
     placed: list[Edit]  # in the new draft's units
     dropped: dict[Edit, int | None]  # in the old one's, each with the sentence that took its place
+    doubled: list[Edit]  # additions where the source has added too, which may say the same
 
 
 def merge(old: Draft, edits: Sequence[Edit], new: Draft) -> Merged:
@@ -69,13 +70,14 @@ class _Merger:
             elif not edit.is_layout:
                 self._check_has_gone(edit)
                 dropped[edit] = self._successor(edit)
+        doubled = [edit for moved, edit in moves if self._is_doubled(edit, moved)]
         moves += self._other_pieces(moves)
         placed: list[Edit] = []
         for moved, edit in sorted(moves, key=lambda move: move[0][:2]):
             if placed and moved.start < placed[-1].end:
                 raise self.doubt(edit)
             placed.append(moved)
-        return Merged(applied(self._new, placed), placed, dropped)
+        return Merged(applied(self._new, placed), placed, dropped, doubled)
 
     def doubt(self, edit: Edit) -> Uncertain:
         earlier = [other for other in self._edits if other < edit]
@@ -100,11 +102,17 @@ class _Merger:
             if (unit := self._old.units[old]).sentences in edits and new not in covered
         ]
 
+    def _is_doubled(self, edit: Edit, moved: Edit) -> bool:
+        if edit.start < edit.end or not words_of(edit.text):
+            return False
+        before = _count_unmatched(self._old, edit.start, self._matches)
+        return _count_unmatched(self._new, moved.start, self._taken) > before
+
     def _place(self, edit: Edit) -> int | None:
         """Where its units are in the new draft, if they are all still together."""
         indexes = range(edit.start, edit.end)
         if not indexes:
-            return self._place_between(edit.start)
+            return self._place_between(edit.start, edit.is_certain)
         leader = next((i for i in indexes if self._old.units[i].is_prose), edit.start)
         if leader not in self._matches:
             return None
@@ -112,13 +120,13 @@ class _Merger:
         found = self._new_keys[max(start, 0) : start + len(indexes)]
         return start if found == self._old_keys[edit.start : edit.end] else None
 
-    def _place_between(self, index: int) -> int | None:
+    def _place_between(self, index: int, is_certain: bool) -> int | None:
         """An insertion may hold the markup before it again, so the same must stand there."""
         if index == 0:
             return 0
         if index - 1 in self._matches:
             return self._matches[index - 1] + 1
-        if start := self._matches.get(index):
+        if is_certain and (start := self._matches.get(index)):
             is_prose = self._old.units[index - 1].is_prose and self._new.units[start - 1].is_prose
             if is_prose or self._old_keys[index - 1] == self._new_keys[start - 1]:
                 return start
@@ -167,6 +175,15 @@ class _Merger:
         }
         best = max(shared, key=lambda number: shared[number], default=None)
         return best if best is not None and 2 * shared[best] >= len(words) > 0 else None
+
+
+def _count_unmatched(draft: Draft, index: int, matched: Container[int]) -> int:
+    """The sentences near a place, up to the first on each side that is in both drafts."""
+    count = 0
+    for side in range(index - 1, -1, -1), range(index, len(draft.units)):
+        prose = (i for i in side[:_NEARBY] if draft.units[i].is_prose)
+        count += sum(1 for _ in takewhile(lambda i: i not in matched, prose))
+    return count
 
 
 def _leads(draft: Draft) -> list[str]:

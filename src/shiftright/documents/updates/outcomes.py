@@ -54,6 +54,7 @@ class Updated(NamedTuple):
     draft: Draft
     standing: Standing
     dropped: Sequence[Dropped] = ()
+    doubled: Sequence[str] = ()  # what a person has added just where the source has, too
 
 
 def replacing_a_correction(sentence: Sentence, text: str) -> Sentence:

@@ -47,8 +47,8 @@ def update(form: Form, translator: Translator, source: bytes, earlier: Earlier |
             text = form.unescape(unwrapped(edit.text))
             sentences[successor] = replacing_a_correction(sentences[successor], text)
     new = replace(new, sentences=sentences)
-    dropped = _dropped(form, old, merged)
-    return Updated(content, new, _standing(form, new, merged.placed), dropped)
+    dropped, doubled = _dropped(form, old, merged), [unwrapped(e.text) for e in merged.doubled]
+    return Updated(content, new, _standing(form, new, merged.placed), dropped, doubled)
 
 
 def _edits(form: Form, draft: Draft, content: bytes) -> list[Edit]:
