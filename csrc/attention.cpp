@@ -2,7 +2,7 @@
 
 namespace shiftright {
 
-constexpr int kSpanTokens = 128;
+constexpr int kSpanTokens = 128, kSpanBeams = 8;
 
 DistanceBias::DistanceBias(const std::vector<float>& values, int heads) {
   if (values.empty()) return;
@@ -19,7 +19,8 @@ void AttentionPlan::prepare(const Batch& batch, const Cache& cache, Scope scope)
   batch_ = &batch;
   scope_ = scope;
   spans_.clear();
-  addresses_.clear();
+  addresses_.rows.clear();
+  addresses_.scales.clear();
   for (int sequence = 0; sequence < batch.sequences(); ++sequence) {
     const int begin = batch.offsets[sequence];
     // Beams of one source become one span, so that its keys and values are read once.
@@ -27,12 +28,27 @@ void AttentionPlan::prepare(const Batch& batch, const Cache& cache, Scope scope)
            batch.memory_slots[sequence + 1] == batch.memory_slots[sequence])
       ++sequence;
     const int end = batch.offsets[sequence + 1];
-    const size_t first_address = addresses_.size();
-    const int keys = cache.trace(scope == Scope::memory ? batch.memory_slots[sequence] : batch.slots[end - 1], addresses_);
+    const size_t first_address = addresses_.rows.size();
+    const auto [keys, in_order] = cache.trace(scope == Scope::memory ? batch.memory_slots[sequence] : batch.slots[end - 1], addresses_);
     require(scope == Scope::memory || keys == batch.positions[end - 1] + 1, "two tokens share a cache slot");
+    if (cache.quantized() && scope == Scope::causal && joins_beams({begin, end, first_address, keys, in_order})) continue;
     for (int token = begin; token < end; token += kSpanTokens)
-      spans_.push_back({token, std::min(token + kSpanTokens, end), first_address, keys});
+      spans_.push_back({token, std::min(token + kSpanTokens, end), first_address, keys, in_order});
   }
+}
+
+// Beams share most of their keys, so they take each head together, while those are in cache.
+bool AttentionPlan::joins_beams(const Span& next) {
+  if (spans_.empty() || next.end - next.begin > 1) return false;
+  Span& last = spans_.back();
+  const int beams = last.end - last.begin;
+  if ((beams > 1 && !last.stride) || beams == kSpanBeams || last.keys != next.keys ||
+      addresses_.rows[last.first_address] != addresses_.rows[next.first_address])
+    return false;
+  last.end = next.end;
+  last.in_order &= next.in_order;
+  last.stride = round_up(next.keys, kMaxLanes);
+  return true;
 }
 
 // A span and some of its key heads.
@@ -52,16 +68,21 @@ struct AttentionPlan::Task {
     const int token = span.begin + index / group, position = plan.batch_->positions[token];
     const int head = key_head * group + index % group, column = head * cache.head_size;
     const int visible = plan.scope_ == Scope::causal ? position + 1 : span.keys;
-    return {queries[token] + column, out[token] + column, visible, position, bias.centre(head)};
+    return {queries[token] + column, out[token] + column, visible, position, bias.centre(head), index / group};
   }
 
-  // The keys of a later head, or after the last head, of the next span.
-  KeysAhead keys_of(int key_head) const {
+  // The keys of a head, or after the last head, of the next span.
+  IntegerKeys keys_of(int key_head) const {
     const bool is_past = key_head == cache.heads;
     const Span& next = is_past && &span != &plan.spans_.back() ? *(&span + 1) : span;
-    const int head = is_past ? 0 : key_head;
-    const size_t scale_offset = cache.element == Element::int16 ? cache.scale_offset(layer, head) : 0;
-    return {&plan.addresses_[next.first_address], cache.key_offset(layer, head), scale_offset, next.keys};
+    const Addresses& all = plan.addresses_;
+    return {.rows = &all.rows[next.first_address],
+            .scales = cache.quantized() ? &all.scales[next.first_address] : nullptr,
+            .offset = cache.key_offset(layer, is_past ? 0 : key_head),
+            .count = next.keys,
+            .stride = next.stride,
+            .lists = next.stride ? next.end - next.begin : 1,
+            .in_order = next.in_order};
   }
 };
 
@@ -78,7 +99,7 @@ void AttentionPlan::attend(const Cache& cache, int layer, int heads, float scale
     const int first_head = index % tasks_per_span * task_heads, end_head = std::min(first_head + task_heads, cache.heads);
     const Task task{*this, cache, spans_[index / tasks_per_span], layer, first_head, end_head, heads / cache.heads,
                     scale, queries, out, runtime.per_thread[thread]};
-    if (cache.element == Element::int16) attend_in_integers(task);
+    if (cache.quantized()) attend_in_integers(task, bias);
     else attend_in_floats(task, bias);
   });
 }
@@ -86,9 +107,8 @@ void AttentionPlan::attend(const Cache& cache, int layer, int heads, float scale
 void AttentionPlan::attend_in_floats(const Task& task, const DistanceBias& bias) const {
   const Cache& cache = task.cache;
   AttentionBlock block;
-  block.slots = &addresses_[task.span.first_address];
+  block.slots = &addresses_.rows[task.span.first_address];
   block.head_stride = cache.key_offset(0, 1);
-  block.element = cache.element;
   block.head_size = cache.head_size;
   block.padded_size = cache.padded_size;
   block.scale = task.scale;
@@ -100,9 +120,9 @@ void AttentionPlan::attend_in_floats(const Task& task, const DistanceBias& bias)
     block.heads = std::clamp(kQueryBlock / per_head, 1, task.end_head - key_head);
     block.key_offset = cache.key_offset(task.layer, key_head);
     block.value_offset = cache.value_offset(task.layer, key_head);
-    const KeysAhead ahead = task.keys_of(key_head + block.heads);
-    block.next_slots = ahead.slots;
-    block.next_key_offset = ahead.key_offset;
+    const IntegerKeys ahead = task.keys_of(key_head + block.heads);
+    block.next_slots = ahead.rows;
+    block.next_key_offset = ahead.offset;
     for (int first = 0; first < per_head; first += kQueryBlock) {
       block.count = std::min(kQueryBlock, per_head - first);
       block.next_keys = first + kQueryBlock >= per_head ? ahead.count : 0;
@@ -113,26 +133,23 @@ void AttentionPlan::attend_in_floats(const Task& task, const DistanceBias& bias)
   }
 }
 
-void AttentionPlan::attend_in_integers(const Task& task) const {
+void AttentionPlan::attend_in_integers(const Task& task, const DistanceBias& bias) const {
   const Cache& cache = task.cache;
-  const DistanceBias none;
   float* scratch = task.scratch.get<float>(kIntegerQueries * size_t(2 * cache.padded_size + kIntegerKeyTile));
   AttentionQuery queries[kIntegerQueries];
   for (int key_head = task.first_head; key_head < task.end_head; ++key_head)
     for (int first = 0; first < task.queries_per_head(); first += kIntegerQueries) {
       const int count = std::min(kIntegerQueries, task.queries_per_head() - first);
-      for (int i = 0; i < count; ++i) queries[i] = task.query(key_head, first + i, none);
+      for (int i = 0; i < count; ++i) queries[i] = task.query(key_head, first + i, bias);
       cache.runtime->kernels.attend_in_integers({
           .queries = queries,
           .count = count,
-          .slots = &addresses_[task.span.first_address],
-          .key_offset = cache.key_offset(task.layer, key_head),
-          .value_offset = cache.value_offset(task.layer, key_head),
-          .scale_offset = cache.scale_offset(task.layer, key_head),
+          .keys = task.keys_of(key_head),
           .ahead = task.keys_of(key_head + 1),
           .head_size = cache.head_size,
           .padded_size = cache.padded_size,
           .scale = task.scale,
+          .reach = bias.reach(),
           .scratch = scratch,
       });
     }

@@ -39,21 +39,24 @@ class AttentionPlan {
               Rows out) const;
 
  private:
-  // Consecutive tokens that read one list of keys.
+  // Consecutive tokens that read one list of keys, or in int8, beams that each read their own.
   struct Span {
     int begin, end;
     size_t first_address;
     int keys;
+    bool in_order;
+    int stride = 0;  // between the beams' lists
   };
 
   struct Task;
+  bool joins_beams(const Span& next);
   void attend_in_floats(const Task& task, const DistanceBias& bias) const;
-  void attend_in_integers(const Task& task) const;
+  void attend_in_integers(const Task& task, const DistanceBias& bias) const;
 
   const Batch* batch_ = nullptr;
   Scope scope_ = Scope::sequence;
   std::vector<Span> spans_;
-  std::vector<const char*> addresses_;
+  Addresses addresses_;
 };
 
 }  // namespace shiftright

@@ -77,7 +77,7 @@ std::vector<float> copy(const Vector& values) {
 
 Matrix to_matrix(const ByteRows& bytes, Element element, bool transposed) {
   const size_t lines = bytes.shape(0), size = element_bytes(element), length = bytes.shape(1) / size;
-  require(element != Element::int8 && element != Element::int16, "a matrix holds floating-point values");
+  require(element != Element::int8, "a matrix holds floating-point values");
   require(lines > 0 && lines <= kMaxWidth && length > 0 && length <= kMaxWidth && bytes.shape(1) % size == 0 &&
               bytes.stride(1) == 1 && bytes.stride(0) >= 0,
           "a matrix must be rows of whole, adjacent elements");
@@ -139,7 +139,7 @@ auto recording(Result (Program::*method)(Arguments...)) {
 void bind_values(nb::module_& m) {
   nb::enum_<Element>(m, "Element")
       .value("float32", Element::float32).value("float16", Element::float16)
-      .value("bfloat16", Element::bfloat16).value("int8", Element::int8).value("int16", Element::int16);
+      .value("bfloat16", Element::bfloat16).value("int8", Element::int8);
   nb::enum_<Activation>(m, "Activation")
       .value("none", Activation::none).value("relu", Activation::relu).value("gelu", Activation::gelu)
       .value("gelu_tanh", Activation::gelu_tanh).value("silu", Activation::silu);
@@ -164,12 +164,16 @@ void bind_state(nb::module_& m) {
     const auto found = std::ranges::find_if(supported, [&](const Kernels* kernels) { return name == kernels->name; });
     require(found != supported.end(), "this processor lacks that instruction set");
     new (self) Runtime(**found, threads);
-  }).def_prop_ro("has_integer_attention", [](const Runtime& self) { return self.kernels.attend_in_integers != nullptr; });
+  });
   nb::class_<Linear>(m, "Linear")
       .def("__init__", [](Linear* self, std::shared_ptr<Runtime> runtime, int outputs, int inputs, Element element,
                           bool gated, Vector bias, bool rectified) {
         Exclusive exclusive(*runtime);
         new (self) Linear(runtime, outputs, inputs, element, gated, copy(bias), rectified);
+      })
+      .def("balance", [](Linear& self, Vector gains) {
+        Exclusive exclusive(*self.runtime());
+        self.balance(copy(gains));
       })
       .def("fill", [](Linear& self, int first, const Matrix& part) {
         Exclusive exclusive(*self.runtime());
@@ -178,7 +182,7 @@ void bind_state(nb::module_& m) {
       .def_prop_ro("width", &Linear::width);
   nb::class_<Cache>(m, "Cache")
       .def(nb::init<std::shared_ptr<Runtime>, int, int, int, Element>())
-      .def_prop_ro("page_slots", [](const Cache&) { return Cache::kPageSlots; })
+      .def_prop_ro("page_slots", [](const Cache&) { return kPageSlots; })
       .def_prop_ro("page_bytes", &Cache::page_bytes);
   nb::class_<Head>(m, "Head")
       .def(nb::init<std::shared_ptr<Linear>, Matrix, float>());

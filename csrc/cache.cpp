@@ -11,12 +11,15 @@ constexpr int kMaxSlots = 1 << 26;
 
 Cache::Cache(std::shared_ptr<Runtime> runtime, int layers, int heads, int head_size, Element element)
     : runtime(std::move(runtime)), layers(layers), heads(heads), head_size(head_size),
-      padded_size(round_up(std::clamp(head_size, 0, 4096), element == Element::int16 ? 2 * kMaxLanes : kMaxLanes)), element(element),
-      row_bytes_(padded_size * element_bytes(element)) {
+      padded_size(round_up(std::clamp(head_size, 0, 4096), element == Element::int8 ? kRotationBlock : kMaxLanes)), element(element),
+      row_bytes_(padded_size * element_bytes(element)),
+      head_bytes_(2 * kPageSlots * (row_bytes_ + (quantized() ? sizeof(float) : 0))) {
   for (int size : {layers, heads, head_size}) require(size >= 1 && size <= 4096, "a cache dimension is out of range");
-  require(element == Element::float32 || element == Element::float16 ||
-              (element == Element::int16 && this->runtime->kernels.attend_in_integers),
-          "a cache holds float32, float16 or, where the processor gains by it, int16");
+  require(element == Element::float32 || quantized(), "a cache holds float32 or int8");
+}
+
+char* Cache::scale_address(int slot) const {
+  return pages_[slot / kPageSlots].get() + 2 * kPageSlots * row_bytes_ + slot % kPageSlots * sizeof(float);
 }
 
 int Cache::length_at(int slot) const {
@@ -43,35 +46,49 @@ void Cache::link(const Batch& batch) {
   }
 }
 
-int Cache::trace(int last, std::vector<const char*>& addresses) const {
+Trace Cache::trace(int last, Addresses& addresses) const {
   const int length = length_at(last);
-  const size_t start = addresses.size();
-  addresses.resize(start + round_up(length, kMaxLanes), address(last));
+  const size_t start = addresses.rows.size(), end = start + round_up(length, kMaxLanes);
+  addresses.rows.resize(end, address(last));
+  if (quantized()) addresses.scales.resize(end, scale_address(last));
+  bool in_order = true;
   for (int index = length - 1, slot = last; index >= 0; --index, slot = links_[slot].previous) {
     require(length_at(slot) == index + 1, "a cache slot was overwritten while in use");
-    addresses[start + index] = address(slot);
+    addresses.rows[start + index] = address(slot);
+    if (quantized()) addresses.scales[start + index] = scale_address(slot);
+    in_order &= slot % kPageSlots == index % kPageSlots && (index % kPageSlots == 0 || links_[slot].previous == slot - 1);
   }
-  return length;
+  return {length, in_order};
 }
 
-void Cache::store(int layer, int slot, const float* keys, const float* values) {
-  const auto narrow = runtime->kernels.narrow;
-  for (int head = 0; head < heads; ++head)  // asks for all of the scattered lines at once
-    for (size_t at = 0; at < row_bytes_; at += 64) {
-      __builtin_prefetch(address(slot) + key_offset(layer, head) + at, 1);
-      __builtin_prefetch(address(slot) + value_offset(layer, head) + at, 1);
-    }
-  for (int head = 0; head < heads && element == Element::int16; ++head) {
-    const auto round = runtime->kernels.round_to_int16;
-    float scales[] = {round(keys + head * head_size, head_size, padded_size, false, address(slot) + key_offset(layer, head)),
-                      round(values + head * head_size, head_size, padded_size, true, address(slot) + value_offset(layer, head))};
-    // Only the key shows a fault, so that it stays out of the queries that this token is masked from.
-    if (!std::isfinite(scales[0] + scales[1])) scales[0] = NAN, scales[1] = 0;
-    std::memcpy(address(slot) + scale_offset(layer, head), scales, sizeof scales);
+[[gnu::always_inline]] inline void Cache::prefetch(int layer, int head, int slot) const {
+  for (size_t at = 0; at < row_bytes_; at += 64) {
+    __builtin_prefetch(address(slot) + key_offset(layer, head) + at, 1);
+    __builtin_prefetch(address(slot) + value_offset(layer, head) + at, 1);
   }
-  for (int head = 0; head < heads && element != Element::int16; ++head) {
-    narrow(keys + head * head_size, head_size, padded_size, element, address(slot) + key_offset(layer, head));
-    narrow(values + head * head_size, head_size, padded_size, element, address(slot) + value_offset(layer, head));
+  for (int half = 0; quantized() && half < 2; ++half)
+    __builtin_prefetch(scale_address(slot) + key_offset(layer, head) + half * kPageSlots * sizeof(float), 1);
+}
+
+void Cache::store(int layer, int slot, int next_slot, const float* keys, const float* values, int thread) {
+  const Kernels& kernels = runtime->kernels;
+  char *const row = address(slot), *const scale = scale_address(slot);
+  for (int head = 0; head < heads; ++head, keys += head_size, values += head_size) {
+    char *const key = row + key_offset(layer, head), *const value = row + value_offset(layer, head);
+    prefetch(layer, head, next_slot);
+    if (!quantized()) {  // the padding stays zero
+      std::memcpy(key, keys, head_size * sizeof(float));
+      std::memcpy(value, values, head_size * sizeof(float));
+      continue;
+    }
+    float* scratch = runtime->per_thread[thread].get<float>(padded_size);
+    const float key_scale = kernels.round_key(keys, head_size, scratch, reinterpret_cast<int8_t*>(key));
+    const float value_scale = kernels.quantize_unrotated(values, head_size, reinterpret_cast<int8_t*>(value));
+    // Only the key shows a fault, so that it stays out of the queries that this token is masked from.
+    const bool is_sound = std::isfinite(key_scale + value_scale);
+    float* scales = reinterpret_cast<float*>(scale + key_offset(layer, head));
+    scales[0] = is_sound ? key_scale : NAN;
+    scales[kPageSlots] = is_sound ? value_scale : 0;
   }
 }
 

@@ -10,30 +10,33 @@
 
 namespace shiftright {
 
+// Of each key's row in the first layer and head, and in int8, of its scale.
+struct Addresses {
+  std::vector<const char*> rows, scales;
+};
+
+struct Trace {
+  int keys;
+  bool in_order;  // key i is in slot i % kPageSlots of its page, with its neighbours
+};
+
 class Cache {
  public:
-  static constexpr int kPageSlots = 16;
-
   Cache(std::shared_ptr<Runtime> runtime, int layers, int heads, int head_size, Element element);
 
   // Makes room for the batch's slots, and links each to the one before it.
   void link(const Batch& batch);
-  // Appends the addresses of the sequence that ends at `last`, in order, and returns their number.
-  int trace(int last, std::vector<const char*>& addresses) const;
-  void store(int layer, int slot, const float* keys, const float* values);
+  // Appends the addresses of the sequence that ends at `last`, in order.
+  Trace trace(int last, Addresses& addresses) const;
+  // Meanwhile it fetches the scattered lines of the slot that is stored next.
+  void store(int layer, int slot, int next_slot, const float* keys, const float* values, int thread);
 
   // A page is [layer][head][keys, values][slot][padded_size], so a head's keys lie together.
-  size_t key_offset(int layer, int head) const { return (size_t(layer) * heads + head) * 2 * kPageSlots * row_bytes_; }
+  // In int8, each head's rows are followed by their scales, [keys, values][slot].
+  size_t key_offset(int layer, int head) const { return (size_t(layer) * heads + head) * head_bytes_; }
   size_t value_offset(int layer, int head) const { return key_offset(layer, head) + kPageSlots * row_bytes_; }
-  // An int16 page ends with more rows per slot, which hold each key's and value's scale.
-  size_t scale_offset(int layer, int head) const {
-    const size_t at = (size_t(layer) * heads + head) * 2 * sizeof(float);
-    return key_offset(layers, 0) + at / row_bytes_ * kPageSlots * row_bytes_ + at % row_bytes_;
-  }
-  size_t page_bytes() const {
-    if (element != Element::int16) return key_offset(layers, 0);
-    return round_up(scale_offset(layers - 1, heads - 1) + 1, kPageSlots * row_bytes_);
-  }
+  size_t page_bytes() const { return key_offset(layers, 0); }
+  bool quantized() const { return element == Element::int8; }
 
   const std::shared_ptr<Runtime> runtime;
   const int layers, heads, head_size, padded_size;
@@ -46,9 +49,11 @@ class Cache {
   };
 
   char* address(int slot) const { return pages_[slot / kPageSlots].get() + slot % kPageSlots * row_bytes_; }
+  char* scale_address(int slot) const;
+  void prefetch(int layer, int head, int slot) const;
   int length_at(int slot) const;
 
-  size_t row_bytes_;
+  size_t row_bytes_, head_bytes_;
   std::vector<Memory> pages_;
   std::vector<Link> links_;
 };

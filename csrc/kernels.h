@@ -8,7 +8,7 @@
 
 namespace shiftright {
 
-enum class Element { float32, float16, bfloat16, int8, int16 };
+enum class Element { float32, float16, bfloat16, int8 };
 enum class Activation { none, relu, gelu, gelu_tanh, silu };
 
 constexpr int kMaxLanes = 16;       // floats in the widest vector
@@ -16,6 +16,7 @@ constexpr int kRotationBlock = 64;  // channels that one Hadamard rotation mixes
 constexpr int kMaxPanelRows = 288;  // rows in one PanelProduct
 constexpr int kScanBlock = 64;      // rows of logits are padded to a multiple of this
 constexpr int kScanSegment = 1024;  // logits that are summarised while they are still in cache
+constexpr int kPageSlots = 16;      // tokens in a page of the KV cache
 constexpr int kQueryBlock = 16;     // queries in one AttentionBlock
 constexpr int kIntegerQueries = 64;  // queries in one IntegerAttention
 constexpr int kIntegerKeyTile = 64;  // keys whose weights it rounds with one scale
@@ -49,6 +50,7 @@ struct AttentionQuery {
   int visible;         // it attends to keys 0 .. visible - 1
   int position;
   const float* bias;  // optional: bias[key - position], constant past ±reach for kMaxLanes more
+  int list;           // which of IntegerKeys' lists it reads
 };
 
 // softmax(scale · q Kᵀ + bias) V for a few queries per key head, which all read the same slots.
@@ -62,7 +64,6 @@ struct AttentionBlock {
   const char* const* next_slots;  // the keys that the caller reads next, to prefetch
   size_t next_key_offset;
   int next_keys;
-  Element element;  // float32 or float16
   int head_size;
   int padded_size;  // stored keys and values are zero-padded to this multiple of kMaxLanes
   float scale;
@@ -70,24 +71,28 @@ struct AttentionBlock {
   float* scratch;  // [kQueryBlock][2 * padded_size + keys rounded up to kMaxLanes]
 };
 
-// Keys to prefetch.
-struct KeysAhead {
-  const char* const* slots;
-  size_t key_offset, scale_offset;
+// Where one head's keys and values lie in an int8 cache. Lists repeat their last entry up to a
+// multiple of kMaxLanes.
+struct IntegerKeys {
+  const char* const* rows;    // a key lies `offset` bytes on, and its value kPageSlots rows later
+  const char* const* scales;  // a key's lies `offset` bytes on, and its value's kPageSlots floats later
+  size_t offset;
   int count;
+  int stride;     // between the queries' lists, as beams have their own; 0 if they share one
+  int lists;
+  bool in_order;  // key i is in slot i % kPageSlots of its page, with its neighbours
 };
 
-// The same without a bias, for one key head of an int16 cache.
+// The same in bytes, for one key head.
 struct IntegerAttention {
   const AttentionQuery* queries;
   int count;
-  const char* const* slots;
-  size_t key_offset, value_offset;
-  size_t scale_offset;  // to two floats: the key's scale and the value's
-  KeysAhead ahead;      // those that the caller reads next
+  IntegerKeys keys;
+  IntegerKeys ahead;  // those that the caller reads next, to prefetch
   int head_size;
-  int padded_size;  // a multiple of 2 * kMaxLanes
+  int padded_size;  // a multiple of kRotationBlock
   float scale;
+  int reach;
   float* scratch;  // [kIntegerQueries][2 * padded_size + kIntegerKeyTile]
 };
 
@@ -98,19 +103,18 @@ struct Kernels {
 
   void (*multiply)(const PanelProduct&);
   // Rotate and round `size` floats to whole blocks of bytes, in the layout that `multiply` reads,
-  // and return their scale. `scratch` holds a float per byte. An input may take a quarter more bytes.
-  float (*quantize_input)(const float* x, int size, float* scratch, int8_t* out);
-  float (*quantize_weight)(const float* x, int size, float* scratch, int8_t* out);
+  // and return their scale. `gains`, which multiply them first, and `scratch` hold a float per byte.
+  // An input may take a quarter more bytes.
+  float (*quantize_input)(const float* x, int size, const float* gains, float* scratch, int8_t* out);
+  float (*quantize_weight)(const float* x, int size, const float* gains, float* scratch, int8_t* out);
   // Either, as plain signed bytes without rotation, so that zeros stay zeros.
   float (*quantize_unrotated)(const float* x, int size, int8_t* out);
   int (*find_nonzero)(const char* x, int words, int32_t* indices);
   void (*attend)(const AttentionBlock&);
-  // These two are null where 16-bit dot products are no faster than float32's.
   void (*attend_in_integers)(const IntegerAttention&);
-  float (*round_to_int16)(const float* x, int size, int padded_size, bool is_value, char* out);  // returns the scale
+  float (*round_key)(const float* x, int size, float* scratch, int8_t* out);  // returns its scale
 
   void (*widen)(const char* x, Element element, int size, float scale, float* out);
-  void (*narrow)(const float* x, int size, int padded_size, Element element, char* out);
   float (*dot)(const float* x, const char* y, Element element, int size);
   void (*add)(const float* x, const float* y, int size, float* out);
   // LayerNorm if `center`, else RMSNorm. `bias` is optional.

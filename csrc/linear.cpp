@@ -26,7 +26,6 @@ Linear::Linear(std::shared_ptr<Runtime> runtime, int outputs, int inputs, Elemen
       rectified_(rectified) {
   require(outputs > 0 && outputs <= kMaxWidth, "a weight has too few or too many rows");
   require(inputs > 0 && inputs <= (quantized() ? kMaxInt8Depth : kMaxWidth), "a weight has too few or too many columns");
-  require(element != Element::int16, "a weight holds floating-point values or int8");
   require(!gated || outputs % 2 == 0, "a gated weight needs an even number of rows");
   require(bias.empty() || bias.size() == size_t(outputs), "a bias needs one value per row of its weight");
   depth_ = quantized() ? round_up(inputs, kRotationBlock) : inputs;
@@ -40,7 +39,14 @@ Linear::Linear(std::shared_ptr<Runtime> runtime, int outputs, int inputs, Elemen
   if (quantized()) {
     scales_.resize(bias_.size());
     sums_.resize(bias_.size());
+    input_gains_ = weight_gains_ = std::vector<float>(depth_, 1);
   }
+}
+
+void Linear::balance(const std::vector<float>& gains) {
+  require(quantized() && !rectified_ && gains.size() == size_t(inputs_), "only a rotated weight takes gains, one per input");
+  std::ranges::copy(gains, input_gains_.begin());
+  std::ranges::transform(gains, weight_gains_.begin(), [](float gain) { return 1 / gain; });
 }
 
 // A gate and the value that it multiplies lie half a panel apart.
@@ -78,7 +84,7 @@ void Linear::pack_row(int output, const char* values, Element stored, float* scr
     if (rectified_) {
       scales_[column] = kernels.quantize_unrotated(scratch, inputs_, bytes);
     } else {
-      scales_[column] = kernels.quantize_weight(scratch, inputs_, scratch + depth_, bytes) / kRotationBlock;
+      scales_[column] = kernels.quantize_weight(scratch, inputs_, weight_gains_.data(), scratch + depth_, bytes) / kRotationBlock;
       sums_[column] = std::accumulate(bytes, bytes + depth_, 0);
     }
     values = reinterpret_cast<const char*>(bytes);
@@ -123,7 +129,7 @@ Linear::Inputs Linear::prepare(Rows x, int rows) const {
     if (quantized()) {
       float* scratch = runtime.per_thread[thread].get<float>(depth_);
       in.scales[row] = rectified_ ? kernels.quantize_unrotated(x[row], inputs_, bytes + row * in.stride)
-                                  : kernels.quantize_input(x[row], inputs_, scratch, bytes + row * in.stride);
+                                  : kernels.quantize_input(x[row], inputs_, input_gains_.data(), scratch, bytes + row * in.stride);
     }
     if (rectified_) {
       int32_t* list = in.nonzero + row * (in.stride / 4);

@@ -18,6 +18,9 @@ class Linear {
   Linear(std::shared_ptr<Runtime> runtime, int outputs, int inputs, Element element, bool gated,
          const std::vector<float>& bias, bool rectified = false);
 
+  // Before `fill`, for int8: each input is multiplied by its gain, and its weights are divided by it.
+  void balance(const std::vector<float>& gains);
+
   // Packs `part` as the rows from `first` on. Filling in parts lets the caller free each as it goes.
   void fill(int first, const Matrix& part);
 
@@ -62,6 +65,7 @@ class Linear {
   Memory data_;
   std::vector<float> bias_, scales_;  // by packed column
   std::vector<int32_t> sums_;
+  std::vector<float> input_gains_, weight_gains_;  // [depth]
 };
 
 }  // namespace shiftright

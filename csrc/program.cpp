@@ -31,14 +31,14 @@ Rows Program::rows(View view) const {
 template <class Body>
 void Program::record_per_token(Body body) {
   operations_.push_back([this, body = std::move(body)] {
-    runtime_->pool.for_rows(batch_->tokens(), [&](int token, int) { body(runtime_->kernels, token); });
+    runtime_->pool.for_rows(batch_->tokens(), [&](int token, int thread) { body(runtime_->kernels, token, thread); });
   });
 }
 
 void Program::embed(const Matrix& table, bool by_position, int offset, float scale, View out) {
   check(out, table.columns);
   require(!table.transposed, "an embedding table must be stored row by row");
-  record_per_token([=, this](const Kernels& kernels, int token) {
+  record_per_token([=, this](const Kernels& kernels, int token, int) {
     const int64_t index = int64_t{offset} + (by_position ? batch_->positions : batch_->token_ids)[token];
     require(index >= 0 && index < table.rows, "a token id or position lies outside its embedding table");
     kernels.widen(table.row(index), table.element, out.width, scale, rows(out)[token]);
@@ -48,18 +48,16 @@ void Program::embed(const Matrix& table, bool by_position, int offset, float sca
 void Program::embed_tied(std::shared_ptr<Linear> head, float scale, View out) {
   require(head && !head->quantized() && !head->gated(), "only an exact, plain weight can serve as a table");
   check(out, head->inputs());
-  operations_.push_back([=, this] {
-    runtime_->pool.for_rows(int(batch_->token_ids.size()), [&](int token, int thread) {
-      const int index = batch_->token_ids[token];
-      require(index >= 0 && index < head->width(), "a token id or position lies outside its embedding table");
-      head->unpack_row(index, scale, runtime_->per_thread[thread].get<float>(out.width), rows(out)[token]);
-    });
+  record_per_token([=, this](const Kernels&, int token, int thread) {
+    const int index = batch_->token_ids[token];
+    require(index >= 0 && index < head->width(), "a token id or position lies outside its embedding table");
+    head->unpack_row(index, scale, runtime_->per_thread[thread].get<float>(out.width), rows(out)[token]);
   });
 }
 
 void Program::add(View x, View y, View out) {
   for (View view : {x, y, out}) check(view, x.width);
-  record_per_token([=, this](const Kernels& kernels, int token) {
+  record_per_token([=, this](const Kernels& kernels, int token, int) {
     kernels.add(rows(x)[token], rows(y)[token], x.width, rows(out)[token]);
   });
 }
@@ -68,7 +66,7 @@ void Program::normalize(View x, std::vector<float> gain, std::vector<float> bias
   for (View view : {x, out}) check(view, x.width);
   require(!gain.empty() && x.width % gain.size() == 0 && (bias.empty() || bias.size() == gain.size()),
           "a norm has the wrong width");
-  record_per_token([=, this](const Kernels& kernels, int token) {
+  record_per_token([=, this](const Kernels& kernels, int token, int) {
     for (int first = 0, width = int(gain.size()); first < x.width; first += width)
       kernels.normalize(rows(x)[token] + first, width, gain.data(), bias.empty() ? nullptr : bias.data(), center,
                         epsilon, rows(out)[token] + first);
@@ -91,7 +89,7 @@ void Program::linear(View x, std::shared_ptr<Linear> weight, Activation activati
 void Program::angles(std::vector<float> frequencies, View out) {
   const int half = int(frequencies.size());
   check(out, 2 * half);
-  record_per_token([=, this](const Kernels&, int token) {
+  record_per_token([=, this](const Kernels&, int token, int) {
     float* row = rows(out)[token];
     for (int i = 0; i < half; ++i) {
       const float angle = float(batch_->positions[token]) * frequencies[i];
@@ -105,7 +103,7 @@ void Program::rotate(View x, View angles, View out) {
   for (View view : {x, out}) check(view, x.width);
   check(angles, angles.width);
   require(angles.width % 2 == 0 && x.width % angles.width == 0, "rotation needs whole heads of an even size");
-  record_per_token([=, this](const Kernels& kernels, int token) {
+  record_per_token([=, this](const Kernels& kernels, int token, int) {
     kernels.rotate(rows(x)[token], x.width, angles.width, rows(angles)[token], rows(out)[token]);
   });
 }
@@ -114,8 +112,9 @@ void Program::store(View keys, View values, std::shared_ptr<Cache> cache, int la
   check_cache(cache, layer);
   for (View view : {keys, values}) check(view, cache->heads * cache->head_size);
   if (std::ranges::find(written_caches_, cache) == written_caches_.end()) written_caches_.push_back(cache);
-  record_per_token([=, this](const Kernels&, int token) {
-    cache->store(layer, batch_->slots[token], rows(keys)[token], rows(values)[token]);
+  record_per_token([=, this](const Kernels&, int token, int thread) {
+    const int next = std::min(token + 1, batch_->tokens() - 1);
+    cache->store(layer, batch_->slots[token], batch_->slots[next], rows(keys)[token], rows(values)[token], thread);
   });
 }
 
@@ -125,7 +124,6 @@ void Program::attend(View queries, std::shared_ptr<Cache> cache, int layer, Scop
   for (View view : {queries, out}) check(view, queries.width);
   require(queries.width % (cache->heads * cache->head_size) == 0, "query heads must be a multiple of key heads");
   const int heads = queries.width / cache->head_size;
-  require(bias.empty() || cache->element != Element::int16, "an int16 cache takes no distance bias");
   DistanceBias distance_bias(bias, heads);
   const AttentionPlan* plan = &plans_[{cache, scope}];
   operations_.push_back([=, this, distance_bias = std::move(distance_bias)] {

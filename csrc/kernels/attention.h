@@ -1,4 +1,4 @@
-// Scaled dot-product attention for one block of queries. Only that block's scores ever exist.
+// Scaled dot-product attention in float32, for one block of queries. Only its scores ever exist.
 
 constexpr int kQueryTile = 4;  // queries that share each load of a key or value
 constexpr int kKeyTile = 64;   // keys that stay in the first-level cache while all queries read them
@@ -6,8 +6,19 @@ constexpr int kScoreSums = kTileVectors == 4 ? 16 : 8;  // accumulators that fit
 template <int kQueries>
 constexpr int kSumsPerQuery = kScoreSums / (kQueries == 3 ? 4 : kQueries);
 
+inline int most_visible(const AttentionQuery* queries, int count) {
+  int keys = 0;
+  for (int q = 0; q < count; ++q) keys = max(keys, queries[q].visible);
+  return keys;
+}
+
+// The biases of the keys from `key` on.
+inline Floats load_bias(const AttentionQuery& query, int key, int reach) {
+  return load(query.bias + min(max(key - query.position, -reach - kLanes), reach));
+}
+
 // kSize is the padded head size, or 0 to take it from the block.
-template <Element kElement, int kSize>
+template <int kSize>
 struct Attention {
   const AttentionBlock& block;
   const int keys;    // the most that any query sees
@@ -18,9 +29,7 @@ struct Attention {
 
   int size() const { return kSize ? kSize : block.padded_size; }
 
-  ALWAYS_INLINE void prefetch(const char* row) const {
-    for (int at = 0; at < size() * kBytes<kElement>; at += kCacheLine) __builtin_prefetch(row + at, 0, 2);
-  }
+  ALWAYS_INLINE void prefetch(const char* row) const { prefetch_bytes(row, size() * sizeof(float)); }
 
   // Some queries of one head, and some of its keys.
   struct Tile {
@@ -41,7 +50,7 @@ struct Attention {
         const char* slot = block.slots[key + k];
         if (tile.leading) prefetch(slot + value_offset);
         for (int i = 0; i < size(); i += kLanes) {
-          const Floats part = load_as_floats<kElement>(slot + key_offset + i * kBytes<kElement>);
+          const Floats part = load(slot + key_offset + i * sizeof(float));
           UNROLL for (int q = 0; q < kQueries; ++q)
             sums[q * kKeys + k] = fma(load(query + q * size() + i), part, sums[q * kKeys + k]);
         }
@@ -62,7 +71,7 @@ struct Attention {
     Floats top = splat(-kInfinity);
     for (int key = 0; key < count; key += kLanes) {
       Floats x = load(row + key) * scale;
-      if (query.bias) x += load(query.bias + min(max(key - query.position, -reach - kLanes), reach));
+      if (query.bias) x += load_bias(query, key, reach);
       if (key + kLanes > query.visible) x = lanes_below(query.visible - key) ? x : splat(-kInfinity);
       store(row + key, x);
       top = max(top, x);
@@ -92,7 +101,7 @@ struct Attention {
   void mix(Tile tile, int channel) const {
     float* out = mixed + tile.first * size() + channel;
     const float* weights = scores + tile.first * stride;
-    const size_t offset = block.value_offset + tile.head_offset + channel * kBytes<kElement>;
+    const size_t offset = block.value_offset + tile.head_offset + channel * sizeof(float);
     const int next_keys = tile.leading && channel == 0 ? block.next_keys : 0;
     Floats sums[kQueries][kVectors];
     UNROLL for (int q = 0; q < kQueries; ++q)
@@ -101,7 +110,7 @@ struct Attention {
     for (int key = tile.key_begin; key < tile.key_end; ++key) {
       if (key < next_keys) prefetch(block.next_slots[key] + block.next_key_offset + tile.head_offset);
       UNROLL for (int v = 0; v < kVectors; ++v) {
-        const Floats part = load_as_floats<kElement>(block.slots[key] + offset + v * kLanes * kBytes<kElement>);
+        const Floats part = load(block.slots[key] + offset + v * kLanes * sizeof(float));
         UNROLL for (int q = 0; q < kQueries; ++q) sums[q][v] = fma(splat(weights[q * stride + key]), part, sums[q][v]);
       }
     }
@@ -145,18 +154,11 @@ struct Attention {
   }
 };
 
-template <Element kElement>
-void attend_as(const AttentionBlock& block) {
-  int keys = 0;
-  for (int q = 0; q < block.count; ++q) keys = max(keys, block.queries[q].visible);
+void attend(const AttentionBlock& block) {
+  const int keys = most_visible(block.queries, block.count);
   const int stride = (keys + kMaxLanes - 1) / kMaxLanes * kMaxLanes;
   // Nearly all models have one of these head sizes, and unrolled loops pay.
-  if (block.padded_size == 64) Attention<kElement, 64>{block, keys, stride}.run();
-  else if (block.padded_size == 128) Attention<kElement, 128>{block, keys, stride}.run();
-  else Attention<kElement, 0>{block, keys, stride}.run();
-}
-
-void attend(const AttentionBlock& block) {
-  if (block.element == Element::float32) attend_as<Element::float32>(block);
-  else attend_as<Element::float16>(block);
+  if (block.padded_size == 64) Attention<64>{block, keys, stride}.run();
+  else if (block.padded_size == 128) Attention<128>{block, keys, stride}.run();
+  else Attention<0>{block, keys, stride}.run();
 }

@@ -18,8 +18,6 @@ inline Bytes low_bytes(Ints x) {
   return (Bytes)_mm_cvtsi128_si64(_mm_packus_epi16(words, words));
 }
 
-#define INTEGER_ATTENTION  // see integer_attention.h
-
 #ifdef __AVXVNNI__
 constexpr int kInt8TileRows = 6;
 constexpr int kActivationOffset = 128;
@@ -28,25 +26,15 @@ inline Ints dot4(Ints sum, Ints x, Ints w) {
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(w));
   return sum;
 }
-
-inline Ints dot2(Ints sum, Ints x, Ints y) {
-  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(x), "xm"(y));
-  return sum;
-}
 #else
 #define SHORT_SUMS  // see short_sums.h
 constexpr int kInt8TileRows = 4;
 constexpr int kActivationOffset = 0;
 
-// Only for inputs of 0 to 127, as after a ReLU: 2 * 127 * 127 fits vpmaddubsw's 16 bits.
+// `x` is unsigned, and two products must fit vpmaddubsw's 16 bits, as 2 * 127 * 127 does after a ReLU.
 inline Ints dot4(Ints sum, Ints x, Ints w) {
   const __m256i quads = _mm256_madd_epi16(_mm256_maddubs_epi16((__m256i)x, (__m256i)w), _mm256_set1_epi16(1));
   asm("vpaddd %1, %0, %0" : "+x"(sum) : "x"(quads));  // or GCC copies and spills the accumulators
-  return sum;
-}
-
-inline Ints dot2(Ints sum, Ints x, Ints y) {
-  asm("vpaddd %1, %0, %0" : "+x"(sum) : "x"(_mm256_madd_epi16((__m256i)x, (__m256i)y)));
   return sum;
 }
 #endif

@@ -20,11 +20,3 @@ inline Ints dot4(Ints sum, Ints x, Ints w) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w));
   return sum;
 }
-
-#define INTEGER_ATTENTION  // see integer_attention.h
-
-// sum + the dot product of each lane's two 16-bit halves.
-inline Ints dot2(Ints sum, Ints x, Ints y) {
-  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(x), "vm"(y));
-  return sum;
-}

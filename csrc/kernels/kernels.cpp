@@ -22,18 +22,25 @@ namespace {
 #include "vector.h"
 #include "functions.h"
 
-#include "attention.h"
-#ifdef INTEGER_ATTENTION
-#include "integer_attention.h"
-#endif
 #include "tile.h"
 #ifdef SHORT_SUMS
 #include "short_sums.h"
 #endif
 #include "matmul.h"
 #include "quantize.h"
+#include "attention.h"
+#include "integer_attention.h"
+#include "narrow_attention.h"
+#include "wide_attention.h"
+
 #include "rows.h"
 #include "scans.h"
+
+void attend_in_integers(const IntegerAttention& block) {
+  const bool can_be_wide = !block.keys.stride && !block.queries[0].bias;
+  for (int first = 0; first < block.count;)
+    first += can_be_wide && block.count - first > kLanes / 2 ? attend_wide(block, first) : attend_narrow(block, first);
+}
 
 }  // namespace
 
@@ -47,12 +54,9 @@ extern const Kernels kKernels = {
     .quantize_unrotated = quantize_unrotated,
     .find_nonzero = find_nonzero,
     .attend = attend,
-#ifdef INTEGER_ATTENTION
     .attend_in_integers = attend_in_integers,
-    .round_to_int16 = round_to_int16,
-#endif
+    .round_key = round_key,
     .widen = widen,
-    .narrow = narrow,
     .dot = dot,
     .add = add,
     .normalize = normalize,

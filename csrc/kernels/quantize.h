@@ -28,10 +28,11 @@ ALWAYS_INLINE void hadamard(Floats (&block)[kBlockVectors]) {
 }
 
 // Rotates a block of which `count` values exist, and returns the lanes' largest magnitudes.
-ALWAYS_INLINE Floats rotate_block(const float* x, int count, float* out) {
+ALWAYS_INLINE Floats rotate_block(const float* x, int count, const float* gains, float* out) {
   Floats block[kBlockVectors];
   UNROLL for (int v = 0; v < kBlockVectors; ++v)
     block[v] = load(x + v * kLanes, count - v * kLanes) * load(kSigns + v * kLanes);
+  if (gains) UNROLL for (int v = 0; v < kBlockVectors; ++v) block[v] *= load(gains + v * kLanes);
   hadamard(block);
   UNROLL for (int v = 0; v < kBlockVectors; ++v) store(out + v * kLanes, block[v]);
   Floats largest = abs(block[0]);
@@ -49,22 +50,32 @@ ALWAYS_INLINE float round_row(const float* x, int size, Floats largest, int offs
   return scale;
 }
 
-// In both functions, `poison` makes the scale NaN if a value is not finite, so that the fault shows.
-template <bool kIsInput>
-float quantize(const float* x, int size, float* scratch, int8_t* out) {
-  Floats largest{}, poison{};
-  int padded = 0;
-  for (; padded < size; padded += kRotationBlock) {
-    const int count = size - padded;
-    const Floats block = count >= kRotationBlock ? rotate_block(x + padded, kRotationBlock, scratch + padded)
-                                                 : rotate_block(x + padded, count, scratch + padded);
-    largest = max(largest, block);
-    poison += block * 0.f;
+struct RotatedRow {
+  int size = 0;  // in whole blocks
+  Floats largest{};
+  Floats poison{};  // makes the scale NaN if a value is not finite, so that the fault shows
+};
+
+ALWAYS_INLINE RotatedRow rotate_row(const float* x, int size, float* out, const float* gains = nullptr) {
+  RotatedRow row;
+  for (; row.size < size; row.size += kRotationBlock) {
+    const int count = size - row.size;
+    const float* own_gains = gains ? gains + row.size : nullptr;
+    const Floats block = count >= kRotationBlock ? rotate_block(x + row.size, kRotationBlock, own_gains, out + row.size)
+                                                 : rotate_block(x + row.size, count, own_gains, out + row.size);
+    row.largest = max(row.largest, block);
+    row.poison += block * 0.f;
   }
+  return row;
+}
+
+template <bool kIsInput>
+float quantize(const float* x, int size, const float* gains, float* scratch, int8_t* out) {
+  const RotatedRow row = rotate_row(x, size, scratch, gains);
 #ifdef SHORT_SUMS
-  return round_groups<kIsInput>(scratch, padded, out) + sum_lanes(poison);
+  return round_groups<kIsInput>(scratch, row.size, out) + sum_lanes(row.poison);
 #else
-  return round_row(scratch, padded, largest, kIsInput ? kActivationOffset : 0, out) + sum_lanes(poison);
+  return round_row(scratch, row.size, row.largest, kIsInput ? kActivationOffset : 0, out) + sum_lanes(row.poison);
 #endif
 }
 

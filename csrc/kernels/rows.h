@@ -27,15 +27,6 @@ void widen(const char* x, Element element, int size, float scale, float* out) {
   });
 }
 
-void narrow(const float* x, int size, int padded_size, Element element, char* out) {
-  const Floats largest = splat(65504.f);  // of float16
-  for (int i = 0; i < padded_size; i += kLanes) {
-    const Floats v = load(x + i, size - i);
-    if (element == Element::float32) store(out + 4 * i, v);
-    else store(out + 2 * i, to_float16(min(largest, max(-largest, v))));
-  }
-}
-
 float dot(const float* x, const char* y, Element element, int size) {
   return with_element(element, [&]<Element kElement>() {
     return sum_over(size, [&](Floats sum, int i, int count) {

@@ -8,8 +8,8 @@ constexpr int kCacheLine = 64;
 constexpr auto kEachLane = std::make_integer_sequence<int, kLanes>{};
 
 // Both give b if either is NaN, as x86's instructions do.
-template <class T> T min(T a, T b) { return a < b ? a : b; }
-template <class T> T max(T a, T b) { return a > b ? a : b; }
+template <class T> constexpr T min(T a, T b) { return a < b ? a : b; }
+template <class T> constexpr T max(T a, T b) { return a > b ? a : b; }
 inline Floats splat(float x) { return x - Floats{}; }
 inline Floats abs(Floats x) { return (Floats)((Ints)x & 0x7fffffff); }
 
@@ -54,6 +54,10 @@ Floats load_as_floats(const char* from, int count = kLanes) {
   else return from_bfloat16(load<Halves>(from, count));
 }
 
+ALWAYS_INLINE void prefetch_bytes(const char* from, int bytes) {
+  for (int at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(from + at, 0, 2);
+}
+
 // Calls body.operator()<element>() with a floating-point element as a constant.
 template <class Body>
 auto with_element(Element element, Body body) {
@@ -75,9 +79,20 @@ Vector shuffle(Vector a, Vector b) {
 #ifdef __clang__
   return __builtin_shufflevector(a, b, kIndex...);
 #else
-  return __builtin_shuffle(a, b, Ints{kIndex...});
+  return __builtin_shuffle(a, b, decltype(a < b){kIndex...});
 #endif
 }
+
+// Within each 16 bytes, the elements of a's and b's lower or upper half in turn: one instruction.
+template <class Element, int kHalf, int... kIndex>
+Ints zip(Ints a, Ints b, std::integer_sequence<int, kIndex...>) {
+  typedef Element Vector __attribute__((vector_size(sizeof(Ints))));
+  constexpr int kRun = 16 / sizeof(Element), kCount = sizeof...(kIndex);
+  return (Ints)shuffle<(kIndex / kRun * kRun + kHalf * kRun / 2 + kIndex % kRun / 2 + kIndex % 2 * kCount)...>((Vector)a, (Vector)b);
+}
+
+template <class Element, int kHalf>
+Ints zip(Ints a, Ints b) { return zip<Element, kHalf>(a, b, std::make_integer_sequence<int, sizeof(Ints) / sizeof(Element)>{}); }
 
 // Exchanges lanes i and i ^ kStride.
 template <int kStride, class Vector, int... kLane>

@@ -11,7 +11,8 @@ from ml_dtypes import bfloat16
 from programs import batch_of, normal, packed, result
 
 from shiftright import masks
-from shiftright.backends.cpu._native import Activation, Cache, Element, Program, Scope
+from shiftright.backends.cpu._native import Activation, Cache, Element, Linear, Program, Scope
+from shiftright.backends.cpu.weights import as_matrix
 
 ACTIVATIONS = {
     "none": lambda x: x,
@@ -62,6 +63,17 @@ def test_linear(runtime, element, rows, inputs, outputs, activation, gated, tran
     relative = error / (size + 1e-3)  # float32 rounds too, however small the sum
     assert relative.max() < 0.12
     assert relative.mean() < 0.04
+
+
+def test_gains_round_small_inputs_of_large_weights_more_finely(runtime):
+    sizes = 10 ** np.linspace(-0.6, 0.6, 200, dtype=np.float32)
+    x, weight, errors = normal(0, 30, 200) / sizes, normal(1, 70, 200) * sizes, []
+    for gains in np.ones_like(sizes), sizes:
+        linear = Linear(runtime, 70, 200, Element.int8, False, None, False)
+        linear.balance(gains)
+        linear.fill(0, as_matrix(weight))
+        errors.append(np.abs(product(runtime, x, linear) - x @ weight.T).mean())
+    assert errors[1] < errors[0] / 2
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
@@ -139,7 +151,6 @@ def test_rotation(runtime, half, heads):
     np.testing.assert_allclose(result(program, out, batch_of(9)), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("element", ["float32", "float16"])
 @given(
     lengths=st.lists(st.sampled_from([1, 2, 5, 16, 17, 67, 150]), min_size=1, max_size=3),
     size=st.sampled_from([1, 7, 16, 40, 64, 100, 128]),
@@ -149,14 +160,14 @@ def test_rotation(runtime, half, heads):
     reach=st.sampled_from([0, 3, 40]),
 )
 def test_packed_attention_equals_padded_attention_with_masks(
-    runtime, element, lengths, size, key_heads, group, causal, reach
+    runtime, lengths, size, key_heads, group, causal, reach
 ):
     tokens, heads, longest = sum(lengths), key_heads * group, max(lengths)
     q, k, v = (
         normal(seed, tokens, n * size) for seed, n in enumerate([heads, key_heads, key_heads])
     )
     bias = normal(4, heads, 2 * reach + 1)
-    program, cache = Program(runtime), Cache(runtime, 2, key_heads, size, Element[element])
+    program, cache = Program(runtime), Cache(runtime, 2, key_heads, size, Element.float32)
     program.store(programs.given(program, k), programs.given(program, v), cache, 1)
     out, scope = program.buffer(q.shape[1]), Scope.causal if causal else Scope.sequence
     table = bias.ravel() if reach else None
@@ -168,11 +179,7 @@ def test_packed_attention_equals_padded_attention_with_masks(
         rows = np.pad(np.arange(end - length, end), (0, longest - length), constant_values=-1)
         query = q[rows].reshape(longest, heads, size).swapaxes(0, 1).astype(float)
         key, value = (
-            x[rows]
-            .astype(element)
-            .reshape(longest, key_heads, size)
-            .repeat(group, 1)
-            .swapaxes(0, 1)
+            x[rows].reshape(longest, key_heads, size).repeat(group, 1).swapaxes(0, 1)
             for x in (k, v)
         )
         scores = query @ key.mT * size**-0.5 + bias[:, distance.clip(-reach, reach) + reach]

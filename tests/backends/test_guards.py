@@ -23,7 +23,7 @@ numbers = st.sampled_from([-(2**31), -2, -1, 0, 1, 2, 3, 4, 8, 10, 16, 2**31 - 1
 
 
 def attending():
-    program, cache = Program(RUNTIME), Cache(RUNTIME, 1, 2, 4, Element.float16)
+    program, cache = Program(RUNTIME), Cache(RUNTIME, 1, 2, 4, Element.int8)
     x, out = programs.given(program, TABLE), program.buffer(8)
     program.store(x, x, cache, 0)
     program.attend(x, cache, 0, Scope.causal, 1, normal(0, 6), out)

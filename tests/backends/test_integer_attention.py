@@ -1,4 +1,4 @@
-"""Attention over an int16 cache: close to NumPy's, and the same bits however it is cut up."""
+"""Attention over an int8 cache: close to NumPy's, and the same bits however it is cut up."""
 
 import numpy as np
 import programs
@@ -12,14 +12,17 @@ from shiftright.backends.cpu._native import Cache, Element, Program, Scope
 from shiftright.transformer.ops import NO_SLOT, Batch
 
 
-def attend(runtime, q, k, v, size, scope, cuts=()):
-    """One sequence, fed in the chunks that `cuts` makes."""
-    if not runtime.has_integer_attention:
-        pytest.skip("These kernels keep their cache in float16.")
-    program, cache = Program(runtime), Cache(runtime, 19, k.shape[1] // size, size, Element.int16)
+def attention(runtime, q, k, v, size, scope, bias=None):
+    program, cache = Program(runtime), Cache(runtime, 19, k.shape[1] // size, size, Element.int8)
     program.store(programs.given(program, k), programs.given(program, v), cache, 18)
     out = program.buffer(q.shape[1])
-    program.attend(programs.given(program, q), cache, 18, scope, size**-0.5, None, out)
+    program.attend(programs.given(program, q), cache, 18, scope, size**-0.5, bias, out)
+    return program, out
+
+
+def attend(runtime, q, k, v, size, scope, cuts=(), bias=None):
+    """One sequence, fed in the chunks that `cuts` makes."""
+    program, out = attention(runtime, q, k, v, size, scope, bias)
     parts = []
     for chunk in np.split(np.arange(len(q)), sorted({cut for cut in cuts if 0 < cut < len(q)})):
         rows, previous = chunk.tolist(), int(chunk[0]) - 1
@@ -43,15 +46,21 @@ SHAPES = {
 }
 
 
-@given(**SHAPES, causal=st.booleans())
-def test_it_is_close_to_exact_attention(runtime, tokens, size, key_heads, group, causal):
+@given(**SHAPES, causal=st.booleans(), biased=st.booleans())
+def test_it_is_close_to_exact_attention(runtime, tokens, size, key_heads, group, causal, biased):
     q, k, v = inputs(tokens, size, key_heads, group)
-    found = attend(runtime, q, k, v, size, Scope.causal if causal else Scope.sequence)
+    bias = normal(4, key_heads * group, 11) * biased
+    scope = Scope.causal if causal else Scope.sequence
+    found = attend(runtime, q, k, v, size, scope, bias=bias.ravel() if biased else None)
     query = q.reshape(tokens, -1, size).swapaxes(0, 1).astype(float)
     key, value = (x.reshape(tokens, -1, size).repeat(group, 1).swapaxes(0, 1) for x in (k, v))
-    weights = np.exp(query @ key.mT * size**-0.5 + (masks.causal(tokens) if causal else 0))
+    distances = (np.arange(tokens) - np.arange(tokens)[:, None]).clip(-5, 5)
+    scores = query @ key.mT * size**-0.5 + bias[:, distances + 5]
+    weights = np.exp(scores + (masks.causal(tokens) if causal else 0))
     expected = (weights / weights.sum(axis=-1, keepdims=True) @ value).swapaxes(0, 1)
-    np.testing.assert_allclose(found, expected.reshape(tokens, -1), atol=3e-3)
+    errors = found - expected.reshape(tokens, -1)
+    assert np.abs(errors).max() < 0.25
+    assert np.linalg.norm(errors) < 0.025 * np.linalg.norm(expected)
 
 
 @given(**SHAPES, cuts=st.lists(st.integers(1, 300), max_size=6))
@@ -60,6 +69,23 @@ def test_any_chunks_give_the_same_bits(runtime, tokens, size, key_heads, group, 
     whole = attend(runtime, *arrays, size, Scope.causal)
     for chunks in cuts, range(tokens):
         np.testing.assert_array_equal(attend(runtime, *arrays, size, Scope.causal, chunks), whole)
+
+
+@given(**SHAPES, beams=st.integers(2, 11))
+def test_beams_in_one_step_get_the_bits_that_each_gets_alone(
+    runtime, tokens, size, key_heads, group, beams
+):
+    q, k, v = inputs(tokens + beams, size, key_heads, group)
+    program, out = attention(runtime, q, k, v, size, Scope.causal)
+    prompt, ends = list(range(tokens)), list(range(tokens, tokens + beams))
+    result(program, out, Batch(prompt, prompt, prompt, [0, tokens], [NO_SLOT], [NO_SLOT], [0]))
+    each = list(range(beams + 1))
+    step = Batch(
+        ends, [tokens] * beams, ends, each, [tokens - 1] * beams, [NO_SLOT] * beams, each[:-1]
+    )
+    for end, row in zip(ends, result(program, out, step), strict=True):
+        own = (x[[*prompt, end]] for x in (q, k, v))
+        np.testing.assert_array_equal(row, attend(runtime, *own, size, Scope.causal)[-1])
 
 
 @pytest.mark.parametrize("value", [1e-12, 1.0, -3e8])

@@ -144,11 +144,11 @@ void check_attention(const RuntimePointer& runtime, Element element, int tokens,
   Program program(runtime);
   const View out = program.buffer(q.columns);
   program.store(k.view(program), v.view(program), cache, 0);
-  const bool in_integers = element == Element::int16;  // which take no bias
-  if (in_integers) std::ranges::fill(bias.values, 0.f);
-  program.attend(q.view(program), cache, 0, Scope::causal, 0.5f, in_integers ? std::vector<float>() : bias.values, out);
+  const bool has_bias = group != 1;  // without one, int8 takes another kernel for many queries
+  if (!has_bias) std::ranges::fill(bias.values, 0.f);
+  program.attend(q.view(program), cache, 0, Scope::causal, 0.5f, has_bias ? bias.values : std::vector<float>(), out);
   std::vector<double> weights;
-  compare(program, out, tokens, in_integers ? 2e-3 : 1e-5, "attention", [&](int row, int column) {
+  compare(program, out, tokens, element == Element::int8 ? 2e-2 : 1e-5, "attention", [&](int row, int column) {
     const int head = column / size, first = head / group * size;
     if (column % size == 0) {
       weights.assign(row + 1, 0);
@@ -203,9 +203,9 @@ int main() {
         for (auto [inputs, outputs] : {std::pair{1, 1}, {67, 130}, {2200, 7}})
           check_linear(runtime, element, tokens, inputs, outputs, variant++);
       for (int half : {1, 7, 35}) check_rows(runtime, tokens, half);
-      for (Element element : {Element::float32, Element::float16, Element::int16})
+      for (Element element : {Element::float32, Element::int8})
         for (auto [size, group] : {std::pair{5, 3}, {64, 1}, {83, 2}})
-          if (element != Element::int16 || kernels->attend_in_integers) check_attention(runtime, element, tokens, size, group);
+          check_attention(runtime, element, tokens, size, group);
       for (Element element : {Element::float32, Element::int8})
         for (int vocabulary : {2, 1003}) check_head(runtime, element, tokens, vocabulary);
     }

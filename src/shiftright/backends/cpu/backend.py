@@ -11,7 +11,7 @@ from shiftright.decoding.queries import Answer, Best, Draw, Given, Query
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
 from shiftright.transformer.ops import Batch
-from shiftright.transformer.spec import ModelSpec, RelativePositions, StackSpec
+from shiftright.transformer.spec import ModelSpec, StackSpec
 
 
 class CpuBackend:
@@ -23,17 +23,17 @@ class CpuBackend:
         runtime = _native.Runtime(machine.instruction_set(), threads or machine.default_threads())
         weights = PackedWeights(runtime, parameters, int8, spec.head)
 
-        def cache(layers: int, stack: StackSpec, is_prefilled: bool) -> _native.Cache:
-            element = _cache_element(runtime, stack, int8, is_prefilled)
+        def cache(layers: int, stack: StackSpec) -> _native.Cache:
+            element = _native.Element.int8 if int8 else _native.Element.float32
             heads, head_size = stack.attention.key_heads, stack.attention.head_size
             return _native.Cache(runtime, layers, heads, head_size, element)
 
         def caches() -> Caches:
             layers = spec.decoder.layers
             if not spec.encoder:
-                return Caches(cache(layers, spec.decoder, True), None, None)
-            kv_cache, memory = (cache(layers, spec.decoder, False) for _ in range(2))
-            return Caches(kv_cache, cache(1, spec.encoder, True), memory)
+                return Caches(cache(layers, spec.decoder), None, None)
+            kv_cache, memory = (cache(layers, spec.decoder) for _ in range(2))
+            return Caches(kv_cache, cache(1, spec.encoder), memory)
 
         decoder = Decoder(weights, spec)
         encoder = Encoder(weights, spec.encoder) if spec.encoder else None
@@ -60,18 +60,6 @@ class CpuBackend:
 
     def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
         return self._decoder.select(batch, self._hidden, self._head, native_queries(queries))
-
-
-def _cache_element(
-    runtime: _native.Runtime, stack: StackSpec, int8: bool, is_prefilled: bool
-) -> _native.Element:
-    """Beside int8 weights, 16-bit keys and values lose nothing measurable."""
-    if not int8:
-        return _native.Element.float32
-    # Integers pay where many tokens attend at once. Their kernel adds no bias.
-    has_bias = isinstance(stack.positions, RelativePositions)
-    in_integers = is_prefilled and runtime.has_integer_attention and not has_bias
-    return _native.Element.int16 if in_integers else _native.Element.float16
 
 
 def native_queries(queries: Sequence[Query]) -> _native.Queries:
