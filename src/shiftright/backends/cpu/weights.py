@@ -12,6 +12,7 @@ from shiftright.transformer.spec import HeadSpec, NormSpec
 
 # The file's pages are released after each piece, so loading needs little beyond the packed weights.
 _PIECE_VALUES = 1 << 22
+_SAMPLED_ROWS = 64  # tell the length of a column to within a tenth
 
 
 class Table(NamedTuple):
@@ -35,6 +36,16 @@ def as_matrix(array: Array) -> _native.Matrix:
 def needs_copy(parameters: Parameters, table: str, int8: bool) -> bool:
     """A table that is tied to an exact output head can be read from that instead."""
     return int8 or parameters.modules(table) != parameters.modules("head")
+
+
+def _balancing_gains(parts: Sequence[Array]) -> Array:
+    """Large weights tend to meet small inputs. Meeting halfway, both are rounded more finely."""
+    step = max(sum(map(len, parts)) // _SAMPLED_ROWS, 1)
+    sample = np.concatenate([part[::step] for part in parts], dtype=np.float32)
+    with np.errstate(all="ignore"):  # a weight may be zero, or damaged
+        lengths = np.abs(sample).sum(axis=0)
+        gains: Array = np.sqrt(lengths / lengths.mean()).clip(1 / 4, 4)
+    return np.where(np.isnan(gains), 1, gains)
 
 
 class PackedWeights:
@@ -82,6 +93,9 @@ class PackedWeights:
         element = _native.Element["int8" if self.int8 else "float32" if others else stored]
         biases = self.parameters.bias(name, outputs) if bias else None
         weight = _native.Linear(self.runtime, outputs, inputs, element, gated, biases, rectified)
+        # Not the head: a table that it is tied to makes its large columns meet large inputs.
+        if self.int8 and not rectified and name != "head":
+            weight.balance(_balancing_gains(parts))
         first, step = 0, 64 * max(1, _PIECE_VALUES // inputs // 64)
         for part in parts:
             for start in range(0, len(part), step):
