@@ -1,0 +1,1 @@
+"""Speech: audio in, windows and their timestamps, transcripts out."""
