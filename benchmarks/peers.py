@@ -21,12 +21,12 @@ def converted_for_ctranslate2(model: str, precision: str, work: Path) -> str:
     return str(folder)
 
 
-def exported_for_openvino(model: str, python: str, work: Path) -> str:
+def exported_for_openvino(model: str, python: str, work: Path, task: str = "") -> str:
     """`python` has optimum-intel, with its telemetry switched off."""
     folder = work / f"{model.split('/')[-1]}-openvino"
     if not folder.exists():
         command = [Path(python).with_name("optimum-cli"), "export", "openvino", "-m", model]
-        task = "text2text-generation" if model == T5 else "text-generation"
+        task = task or ("text2text-generation" if model == T5 else "text-generation")
         command += ["--task", f"{task}-with-past", "--weight-format", "int8", folder]
         subprocess.run(command, check=True)
     return str(folder)
