@@ -13,6 +13,7 @@ struct Batch {
   std::vector<int> offsets;                           // per sequence, and one more
   std::vector<int> previous_slots, memory_slots;      // per sequence
   std::vector<int> output_rows;
+  Rows frames = {};  // per token, if given, with nothing between the rows
 
   int tokens() const { return int(token_ids.size()); }
   int sequences() const { return int(offsets.size()) - 1; }

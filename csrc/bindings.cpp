@@ -25,8 +25,10 @@ using ByteRows = nb::ndarray<const uint8_t, nb::ndim<2>, nb::device::cpu>;
 using FloatRows = nb::ndarray<float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 using Vector = std::optional<nb::ndarray<const float, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
 using Integers = std::vector<int>;
-using BatchFields = std::tuple<Integers, Integers, Integers, Integers, Integers, Integers, Integers>;
-using ProcessorFields = std::tuple<Integers, Integers, float, std::vector<std::pair<int, float>>, nb::object>;
+using Frames = std::optional<nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>>;
+using Ranges = std::vector<std::pair<int, int>>;
+using BatchFields = std::tuple<Integers, Integers, Integers, Integers, Integers, Integers, Integers, Frames>;
+using ProcessorFields = std::tuple<Integers, Integers, float, std::vector<std::pair<int, float>>, nb::object, Ranges, int>;
 
 // Once Python is exiting, it ends any other thread that asks for the GIL, by unwinding its stack.
 // Unwinding through C++ would abort the process, so the thread sleeps here until the exit is done.
@@ -86,9 +88,17 @@ Matrix to_matrix(const ByteRows& bytes, Element element, bool transposed) {
 }
 
 Processors to_processors(ProcessorFields& fields) {
-  auto& [banned, penalized, penalty, biases, transform] = fields;
+  auto& [banned, penalized, penalty, biases, transform, banned_ranges, pooled_from] = fields;
   require(transform.is_none(), "only Python can apply a transform");
-  return {std::move(banned), std::move(penalized), penalty, std::move(biases)};
+  return {std::move(banned), std::move(penalized), penalty, std::move(biases), std::move(banned_ranges), pooled_from};
+}
+
+// Its frames stay in `fields`.
+Batch to_batch(BatchFields& fields) {
+  auto& [token_ids, positions, slots, offsets, previous_slots, memory_slots, output_rows, frames] = fields;
+  require(!frames || frames->shape(0) == token_ids.size(), "a batch needs a row of frames per token");
+  return {std::move(token_ids), std::move(positions), std::move(slots), std::move(offsets), std::move(previous_slots),
+          std::move(memory_slots), std::move(output_rows), frames ? Rows{const_cast<float*>(frames->data()), frames->shape(1)} : Rows{}};
 }
 
 // The queries of one step, row by row, and their answers, query by query.
@@ -225,6 +235,8 @@ void bind_program(nb::module_& m) {
       .def("buffer", recording(&Program::buffer))
       .def("embed", recording(&Program::embed))
       .def("embed_tied", recording(&Program::embed_tied))
+      .def("frames", recording(&Program::frames))
+      .def("convolve", recording(&Program::convolve))
       .def("add", recording(&Program::add))
       .def("linear", recording(&Program::linear))
       .def("rotate", recording(&Program::rotate))
@@ -240,7 +252,7 @@ void bind_program(nb::module_& m) {
         recording(&Program::attend)(self, queries, cache, layer, scope, scale, copy(bias), out);
       })
       .def("run", [](Program& self, BatchFields fields, const std::vector<View>& results, std::vector<FloatRows> outs) {
-        const Batch batch = std::make_from_tuple<Batch>(std::move(fields));
+        const Batch batch = to_batch(fields);
         require(outs.size() == results.size(), "each result needs an output array");
         Exclusive exclusive(*self.runtime());
         self.run(batch, exclusive.signal_poll());
@@ -254,7 +266,7 @@ void bind_program(nb::module_& m) {
         }
       }, nb::arg(), nb::arg(), nb::arg().noconvert())
       .def("select", [](Program& self, BatchFields fields, View hidden, Head& head, Queries& given) {
-        const Batch batch = std::make_from_tuple<Batch>(std::move(fields));
+        const Batch batch = to_batch(fields);
         Queries queries = std::exchange(given, {});  // out of other Python threads' reach
         require(head.runtime() == self.runtime() && head.width() == hidden.width, "the head does not fit the program");
         for (const FloatRows& out : queries.outputs)

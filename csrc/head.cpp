@@ -21,6 +21,8 @@ class ProcessedRow {
     for (int token : processors.penalized) penalized.push_back({row_[token] - shift, token});
     for (auto [score, token] : penalized) row.set(token, (score < 0 ? score * processors.penalty : score / processors.penalty) + shift);
     for (int token : processors.banned) row.set(token, -INFINITY);
+    for (auto [first, stop] : processors.banned_ranges) row.ban(first, stop);
+    if (processors.pooled_from && row.outweighs_all_before(processors.pooled_from)) row.ban(0, processors.pooled_from);
   }
 
   float original(int token) const {
@@ -49,6 +51,9 @@ void Head::check(const RowQuery& query) const {
               std::ranges::all_of(query.processors.penalized, known),
           "a token id lies outside the vocabulary");
   for (auto [token, bias] : query.processors.biases) require(known(token) && std::abs(bias) < 1e20, "a bias is out of range");
+  for (auto [first, stop] : query.processors.banned_ranges)
+    require(first >= 0 && stop <= vocabulary(), "a range of tokens lies outside the vocabulary");
+  require(known(query.processors.pooled_from), "a range of tokens lies outside the vocabulary");
   require(query.processors.penalty > 0 && std::isfinite(query.processors.penalty), "a penalty must be positive");
   require(query.kind != RowQuery::Kind::best || (query.count > 0 && std::isfinite(query.total)),
           "the best tokens need a positive count and finite totals");

@@ -15,6 +15,8 @@ struct Processors {
   std::vector<int> banned, penalized;
   float penalty = 1;
   std::vector<std::pair<int, float>> biases = {};
+  std::vector<std::pair<int, int>> banned_ranges = {};
+  int pooled_from = 0;
 };
 
 struct Candidate {

@@ -62,6 +62,25 @@ class LogitRow {
     else if (was_largest) kernels.block_maxima(values + block * kScanBlock, kScanBlock, maxima + block);
   }
 
+  void ban(int first, int stop) {
+    if (first >= stop) return;
+    std::fill(values + first, values + stop, -INFINITY);
+    const int block = first / kScanBlock;
+    kernels.block_maxima(values + block * kScanBlock, round_up(stop, kScanBlock) - block * kScanBlock, maxima + block);
+  }
+
+  // Whether the tokens from `first` on are together likelier than each one before them.
+  bool outweighs_all_before(int first) const {
+    const int block = first / kScanBlock, aligned = round_up(first, kScanBlock);
+    float top = -INFINITY;
+    for (int i = 0; i < block; ++i) top = std::max(top, maxima[i]);
+    for (int token = block * kScanBlock; token < first; ++token) top = std::max(top, values[token]);
+    if (top == -INFINITY) return false;  // there is nothing to outweigh
+    double sum = kernels.sum_exp(values + aligned, size - aligned, top, 1, nullptr);
+    for (int token = first; token < aligned; ++token) sum += std::exp(values[token] - top);
+    return sum > 1;
+  }
+
   const Kernels& kernels;
   const int size, blocks;
   float* const values;

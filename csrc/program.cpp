@@ -55,6 +55,40 @@ void Program::embed_tied(std::shared_ptr<Linear> head, float scale, View out) {
   });
 }
 
+void Program::frames(View out) {
+  check(out, out.width);
+  record_per_token([=, this](const Kernels&, int token, int) {
+    require(batch_->frames.stride == size_t(out.width), "the batch has no frames of this width");
+    std::copy_n(batch_->frames[token], out.width, rows(out)[token]);
+  });
+}
+
+void Program::convolve(View x, std::shared_ptr<Linear> weight, Activation activation, View out) {
+  require(weight->runtime() == runtime_ && weight->inputs() % 3 == 0, "the weight does not suit a convolution");
+  const int channels = weight->inputs() / 3, width = weight->width(), per_token = out.width == width ? 1 : 2;
+  check(x, 2 * channels);
+  check(out, per_token * width);
+  operations_.push_back([=, this] {
+    const int count = batch_->tokens() * per_token;
+    const size_t input_stride = Rows::stride_for(3 * channels), output_stride = Rows::stride_for(width);
+    const Rows inputs{runtime_->unfolded.get<float>(count * (input_stride + output_stride)), input_stride};
+    const Rows outputs{inputs[count], output_stride};
+    runtime_->pool.for_rows(count, [&](int row, int) {
+      const auto end = std::ranges::upper_bound(batch_->offsets, row / per_token);
+      for (int tap = 0; tap < 3; ++tap) {
+        const int frame = row * 2 / per_token + tap - 1;
+        float* to = inputs[row] + tap * channels;
+        if (frame < 2 * *(end - 1) || frame >= 2 * *end) std::fill_n(to, channels, 0.f);
+        else std::copy_n(rows(x)[frame / 2] + frame % 2 * channels, channels, to);
+      }
+    });
+    weight->apply(inputs, count, activation, nullptr, outputs);
+    runtime_->pool.for_rows(count, [&](int row, int) {
+      std::copy_n(outputs[row], width, rows(out)[row / per_token] + row % per_token * width);
+    });
+  });
+}
+
 void Program::add(View x, View y, View out) {
   for (View view : {x, y, out}) check(view, x.width);
   record_per_token([=, this](const Kernels& kernels, int token, int) {

@@ -29,6 +29,9 @@ class Program {
   void embed(const Matrix& table, bool by_position, int offset, float scale, View out);
   // The same for tokens, from an output head that is tied to the table.
   void embed_tied(std::shared_ptr<Linear> head, float scale, View out);
+  void frames(View out);
+  // Over three frames of a sequence. A row of `x` holds two frames, and a row of `out` two or, for a stride of 2, one.
+  void convolve(View x, std::shared_ptr<Linear> weight, Activation activation, View out);
   void add(View x, View y, View out);
   void normalize(View x, std::vector<float> gain, std::vector<float> bias, bool center, float epsilon, View out);
   void linear(View x, std::shared_ptr<Linear> weight, Activation activation, std::optional<View> residual, View out);

@@ -16,7 +16,7 @@ struct Runtime {
   const Kernels& kernels;
   ThreadPool pool;
   Arena arena;
-  Scratch activations, quantized, nonzero, logits;
+  Scratch activations, quantized, nonzero, logits, unfolded;
   std::vector<Scratch> per_thread;
   std::atomic<bool> busy{false};  // set by the bindings for the whole of a call
 };

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, overload
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,12 +16,14 @@ from shiftright.engine.admission import Budget
 from shiftright.engine.draft_model import DraftModel
 from shiftright.engine.scheduler import Scheduler, Usage
 from shiftright.errors import ShiftrightError
+from shiftright.families import speech_tokens
 from shiftright.families.prompting import CHAT, NO_TASK
+from shiftright.families.speech import SpeechTokens
 from shiftright.generation import datasets, scoring
 from shiftright.generation.constraints import ConstraintCompiler
 from shiftright.generation.conversation import Conversation
 from shiftright.generation.drafts import draft_cost
-from shiftright.generation.lengths import check_fit
+from shiftright.generation.lengths import check_fit, check_takes_text
 from shiftright.generation.request import Request
 from shiftright.generation.resources import Resources
 from shiftright.generation.streaming import Stream
@@ -30,6 +32,8 @@ from shiftright.inputs import kinds, texts
 from shiftright.inputs.languages import Pair
 from shiftright.options import Options, one_text
 from shiftright.results import Result, Score
+from shiftright.speech.audio import Audio
+from shiftright.speech.recognizer import Recognizer
 from shiftright.tokenization.chat import Message, is_one_conversation
 from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
 from shiftright.transformer.ops import Backend
@@ -248,6 +252,7 @@ class Model:
     def summarize(self, article: Texts, **options: Any) -> list[str]: ...
     def summarize(self, article: str | Texts, **options: Any) -> str | list[str]:
         """Summarises with the checkpoint's settings for the task. A blank text gives ""."""
+        check_takes_text(self.spec)
         if self.spec.encoder is None:
             raise ShiftrightError(
                 "This model has no summarisation task. Choose an encoder-decoder, such as "
@@ -315,6 +320,7 @@ class Model:
         self, token_ids: ArrayLike, source_ids: ArrayLike | None = None
     ) -> NDArray[np.float32]:
         """[len(token_ids), vocabulary] for the decoder's input ids, start token included."""
+        check_takes_text(self.spec)
         encoder, source = self.spec.encoder, []
         if (encoder is None) != (source_ids is None):
             need = "has an encoder, so it needs" if encoder else "has no encoder, so it takes no"
@@ -328,20 +334,45 @@ class Model:
 
     def explain(
         self,
-        text: str,
+        text: str | Audio,
         source: str | None = None,
         target: str | None = None,
         **options: Any,
     ) -> "Explanation":
-        """Records every step of one decode. With a language, it explains the translation task."""
+        """Records every step of one decode. With a language, it explains the translation task.
+
+        A speech model takes a recording, and decodes the window from `start` seconds on.
+        """
         from shiftright.explain.record import explain
+        from shiftright.explain.speech import explain_speech
+
+        if self.spec.takes_audio:
+            return explain_speech(
+                self._checkpoint, self.recognizer, text, source, target, **options
+            )
 
         def request(given: Mapping[str, Any]) -> Request:
             if source is None and target is None:
                 return self.request(given)
             return self._translation(source, target, one_text(given))[1]
 
-        return explain(self._checkpoint, self._backend, request, text, **options)
+        return explain(self._checkpoint, self._backend, request, cast(str, text), **options)
+
+    def recognizer(
+        self, task: str = "transcribe", prompt: str | None = None, **options: Any
+    ) -> Recognizer:
+        """What `transcribe` uses for each window, for callers that cut their own."""
+        if not self.spec.takes_audio:
+            raise ShiftrightError(
+                "This model takes text, not speech. Choose one such as openai/whisper-base."
+            )
+        tokens, given = self._speech_tokens, one_text(options)
+        return Recognizer.of(self._resources, self._backend, tokens, task, prompt, given)
+
+    @cached_property
+    def _speech_tokens(self) -> SpeechTokens:
+        model_type, ids = self._checkpoint.config["model_type"], self.tokenizer.vocabulary.ids()
+        return speech_tokens(model_type, self.settings.values, ids, self.spec.decoder)
 
     def request(self, options: Mapping[str, Any], chat: bool = False) -> Request:
         """What `generate` or `chat` uses, for callers that handle its jobs, such as the server."""
@@ -356,6 +387,7 @@ class Model:
     def _translation(
         self, source: str | None, target: str | None, given: Mapping[str, Any]
     ) -> tuple[Pair, Request]:
+        check_takes_text(self.spec)
         languages, task = self.tokenizer.translation_task(self.settings, source, target)
         task = replace(task, defaults={"num_beams": _TRANSLATION_BEAMS, **task.defaults})
         # The unknown token decodes to nothing, so a word would lose a letter.

@@ -113,10 +113,14 @@ def test_arbitrary_calls_leave_the_runtime_working(data):
     a, b, c = (data.draw(views) for _ in range(3))
     number, scope = data.draw(numbers), data.draw(st.sampled_from(Scope))
     field, values = data.draw(st.sampled_from(batch_of(1)._fields)), data.draw(st.lists(numbers))
+    if field == "frames":
+        values = normal(0, len(values), 8)
     for call in [
         lambda: program.add(a, b, c),
         lambda: program.rotate(a, b, c),
         lambda: program.linear(a, WEIGHT, Activation.relu, b, c),
+        lambda: program.frames(a),
+        lambda: program.convolve(a, WEIGHT, Activation.gelu, b),
         lambda: program.store(a, b, cache, number),
         lambda: program.attend(a, cache, number, scope, 1, None, b),
         lambda: program.select(batch_of(3), a, HEAD, native_queries([Best(number, [0, 0, 0])])),

@@ -42,12 +42,16 @@ def some_edits(seed, vocabulary):
     processors = RowProcessors(
         banned, penalized, random.choice([0.5, 1.7]), biases
     )  # some tokens recur
+    first, stop = sorted(random.integers(vocabulary, size=2).tolist())
     return [
         RowProcessors(),
         processors,
         processors._replace(biases=()),
         RowProcessors(biases=biases),
-    ][seed % 4]
+        RowProcessors(banned_ranges=[(first, stop)]),
+        processors._replace(pooled_from=first),
+        RowProcessors(banned_ranges=[(0, first)], pooled_from=stop),
+    ][seed % 7]
 
 
 @given(

@@ -46,7 +46,11 @@ def some_processors(random, vocabulary):
 
     banned = range(vocabulary) if random.random() < 0.1 else tokens()
     biases = [(token, random.normal(0, 2)) for token in tokens()]
-    return RowProcessors(banned, tokens(), random.choice([0.6, 1.0, 1.7]), biases)
+    processors = RowProcessors(banned, tokens(), random.choice([0.6, 1.0, 1.7]), biases)
+    if random.random() < 0.3:
+        first, stop, pooled_from = random.integers(vocabulary, size=3).tolist()
+        return processors._replace(banned_ranges=[(first, stop)], pooled_from=pooled_from)
+    return processors
 
 
 def some_query(random, vocabulary):

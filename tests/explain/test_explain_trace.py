@@ -15,8 +15,8 @@ from layouts import LAYOUTS, with_layout
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from shiftright import ShiftrightError, sampling
+from shiftright.backends.cpu.backend import taps_of
 from shiftright.explain import limits
-from shiftright.explain.layers import taps_of
 
 TEXT = text_of([5, 9, 17, 33, 8])
 TEXTS = st.lists(st.integers(4, VOCABULARY - 1), min_size=1, max_size=12).map(text_of)

@@ -37,7 +37,8 @@ def open_checkpoint(name: str | os.PathLike[str], revision: str | None = None) -
             replace(s, positions=LearnedPositions()) for s in (spec.encoder, spec.decoder)
         )
         spec = replace(spec, encoder=encoder, decoder=decoder)
-    return Checkpoint(folder, config, spec, read_settings(folder, config), parameters)
+    settings = read_settings(folder, config, spec.takes_audio)
+    return Checkpoint(folder, config, spec, settings, parameters)
 
 
 def _has_rounded_sinusoids(stack: StackSpec, parameters: Parameters) -> bool:

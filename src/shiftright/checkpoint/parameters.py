@@ -46,7 +46,14 @@ class Parameters:
 
     def bias(self, name: str, size: int) -> Array:
         place = self.layout[name]
-        if place.lone_bias is None:
+        if place.without_bias:
+            shape, parts = (size // len(place.modules),), []
+            for module in place.modules:
+                if module in place.without_bias:
+                    parts.append(np.zeros(shape))
+                else:
+                    parts += self._stackable([f"{module}.bias"], shape)
+        elif place.lone_bias is None:
             parts = self._stackable([f"{module}.bias" for module in place.modules], (size,))
         elif place.lone_bias in self.tensors:
             parts = self._stackable([place.lone_bias], (1, size))

@@ -53,12 +53,14 @@ class Settings:
     defaults: Mapping[str, Any]
     tasks: Mapping[str, Task]  # such as "summarization" and "translation_en_to_de"
     bos_token_id: int | None
+    values: Mapping[str, Any]  # as the file has them
 
 
-def read_settings(folder: Path, config: Mapping[str, Any]) -> Settings:
+def read_settings(folder: Path, config: Mapping[str, Any], takes_audio: bool = False) -> Settings:
     path = folder / "generation_config.json"
     values = read_json(path) if path.exists() else config
-    defaults = _defaults(values)
+    # A speech model's forced tokens are its language and task, which its family reads.
+    defaults = _defaults({**values, "forced_decoder_ids": None} if takes_audio else values)
     bos = values.get("bos_token_id")
     bos = bos if type(bos) is int and bos >= 0 else None
     for start in config.get("decoder_start_token_id"), bos:
@@ -73,6 +75,7 @@ def read_settings(folder: Path, config: Mapping[str, Any]) -> Settings:
             if isinstance(task, dict)
         },
         bos,
+        values,
     )
 
 

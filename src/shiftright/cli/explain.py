@@ -3,6 +3,7 @@
 import re
 import sys
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -11,6 +12,7 @@ from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
 from shiftright.files.writing import json_line, open_output
+from shiftright.speech.audio import Audio
 
 _trace = partial(Option, rich_help_panel="Trace")
 
@@ -24,6 +26,7 @@ def explain(
     compare: Annotated[bool, _trace("--compare", help="Add greedy, beam, top-k, top-p.")] = False,
     layers: Annotated[str | None, _trace(help="Keep only these layers, as in 0,3-5.")] = None,
     heads: Annotated[str | None, _trace(help="Keep only these heads, as in 0-3.")] = None,
+    start: Annotated[float | None, _trace(help="In a recording, the second to start at.")] = None,
     model: ModelFlags,
     files: FileFlags,
     decoding: DecodingFlags,
@@ -31,6 +34,8 @@ def explain(
     """Show every step of one decode: as a table, or with -o, as a web page.
 
     Example: shiftright explain -m google-t5/t5-small --to de "Good night." -o trace.html
+
+    A speech model takes a recording: -m openai/whisper-base -i talk.mp3 --start 60
     """
     options = decoding.options()
     narrowed = {"layers": _numbers("--layers", layers), "heads": _numbers("--heads", heads)}
@@ -39,9 +44,12 @@ def explain(
     if not page:
         narrowed["layers"] = []  # only the page shows them
     reader = Source(text, files.input, files.encoding)
-    given = reader.read()
+    if start is not None:
+        options["start"] = start
     with open_output(files.output, reader.path) as write:
-        found = model.load().explain(
+        loaded = model.load()
+        given = _recording(text, files.input) if loaded.spec.takes_audio else reader.read()
+        found = loaded.explain(
             given, language, into, target_text=target, compare=compare, **narrowed, **options
         )
         if page:
@@ -53,6 +61,10 @@ def explain(
             write(json_line(found.to_dict()))
     elif page:
         print(f"Wrote {len(found.steps)} steps to {files.output}.", file=sys.stderr)
+
+
+def _recording(argument: str | None, path: Path | None) -> Audio:
+    return argument or (sys.stdin.buffer if path in (None, Path("-")) else str(path))
 
 
 def _numbers(flag: str, text: str | None) -> list[int] | None:

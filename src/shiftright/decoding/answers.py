@@ -57,7 +57,15 @@ def process(scores: Scores, processors: RowProcessors) -> Scores:
     old = result[penalized]
     result[penalized] = np.where(old < 0, old * processors.penalty, old / processors.penalty)
     result[list(processors.banned)] = -np.inf
-    return processors.transform(result) if processors.transform else result
+    if processors.transform:
+        result = processors.transform(result)
+    for first, stop in processors.banned_ranges:
+        result[first:stop] = -np.inf
+    if first := processors.pooled_from:
+        others, pooled = result[:first], result[first:]
+        if np.logaddexp.reduce(pooled) > others.max():
+            others[:] = -np.inf
+    return result
 
 
 def process_rows(

@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from shiftright.decoding.timestamps import Timestamps
+
 Tokens = tuple[int, ...]
 
 
@@ -18,5 +20,6 @@ class Constraints:
     end_tokens: Tokens = ()
     stops: Callable[[Tokens], bool] | None = None  # given the generated tokens
     banned: Callable[[Tokens], Sequence[int]] | None = None  # given the whole sequence
+    timestamps: Timestamps | None = None
     # Makes one request's function from its generated tokens to the tokens allowed next.
     grammar: Callable[[], Callable[[Tokens], NDArray[Any]]] | None = None

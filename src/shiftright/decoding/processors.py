@@ -50,9 +50,12 @@ class LogitsProcessors:
             common = common._replace(banned=(*common.banned, *self._end_tokens))
         if step == self._first_text_step:
             common = common._replace(banned=(*common.banned, *self._options.begin_suppress_tokens))
-        if not self._need_history:
-            return [common] * len(rows)
-        return [self._after(row.tokens, common) for row in rows]
+        each = [common] * len(rows)
+        if self._need_history:
+            each = [self._after(row.tokens, common) for row in rows]
+        if timestamps := self._constraints.timestamps:
+            return [timestamps.restrict(r.tokens, own) for r, own in zip(rows, each, strict=True)]
+        return each
 
     def _after(self, generated: Tokens, common: RowProcessors) -> RowProcessors:
         options, sequence = self._options, self._prompt + generated
@@ -77,7 +80,7 @@ class LogitsProcessors:
                 raise ShiftrightError(
                     f"logits_callback must return {len(scores)} scores, with no NaN or +inf."
                 )
-            scores = np.asarray(returned, np.float64)
+            scores = np.array(returned, np.float64)
         if self._grammar:
             scores = np.where(self._grammar(generated[self._first_text_step :]), scores, -np.inf)
         return scores

@@ -20,7 +20,10 @@ class RowProcessors(NamedTuple):
     penalized: Sequence[int] = ()
     penalty: float = 1.0  # divides a positive score and multiplies a negative one
     biases: Sequence[tuple[int, float]] = ()  # added to tokens' scores, before the penalty
-    transform: Callable[[Scores], Scores] | None = None  # last; see in_python.py
+    transform: Callable[[Scores], Scores] | None = None  # after those; see in_python.py
+    banned_ranges: Sequence[tuple[int, int]] = ()  # from the first token to before the second
+    # Last: if the tokens from here on are together likelier than any other, only they are allowed.
+    pooled_from: int = 0
 
 
 class Best(NamedTuple):

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
-from shiftright.transformer.ops import Batch
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftright.transformer.ops import NO_SLOT, Batch, Frames, Source
 
 
 class BatchBuilder:
@@ -14,6 +17,13 @@ class BatchBuilder:
         self._offsets = [0]
         self._previous_slots: list[int] = []
         self._memory_slots: list[int] = []
+        self._frames: list[NDArray[np.float32]] = []
+
+    def add_source(self, source: Source, slots: list[int]) -> None:
+        if isinstance(source, Frames):
+            self._frames.append(source.values)
+            source = [0] * len(source)
+        self.add_run(source, 0, slots, NO_SLOT, NO_SLOT)
 
     def add_run(
         self, tokens: Sequence[int], position: int, slots: list[int], previous: int, memory: int
@@ -53,4 +63,5 @@ class BatchBuilder:
             self._previous_slots,
             self._memory_slots,
             self.output_rows,
+            np.concatenate(self._frames) if self._frames else None,
         )

@@ -3,6 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -16,7 +17,7 @@ from shiftright.engine.callers import this_thread
 from shiftright.engine.draft_model import DraftModel, ModelDrafter
 from shiftright.engine.kv_cache import Block, KVCache, digest
 from shiftright.engine.page_table import LONG_SEQUENCE, PageTable, longest_prefix, prefix_digests
-from shiftright.transformer.ops import NO_SLOT
+from shiftright.transformer.ops import NO_SLOT, Source, identity
 
 
 class Drafting(NamedTuple):
@@ -31,7 +32,7 @@ class Job(ABC):
     """Prefills a prompt in the decoder, after the encoder has run on the source if there is one."""
 
     def __init__(
-        self, source: Sequence[int], prompt: Sequence[int], outputs: int, width: int, salt: str
+        self, source: Source, prompt: Sequence[int], outputs: int, width: int, salt: str
     ) -> None:
         """It needs the logits of the prompt's last `outputs` tokens, so those are never skipped.
 
@@ -68,7 +69,7 @@ class Job(ABC):
         """How much of its input it would have to compute if it started now."""
         if not self.source:
             return len(self.prompt) - longest_prefix(cache.decoder, self._prefixes(cache))[0]
-        is_encoded = cache.sources.find(digest(self._root, self.source))
+        is_encoded = cache.sources.find(self._source_digest)
         return len(self.prompt if is_encoded else self.source)
 
     def fail(self, error: Exception) -> None:
@@ -100,6 +101,10 @@ class Job(ABC):
     def advance(self, answers: Sequence[Answer]) -> None:
         """Takes the answers to what `feed` asked, if it asked anything."""
 
+    @cached_property
+    def _source_digest(self) -> bytes:
+        return digest(self._root, identity(self.source))
+
     def _prefixes(self, cache: KVCache) -> list[bytes]:
         if self._digests is None:
             reusable = () if self.source else self.prompt[: self._first_output]
@@ -107,7 +112,7 @@ class Job(ABC):
         return self._digests
 
     def _encode(self, sources: BatchBuilder) -> Block:
-        pool, name = self._cache.sources, digest(self._root, self.source)
+        pool, name = self._cache.sources, self._source_digest
         if block := pool.find(name):
             pool.acquire(block)
             if len(self.source) >= LONG_SEQUENCE:
@@ -116,7 +121,7 @@ class Job(ABC):
             return block
         pages = [pool.take() for _ in range(0, len(self.source), pool.page_slots)]
         slots = [page + index for page in pages for index in range(pool.page_slots)]
-        sources.add_run(self.source, 0, slots[: len(self.source)], NO_SLOT, NO_SLOT)
+        sources.add_source(self.source, slots[: len(self.source)])
         return pool.share(name, pages)
 
     def _prefill(self, batch: BatchBuilder, room: int) -> range:
@@ -137,7 +142,7 @@ class Generation(Job):
 
     def __init__(
         self,
-        source: Sequence[int],
+        source: Source,
         prompt: Sequence[int],
         width: int,
         search: Callable[[], Search],
@@ -255,7 +260,7 @@ class Scoring(_TeacherForcing):
 
     def __init__(
         self,
-        source: Sequence[int],
+        source: Source,
         prompt: Sequence[int],
         labels: list[int],
         salt: str = "",
@@ -293,7 +298,7 @@ class AllLogits(_TeacherForcing):
 
     def __init__(
         self,
-        source: Sequence[int],
+        source: Source,
         prompt: Sequence[int],
         outputs: int,
         vocabulary: int,

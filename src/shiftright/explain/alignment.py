@@ -7,14 +7,15 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from shiftright.backends.cpu.backend import taps_of
+from shiftright.backends.cpu.taps import attention_weights
 from shiftright.engine.jobs import Generation
 from shiftright.errors import ShiftrightError
 from shiftright.explain.labels import spelled
-from shiftright.explain.layers import attention_weights, taps_of
 from shiftright.generation.request import Repeats, Request
 from shiftright.results import Alignment, Result
 from shiftright.tokenization.scripts import LETTER
-from shiftright.transformer.ops import Backend
+from shiftright.transformer.ops import Backend, identity
 
 _WORD = regex.compile(rf"{LETTER}+|(?=\S)\X")  # in an unspaced script, a character counts as one
 
@@ -46,7 +47,7 @@ def align(
     """One alignment per word of a result of `job`, which `request` prepared from `text`."""
     taps, tokenizer = taps_of(backend), request.tokenizer
     source_spans, source_words = _words(
-        spelled(tokenizer, job.source, False), text, request.task.prefix
+        spelled(tokenizer, identity(job.source), False), text, request.task.prefix
     )
     target_spans, target_words = _words(spelled(tokenizer, result.token_ids, True), result.text)
     if not source_spans or not target_spans:

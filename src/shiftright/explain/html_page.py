@@ -36,7 +36,7 @@ def render_page(trace: Trace) -> str:
 
 
 def page_data(trace: Trace) -> dict[str, Any]:
-    options, stack = trace.options, trace.spec.decoder
+    options, stack, encoder = trace.options, trace.spec.decoder, trace.spec.encoder
     return {
         **trace.to_dict(),
         "model": trace.model_name,
@@ -47,7 +47,8 @@ def page_data(trace: Trace) -> dict[str, Any]:
         "length_penalty": options.length_penalty,
         "sampling": _sliders(options),
         "stack": asdict(stack) | {"positions": type(stack.positions).__name__},
-        "encoder_width": trace.spec.encoder.width if trace.spec.encoder else None,
+        "encoder_width": encoder.width if encoder else None,
+        "audio_positions": encoder.max_length if encoder and encoder.mel_bins else None,
         "spectra": [spectrum._asdict() for spectrum in trace.spectra],
         "heads": trace.heads,
         "layers": list(map(_layer, trace.layers)),

@@ -4,14 +4,28 @@ from collections.abc import Mapping
 from typing import Any
 
 from shiftright.errors import ShiftrightError
-from shiftright.families import bart, gpt2, llama, m2m_100, marian, mbart, mt5, qwen2, qwen3, t5
+from shiftright.families import (
+    bart,
+    gpt2,
+    llama,
+    m2m_100,
+    marian,
+    mbart,
+    mt5,
+    qwen2,
+    qwen3,
+    t5,
+    whisper,
+)
 from shiftright.families.family import Architecture, Config
+from shiftright.families.speech import SpeechTokens
 from shiftright.families.tokenizer_class import TokenizerClass
+from shiftright.transformer.spec import StackSpec
 
 # Each has `describe`, and TOKENIZERS, whose first is the class of a checkpoint that names none.
 _FAMILIES = {
     family.__name__.rpartition(".")[2]: family
-    for family in (bart, gpt2, llama, m2m_100, marian, mbart, mt5, qwen2, qwen3, t5)
+    for family in (bart, gpt2, llama, m2m_100, marian, mbart, mt5, qwen2, qwen3, t5, whisper)
 }
 _GENERATING = ("ForConditionalGeneration", "LMHeadModel")
 
@@ -33,6 +47,14 @@ def describe(values: Mapping[str, Any]) -> Architecture:
         if "For" in name and not name.endswith(suffixes):
             raise ShiftrightError(f"This checkpoint is a {name}. Choose one that generates text.")
     return architecture
+
+
+def speech_tokens(
+    model_type: str, settings: Mapping[str, Any], ids: Mapping[str, int], decoder: StackSpec
+) -> SpeechTokens:
+    """For a family that takes audio. `settings` are the checkpoint's for decoding."""
+    tokens: SpeechTokens = _FAMILIES[model_type].speech_tokens(settings, ids, decoder)
+    return tokens
 
 
 def tokenizer_class(model_type: str, declared: object = None) -> TokenizerClass:

@@ -32,6 +32,7 @@ class Stored:
     tied_to: tuple[str, ...] = ()  # stand in for a module that the file leaves out
     transposed: bool = False  # stored as [inputs, outputs]
     lone_bias: str | None = None  # a bias with a name of its own, zero if absent
+    without_bias: tuple[str, ...] = ()  # those of the modules that have none, unlike the others
 
 
 Layout = dict[str, Stored]  # by the model's own name for the parameter

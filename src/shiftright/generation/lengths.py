@@ -1,12 +1,19 @@
 """Whether token ids fit a model, and how many more may follow. `label` names them in messages."""
 
+from collections.abc import Sized
+
 from shiftright.errors import ShiftrightError
 from shiftright.options import Options
 from shiftright.tokenization.tokenizer import Tokenizer
-from shiftright.transformer.spec import StackSpec
+from shiftright.transformer.spec import ModelSpec, StackSpec
 
 # An encoder-decoder that loops would otherwise run on to thousands of tokens.
 _USUAL_OUTPUT_LIMIT = 1024
+
+
+def check_takes_text(spec: ModelSpec) -> None:
+    if spec.takes_audio:
+        raise ShiftrightError("This model takes speech, not text. Use transcribe.")
 
 
 def check_fit(ids: list[int], stack: StackSpec, tokenizer: Tokenizer, label: str) -> list[int]:
@@ -28,7 +35,7 @@ def check_fit(ids: list[int], stack: StackSpec, tokenizer: Tokenizer, label: str
 
 
 def max_steps(
-    source: list[int], prompt: list[int], options: Options, decoder: StackSpec, label: str
+    source: Sized, prompt: list[int], options: Options, decoder: StackSpec, label: str
 ) -> int:
     limit = decoder.max_length
     if len(prompt) >= limit:

@@ -14,17 +14,19 @@ from numpy.typing import NDArray
 from shiftright import masks, sampling
 from shiftright.decoding.choice import Watch, new_search, rows_per_step
 from shiftright.decoding.space import SearchSpace
-from shiftright.decoding.strategy import as_result
+from shiftright.decoding.strategy import Search, as_result
+from shiftright.decoding.timestamps import Timestamps
 from shiftright.engine.jobs import AllLogits, Generation, Job, Scoring
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import Task
-from shiftright.generation.lengths import check_fit, max_steps
+from shiftright.generation.lengths import check_fit, check_takes_text, max_steps
 from shiftright.generation.resources import Resources
 from shiftright.inputs.texts import Prompt, check_text
 from shiftright.options import Options, resolve
 from shiftright.results import Result
 from shiftright.tokenization.detokenizer import before_stop, whole_characters
 from shiftright.tokenization.tokenizer import Tokenizer
+from shiftright.transformer.ops import Source, identity
 from shiftright.transformer.spec import ModelSpec
 
 Repeats = Counter[int]  # how often a call has begun each random stream
@@ -80,14 +82,29 @@ class Request:
         watch: Watch | None = None,
     ) -> Generation:
         """The inputs of one call share their `repeats`, so that an equal one is drawn anew."""
-        options, decoder = self.options, self.spec.decoder
         source, prompt = self._source_and_prompt(given, label)
+        search, options = self.search(source, prompt, label, repeats, streams, watch), self.options
+        return Generation(source, prompt, rows_per_step(options), search, options.cache_salt)
+
+    def search(
+        self,
+        source: Source,
+        prompt: list[int],
+        label: str,
+        repeats: Repeats | None = None,
+        streams: bool = False,
+        watch: Watch | None = None,
+        timestamps: Timestamps | None = None,
+    ) -> Callable[[], Search]:
+        """What begins the search that follows the decoder's prompt."""
+        options, decoder = self.options, self.spec.decoder
         steps = max_steps(source, prompt, options, decoder, label)
         constraints = self._resources.constraints.compile(options, prompt)
+        if timestamps:
+            constraints = replace(constraints, timestamps=timestamps)
         space = SearchSpace(options, prompt, steps, constraints, streams)
-        seed = self._seed([*source, *prompt], Counter() if repeats is None else repeats)
-        search = partial(new_search, space, decoder.vocabulary, seed, watch)
-        return Generation(source, prompt, rows_per_step(options), search, options.cache_salt)
+        seed = self._seed(source, prompt, repeats)
+        return partial(new_search, space, decoder.vocabulary, seed, watch)
 
     def scoring(self, given: Prompt, target: Prompt, label: str) -> Scoring:
         """Teacher forcing of the target, as the output for an input."""
@@ -116,6 +133,7 @@ class Request:
         self, given: Prompt, label: str, start_id: int | None = None
     ) -> tuple[list[int], list[int]]:
         spec, tokenizer, ids = self.spec, self.tokenizer, given
+        check_takes_text(spec)
         if not isinstance(ids, list):
             ids = tokenizer.encode_input(check_text(ids, label), self.task)
         elif self.task.prefix or self.task.source_language:
@@ -131,9 +149,10 @@ class Request:
             raise ShiftrightError("The checkpoint names no decoder_start_token_id. Give one.")
         return check_fit(ids, spec.encoder, tokenizer, label), [start_id]
 
-    def _seed(self, tokens: list[int], repeats: Repeats) -> int:
+    def _seed(self, source: Source, prompt: list[int], repeats: Repeats | None) -> int:
         if self.options.seed is None or not self.options.do_sample:
             return secrets.randbits(64)
+        tokens, repeats = [*identity(source), *prompt], Repeats() if repeats is None else repeats
         first = sampling.stream_seed(self.options.seed, tokens)
         repeats[first] += 1
         return sampling.stream_seed(self.options.seed, tokens, repeats[first] - 1)
@@ -159,11 +178,13 @@ class Request:
 
     # From jobs to results.
 
-    def result(self, job: Generation) -> Result:
+    def result(self, job: Generation, is_text: Callable[[int], bool] | None = None) -> Result:
+        """`is_text` picks the tokens that make the text, if others do not count as special."""
         self.wait(job)
         options, context = self.options, self.context(job)
 
         def text_of(tokens: Sequence[int]) -> str:
+            tokens = list(filter(is_text, tokens)) if is_text else tokens
             return before_stop(whole_characters(self.tokenizer, tokens, context), options.stop)
 
         phrases = [*options.force_words, *map(self.tokenizer.decode, options.force_words_ids)]
@@ -181,7 +202,7 @@ class Request:
         return list(map(self.result, jobs))
 
     def logits(
-        self, source: Sequence[int], decoder_input: Sequence[int], count: int
+        self, source: Source, decoder_input: Sequence[int], count: int
     ) -> NDArray[np.float32]:
         """[count, vocabulary], for the last tokens of the decoder's input."""
         vocabulary, salt = self.spec.decoder.vocabulary, self.options.cache_salt

@@ -91,6 +91,8 @@ def _start(
     recipe = new_recipe(inputs.preset, inputs.model is not None, settings)
     output.check_free(overwrite)
     pretrained = None if inputs.model is None else open_checkpoint(inputs.model, inputs.revision)
+    if pretrained and pretrained.spec.takes_audio:
+        raise ShiftrightError("A speech model cannot be trained. Choose one that takes text.")
     if pretrained and pretrained.folder.resolve() in (
         output.folder.resolve(),
         output.candidate.resolve(),

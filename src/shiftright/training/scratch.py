@@ -8,6 +8,7 @@ import numpy as np
 from shiftright import families
 from shiftright.checkpoint.saving import save_weights, write_json
 from shiftright.checkpoint.tensors import Array
+from shiftright.errors import ShiftrightError
 from shiftright.families.from_scratch import new_config
 from shiftright.training.recipe import Recipe
 from shiftright.training.vocabulary import END_ID, PAD_ID
@@ -79,6 +80,9 @@ class RandomWeights:
         gain = 0.25 if name.endswith(("output", "contract")) else 0.7
         self._draw(name, outputs, inputs, gain * inputs**-0.5)
         self.values[f"{name}.bias"] = np.zeros(outputs, np.float32)
+
+    def convolution(self, name: str, outputs: int, inputs: int) -> None:
+        raise ShiftrightError("A speech model cannot be trained.")
 
     def distance_bias(self, name: str, rows: int, heads: int, row_of: Sequence[int]) -> None:
         self._draw(name, rows, heads, 0.0)

@@ -2,7 +2,7 @@
 
 from shiftright.transformer.add_and_norm import AddAndNorm, FinalNorm
 from shiftright.transformer.attention import SelfAttention
-from shiftright.transformer.embeddings import Embeddings
+from shiftright.transformer.embeddings import Convolutions, Embeddings
 from shiftright.transformer.feed_forward import FeedForward
 from shiftright.transformer.ops import Ops, Tensor, Weights
 from shiftright.transformer.positions import Positions
@@ -32,6 +32,7 @@ class Encoder:
 
     def __init__(self, weights: Weights, spec: StackSpec) -> None:
         positions = Positions(weights, "encoder", spec, causal=False)
-        self.embeddings = Embeddings(weights, "encoder", spec, positions)
+        front_end = Convolutions if spec.mel_bins else Embeddings
+        self.embeddings = front_end(weights, "encoder", spec, positions)
         self.layers = [EncoderLayer(weights, spec, i, positions) for i in range(spec.layers)]
         self.final_norm = FinalNorm(weights, "encoder", spec)

@@ -5,6 +5,7 @@ Layers call only these operations and never look at a value, so a back end may r
 once and replay it.
 """
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -23,6 +24,25 @@ Memory = Any  # one decoder layer's keys and values of the encoded source
 NO_SLOT = -1
 
 
+class Frames:
+    """A source that is a spectrogram, and has as many positions as `values` has rows."""
+
+    def __init__(self, values: NDArray[np.float32]) -> None:
+        self.values = values
+        # It stands in for token ids wherever sources are told apart.
+        self.fingerprint = list(hashlib.sha256(values.data).digest())
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+Source = Sequence[int] | Frames
+
+
+def identity(source: Source) -> Sequence[int]:
+    return source.fingerprint if isinstance(source, Frames) else source
+
+
 class Batch(NamedTuple):
     """One step's tokens. A cache slot holds one token's keys and values for all layers."""
 
@@ -33,6 +53,7 @@ class Batch(NamedTuple):
     previous_slots: Sequence[int]  # per sequence: the slot of the token before it, or NO_SLOT
     memory_slots: Sequence[int]  # per sequence: the slot of its source's last token, or NO_SLOT
     output_rows: Sequence[int]  # the tokens that need logits
+    frames: NDArray[np.float32] | None = None  # [tokens, 2 * mel bins], in place of token ids
 
 
 @dataclass(frozen=True)
@@ -68,6 +89,9 @@ class Weights(Protocol):
         `rectified` promises that the inputs follow a ReLU: none is negative, and most are zero.
         """
 
+    def convolution(self, name: str, outputs: int, inputs: int) -> Weight:
+        """Over three frames, with a bias."""
+
     def distance_bias(self, name: str, rows: int, heads: int, row_of: Sequence[int]) -> Weight:
         """A score per head for each distance key - query. `row_of` spans -reach to reach."""
 
@@ -78,6 +102,12 @@ class Ops(Protocol):
     """The operations of one pass over one batch."""
 
     def embed_tokens(self, table: Weight, scale: float) -> Tensor: ...
+
+    def frames(self, width: int) -> Tensor:
+        """The batch's spectrograms, with each position's two frames side by side."""
+
+    def convolve(self, x: Tensor, weight: Weight, stride: int, activation: Activation) -> Tensor:
+        """Along each sequence's frames, with zeros at both ends. Stride 2 leaves one a position."""
 
     def embed_positions(self, table: Weight, offset: int) -> Tensor: ...
 

@@ -77,6 +77,7 @@ class StackSpec:
     embedding_norm: bool = False
     dropout: float = 0.0  # of the embeddings and of each sublayer's output
     final_dropout: float = 0.0
+    mel_bins: int = 0  # if it reads a spectrogram instead of tokens, two frames to a position
 
 
 @dataclass(frozen=True)
@@ -90,3 +91,7 @@ class ModelSpec:
     encoder: StackSpec | None
     decoder: StackSpec
     head: HeadSpec = HeadSpec()
+
+    @property
+    def takes_audio(self) -> bool:
+        return bool(self.encoder and self.encoder.mel_bins)

@@ -8,9 +8,10 @@ from shiftright.backends.cpu.taps import Caches, Taps
 from shiftright.backends.cpu.weights import PackedWeights
 from shiftright.checkpoint.parameters import Parameters
 from shiftright.decoding.queries import Answer, Best, Draw, Given, Query
+from shiftright.errors import ShiftrightError
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
-from shiftright.transformer.ops import Batch
+from shiftright.transformer.ops import Backend, Batch
 from shiftright.transformer.spec import ModelSpec, StackSpec
 
 
@@ -60,6 +61,15 @@ class CpuBackend:
 
     def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
         return self._decoder.select(batch, self._hidden, self._head, native_queries(queries))
+
+
+def taps_of(backend: Backend) -> Taps:
+    if not isinstance(backend, CpuBackend):
+        raise ShiftrightError(
+            'Attention can be recorded only on the CPU. Load the model with device="cpu" '
+            "(--device cpu)."
+        )
+    return backend.taps
 
 
 def native_queries(queries: Sequence[Query]) -> _native.Queries:

@@ -38,6 +38,15 @@ class Recorder:
             return self._record(Program.embed_tied, table.matrix, scale, width=table.width)
         return self._record(Program.embed, table.matrix, False, 0, scale, width=table.width)
 
+    def frames(self, width: int) -> Symbol:
+        return self._record(Program.frames, width=width)
+
+    def convolve(
+        self, x: Symbol, weight: _native.Linear, stride: int, activation: Activation
+    ) -> Symbol:
+        function, width = _native.Activation[activation], weight.width * 2 // stride
+        return self._record(Program.convolve, x, weight, function, width=width)
+
     def embed_positions(self, table: Table, offset: int) -> Symbol:
         return self._record(Program.embed, table.matrix, True, offset, 1.0, width=table.width)
 

@@ -9,15 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shiftright import masks
 from shiftright.backends.cpu import _native
 from shiftright.backends.cpu.graph import Graph, Symbol
 from shiftright.backends.cpu.recorder import Recorder
 from shiftright.backends.cpu.weights import as_matrix
 from shiftright.checkpoint.tensors import Array
-from shiftright.decoding.queries import Best
+from shiftright.decoding.queries import Answer, Best
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
-from shiftright.transformer.ops import NO_SLOT, AttentionSite, Batch
+from shiftright.transformer.ops import NO_SLOT, AttentionSite, Batch, Frames, Source
 
 Floats = NDArray[np.float32]
 
@@ -41,6 +42,25 @@ class LayerTap(NamedTuple):
     output: Floats  # [tokens, width], through the stack's final norm
 
 
+def attention_weights(tap: AttentionTap, heads: Sequence[int], causal: bool = False) -> Floats:
+    """softmax(Q Kᵀ · scale + bias + mask): [heads, queries, keys]. The kernels never store it."""
+    spec, wanted = tap.site.spec, np.array(heads, int)
+    queries = tap.queries.reshape(-1, spec.heads, spec.head_size)[:, wanted]
+    keys = tap.keys.reshape(-1, spec.key_heads, spec.head_size)
+    keys = keys[:, wanted // (spec.heads // spec.key_heads)]
+    scores = queries.transpose(1, 0, 2) @ keys.transpose(1, 2, 0) * tap.site.scale
+    if tap.bias is not None:
+        bias = tap.bias.reshape(spec.heads, -1)[wanted]
+        reach = bias.shape[1] // 2
+        distances = np.arange(len(keys)) - np.arange(len(queries))[:, None]
+        scores += bias[:, distances.clip(-reach, reach) + reach]
+    if causal:
+        scores += masks.causal(len(queries))
+    weights: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
+
+
 class Taps:
     """The caller keeps the scheduler paused, because the runtime takes one call at a time."""
 
@@ -58,14 +78,14 @@ class Taps:
         self.depth = len(decoder.layers)
 
     def layers(
-        self, source: Sequence[int], tokens: Sequence[int], wanted: Sequence[int]
+        self, source: Source, tokens: Sequence[int], wanted: Sequence[int]
     ) -> list[LayerTap]:
         decoder, (kv_cache, source_cache, memory) = self._decoder, self._caches
         memories, source_keys = None, []
         if self._encoder and source_cache:
             ops = _NotingRecorder(source_cache, memory)
             memories = decoder.remember(ops, self._encoder(ops))
-            source_keys = self._run(ops.graph, _run_of(source), [ops.keys[i] for i in wanted])
+            source_keys = self._run(ops.graph, _source_batch(source), [ops.keys[i] for i in wanted])
 
         ops = _NotingRecorder(kv_cache, memory)
         x, outputs = decoder.embeddings(ops), []
@@ -88,16 +108,24 @@ class Taps:
 
     def picks(self, hidden: Floats) -> list[tuple[int, float]]:
         """The head's best token and its log-probability for each row of [rows, width]."""
+        queries = _native.Queries()
+        for _ in hidden:
+            queries.best(*Best(1, [0.0]))
+        return [(token, logprob) for ((_, _, token, logprob),) in self._ask(hidden, queries)]
+
+    def logprobs(self, hidden: Floats, tokens: Sequence[int]) -> list[float]:
+        """Of one token for each row."""
+        queries = _native.Queries()
+        queries.given(tokens)
+        return [logprob for *_, logprob in self._ask(hidden, queries)[0]]
+
+    def _ask(self, hidden: Floats, queries: _native.Queries) -> list[Answer]:
         # The rows enter a program as an embedding table, in which row i is "token" i.
         graph, rows = Graph(), np.ascontiguousarray(hidden)
         table = as_matrix(rows)
         x = graph.record(_native.Program.embed, table, False, 0, 1.0, width=rows.shape[1])
         program, (view,) = graph.compile(self._runtime, x)
-        queries = _native.Queries()
-        for _ in rows:
-            queries.best(*Best(1, [0.0]))
-        answers = program.select(_run_of(range(len(rows))), view, self._decoder.head, queries)
-        return [(token, logprob) for ((_, _, token, logprob),) in answers]
+        return program.select(_run_of(range(len(rows))), view, self._decoder.head, queries)
 
     def _run(self, graph: Graph, batch: Batch, symbols: list[Symbol]) -> list[Floats]:
         program, views = graph.compile(self._runtime, *symbols)
@@ -140,6 +168,12 @@ class _NotingRecorder(Recorder):
         self.cross_queries.append(query)
         self.cross_sites.append(site)
         return super().attend_to_memory(query, memory, site)
+
+
+def _source_batch(source: Source) -> Batch:
+    if isinstance(source, Frames):
+        return _run_of([0] * len(source))._replace(frames=source.values)
+    return _run_of(source)
 
 
 def _run_of(tokens: Sequence[int], memory_slot: int = NO_SLOT) -> Batch:

@@ -88,21 +88,15 @@ class PackedWeights:
         parts = self.parameters.weight(name, outputs, inputs)
         if name == "head" and self.int8:  # it is copied anyway, so the file is read only once
             parts = [self.parameters.copy(name, outputs, inputs)]
-        # 16-bit weights stay 16-bit. The kernel widens them, which is exact and reads half as much.
-        stored, *others = {part.dtype.name for part in parts}
-        element = _native.Element["int8" if self.int8 else "float32" if others else stored]
         biases = self.parameters.bias(name, outputs) if bias else None
-        weight = _native.Linear(self.runtime, outputs, inputs, element, gated, biases, rectified)
         # Not the head: a table that it is tied to makes its large columns meet large inputs.
-        if self.int8 and not rectified and name != "head":
-            weight.balance(_balancing_gains(parts))
-        first, step = 0, 64 * max(1, _PIECE_VALUES // inputs // 64)
-        for part in parts:
-            for start in range(0, len(part), step):
-                weight.fill(first + start, as_matrix(part[start : start + step]))
-                self.parameters.tensors.release()
-            first += len(part)
-        return weight
+        return self._pack(parts, biases, gated, rectified, balances=name != "head")
+
+    def convolution(self, name: str, outputs: int, inputs: int) -> _native.Linear:
+        """As a product with three frames side by side."""
+        (kernel,) = self.parameters.weight(name, outputs, inputs, 3)
+        matrix = kernel.swapaxes(1, 2).reshape(outputs, 3 * inputs)
+        return self._pack([np.ascontiguousarray(matrix)], self.parameters.bias(name, outputs))
 
     def distance_bias(self, name: str, rows: int, heads: int, row_of: Sequence[int]) -> Array:
         (table,) = self.parameters.weight(name, rows, heads)
@@ -120,3 +114,26 @@ class PackedWeights:
         if self._packed_head is None:
             self._packed_head = self.linear("head", vocabulary, width, self._head_spec.bias)
         return self._packed_head
+
+    def _pack(
+        self,
+        parts: Sequence[Array],
+        biases: Array | None,
+        gated: bool = False,
+        rectified: bool = False,
+        balances: bool = True,
+    ) -> _native.Linear:
+        # 16-bit weights stay 16-bit. The kernel widens them, which is exact and reads half as much.
+        stored, *others = {part.dtype.name for part in parts}
+        element = _native.Element["int8" if self.int8 else "float32" if others else stored]
+        outputs, inputs = sum(map(len, parts)), parts[0].shape[1]
+        weight = _native.Linear(self.runtime, outputs, inputs, element, gated, biases, rectified)
+        if self.int8 and balances and not rectified:
+            weight.balance(_balancing_gains(parts))
+        first, step = 0, 64 * max(1, _PIECE_VALUES // inputs // 64)
+        for part in parts:
+            for start in range(0, len(part), step):
+                weight.fill(first + start, as_matrix(part[start : start + step]))
+                self.parameters.tensors.release()
+            first += len(part)
+        return weight

@@ -63,6 +63,17 @@ class TorchOps:
     def embed_tokens(self, table: Tensor, scale: float) -> Tensor:
         return functional.embedding(self.indices(self.batch.token_ids), table).float() * scale
 
+    def frames(self, width: int) -> Tensor:
+        return torch.as_tensor(self.batch.frames, device=self.device)
+
+    def convolve(self, x: Tensor, weight: Linear, stride: int, activation: Activation) -> Tensor:
+        kernel, bias, _ = weight
+        # [sequences, channels, frames]; every window is as long as the model's limit.
+        frames = x.reshape(len(self.batch.offsets) - 1, -1, kernel.shape[1]).mT.to(self.dtype)
+        bias = None if bias is None else bias.to(self.dtype)
+        y = functional.conv1d(frames, kernel, bias, stride, padding=1).mT
+        return _ACTIVATIONS[activation](y).reshape(len(x), -1)
+
     def embed_positions(self, table: Tensor, offset: int) -> Tensor:
         return functional.embedding(self.positions + offset, table).float()
 

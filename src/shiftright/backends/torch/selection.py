@@ -87,6 +87,12 @@ class _Rows:
             scores[cells] = torch.where(old < 0, old * penalty, old / penalty)
         if any(len(row.banned) for row in processors):
             scores[self._cells([row.banned for row in processors])] = -torch.inf
+        for index, row in enumerate(processors):
+            for first, stop in row.banned_ranges:
+                scores[index, first:stop] = -torch.inf
+            if first := row.pooled_from:
+                others, pooled = scores[index, :first], scores[index, first:]
+                others.masked_fill_(pooled.logsumexp(0) > others.amax(), -torch.inf)
         return scores
 
     def _cells(self, tokens: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:

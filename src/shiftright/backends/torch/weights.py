@@ -70,6 +70,10 @@ class TorchWeights:
         matrix = self._weight(name, self.dtype, outputs, inputs)
         return Linear(matrix, self._bias(name, outputs) if bias else None, gated)
 
+    def convolution(self, name: str, outputs: int, inputs: int) -> Linear:
+        kernel = self._weight(name, self.dtype, outputs, inputs, 3)
+        return Linear(kernel, self._bias(name, outputs), gated=False)
+
     def distance_bias(
         self, name: str, rows: int, heads: int, row_of: Sequence[int]
     ) -> DistanceBias:

@@ -27,7 +27,7 @@ function layerWeights(trace, layer) {
 function showShapes(trace, n) {
   const { width, vocabulary, attention, feed_forward, norm, positions } = trace.stack;
   const { heads, key_heads, head_size } = attention;
-  const m = trace.source.length;
+  const m = trace.audio_positions ?? trace.source.length;
   show(byId("stack-in"), el("span", {}, POSITION_WORDS[positions] ?? "Embeddings + positions"), shape(n, width));
   show(byId("stack-out"), el("span", {}, `${norm.first ? "Norm, then output" : "Output"} head: logits`), shape(n, vocabulary));
 

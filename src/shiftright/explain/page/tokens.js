@@ -6,7 +6,8 @@ function tokenCard(token) {
 }
 
 function tokensStage(trace, goTo) {
-  byId("source-part").hidden = !trace.source.length;
+  byId("source-part").hidden = !trace.source.length || trace.audio_positions !== null;
+  for (const part of document.querySelectorAll(".for-audio")) part.hidden = trace.audio_positions === null;
   show(byId("source"), trace.source.map(tokenCard));
 
   const positions = range(0, trace.decoderInput.length);
@@ -26,7 +27,7 @@ function tokensStage(trace, goTo) {
       cells.forEach((cell, at) => (cell.className = classes({ now: at === position, later: at > position })));
     }
     reveal(byId("shift"), rows[0].cells[position], 90);
-    const origin = step > 0 ? "the previous step's choice" : trace.source.length ? "the start token" : "the prompt's last token";
+    const origin = step > 0 ? "the previous step's choice" : trace.source.length && trace.prompt.length === 1 ? "the start token" : "the prompt's last token";
     show(
       byId("shift-note"),
       ["At this step the decoder reads ", tokenText(trace.sequence[position]), `, ${origin}, and its label is `],

@@ -1,0 +1,83 @@
+"""Timed words, and the trace of a window."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from transformers.models.whisper.generation_whisper import _dynamic_time_warping
+from whispers import noise, reference, whisper, whisper_folder
+
+from shiftright import ShiftrightError
+from shiftright.speech.words import first_columns, timed_words
+
+
+def words_of(text, samples=None, kind="multilingual"):
+    recognizer = whisper(kind).recognizer()
+    ids = recognizer.request.tokenizer.encode(text, special_tokens=False)
+    return timed_words(recognizer, noise(0) if samples is None else samples, "en", ids)
+
+
+@given(st.integers(1, 12), st.integers(1, 40), st.integers(0, 999))
+def test_the_path_is_that_of_transformers(rows, columns, seed):
+    scores = np.random.default_rng(seed).normal(size=(rows, columns))
+    path_rows, path_columns = _dynamic_time_warping(-scores)
+    assert first_columns(scores) == [path_columns[path_rows == row][0] for row in range(rows)]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [" Hello,", ' "big"', " world."],
+        [" Ça", " va ?", " Oui"],
+        ["你", "好，", "GPU", "很", "快。"],
+        [" - Да", " 5.5%"],
+        ["น้", "ำ"],
+        [" ..."],
+    ],
+)
+def test_words_keep_their_punctuation_and_whole_characters(words):
+    assert [word.text for word in words_of("".join(words))] == words
+
+
+@given(
+    st.text(min_size=1, max_size=8),
+    st.integers(1, 16_000),
+    st.sampled_from(["distilled", "english-only"]),
+)
+@settings(max_examples=25)
+def test_words_spell_the_text_in_order_within_the_window(text, count, kind):
+    words = words_of(text, noise(1)[:count], kind)
+    assert "".join(word.text for word in words) == text
+    times = [0, *(time for word in words for time in (word.start, word.end)), count / 16e3 + 0.02]
+    assert all(earlier <= later for earlier, later in pairwise(times))
+    assert all(0 <= word.probability <= 1 for word in words)
+
+
+def test_a_trace_has_transformers_cross_attention_over_time():
+    samples, theirs = noise(2, 24_000), reference(whisper_folder("multilingual"))
+    trace = whisper("multilingual").explain(samples, "de", start=1, max_new_tokens=6)
+    assert [one.text for one in trace.source] == ["1.0s", "1.1s", "1.2s", "1.3s", "1.4s", "padding"]
+    ids = torch.tensor([[*(token.id for token in trace.prompt), *trace.token_ids[:-1]]])
+    with torch.no_grad():
+        features = theirs.features(samples[16_000:])
+        output = theirs.model(features, decoder_input_ids=ids, output_attentions=True)
+    for layer, weights in zip(trace.layers, output.cross_attentions, strict=True):
+        expected = np.add.reduceat(weights[0].numpy(), [0, 5, 10, 15, 20, 25], axis=2)
+        np.testing.assert_allclose(layer.cross_attention, expected, atol=1e-4)
+    assert "1.4s" in trace.html()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"start": 5}, "no sound from 5 s"),
+        ({"target": "de"}, "to English"),
+        ({"compare": True}, "no"),
+    ],
+)
+def test_a_trace_that_cannot_be_made_is_refused(options, message):
+    with pytest.raises(ShiftrightError, match=message):
+        whisper("multilingual").explain(noise(0), **options)
