@@ -11,7 +11,7 @@ from transformers.models.whisper.generation_whisper import _dynamic_time_warping
 from whispers import noise, reference, whisper, whisper_folder
 
 from shiftright import ShiftrightError
-from shiftright.speech.words import first_columns, timed_words
+from shiftright.speech.words import first_columns, spoken_spans, timed_words
 
 
 def words_of(text, samples=None, kind="multilingual"):
@@ -54,6 +54,13 @@ def test_words_spell_the_text_in_order_within_the_window(text, count, kind):
     times = [0, *(time for word in words for time in (word.start, word.end)), count / 16e3 + 0.02]
     assert all(earlier <= later for earlier, later in pairwise(times))
     assert all(0 <= word.probability <= 1 for word in words)
+
+
+@pytest.mark.parametrize("edge", [18, 20, 35, 50, 53])
+def test_an_edge_near_a_pause_moves_into_it(edge):
+    power = np.repeat(np.float32([0, 1, 0, 0.2, 0, 0.3, 0]), [5, 15, 30, 10, 4, 10, 26])
+    first, second = spoken_spans(power, [0, edge, 100])
+    assert (first, second) == ((5, 20), (50, 74))
 
 
 def test_a_trace_has_transformers_cross_attention_over_time():

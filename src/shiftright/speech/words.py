@@ -18,7 +18,8 @@ from shiftright.speech.transcript import Word
 from shiftright.tokenization.scripts import UNSPACED
 
 _SMOOTHING = 7  # positions
-_PAUSE = 1e-3  # of the power at a word's loudest
+_QUIET = 1e-3  # of the power at a word's loudest
+_SHORTEST_PAUSE = 10  # positions; the lips close for less than that within a word
 _STARTS_WORD = regex.compile(rf"\s|(?!\p{{M}})[{UNSPACED}]")
 _ENDS_UNSPACED = regex.compile(rf"[{UNSPACED}]\W*$")
 
@@ -35,9 +36,9 @@ def timed_words(
     starts = first_columns(_affinities(attention[:, :, :positions]))
     filled = np.pad(samples, (0, positions * SAMPLES_PER_POSITION - len(samples)))
     power = filled.reshape(positions, -1).var(axis=1)
-    words = []
-    for first, stop in pairwise(_word_bounds(recognizer.request.token_bytes, token_ids)):
-        span = _without_pauses(power, starts[first], starts[stop])
+    bounds, words = _word_bounds(recognizer.request.token_bytes, token_ids), []
+    spans = spoken_spans(power, [starts[token] for token in bounds])
+    for (first, stop), span in zip(pairwise(bounds), spans, strict=True):
         start, end = (round(position * SECONDS_PER_POSITION, 2) for position in span)
         probability = sum(map(exp, logprobs[first:stop])) / (stop - first)
         words.append(Word(start, end, recognizer.text(token_ids[first:stop]), probability))
@@ -111,9 +112,29 @@ def _word_bounds(token_bytes: Sequence[bytes], token_ids: Sequence[int]) -> list
     return [0, *spoken[1:], len(spellings)]
 
 
-def _without_pauses(power: Floats, start: int, end: int) -> tuple[int, int]:
-    """The path has no gaps, so a pause falls to the word before or after it."""
+def spoken_spans(power: Floats, edges: Sequence[int]) -> list[tuple[int, int]]:
+    """The words between these edges, without the pauses, since the path itself has no gaps.
+
+    A word keeps its longest sound. What lies beyond a pause from that belongs to its neighbour.
+    """
+    moved = list(edges)
+    for word, (start, end) in enumerate(pairwise(edges)):
+        if len(sounds := _sounds(power, start, end)) > 1:
+            longest = max(sounds, key=len)
+            if longest is not sounds[0]:
+                moved[word] = int(longest[0])
+            if longest is not sounds[-1]:
+                moved[word + 1] = int(longest[-1]) + 1
+    spans = []
+    for start, end in pairwise(moved):
+        sounds = _sounds(power, start, end)
+        spans.append((int(sounds[0][0]), int(sounds[-1][-1]) + 1) if sounds else (start, end))
+    return spans
+
+
+def _sounds(power: Floats, start: int, end: int) -> list[NDArray[np.intp]]:
+    """The positions that are not quiet, in runs with pauses between them."""
     if end <= start:
-        return start, end
-    loud = np.flatnonzero(power[start:end] >= power[start:end].max() * _PAUSE)
-    return start + int(loud[0]), start + int(loud[-1]) + 1
+        return []
+    loud = start + np.flatnonzero(power[start:end] >= power[start:end].max() * _QUIET)
+    return np.split(loud, np.flatnonzero(np.diff(loud) > _SHORTEST_PAUSE) + 1)

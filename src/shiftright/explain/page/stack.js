@@ -65,6 +65,7 @@ function stackStage(trace) {
   show(byId("inside-title"), `Inside each of the ${counted(trace.stack.layers, "layer")}`);
   byId("attention").hidden = !layers.length;
   byId("cross-map").hidden = !source.length;
+  if (trace.audio_positions) byId("self-map").before(byId("cross-map")); // the one that shows time
   if (!layers.length) return ({ position }) => showShapes(trace, position + 1);
 
   let [layer, head, now] = [layers.length - 1, 0, null];
