@@ -108,6 +108,31 @@ def test_a_message_may_run_over_the_lines_of_plain_text(tmp_path, end):
     assert list(lines) == expected.splitlines()
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("target", ["ru", "ja", "ar"])
+def test_a_plural_keeps_its_number_of_lines_in_plain_text(tmp_path, target, end):
+    lines = ["{n, plural,", "  one {# file}", "  other {# files}", "}", "Bye", ""]
+    translator, text = fake_translator(languages=Pair("en", target)), end.join(lines)
+    (tmp_path / "in.txt").write_bytes(text.encode())
+    translate_file(translator, tmp_path / "in.txt", tmp_path / "out")
+    output = (tmp_path / "out").read_bytes().decode()
+    assert output == translate_text(translator, text)
+    assert output.split(end)[4:] == ["BYE", ""]
+    assert output.split() == "".join(translator.translate([(text, "")])).split()
+
+
+def test_an_ordinal_gets_the_targets_ending():
+    message = "You are {n, selectordinal, one {#st} two {#nd} few {#rd} other {#th}}."
+    outputs = {"You are 1st.": "Vous êtes 1er.", "You are 17th.": "Vous êtes 17e."}
+    translator = fake_translator(outputs.get, Pair("en", "fr"))
+    expected = "{n, selectordinal, one {Vous êtes #er.} other {Vous êtes #e.}}"
+    assert translate_text(translator, message) == expected
+    outputs["You are 17th."], warnings = "Vous êtes le 17th.", []
+    translator = fake_translator(outputs.get, Pair("en", "fr")).reporting_to(warnings.append)
+    translate_text(translator, message)
+    assert ["English ending" in warning for warning in warnings] == [True]
+
+
 @pytest.mark.parametrize("format", ["html", "markdown"])
 def test_a_branch_may_hold_a_documents_tags(format):
     message = "{g, select, female {<b>she</b> left} other {they left}}"

@@ -35,7 +35,7 @@ def translate(text, function=unchanged, lacks=TYPOGRAPHY, languages=("en", "en")
         ("It&#39;s 10&nbsp;kg of caf&eacute;.", "It's 10 kg of café."),
         ("Eine 20%ige Lösung, 5%-Hürde, 50% off", "Eine 20%ige Lösung, 5%-Hürde, 50% off"),
         ("Use %'d and %o with %<PRIu64> or %2$*1$s", "Use 17 and QZX with 27 or KVX"),
-        ("The {n}th of %dpx", "The QZX of KVX"),
+        ("The {n}th of %dpx", "The 17th of QZX"),
         ("{0}Click here{1} now", "QZX Click here KVX now"),
         ("Buy 10<sup>3</sup> of H<sub>2</sub>O at $99<sup>95</sup>", "Buy QZX of KVX at JWX"),
         ("An un<b>believ</b>able house<sup>1</sup>", "An unbelievable house"),

@@ -1,6 +1,8 @@
 """Plain text goes line by line, except that the lines of one ICU message go together."""
 
+import re
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS, check_text
@@ -8,6 +10,7 @@ from shiftright.translation.markup import icu
 from shiftright.translation.records import Place
 
 _MOST_LINES = 100  # of one message
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class LineGroup(NamedTuple):
@@ -37,8 +40,15 @@ def grouped_lines(lines: Iterable[str], first: Place) -> Iterator[LineGroup]:
 
 
 def lines_again(translation: str, group: LineGroup) -> list[str]:
-    """As many as the group has, each with the line end that it came with."""
-    *others, last = translation.split("\n", len(group.lines) - 1)
-    pairs = zip(others, group.lines, strict=False)
-    lines = [f"{line}\n" if source.endswith("\n") else line for line, source in pairs]
-    return [*lines, last, *[""] * (len(group.lines) - len(others) - 1)]
+    """As many as the group has, each with the line end that it came with.
+
+    A plural may have gained or lost branches. Its last lines are then joined, or empty ones follow.
+    """
+    if len(group.lines) == 1:
+        return [translation]
+    ends = [line[len(line.rstrip("\r\n")) :] for line in group.lines]
+    lines = _LINE_END.split(translation.removesuffix(ends[-1]))
+    if (surplus := len(lines) - len(ends)) > 0:
+        first, *others = lines[-2 - surplus : -1]
+        lines[-2 - surplus : -1] = [" ".join([first.rstrip(), *map(str.strip, others)])]
+    return [line + end for line, end in zip_longest(lines, ends, fillvalue="")]

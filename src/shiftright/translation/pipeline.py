@@ -14,7 +14,7 @@ from shiftright.translation.glossary import Glossary
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import with_seams
 from shiftright.translation.markup.spans import with_spans
-from shiftright.translation.markup.words import with_whole_words
+from shiftright.translation.markup.words import has_english_ordinal, with_whole_words
 from shiftright.translation.memory import Memory
 from shiftright.translation.passages import (
     LINE_BREAK,
@@ -123,6 +123,9 @@ class Pipeline:
                 self.examiner, sentence, self.rank, self.wants_alternatives
             )
         warnings = translation.warnings
+        is_english = self.examiner.preparer.languages.target in (None, "en")
+        if not (warnings or is_reused or is_english) and has_english_ordinal(translation.passage):
+            warnings += ("still has the English ending of its ordinal",)
         if match and match.problem:
             warnings += (f"has a match in the memory that was not used, as it {match.problem}",)
         texts = _as_written(_on_one_line(sentence)), joined(_on_one_line(translation.passage))

@@ -10,6 +10,7 @@ from shiftright.translation.alphabet import Alphabet
 from shiftright.translation.glossary import count_term
 from shiftright.translation.markup import capitals, placeholders
 from shiftright.translation.markup.placeholders import Placeholder
+from shiftright.translation.markup.words import ORDINAL_ENDING
 from shiftright.translation.passages import (
     SHOWN,
     Mark,
@@ -150,8 +151,12 @@ def _with_characters(sentence: Passage, spellings: dict[str, Mark]) -> list[Part
 
 
 def _add_placeholder(prepared: Prepared, name: str, parts: Passage, following: str) -> None:
-    """It would merge with a word that it touches, if that word is in a script like its own."""
+    """It would merge with a word that it touches, if that word is in a script like its own.
+
+    A number keeps its ordinal ending, so that the model reads 17th and can write 17e.
+    """
     before, after = (_has_case(c) or c.isdigit() for c in (prepared.text[-1:], following[:1]))
+    after = after and not (name.isdigit() and ORDINAL_ENDING.match(following))
     prepared.placeholders.append(Placeholder(name, parts, before, after))
     shown = (" " if before else "") + name + (" " if after else "")
     prepared.text += shown

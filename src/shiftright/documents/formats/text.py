@@ -1,8 +1,10 @@
 """Plain text: one line out for each line in."""
 
+from functools import partial
+
 from shiftright.documents.document import Context, Document, Slot, lines_of
-from shiftright.translation.lines import grouped_lines
-from shiftright.translation.passages import joined
+from shiftright.translation.lines import LineGroup, grouped_lines, lines_again
+from shiftright.translation.passages import Passage, joined
 from shiftright.translation.records import Place
 
 
@@ -10,6 +12,11 @@ def parse(text: str, context: Context) -> Document:
     slots, start = [], 0
     for group in grouped_lines((line.text + line.line_end for line in lines_of(text)), Place()):
         end = start + len(group.text)
-        slots.append(Slot(start, end, group.place.line or 1, [[group.text]], joined))
+        write = partial(_written, group) if len(group.lines) > 1 else joined
+        slots.append(Slot(start, end, group.place.line or 1, [[group.text]], write))
         start = end
     return Document(text, slots)
+
+
+def _written(group: LineGroup, translation: Passage) -> str:
+    return "".join(lines_again(joined(translation), group))

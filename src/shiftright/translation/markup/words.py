@@ -1,7 +1,7 @@
 """Keeps words and numbers whole where a mark stands inside them."""
 
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import regex
 
@@ -13,6 +13,7 @@ from shiftright.translation.passages import (
     Range,
     Role,
     fused,
+    joined,
     marks_by_offset,
     outline,
 )
@@ -27,6 +28,7 @@ _WORD_WITH_TAGS = regex.compile(
 _INNER_TAG = regex.compile(rf"\w{_TAG}+[\w.,+−-]")
 _PREFIX = rf"(?<!{LETTER})(?:[vx]|\d+)"
 _SUFFIX = rf"(?:\d+|[A-Za-z]|[kA-Z][A-Z]|st|nd|rd|th|p[xt]|em|ms|[kcm][gm])(?!{LETTER})"
+ORDINAL_ENDING = regex.compile(r"(?:st|nd|rd|th)\b")
 _WITH_AFFIXES = regex.compile(rf"(?:{_PREFIX})?(?:{OBJECT}(?:{_SUFFIX})?)+")
 
 
@@ -37,6 +39,13 @@ def with_whole_words(passage: Passage) -> Passage:
     passage = fused(passage, _notes(passage), Role.HIDDEN)
     passage = fused(passage, _formulas(passage))
     return fused(passage, _affixed(passage))
+
+
+def has_english_ordinal(passage: Passage) -> bool:
+    return any(
+        isinstance(mark, Mark) and mark.example is not None and ORDINAL_ENDING.match(joined([text]))
+        for mark, text in pairwise(passage)
+    )
 
 
 def _notes(passage: Passage) -> Iterator[Range]:
@@ -85,9 +94,12 @@ def _with_paired_tags(word: Range, tags: dict[int, Mark]) -> Range | None:
 
 
 def _affixed(passage: Passage) -> Iterator[Range]:
-    """A variable with its unit or ending: %dpx, {n}th, v{0}."""
+    """A variable with its unit or ending: %dpx, {n}th, v{0}. A count's ordinal ending is text."""
     text, marks = outline(passage), marks_by_offset(passage)
     for match in _WITH_AFFIXES.finditer(text):
         roles = {marks[at].role for at in range(*match.span()) if at in marks}
+        count = marks.get(match.start())
+        if count and count.example is not None and ORDINAL_ENDING.fullmatch(match[0][1:]):
+            continue
         if match[0].strip(OBJECT) and roles - {Role.CHARACTER} == {Role.WORD}:
             yield match.span()
