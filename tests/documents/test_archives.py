@@ -1,5 +1,6 @@
 """The zip archive around a Word or EPUB file."""
 
+import gc
 import io
 import random
 import zipfile
@@ -63,3 +64,9 @@ def test_damage_anywhere_gives_a_result_or_a_message():
         damaged[generator.randrange(len(data))] = generator.randrange(256)
         with suppress(ShiftrightError):
             read_archive(bytes(damaged), "epub", "a.epub", Context()).packed({PAGE: ""})
+
+
+def test_reading_leaves_the_cycle_collector_on():
+    with pytest.raises(ShiftrightError):
+        read_archive(b"no archive", "epub", "a.epub", Context())
+    assert gc.isenabled()

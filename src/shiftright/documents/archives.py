@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 
+from shiftright.documents.collector import pausing_collection
 from shiftright.documents.document import Context, Document
 from shiftright.documents.formats.package import BadPackage, Package
 from shiftright.errors import ShiftrightError
@@ -22,6 +23,7 @@ class Archive:
         return self.package.packed(changed)
 
 
+@pausing_collection()
 def read_archive(
     data: bytes, format: str, name: str, context: Context, limit: int = MAX_UNPACKED_BYTES
 ) -> Archive:

@@ -9,12 +9,14 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from shiftright.documents import formats
+from shiftright.documents.collector import pausing_collection
 from shiftright.documents.document import Context, Document, Malformed
 from shiftright.documents.formats import keyed_edits
 from shiftright.documents.formats.keyed import Catalog, leaves
 from shiftright.errors import ShiftrightError
 
 
+@pausing_collection()
 def messages(text: str, format: str, name: str, context: Context) -> dict[str, str]:
     """Each message of a source catalog, by the key that its translation has.
 
@@ -26,6 +28,7 @@ def messages(text: str, format: str, name: str, context: Context) -> dict[str, s
         return _without_empty(source.sources(key, entry) for key, entry in found if entry.message)
 
 
+@pausing_collection()
 def constants(text: str, format: str, name: str, context: Context) -> dict[str, str]:
     """What a source catalog has besides messages, as it is spelled, by key.
 
@@ -38,6 +41,7 @@ def constants(text: str, format: str, name: str, context: Context) -> dict[str, 
         return {key: text[slice(*e.value)] for key, e in found if not (e.message or e.edits)}
 
 
+@pausing_collection()
 def translations(text: str, format: str, name: str, context: Context) -> dict[str, str]:
     """The translations in a translated catalog that are not empty, by the keys of `messages`."""
     if not text.strip():
@@ -48,6 +52,7 @@ def translations(text: str, format: str, name: str, context: Context) -> dict[st
         return _without_empty(present.translations(key, entry) for key, entry in found)
 
 
+@pausing_collection()
 def filled(
     source_text: str,
     existing_text: str,

@@ -36,7 +36,7 @@ class Unwritable(Exception):
     """A slot cannot hold its translation without a change to the document's structure."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Slot:
     start: int
     end: int
@@ -46,10 +46,10 @@ class Slot:
 
     def moved(self, offset: int, lines: int = 0) -> "Slot":
         start, end = self.start + offset, self.end + offset
-        return replace(self, start=start, end=end, line=self.line + lines)
+        return Slot(start, end, self.line + lines, self.passages, self.write)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Document:
     text: str
     slots: Sequence[Slot]  # in order
@@ -107,17 +107,31 @@ def prose_slot(
 
     `inner` has the slots within its marks, such as an image's description.
     """
-    documents = {mark: Document(mark.raw, slots) for mark, slots in (inner or {}).items() if slots}
+    passages, held = [passage], tuple((m, slots) for m, slots in (inner or {}).items() if slots)
+    passages += (one for _, slots in held for slot in slots for one in slot.passages)
+    return Slot(start, end, line, passages, _Prose(text, start, end, passage, write, held))
 
-    def written(translation: Passage, *others: Passage) -> str:
+
+@dataclass(slots=True)
+class _Prose:
+    """A closure would take several times the memory, and a book may have a million of these."""
+
+    text: str
+    start: int
+    end: int
+    passage: Passage
+    write: Callable[[Passage], str]
+    inner: Sequence[tuple[Mark, Sequence[Slot]]]
+
+    def __call__(self, translation: Passage, *others: Passage) -> str:
         remaining = iter(others)
-        raws = {m: "".join(p for p, _ in one.pieces(remaining)) for m, one in documents.items()}
-        if joined(translation) == joined(passage):
-            return _with_raws(text[start:end], passage, raws)
-        return write([_with_raw(part, raws) for part in translation])
-
-    slots = (slot for document in documents.values() for slot in document.slots)
-    return Slot(start, end, line, [passage, *(p for s in slots for p in s.passages)], written)
+        raws = {
+            mark: "".join(piece for piece, _ in Document(mark.raw, slots).pieces(remaining))
+            for mark, slots in self.inner
+        }
+        if joined(translation) == joined(self.passage):
+            return _with_raws(self.text[self.start : self.end], self.passage, raws)
+        return self.write([_with_raw(part, raws) for part in translation])
 
 
 def fixed_slot(start: int, end: int, replacement: str) -> Slot:

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 import webencodings
 
+from shiftright.documents.collector import pausing_collection
 from shiftright.documents.document import Context, Document, Malformed
 from shiftright.errors import ShiftrightError
 
@@ -120,6 +121,7 @@ def checked_format(given: str) -> str:
     return found
 
 
+@pausing_collection()
 def parse(text: str, format: str, name: str, context: Context) -> Document:
     try:
         document: Document = import_module(f"{__name__}.{format}").parse(text, context)

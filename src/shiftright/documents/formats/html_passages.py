@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from shiftright.documents.document import Malformed, Slot, prose_slot
@@ -53,7 +54,8 @@ class Passages:
         self._levels = [_Level()]
 
     def start_tag(self, name: str, start: int, end: int, line: int) -> None:
-        elements, tag = self._elements, Tag.read(self._text[start:end])._replace(name=name)
+        elements, source = self._elements, self._text[start:end]
+        tag = Tag(source, name, Tag.read(source).attributes)
         elements.close_before(name)
         self._leave_levels(len(elements.stack), start)
         is_inline, depth = name not in BLOCK and elements.is_translated, len(elements.stack)
@@ -125,17 +127,19 @@ class Passages:
                 parts.append(content)
             else:
                 parts.append(mark := Mark(self._text[start:end], content, name))
-                inner[mark] = [slot.moved(-start) for slot in slots]
+                if slots or mark in inner:
+                    inner[mark] = [slot.moved(-start) for slot in slots]
         source = self._markup[events[0].start : ends[-1]]
         indent = source[: len(source) - len(source.lstrip(SPACE))]
         start, line = events[0].start + len(indent), events[0].line + indent.count("\n")
-        end, escape = start + len(source.strip(SPACE)), html_tags.escaper(source)
-
-        def write(translation: Passage) -> str:
-            return joined(translation, escape).strip(SPACE)
-
+        end = start + len(source.strip(SPACE))
+        write = partial(_written, self._markup, start, end)
         passage = _with_items_apart(tidied(parts))
         return prose_slot(self._text, start, end, line, passage, write, inner)
+
+
+def _written(markup: str, start: int, end: int, translation: Passage) -> str:
+    return joined(translation, html_tags.escaper(markup[start:end])).strip(SPACE)
 
 
 def _sentence_lines(events: Sequence[_Event]) -> tuple[int, int]:

@@ -61,6 +61,9 @@ _ATTRIBUTE = re.compile(
 _ENTITY = re.compile(r"&#?\w+;")
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?(?!utf-?8)([\w.:-]+)""", re.IGNORECASE)
 SPACE = " \t\r\n\f"
+_SPACES = re.compile(
+    f"[{SPACE}]{{2,}}|[{SPACE[1:]}]"
+)  # a text with only single spaces is not copied
 
 
 class Attribute(NamedTuple):
@@ -159,9 +162,7 @@ def attribute_slots(
             slots += _language_slots(tag, languages.target_tag, "xml:lang" if is_xml else "lang")
         for name, (value, start, end, quote) in tag.attributes.items():
             if _is_read(tag, name) and has_words([value]):
-                write = partial(
-                    _attribute_value, quote=quote, escape=escaper(tag.source[start:end])
-                )
+                write = partial(_attribute_value, tag.source[start:end], quote)
                 slots.append(prose_slot(tag.source, start, end, line, [flowing(value)], write))
     return sorted(slots, key=lambda slot: slot.start)
 
@@ -173,7 +174,7 @@ def charset_slots(markup: str) -> Iterator[Slot]:
 
 
 def flowing(text: str) -> str:
-    return re.sub(f"[{SPACE}]+", " ", text)
+    return _SPACES.sub(" ", text)
 
 
 def spellings(source: str) -> dict[int, str]:
@@ -194,8 +195,8 @@ def escaper(source: str) -> Callable[[str], str]:
     return escaped
 
 
-def _attribute_value(passage: Passage, quote: str, escape: Callable[[str], str]) -> str:
-    text = joined(passage, escape)
+def _attribute_value(source: str, quote: str, passage: Passage) -> str:
+    text = joined(passage, escaper(source))
     if quote == "'":
         return text.replace("'", "&#39;")
     return text.replace('"', "&quot;") if quote else f'"{text.replace(chr(34), "&quot;")}"'
@@ -211,7 +212,8 @@ def _is_read(tag: Tag, attribute: str) -> bool:
 
 
 def _language(tag: Tag) -> str | None:
-    code = tag.get("lang") or tag.get("xml:lang") or ""
+    if not (code := tag.get("lang") or tag.get("xml:lang")):
+        return None
     is_code = re.fullmatch(r"[a-z]{2,3}([-_]\w+)*", code) and tag.name.islower()
     return short_code(code) if is_code else None
 

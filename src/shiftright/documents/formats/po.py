@@ -41,7 +41,6 @@ class Reader(keyed.Catalog):
         entries = read_entries(self.text)
         messages = [entry for entry in entries if entry.get("msgid") or entry.get("msgctxt")]
         self._entries = {entry.start: entry for entry in entries}
-        self.words = {w for m in messages for w in re.findall(r"\w+", str(m.get("msgid")).lower())}
         end = self.space_start(len(self.text))
         root = keyed.group_of(keyed.Entry("", 1, 0, end, (0, end)), [*map(_keyed, entries)], end)
         root.inside = None if entries else end
@@ -97,6 +96,11 @@ class Reader(keyed.Catalog):
 
     def gap_before(self, entry: keyed.Entry) -> str:
         return self.line_end * 2
+
+    @cached_property
+    def words(self) -> set[str]:
+        texts = (entry.get("msgid") or "" for entry in self._entries.values())
+        return {word for text in texts for word in re.findall(r"\w+", text.lower())}
 
     @cached_property
     def forms(self) -> list[list[int]]:

@@ -30,7 +30,7 @@ class Comment(NamedTuple):
     text: str
 
 
-@dataclass
+@dataclass(slots=True)
 class Field:
     keyword: str  # "msgstr[" for any plural form
     line: int
@@ -43,13 +43,16 @@ class Field:
         return self.spelled.decode(errors="surrogateescape")
 
 
-@dataclass
+@dataclass(slots=True)
 class Entry:
     comments: list[Comment] = field(default_factory=list)
     fields: list[Field] = field(default_factory=list)
 
     def get(self, keyword: str) -> str | None:
-        return next((one.text for one in self.fields if one.keyword == keyword), None)
+        for one in self.fields:
+            if one.keyword == keyword:
+                return one.text
+        return None
 
     @property
     def start(self) -> int:
