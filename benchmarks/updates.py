@@ -36,6 +36,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, names = Path(name), [f"{page:03}.md" for page in range(PAGES)]
         (folder / "en").mkdir()
+        (folder / ".shiftright").mkdir()  # so that the drafts go with it
 
         def write_source(page: int, hour: int | None = None) -> None:
             lines = corpus.english[page::PAGES] + ([CHANGED.format(hour)] if hour else [])
@@ -58,11 +59,11 @@ def main() -> None:
         found = {path: path.read_text("utf-8").split("\n\n") for path in expected}
         kept = sum(found[path][0] == expected[path][0] for path in expected)
         changed = [new for p in expected for new in found[p] if new not in expected[p]]
-        size = (folder / "de" / ".shiftright-record.jsonl").stat().st_size
+        size = sum(path.stat().st_size for path in (folder / ".shiftright").rglob("*.json"))
         sources = sum(path.stat().st_size for path in (folder / "en").iterdir())
     print(f"The update took 1/{first / update:.0f} of the first run.")
     print(f"{kept} of {PAGES} corrections were kept. Changed paragraphs: {changed}")
-    print(f"The record has {size / 1e6:.1f} MB, and the sources {sources / 1e6:.1f} MB.")
+    print(f"The drafts have {size / 1e6:.1f} MB, and the sources {sources / 1e6:.1f} MB.")
     sys.exit(kept < PAGES or len(changed) != 1 or 20 * update > first)
 
 

@@ -1,5 +1,7 @@
 """Word files and books, in files and folders, and after a person has corrected them."""
 
+import io
+
 import docx
 import pytest
 from fake_translation import TO_GERMAN, shifted
@@ -7,7 +9,11 @@ from office_files import PAGE, book, members, run, saved, word_document, zipped
 from updating import Project
 
 from shiftright.documents import read_corrections, translate_file
+from shiftright.documents.folder_record import RECORD_NAME
+from shiftright.documents.formats.docx.look import look_of
+from shiftright.documents.formats.package import Package
 
+GIF = b"GIF89a\1\0\1\0\0\0\0;".ljust(32, b"\0")
 BOLD = "<w:b/>"
 LINK = '<w:hyperlink w:anchor="{}">{}</w:hyperlink>'.format
 
@@ -52,7 +58,7 @@ def test_one_file_of_each_kind(project):
 @pytest.mark.parametrize("emphasis", ["", "<w:i/>"])
 def test_a_word_file_keeps_its_corrected_wording(project, emphasis):
     project.source("a.docx", report()).source("~$a.docx", "Word's lock").run()
-    before = edit(project, reword(MUCH="viel", TIME="Zeit &", SALT="Salz"))
+    edit(project, reword(MUCH="viel", TIME="Zeit &", SALT="Salz"))
     for first in "The oven is cold. ", "The oven is off. ":
         project.source("a.docx", report(first, emphasis)).run()
         mixed, links = docx.Document(project.de / "a.docx").paragraphs
@@ -60,20 +66,53 @@ def test_a_word_file_keeps_its_corrected_wording(project, emphasis):
         assert [one.text for one in mixed.runs if one.bold] == ["viel"]
         assert [(a.fragment, a.text) for a in links.hyperlinks] == [("a", "Salz"), ("b", "FLOUR")]
         assert project.read == [first.strip()]
-    (copy,) = project.de.glob(".a.docx.*")
-    assert copy.read_bytes() == before
+    assert sorted(path.name for path in project.de.iterdir()) == [RECORD_NAME, "a.docx"]
     pair = "Bread needs <b1>much</b1> time.", "BREAD NEEDS <b1>viel</b1> Zeit &."
     assert pair in read_corrections(project.de).items()
 
 
-def test_a_change_of_formatting_is_set_aside_once_the_file_is_replaced(project):
+RESTYLINGS = [
+    lambda document: setattr(document.paragraphs[0], "style", "Title"),
+    lambda document: setattr(document.paragraphs[1].runs[0], "italic", True),
+    lambda document: setattr(document.styles["Normal"].font, "name", "Georgia"),
+    lambda document: setattr(document.sections[0], "left_margin", 100_000),
+    lambda document: document.add_picture(io.BytesIO(GIF)),
+]
+
+
+@pytest.mark.parametrize("change", RESTYLINGS)
+def test_new_wording_goes_into_a_file_that_someone_has_restyled(project, change):
     project.source("a.docx", report()).run()
-    before = edit(project, lambda document: setattr(document.paragraphs[0], "style", "Title"))
+    edit(project, reword(TIME="Zeit"))
+    before = edit(project, change)
     assert project.run(memory={"other": "andere"}).warnings == []
     assert (project.de / "a.docx").read_bytes() == before
-    (warning,) = project.source("a.docx", report("The oven is cold. ")).run().warnings
-    (copy,) = project.de.glob(".a.docx.*")
-    assert (str(copy) in warning, copy.read_bytes()) == (True, before)
+    for state in "cold", "off":
+        assert project.source("a.docx", report(f"The oven is {state}. ")).run().warnings == []
+        after = (project.de / "a.docx").read_bytes()
+        assert look_of(Package(after, 1 << 30)) == look_of(Package(before, 1 << 30))
+        assert docx.Document(io.BytesIO(after)).paragraphs[0].text == (
+            f"THE OVEN IS {state.upper()}. BREAD NEEDS MUCH Zeit."
+        )
+
+
+@pytest.mark.parametrize("change", RESTYLINGS)
+def test_a_restyled_file_is_kept_if_its_source_is_restyled_too(project, change):
+    project.source("a.docx", report()).run()
+    before = edit(project, change)
+    (warning,) = project.source("a.docx", report(emphasis="<w:i/>")).run().warnings
+    assert ("was kept" in warning, (project.de / "a.docx").read_bytes()) == (True, before)
+
+
+def test_what_word_changes_unasked_is_no_restyling(project):
+    project.source("a.docx", report()).run()
+    own = members((path := project.de / "a.docx").read_bytes())
+    noise = b'<w:proofErr w:type="spellStart"/><w:bookmarkStart w:id="9" w:name="_GoBack"/>'
+    cut = b"</w:t></w:r>" + noise + b'<w:bookmarkEnd w:id="9"/><w:r w:rsidR="1"><w:t>'
+    own["word/document.xml"] = own["word/document.xml"].replace(b"OVEN", b"Of" + cut + b"en")
+    path.write_bytes(zipped(own))
+    assert project.source("a.docx", report(emphasis="<w:i/>")).run().warnings == []
+    assert docx.Document(path).paragraphs[0].runs[0].italic
 
 
 def test_retyping_a_paragraph_may_lose_its_bold(project):
@@ -87,6 +126,8 @@ def test_retyping_a_paragraph_may_lose_its_bold(project):
     "change",
     [
         lambda document: document.add_paragraph("A note"),
+        lambda document: document.add_comment(document.paragraphs[1].runs[0], "Is it right?"),
+        lambda document: setattr(document.paragraphs[0].runs[-1], "italic", True),
         lambda document: setattr(document.paragraphs[1], "text", "Without links."),
         reword(SEE="Dort", SALT="Mehl", OR="oder", FLOUR="Salz", NOW="sehen"),
     ],
@@ -96,6 +137,14 @@ def test_a_word_file_with_other_edits_is_kept(project, change):
     before = edit(project, change)
     (warning,) = project.source("a.docx", report("The oven is cold. ")).run().warnings
     assert ("was kept" in warning, (project.de / "a.docx").read_bytes()) == (True, before)
+
+
+def test_a_book_with_another_cover_is_kept(project):
+    project.source("a.epub", book()).run()
+    own = members((path := project.de / "a.epub").read_bytes())
+    path.write_bytes(before := zipped(own | {"book/cover.png": b"A German cover"}))
+    (warning,) = project.source("a.epub", book("<h1>The stove</h1>")).run().warnings
+    assert ("was kept" in warning, path.read_bytes()) == (True, before)
 
 
 def test_a_book_keeps_its_corrections(project):

@@ -89,6 +89,15 @@ def test_without_a_record_only_missing_keys_are_filled(catalog):
     assert catalog.update(a="open it", overwrite=True) == [shifted("open it")]
 
 
+def test_changed_keys_are_found_on_a_machine_without_the_draft(catalog, monkeypatch, tmp_path):
+    catalog.update(a="open it", b="save it", c="close it")
+    catalog.fix("open it", "Auf").fix("save it", "Sichern")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "other"))
+    assert catalog.update(a="open it", b="save all") == ["Auf", shifted("save all")]
+    assert catalog.read == ["save all"]
+    assert "'Sichern' was dropped, because its source has changed" in catalog.warnings[0]
+
+
 def test_another_model_redoes_a_catalog_only_if_nobody_has_worked_on_it(catalog):
     catalog.update(a="open it", b="save it")
     found = catalog.update(lambda s: shifted(s) + "x", {"x": "y"}, a="open it", b="save it")

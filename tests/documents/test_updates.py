@@ -275,20 +275,6 @@ def test_a_record_in_format_1_is_brought_up_to_date(corrected):
     assert "COLD. Brot braucht Zeit." in corrected.text("a.md")
 
 
-@pytest.mark.parametrize("private", ["a.md", "."])
-def test_the_record_is_as_private_as_its_most_private_source(project, private):
-    os.chmod(project.source("a.md", PAGE).source("b.md", "public").en, 0o755)
-    mask = os.umask(0o022)
-    try:
-        assert (project.run().de / RECORD_NAME).stat().st_mode & 0o777 == 0o644
-        (project.en / private).chmod(0o700)
-        for text in "public", "changed":
-            project.source("b.md", text).run()
-            assert (project.de / RECORD_NAME).stat().st_mode & 0o777 == 0o600
-    finally:
-        os.umask(mask)
-
-
 def test_a_kill_at_any_step_loses_nothing(tmp_path):
     def die_at(step):
         steps = count()
@@ -322,7 +308,7 @@ def test_a_kill_at_any_step_loses_nothing(tmp_path):
         assert len(read_corrections(project.de)) == 2
         if status != 1:
             break
-    assert (status, step) == (0, 8)
+    assert (status, step) == (0, 12)
 
 
 def test_a_text_that_is_too_long_for_the_record_is_kept_whole(project, monkeypatch):

@@ -41,7 +41,7 @@ def _collected(translations: Path, languages: Pair) -> tuple[dict[str, str], Pai
     shown: dict[str, str] = {}
     with reading_record(path) as record:
         for name in record.files():
-            written = record.versions(name)[-1].written
+            written = record.versions(name)[-1]
             if not is_into(written, languages):
                 _warn(f"{path.parent / name} was left out: it is in {written.languages[1]}.")
                 continue
@@ -50,7 +50,7 @@ def _collected(translations: Path, languages: Pair) -> tuple[dict[str, str], Pai
                 languages.named_source or named.named_source,
                 languages.named_target or named.named_target,
             )
-            earlier |= written.corrections
+            earlier |= record.corrections(written)
             try:
                 shown |= shown_in(record, name)
             except Uncertain as doubt:

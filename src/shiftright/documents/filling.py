@@ -33,7 +33,9 @@ def fill_catalog(
     task = Task(destination.name, Path(catalog.name), destination, catalog.format, progress)
     try:
         with keeping_record(record_beside(output)) as record:
-            Updater(translator, record, context, None, reader.encoding, overwrite).update(task)
+            updater = Updater(translator, record, context, None, reader.encoding, overwrite)
+            updater.update(task)
+            updater.warn_of_drafts()
     except Uncertain as doubt:
         raise ShiftrightError(doubt.message(output)) from None
     except OSError as error:

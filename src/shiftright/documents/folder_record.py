@@ -1,8 +1,8 @@
 """What a job wrote, so that a later one can tell the model's work from a person's.
 
 The record is a hidden file of JSON lines. The first gives the format's version. Each of the others
-names a file, with digests of its source, its settings and itself, and with its draft. Format 1
-had only the digests.
+names a file, with digests of its source, its settings, itself and its draft. Format 1 had no
+drafts. It lies among files that are published, so it holds no text: draft_store.py has that.
 
 A line is appended before a file is replaced, and a short one confirms it afterwards. So whenever
 a job is killed, the record knows both contents that the file can have.
@@ -11,14 +11,13 @@ a job is killed, the record knows both contents that the file can have.
 import hashlib
 import json
 import os
-import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from shiftright.documents.draft_store import DraftStore
 from shiftright.errors import ShiftrightError
-from shiftright.files.privacy import Readers
 from shiftright.files.writing import hidden_beside, replacing
 
 RECORD_NAME = ".shiftright-record.jsonl"
@@ -34,66 +33,58 @@ class Written(NamedTuple):
     memory: str = ""
     format: str = ""
     languages: tuple[str | None, ...] = ()  # the source's and the target's, as they were named
-    is_pure: bool = True  # that output holds no work of a person's
+    is_pure: bool = True  # that output holds no edit of a person's
+    has_matches: bool = False  # it holds people's sentences from a memory, or from another file
+    draft: str = ""
     # Those that the file itself does not show: their source has gone, or they came from elsewhere.
-    corrections: Mapping[str, str] = {}
+    corrections: str = ""
+    keys: Mapping[str, str] = {}  # a catalog's keys with their sources, both as digests
     replaces: str | None = None  # until it is confirmed, the digest of what was there
-
-
-class Version(NamedTuple):
-    written: Written
-    offset: int  # of its line, whose draft is only read when it is needed
 
 
 class Record:
     def __init__(self, file: BinaryIO, path: Path) -> None:
         self._file, self.path = file, path
-        self._versions: dict[str, list[Version]] = {}
-        self._readers = Readers(path)
-        offset = file.seek(0)
+        self.store = DraftStore(path, is_read_only=not file.writable())
+        self._versions: dict[str, list[Written]] = {}
+        file.seek(0)
         for line in file:
-            self._read(line, offset)
-            offset += len(line)
+            self._read(line)
 
     def files(self) -> list[str]:
         return sorted(self._versions)
 
-    def versions(self, file: str) -> list[Version]:
+    def versions(self, file: str) -> list[Written]:
         return self._versions.get(file, [])
 
-    def find(self, file: str, content: str) -> Version | None:
+    def find(self, file: str, content: str) -> Written | None:
         """What a job wrote that has become this content, with or without a person's edits."""
         versions = self.versions(file)
-        if same := [version for version in versions if version.written.output == content]:
+        if same := [version for version in versions if version.output == content]:
             return same[-1]
         # An announced version was not written if the content that it replaces is still there.
-        possible = [version for version in versions if version.written.replaces != content]
-        is_certain = len(possible) == 1 and possible[0].written.replaces is None
+        possible = [version for version in versions if version.replaces != content]
+        is_certain = len(possible) == 1 and possible[0].replaces is None
         return possible[0] if is_certain else None
 
-    def draft(self, version: Version) -> Any:
+    def draft(self, written: Written | None) -> Any:
         """As JSON, or None."""
-        return self._fields(version).get("draft")
+        return self.store.get(written.draft) if written and written.draft else None
 
-    def hide_like(self, path: Path) -> None:
-        """Before it gets that file's text. Who may not read the file may not read the record."""
-        status = os.fstat(self._file.fileno())
-        mode = stat.S_IMODE(status.st_mode)
-        if (allowed := mode & self._readers.widest_mode(path, status.st_gid)) != mode:
-            os.fchmod(self._file.fileno(), allowed)
+    def corrections(self, written: Written) -> dict[str, str]:
+        return (written.corrections and self.store.get(written.corrections)) or {}
 
-    def announce(self, written: Written, draft: Any, replaces: str) -> Version:
+    def announce(self, written: Written, replaces: str) -> Written:
         """Before the file is replaced."""
         written = written._replace(replaces=replaces)
-        offset = self._append(written._asdict() | ({"draft": draft} if draft else {}))
-        if draft:  # after a power cut, the model's text must not pass for a person's
+        self._append(written._asdict())
+        if written.draft:  # after a power cut, the model's text must not pass for a person's
             os.fsync(self._file.fileno())
-        self._versions.setdefault(written.file, []).append(version := Version(written, offset))
-        return version
+        self._versions.setdefault(written.file, []).append(written)
+        return written
 
-    def confirm(self, version: Version) -> None:
-        written = version.written
-        confirmed = [Version(written._replace(replaces=None), version.offset)]
+    def confirm(self, written: Written) -> None:
+        confirmed = [written._replace(replaces=None)]
         if self._versions[written.file] != confirmed:
             self._versions[written.file] = confirmed
             self._append({"file": written.file, "confirmed": written.output})
@@ -103,42 +94,31 @@ class Record:
 
     def save(self) -> None:
         """Without replaced versions, confirmations, and a line that a kill has cut short."""
-        with replacing(self.path, 0o600) as file:  # which then takes the old one's mode
+        versions = [version for name in self.files() for version in self._versions[name]]
+        with replacing(self.path) as file:
             file.write(_line({"format": _FORMAT}))
-            for version in (version for name in self.files() for version in self._versions[name]):
-                self._file.seek(version.offset)
-                line = self._file.readline().rstrip(b"\r\n") + b"\n"
-                if version.written.replaces is None and b'"replaces": "' in line:
-                    line = _line(self._fields(version) | {"replaces": None})
-                file.write(line)
+            file.writelines(_line(version._asdict()) for version in versions)
+        if versions:  # a record that was lost may come back
+            self.store.keep_only({name for v in versions for name in (v.draft, v.corrections)})
 
-    def _read(self, line: bytes, offset: int) -> None:
+    def _read(self, line: bytes) -> None:
         try:
             fields = json.loads(line)
             if "file" not in fields and fields["format"] not in _KNOWN_FORMATS:
                 raise ShiftrightError(f"{self.path} is from a later shiftright. Upgrade to use it.")
             if "confirmed" in fields:
-                written, offset = next(
-                    version
-                    for version in reversed(self._versions[fields["file"]])
-                    if version.written.output == fields["confirmed"]
-                )
-                self._versions[written.file] = [Version(written._replace(replaces=None), offset)]
+                versions = reversed(self._versions[fields["file"]])
+                written = next(one for one in versions if one.output == fields["confirmed"])
+                self._versions[written.file] = [written._replace(replaces=None)]
             else:
                 written = _written(fields)
-                self._versions.setdefault(written.file, []).append(Version(written, offset))
+                self._versions.setdefault(written.file, []).append(written)
         except (ValueError, KeyError, TypeError, StopIteration):
             pass  # its file then counts as a person's, which is the safe side
 
-    def _fields(self, version: Version) -> dict[str, Any]:
-        self._file.seek(version.offset)
-        return dict(json.loads(self._file.readline()))
-
-    def _append(self, fields: dict[str, Any]) -> int:
-        offset = self._file.seek(0, os.SEEK_END)
+    def _append(self, fields: dict[str, Any]) -> None:
         self._file.write(_line(fields))
         self._file.flush()
-        return offset
 
 
 @contextmanager
@@ -177,17 +157,12 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def content_digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
-
-
 def _written(fields: dict[str, Any]) -> Written:
     written = Written(**{name: fields[name] for name in Written._fields if name in fields})
-    if not all(isinstance(text, str) for text in (written.file, written.output, written.format)):
+    texts = written.file, written.output, written.format, written.draft, written.corrections
+    if not all(isinstance(text, str) for text in texts):
         raise TypeError
-    return written._replace(
-        languages=tuple(written.languages[:2]), corrections=dict(written.corrections)
-    )
+    return written._replace(languages=tuple(written.languages[:2]), keys=dict(written.keys))
 
 
 def _opened(path: Path, mode: str) -> BinaryIO:
@@ -207,5 +182,4 @@ def _is_tidy(file: BinaryIO) -> bool:
 
 
 def _line(fields: dict[str, Any]) -> bytes:
-    # A file's name may hold surrogates, which become JSON's escapes.
-    return f"{json.dumps(fields, ensure_ascii=False)}\n".encode(errors="backslashreplace")
+    return f"{json.dumps(fields)}\n".encode()

@@ -61,6 +61,7 @@ def translate_folder(
                     strays,
                 )
                 failures = _update_all(updater, tasks, progress)
+                updater.warn_of_drafts()
                 _name_orphans(record, root, {task.name for task in tasks}, warn)
             if failures:
                 summary = f"{len(failures)} of {len(tasks)} files failed; the others are done."
@@ -105,7 +106,7 @@ def _name_orphans(record: Record, root: Path, names: Set[str], warn: Callable[[s
     for name in (name for name in record.files() if name not in names):
         if not os.path.lexists(path := record.path.parent / name):
             record.forget(name)
-        elif record.versions(name)[-1].written.settings:
+        elif record.versions(name)[-1].settings:
             orphans.append(path)
     if orphans:
         warn(f"These have no source in {root} any more, and can be deleted: {listed(orphans)}.")

@@ -61,6 +61,12 @@ class Package:
         with faults_in(name):
             return parse(text)
 
+    def names(self) -> list[str]:
+        return [name for name in self._members if not name.endswith("/")]
+
+    def checksum(self, name: str) -> str:
+        return f"{self._members[name].CRC:x} {self._members[name].file_size}"
+
     def holds(self, name: str, word: str) -> bool:
         """Whether the start of a member has this word, in UTF-8 or UTF-16."""
         with self._zip.open(self._members[name]) as member:

@@ -1,9 +1,11 @@
 """An EPUB is merged as one text: its members' own, each below a line with its name."""
 
 import re
+from collections.abc import Container
 
 from shiftright.documents.archives import Archive, read_archive
 from shiftright.documents.document import line_end_of
+from shiftright.documents.formats.package import Package
 from shiftright.documents.updates.drafting import Drafter
 from shiftright.documents.updates.drafts import Draft, Unit
 from shiftright.documents.updates.edits import Edit, find_edits
@@ -11,6 +13,7 @@ from shiftright.documents.updates.forms import Form
 from shiftright.documents.updates.merging import Uncertain
 from shiftright.documents.updates.outcomes import File
 from shiftright.errors import ShiftrightError
+from shiftright.generation.fingerprint import digest
 
 _TITLE = "\n\0{}\0\n"  # XML has no NUL
 _ANY_TITLE = re.compile(_TITLE.format("([^\0]*)"))
@@ -30,7 +33,12 @@ class BookForm(Form):
             texts[member], own = drafter.cut(document, member)
             self._line_ends[member] = line_end_of(texts[member])
             units += [Unit(_TITLE.format(member)), *own]
-        return self._archive.packed(texts), Draft(drafter.sentences, units)
+        look = _look_of(self._archive.package, texts)
+        return self._archive.packed(texts), Draft(drafter.sentences, units, look=look)
+
+    def is_restyled(self, draft: Draft, content: bytes) -> bool:
+        package = read_archive(content, self.file.format, "it", self.file.translated).package
+        return _look_of(package, set(_ANY_TITLE.findall(draft.text()))) != draft.look
 
     def edits(self, draft: Draft, content: bytes) -> list[Edit]:
         package = read_archive(content, self.file.format, "it", self.file.translated).package
@@ -52,3 +60,9 @@ class BookForm(Form):
         except ShiftrightError:
             raise Uncertain("with its edits the new translation would not be valid") from None
         return content
+
+
+def _look_of(package: Package, merged: Container[str]) -> str:
+    """Reading programs keep their bookmarks in META-INF."""
+    others = (n for n in package.names() if n not in merged and not n.startswith("META-INF/"))
+    return digest(sorted((name, package.checksum(name)) for name in others))

@@ -85,6 +85,7 @@ class Draft:
     sentences: Sequence[Sentence]
     units: Sequence[Unit] = ()  # of a document; they join to its text
     messages: Mapping[str, Message] = field(default_factory=dict)  # of a catalog, by key
+    look: str = ""  # of an archive: a digest of what its units leave out, such as pictures
 
     def text(self, start: int = 0, end: int | None = None) -> str:
         return "".join(unit.text for unit in self.units[start:end])
@@ -99,6 +100,7 @@ class Draft:
             "sentences": [sentence[:-1] for sentence in self.sentences],
             "units": [unit if unit.kind else unit.text for unit in self.units],
             "messages": self.messages,
+            "look": self.look,
         }
 
     @classmethod
@@ -111,9 +113,9 @@ class Draft:
                 for one in fields["units"]
             ]
             messages = {key: Message(*one) for key, one in fields["messages"].items()}
+            return cls(sentences, units, messages, fields["look"])
         except (KeyError, TypeError, ValueError, IndexError, AttributeError):
             return None
-        return cls(sentences, units, messages)
 
 
 def unwrapped(text: str) -> str:

@@ -8,12 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from shiftright.documents.document import Context
-from shiftright.documents.folder_record import (
-    Record,
-    Written,
-    content_digest,
-    file_digest,
-)
+from shiftright.documents.draft_store import SHARED_NAME, content_digest
+from shiftright.documents.folder_record import Record, Written, file_digest
 from shiftright.documents.formats import ARCHIVES, CATALOGS
 from shiftright.documents.input_file import InputFile, read_text
 from shiftright.documents.translating import Progress
@@ -24,8 +20,9 @@ from shiftright.documents.updates.outcomes import Dropped, Earlier, File, Standi
 from shiftright.documents.updates.precedence import falling_back_on, is_remembered
 from shiftright.documents.updates.reading import form_of, is_into, standing_of
 from shiftright.errors import ShiftrightError
+from shiftright.files.listing import listed
 from shiftright.files.reading import Source
-from shiftright.files.writing import hidden_beside, replacing
+from shiftright.files.writing import replacing
 from shiftright.generation.fingerprint import digest, fingerprint
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
 from shiftright.translation.translator import Translator
@@ -54,6 +51,7 @@ class Updater:
     # Corrections whose sentences have left their files, and may turn up in another.
     strays: Mapping[str, str] = field(default_factory=dict)
     corrected: list[Path] = field(default_factory=list)  # the files that hold people's edits
+    _without_drafts: list[Path] = field(default_factory=list)
 
     def update(self, task: Task) -> bool:
         """Whether the file was written. Raises Uncertain if it has to stay as it is."""
@@ -67,6 +65,22 @@ class Updater:
             return self._update_sentences(task, wanted, task.format)
         except OSError as error:
             raise ShiftrightError(f"Cannot make {task.destination}: {error.strerror}.") from None
+
+    def warn_of_drafts(self) -> None:
+        """Once, at the end of a job."""
+        warn, store = self.translator.warn, self.record.store
+        advice = f"make a folder {SHARED_NAME} above the output"
+        if store.error:
+            warn(
+                f"Cannot keep the drafts that updates need in {store.folder}: "
+                f"{store.error.strerror}. Set XDG_STATE_HOME, or {advice}."
+            )
+        elif self._without_drafts:
+            warn(
+                f"The drafts of {listed(self._without_drafts)} are not on this machine, so their "
+                f"old sentences cannot be reviewed or merged. To share drafts, {advice}, run the "
+                "job where it last ran, and commit that folder."
+            )
 
     @cached_property
     def _settings(self) -> str:
@@ -100,20 +114,19 @@ class Updater:
     def _update_whole(self, task: Task, wanted: Written) -> bool:
         """A copy, or a text that is too long to be held in memory. It has no draft."""
         present = _digest_of(task.destination)
-        version = self.record.find(task.name, present) if present else None
-        was = version.written if version else None
+        was = self.record.find(task.name, present) if present else None
         is_own = bool(was and was.output == present and was.is_pure)
         if not self.overwrite and present:
-            if version and was and is_own and _is_current(was, wanted):
-                self.record.confirm(version)
+            if was and is_own and _is_current(was, wanted):
+                self.record.confirm(was)
                 if task.format:
                     self.translator.warn(
-                        f"{task.destination} is up to date, but too long for the record to hold "
-                        "its sentences. They are not counted, nor listed for review."
+                        f"{task.destination} is up to date, but too long for a draft. Its "
+                        "sentences are not counted, nor listed for review."
                     )
                 return False
             if task.format is None and present == wanted.source:
-                self.record.confirm(self.record.announce(wanted._replace(output=present), None, ""))
+                self.record.confirm(self.record.announce(wanted._replace(output=present), ""))
                 return False
             if task.format is None and was and was.settings:
                 raise Uncertain("it is a translation, and without --include its source is copied")
@@ -133,23 +146,22 @@ class Updater:
 
     def _update_sentences(self, task: Task, wanted: Written, format: str) -> bool:
         file, destination = File(str(task.source), format, self.context), task.destination
-        self.record.hide_like(task.source)
-        if destination.is_file():
-            self.record.hide_like(destination)
-        elif os.path.lexists(destination) and not self.overwrite:
+        if os.path.lexists(destination) and not (destination.is_file() or self.overwrite):
             raise Uncertain(_STRANGER)
         if self.overwrite or not destination.is_file():
             self._write(task, wanted, _digest_of(destination), self._updated(task, file, None))
             return True
         present = content_digest(content := destination.read_bytes())
-        version = self.record.find(task.name, present)
-        was = version.written if version else None
-        draft = Draft.from_json(self.record.draft(version)) if version else None
+        was = self.record.find(task.name, present)
+        draft = Draft.from_json(self.record.draft(was))
+        if was and was.draft and not draft:
+            self._without_drafts.append(destination)
         is_as_written = bool(was and was.output == present)
-        found = Earlier(content, draft, is_pure=is_as_written and bool(was and was.is_pure))
+        is_pure = bool(was and is_as_written and was.is_pure and (draft or not was.has_matches))
+        found = Earlier(content, draft, is_pure)
         may_have_gaps = format in CATALOGS and not is_as_written
-        if version and draft and _is_current(version.written, wanted) and not may_have_gaps:
-            self.record.confirm(version)
+        if was and was.draft and _is_current(was, wanted) and not may_have_gaps:
+            self.record.confirm(was)
             self._report_as_it_is(task, file, found)
             return False
         try:
@@ -159,8 +171,6 @@ class Updater:
             stays = updated.content == content or (
                 is_same_source and _has_same_draft(file, earlier, updated)
             )
-            if format in ARCHIVES and not (stays or is_as_written):
-                self._set_aside(destination, content)
             self._write(task, wanted, present, updated, stays)
         except Uncertain:
             self._report_as_it_is(task, file, found)  # its sentences may still need review
@@ -181,6 +191,12 @@ class Updater:
             if was.memory != wanted.memory:
                 sentences = [s for s in sentences if not is_remembered(self.translator, s.source)]
             return found._replace(reusable=sentences)
+        if was and was.draft and not found.is_pure:
+            if file.format not in CATALOGS:
+                raise Uncertain("it holds people's work, and its draft is not on this machine")
+            source = self._read(task, file).decode()
+            draft = messages.draft_of_digests(file, found.content, source, was.keys)
+            return found._replace(draft=draft)
         was_copied = was is not None and not was.settings
         if found.is_pure or (file.format in CATALOGS and not was_copied):
             return found
@@ -220,19 +236,25 @@ class Updater:
         self, task: Task, wanted: Written, present: str, updated: Updated, stays: bool = False
     ) -> None:
         """If the file `stays` as it was saved, only the record changes."""
-        olders = [one.written for one in self.record.versions(task.name) if not self.overwrite]
+        olders = [] if self.overwrite else self.record.versions(task.name)
         corrections: dict[str, str] = {}
         for older in (one for one in olders if is_into(one, self.context.languages)):
-            corrections |= older.corrections
+            corrections |= self.record.corrections(older)
         arrived = (one.source for one in updated.draft.sentences if one.is_by_hand)
         corrections |= {source: self.strays[source] for source in arrived if source in self.strays}
         corrections |= {one.source: one.text for one in updated.dropped if one.is_correction}
-        written = wanted._replace(is_pure=not updated.standing.is_edited, corrections=corrections)
+        written = wanted._replace(
+            is_pure=not updated.standing.is_edited,
+            has_matches=any(one.is_by_hand for one in updated.draft.sentences),
+            draft=self.record.store.put(updated.draft.to_json()),
+            corrections=self.record.store.put(corrections) if corrections else "",
+            keys=messages.key_digests(updated.draft),
+        )
         if stays:
             written = written._replace(output=content_digest(updated.content))
-            self.record.confirm(self.record.announce(written, updated.draft.to_json(), present))
+            self.record.confirm(self.record.announce(written, present))
         else:
-            self._replace(task, written, present, [updated.content], updated.draft, updated.dropped)
+            self._replace(task, written, present, [updated.content], updated.dropped)
         for text in updated.doubled:
             self.translator.warn(
                 f"{task.destination}: {text!r} was added by hand, and new text from the source "
@@ -246,7 +268,6 @@ class Updater:
         written: Written,
         present: str,
         chunks: Iterable[bytes],
-        draft: Draft | None = None,
         dropped: Iterable[Dropped] = (),
     ) -> None:
         destination = task.destination
@@ -260,18 +281,8 @@ class Updater:
             for one in dropped:  # before it goes, in case the job is killed
                 self.translator.warn(_farewell(destination, one))
             written = written._replace(output=file_digest(Path(file.name)))
-            version = self.record.announce(written, draft and draft.to_json(), present)
+            version = self.record.announce(written, present)
         self.record.confirm(version)
-
-    def _set_aside(self, destination: Path, content: bytes) -> None:
-        """Nothing tells a person's changes to an archive's layout from their program's."""
-        copy = hidden_beside(destination, f".{content_digest(content)[:8]}{destination.suffix}")
-        with replacing(copy, destination.stat().st_mode & 0o777) as file:
-            file.write(content)
-        self.translator.warn(
-            f"{destination} keeps the corrections to its text, but no change to its formatting, "
-            f"pictures or comments. The file as it was saved is now {copy}."
-        )
 
     def _report(self, task: Task, standing: Standing) -> None:
         for sentence in standing.sentences:
@@ -304,5 +315,5 @@ def _digest_of(path: Path) -> str:
 
 def _farewell(destination: Path, dropped: Dropped) -> str:
     edit = f"the correction {dropped.text!r}" if dropped.text else "a removal"
-    cause = f"because its source {dropped.source!r} has changed or gone"
-    return f"{destination}: {edit} was dropped, {cause}."
+    source = f"its source {dropped.source!r}" if dropped.source else "its source"
+    return f"{destination}: {edit} was dropped, because {source} has changed or gone."

@@ -36,6 +36,14 @@ class Form:
     def check(self, draft: Draft, edits: Sequence[Edit]) -> None:
         """Raises Uncertain for an edit that no new file could take."""
 
+    def is_restyled(self, draft: Draft, content: bytes) -> bool:
+        """Whether it has been changed in a way that its edits do not show."""
+        return False
+
+    def reworded(self, content: bytes, old: str, new: str) -> bytes:
+        """A restyled file whose source has kept its look, with the new text for the old."""
+        raise Uncertain("its style sheets, pictures or fonts have been changed")
+
     def merged(self, text: str) -> bytes:
         """The file that was last drafted, with this text."""
         try:

@@ -19,6 +19,7 @@ from shiftright.documents.updates.outcomes import (
 )
 from shiftright.documents.updates.precedence import letters_of
 from shiftright.files.reading import decode
+from shiftright.generation.fingerprint import digest
 from shiftright.translation.passages import joined
 from shiftright.translation.translator import Translator
 
@@ -47,12 +48,12 @@ def update(
     outdated = {k for k, was in old.messages.items() if values.get(k, was.source) != was.source}
     deleted = old.messages.keys() - values.keys()
     displaced = {
-        key: Dropped(was.source, present[key])
+        key: Dropped(was.source, present[key], is_correction=bool(was.source))
         for key, was in old.messages.items()
         if (key in outdated or key in deleted) and _is_by_hand(was, present.get(key))
     }
     # These follow their source to another key, as when a list gains an item.
-    by_hand = [Sentence("", None, one.source, one.text) for one in displaced.values()]
+    by_hand = [Sentence("", None, one.source, one.text) for one in displaced.values() if one.source]
     reusable = _unanimous(earlier.reusable if earlier else ())
     drafter = Drafter(translator, file.name, [*reusable, *_unanimous(by_hand)])
     context = replace(file.context, remembers=drafter.translator.remembers)
@@ -95,6 +96,26 @@ def draft_of_copy(file: File, content: bytes, source: str) -> Draft:
     return Draft(
         (), messages={k: Message("", m) for k, m in messages.items() if present.get(k) == m}
     )
+
+
+def key_digests(draft: Draft) -> dict[str, str]:
+    """Enough to tell which keys have changed or gone, on a machine that lacks the draft."""
+    return {_short(key): _short(key, one.source) for key, one in draft.messages.items()}
+
+
+def draft_of_digests(file: File, content: bytes, source: str, digests: Mapping[str, str]) -> Draft:
+    """Any translation may be a person's, so each counts as one."""
+    about = file.format, file.name, file.context
+    values = catalogs.constants(source, *about) | catalogs.messages(source, *about)
+    present, drafted = _translations(file, _text(file, content)), {}
+    for key in values.keys() | present.keys():
+        if (was := digests.get(_short(key))) and was != _short(key, values.get(key)):
+            drafted[key] = Message("", None, (0,) if key in present else ())
+    return Draft([Sentence("", None, "", "")], messages=dict(sorted(drafted.items())))
+
+
+def _short(*values: str | None) -> str:
+    return digest(*values)[:12]
 
 
 def _is_by_hand(message: Message, translation: str | None) -> bool:

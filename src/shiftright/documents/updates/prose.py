@@ -9,7 +9,7 @@ from shiftright.documents.updates.drafting import Drafter
 from shiftright.documents.updates.drafts import Draft, unwrapped
 from shiftright.documents.updates.edits import Edit
 from shiftright.documents.updates.forms import Form
-from shiftright.documents.updates.merging import Merged, Uncertain, merge
+from shiftright.documents.updates.merging import Merged, Uncertain, applied, merge
 from shiftright.documents.updates.outcomes import (
     Dropped,
     Earlier,
@@ -28,19 +28,27 @@ def standing(form: Form, draft: Draft, content: bytes) -> Standing:
 
 def update(form: Form, translator: Translator, source: bytes, earlier: Earlier | None) -> Updated:
     """Raises Uncertain if the file that is there has to stay."""
-    old, edits = Draft(()), list[Edit]()
+    old, edits, restyled = Draft(()), list[Edit](), b""
     if earlier and earlier.draft and not earlier.is_pure:
         old, edits = earlier.draft, _edits(form, earlier.draft, earlier.content)
         form.check(old, edits)
+        restyled = earlier.content if form.is_restyled(old, earlier.content) else b""
     # A corrected sentence keeps its draft whatever the model, so that it stays a correction.
     edited = _edited_sentences(old, edits)
     reused = [*(earlier.reusable if earlier else ()), *(old.sentences[n] for n in sorted(edited))]
     translator = keeping_apart(translator, _with_neighbours(old, edited))
     content, new = form.draft(Drafter(translator, form.file.name, reused), source)
-    if not edits:
+    if not (edits or restyled):
         return Updated(content, new, Standing(new.sentences, {}, False))
     merged = merge(old, edits, new)
-    content = form.merged(merged.text) if merged.placed else content
+    if restyled and new.look != old.look:
+        raise Uncertain("more than the wording has changed, both in it and in its source")
+    if restyled:
+        present = applied(old, edits)
+        is_same = present == merged.text
+        content = restyled if is_same else form.reworded(restyled, present, merged.text)
+    elif merged.placed:
+        content = form.merged(merged.text)
     sentences = list(new.sentences)
     for edit, successor in merged.dropped.items():
         if successor is not None and edit.text.strip():
@@ -48,7 +56,8 @@ def update(form: Form, translator: Translator, source: bytes, earlier: Earlier |
             sentences[successor] = replacing_a_correction(sentences[successor], text)
     new = replace(new, sentences=sentences)
     dropped, doubled = _dropped(form, old, merged), [unwrapped(e.text) for e in merged.doubled]
-    return Updated(content, new, _standing(form, new, merged.placed), dropped, doubled)
+    now = _standing(form, new, merged.placed)._replace(is_edited=bool(merged.placed or restyled))
+    return Updated(content, new, now, dropped, doubled)
 
 
 def _edits(form: Form, draft: Draft, content: bytes) -> list[Edit]:

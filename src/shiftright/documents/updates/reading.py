@@ -5,12 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from shiftright.documents.document import Context
-from shiftright.documents.folder_record import (
-    Record,
-    Written,
-    content_digest,
-    file_digest,
-)
+from shiftright.documents.draft_store import content_digest
+from shiftright.documents.folder_record import Record, Written, file_digest
 from shiftright.documents.formats import CATALOGS
 from shiftright.documents.updates import messages, prose
 from shiftright.documents.updates.books import BookForm
@@ -44,16 +40,15 @@ def is_into(written: Written, languages: Pair) -> bool:
 def shown_in(record: Record, name: str) -> Mapping[str, str]:
     """The corrections that this translated file has now. Raises Uncertain if it cannot tell."""
     path = record.path.parent / name
-    if not path.is_file() or not any(v.written.settings for v in record.versions(name)):
+    if not path.is_file() or not any(v.settings for v in record.versions(name)):
         return {}
     present = content_digest(content := path.read_bytes())
-    version = record.find(name, present)
-    if version and version.written.output == present and version.written.is_pure:
+    written = record.find(name, present)
+    if written and written.output == present and written.is_pure:
         return {}
-    draft = Draft.from_json(record.draft(version)) if version else None
-    if version is None or draft is None:
-        raise Uncertain("the record does not hold what the model wrote there")
-    written = version.written
+    draft = Draft.from_json(record.draft(written))
+    if written is None or draft is None:
+        raise Uncertain("there is no draft of what the model wrote there")
     file = File(str(path), written.format, Context(Pair(*written.languages)))
     try:
         return standing_of(file, draft, content).corrections
@@ -65,10 +60,10 @@ def strays_in(record: Record, root: Path, languages: Pair, encoding: str) -> dic
     """The corrections whose sentences have left their file, as after a move or a renaming."""
     strays: dict[str, str] = {}
     for name in record.files():
-        written, source = record.versions(name)[-1].written, root / name
+        written, source = record.versions(name)[-1], root / name
         if not is_into(written, languages):
             continue
-        strays |= written.corrections
+        strays |= record.corrections(written)
         with suppress(OSError, Uncertain, ShiftrightError):  # its own turn comes, with a message
             if not written.settings or (source.exists() and file_digest(source) == written.source):
                 continue

@@ -2,6 +2,9 @@
 
 The merged text has a paragraph for each passage. Its marks are tags without their numbers, which
 would change whenever one is added. So they are told apart by their name and their order.
+
+The file is built anew from its source, unless someone has changed more than its wording. Then the
+new wording is put into their file, as long as the source too has changed only in its wording.
 """
 
 import html
@@ -9,9 +12,13 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NoReturn
 
-from shiftright.documents.archives import Archive, read_archive
-from shiftright.documents.document import Unwritable
+from shiftright.documents.archives import MAX_UNPACKED_BYTES, Archive, read_archive
+from shiftright.documents.document import Slot, Unwritable
+from shiftright.documents.draft_store import content_digest
+from shiftright.documents.formats.docx.look import look_of
+from shiftright.documents.formats.package import BadPackage, Package
 from shiftright.documents.updates.cutting import cut_paragraph, lines_between, squeezed
 from shiftright.documents.updates.drafting import Drafter, WrittenSlot
 from shiftright.documents.updates.drafts import Draft, Sentence, Unit
@@ -50,10 +57,11 @@ class WordForm(Form):
                     units += [*cut_paragraph(wording, wordings, {}), *lines_between(_END)]
                 for number in numbers:
                     sentences[number] = _numbered_from_one(sentences[number], own)
-        return self._archive.packed(texts), Draft(sentences, units)
+        content = self._archive.packed(texts)
+        return content, Draft(sentences, units, look=self._look_of(content))
 
     def edits(self, draft: Draft, content: bytes) -> list[Edit]:
-        documents = read_archive(content, self.file.format, "it", self.file.translated).documents
+        documents = self._read(content).documents
         slots = (slot for member in sorted(documents) for slot in documents[member].slots)
         wordings = (_wording(passage) for slot in slots for passage in slot.passages)
         text = "".join(wording + _END for wording in wordings if wording)
@@ -63,11 +71,39 @@ class WordForm(Form):
     def check(self, draft: Draft, edits: Sequence[Edit]) -> None:
         for edit in (edit for edit in edits if not edit.is_layout):
             old = draft.text(edit.start, edit.end)
-            start = html.unescape(_TAG.sub("", edit.text.strip() or old)).strip()[:40]
+            start = _start_of(edit.text.strip() or old)
             if not edit.is_certain or edit.text.count("\n") != old.count("\n"):
                 raise Uncertain(f"paragraphs were added, removed or moved in it, at {start!r}")
             if not _has_same_things(old, edit.text):
                 raise Uncertain(f"links, notes or fields were changed in it, at {start!r}")
+
+    def is_restyled(self, draft: Draft, content: bytes) -> bool:
+        return self._look_of(content) != draft.look
+
+    def reworded(self, content: bytes, old: str, new: str) -> bytes:
+        olds, news = old.split(_END), new.split(_END)
+        unchanged = set(olds)
+        if len(olds) != len(news) or any(
+            one != other and other in unchanged for one, other in zip(olds, news, strict=True)
+        ):
+            raise Uncertain("its formatting has been changed, and the source's paragraphs moved")
+        archive, changes = self._read(content), zip(olds, news, strict=True)
+
+        def changed(passage: Passage) -> Passage:
+            before, after = next(changes) if _wording(passage) else ("", "")
+            if before == after:
+                return passage
+            if sorted(_TAG.findall(_wording(passage))) != sorted(_TAG.findall(after)):
+                start = _start_of(before)
+                raise Uncertain(f"its formatting has been changed where the source has: {start!r}")
+            return _reworded(passage, after)
+
+        texts = {}
+        for member, document in sorted(archive.documents.items()):
+            passages = (changed(passage) for slot in document.slots for passage in slot.passages)
+            pieces = document.pieces(passages, _refuse)
+            texts[member] = "".join(piece for piece, _ in pieces)
+        return archive.packed(texts)
 
     def merged(self, text: str) -> bytes:
         wordings, texts = iter(text.split(_END)), {}
@@ -94,6 +130,15 @@ class WordForm(Form):
 
         return html.unescape(_TAG.sub(numbered, text))
 
+    def _read(self, content: bytes) -> Archive:
+        return read_archive(content, self.file.format, "it", self.file.translated)
+
+    def _look_of(self, content: bytes) -> str:
+        try:
+            return look_of(Package(content, MAX_UNPACKED_BYTES))
+        except (BadPackage, RecursionError):  # in a part that is not translated
+            return content_digest(content)
+
     def _written(
         self, member: str, slots: Sequence[WrittenSlot], passages: Iterator[Passage]
     ) -> str:
@@ -103,9 +148,17 @@ class WordForm(Form):
             try:
                 text = written.text if own == written.translations else slot.write(*own)
             except Unwritable:
-                raise Uncertain(f"its correction to paragraph {slot.line} does not fit") from None
+                _refuse(slot)
             pieces += [written.before, text]
         return "".join([*pieces, document.text[document.slots[-1].end if slots else 0 :]])
+
+
+def _refuse(slot: Slot) -> NoReturn:
+    raise Uncertain(f"its correction to paragraph {slot.line} does not fit")
+
+
+def _start_of(wording: str) -> str:
+    return html.unescape(_TAG.sub("", wording)).strip()[:40]
 
 
 def _tag(mark: Mark) -> str:

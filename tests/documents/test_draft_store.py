@@ -1,0 +1,71 @@
+"""Drafts stay out of the output, which people publish, and a job without them loses no work."""
+
+import shutil
+
+import pytest
+from updating import Project
+
+from shiftright.documents import read_corrections
+from shiftright.documents.draft_store import SHARED_NAME
+from shiftright.documents.folder_record import RECORD_NAME
+
+PAGE = "The oven is hot. Bread needs time.\n\nSalt comes last.\n"
+
+
+@pytest.fixture
+def move_to(tmp_path, monkeypatch):
+    def move(machine):
+        monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / machine))
+
+    move("first")
+    return move
+
+
+@pytest.fixture
+def project(tmp_path, move_to):
+    project = Project(tmp_path / "site").source("a.md", PAGE).run()
+    return project.correct("a.md", "BREAD", "Brot")
+
+
+def test_the_output_holds_no_text_but_the_translations(project, tmp_path):
+    project.source("a.po", 'msgid "The secret plan"\nmsgstr ""\n').run()
+    project.source("a.md", PAGE.replace("time", "rest"))
+    assert read_corrections(project.run().de) == {"Bread needs time.": "Brot NEEDS TIME."}
+    assert sorted(path.name for path in project.de.iterdir()) == [RECORD_NAME, "a.md", "a.po"]
+    record = (project.de / RECORD_NAME).read_text().lower()
+    assert not any(word in record for word in ("oven", "brot", "salt", "secret"))
+    drafts = list((tmp_path / "first").rglob("*.json"))
+    assert {path.stat().st_mode & 0o777 for path in drafts} == {0o600}
+
+
+def test_a_folder_that_has_moved_finds_its_drafts(project, tmp_path):
+    moved = Project((tmp_path / "site").rename(tmp_path / "moved"))
+    assert "COLD. Brot" in moved.source("a.md", PAGE.replace("hot", "cold")).run().text("a.md")
+
+
+def test_a_team_shares_its_drafts(project, tmp_path, move_to):
+    (shared := tmp_path / "site" / SHARED_NAME).mkdir()
+    project.run()
+    move_to("second")
+    clone = Project(shutil.copytree(tmp_path / "site", tmp_path / "clone"))
+    assert "COLD. Brot" in clone.source("a.md", PAGE.replace("hot", "cold")).run().text("a.md")
+    assert (clone.warnings, (tmp_path / "second").exists()) == ([], False)
+    assert len(list((tmp_path / "clone" / shared.name).rglob("*.json"))) == 1
+
+
+def test_without_its_drafts_a_job_keeps_all_that_people_wrote(project, move_to):
+    project.source("b.md", "one").source("c.md", "two").source("d.md", "six\n\nten")
+    project.run(memory={"six": "sechs"})
+    move_to("second")
+    project.source("a.md", "New.").source("b.md", "three").source("d.md", "six\n\nnine").run()
+    assert project.read == ["three"]
+    assert ("Brot" in project.text("a.md"), project.text("d.md")) == (True, "sechs\n\nTEN")
+    assert ["was kept" in warning for warning in project.warnings] == [True, True, False]
+    assert f"make a folder {SHARED_NAME}" in project.warnings[-1]
+
+
+def test_a_job_with_no_place_for_drafts_still_translates(tmp_path, move_to):
+    (tmp_path / "first").write_text("no folder")
+    project = Project(tmp_path).source("a.md", PAGE).run()
+    assert project.text("a.md") == PAGE.upper()
+    assert "Set XDG_STATE_HOME" in project.warnings[0]
