@@ -34,6 +34,8 @@ from shiftright.options import Options, one_text
 from shiftright.results import Result, Score
 from shiftright.speech.audio import Audio
 from shiftright.speech.recognizer import Recognizer
+from shiftright.speech.transcriber import Progress, transcribe
+from shiftright.speech.transcript import Transcript
 from shiftright.tokenization.chat import Message, is_one_conversation
 from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
 from shiftright.transformer.ops import Backend
@@ -357,6 +359,27 @@ class Model:
             return self._translation(source, target, one_text(given))[1]
 
         return explain(self._checkpoint, self._backend, request, cast(str, text), **options)
+
+    def transcribe(
+        self,
+        audio: Audio,
+        language: str | None = None,
+        task: str = "transcribe",
+        *,
+        prompt: str | None = None,
+        word_timestamps: bool = False,
+        progress: Progress | None = None,
+        warn: Callable[[str], None] | None = None,
+        **options: Any,
+    ) -> Transcript:
+        """The speech in a path, a binary file or 16 kHz samples, of any length.
+
+        `task="translate"` writes it in English, and `prompt` may spell out names and terms.
+        `progress` gets the seconds done and their total, and may raise to stop the work.
+        `warn` gets each of the transcript's warnings, in place of a ShiftrightWarning.
+        """
+        recognizer = self.recognizer(task, prompt, **options)
+        return transcribe(recognizer, audio, language, word_timestamps, progress, warn)
 
     def recognizer(
         self, task: str = "transcribe", prompt: str | None = None, **options: Any

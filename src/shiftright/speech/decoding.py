@@ -1,0 +1,108 @@
+"""Runs the model for several windows at a time, and settles the language of each."""
+
+from collections import Counter, deque
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+from shiftright.speech.checks import SURE_OF_LANGUAGE, doubts_speech
+from shiftright.speech.recognizer import Opening, Recognizer, WindowJob
+from shiftright.speech.retries import Hearing, Passage, Work, listen
+from shiftright.speech.sound import to_frames
+from shiftright.speech.windows import Window
+
+WINDOWS_IN_FLIGHT = 12  # enough to share the weights' trips from memory; each holds megabytes
+_ENOUGH_TO_TELL = to_frames(2)  # of sound, for its language
+_LAST_SOUND = to_frames(0.4)  # a text that opens later than this before the end has no room
+
+
+@dataclass(eq=False)
+class _Progress:
+    window: Window
+    work: Work
+    part: Window  # that `job` decodes
+    job: WindowJob
+    usual_language: str | None = None
+    is_language_settled: bool = False  # for `job`
+    passages: list[Passage] | None = None  # once it is done
+
+
+@dataclass
+class Listener:
+    """For one recording. With no `language`, the windows vote on it."""
+
+    recognizer: Recognizer
+    language: str | None
+    _votes: Counter[str] = field(default_factory=Counter)
+
+    def run(self, windows: Iterable[Window]) -> Generator[tuple[Window, list[Passage]], None, None]:
+        """Each window's passages, in order.
+
+        A window starts when the one WINDOWS_IN_FLIGHT before it is reported, so the votes that it
+        goes by do not depend on how the jobs happen to share steps.
+        """
+        unread, flying = iter(windows), deque[_Progress]()
+        try:
+            while True:
+                known = len(flying)
+                for window in islice(unread, WINDOWS_IN_FLIGHT - known):
+                    work = listen(self.recognizer, window)
+                    part = next(work)
+                    flying.append(_Progress(window, work, part, self._submit(part, self.language)))
+                self._vote(list(flying)[known:])
+                if not flying:
+                    return
+                while (passages := flying[0].passages) is None:
+                    self._advance([one for one in flying if one.passages is None])
+                yield flying.popleft().window, passages
+        finally:
+            for progress in flying:
+                self.recognizer.request.cancel(progress.job)
+
+    def _submit(self, window: Window, language: str | None) -> WindowJob:
+        job = self.recognizer.job(window.samples, language)
+        self.recognizer.request.submit(job)
+        return job
+
+    def _vote(self, new: list[_Progress]) -> None:
+        for progress in new if self.language is None else ():
+            opening = self._opening(progress.job)
+            if not doubts_speech(opening):
+                self._votes[opening.language] += int(progress.window.has_sound.sum())
+        for progress in new if self._votes else ():
+            progress.usual_language = self._votes.most_common(1)[0][0]
+
+    def _opening(self, job: WindowJob) -> Opening:
+        self.recognizer.request.wait(job, until=lambda: job.opening is not None)
+        assert job.opening
+        return job.opening
+
+    def _advance(self, unfinished: list[_Progress]) -> None:
+        """Steps until one of them needs attention, and gives it."""
+
+        def needs_attention(one: _Progress) -> bool:
+            return one.job.is_over or (not one.is_language_settled and one.job.opening is not None)
+
+        request = self.recognizer.request
+        request.wait(unfinished[0].job, until=lambda: any(map(needs_attention, unfinished)))
+        for one in filter(needs_attention, unfinished):
+            opening = self._opening(one.job)
+            if not one.is_language_settled:
+                one.is_language_settled = True
+                if one.usual_language not in (None, opening.language) and not _stands_out(
+                    one.part, opening
+                ):
+                    request.cancel(one.job)
+                    one.job = self._submit(one.part, one.usual_language)
+                continue
+            try:
+                one.part = one.work.send(Hearing(opening, self.recognizer.result(one.job)))
+                one.job, one.is_language_settled = self._submit(one.part, self.language), False
+            except StopIteration as end:
+                one.passages = end.value
+
+
+def _stands_out(window: Window, opening: Opening) -> bool:
+    """Held to another language than is spoken, the model translates the speech or leaves it out."""
+    is_sure = opening.language_probabilities[opening.language] >= SURE_OF_LANGUAGE
+    return is_sure and window.has_sound.sum() >= _ENOUGH_TO_TELL

@@ -1,0 +1,112 @@
+"""From the passages of a window to segments and words, in the recording's own time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftright.speech.recognizer import Recognizer
+from shiftright.speech.retries import Passage
+from shiftright.speech.sound import to_frames
+from shiftright.speech.spans import Span
+from shiftright.speech.transcript import Segment, Word
+from shiftright.speech.windows import Window
+from shiftright.speech.words import timed_words
+
+_LONGEST_HIDDEN_SILENCE = to_frames(2)  # that was cut out, and that a segment may still span
+
+
+class _Word(NamedTuple):
+    start: int  # in frames of the window
+    end: int
+    places: list[int]  # of its tokens in its span
+    probability: float
+
+
+def to_segments(
+    recognizer: Recognizer, passages: Sequence[Passage], with_words: bool
+) -> Iterator[Segment]:
+    for window, group in groupby(passages, lambda passage: passage.window):
+        heard = list(group)
+        opening, spans = heard[0].opening, [one.span for one in heard if one.span]
+        silences = (np.flatnonzero(np.diff(window.places) > _LONGEST_HIDDEN_SILENCE) + 1).tolist()
+        is_torn = any(span.start < at < span.end for span in spans for at in silences)
+        timed: list[tuple[Span, list[_Word]]] = [(span, []) for span in spans]
+        if spans and (with_words or is_torn):
+            timed = _with_words(recognizer, window, opening.language, spans)
+        for span, words in timed:
+            for start, end, own in _between_silences(window, span, words, silences):
+                part = span.only(recognizer, [at for w in own for at in w.places]) if own else span
+                starts, ends = window.seconds(start, end)
+                yield Segment(
+                    starts,
+                    ends,
+                    part.text.strip(),
+                    tuple(_placed(recognizer, window, span, word) for word in own if with_words),
+                    tuple(part.token_ids),
+                    part.mean_logprob,
+                    opening.no_speech_probability,
+                    opening.language,
+                )
+
+
+def _with_words(
+    recognizer: Recognizer, window: Window, language: str, spans: list[Span]
+) -> list[tuple[Span, list[_Word]]]:
+    ids = [token for span in spans for token in span.token_ids]
+    words = timed_words(recognizer, window.samples, language, ids)
+    owners, found = iter(_word_of_each_token(recognizer, ids, words)), []
+    for span in spans:
+        own = [words[next(owners)] for _ in span.token_ids]
+        groups = groupby(range(len(own)), own.__getitem__)
+        found.append(
+            [
+                _Word(to_frames(w.start), to_frames(w.end), list(at), w.probability)
+                for w, at in groups
+            ]
+        )
+    spans = list(spans)
+    for left, right in pairwise(range(len(spans))):
+        meeting = found[right][0].start  # where no pause marks the place, the words know it best
+        if spans[left].end == spans[right].start and spans[left].start < meeting < spans[right].end:
+            spans[left] = replace(spans[left], end=meeting)
+            spans[right] = replace(spans[right], start=meeting)
+    return list(zip(spans, found, strict=True))
+
+
+def _word_of_each_token(recognizer: Recognizer, ids: list[int], words: list[Word]) -> list[int]:
+    owners: list[int] = []
+    word = first = 0
+    for at in range(len(ids)):
+        owners.append(word)
+        if word < len(words) - 1 and recognizer.text(ids[first : at + 1]) == words[word].text:
+            word, first = word + 1, at + 1
+    return owners
+
+
+def _between_silences(
+    window: Window, span: Span, words: list[_Word], silences: list[int]
+) -> Iterator[tuple[int, int, list[_Word]]]:
+    """The model never heard how long a silence was, so it may run a text across one."""
+    if not words:
+        yield span.start, span.end, []
+    inner = [at for at in silences if span.start < at < span.end]
+    bounds = [span.start, *inner, span.end]
+    for side, own in groupby(
+        words, lambda word: sum(word.start + word.end >= 2 * at for at in inner)
+    ):
+        start, end = bounds[side : side + 2]
+        if inner and len(sounding := np.flatnonzero(window.has_sound[start:end])):
+            start, end = start + int(sounding[0]), start + int(sounding[-1]) + 1
+        yield start, end, [_within(word, start, end) for word in own]
+
+
+def _within(word: _Word, start: int, end: int) -> _Word:
+    return word._replace(start=min(max(word.start, start), end), end=min(max(word.end, start), end))
+
+
+def _placed(recognizer: Recognizer, window: Window, span: Span, word: _Word) -> Word:
+    text = recognizer.text([span.token_ids[at] for at in word.places])
+    return Word(*window.seconds(word.start, word.end), text, word.probability)

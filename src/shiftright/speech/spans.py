@@ -1,0 +1,90 @@
+"""The model's output for one window, as texts with their places in it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shiftright.results import Result
+from shiftright.speech import sound
+from shiftright.speech.recognizer import Recognizer
+from shiftright.speech.sound import to_frames
+from shiftright.speech.windows import Window
+
+_SHORTEST_PAUSE = to_frames(0.16)
+_TIMESTAMP_ERROR = to_frames(0.5)
+_PAUSE_DB = 25  # below the speech beside it; that takes in breaths and echoes
+
+
+@dataclass(frozen=True)
+class Span:
+    start: int  # in frames of the window
+    end: int
+    token_ids: Sequence[int]
+    logprobs: Sequence[float]
+    text: str  # with the space before it
+    is_cut_off: bool = False  # by the length limit
+
+    @property
+    def mean_logprob(self) -> float:
+        return sum(self.logprobs) / len(self.logprobs)
+
+    def only(self, recognizer: Recognizer, places: Sequence[int]) -> "Span":
+        """With just these of its tokens."""
+        ids, logprobs = [self.token_ids[at] for at in places], [self.logprobs[at] for at in places]
+        return replace(self, token_ids=ids, logprobs=logprobs, text=recognizer.text(ids))
+
+
+def read_spans(recognizer: Recognizer, result: Result, window: Window) -> list[Span]:
+    """In order, without overlap, and with their ends moved to the nearest pauses."""
+    spans: list[Span] = []
+    for span in _between_timestamps(recognizer, result, len(window)):
+        if any(map(str.isalnum, span.text)):
+            earliest = spans[-1].end if spans else 0
+            start, end = _at_pauses(window, span.start, span.end)
+            spans.append(replace(span, start=max(start, earliest), end=max(end, earliest)))
+    return spans
+
+
+def _between_timestamps(recognizer: Recognizer, result: Result, length: int) -> Iterator[Span]:
+    tokens, ids = recognizer.tokens, result.token_ids
+    start = 0
+    places: list[int] = []
+
+    def span(end: int) -> Span:
+        own = [ids[at] for at in places]
+        return Span(start, end, own, [result.logprobs[at] for at in places], recognizer.text(own))
+
+    for at, token in enumerate(ids):
+        if token < tokens.end:
+            places.append(at)
+        elif token >= tokens.first_timestamp:
+            frame = min(to_frames(tokens.seconds(token)), length)
+            if places:
+                yield span(frame)
+            start, places = frame, []
+    if places:
+        yield replace(span(length), is_cut_off=result.finish_reason == "length")
+
+
+def _at_pauses(window: Window, start: int, end: int) -> tuple[int, int]:
+    """The model tends to round to whole seconds, and to start a text where the last one ended."""
+    levels = window.levels[start:end][window.has_sound[start:end]]
+    if not len(levels):
+        return start, end
+    is_pause = ~window.has_sound | (window.levels < np.percentile(levels, 90) - _PAUSE_DB)
+    pauses = [
+        (first, stop)
+        for first, stop in sound.runs(is_pause)
+        if stop - first >= _SHORTEST_PAUSE or first == 0 or stop == len(window)
+    ]
+
+    def nearest(frame: int, choices: list[tuple[int, int]]) -> tuple[int, int]:
+        """A pause counts for more the longer it is."""
+        distances = {(a, b): max(a - frame, frame - b, 0) for a, b in choices}
+        near = [pause for pause, distance in distances.items() if distance <= _TIMESTAMP_ERROR]
+        return max(near, key=lambda p: p[1] - p[0] - distances[p], default=(frame, frame))
+
+    middle = (start + end) / 2
+    start = nearest(start, [(a, b) for a, b in pauses if a <= middle and b < end])[1]
+    return start, nearest(end, [(a, b) for a, b in pauses if b >= middle and a > start])[0]
