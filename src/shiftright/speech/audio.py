@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shiftright.errors import ShiftrightError, require_extra
+from shiftright.speech.containers import UnreadableRecording
 
 SAMPLE_RATE = 16_000
 _CHUNK_SAMPLES = 10 * SAMPLE_RATE
@@ -62,15 +63,15 @@ def _open_file(source: str | os.PathLike[str] | IO[bytes], name: str) -> Recordi
     with ExitStack() as resources:
         try:
             # FFmpeg is never given a path, which it could take for an address or a pattern.
-            is_path = isinstance(source, str | os.PathLike)
-            file = resources.enter_context(open(source, "rb")) if is_path else source  # type: ignore[arg-type]
-            track = SoundTrack(_seekable(cast(IO[bytes], file), resources), name, SAMPLE_RATE)
+            if isinstance(source, str | os.PathLike):
+                source = resources.enter_context(open(source, "rb"))
+            track = SoundTrack(_seekable(source, resources), name, SAMPLE_RATE)
         except FileNotFoundError:
-            is_address = "://" in name
+            is_address = name.startswith(("http:", "https:"))
             advice = "Download it first." if is_address else "Check the path."
-            raise ShiftrightError(f"There is no file {name}. {advice}") from None
+            raise UnreadableRecording(f"There is no file {name}. {advice}") from None
         except OSError as error:
-            raise ShiftrightError(f"Cannot read {name}: {error.strerror or error}.") from None
+            raise UnreadableRecording(f"Cannot read {name}: {error.strerror or error}.") from None
         return Recording(name, track.duration, track.chunks, track.warnings, resources.pop_all())
 
 

@@ -1,20 +1,21 @@
 """Decodes a file's sound track with PyAV, a few seconds at a time."""
 
-import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, groupby
-from typing import IO
+from typing import IO, Any, cast
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.stream import Disposition
 from numpy.typing import NDArray
 
-from shiftright.errors import ShiftrightError
 from shiftright.speech.channels import mix
+from shiftright.speech.containers import UnreadableRecording, read_layout
 
-# Containers that hold their own sound. Playlists, concat lists and manifests are not among them.
+# These hold their own sound. Playlists, concat lists and manifests are not among them.
 _CONTAINERS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,mxf,"
     "nistsphere,ogg,w64,wav,wv"
@@ -24,11 +25,21 @@ _GUARD = {
     "protocol_whitelist": "none",  # there is no such protocol, so nothing else can be opened
     "enable_drefs": "0",  # a MOV's references to other files
 }
-# These need not state their length. FFmpeg then guesses it from the first frames' bit rate.
+# These have no clock, and need not state their length. FFmpeg then guesses it from a bit rate.
 _BARE_STREAMS = ("aac", "ac3", "amr", "eac3", "mp3")
+# These state no length, and their clock may be set anew at any point.
+_BROADCASTS = ("mpeg", "mpegts")
+_RATES = range(1000, 1_000_000)  # beyond them, resampling one frame can take gigabytes
+_MOST_LINKS = 1000
+_LARGEST_FRAME_BYTES = 8192  # of a bare stream
+_TAGS = (b"ID3", b"APETAGEX", b"LYRICS")  # which may hold a picture
 _CHUNK_SECONDS = 10
-_SLACK_SECONDS = 0.2  # codecs pad their sound, and containers round their times
-_CLOCK_RESET_SECONDS = 10  # in a broadcast, a longer jump is a new clock and not a pause
+_SHORTEST_HOLE_SECONDS = 0.5  # a call's encoder leaves shorter ones in silence
+_SLACK_SECONDS = 0.25  # codecs pad their sound, and containers round their times
+_VIDEO_SLACK_SECONDS = 2.0  # the last picture may stay for a while
+_LONGEST_BROADCAST_PAUSE, _LONGEST_PAUSE = 10, 6 * 3600  # seconds; more is a jump of the clock
+# A damaged file can also make FFmpeg seek to a place that Python refuses.
+_FAULTS = (av.FFmpegError, OSError, ValueError, OverflowError)
 
 Samples = NDArray[np.float32]
 
@@ -37,103 +48,156 @@ class SoundTrack:
     def __init__(self, file: IO[bytes], name: str, rate: int) -> None:
         self._file, self._name, self._rate = file, name, rate
         self.warnings: list[str] = []
-        self._size = file.seek(0, os.SEEK_END)
-        if not self._size:
+        self._links, self._is_cut, self._is_understated = read_layout(file)
+        self._count = 0  # of the samples that have been read
+        self._end = 0.0  # in seconds, of the last packet of any track
+        if not self._links[0]:
             raise self._error("it is empty")
-        with self._open() as (container, stream):
+        if len(self._links) > _MOST_LINKS:
+            raise self._error(f"it joins more than {_MOST_LINKS:,} recordings. Split it up")
+        with self._open(self._links[0]) as (container, track):
             if (count := len(container.streams.audio)) > 1:
-                number = container.streams.audio.index(stream) + 1
-                self._warn(f"{name} has {count} sound tracks, and only track {number} was read.")
-            self.duration = self._stated_end = _stated_end(container, stream)
-            if container.format.name in _BARE_STREAMS:
-                self._measure(container, stream)
+                number = container.streams.audio.index(track) + 1
+                self._warn(f"Only sound track {number} of the {count} in {name} was read.")
+            is_bare = container.format.name in _BARE_STREAMS
+            seconds = _measure(container, track) if is_bare else _stated_seconds(container)
+        is_stated = len(self._links) == 1 and not self._is_understated
+        self.duration = seconds if seconds and is_stated else None
 
     def chunks(self) -> Iterator[Samples]:
-        count = 0
-        with self._open() as (container, stream):
-            frames = self._decode(container, stream)
-            for chunk in self._convert(_with_pauses(frames, container)):
-                count += len(chunk)
-                yield chunk
-        if not count:
-            raise self._error("its sound track is empty, or cut short at its start")
-        end = count / self._rate
-        if self._stated_end and end < self._stated_end - _SLACK_SECONDS:
+        self._count = 0
+        for link in self._links:
+            with self._open(link) as (container, track):
+                promised, start = self._promised_seconds(container, track), self._count
+                for chunk in self._convert(self._decode(container, track)):
+                    self._count += len(chunk)
+                    yield chunk
+                slack = _VIDEO_SLACK_SECONDS if len(container.streams) > 1 else _SLACK_SECONDS
+                self._is_cut |= (
+                    max(self._end, (self._count - start) / self._rate) < promised - slack
+                )
+        if not self._count:
+            raise self._error("its sound track is empty, cut short or damaged")
+        if self._is_cut:
+            end = self._count / self._rate
             self._warn(
-                f"{self._name} is cut short: its sound ends after {end:.1f} of "
-                f"{self._stated_end:.1f} seconds. Download or copy it again."
+                f"The sound of {self._name} is cut short after {end:.1f} seconds. Download or copy "
+                "it again."
             )
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[InputContainer, av.AudioStream]]:
-        self._file.seek(0)
+    def _open(self, link: range) -> Iterator[tuple[InputContainer, av.AudioStream]]:
+        with self._bytes_of(link) as file:
+            try:
+                container = av.open(
+                    _Nameless(file),
+                    "r",
+                    container_options=_GUARD | {"ignore_length": f"{self._is_understated:d}"},
+                    options={"max_pixels": "1"},  # or a video's first pictures would be decoded
+                    metadata_errors="replace",
+                )
+            except _FAULTS:
+                raise self._error(
+                    "it is cut short, damaged, or not a recording. WAV, FLAC, MP3, M4A, Ogg, WebM "
+                    "and most videos are read, and playlists are not"
+                ) from None
+            with container:
+                if not container.streams.audio:
+                    raise self._error("it has no sound track")
+                tracks = [track for track in container.streams.audio if track.codec_context]
+                if not tracks:
+                    raise self._error("its sound has an unknown codec. Convert it to WAV or FLAC")
+                try:
+                    yield container, max(tracks, key=lambda t: Disposition.default in t.disposition)
+                except _FAULTS:
+                    raise self._error("its sound track is damaged") from None
+
+    @contextmanager
+    def _bytes_of(self, link: range) -> Iterator[IO[bytes]]:
+        self._file.seek(link.start)
+        if len(self._links) == 1:
+            yield self._file
+            return
+        # A copy, since Ctrl-C would be lost in a `read` that is written in Python.
+        with tempfile.TemporaryFile() as copy:
+            for start in link[:: 1 << 20]:
+                copy.write(self._file.read(min(1 << 20, link.stop - start)))
+            copy.seek(0)
+            yield copy
+
+    def _demux(self, container: InputContainer, track: av.AudioStream) -> Iterator[Any]:
+        """The track's packets. All tracks are followed, since a video may outlast its sound."""
+        self._end = 0.0
         try:
-            container = av.open(
-                _Nameless(self._file), "r", container_options=_GUARD, metadata_errors="replace"
-            )
-        except av.FFmpegError:
-            raise self._error(
-                "it is cut short, damaged, or not a recording. WAV, FLAC, MP3, M4A, Ogg, WebM "
-                "and most videos are read, and playlists are not"
-            ) from None
-        with container:
-            tracks = [track for track in container.streams.audio if track.codec_context]
-            if not tracks:
-                has_one = bool(container.streams.audio)
-                raise self._error("its codec is unknown" if has_one else "it has no sound track")
-            default = av.stream.Disposition.default
-            try:
-                yield container, max(tracks, key=lambda track: default in track.disposition)
-            except (av.FFmpegError, OSError) as error:
-                raise self._error(f"its sound cannot be decoded ({error.strerror})") from None
+            for packet in container.demux():
+                if packet.pts is not None:
+                    self._end = max(self._end, packet.pts * packet.time_base + _seconds(packet))
+                if packet.size and packet.stream_index == track.index:
+                    yield packet
+        except _FAULTS:
+            self._is_cut = True
 
-    def _measure(self, container: InputContainer, stream: av.AudioStream) -> None:
-        seconds, size = 0.0, 0
-        for packet in _packets(container, stream):
-            seconds += _seconds(packet)
-            size += packet.size
-        self.duration = seconds or None
-        # A guess never needs more bytes than the file has, so a length that does was stated.
-        if (self._stated_end or 0) * (stream.bit_rate or 0) / 8 <= self._size:
-            self._stated_end = None
+    def _promised_seconds(self, container: InputContainer, track: av.AudioStream) -> float:
+        seconds, name = _stated_seconds(container), container.format.name
+        if name == "mp3":
+            # A guess never needs more bytes than the file has, so a length that does was stated.
+            size = (seconds - _SLACK_SECONDS) * (track.bit_rate or 0) / 8
+            return seconds if size > len(self._links[0]) else 0
+        return 0 if name in ("ogg", *_BROADCASTS, *_BARE_STREAMS) else seconds
 
-    def _decode(self, container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
-        """Goes on after damage, as a player does."""
-        position, lost, first_loss = 0.0, 0.0, None
-        for packet in chain(_packets(container, stream), [None]):
+    def _decode(
+        self, container: InputContainer, track: av.AudioStream
+    ) -> Iterator[av.AudioFrame | float]:
+        """Frames, and the seconds between them, so that times stay those of a player."""
+        clock, position = _Clock(container), self._count / self._rate
+        first_loss, undecoded, skipped = None, 0.0, 0.0  # the last two may be of the same loss
+        is_bare = container.format.name in _BARE_STREAMS
+        for packet in chain(self._demux(container, track), [None]):
+            lost = _stray_seconds(packet, track) if is_bare and packet else 0.0
             try:
-                frames = stream.decode(packet)
-            except av.FFmpegError:
-                lost += _seconds(packet) if packet else 0
-                first_loss = position if first_loss is None else first_loss
-                continue
-            position += sum(frame.samples / frame.sample_rate for frame in frames)
-            yield from frames
-        if lost > _SLACK_SECONDS:
+                frames = track.decode(packet)
+            except av.FFmpegError:  # it goes on after damage, as a player does
+                frames, lost = [], lost + (_seconds(packet) if packet else 0)
+            if lost:
+                first_loss, undecoded = first_loss or position, undecoded + lost
+            for frame in frames:
+                if frame.sample_rate not in _RATES:
+                    raise self._error(f"it claims {frame.sample_rate:,} samples a second")
+                has_begun = clock.has_begun
+                if pause := clock.pause_before(frame):
+                    yield pause
+                if has_begun and pause > _SHORTEST_HOLE_SECONDS:
+                    first_loss, skipped = first_loss or position, skipped + pause
+                position += pause + frame.samples / frame.sample_rate
+                frame.pts = None  # the resampler needs none, and they may run backwards
+                yield frame
+        if max(undecoded, skipped) > _SLACK_SECONDS:
             self._warn(
-                f"{self._name} is damaged: {lost:.1f} seconds of it cannot be decoded, "
-                f"the first after {first_loss:.1f} seconds."
+                f"The sound of {self._name} is damaged or interrupted after {first_loss:.1f} "
+                "seconds, and some of it is missing."
             )
 
     def _convert(self, items: Iterable[av.AudioFrame | float]) -> Iterator[Samples]:
+        size = _CHUNK_SECONDS * self._rate
         for setting, run in groupby(items, _setting):
             if setting is None:
-                yield from _silence(round(sum(run) * self._rate), _CHUNK_SECONDS * self._rate)
+                count = round(sum(cast(Iterable[float], run)) * self._rate)
+                for start in range(0, count, size):
+                    yield np.zeros(min(size, count - start), np.float32)
                 continue
             # Packed, since PyAV miscounts the planes of eight or more channels.
-            resampler = av.AudioResampler(
-                "flt", rate=self._rate, frame_size=_CHUNK_SECONDS * self._rate
-            )
-            for frame in chain(run, [None]):
+            resampler = av.AudioResampler("flt", rate=self._rate, frame_size=size)
+            for frame in chain(cast(Iterable[av.AudioFrame], run), [None]):
                 for chunk in resampler.resample(frame):
-                    yield mix(np.nan_to_num(chunk.to_ndarray().reshape(chunk.samples, -1)))
+                    channels = cast(Samples, chunk.to_ndarray()).reshape(chunk.samples, -1)
+                    yield mix(np.nan_to_num(channels, posinf=0, neginf=0))
 
     def _warn(self, message: str) -> None:
         if message not in self.warnings:  # from an earlier reading
             self.warnings.append(message)
 
-    def _error(self, cause: str) -> ShiftrightError:
-        return ShiftrightError(f"Cannot read {self._name}: {cause}.")
+    def _error(self, cause: str) -> UnreadableRecording:
+        return UnreadableRecording(f"Cannot read {self._name}: {cause}.")
 
 
 class _Nameless:
@@ -143,46 +207,47 @@ class _Nameless:
         self.read, self.seek, self.tell = file.read, file.seek, file.tell
 
 
-def _packets(container: InputContainer, stream: av.AudioStream) -> Iterator[av.Packet]:
-    return (packet for packet in container.demux(stream) if packet.size)
-
-
-def _seconds(packet: av.Packet) -> float:
+def _seconds(packet: Any) -> float:
     return float((packet.duration or 0) * packet.time_base)
 
 
-def _stated_end(container: InputContainer, stream: av.AudioStream) -> float | None:
-    if stream.duration and stream.time_base:
-        start = float((stream.start_time or 0) * stream.time_base) - _origin(container)
-        return max(start, 0) + float(stream.duration * stream.time_base)
-    return container.duration / av.time_base if container.duration else None
+def _stated_seconds(container: InputContainer) -> float:
+    return max(container.duration or 0, 0) / av.time_base
 
 
-def _origin(container: InputContainer) -> float:
-    return (container.start_time or 0) / av.time_base
+def _measure(container: InputContainer, track: av.AudioStream) -> float:
+    return sum(_seconds(packet) for packet in container.demux(track) if packet.size)
 
 
-def _with_pauses(
-    frames: Iterable[av.AudioFrame], container: InputContainer
-) -> Iterator[av.AudioFrame | float]:
-    """Adds the seconds for which a track has no sound, so that times stay those of a player."""
-    expected = _origin(container)
-    for frame in frames:
-        if frame.time is not None and abs(pause := frame.time - expected) > _SLACK_SECONDS:
-            if pause > 0:
-                yield pause
-            expected = frame.time
-        expected += frame.samples / frame.sample_rate
-        frame.pts = None
-        yield frame
+def _stray_seconds(packet: Any, track: av.AudioStream) -> float:
+    """What FFmpeg cannot parse of a bare stream joins the next packet, and is dropped unsaid."""
+    if packet.size <= _LARGEST_FRAME_BYTES or any(tag in bytes(packet) for tag in _TAGS):
+        return 0.0
+    return float(8 * packet.size / (track.bit_rate or 128_000))
+
+
+class _Clock:
+    """Finds where a track starts late or pauses."""
+
+    def __init__(self, container: InputContainer) -> None:
+        self.has_begun = False
+        self._name = container.format.name
+        self._expected = (container.start_time or 0) / av.time_base
+        self._longest = min(_stated_seconds(container) or _LONGEST_PAUSE, _LONGEST_PAUSE)
+
+    def pause_before(self, frame: av.AudioFrame) -> float:
+        jump = 0.0 if frame.time is None else frame.time - self._expected
+        if abs(jump) <= _SLACK_SECONDS or self._name in _BARE_STREAMS:
+            jump = 0.0
+        is_on_air = self.has_begun and self._name in _BROADCASTS
+        self._expected += jump + frame.samples / frame.sample_rate
+        self.has_begun = True
+        return (
+            jump if 0 < jump <= (_LONGEST_BROADCAST_PAUSE if is_on_air else self._longest) else 0.0
+        )
 
 
 def _setting(item: av.AudioFrame | float) -> tuple[str, str, int] | None:
-    if isinstance(item, float):
-        return None
-    return item.format.name, item.layout.name, item.sample_rate
-
-
-def _silence(count: int, most: int) -> Iterator[Samples]:
-    for start in range(0, count, most):
-        yield np.zeros(min(most, count - start), np.float32)
+    if isinstance(item, av.AudioFrame):
+        return item.format.name, item.layout.name, item.sample_rate
+    return None
