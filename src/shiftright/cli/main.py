@@ -18,11 +18,12 @@ from shiftright.cli.score import score
 from shiftright.cli.serve import serve
 from shiftright.cli.summarize import summarize
 from shiftright.cli.train import train
+from shiftright.cli.transcribe import transcribe
 from shiftright.cli.translate import translate
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 
 app = typer.Typer(
-    help="Translate, summarise and generate with Hugging Face checkpoints, fast, on a CPU.",
+    help="Translate, transcribe and generate with Hugging Face checkpoints, fast, on a CPU.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -31,6 +32,7 @@ app = typer.Typer(
 _COMMANDS = (
     translate,
     corrections,
+    transcribe,
     summarize,
     generate,
     chat,

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 @contextmanager
 def progress_bar(
     doing: str, unit: str, output_is_file: bool
-) -> Iterator[Callable[[int, int | None], None]]:
+) -> Iterator[Callable[[float, float | None], None]]:
     """Yields a function that takes the count done and the total. Results on screen need no bar."""
     if not sys.stderr.isatty() or (sys.stdout.isatty() and not output_is_file):
         yield lambda done, total: None

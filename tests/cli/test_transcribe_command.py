@@ -1,0 +1,103 @@
+"""`shiftright transcribe`, run as users run it."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pexpect
+import pytest
+import srt
+import webvtt
+from published import T5
+from sound_files import WHISPER, encoded, speech, speech_path
+
+pytestmark = pytest.mark.slow
+
+COMMAND = [sys.executable, "-m", "shiftright"]
+TRANSCRIBE = [*COMMAND, "transcribe", "-m", WHISPER, "--precision", "int8"]
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*flags, input=b""):
+    done = subprocess.run([*TRANSCRIBE, *flags], capture_output=True, input=input)
+    return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def test_its_subtitles_go_straight_into_translate(tmp_path):
+    (tmp_path / "talk.mp3").write_bytes(encoded(speech("0870", "0880"), "mp3", "libmp3lame"))
+    assert run("-i", "talk.mp3", "-o", "en.srt") == (0, "", "")
+    flags = ["-m", T5, "--precision", "int8", "--from", "en", "--to", "de"]
+    subprocess.run([*COMMAND, "translate", *flags, "-i", "en.srt", "-o", "de.srt"], check=True)
+    english, german = (list(srt.parse((tmp_path / f"{c}.srt").read_text())) for c in ("en", "de"))
+    assert "young man" in " ".join(english[-1].content.split())
+    assert "Mann" in " ".join(cue.content for cue in german)
+    assert [(cue.start, cue.end) for cue in english] == [(cue.start, cue.end) for cue in german]
+
+
+def test_a_piped_m4a_gives_timed_words():
+    flags = "--format", "json", "--word-timestamps", "--language", "en", "--num-beams", "2"
+    code, output, _ = run(*flags, "--prompt", "Dashwood", input=encoded(speech(), "ipod", "aac"))
+    words = [word for segment in json.loads(output)["segments"] for word in segment["words"]]
+    assert (code, words[-1]["text"].strip(" .")) == (0, "man")
+    assert 2 < words[-1]["end"] < 3.2
+
+
+def test_a_cut_file_and_silence_are_named(tmp_path):
+    (tmp_path / "cut.wav").write_bytes(encoded(speech("0880", "0870"))[:100_000])
+    code, output, errors = run("cut.wav", "--format", "vtt")
+    assert (code, errors.count("cut.wav is cut short after 3.1 seconds")) == (0, 1)
+    assert "young man" in webvtt.from_string(output)[0].text
+    silence = encoded(np.zeros(16_000, np.float32))
+    assert run(input=silence) == (0, "", "Warning: No speech was found in standard input.\n")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["-i", "old.srt", "-o", "old.srt"], "also the input"),
+        (["-i", "none.wav", "-o", "old.srt"], "There is no file none.wav"),
+        (["-o", "old.srt"], "Cannot read standard input: it is empty"),
+        (["-i", "a.wav", "-o", "b.wav"], "not written as .wav"),
+        (["-i", "a.wav", "-o", "old.srt", "--language", "xx"], "xx"),
+        (["-i", "a.wav", "-o", "old.srt", "--task", "sing"], "task"),
+        (["-i", "a.wav", "-o", "old.srt", "-m", T5], "(?i)speech|audio"),
+        (["-i", "."], "name one with -o"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_loses_nothing(tmp_path, flags, message):
+    (tmp_path / "a.wav").write_bytes(speech_path().read_bytes())
+    (tmp_path / "old.srt").write_text("kept")
+    code, _, errors = run(*flags)
+    assert (code, errors.count("\n")) == (1, 1)
+    assert re.search(message, errors)
+    assert (tmp_path / "old.srt").read_text() == "kept"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_folder_is_finished_around_a_bad_file_and_is_not_done_twice(tmp_path):
+    (tmp_path / "a.mp3").write_text("not sound")
+    (tmp_path / "b.wav").write_bytes(speech_path().read_bytes())
+    code, _, errors = run("-i", ".", "-o", ".", "--format", "srt")
+    assert code == 1
+    assert "1 of 2 files failed" in errors
+    assert "young man" in (tmp_path / "b.srt").read_text()
+    (tmp_path / "a.mp3").unlink()
+    assert run("-i", ".", "-o", ".", "--format", "srt") == (0, "", "0 transcribed, 1 up to date.\n")
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_leaves_no_file(tmp_path):
+    (tmp_path / "long.wav").write_bytes(encoded(np.tile(speech("0870", "0890", "0920"), 100)))
+    flags = ["-i", "long.wav", "-o", "long.srt"]
+    with pexpect.spawn(sys.executable, TRANSCRIBE[1:] + flags, timeout=120) as process:
+        process.expect(r"[1-9]\d*/18\d\d")
+        process.kill(signal.SIGINT)
+        process.expect(pexpect.EOF)
+    assert process.exitstatus == 130
+    assert [path.name for path in tmp_path.iterdir()] == ["long.wav"]
