@@ -5,7 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from serving import HAUS, SMOL, T5, eventually, metric, running
+from sound_files import WHISPER, speech_path
 
+import shiftright
 from shiftright.server.access import Access
 
 pytestmark = pytest.mark.slow
@@ -115,3 +117,18 @@ def test_a_page_from_another_port_gets_no_work_done(browser, http, t5):
             )
     assert 'route="other",status="403"' in http.get("/metrics").text
     assert metric(http, "steps_total") == steps
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_a_speech_model_transcribes_a_file_and_is_offered_for_nothing_else(visit, t5, is_alone):
+    whisper = shiftright.load(WHISPER, precision="int8", threads=1)
+    with running({WHISPER: whisper} | ({} if is_alone else {T5: t5})) as http:
+        page = visit(http)
+        if not is_alone:
+            page.get_by_label("Generate").check()
+            expect(page.get_by_label("Model").locator("option")).to_have_text([T5])
+        page.get_by_label("Transcribe").check()
+        page.get_by_label("A recording").set_input_files(speech_path())
+        page.get_by_role("button", name="Run", exact=True).click()
+        expect(page.locator("#output")).to_contain_text("young man")
+        expect(page.get_by_role("button", name="Explain this run")).to_be_hidden()

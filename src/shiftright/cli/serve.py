@@ -37,7 +37,7 @@ class AccessFlags:
 
 @dataclass(frozen=True)
 class LimitFlags:
-    max_body_bytes: Annotated[int, _limit(help="Of a request or upload.")] = Limits.body_bytes
+    max_body_bytes: Annotated[int, _limit(help="Of a request or document.")] = Limits.body_bytes
     max_input_tokens: Annotated[int, _limit(help="Of a prompt or conversation.")] = (
         Limits.input_tokens
     )
@@ -46,6 +46,8 @@ class LimitFlags:
     max_n: Annotated[int, _limit(help="Choices per prompt.")] = Limits.n
     max_texts: Annotated[int, _limit(help="Texts or choices per request.")] = Limits.texts
     max_requests: Annotated[int, _limit(help="Running or waiting; more get 429.")] = Limits.requests
+    max_audio_bytes: Annotated[int, _limit(help="Of an uploaded recording.")] = Limits.audio_bytes
+    max_audio_seconds: Annotated[int, _limit(help="Of a recording.")] = Limits.audio_seconds
 
 
 def serve(
@@ -93,4 +95,6 @@ def serve(
             )
             for name in dict.fromkeys(model)
         }
+        if any(loaded.spec.takes_audio for loaded in models.values()):
+            require_extra("Serving a speech model", "speech", "av")
         listening.serve(create_app(models, allowed, Limits(**given)), bound, drain_seconds)

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from typing import IO, Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message
 
@@ -16,6 +18,8 @@ from shiftright.server.errors import Refusal
 Fields = dict[str, Any]
 
 BODY_SECONDS = 30
+UPLOAD_SECONDS = 300  # for a recording
+_MAX_TEXT_BYTES = 1 << 17  # in the fields beside a recording
 _MAX_FORM_FIELDS = 1000
 _MAX_DEPTH = 64
 
@@ -30,20 +34,63 @@ class FormText(str):
 
 
 async def read_body(request: Request, limit: int) -> bytes:
+    parts = _arriving(request, limit, "--max-body-bytes", BODY_SECONDS)
+    return b"".join([part async for part in parts])
+
+
+async def read_audio_form(request: Request, limit: int) -> tuple[Fields, IO[bytes]]:
+    """The text fields, and the file, which the caller closes. A large one waits on disk."""
+    if _content_type(request) != "multipart/form-data":
+        raise Refusal("Send the recording as the field `file` of a multipart form.", "file")
+    head, tail = bytearray(), bytearray()  # the text fields lie before or after the file
+
+    async def parts() -> AsyncGenerator[bytes, None]:
+        async with aclosing(_arriving(request, limit, "--max-audio-bytes", UPLOAD_SECONDS)) as body:
+            async for part in body:
+                head.extend(part[: 2 * _MAX_TEXT_BYTES - len(head)])
+                tail.extend(part)
+                del tail[: -2 * _MAX_TEXT_BYTES]
+                yield part
+
+    try:
+        async with aclosing(parts()) as stream:
+            form = await MultiPartParser(
+                request.headers, stream, max_files=1, max_fields=100, max_part_size=_MAX_TEXT_BYTES
+            ).parse()
+    except MultiPartException as error:
+        raise Refusal(f"The multipart form is refused. {error.message}") from None
+    except (FormParserError, ValueError):
+        raise Refusal("The multipart form is malformed.") from None
+    try:
+        if len(form.getlist("file")) != 1 or not isinstance(upload := form["file"], UploadFile):
+            raise Refusal("The request has no file. Upload the recording's bytes as one.", "file")
+        pairs = [pair for pair in form.multi_items() if pair[0] != "file"]
+        _check_utf8(pairs, bytes(head + tail))
+    except Refusal:
+        await form.close()
+        raise
+    return _gathered(pairs), upload.file
+
+
+async def _arriving(
+    request: Request, limit: int, flag: str, seconds: float
+) -> AsyncGenerator[bytes, None]:
     message = f"The request is larger than this server's limit of {limit:,} bytes"
-    too_large = Refusal(f"{message} (--max-body-bytes). Split it up.", status=413)
+    too_large = Refusal(f"{message} ({flag}). Split it up.", status=413)
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
-    body = bytearray()
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > limit:
-                    raise too_large
-    except (TimeoutError, ClientDisconnect):
-        raise Refusal(f"The body did not arrive within {BODY_SECONDS} s.", status=408) from None
-    return bytes(body)
+    parts, size, deadline = request.stream(), 0, asyncio.get_running_loop().time() + seconds
+    while True:
+        try:
+            async with asyncio.timeout_at(deadline):
+                part = await anext(parts, None)
+        except (TimeoutError, ClientDisconnect):
+            raise Refusal(f"The body did not arrive within {seconds} s.", status=408) from None
+        if part is None:
+            return
+        if (size := size + len(part)) > limit:
+            raise too_large
+        yield part
 
 
 def json_fields(body: bytes) -> Fields:
@@ -75,7 +122,7 @@ def parse_json(text: str | bytes, label: str) -> Any:
 async def any_fields(request: Request, body: bytes) -> Fields:
     """The body's fields over the query's."""
     fields = _gathered(_urlencoded(request.scope["query_string"]))
-    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    kind = _content_type(request)
     if kind == "multipart/form-data":
         return fields | _gathered(await _multipart(request, body))
     # `curl -d` and `fetch` label JSON as a form or as text unless they are told otherwise.
@@ -90,6 +137,10 @@ def typed(value: Any) -> Any:
         with suppress(Refusal):
             return parse_json(value, "A field")
     return value
+
+
+def _content_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
 def _gathered(pairs: list[tuple[str, Any]]) -> Fields:
@@ -127,10 +178,14 @@ async def _multipart(request: Request, body: bytes) -> list[tuple[str, Any]]:
             ]
     except (FormParserError, ValueError):
         raise Refusal("The multipart form is malformed.") from None
-    # Starlette reads what is not UTF-8 as Latin-1, which would garble any other script.
+    _check_utf8(pairs, body)
+    return pairs
+
+
+def _check_utf8(pairs: list[tuple[str, Any]], body: bytes) -> None:
+    """Starlette reads what is not UTF-8 as Latin-1, which would garble any other script."""
     texts = (value for _, value in pairs if isinstance(value, str) and not value.isascii())
     position = 0
     for text in texts:
         if (position := body.find(text.encode(errors="replace"), position)) < 0:
             raise Refusal("The form is not valid UTF-8.")
-    return pairs

@@ -9,6 +9,7 @@ from shiftright.model import Model
 from shiftright.server.errors import Refusal
 
 _MAX_CODE_CHARACTERS = 35
+_OPENAI_SPEECH_MODEL = "whisper-1"  # many clients can name no other
 
 
 class Catalog:
@@ -16,7 +17,9 @@ class Catalog:
         if not models:
             raise ShiftrightError("A server needs at least one model.")
         self.models = dict(models)
-        self.pairs = {name: _pairs(model) for name, model in models.items()}
+        self._speech = [name for name, model in models.items() if model.spec.takes_audio]
+        self._text = [name for name in models if name not in self._speech]
+        self.pairs = {name: _pairs(models[name]) if name in self._text else {} for name in models}
         # Beside a model that is made for it, a chat model translates only when it is named.
         translating = [name for name in models if self.pairs[name]]
         self._translators = [n for n in translating if models[n].spec.encoder] or translating
@@ -27,9 +30,35 @@ class Catalog:
         self._first_for = lru_cache(256)(self._search)
 
     def name(self, given: str) -> str:
-        """A request may leave the name out if there is only one."""
-        if not given and len(self.models) == 1:
-            return next(iter(self.models))
+        """Of a text model. A request may leave it out if there is only one."""
+        if not given and len(self._text) == 1:
+            return self._text[0]
+        if given in self._speech or not (given or self._text):
+            raise Refusal(
+                f"{given or self._speech[0]} takes audio, not text. Upload a recording to "
+                "/v1/audio/transcriptions.",
+                "model",
+            )
+        return self.served(given)
+
+    def speech_name(self, given: str) -> str:
+        if given in self._text:
+            choices = ", ".join(self._speech)
+            raise Refusal(f"{given} takes text, not audio. Name one of {choices}.", "model")
+        is_alias = given == _OPENAI_SPEECH_MODEL and given not in self.models
+        if is_alias or (not given and len(self._speech) == 1):
+            return self._speech[0]
+        return self.served(given)
+
+    def check_hears(self) -> None:
+        if not self._speech:
+            raise Refusal(
+                "This server's models take text, not audio. Start it with a speech model, such as "
+                "--model openai/whisper-base.",
+                "model",
+            )
+
+    def served(self, given: str) -> str:
         if given not in self.models:
             problem = f"The model {given!r:.80} is not served" if given else "Name a model"
             raise Refusal(

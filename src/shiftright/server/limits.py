@@ -29,6 +29,8 @@ class Limits:
     n: int = 16
     texts: int = 256  # prompts times n, or texts to translate
     requests: int = 128  # running or waiting
+    audio_bytes: int = 100 << 20  # of a request that holds a recording
+    audio_seconds: int = 3600
 
     @property
     def unpacked_bytes(self) -> int:

@@ -43,6 +43,7 @@ class _Load(Collector):
 def new_registry(service: Service) -> CollectorRegistry:
     registry = CollectorRegistry()
     registry.register(_Load(service))
+    registry.register(service.audio_seconds)
     ProcessCollector(registry=registry)
     return registry
 

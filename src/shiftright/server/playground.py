@@ -77,7 +77,8 @@ def _abilities(service: Service) -> dict[str, Any]:
         "models": [
             {
                 "id": name,
-                "chat": bool(model.tokenizer.chat.source),
+                "audio": model.spec.takes_audio,
+                "chat": not model.spec.takes_audio and bool(model.tokenizer.chat.source),
                 "encoder": model.spec.encoder is not None,
                 "pairs": catalog.pairs[name],
             }

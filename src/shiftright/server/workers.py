@@ -15,7 +15,7 @@ from shiftright.server.error_responses import error_response
 from shiftright.server.errors import Refusal
 
 Events = Generator[dict[str, Any], None, None]
-Work = Callable[[], dict[str, Any] | list[Any] | Events]
+Work = Callable[[], dict[str, Any] | list[Any] | Events | Response]
 
 CLIENT_LEFT = 499  # nginx's status for it, which only the log and the metrics see
 _STREAM_HEADERS = [
@@ -33,7 +33,7 @@ class Workers:
         self._limit = limit
         self._threads = ThreadPoolExecutor(limit, "shiftright-request")
 
-    def start(self, run: Callable[[], Response | bytes], deliver: Callable[[Any], None]) -> None:
+    def check_room(self) -> None:
         if self.busy >= self._limit:
             raise Refusal(
                 f"The server is at its limit of {self._limit} requests (--max-requests). "
@@ -41,6 +41,9 @@ class Workers:
                 status=429,
                 code="rate_limit_exceeded",
             )
+
+    def start(self, run: Callable[[], Response | bytes], deliver: Callable[[Any], None]) -> None:
+        self.check_room()
 
         def finish(future: asyncio.Future[Response | bytes]) -> None:
             self.busy -= 1  # first, so that the client's next request finds the place free
@@ -52,7 +55,7 @@ class Workers:
 
 
 class Deferred(Response):
-    """The answer that `work` will give: JSON, or server-sent events if it returns a generator."""
+    """The answer that `work` will give: its own, JSON, or server-sent events for a generator."""
 
     def __init__(self, workers: Workers, work: Work) -> None:
         super().__init__()
@@ -105,6 +108,8 @@ class Deferred(Response):
         try:
             with self._caller.acting():
                 answer = self._work()
+                if isinstance(answer, Response):
+                    return answer
                 if not isinstance(answer, Generator):
                     return JSONResponse(answer)
                 with closing(answer):

@@ -1,1 +1,1 @@
-"""OpenAI's protocol for models, completions and chat completions."""
+"""OpenAI's protocol for models, completions, chat completions and audio."""

@@ -1,11 +1,13 @@
 """The routes under /v1."""
 
 import time
+from functools import partial
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
 from shiftright.server.bodies import Fields
+from shiftright.server.openai.audio import transcribe
 from shiftright.server.openai.completion import Completion
 from shiftright.server.openai.parameters import read_chat, read_completion
 from shiftright.server.openai.shapes import ChatShape, CompletionShape, Json
@@ -27,7 +29,7 @@ def add_routes(app: FastAPI, service: Service) -> None:
     @app.get("/v1/models/{name:path}")
     async def model(request: Request, name: str) -> Response:
         service.access.check_key(request)
-        return JSONResponse(card(service.catalog.name(name)))
+        return JSONResponse(card(service.catalog.served(name)))
 
     @app.post("/v1/completions")
     async def completions(request: Request) -> Response:
@@ -36,6 +38,14 @@ def add_routes(app: FastAPI, service: Service) -> None:
     @app.post("/v1/chat/completions")
     async def chat_completions(request: Request) -> Response:
         return await service.answer_json(request, _chat)
+
+    @app.post("/v1/audio/transcriptions")
+    async def transcriptions(request: Request) -> Response:
+        return await service.answer_audio(request, partial(transcribe, task="transcribe"))
+
+    @app.post("/v1/audio/translations")
+    async def translations(request: Request) -> Response:
+        return await service.answer_audio(request, partial(transcribe, task="translate"))
 
 
 def _complete(service: Service, fields: Fields) -> Json | Events:

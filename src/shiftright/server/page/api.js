@@ -7,10 +7,11 @@ export function setKey(value) {
 }
 
 export async function call(path, body, signal) {
+  const isForm = body instanceof FormData;
   const response = await fetch(path, {
     method: body ? "POST" : "GET",
-    headers: { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) },
-    body: body && JSON.stringify(body),
+    headers: { ...(!isForm && { "Content-Type": "application/json" }), ...(key && { Authorization: `Bearer ${key}` }) },
+    body: isForm ? body : body && JSON.stringify(body),
     signal,
   });
   if (response.ok) return response;
@@ -25,6 +26,13 @@ export async function* translation({ prompt, ...fields }, signal) {
     const answer = await (await call("translate", { q: line, ...fields }, signal)).json();
     yield { text: answer.translatedText, warnings: answer.warnings };
   }
+}
+
+export async function* transcription(fields, signal) {
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields)) if (value !== undefined) form.set(name, value);
+  const { text, warnings } = await (await call("v1/audio/transcriptions", form, signal)).json();
+  yield { text, warnings: warnings ?? (text ? [] : ["No speech was found."]) };
 }
 
 export async function* completion(fields, signal) {

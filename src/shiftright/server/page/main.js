@@ -1,11 +1,12 @@
 // The form. Text from users and models only ever goes into the page as text nodes.
 
-import { call, completion, setKey, translation } from "./api.js";
+import { call, completion, setKey, transcription, translation } from "./api.js";
 
 const EXAMPLES = {
   translate: "The house is wonderful.",
   chat: "Why is the sky blue?",
   generate: "Once upon a time",
+  transcribe: "",
 };
 const HINTS = {
   greedy: "Takes the likeliest token at every step.",
@@ -41,7 +42,7 @@ async function start() {
 
 function modelsFor(task) {
   return server.models.filter(
-    (model) => ({ translate: Object.keys(model.pairs).length, chat: model.chat, generate: true })[task],
+    ({ pairs, chat, audio }) => ({ translate: Object.keys(pairs).length, chat, generate: !audio, transcribe: audio })[task],
   );
 }
 
@@ -52,7 +53,7 @@ function changeTask() {
   const suits = (model) => model.encoder === (task === "translate");
   fill(controls.model, models.map((model) => model.id));
   controls.model.value = (models.find(suits) ?? models[0]).id;
-  controls.strategy.value = { translate: "beam", chat: "greedy", generate: "sample" }[task];
+  controls.strategy.value = { translate: "beam", chat: "greedy", generate: "sample", transcribe: "greedy" }[task];
   if (["", ...Object.values(EXAMPLES)].includes(controls.text.value)) controls.text.value = EXAMPLES[task];
   refresh();
 }
@@ -66,6 +67,7 @@ function refresh() {
       label.hidden = label.control.disabled = !label.dataset[kind].includes(controls[kind].value);
     }
   }
+  $("text").hidden = $("text").disabled = $("keys").hidden = $("explain").hidden = controls.task.value === "transcribe";
   $("hint").textContent = HINTS[controls.strategy.value];
 }
 
@@ -76,10 +78,11 @@ function fill(select, values, names = {}, preferred) {
 
 // The same fields serve the run and its trace, so a sampled run always gets a seed.
 function chosenFields() {
-  const { task, strategy, model, text, source, target, ...numbers } = Object.fromEntries(new FormData($("form")));
+  const { task, strategy, model, text, file, source, target, ...numbers } = Object.fromEntries(new FormData($("form")));
   const fields = { model, source, target, num_beams: 1, do_sample: strategy === "sample" };
   if (fields.do_sample) fields.seed = Math.floor(Math.random() * 1e6);
   for (const [name, value] of Object.entries(numbers)) if (value !== "") fields[name] = Number(value);
+  if (task === "transcribe") return { ...fields, file };
   return task === "chat" ? { ...fields, messages: [{ role: "user", content: text }] } : { ...fields, prompt: text };
 }
 
@@ -97,8 +100,9 @@ async function run() {
   $("output").replaceChildren();
   const continues = controls.task.value === "generate" && !server.models.find((m) => m.id === fields.model).encoder;
   if (continues) show(fields.prompt, "prompt");
+  const request = fields.file ? transcription : fields.target ? translation : completion;
   try {
-    for await (const part of (fields.target ? translation : completion)(fields, running.signal)) {
+    for await (const part of request(fields, running.signal)) {
       if (part.text) show(part.text, "piece");
       text += part.text ?? "";
       tokens = part.tokens ?? tokens;
