@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shiftright.backends.choice import check_threads, choose_backend, start_loading
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
-from shiftright.checkpoint.hub import check_model_name, hub_reference
+from shiftright.checkpoint.hub import check_model_name
 from shiftright.engine.admission import Budget
 from shiftright.engine.draft_model import DraftModel
 from shiftright.engine.scheduler import Scheduler, Usage
@@ -63,6 +63,8 @@ def load(
     revision: str | None = None,
     cache_mib: int = CACHE_MIB,
     draft: bool | str | os.PathLike[str] = True,
+    adapter: str | os.PathLike[str] | None = None,
+    adapter_revision: str | None = None,
 ) -> "Model":
     """Loads a Hugging Face checkpoint by hub name or folder.
 
@@ -70,14 +72,17 @@ def load(
     `threads` defaults to the cores that this process may use. `cache_mib` is the most memory that
     keeps earlier prompts, so that one that begins the same way is not computed again.
     `draft` may name a smaller model for speculative decoding, or be False to switch that off.
+    `adapter` names a PEFT LoRA adapter to merge in. `name` may be one too, and then finds its base.
     """
     check_model_name(name)
+    if adapter is not None:
+        check_model_name(adapter)
     build_backend = choose_backend(device, precision)
     check_threads(threads)
     budget = Budget.keeping(kinds.whole(0, 2**30).check("cache_mib", cache_mib) << 20)
     if draft is False or (draft is True and device != "cpu"):  # PyTorch's bits vary with the batch
         budget = replace(budget, draft_tokens=0)
-    checkpoint = open_checkpoint(name, revision)
+    checkpoint = open_checkpoint(name, revision, adapter, adapter_revision)
     start_loading(checkpoint, device, precision)  # reading the tokenizer leaves a core free
     tokenizer = tokenizer_of(checkpoint)
 
@@ -92,13 +97,15 @@ def load(
         small = open_checkpoint(draft)
         cost = draft_cost(small, checkpoint, tokenizer)
         draft_model = DraftModel(build(small), small.spec.decoder.max_length, cost)
-        draft, _ = hub_reference(draft, small.folder)
+        draft = small.origins[-1].name
     backend = build(checkpoint)
 
-    name, revision = hub_reference(name, checkpoint.folder)
     settings: dict[str, Any] = {"precision": precision, "device": device, "threads": threads}
+    base, *adapters = checkpoint.origins[-2:]  # by name and commit, which find the same files
+    if adapters:
+        settings |= {"adapter": adapters[0].name, "adapter_revision": adapters[0].revision}
     load_again = partial(
-        load, name, revision=revision, cache_mib=cache_mib, draft=draft, **settings
+        load, base.name, revision=base.revision, cache_mib=cache_mib, draft=draft, **settings
     )
     return Model(
         checkpoint, tokenizer, backend, Scheduler(backend, budget, draft_model), load_again
@@ -123,11 +130,14 @@ class Model:
         self.tokenizer = tokenizer
         self.settings = checkpoint.settings
         self.tasks = checkpoint.settings.tasks
+        self.adapter_digests = checkpoint.adapter_digests
         self._checkpoint = checkpoint
         self._backend = backend
         self._load_again = load_again
         constraints = ConstraintCompiler(tokenizer, spec)
-        self._resources = Resources(spec, self.settings, tokenizer, constraints, scheduler)
+        self._resources = Resources(
+            spec, self.settings, tokenizer, constraints, scheduler, self.adapter_digests
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the model's name and settings, and unpickling loads it."""

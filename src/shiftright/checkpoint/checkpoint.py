@@ -1,44 +1,67 @@
 """Everything that a model folder says, read and checked. No code in it is ever run."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from shiftright import families
-from shiftright.checkpoint.folder import read_json
-from shiftright.checkpoint.hub import locate
+from shiftright.checkpoint.adapter import Adapter
+from shiftright.checkpoint.folder import last_with, read_json
+from shiftright.checkpoint.merging import MergedTensors
+from shiftright.checkpoint.origins import Name, Origin, find_origins
 from shiftright.checkpoint.parameters import Parameters
 from shiftright.checkpoint.settings import Settings, read_settings
-from shiftright.checkpoint.tensors import Tensors
+from shiftright.checkpoint.tensors import Tensors, TensorSource
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.spec import LearnedPositions, ModelSpec, SinusoidalPositions, StackSpec
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    folder: Path
+    folder: Path  # of the weights, without any adapter
     config: dict[str, Any]
     spec: ModelSpec
     settings: Settings
-    parameters: Parameters
+    parameters: Parameters  # with the adapters merged in
+    origins: tuple[Origin, ...]  # of the weights, then of each adapter
+    adapter_digests: tuple[str, ...]
+
+    @property
+    def folders(self) -> list[Path]:
+        """A later one's tokenizer and decoding settings stand in for an earlier one's."""
+        return [origin.folder for origin in self.origins]
 
 
-def open_checkpoint(name: str | os.PathLike[str], revision: str | None = None) -> Checkpoint:
-    folder = locate(name, revision)
+def open_checkpoint(
+    name: Name,
+    revision: str | None = None,
+    adapter: Name | None = None,
+    adapter_revision: str | None = None,
+) -> Checkpoint:
+    """`name` may be a PEFT adapter too, which names its base."""
+    origins = tuple(find_origins(name, revision, adapter, adapter_revision))
+    folder, *adapter_folders = folders = [origin.folder for origin in origins]
     config = read_json(folder / "config.json")
     if not config:
         raise ShiftrightError(f"{folder} has no config.json. Name a Hugging Face model folder.")
     architecture = families.describe(config)
-    parameters = Parameters(Tensors(folder, architecture.optional_prefix), architecture.layout)
+    tensors: TensorSource = Tensors(folder, architecture.optional_prefix)
+    adapters = [Adapter(adapter_folder) for adapter_folder in adapter_folders]
+    for each in adapters:
+        tensors = MergedTensors(tensors, each, architecture)
+        if tensors.new_vocabulary:
+            config = families.with_vocabulary(config, tensors.new_vocabulary)
+            architecture = families.describe(config)
+    parameters = Parameters(tensors, architecture.layout)
     spec = architecture.spec
     if spec.encoder and _has_rounded_sinusoids(spec.encoder, parameters):
         encoder, decoder = (
             replace(s, positions=LearnedPositions()) for s in (spec.encoder, spec.decoder)
         )
         spec = replace(spec, encoder=encoder, decoder=decoder)
-    settings = read_settings(folder, config, spec.takes_audio)
-    return Checkpoint(folder, config, spec, settings, parameters)
+    settings = read_settings(last_with(folders, "generation_config.json"), config, spec.takes_audio)
+    digests = tuple(each.digest for each in adapters)
+    return Checkpoint(folder, config, spec, settings, parameters, origins, digests)
 
 
 def _has_rounded_sinusoids(stack: StackSpec, parameters: Parameters) -> bool:

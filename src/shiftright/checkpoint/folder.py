@@ -1,6 +1,7 @@
 """A model's folder on this machine, and its small JSON files."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,9 @@ from shiftright.errors import ShiftrightError
 
 WEIGHTS_FILE = "model.safetensors"
 WEIGHT_FORMATS = (WEIGHTS_FILE, "pytorch_model.bin")  # best first
+ADAPTER_CONFIG_FILE = "adapter_config.json"
+ADAPTER_WEIGHTS_FILE = "adapter_model.safetensors"
+ADAPTER_FORMATS = (ADAPTER_WEIGHTS_FILE, "adapter_model.bin")
 SETTINGS_FILES = (
     "config.json",
     "generation_config.json",
@@ -54,6 +58,16 @@ def weight_files(folder: Path) -> list[str]:
                 raise damaged(index, "its weight_map must name files in the same folder")
             return sorted(set(shards.values()))
     return [WEIGHT_FORMATS[0]]
+
+
+def last_with(folders: Sequence[Path], *files: str) -> Path:
+    """The last of a model's and its adapters' folders that has one of the files, or the model's."""
+    having = (folder for folder in folders[:0:-1] if any((folder / f).exists() for f in files))
+    return next(having, folders[0])
+
+
+def adapter_file(folder: Path) -> str | None:
+    return next((name for name in ADAPTER_FORMATS if (folder / name).exists()), None)
 
 
 def damaged(path: Path, cause: object) -> ShiftrightError:

@@ -6,12 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from shiftright import families
+from shiftright.checkpoint.adapter_config import AdapterConfig
 from shiftright.checkpoint.folder import (
+    ADAPTER_CONFIG_FILE,
+    ADAPTER_FORMATS,
     DESCRIPTION_FILES,
     SETTINGS_FILES,
     VOCABULARY_FILES,
     WEIGHT_FORMATS,
     WEIGHTS_FILE,
+    adapter_file,
     read_json,
     weight_files,
 )
@@ -25,22 +29,25 @@ def check_model_name(name: object) -> None:
         raise ShiftrightError(f"A model is named by a hub name or a folder, not {name!r}.")
 
 
-def locate(name: str | os.PathLike[str], revision: str | None) -> Path:
+def locate(name: str | os.PathLike[str], revision: str | None, is_adapter: bool = False) -> Path:
     if revision is not None and not isinstance(revision, str):
         raise ShiftrightError(f"revision must name a branch, tag or commit, not {revision!r}.")
     try:
-        return _folder(name, revision)
+        return _folder(name, revision, is_adapter)
     except OSError as error:
         raise ShiftrightError(f"Cannot open the model {name}: {error.strerror}.") from None
 
 
+def is_local(name: str | os.PathLike[str]) -> bool:
+    return os.path.isdir(os.path.expanduser(name))
+
+
 def hub_reference(name: str | os.PathLike[str], folder: Path) -> tuple[str, str | None]:
     """The name and revision that find the same files again, from any working directory."""
-    is_local = os.path.isdir(os.path.expanduser(name))
-    return (str(folder.absolute()), None) if is_local else (str(name), folder.name)
+    return (str(folder.absolute()), None) if is_local(name) else (str(name), folder.name)
 
 
-def _folder(name: str | os.PathLike[str], revision: str | None) -> Path:
+def _folder(name: str | os.PathLike[str], revision: str | None, is_adapter: bool) -> Path:
     path = Path(os.path.expanduser(name))
     if path.is_dir():
         if revision is not None:
@@ -49,15 +56,15 @@ def _folder(name: str | os.PathLike[str], revision: str | None) -> Path:
             )
         return path
     if path.exists():
-        raise ShiftrightError(f"{name} is a file. Name the folder that holds config.json.")
+        config = ADAPTER_CONFIG_FILE if is_adapter else "config.json"
+        raise ShiftrightError(f"{name} is a file. Name the folder that holds {config}.")
     if not isinstance(name, str) or name.startswith((".", "/", "~")) or name.count("/") > 1:
         raise ShiftrightError(f"There is no model folder {name}. Check the path.")
     folder = _find_in_cache(name, revision or "main")
-    if folder is None:
-        return _download(name, revision)
-    if files := _files_to_ask_for(folder):
+    if folder and (files := _files_to_ask_for(folder)):
         _complete(name, folder, files)
-    return folder
+    # What was just fetched may show that it is an adapter, whose weights are still to come.
+    return folder if folder and _has_weights(folder) else _download(name, revision, is_adapter)
 
 
 def _find_in_cache(name: str, revision: str) -> Path | None:
@@ -69,9 +76,15 @@ def _find_in_cache(name: str, revision: str) -> Path | None:
     reference = repository / "refs" / revision
     commit = reference.read_text().strip() if reference.is_file() else revision
     folder = repository / "snapshots" / commit
-    has_weights = all((folder / file).exists() for file in ["config.json", *weight_files(folder)])
-    has_vocabulary = any((folder / file).exists() for file in VOCABULARY_FILES)
-    return folder if has_weights and has_vocabulary else None
+    files = (ADAPTER_CONFIG_FILE, *VOCABULARY_FILES)  # an adapter may use its base's vocabulary
+    has_vocabulary = any((folder / file).exists() for file in files)
+    return folder if has_vocabulary and _has_weights(folder) else None
+
+
+def _has_weights(folder: Path) -> bool:
+    if (folder / ADAPTER_CONFIG_FILE).exists():
+        return adapter_file(folder) is not None
+    return all((folder / file).exists() for file in ["config.json", *weight_files(folder)])
 
 
 def _files_to_ask_for(folder: Path) -> list[str]:
@@ -82,7 +95,11 @@ def _files_to_ask_for(folder: Path) -> list[str]:
     listing = folder.parents[1] / "trees" / f"{folder.name}.json"
     published = read_json(listing).get("files", DESCRIPTION_FILES)
     needed = SETTINGS_FILES if (folder / "tokenizer.json").exists() else DESCRIPTION_FILES
-    lacking = [file for file in needed if file in published and not (folder / file).exists()]
+    lacking = [
+        file
+        for file in (*needed, ADAPTER_CONFIG_FILE)
+        if file in published and not (folder / file).exists()
+    ]
     return [file for file in lacking if not _mark_of_absence(folder, file).exists()]
 
 
@@ -115,7 +132,7 @@ def _complete(name: str, folder: Path, files: list[str]) -> None:
             mark.touch()
 
 
-def _download(name: str, revision: str | None) -> Path:
+def _download(name: str, revision: str | None, is_adapter: bool) -> Path:
     from huggingface_hub import errors, snapshot_download
 
     def fetch(files: list[str]) -> Path:
@@ -132,12 +149,18 @@ def _download(name: str, revision: str | None) -> Path:
             cause = f"{detail}. Check the name and the connection, or name a local folder"
         raise ShiftrightError(f"Cannot get the model {name}: {cause}.")
 
-    folder = fetch([*DESCRIPTION_FILES, f"{WEIGHTS_FILE}.index.json"])
-    families.describe(read_json(folder / "config.json"))  # refuse before the large download
-    fetch(weight_files(folder))
-    if not (folder / weight_files(folder)[0]).exists():  # it has only the older format
-        fetch([WEIGHT_FORMATS[1], f"{WEIGHT_FORMATS[1]}.index.json"])
+    folder = fetch([*DESCRIPTION_FILES, ADAPTER_CONFIG_FILE, f"{WEIGHTS_FILE}.index.json"])
+    if is_adapter or (folder / ADAPTER_CONFIG_FILE).exists():
+        AdapterConfig(folder)  # refuse before the large download
+        for file in ADAPTER_FORMATS:
+            if adapter_file(folder) is None:
+                fetch([file])
+    else:
+        families.describe(read_json(folder / "config.json"))  # likewise
         fetch(weight_files(folder))
+        if not (folder / weight_files(folder)[0]).exists():  # it has only the older format
+            fetch([WEIGHT_FORMATS[1], f"{WEIGHT_FORMATS[1]}.index.json"])
+            fetch(weight_files(folder))
     if files := _files_to_ask_for(folder):  # so that the next load needs no network
         _complete(name, folder, files)
     return folder

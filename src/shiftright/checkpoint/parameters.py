@@ -4,13 +4,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from shiftright.checkpoint.tensors import Array, Tensors
+from shiftright.checkpoint.tensors import Array, TensorSource
 from shiftright.errors import ShiftrightError
 from shiftright.families.family import Layout
 
 
 class Parameters:
-    def __init__(self, tensors: Tensors, layout: Layout) -> None:
+    def __init__(self, tensors: TensorSource, layout: Layout) -> None:
         self.tensors = tensors
         self.layout = layout
         self._copies: dict[str, Future[Array]] = {}  # by module, so that tied ones share theirs

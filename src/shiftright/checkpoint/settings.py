@@ -66,7 +66,8 @@ def read_settings(folder: Path, config: Mapping[str, Any], takes_audio: bool = F
     for start in config.get("decoder_start_token_id"), bos:
         if start is not None:
             defaults.setdefault("decoder_start_token_id", start)
-    tasks = config.get("task_specific_params")
+    # An adapter has no config.json, so it declares its tasks with its decoding settings.
+    tasks = values.get("task_specific_params") or config.get("task_specific_params")
     return Settings(
         defaults,
         {

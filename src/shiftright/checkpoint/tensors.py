@@ -1,12 +1,14 @@
 """A folder's tensors, as read-only arrays over its mapped files."""
 
+import hashlib
 import json
 import math
 import mmap
 import os
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,13 +20,24 @@ from shiftright.errors import ShiftrightError
 
 Array = NDArray[Any]
 
+_DIGESTED_BYTES = 1 << 24  # at a time
+
+
+class TensorSource(Protocol):
+    def __contains__(self, name: str) -> bool: ...
+    def __getitem__(self, name: str) -> Array: ...
+    def release(self) -> None: ...
+    def check_unchanged(self) -> None: ...
+
 
 class Tensors:
-    def __init__(self, folder: Path, optional_prefix: str = "") -> None:
+    """Implements TensorSource."""
+
+    def __init__(self, folder: Path, optional_prefix: str = "", files: Sequence[str] = ()) -> None:
         self._maps: list[mmap.mmap] = []
         self._versions: dict[Path, tuple[int, int, int]] = {}
         self._entries: dict[str, tuple[mmap.mmap, Location]] = {}
-        for name in weight_files(folder):
+        for name in files or weight_files(folder):
             self._map(folder / name, optional_prefix)
 
     def __contains__(self, name: str) -> bool:
@@ -37,6 +50,18 @@ class Tensors:
             return np.frombuffer(mapping, dtype, math.prod(shape), start).reshape(shape)
         byte_strides = [stride * dtype.itemsize for stride in strides]
         return np.ascontiguousarray(np.ndarray(shape, dtype, mapping, start, byte_strides))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def digest(self, settings: bytes) -> str:
+        """Of the files' contents, and the settings that go with them."""
+        digest = hashlib.sha256(settings)
+        for mapping in self._maps:
+            for start in range(0, len(mapping), _DIGESTED_BYTES):
+                digest.update(mapping[start : start + _DIGESTED_BYTES])
+                self.release()
+        return digest.hexdigest()
 
     def release(self) -> None:
         """Drops the pages read so far from this process's memory. The arrays stay valid."""

@@ -45,6 +45,10 @@ class ModelFlags:
     draft: Annotated[
         str | None, _model(help="A smaller model of the same family, to guess tokens ahead.")
     ] = None
+    adapter: Annotated[
+        str | None, _model(help="A PEFT LoRA adapter to merge in: a hub name or a folder.")
+    ] = None
+    adapter_revision: Annotated[str | None, _model(help="Like --revision, for --adapter.")] = None
 
     def load(self) -> Model:
         return load(
@@ -55,6 +59,8 @@ class ModelFlags:
             revision=self.revision,
             cache_mib=self.cache_mib,
             draft=self.draft or True,
+            adapter=self.adapter,
+            adapter_revision=self.adapter_revision,
         )
 
 

@@ -60,6 +60,10 @@ def serve(
     threads: Annotated[int | None, _model(help="Per model. By default, one per core.")] = None,
     revision: Annotated[str | None, _model(help="A branch, tag or commit on the hub.")] = None,
     cache_mib: Annotated[int, _model(help="Per model, to keep earlier prompts.")] = CACHE_MIB,
+    adapter: Annotated[
+        str | None, _model(help="A PEFT LoRA adapter for the one model. --model may name one too.")
+    ] = None,
+    adapter_revision: Annotated[str | None, _model(help="Like --revision, for --adapter.")] = None,
     access: AccessFlags,
     limits: LimitFlags,
     drain_seconds: Annotated[int, _limit(help="For running requests, after SIGTERM.")] = 30,
@@ -81,6 +85,10 @@ def serve(
         )
     if access.api_key is not None and access.no_api_key:
         raise ShiftrightError("An API key is set, so leave out --no-api-key.")
+    if adapter is not None and len(set(model)) > 1:
+        raise ShiftrightError(
+            "--adapter goes with one model. To serve several, name each adapter with --model."
+        )
     allowed = Access(access.api_key, access.allow_host or (), access.allow_origin or (), is_local)
     given = {name.removeprefix("max_"): value for name, value in vars(limits).items()}
     with listening.bind(access.host, access.port) as bound:
@@ -92,6 +100,8 @@ def serve(
                 threads=threads,
                 revision=revision,
                 cache_mib=cache_mib,
+                adapter=adapter,
+                adapter_revision=adapter_revision,
             )
             for name in dict.fromkeys(model)
         }

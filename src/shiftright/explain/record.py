@@ -111,7 +111,7 @@ class Tracer:
             outputs.append(output_step(replay[step], tokens[len(prompt) + step], choice, rival))
         shown = self._layers, self._heads, cache(partial(labels.token, tokenizer)), columns
         return Explanation(
-            model_name=_model_name(self._checkpoint.folder),
+            model_name=_model_name(self._checkpoint.folders[-1]),
             spec=self._checkpoint.spec,
             options=self.options,
             prefix=request.task.prefix,

@@ -49,6 +49,16 @@ def describe(values: Mapping[str, Any]) -> Architecture:
     return architecture
 
 
+def with_vocabulary(values: Mapping[str, Any], tokens: int) -> dict[str, Any]:
+    """The config of the same model, once its output head has this many rows."""
+    if isinstance(text := values.get("text_config"), Mapping):
+        return {**values, "text_config": with_vocabulary(text, tokens)}
+    is_shared = values.get("share_encoder_decoder_embeddings") is not False
+    keys = ["vocab_size"] if is_shared else []
+    keys += ["decoder_vocab_size"] if "decoder_vocab_size" in values else []
+    return {**values, **dict.fromkeys(keys, tokens)}
+
+
 def speech_tokens(
     model_type: str, settings: Mapping[str, Any], ids: Mapping[str, int], decoder: StackSpec
 ) -> SpeechTokens:

@@ -14,7 +14,7 @@ def digest(*values: object) -> str:
 
 
 def fingerprint(request: Request) -> str:
-    """Differs with the options, the task's prompt, the weights and the precision."""
+    """Differs with the options, the task's prompt, the weights, any adapter and the precision."""
     request.run([job := request.scoring("1, 2, 3.", list(range(5, 13)), "A test sentence")])
     scores = [round(logprob, 2) for logprob in job.logprobs]  # processors differ a little
     options, task = request.options, request.task
@@ -26,4 +26,5 @@ def fingerprint(request: Request) -> str:
     ]
     # Nothing tells whether a callback is the same as in the last run.
     unique = secrets.token_hex() if options.logits_callback else ""
-    return digest(chosen, task.prefix, task.suffix, task.source_language, scores, unique)
+    adapters = request.adapter_digests  # a slight one may leave those scores as they were
+    return digest(chosen, task.prefix, task.suffix, task.source_language, scores, unique, *adapters)

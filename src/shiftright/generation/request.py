@@ -58,6 +58,10 @@ class Request:
     def spec(self) -> ModelSpec:
         return self._resources.spec
 
+    @property
+    def adapter_digests(self) -> tuple[str, ...]:
+        return self._resources.adapter_digests
+
     @cached_property
     def tokenizer(self) -> Tokenizer:
         has_grammar = self.options.regex is not None or self.options.json_schema is not None

@@ -16,3 +16,4 @@ class Resources:
     tokenizer: Tokenizer
     constraints: ConstraintCompiler
     scheduler: Scheduler
+    adapter_digests: tuple[str, ...] = ()

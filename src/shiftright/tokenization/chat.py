@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
-from shiftright.checkpoint.folder import damaged, read_json
+from shiftright.checkpoint.folder import damaged, last_with, read_json
 from shiftright.errors import ShiftrightError
 
 Message = Mapping[str, Any]
@@ -26,9 +26,12 @@ _TRAINING_MARKS = re.compile(r"(?<=\{%)(-?\s*)(end)?generation(?=\s*-?%\})")
 
 
 class ChatTemplate:
-    def __init__(self, folder: Path, tokenizer_config: Mapping[str, Any]) -> None:
+    def __init__(self, folders: Sequence[Path], tokenizer_config: Mapping[str, Any]) -> None:
+        """`folders` are the model's, then its adapters'."""
+        folder = last_with(folders, "tokenizer_config.json", "chat_template.jinja")
         # Read now, because the folder may be replaced while the model is in use.
         self.source = _read_source(folder, tokenizer_config)
+        folder = last_with(folders, "tokenizer_config.json")
         self._special_tokens = _read_special_tokens(folder, tokenizer_config) if self.source else {}
 
     def require(self) -> None:

@@ -10,13 +10,13 @@ from typing import Any
 
 from shiftright import families
 from shiftright.checkpoint.checkpoint import Checkpoint
-from shiftright.checkpoint.folder import read_json
+from shiftright.checkpoint.folder import VOCABULARY_FILES, last_with, read_json
 from shiftright.checkpoint.settings import Settings
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import ByChat, ByDeclaredTask, Prompting, Task, declared_pairs
 from shiftright.families.tokenizer_class import Languages, TokenizerClass
 from shiftright.inputs.languages import Pair
-from shiftright.tokenization.added_tokens import read_added_tokens
+from shiftright.tokenization.added_tokens import AddedTokens, read_added_tokens
 from shiftright.tokenization.chat import ChatTemplate
 from shiftright.tokenization.pieces import read_pieces
 from shiftright.tokenization.pipelines import PipelineVocabulary
@@ -27,18 +27,32 @@ _CONTEXT_TOKENS = 4
 
 
 class Tokenizer:
-    def __init__(self, folder: Path, model_type: str, declared_class: str | None = None) -> None:
-        """`declared_class` is config.json's, which tokenizer_config.json overrides."""
-        self.config = config = read_json(folder / "tokenizer_config.json")
+    def __init__(
+        self,
+        folder: Path,
+        model_type: str,
+        declared_class: str | None = None,
+        adapters: Sequence[Path] = (),
+    ) -> None:
+        """`declared_class` is config.json's, which tokenizer_config.json overrides.
+
+        The folders of `adapters` may hold a whole tokenizer, or only its settings or template.
+        """
+        folders = [folder, *adapters]
+        config_folder = last_with(folders, "tokenizer_config.json")
+        self.config = config = read_json(config_folder / "tokenizer_config.json")
         declared_class = config.get("tokenizer_class") or declared_class
         self._class = families.tokenizer_class(model_type, declared_class)
-        self.vocabulary = _read_vocabulary(folder, self._class, config)
+        added = read_added_tokens(config_folder, config)
+        self.vocabulary = _read_vocabulary(
+            last_with(folders, *VOCABULARY_FILES), self._class, config, added
+        )
         self.unknown_id = self.vocabulary.id_of("<unk>", target=True)
         self.starts_from_language = self._class.starts_from_language
         self._language_last = self.starts_from_language or bool(config.get("legacy_behaviour"))
         cleans_up = config.get("clean_up_tokenization_spaces") and self.vocabulary.cleans_up
         self.clean_ups = _CLEAN_UP if cleans_up else ()  # decoding strips these of their spaces
-        self.chat = ChatTemplate(folder, config)
+        self.chat = ChatTemplate(folders, config)
         self._source_language = self._class.assumed_language
         if self._source_language:
             self._source_language = config.get("src_lang") or self._source_language
@@ -141,11 +155,13 @@ class Tokenizer:
 
 def tokenizer_of(checkpoint: Checkpoint) -> Tokenizer:
     config = checkpoint.config
-    return Tokenizer(checkpoint.folder, config["model_type"], config.get("tokenizer_class"))
+    folder, *adapters = checkpoint.folders
+    return Tokenizer(folder, config["model_type"], config.get("tokenizer_class"), adapters)
 
 
-def _read_vocabulary(folder: Path, kind: TokenizerClass, config: Mapping[str, Any]) -> Vocabulary:
-    added = read_added_tokens(folder, config)
+def _read_vocabulary(
+    folder: Path, kind: TokenizerClass, config: Mapping[str, Any], added: AddedTokens
+) -> Vocabulary:
     is_converted = kind.numbering == "fairseq" and (folder / "tokenizer.json").exists()
     if kind.numbering == "own" or is_converted:
         return PipelineVocabulary(folder, kind, config, added)

@@ -1,0 +1,80 @@
+"""The arithmetic of merging, in float32. Shapes are checked at once, and values read later."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from shiftright.checkpoint.adapter import Adapter, Update
+from shiftright.checkpoint.tensors import Array
+
+Read = Callable[[], Array]
+
+_PIECE_VALUES = 1 << 20  # of a product, so that it needs little memory beside the merged weight
+
+
+def low_rank_update(read: Read, adapter: Adapter, update: Update, transposed: bool) -> Read:
+    """W + scale * B A. DoRA then gives each output's weights a trained length."""
+    is_table = "lora_embedding_A" in update.parts
+    kind, shape = "lora_embedding" if is_table else "lora", read().shape
+    inputs_first = transposed or is_table  # a table is a product with a one-hot input
+    # A convolution's [outputs, inputs, taps] counts as [outputs, inputs * taps].
+    outputs, *inputs = shape[::-1] if inputs_first else shape
+    rank, scale = adapter.config.rank(update.module), adapter.config.scale(update.module)
+    a = adapter.part(update, f"{kind}_A", rank, *inputs)
+    b = adapter.part(update, f"{kind}_B", outputs, rank, *[1] * (len(inputs) - 1))
+    lengths = None
+    if adapter.config.uses_dora or "lora_magnitude_vector" in update.parts:
+        as_saved = (outputs,) if len(inputs) == 1 else (1, outputs, 1)
+        lengths = adapter.part(update, "lora_magnitude_vector", *as_saved)
+
+    def merge() -> Array:
+        merged = read().astype(np.float32, order="C")
+        left = b.reshape(outputs, rank).astype(np.float32) * np.float32(scale)
+        right = a.reshape(rank, math.prod(inputs)).astype(np.float32)
+        if inputs_first:
+            left, right = right.T, left.T
+        matrix = merged.reshape(len(merged), -1)
+        step = max(_PIECE_VALUES // matrix.shape[1], 1)
+        for start in range(0, len(matrix), step):
+            matrix[start : start + step] += left[start : start + step] @ right
+        if lengths is not None:
+            by_output = matrix.T if inputs_first else matrix
+            squares = np.einsum("oi,oi->o", by_output, by_output, dtype=np.float64)
+            by_output *= (lengths.ravel().astype(np.float32) / np.sqrt(squares))[:, None]
+        return merged
+
+    return merge
+
+
+def rows_update(read: Read, adapter: Adapter, update: Update) -> Read:
+    """The rows of the tokens that were trained take the place of the table's."""
+    tokens, (count, *width) = adapter.config.trained_tokens(update.module), read().shape
+    rows = adapter.part(update, "trainable_tokens_delta", len(tokens), *width)
+    if not all(0 <= token < count for token in tokens):
+        raise adapter.refusal(f"sets trainable_token_indices outside the model's {count} tokens")
+
+    def merge() -> Array:
+        merged = read().astype(np.float32)
+        merged[tokens] = rows
+        return merged
+
+    return merge
+
+
+def resized(read: Read, tokens: int) -> Read:
+    """A table that the adapter did not save. New tokens get the mean row, as in transformers."""
+
+    def resize() -> Array:
+        table = read()
+        mean = table.mean(axis=0, dtype=np.float64).astype(np.float32)
+        new_rows = np.broadcast_to(mean, (max(tokens - len(table), 0), len(mean)))
+        return np.concatenate([table[:tokens], new_rows], dtype=np.float32)
+
+    return resize
+
+
+def with_lora_bias(read: Read, adapter: Adapter, update: Update) -> Read:
+    added = adapter.part(update, "lora_B.bias", *read().shape).astype(np.float32)
+    scale = np.float32(adapter.config.scale(update.module))
+    return lambda: read().astype(np.float32) + scale * added
