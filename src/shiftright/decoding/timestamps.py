@@ -1,9 +1,11 @@
 """The logits processor of a timed transcript: each text lies between two rising timestamps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shiftright.decoding.queries import RowProcessors
+
+Rule = Callable[[Sequence[int], RowProcessors], RowProcessors]  # given a row's tokens so far
 
 
 @dataclass(frozen=True)
@@ -11,8 +13,13 @@ class Timestamps:
     tokens: range  # the last of the vocabulary. The token before them says that there are none.
     end_token: int  # text tokens lie below it
     latest_first: int | None  # an index into `tokens`
+    then: Rule | None = None  # the caller's own, which comes after these
 
     def restrict(self, generated: Sequence[int], row: RowProcessors) -> RowProcessors:
+        row = self._in_pairs(generated, row)
+        return self.then(generated, row) if self.then else row
+
+    def _in_pairs(self, generated: Sequence[int], row: RowProcessors) -> RowProcessors:
         first, stop = self.tokens.start, self.tokens.stop
         if not generated:
             latest = stop if self.latest_first is None else min(first + self.latest_first + 1, stop)

@@ -11,7 +11,7 @@ from shiftright.decoding.answers import answer, log_softmax
 from shiftright.decoding.choice import Watch, rows_per_step
 from shiftright.decoding.queries import Everything, Given
 from shiftright.decoding.strategy import Outcome, Search, Step, dead_end
-from shiftright.decoding.timestamps import Timestamps
+from shiftright.decoding.timestamps import Rule, Timestamps
 from shiftright.engine.jobs import Generation
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import Task
@@ -113,13 +113,14 @@ class Recognizer:
         language: str | None = None,
         timestamps: bool = True,
         watch: Watch | None = None,
+        rule: Rule | None = None,
     ) -> WindowJob:
         """For at most `window_samples`. The caller submits it to `request`."""
         request, tokens, frames = self.request, self.tokens, self.frames(samples)
         language, rules = self.language(language), None
         if timestamps:
             times = range(tokens.first_timestamp, request.spec.decoder.vocabulary)
-            rules = Timestamps(times, tokens.end, tokens.latest_first_timestamp)
+            rules = Timestamps(times, tokens.end, tokens.latest_first_timestamp, rule)
 
         openings: list[Opening] = []
 
