@@ -1,11 +1,12 @@
 """Signs that the model's text for a window is not what is spoken in it."""
 
-import re
 from collections.abc import Sequence
 from enum import StrEnum
 from itertools import accumulate, pairwise
+from statistics import median
 
 from shiftright.speech import sound
+from shiftright.speech.loops import find_loops
 from shiftright.speech.recognizer import Opening
 from shiftright.speech.sound import FRAMES_PER_SECOND, to_frames
 from shiftright.speech.spans import Span
@@ -19,28 +20,49 @@ class Fault(StrEnum):
     LOOP = "repeats itself"
     CUT_OFF = "hits the length limit"
     SPARSE = "is short for so much sound, and may lack words"
+    SLOW = "is slower than the rest"  # only a reason to look, since speakers do slow down
     UNSURE = "is a guess, since the model is unsure of it"
 
 
-SURE_OF_LANGUAGE = 0.8  # over music and noise, the model's belief is spread over many
-_NO_SPEECH = 0.5
+_SURE_OF_LANGUAGE = 0.8  # over music and noise, the model's belief is spread over many
+_MAYBE_NO_SPEECH, _LIKELY_NO_SPEECH, _SURELY_NO_SPEECH = 0.2, 0.5, 0.8
 _UNSURE, _SURE = -1.0, -0.5  # mean log-probabilities; the first is the Whisper paper's
 # In UTF-8, which evens out the scripts. Ordinary speech has about 15 for each second of sound.
 _FEWEST_BYTES_PER_SECOND = 5
+_SLOW = 0.7  # of the pace that the rest of a window has
 _WORTH_MEASURING = 3.0  # seconds of sound
+_PAUSE = to_frames(0.2)
 _SHORTEST_VOICE = to_frames(0.1)
-_LOOP = re.compile(r"(.+?)\1{3,}", re.DOTALL)  # the same tokens four times running
-_SHORTEST_LOOP = 12  # tokens; people do say "no, no, no, no"
+
+
+def is_sure_of_language(opening: Opening) -> bool:
+    return max(opening.language_probabilities.values()) >= _SURE_OF_LANGUAGE
 
 
 def doubts_speech(opening: Opening) -> bool:
     """Neither sign is proof: a single word or an unfamiliar accent gives them too."""
-    is_sure = max(opening.language_probabilities.values()) >= SURE_OF_LANGUAGE
-    return opening.no_speech_probability > _NO_SPEECH or not is_sure
+    return opening.no_speech_probability > _LIKELY_NO_SPEECH or not is_sure_of_language(opening)
 
 
-def find_faults(window: Window, opening: Opening, spans: Sequence[Span]) -> list[Fault | None]:
-    """One for each span."""
+def usual_pace(window: Window, spans: Sequence[Span]) -> float:
+    """Bytes per second of sound, in the middle one of the texts. 0 if they are too few."""
+    paces = [spoken_bytes(s) / max(_seconds_of_sound(window[s.start : s.end]), 1) for s in spans]
+    return median(paces) if len(paces) > 2 else 0
+
+
+def spoken_bytes(span: Span) -> int:
+    """A digit takes as long to say as a short word."""
+    return len(span.text.encode()) + 4 * sum(map(str.isdigit, span.text))
+
+
+def _seconds_of_sound(window: Window) -> float:
+    return int(window.has_sound.sum()) / FRAMES_PER_SECOND
+
+
+def find_faults(
+    window: Window, opening: Opening, spans: Sequence[Span], pace: float
+) -> list[Fault | None]:
+    """One for each span. `pace` is the speaker's usual one."""
     loops = find_loops([token for span in spans for token in span.token_ids])
     bounds = pairwise(accumulate((len(span.token_ids) for span in spans), initial=0))
     # The model grows sure of whatever it repeats, so only the first time tells.
@@ -48,19 +70,23 @@ def find_faults(window: Window, opening: Opening, spans: Sequence[Span]) -> list
     faults = []
     for span, (first, stop) in zip(spans, bounds, strict=True):
         is_loop = any(start < stop and first < end for start, _, end in loops)
-        faults.append(_fault(window[span.start : span.end], opening, span, logprobs, is_loop))
+        heard = window[span.start : span.end]
+        faults.append(_fault(heard, opening, span, logprobs[span.text], is_loop, pace))
     return faults
 
 
 def _fault(
-    heard: Window, opening: Opening, span: Span, logprobs: dict[str, float], is_loop: bool
+    heard: Window, opening: Opening, span: Span, logprob: float, is_loop: bool, pace: float
 ) -> Fault | None:
-    logprob, seconds = logprobs[span.text], heard.has_sound.sum() / FRAMES_PER_SECOND
-    is_short = len(span.text.encode()) < _FEWEST_BYTES_PER_SECOND * seconds
+    seconds = _seconds_of_sound(heard)
+    is_short = spoken_bytes(span) < _FEWEST_BYTES_PER_SECOND * seconds
     is_sparse = seconds >= _WORTH_MEASURING and is_short
     if doubts_speech(opening):
-        is_denied = opening.no_speech_probability > _NO_SPEECH and logprob < _SURE
-        if is_loop or is_sparse or is_denied or logprob < _UNSURE or not has_voice(heard):
+        no_speech = opening.no_speech_probability
+        enough = _SURELY_NO_SPEECH if is_sure_of_language(opening) else _LIKELY_NO_SPEECH
+        is_denied = no_speech > enough and logprob < _SURE
+        is_guess = logprob < _UNSURE and (is_short or no_speech > _MAYBE_NO_SPEECH)
+        if is_loop or is_sparse or is_denied or is_guess or not has_voice(heard):
             return Fault.INVENTED
     if is_loop:
         return Fault.LOOP
@@ -70,13 +96,15 @@ def _fault(
         return Fault.CUT_OFF
     if is_sparse:
         return Fault.SPARSE
-    return Fault.UNSURE if logprob < _UNSURE else None
+    if logprob < _UNSURE:
+        return Fault.UNSURE
+    is_slow = seconds >= _WORTH_MEASURING and spoken_bytes(span) < _SLOW * pace * seconds
+    return Fault.SLOW if is_slow and _has_inner_pause(heard) else None
 
 
-def find_loops(token_ids: Sequence[int]) -> list[tuple[int, int, int]]:
-    """Where each starts, where its first round ends, and where it ends."""
-    found = _LOOP.finditer("".join(map(chr, token_ids)))
-    return [(m.start(), m.end(1), m.end()) for m in found if len(m[0]) >= _SHORTEST_LOOP]
+def _has_inner_pause(window: Window) -> bool:
+    """What the model skips within a text is a whole utterance, between pauses."""
+    return any(stop - start >= _PAUSE for start, stop in sound.runs(~window.trimmed(0).has_sound))
 
 
 def has_voice(window: Window, frames: int = _SHORTEST_VOICE) -> bool:

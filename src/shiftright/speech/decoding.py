@@ -5,15 +5,16 @@ from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from shiftright.speech.checks import SURE_OF_LANGUAGE, doubts_speech
+from shiftright.speech.checks import is_sure_of_language
+from shiftright.speech.ending import Ending
+from shiftright.speech.passages import Passage
 from shiftright.speech.recognizer import Opening, Recognizer, WindowJob
-from shiftright.speech.retries import Hearing, Passage, Work, listen
+from shiftright.speech.retries import Hearing, Work, listen
 from shiftright.speech.sound import to_frames
 from shiftright.speech.windows import Window
 
 WINDOWS_IN_FLIGHT = 12  # enough to share the weights' trips from memory; each holds megabytes
 _ENOUGH_TO_TELL = to_frames(2)  # of sound, for its language
-_LAST_SOUND = to_frames(0.4)  # a text that opens later than this before the end has no room
 
 
 @dataclass(eq=False)
@@ -60,14 +61,14 @@ class Listener:
                 self.recognizer.request.cancel(progress.job)
 
     def _submit(self, window: Window, language: str | None) -> WindowJob:
-        job = self.recognizer.job(window.samples, language)
+        job = self.recognizer.job(window.samples, language, rule=Ending.of(self.recognizer, window))
         self.recognizer.request.submit(job)
         return job
 
     def _vote(self, new: list[_Progress]) -> None:
         for progress in new if self.language is None else ():
             opening = self._opening(progress.job)
-            if not doubts_speech(opening):
+            if is_sure_of_language(opening):
                 self._votes[opening.language] += int(progress.window.has_sound.sum())
         for progress in new if self._votes else ():
             progress.usual_language = self._votes.most_common(1)[0][0]
@@ -104,5 +105,4 @@ class Listener:
 
 def _stands_out(window: Window, opening: Opening) -> bool:
     """Held to another language than is spoken, the model translates the speech or leaves it out."""
-    is_sure = opening.language_probabilities[opening.language] >= SURE_OF_LANGUAGE
-    return is_sure and window.has_sound.sum() >= _ENOUGH_TO_TELL
+    return is_sure_of_language(opening) and window.has_sound.sum() >= _ENOUGH_TO_TELL

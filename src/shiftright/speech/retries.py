@@ -5,12 +5,21 @@ So a retry takes a smaller part, alone. The work is a Python generator that yiel
 decoded, so that one window's retries share the engine's steps with the other windows.
 """
 
-from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from shiftright.results import Result
-from shiftright.speech.checks import Fault, doubts_speech, find_faults, find_loops, has_voice
+from shiftright.speech.checks import (
+    Fault,
+    doubts_speech,
+    find_faults,
+    has_voice,
+    spoken_bytes,
+    usual_pace,
+)
+from shiftright.speech.loops import find_loops
+from shiftright.speech.passages import Passage, join_seams
 from shiftright.speech.recognizer import Opening, Recognizer
 from shiftright.speech.sound import to_frames
 from shiftright.speech.spans import Span, read_spans
@@ -19,9 +28,10 @@ from shiftright.speech.windows import Window
 _RETRIES = 3  # one within the other
 _WORTH_HALVING = to_frames(6)
 _NEARLY_ALL = 0.9  # of a window's sound, which would only be decoded the same way again
-_SHORTEST_WORD = to_frames(0.2)
+_CLEARLY_MORE = 1.2  # text; otherwise the first decode is better, for its context
+_SHORTEST_WORD = to_frames(0.1)
 _SHORTEST_WHISPER = to_frames(1.5)  # of sound without a voice; a breath is shorter
-_PAUSE = to_frames(0.1)
+_ECHO = to_frames(0.2)  # after a text that ends at a pause, or before one that starts at one
 _EDGE = to_frames(0.7)  # of sound that runs on from a text, and may be its own last word
 
 
@@ -32,65 +42,70 @@ class Hearing(NamedTuple):
     result: Result
 
 
-@dataclass(frozen=True)
-class Passage:
-    """A text, or without a span, sound that the model found no words in."""
+@dataclass
+class _Stretch:
+    """What lies between two texts that passed the checks, or between one and a window's end."""
 
-    window: Window
-    opening: Opening
-    span: Span | None
-    fault: Fault | None = None
+    before: Span | None = None
+    suspects: list[Passage] = field(default_factory=list)
+    after: Span | None = None
 
 
 Work = Generator[Window, Hearing, list[Passage]]
 
 
-def listen(recognizer: Recognizer, window: Window, retries: int = _RETRIES) -> Work:
-    hearing = yield window
-    opening, spans = hearing.opening, read_spans(recognizer, hearing.result, window)
-    judged = [
-        Passage(window, opening, span, fault)
-        for span, fault in zip(spans, find_faults(window, opening, spans), strict=True)
-    ]
-    if doubts_speech(opening) and all(one.fault is Fault.INVENTED for one in judged):
+def listen(
+    recognizer: Recognizer, window: Window, retries: int = _RETRIES, pace: float = 0
+) -> Work:
+    opening, result = yield window
+    spans = read_spans(recognizer, result, window)
+    pace = pace or usual_pace(window, spans)
+    faults = find_faults(window, opening, spans, pace)
+    if doubts_speech(opening) and all(fault is Fault.INVENTED for fault in faults):
         # One closer look finds a few words amid music. Many would only find inventions.
-        retries = min(retries, 1) if retries == _RETRIES else 0
+        retries = 1 if retries == _RETRIES else 0
+
+    good: list[Passage] = []
+    stretches = [_Stretch()]
+    for span, fault in zip(spans, faults, strict=True):
+        if fault in (None, Fault.UNSURE):  # with less context, it would be less sure still
+            good.append(Passage(window, opening, span, fault))
+            stretches[-1].after = span
+            stretches.append(_Stretch(before=span))
+        else:
+            stretches[-1].suspects.append(Passage(window, opening, span, fault))
 
     passages: list[Passage] = []
-    for start, suspects, end, following in _between_good_ones(judged, len(window)):
-        part = window[start:end].trimmed()
-        if suspects or _may_hold_words(window, start, end):
-            found = []
+    for index, stretch in enumerate(stretches):
+        if stretch.suspects or _may_hold_words(window, stretch):
+            part = window[_frames(window, stretch)].trimmed()
+            found: list[Passage] = []
             for smaller in _parts_to_retry(part, window) if retries else ():
-                found += yield from listen(recognizer, smaller, retries - 1)
-            if not _text_bytes(found) or (_is_whole(suspects) and _lacks_text(found, suspects)):
-                found = _without_loops(recognizer, suspects) or found
+                found += yield from listen(recognizer, smaller, retries - 1, pace)
+            found = _better(recognizer, found, stretch.suspects)
             passages += found or ([Passage(part, opening, None)] if part else [])
-        passages += following
-    return passages
+        passages += good[index : index + 1]
+    return join_seams(recognizer, window, passages)
 
 
-def _between_good_ones(
-    judged: list[Passage], length: int
-) -> Iterator[tuple[int, list[Passage], int, list[Passage]]]:
-    """Each stretch's start, the faulty texts in it, its end, and the good text after it if any."""
-    start = 0
-    suspects: list[Passage] = []
-    for one in judged:
-        assert one.span
-        if one.fault in (None, Fault.UNSURE):  # with less context, it would be less sure still
-            yield start, suspects, one.span.start, [one]
-            start, suspects = one.span.end, []
-        else:
-            suspects.append(one)
-    yield start, suspects, length, []
+def _frames(window: Window, stretch: _Stretch) -> slice:
+    before, after = stretch.before, stretch.after
+    return slice(before.end if before else 0, after.start if after else len(window))
 
 
-def _may_hold_words(window: Window, start: int, end: int) -> bool:
-    stretch = window[start:end]
-    if len(stretch) < _EDGE and len(stretch) < len(window):
-        return False
-    return stretch.has_sound.sum() >= _SHORTEST_WHISPER or has_voice(stretch, _SHORTEST_WORD)
+def _better(recognizer: Recognizer, found: list[Passage], suspects: list[Passage]) -> list[Passage]:
+    """What the retries found, unless the faulty texts that they were to replace say more."""
+    is_only_sparse = all(one.fault in (Fault.SPARSE, Fault.SLOW) for one in suspects)
+    least = _CLEARLY_MORE * _text_bytes(suspects) if is_only_sparse else 0
+    return found if _text_bytes(found) > least else _without_loops(recognizer, suspects) or found
+
+
+def _may_hold_words(window: Window, stretch: _Stretch) -> bool:
+    before, after = stretch.before, stretch.after
+    start = before.end + (_ECHO if before.ends_at_pause else _EDGE) if before else 0
+    end = after.start - (_ECHO if after.starts_at_pause else _EDGE) if after else len(window)
+    rest = window[start : max(end, 0)]
+    return rest.has_sound.sum() >= _SHORTEST_WHISPER or has_voice(rest, _SHORTEST_WORD)
 
 
 def _parts_to_retry(part: Window, whole: Window) -> Sequence[Window]:
@@ -102,15 +117,7 @@ def _parts_to_retry(part: Window, whole: Window) -> Sequence[Window]:
 
 
 def _text_bytes(passages: list[Passage]) -> int:
-    return sum(len(one.span.text.encode()) for one in passages if one.span)
-
-
-def _is_whole(suspects: list[Passage]) -> bool:
-    return all(one.fault is Fault.SPARSE for one in suspects)
-
-
-def _lacks_text(found: list[Passage], suspects: list[Passage]) -> bool:
-    return _text_bytes(found) <= _text_bytes(suspects)
+    return sum(spoken_bytes(one.span) for one in passages if one.span)
 
 
 def _without_loops(recognizer: Recognizer, suspects: list[Passage]) -> list[Passage]:

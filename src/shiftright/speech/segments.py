@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shiftright.speech.passages import Passage
 from shiftright.speech.recognizer import Recognizer
-from shiftright.speech.retries import Passage
 from shiftright.speech.sound import to_frames
 from shiftright.speech.spans import Span
 from shiftright.speech.transcript import Segment, Word
 from shiftright.speech.windows import Window
-from shiftright.speech.words import timed_words
+from shiftright.speech.words import timed_words, word_bounds
 
 _LONGEST_HIDDEN_SILENCE = to_frames(2)  # that was cut out, and that a segment may still span
 
@@ -57,9 +57,10 @@ def _with_words(
 ) -> list[tuple[Span, list[_Word]]]:
     ids = [token for span in spans for token in span.token_ids]
     words = timed_words(recognizer, window.samples, language, ids)
-    owners, found = iter(_word_of_each_token(recognizer, ids, words)), []
+    bounds = pairwise(word_bounds(recognizer.request.token_bytes, ids))
+    of_tokens, found = (w for w, (a, b) in zip(words, bounds, strict=True) for _ in range(a, b)), []
     for span in spans:
-        own = [words[next(owners)] for _ in span.token_ids]
+        own = [next(of_tokens) for _ in span.token_ids]
         groups = groupby(range(len(own)), own.__getitem__)
         found.append(
             [
@@ -74,16 +75,6 @@ def _with_words(
             spans[left] = replace(spans[left], end=meeting)
             spans[right] = replace(spans[right], start=meeting)
     return list(zip(spans, found, strict=True))
-
-
-def _word_of_each_token(recognizer: Recognizer, ids: list[int], words: list[Word]) -> list[int]:
-    owners: list[int] = []
-    word = first = 0
-    for at in range(len(ids)):
-        owners.append(word)
-        if word < len(words) - 1 and recognizer.text(ids[first : at + 1]) == words[word].text:
-            word, first = word + 1, at + 1
-    return owners
 
 
 def _between_silences(

@@ -24,6 +24,8 @@ class Span:
     logprobs: Sequence[float]
     text: str  # with the space before it
     is_cut_off: bool = False  # by the length limit
+    starts_at_pause: bool = False
+    ends_at_pause: bool = False
 
     @property
     def mean_logprob(self) -> float:
@@ -41,8 +43,9 @@ def read_spans(recognizer: Recognizer, result: Result, window: Window) -> list[S
     for span in _between_timestamps(recognizer, result, len(window)):
         if any(map(str.isalnum, span.text)):
             earliest = spans[-1].end if spans else 0
-            start, end = _at_pauses(window, span.start, span.end)
-            spans.append(replace(span, start=max(start, earliest), end=max(end, earliest)))
+            moved = _at_pauses(window, span)
+            start, end = max(moved.start, earliest), max(moved.end, earliest)
+            spans.append(replace(moved, start=start, end=end))
     return spans
 
 
@@ -67,11 +70,12 @@ def _between_timestamps(recognizer: Recognizer, result: Result, length: int) -> 
         yield replace(span(length), is_cut_off=result.finish_reason == "length")
 
 
-def _at_pauses(window: Window, start: int, end: int) -> tuple[int, int]:
+def _at_pauses(window: Window, span: Span) -> Span:
     """The model tends to round to whole seconds, and to start a text where the last one ended."""
+    start, end = span.start, span.end
     levels = window.levels[start:end][window.has_sound[start:end]]
     if not len(levels):
-        return start, end
+        return span
     is_pause = ~window.has_sound | (window.levels < np.percentile(levels, 90) - _PAUSE_DB)
     pauses = [
         (first, stop)
@@ -79,12 +83,15 @@ def _at_pauses(window: Window, start: int, end: int) -> tuple[int, int]:
         if stop - first >= _SHORTEST_PAUSE or first == 0 or stop == len(window)
     ]
 
-    def nearest(frame: int, choices: list[tuple[int, int]]) -> tuple[int, int]:
+    def nearest(frame: int, choices: list[tuple[int, int]]) -> tuple[int, int] | None:
         """A pause counts for more the longer it is."""
         distances = {(a, b): max(a - frame, frame - b, 0) for a, b in choices}
         near = [pause for pause, distance in distances.items() if distance <= _TIMESTAMP_ERROR]
-        return max(near, key=lambda p: p[1] - p[0] - distances[p], default=(frame, frame))
+        return max(near, key=lambda p: p[1] - p[0] - distances[p], default=None)
 
     middle = (start + end) / 2
-    start = nearest(start, [(a, b) for a, b in pauses if a <= middle and b < end])[1]
-    return start, nearest(end, [(a, b) for a, b in pauses if b >= middle and a > start])[0]
+    if before := nearest(start, [(a, b) for a, b in pauses if a <= middle and b < end]):
+        span = replace(span, start=before[1], starts_at_pause=True)
+    if after := nearest(end, [(a, b) for a, b in pauses if b >= middle and a > span.start]):
+        span = replace(span, end=after[0], ends_at_pause=True)
+    return span

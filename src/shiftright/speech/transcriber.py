@@ -11,10 +11,10 @@ import regex
 from shiftright.errors import ShiftrightWarning
 from shiftright.inputs import kinds
 from shiftright.speech.audio import SAMPLE_RATE, Audio, Recording, Samples, open_recording
-from shiftright.speech.checks import has_voice
+from shiftright.speech.checks import Fault, has_voice
 from shiftright.speech.decoding import Listener
+from shiftright.speech.passages import Passage
 from shiftright.speech.recognizer import Recognizer
-from shiftright.speech.retries import Passage
 from shiftright.speech.segments import to_segments
 from shiftright.speech.sound import FRAME_SAMPLES, to_frames
 from shiftright.speech.transcript import Segment, Transcript
@@ -99,7 +99,7 @@ class _Doubt:
 
 def _doubts(passages: Iterable[Passage]) -> Iterator[_Doubt]:
     for one in passages:
-        if one.span and one.fault:
+        if one.span and one.fault not in (None, Fault.SLOW):
             yield _Doubt(*one.window.seconds(one.span.start, one.span.end), f"the text {one.fault}")
         elif not one.span and has_voice(one.window, _WORTH_A_WARNING):
             yield _Doubt(*one.window.seconds(0, len(one.window)), _NO_WORDS)

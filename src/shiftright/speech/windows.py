@@ -19,7 +19,8 @@ _CONTEXT = sound.CONTEXT_FRAMES + _LONGEST_WHOLE_PAUSE
 _BLOCK = to_frames(30)  # measured at a time
 _PAUSE_WIDTHS = (7, 15, 31)  # in frames: between words, clauses and sentences
 _LEAST_PEAK, _MOST_GAIN = 0.25, 100
-_DB_PER_WINDOW = 40  # how much quieter a pause must be, to be worth a whole window's room
+_DEEPEST_PAUSE_DB = 40  # below the speech; a quieter one is no better
+_COST_OF_ROOM = 1.0  # of leaving a whole window empty, as `best_pause` counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,16 +62,21 @@ class Window:
         found = np.flatnonzero(self.has_sound)
         return self[max(found[0] - margin, 0) : found[-1] + 1 + margin] if len(found) else self[:0]
 
-    def best_pause(self, first: int, last: int, aim: int, db_per_frame: float) -> int:
-        """The frame from `first` to `last` in the longest and quietest pause, near `aim`."""
-        levels = np.maximum(self.levels, np.percentile(self.levels, 90) - 40)  # all as good below
+    def best_pause(self, first: int, last: int, aim: int, cost_per_frame: float) -> int:
+        """The frame from `first` to `last` in the longest and quietest pause, near `aim`.
+
+        A cut costs 1 more in the middle of speech than in a long pause.
+        """
+        low, high = np.percentile(self.levels, [2, 90])
+        depth = np.clip(high - low, 1, _DEEPEST_PAUSE_DB)  # noise makes the pauses shallow
+        levels = np.maximum((self.levels - high) / depth, -1).astype(np.float32)
         loudness = np.mean([sound.moving_mean(levels, width) for width in _PAUSE_WIDTHS], axis=0)
         choices = np.arange(first, last + 1)
-        return int(choices[np.argmin(loudness[choices] + db_per_frame * abs(choices - aim))])
+        return int(choices[np.argmin(loudness[choices] + cost_per_frame * abs(choices - aim))])
 
     def halves(self) -> tuple["Window", "Window"]:
         length = len(self)
-        cut = self.best_pause(length // 4, 3 * length // 4, length // 2, 10 / length)
+        cut = self.best_pause(length // 4, 3 * length // 4, length // 2, 0.25 / length)
         return self[:cut], self[cut:]
 
 
@@ -91,7 +97,7 @@ def cut_into_windows(chunks: Iterable[Floats], longest: int) -> Iterator[Window]
 
 def _first_window(frames: Window, longest: int) -> tuple[Window, Window]:
     near = frames[: longest + MARGIN + 1]
-    cut = near.best_pause(longest // 2, longest, longest, _DB_PER_WINDOW / longest)
+    cut = near.best_pause(longest // 2, longest, longest, _COST_OF_ROOM / longest)
     return frames[:cut], frames[cut:]
 
 

@@ -36,7 +36,7 @@ def timed_words(
     starts = first_columns(_affinities(attention[:, :, :positions]))
     filled = np.pad(samples, (0, positions * SAMPLES_PER_POSITION - len(samples)))
     power = filled.reshape(positions, -1).var(axis=1)
-    bounds, words = _word_bounds(recognizer.request.token_bytes, token_ids), []
+    bounds, words = word_bounds(recognizer.request.token_bytes, token_ids), []
     spans = spoken_spans(power, [starts[token] for token in bounds])
     for (first, stop), span in zip(pairwise(bounds), spans, strict=True):
         start, end = (round(position * SECONDS_PER_POSITION, 2) for position in span)
@@ -92,7 +92,7 @@ def first_columns(scores: NDArray[np.float64]) -> list[int]:
     return [0, *columns[::-1]]
 
 
-def _word_bounds(token_bytes: Sequence[bytes], token_ids: Sequence[int]) -> list[int]:
+def word_bounds(token_bytes: Sequence[bytes], token_ids: Sequence[int]) -> list[int]:
     """Where each word's tokens start, and the last one's end. Punctuation joins its neighbour."""
     spellings = [token_bytes[token] for token in token_ids]
 

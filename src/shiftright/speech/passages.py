@@ -1,0 +1,69 @@
+"""The texts that make up a window's transcript, and the seams between its decodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shiftright.speech.checks import Fault
+from shiftright.speech.recognizer import Opening, Recognizer
+from shiftright.speech.spans import Span
+from shiftright.speech.windows import Window
+
+_SHARED_TOKENS = 6  # the most that two texts may both take from the sound at their seam
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A text, or without a span, sound that the model found no words in."""
+
+    window: Window  # that it was decoded in
+    opening: Opening
+    span: Span | None
+    fault: Fault | None = None
+
+
+def join_seams(recognizer: Recognizer, window: Window, passages: list[Passage]) -> list[Passage]:
+    """Takes out of the retries what the first decode of `window` has next to them already.
+
+    A timestamp may be off by a word, which then seems to have no text and is written again.
+    """
+    joined = passages[:1]
+    for right in passages[1:]:
+        left = joined.pop()
+        if left.window is window and right.window is not window:
+            joined += _join(recognizer, left, right, retry_follows=True)
+        elif right.window is window and left.window is not window:
+            joined += _join(recognizer, right, left, retry_follows=False)[::-1]
+        else:
+            joined += [left, right]
+    return joined
+
+
+def _join(
+    recognizer: Recognizer, first: Passage, retry: Passage, retry_follows: bool
+) -> list[Passage]:
+    if not (first.span and retry.span):
+        return [first, retry]
+
+    def letters(token_ids: Sequence[int]) -> str:
+        return "".join(filter(str.isalnum, recognizer.text(token_ids).casefold()))
+
+    def edge(span: Span, count: int, is_end: bool) -> str:
+        return letters(span.token_ids[-count:] if is_end else span.token_ids[:count])
+
+    counts = range(_SHARED_TOKENS, 0, -1)
+    # All of a text again is a speaker's repetition, and so is a part of one beyond a pause.
+    known = {edge(first.span, n, retry_follows) for n in counts} - {letters(first.span.token_ids)}
+    has_pause = first.span.ends_at_pause if retry_follows else first.span.starts_at_pause
+    if letters(retry.span.token_ids) in known:
+        places = retry.window.places[retry.span.start : retry.span.end]
+        frames = np.searchsorted(first.window.places, places).tolist()
+        start, end = min([first.span.start, *frames]), max([first.span.end, *frames])
+        return [replace(first, span=replace(first.span, start=start, end=end))]
+    for count in () if has_pause else counts:
+        if edge(retry.span, count, not retry_follows) in known - {""}:
+            every = range(len(retry.span.token_ids))
+            rest = retry.span.only(recognizer, every[count:] if retry_follows else every[:-count])
+            return [first, replace(retry, span=rest)]
+    return [first, retry]
