@@ -59,7 +59,7 @@ def main() -> None:
         found = {path: path.read_text("utf-8").split("\n\n") for path in expected}
         kept = sum(found[path][0] == expected[path][0] for path in expected)
         changed = [new for p in expected for new in found[p] if new not in expected[p]]
-        size = sum(path.stat().st_size for path in (folder / ".shiftright").rglob("*.json"))
+        size = sum(path.stat().st_size for path in (folder / ".shiftright").rglob("*.draft"))
         sources = sum(path.stat().st_size for path in (folder / "en").iterdir())
     print(f"The update took 1/{first / update:.0f} of the first run.")
     print(f"{kept} of {PAGES} corrections were kept. Changed paragraphs: {changed}")

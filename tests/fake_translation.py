@@ -47,6 +47,7 @@ class FakeRequest:
     `scorer` gives the log-probability of an output's tokens after a source.
     """
 
+    adapter_digests = ()
     function: object = str.upper
     most: int = 1000
     scorer: object = lambda source, output: 0.0

@@ -114,6 +114,45 @@ def test_a_translation_that_someone_has_emptied_is_filled_again(catalog):
     )
 
 
+def test_a_dropped_correction_comes_back_with_its_source(catalog):
+    catalog.update(a="open it", b="save it")
+    catalog.fix("save it", "Sichern").update(a="open it")
+    assert catalog.update(a="open it", b="save it") == [shifted("open it"), "Sichern"]
+
+
+def test_a_message_without_words_is_not_counted_but_may_be_corrected(project):
+    source = '{{"a": "{{day}}/{{month}}", "b": "{}"}}'.format
+    project.source("a.json", source("one")).run(include="*")
+    assert [record.source for record in project.records] == ["one"]
+    project.correct("a.json", "/", ".").source("a.json", source("two")).run(include="*")
+    assert project.text("a.json") == '{"a": "{day}.{month}", "b": "TWO"}'
+    assert read_corrections(project.de) == {"{day}/{month}": "{day}.{month}"}
+
+
+@pytest.mark.parametrize("name", ["a.json", "strings.xml", "a.xlf"])
+def test_a_label_in_angle_brackets_is_no_tag(tmp_path, name):
+    spelled = "<{}>".format if name == "a.json" else "&lt;{}&gt;".format
+    catalog = Catalog(tmp_path, name, is_alone=False)
+    catalog.update(a=spelled("not set"), b=spelled("strong"))
+    assert catalog.read == ["not set"]
+    assert spelled(shifted("not set")) in catalog.text(name)
+
+
+def test_what_a_person_translates_in_the_input_reaches_an_edited_output(project):
+    source = 'msgid "one"\nmsgstr "{}"\n\nmsgid "two"\nmsgstr ""\n'.format
+    project.source("a.po", source("")).run().correct("a.po", "TWO", "zwei")
+    for given in "ein", "eins":
+        text = project.source("a.po", source(given)).run().text("a.po")
+        assert (f'"{given}"' in text, '"zwei"' in text, project.warnings) == (True, True, [])
+
+
+def test_a_translation_in_another_encoding_is_kept(project):
+    project.source("a.json", '{"a": "one"}').run(include="*")
+    (project.de / "a.json").write_bytes('{"a": "fünf"}'.encode("cp1252"))
+    with pytest.raises(ShiftrightError, match=r"not valid utf-8\. Save it as UTF-8"):
+        project.run(include="*")
+
+
 def test_a_correction_follows_its_item_in_a_list(project):
     project.source("a.json", '{"steps": ["mix", "bake"], "limit": 1}').run(include="a.json")
     project.correct("a.json", "BAKE", "backen")
@@ -157,3 +196,11 @@ def test_a_copy_is_translated_once_it_is_included_and_never_copied_again(project
     assert (project.text("a.json"), project.warnings) == ('{"a": "eins", "b": "TWO"}', [])
     assert "was kept" in project.run().warnings[0]
     assert "TWO" in project.text("a.json")
+
+
+def test_a_unit_whose_source_was_indented_anew_keeps_its_note(tmp_path):
+    catalog = Catalog(tmp_path, "a.xlf", is_alone=True)
+    unit = '<trans-unit id="a"><source>\n  open it\n </source><note>Mine</note></trans-unit>'
+    (catalog.de / "a.xlf").write_text(SPELLINGS["a.xlf"][0].format(unit))
+    assert [text.strip() for text in catalog.update(a="open it")] == [shifted("open it")]
+    assert "<note>Mine</note>" in catalog.text("a.xlf")

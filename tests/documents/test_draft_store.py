@@ -34,7 +34,7 @@ def test_the_output_holds_no_text_but_the_translations(project, tmp_path):
     assert sorted(path.name for path in project.de.iterdir()) == [RECORD_NAME, "a.md", "a.po"]
     record = (project.de / RECORD_NAME).read_text().lower()
     assert not any(word in record for word in ("oven", "brot", "salt", "secret"))
-    drafts = list((tmp_path / "first").rglob("*.json"))
+    drafts = list((tmp_path / "first").rglob("*.draft"))
     assert {path.stat().st_mode & 0o777 for path in drafts} == {0o600}
 
 
@@ -46,11 +46,13 @@ def test_a_folder_that_has_moved_finds_its_drafts(project, tmp_path):
 def test_a_team_shares_its_drafts(project, tmp_path, move_to):
     (shared := tmp_path / "site" / SHARED_NAME).mkdir()
     project.run()
+    for draft in shared.rglob("*.draft"):
+        draft.write_bytes(draft.read_bytes() + b"\r\n")
     move_to("second")
     clone = Project(shutil.copytree(tmp_path / "site", tmp_path / "clone"))
     assert "COLD. Brot" in clone.source("a.md", PAGE.replace("hot", "cold")).run().text("a.md")
     assert (clone.warnings, (tmp_path / "second").exists()) == ([], False)
-    assert len(list((tmp_path / "clone" / shared.name).rglob("*.json"))) == 1
+    assert len(list((tmp_path / "clone" / shared.name).rglob("*.draft"))) == 1
 
 
 def test_without_its_drafts_a_job_keeps_all_that_people_wrote(project, move_to):

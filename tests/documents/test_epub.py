@@ -130,3 +130,9 @@ def test_a_hidden_font_is_no_drm():
 def test_a_malformed_book_is_refused_with_its_place(changes, cause):
     with pytest.raises(ShiftrightError, match=f"Cannot read a.epub as epub: .*{cause}"):
         translate(book(changes=changes))
+
+
+def test_the_first_chapters_number_is_no_word():
+    body = "<h2>I</h2><p><span>I</span>: The oven</p><p>I bake</p>"
+    expected = f"<h2>I</h2><p><span>I</span>: {shifted('The oven')}</p><p>{shifted('I bake')}</p>"
+    assert body_of(translate(book(body), shifted)[PAGE]) == expected

@@ -151,3 +151,8 @@ def test_the_output_is_escaped(source, output):
 def test_a_malformed_file_is_refused_with_its_line(text, message):
     with pytest.raises(ShiftrightError, match=message):
         translate(text, "xliff")
+
+
+def test_the_only_variable_of_angulars_plural_is_read_as_its_number():
+    source = '{VAR_PLURAL, plural, =1 {One task} other {<x id="INTERPOLATION"/> tasks}}'
+    assert read_by_model(version_1(unit(source)), "xliff") == ["One task", "17 tasks"]

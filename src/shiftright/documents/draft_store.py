@@ -18,6 +18,7 @@ from shiftright.files.writing import replacing
 
 SHARED_NAME = ".shiftright"
 _FORMAT = 1
+_SUFFIX = ".draft"  # formatters would rewrite a .json file
 _SECONDS_KEPT = 90 * 24 * 3600  # an output may go back to a backup, or to another branch
 
 
@@ -43,9 +44,10 @@ class DraftStore:
     def get(self, digest: str) -> Any:
         """None if it is missing or damaged."""
         with suppress(OSError, KeyError):
-            path = self.folder / f"{digest}.json"
+            path = self.folder / f"{digest}{_SUFFIX}"
             is_own = path.is_file()
             content = (path if is_own else self._elsewhere()[digest]).read_bytes()
+            content = content.rstrip()  # a commit hook may have added a line end
             if content_digest(content) == digest:
                 if not (is_own or self._is_read_only):
                     self._save(content)
@@ -56,7 +58,7 @@ class DraftStore:
     def keep_only(self, digests: Set[str]) -> None:
         """Version control holds a shared folder's earlier drafts, so those go at once."""
         with suppress(OSError):
-            for path in (p for p in self.folder.glob("*.json") if p.stem not in digests):
+            for path in (p for p in self.folder.glob(f"*{_SUFFIX}") if p.stem not in digests):
                 if self._shared or time.time() - path.stat().st_mtime > _SECONDS_KEPT:
                     path.unlink()
 
@@ -64,7 +66,7 @@ class DraftStore:
         digest = content_digest(content)
         try:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            with replacing(self.folder / f"{digest}.json", 0o600) as file:
+            with replacing(self.folder / f"{digest}{_SUFFIX}", 0o600) as file:
                 file.write(content)
         except OSError as error:
             self.error = error
@@ -73,7 +75,8 @@ class DraftStore:
     def _elsewhere(self) -> dict[str, Path]:
         """The output may have been moved or copied, or its drafts shared only later."""
         if self._others is None:
-            self._others = {p.stem: p for home in self._homes for p in home.glob("*/*.json")}
+            paths = (path for home in self._homes for path in home.glob(f"*/*{_SUFFIX}"))
+            self._others = {path.stem: path for path in paths}
         return self._others
 
 

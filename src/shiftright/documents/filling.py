@@ -11,6 +11,7 @@ from shiftright.documents.updates import messages
 from shiftright.documents.updates.files import Task, Updater
 from shiftright.documents.updates.merging import Uncertain
 from shiftright.documents.updates.outcomes import Earlier, File
+from shiftright.documents.updates.reading import dropped_in
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
 from shiftright.files.writing import open_binary_output
@@ -33,7 +34,8 @@ def fill_catalog(
     task = Task(destination.name, Path(catalog.name), destination, catalog.format, progress)
     try:
         with keeping_record(record_beside(output)) as record:
-            updater = Updater(translator, record, context, None, reader.encoding, overwrite)
+            strays = {} if overwrite else dropped_in(record, context.languages)
+            updater = Updater(translator, record, context, None, reader.encoding, overwrite, strays)
             updater.update(task)
             updater.warn_of_drafts()
     except Uncertain as doubt:

@@ -28,7 +28,7 @@ _MOST_PARTS = 80  # strings and marks in one sentence
 # In an outline, a letter that can start a sentence, but is no capital and so no initial.
 _NAME = "ǅ"
 _LEADING = regex.compile(  # space, bullets and numbering
-    r"[\s\p{Cf}]*(?:(?:(?:[-*+•·>#|=–—,.;:]|\p{So})++|\(?\d{1,3}[.)]|\[[ xX]\])\s+)*"
+    r"[\s\p{Cf}]*(?:(?:(?:[-*+•·>#|=–—,.;:]|\p{So})++|\(?\d{1,3}[.)]|I ?[:)]|\[[ xX]\])\s+)*"
 )
 _TRAILING = regex.compile(r"(?r)(?:[\s\u200b\u200e\u200f\ufeff]|(?<=\s)\p{So})*")
 _PUNCTUATED = regex.compile(r"(?r)\p{P}\s*$")

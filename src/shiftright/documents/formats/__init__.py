@@ -28,6 +28,7 @@ FORMATS = {
 }
 ARCHIVES = ("docx", "epub")  # zip files, which are read as bytes
 CATALOGS = ("json", "arb", "yaml", "xliff", "android", "po")  # their messages have keys
+BILINGUAL = ("xliff", "po")  # they hold a source and its translation
 _ONLY_ON_REQUEST = ("json", "yaml")  # in a folder, most such files are settings
 _RESOURCES = re.compile(
     r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+<resources[\s>/]", re.DOTALL

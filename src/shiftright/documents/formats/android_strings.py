@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from shiftright.documents.formats.message_text import is_bracketed_label
 from shiftright.translation.markup.spans import with_spans
-from shiftright.translation.passages import LINE_BREAK, Mark, Part, Passage, Role, tidied
+from shiftright.translation.passages import LINE_BREAK, Mark, Part, Passage, Role, outline, tidied
 
 _TOKEN = re.compile(
     r"(?P<code>(?:\\u[0-9A-Fa-f]{4})+)|\\(?P<sign>.)|(?P<quote>\")|(?P<space>[ \t\r\n]+)"
@@ -62,7 +63,8 @@ def escaped(translation: Passage, escape_xml: Callable[[str], str], is_quoted: b
 
 
 def _with_html_tags(content: Passage, escape_xml: Callable[[str], str]) -> list[Part]:
-    if not any(isinstance(part, str) and "<" in part for part in content):
+    has_tags = any(isinstance(part, str) and "<" in part for part in content)
+    if not has_tags or is_bracketed_label(outline(content)):
         return tidied(content)
     parts: list[Part] = []
     for part in with_spans(tidied(content)):

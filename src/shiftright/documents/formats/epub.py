@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import filterfalse
 
 from shiftright.documents.document import Context, Document, Slot, fixed_slot
 from shiftright.documents.formats.html_tags import direction
 from shiftright.documents.formats.package import BadPackage, Package
-from shiftright.documents.formats.xhtml import read_xhtml
+from shiftright.documents.formats.xhtml import is_chapter_number, read_xhtml
 from shiftright.documents.formats.xml_prose import attribute_prose, element_prose
 from shiftright.documents.formats.xml_tree import (
     XML,
@@ -79,7 +80,8 @@ def _reader(
 ) -> Callable[[str], Document]:
     def read(source: str) -> Document:
         root, target = read_xml(source), languages.target_tag
-        slots = [*encoding_slots(source), *find(source, root, target)]
+        found = filterfalse(is_chapter_number, find(source, root, target))
+        slots = [*encoding_slots(source), *found]
         slots += _language_slots(source, root, target)
         return Document(source, sorted(slots, key=lambda slot: slot.start))
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from shiftright.documents.formats.html_tags import BLOCK, VOID, name_set
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import (
@@ -25,6 +26,8 @@ _LIBRARY_SYNTAX = re.compile(
     r"|%[A-Za-z_][\w.]{1,80}%(?![A-Za-z\d])"  # Symfony's %name%
     r"|(?P<grouped>%(?:\d\d?\$)?[-+0]{0,2},[-+\d.]{0,8}[df])"  # Java's %,d
 )
+_BRACKETED = re.compile(r"<([A-Za-z]{2,})(?: [A-Za-z]+)*>")
+_ELEMENTS = BLOCK | VOID | name_set("big code em font kbd small span strong sub sup tt")
 # Between the plural forms of Vue, Symfony and Laravel, with the range that one may start with.
 _BAR = re.compile(r"\|+(?: ?[\[\]]-?\w{1,9}, ?(?:\+?\w{1,9}|\*)[\[\]])?")
 
@@ -32,12 +35,21 @@ _BAR = re.compile(r"\|+(?: ?[\[\]]-?\w{1,9}, ?(?:\+?\w{1,9}|\*)[\[\]])?")
 def message_passage(passage: Passage, count: int | None = None) -> Passage:
     """With what localisation libraries read as marks. A sentence may run over a line break."""
     text = outline(passage)
+    if is_bracketed_label(text):
+        opening, closing = (Mark(sign, Role.BREAK, is_markup=False) for sign in "<>")
+        return [opening, text[1:-1], closing]
     passage = marked(passage, _library_spans)
     if not icu.spans_of_choices(text):
         if "|" in text:  # one within a variable is no bar
             passage = marked(with_spans(passage), _bars)
         passage = marked(passage, _line_breaks)
     return with_count(passage, count)
+
+
+def is_bracketed_label(message: str) -> bool:
+    """Such as `<not set>`. It looks like a tag, but no app shows a lone tag as a message."""
+    found = _BRACKETED.fullmatch(message)
+    return bool(found and found[1].lower() not in _ELEMENTS)
 
 
 def with_count(passage: Passage, count: int | None) -> Passage:

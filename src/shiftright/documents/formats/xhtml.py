@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from html.entities import html5
+from itertools import filterfalse
 
 from shiftright.documents.document import Document, Slot
 from shiftright.documents.formats.html_passages import Passages
@@ -13,7 +14,7 @@ from shiftright.documents.formats.xml_tree import (
     without_forbidden,
 )
 from shiftright.inputs.languages import Pair
-from shiftright.translation.passages import Role
+from shiftright.translation.passages import Role, outline
 
 _ALTERNATIVES = ("switch", "case", "default")  # a reader shows one of them
 
@@ -22,8 +23,13 @@ def read_xhtml(source: str, languages: Pair) -> Document:
     root = read_xml(source, allows_undeclared=True)  # many books use &nbsp; without a DTD
     passages = Passages(source, source, OpenElements(languages, is_xml=True))
     _walk(source, root, passages)
-    slots = map(_without_forbidden, passages.finish(root.end))
+    slots = map(_without_forbidden, filterfalse(is_chapter_number, passages.finish(root.end)))
     return Document(source, [*encoding_slots(source), *slots])
+
+
+def is_chapter_number(slot: Slot) -> bool:
+    """A model copies other Roman numerals, but takes this one for a word."""
+    return [outline(passage).strip() for passage in slot.passages] in (["I"], ["I."])
 
 
 def _walk(source: str, element: Element, passages: Passages) -> None:

@@ -74,7 +74,8 @@ class Reader(XmlCatalog):
         return any(map(self._is_due, self._texts.get(entry.start, ())))
 
     def refill(self, entry: Entry, source: Catalog, wanted: Entry) -> list[Slot] | None:
-        if entry.message != wanted.message or not self.lacks_translation(entry):
+        is_same = (entry.message or "").split() == (wanted.message or "").split()
+        if not is_same or not self.lacks_translation(entry):
             return None
         return [replace(slot, line=wanted.line) for slot in self.slots(entry)]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shiftright.documents.document import Slot, fixed_slot
 from shiftright.documents.formats.message_text import message_passage
@@ -15,6 +15,7 @@ from shiftright.documents.formats.xml_tree import (
     escape_text,
 )
 from shiftright.translation.passages import (
+    Mark,
     Passage,
     Range,
     Role,
@@ -95,7 +96,7 @@ class Segment:
         yield self._text_slot(original, start, end, around[1])
 
     def _text_slot(self, original: Element, start: int, end: int, closing: str) -> Slot:
-        passage = message_passage(self.passage(original))
+        passage = message_passage(_with_angulars_count(self.passage(original)))
         spelled = self.catalog.text[original.content_start : original.content_end]
 
         def write(translation: Passage) -> str:
@@ -108,6 +109,17 @@ class Segment:
             return re.sub(r"\r?\n", self.catalog.line_end, written) + closing
 
         return Slot(start, end, original.line, [passage], write)
+
+
+def _with_angulars_count(passage: Passage) -> Passage:
+    """Angular hides the name of a plural's number, so its only variable is taken for that."""
+    variables = {part for part in passage if has_role(part, Role.WORD)}
+    if len(variables) != 1 or not joined(passage).lstrip().startswith("{VAR_PLURAL"):
+        return passage
+    return [
+        replace(part, name="{VAR_PLURAL}") if isinstance(part, Mark) and part in variables else part
+        for part in passage
+    ]
 
 
 def _words_of_codes(passage: Passage) -> Iterator[Range]:

@@ -78,6 +78,7 @@ class Message(NamedTuple):
     source: str
     translation: str | None  # None unless the model made it
     sentences: Sequence[int] = ()
+    given: str = ""  # a translation that the source file itself had, as a gettext catalog may
 
 
 @dataclass(frozen=True)

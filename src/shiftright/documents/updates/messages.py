@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from shiftright.documents import catalogs
-from shiftright.documents.formats import parse
+from shiftright.documents.formats import BILINGUAL, parse
 from shiftright.documents.translating import Progress
 from shiftright.documents.updates.drafting import Drafter
 from shiftright.documents.updates.drafts import Draft, Message, Sentence
@@ -18,6 +18,7 @@ from shiftright.documents.updates.outcomes import (
     replacing_a_correction,
 )
 from shiftright.documents.updates.precedence import letters_of
+from shiftright.errors import ShiftrightError
 from shiftright.files.reading import decode
 from shiftright.generation.fingerprint import digest
 from shiftright.translation.passages import joined
@@ -46,6 +47,12 @@ def update(
     messages, constants = catalogs.messages(source, *about), catalogs.constants(source, *about)
     values, present = constants | messages, _translations(file, existing)
     outdated = {k for k, was in old.messages.items() if values.get(k, was.source) != was.source}
+    given = _translations(file, source) if file.format in BILINGUAL else {}
+    outdated |= {
+        k
+        for k, text in given.items()
+        if k in old.messages and text not in (old.messages[k].given, present.get(k))
+    }
     deleted = old.messages.keys() - values.keys()
     displaced = {
         key: Dropped(was.source, present[key], is_correction=bool(was.source))
@@ -76,13 +83,16 @@ def update(
             translation = None if all(one.is_by_hand for one in own) else final[key]
             if key in dropped:
                 own[0] = replacing_a_correction(own[0], dropped[key].text)
-        elif was and was.sentences and key not in filled:
+        elif key in filled and filled[key] == message:  # it has no words, as in {day}/{month}
+            translation, own = message, []
+        elif was and (was.sentences or was.translation) and key not in filled:
             translation, own = was.translation, [old.sentences[n] for n in was.sentences]
             own = [one._replace(line=lines.get(key, one.line)) for one in own]
         else:
             translation, own = None, [Sentence("", lines.get(key), message, final.get(key, ""))]
         sentences += own
-        drafted[key] = Message(message, translation, tuple(range(first, len(sentences))))
+        numbers = tuple(range(first, len(sentences)))
+        drafted[key] = Message(message, translation, numbers, given.get(key, ""))
     draft = Draft(sentences, messages=drafted)
     content = earlier.content if earlier and text == existing else text.encode()
     now = _standing(draft, final)._replace(is_edited=bool(existing))
@@ -119,7 +129,8 @@ def _short(*values: str | None) -> str:
 
 
 def _is_by_hand(message: Message, translation: str | None) -> bool:
-    return bool(message.sentences and translation and translation != message.translation)
+    is_constant = not message.sentences and message.translation is None
+    return not is_constant and translation not in (None, "", message.translation, message.given)
 
 
 def _standing(draft: Draft, translations: Mapping[str, str]) -> Standing:
@@ -127,8 +138,8 @@ def _standing(draft: Draft, translations: Mapping[str, str]) -> Standing:
     for key, message in draft.messages.items():
         own, text = [draft.sentences[number] for number in message.sentences], translations.get(key)
         if text and _is_by_hand(message, text):
-            sentences.append(Sentence("", own[0].line, message.source, text))
-            if text != own[0].translation or message.translation:
+            sentences.append(Sentence("", own[0].line if own else None, message.source, text))
+            if message.translation or text != own[0].translation:
                 corrections[message.source] = text
         elif text:
             sentences += own
@@ -136,7 +147,10 @@ def _standing(draft: Draft, translations: Mapping[str, str]) -> Standing:
 
 
 def _text(file: File, content: bytes) -> str:
-    return decode(content, f"the translation of {file.name}")
+    try:
+        return decode(content, f"the translation of {file.name}")
+    except ShiftrightError as error:  # --encoding is the source's
+        raise ShiftrightError(f"{str(error).rpartition('. If ')[0]}. Save it as UTF-8.") from None
 
 
 def _translations(file: File, text: str) -> dict[str, str]:

@@ -56,14 +56,20 @@ def shown_in(record: Record, name: str) -> Mapping[str, str]:
         raise Uncertain(f"it cannot be read: {str(error).partition(': ')[2].rstrip('.')}") from None
 
 
+def dropped_in(record: Record, languages: Pair) -> dict[str, str]:
+    """The corrections that updates have dropped."""
+    latest = (record.versions(name)[-1] for name in record.files())
+    owns = (record.corrections(written) for written in latest if is_into(written, languages))
+    return {source: text for own in owns for source, text in own.items()}
+
+
 def strays_in(record: Record, root: Path, languages: Pair, encoding: str) -> dict[str, str]:
     """The corrections whose sentences have left their file, as after a move or a renaming."""
-    strays: dict[str, str] = {}
+    strays = dropped_in(record, languages)
     for name in record.files():
         written, source = record.versions(name)[-1], root / name
         if not is_into(written, languages):
             continue
-        strays |= record.corrections(written)
         with suppress(OSError, Uncertain, ShiftrightError):  # its own turn comes, with a message
             if not written.settings or (source.exists() and file_digest(source) == written.source):
                 continue

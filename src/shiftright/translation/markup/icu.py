@@ -225,7 +225,7 @@ def _number_spans(text: str, argument: str, count: int) -> Iterator[tuple[int, i
 
 
 def _with_count(passage: Passage, argument: str, count: int) -> Iterator[Part]:
-    """In a plural over `n`, `{n}` is that branch's number too."""
+    """In a plural over `n`, `{n}` is that branch's number too, and so is a mark of that name."""
 
     def spans(text: str) -> Iterator[tuple[int, int, Mark]]:
         for match in _ARGUMENT.finditer(text):
@@ -234,7 +234,7 @@ def _with_count(passage: Passage, argument: str, count: int) -> Iterator[Part]:
                 yield *match.span(), Mark(match[0], is_markup=False)
 
     for part in marked(passage, spans):
-        if isinstance(part, Mark) and (found := _ARGUMENT.fullmatch(part.raw)):
+        if isinstance(part, Mark) and (found := _ARGUMENT.fullmatch(part.name or part.raw)):
             part = replace(part, example=count) if found[1] == argument else part
         yield part
 
