@@ -22,7 +22,7 @@ from shiftright.tokenization.scripts import width
 
 WORDS = [" the", " Mr.", " conference", " ends.", " now,", " 42", " Überraschungen", " ?", " -"]
 WORDS += ["你好", "世界。", "，", "ちょっと", "iPhoneと", "「好」", "เรียน", "ภาษาไทย"]
-WORDS += [" 안녕하세요", " مرحبا", " हिन्दी", " 🎉", " NOTE"]
+WORDS += [" 안녕하세요", " مرحبا", " हिन्दी", " 🎉", " NOTE", " " + "w" * 50]
 WORDS += [" -->", " <i>", " a<b", " R&D", " &amp;", " {\\an8}", "\n\n", "\r", "\u2028", "\0"]
 
 
@@ -104,6 +104,17 @@ def test_cues_and_lines_end_where_a_reader_pauses():
         ("That agent is already", "logged on to the system."),
         ("Please enter your agent number,", "followed by the pound key."),
     ]
+
+
+def test_a_cue_does_not_end_just_after_a_sentence_has_begun():
+    sentences = [
+        "Your call cannot be completed as dialed.",
+        "Please check the number and dial again.",
+        "Please press 1 to mute or unmute yourself.",
+    ]
+    first, rest = " ".join(sentences).split(" and ")
+    cues = make_cues(transcript_of((0, 6, first), (6, 12, f"and {rest}")))
+    assert [" ".join(cue.lines) for cue in cues] == sentences
 
 
 def test_chinese_is_cut_at_its_punctuation():

@@ -1,7 +1,6 @@
 """Cuts a transcript into subtitles that can be read: two short lines, for a few seconds."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from shiftright.translation.markup.seams import GAP
 LINE_COLUMNS = 42
 LONGEST_SECONDS = 7.0
 _SHORTEST_SECONDS = 1.0  # unless the next cue is due
+_PAUSE_SECONDS = 0.3
 
 _SPACE = regex.compile(r"(?:[^\S\xa0\u202f]|\p{Cc})+")  # but not those that forbid a break
 # Without spaces, a change of script is the surest sign that a word begins.
@@ -47,12 +47,24 @@ class _Piece(NamedTuple):
 
 def make_cues(transcript: Transcript) -> list[Cue]:
     """In order, and without overlap. Only a single word can be wider or longer than the limits."""
-    cues = [cue for segment in transcript.segments for cue in _cues_of(_pieces(segment))]
+    cues = [cue for run in _runs(transcript.segments) for cue in _cues_of(run)]
     return list(_in_turn(cues, transcript.duration))
 
 
 def one_line(text: str) -> str:
     return _SPACE.sub(" ", text).strip()
+
+
+def _runs(segments: Iterable[Segment]) -> list[list[_Piece]]:
+    """The model may end a segment in the middle of a sentence, which is no place to end a cue."""
+    runs: list[list[_Piece]] = []
+    for pieces in filter(None, map(_pieces, segments)):
+        is_close = runs and 0 <= pieces[0].start - runs[-1][-1].end <= _PAUSE_SECONDS
+        if is_close and pieces[0].text[0].islower():
+            runs[-1][-1:] = [runs[-1][-1]._replace(space=" "), *pieces]
+        else:
+            runs.append(pieces)
+    return runs
 
 
 def _pieces(segment: Segment) -> list[_Piece]:
@@ -91,42 +103,50 @@ def _cues_of(pieces: Sequence[_Piece]) -> list[Cue]:
     def columns(first: int, stop: int) -> int:
         return lefts[stop] - lefts[first] - len(pieces[stop - 1].space)
 
-    def lines(first: int, stop: int) -> tuple[int, ...] | None:
-        """Their edges. None if two lines cannot hold the pieces."""
+    def share(first: int, stop: int) -> list[int]:
+        """The edges of a cue's lines."""
         if stop - first == 1 or columns(first, stop) <= LINE_COLUMNS:
-            return first, stop
-        choices = [
+            return [first, stop]
+        _, middle = min(
             (costs[at - 1] + abs(upper - lower) / LINE_COLUMNS, at)
             for at in range(first + 1, stop)
-            if (upper := columns(first, at)) <= LINE_COLUMNS
-            and (lower := columns(at, stop)) <= LINE_COLUMNS
-        ]
-        return (first, min(choices)[1], stop) if choices else None
+            if max(upper := columns(first, at), lower := columns(at, stop)) <= LINE_COLUMNS
+        )
+        return [first, middle, stop]
 
-    best: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]  # a total cost, and the last cue
+    line_starts, first = [0], 0  # for each end, the start of the longest line that fits
+    best = [(0.0, 0)]  # for each end, the least cost so far and the start of the last cue
     for stop in range(1, len(pieces) + 1):
-        best.append((math.inf, ()))
-        for first in reversed(range(stop)):
-            is_slow = pieces[stop - 1].end - pieces[first].start > LONGEST_SECONDS
-            if (is_slow and stop - first > 1) or not (edges := lines(first, stop)):
+        while first < stop and columns(first, stop) > LINE_COLUMNS:
+            first += 1
+        line_starts.append(first)
+        choices: list[tuple[float, int]] = []
+        holds_two = False
+        for start in reversed(range(min(line_starts[first], stop - 1), stop)):
+            if choices and pieces[stop - 1].end - pieces[start].start > LONGEST_SECONDS:
                 break
-            emptiness = max(1 - columns(first, stop) / (2 * LINE_COLUMNS), 0)
-            cost = best[first][0] + _CUE_COST + costs[stop - 1] + emptiness**2
-            best[stop] = min(best[stop], (cost, edges))
+            emptiness = max(1 - columns(start, stop) / (2 * LINE_COLUMNS), 0)
+            cost = best[start][0] + _CUE_COST + costs[stop - 1] + emptiness**2
+            if holds_two:  # only whole sentences should share a cue
+                cost += (costs[start - 1] > 0) / 2 + (costs[stop - 1] > 0)
+            holds_two |= costs[start - 1] == 0
+            choices.append((cost, start))
+        best.append(min(choices))
 
     cues, stop = [], len(pieces)
     while stop:
-        edges = best[stop][1]
-        texts = ("".join(p.text + p.space for p in pieces[a:b]).strip() for a, b in pairwise(edges))
-        cues.append(Cue(pieces[edges[0]].start, pieces[stop - 1].end, tuple(texts)))
-        stop = edges[0]
+        start = best[stop][1]
+        lines = (pieces[a:b] for a, b in pairwise(share(start, stop)))
+        texts = tuple("".join(p.text + p.space for p in line).strip() for line in lines)
+        cues.append(Cue(pieces[start].start, pieces[stop - 1].end, texts))
+        stop = start
     return cues[::-1]
 
 
 def _break_cost(before: _Piece, after: _Piece) -> float:
     if _SENTENCE_END.search(before.text):
         return 0.0
-    if _CLAUSE_END.search(before.text) or after.start - before.end > 0.3:
+    if _CLAUSE_END.search(before.text) or after.start - before.end > _PAUSE_SECONDS:
         return 0.2
     if not before.space:  # another cue is better than a break in the middle of a word
         return 0.9 if _WORD_START.match(before.text[-1] + after.text[0], 1) else 2.5
