@@ -73,6 +73,11 @@ def test_sound_on_any_channel_keeps_its_level(weights):
     check_tone(read(encoded(tone(2)[:, None] * np.float32(weights)))[0], 2)
 
 
+def test_floats_on_the_scale_of_integers_are_scaled_down():
+    samples, _ = read(encoded(32768 * tone(1), codec="pcm_f32le"))
+    assert np.allclose(samples, 2 * tone(1), atol=1e-4)
+
+
 def test_two_speakers_on_a_channel_each_are_both_heard():
     left, right = tone(2), tone(2, pitch=700)
     mixed, _ = read(encoded(np.stack([left, right], axis=1)))
@@ -275,6 +280,7 @@ def pointers(target):
 
 def test_no_input_opens_another_file_or_address(tmp_path, monkeypatch, listener):
     address, visits = listener
+    monkeypatch.delenv("http_proxy", raising=False)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "private.aac").write_bytes(sound("adts", "aac", 16_000))
     for target in "private.aac", tmp_path / "private.aac", f"{address}/a.aac":

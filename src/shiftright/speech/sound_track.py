@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, groupby
 from typing import IO, Any, cast
 
@@ -30,6 +30,7 @@ _BARE_STREAMS = ("aac", "ac3", "amr", "eac3", "mp3")
 # These state no length, and their clock may be set anew at any point.
 _BROADCASTS = ("mpeg", "mpegts")
 _RATES = range(1000, 1_000_000)  # beyond them, resampling one frame can take gigabytes
+_LOUDEST = 1000  # more than a float recorder's headroom, or a click in a damaged file
 _MOST_LINKS = 1000
 _LARGEST_FRAME_BYTES = 8192  # of a bare stream
 _TAGS = (b"ID3", b"APETAGEX", b"LYRICS")  # which may hold a picture
@@ -129,10 +130,10 @@ class SoundTrack:
         """The track's packets. All tracks are followed, since a video may outlast its sound."""
         self._end = 0.0
         try:
-            for packet in container.demux():
+            for packet in _packets(container):
                 if packet.pts is not None:
                     self._end = max(self._end, packet.pts * packet.time_base + _seconds(packet))
-                if packet.size and packet.stream_index == track.index:
+                if packet.stream_index == track.index:
                     yield packet
         except _FAULTS:
             self._is_cut = True
@@ -178,7 +179,7 @@ class SoundTrack:
             )
 
     def _convert(self, items: Iterable[av.AudioFrame | float]) -> Iterator[Samples]:
-        size = _CHUNK_SECONDS * self._rate
+        size, scale = _CHUNK_SECONDS * self._rate, 1.0
         for setting, run in groupby(items, _setting):
             if setting is None:
                 count = round(sum(cast(Iterable[float], run)) * self._rate)
@@ -190,7 +191,10 @@ class SoundTrack:
             for frame in chain(cast(Iterable[av.AudioFrame], run), [None]):
                 for chunk in resampler.resample(frame):
                     channels = cast(Samples, chunk.to_ndarray()).reshape(chunk.samples, -1)
-                    yield mix(np.nan_to_num(channels, posinf=0, neginf=0))
+                    samples = np.nan_to_num(mix(np.nan_to_num(channels, posinf=0, neginf=0)))
+                    # Some programs write floats on the scale of integers.
+                    scale = max(scale, float(np.abs(samples).max()))
+                    yield samples / np.float32(scale) if scale > _LOUDEST else samples
 
     def _warn(self, message: str) -> None:
         if message not in self.warnings:  # from an earlier reading
@@ -207,6 +211,11 @@ class _Nameless:
         self.read, self.seek, self.tell = file.read, file.seek, file.tell
 
 
+def _packets(container: InputContainer) -> Iterator[Any]:
+    with suppress(IndexError):  # PyAV's, after the last packet, if a track has begun midway
+        yield from (packet for packet in container.demux() if packet.size)
+
+
 def _seconds(packet: Any) -> float:
     return float((packet.duration or 0) * packet.time_base)
 
@@ -216,7 +225,7 @@ def _stated_seconds(container: InputContainer) -> float:
 
 
 def _measure(container: InputContainer, track: av.AudioStream) -> float:
-    return sum(_seconds(packet) for packet in container.demux(track) if packet.size)
+    return sum(_seconds(p) for p in _packets(container) if p.stream_index == track.index)
 
 
 def _stray_seconds(packet: Any, track: av.AudioStream) -> float:
