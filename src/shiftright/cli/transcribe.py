@@ -84,7 +84,8 @@ def transcribe(
         return transcript
 
     if source != Path("-") and source.is_dir():
-        settings = digest(model.model, model.revision, model.precision, sorted(options.items()))
+        named = model.model, model.revision, model.precision, *model.adapter_digests()
+        settings = digest(*named, sorted(options.items()))
         _transcribe_folder(run, settings, source, files)
     else:
         _transcribe_one(run, source, files)
