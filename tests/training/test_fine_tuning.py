@@ -13,9 +13,9 @@ from checkpoints import Reference, assert_decodes_like, text_of, tiny_folder
 from toy import toy_pairs, write_pairs
 
 import shiftright
-from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.training.corpus import Corpus
-from shiftright.training.direction import find_direction
+from shiftright.training.pretrained import open_start
+from shiftright.training.state import read_state
 
 pytestmark = pytest.mark.slow
 
@@ -89,7 +89,9 @@ def trained_and_translated(folder, tmp_path, source, target):
     languages = {"source_language": source, "target_language": target}
     result = fine_tune(folder, tmp_path, WORDS[:1], steps=1, **languages)
     [(ids, labels)] = stored_examples(result)
-    start_id = find_direction(open_checkpoint(result.folder), source, target).start_id
+    start_id = open_start(result.folder, read_state(result.folder / "training-state")[0])[
+        1
+    ].start_id
     request = shiftright.load(result.folder, threads=1).translator(source, target).request
     job = request.generation(WORDS[0][0], "")
     assert (list(job.source), list(job.prompt)) == (ids, [start_id])
@@ -97,7 +99,7 @@ def trained_and_translated(folder, tmp_path, source, target):
     return ids, labels, start_id
 
 
-@pytest.mark.parametrize("languages", [("en", "de"), ("en-GB", "deu"), (None, None)])
+@pytest.mark.parametrize("languages", [("en", "de"), ("en-GB", "deu"), (None, "de")])
 def test_sources_get_the_prefix_that_translation_adds(tmp_path, languages):
     tasks = {"translation_en_to_de": {"prefix": "w50 "}}
     folder = changed("t5", tmp_path, task_specific_params=tasks)

@@ -13,18 +13,19 @@ from shiftright import ShiftrightError
 from shiftright.tokenization.tokenizer import Tokenizer
 from shiftright.training.corpus import Corpus, write_corpus
 from shiftright.training.pairs import pair_files
+from shiftright.training.records import read_records
 from shiftright.training.vocabulary import END, PAD, learn_vocabulary
 
 PAIRS = [("A dog.", "Ein Hund."), ('Say "hi"', "Sag „hallo“"), ("Five", "Fünf")]
 
 
-def read(folder, encoding="utf-8", **contents):
+def read(folder, encoding="utf-8", takes_text=False, **contents):
     for name, content in contents.items():
         data = content.encode() if isinstance(content, str) else content
         (folder / name.replace("_", ".")).write_bytes(data)
     paths = [folder / name.replace("_", ".") for name in contents]
     named = (*paths, None) if len(paths) == 2 else (None, None, *paths)
-    return list(pair_files(*named, encoding, ("en", "de")))
+    return list(read_records(pair_files(*named, encoding, ("en", "de")), takes_text))
 
 
 def test_only_line_feeds_end_lines(tmp_path):

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import sacrebleu
 import torch
-from checkpoints import Reference, assert_decodes_like, tiny_folder
+from checkpoints import Reference, assert_decodes_like
 from safetensors.numpy import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy import command, files_in, flags, run, state_tensors, toy_pairs, train, write_pairs
@@ -254,8 +254,8 @@ def test_a_second_run_cannot_enter_the_folder(tmp_path):
 def test_a_state_of_another_version_or_a_damaged_one_is_refused(tmp_path):
     path = tmp_path / "training-state" / "state.safetensors"
     path.parent.mkdir()
-    save_file({}, path, {"format_version": "2"})
-    with pytest.raises(ShiftrightError, match="format version 2"):
+    save_file({}, path, {"format_version": "3"})
+    with pytest.raises(ShiftrightError, match="format version 3"):
         shiftright.train(output=tmp_path, resume=True)
     path.write_bytes(path.read_bytes()[:20])
     with pytest.raises(ShiftrightError, match="damaged"):
@@ -287,9 +287,3 @@ def test_bad_settings_are_named_and_leave_no_folder(tmp_path, settings, message)
     with pytest.raises(ShiftrightError, match=message):
         train(tmp_path / "m", **settings)
     assert not (tmp_path / "m").exists()
-
-
-def test_a_model_without_an_encoder_is_refused(tmp_path):
-    data = write_pairs(tmp_path / "pairs.tsv", UNSEEN)
-    with pytest.raises(ShiftrightError, match="no encoder"):
-        shiftright.train(data=data, model=tiny_folder("gpt2"), output=tmp_path / "m")

@@ -21,10 +21,12 @@ def save_weights(
     architecture: Architecture,
     values: Mapping[str, Array],
     homes: Mapping[str, list[str]],
+    rows: Mapping[str, list[int]],
 ) -> None:
     """`values` go by the model's name plus ".weight" or ".bias".
 
     `homes` gives, for each parameter that may be tied, the modules to store it in.
+    `rows` gives the size of each module in a stacked parameter, unless they are equally large.
     """
     tensors = {}
     for key, value in values.items():
@@ -35,8 +37,9 @@ def save_weights(
             continue
         if name in homes:
             parts = [(module, value) for module in homes[name]]
-        else:  # in an encoder-decoder, stacked modules are equally large
-            parts = list(zip(place.modules, np.split(value, len(place.modules)), strict=True))
+        else:
+            cuts = np.cumsum(rows[name][:-1], dtype=int) if name in rows else len(place.modules)
+            parts = list(zip(place.modules, np.split(value, cuts), strict=True))
         for module, part in parts:
             prefix = "" if module == "lm_head" else architecture.optional_prefix
             tensors[f"{prefix}{module}.{kind}"] = part.T if place.transposed else part

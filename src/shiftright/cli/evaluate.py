@@ -1,9 +1,8 @@
 """The evaluate command."""
 
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -19,43 +18,56 @@ def evaluate(
     pairs: PairFlags,
     model: ModelFlags,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Also write the translations to a file.")
+        Path | None, Option("--output", "-o", help="Also write the model's outputs to a file.")
     ] = None,
     json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     decoding: DecodingFlags,
 ) -> None:
-    """Print a model's BLEU, chrF and perplexity on sentences and their translations.
+    """Print a model's perplexity on test data, with BLEU and chrF or with exact match.
 
     Example: shiftright evaluate -m my-model --source test.en --target test.de --from en --to de
     """
     require_extra("Evaluating", "train", "sacrebleu")
-    from shiftright.training.evaluation import perplexity, score_translations
+    from shiftright.training.evaluation import AnswerTest, TranslationTest
+    from shiftright.training.examples import is_translation
     from shiftright.training.pairs import pair_files
+    from shiftright.training.records import is_empty, read_records
 
     options = decoding.options()
     languages = pairs.source_language, pairs.target_language
     files = pair_files(pairs.source, pairs.target, pairs.data, pairs.encoding, languages)
     if files is None:
         raise ShiftrightError("Name the test data: --source and --target, or one file as --data.")
-    texts = list(files)
-    if not any(map(all, texts)):
-        raise ShiftrightError(f"{files.paths[0]} holds no pair of sentences. Check the files.")
-    sources, references = zip(*texts, strict=True)
-    loaded, translations = model.load(), []
-    found = perplexity(loaded, texts, *languages)  # first, as it refuses a pair that is too long
+    loaded, texts = model.load(), []
+    records = list(read_records(files, takes_text=loaded.spec.encoder is None))
+    if all(map(is_empty, records)):
+        raise ShiftrightError(f"{files.paths[0]} holds no pair or other example. Check the files.")
+    test: AnswerTest | TranslationTest
+    if is_translation(loaded.tokenizer, loaded.settings, loaded.spec, languages, records[0]):
+        test, doing = TranslationTest(loaded, records, languages), "Translating"
+    else:
+        test, doing = AnswerTest(loaded, records), "Answering"
     with (
         open_output(output, *files.paths) if output else nullcontext(lambda _: None) as write,
-        progress_bar("Translating", "lines", output_is_file=True) as progress,
+        progress_bar(doing, "lines", output_is_file=True) as progress,
     ):
-        for translation in loaded.translate_lines(sources, *languages, **options):
-            translations.append(translation)
-            write(translation.replace("\n", " ") + "\n")
-            progress(len(translations), len(texts))
-    scores = score_translations(translations, references, pairs.target_language)
+        for text in test.outputs(options):
+            texts.append(text)
+            write(text.replace("\n", " ") + "\n")
+            progress(len(texts), len(test.references))
+    figures = test.figures(texts)
     with open_output(None) as write:
-        if json:
-            write(json_line({**asdict(scores), "perplexity": found, "pairs": len(texts)}))
-        else:
-            write(f"BLEU        {scores.bleu:6.2f}  {scores.bleu_signature}\n")
-            write(f"chrF        {scores.chrf:6.2f}  {scores.chrf_signature}\n")
-            write(f"perplexity  {found:6.2f}  per target token, over {len(texts):,} pairs\n")
+        write(json_line(figures) if json else _table(figures))
+
+
+def _table(figures: dict[str, Any]) -> str:
+    lines, noun = [], "pairs" if "pairs" in figures else "examples"
+    if "bleu" in figures:
+        lines.append(f"BLEU        {figures['bleu']:6.2f}  {figures['bleu_signature']}")
+        lines.append(f"chrF        {figures['chrf']:6.2f}  {figures['chrf_signature']}")
+    if figures.get("exact_match") is not None:
+        lines.append(f"exact match {figures['exact_match']:6.1%}")
+    over = f"over {figures[noun]:,} {noun}"
+    lines.append(f"perplexity  {figures['perplexity']:6.2f}  per target token, {over}")
+    lines += [f"left out    {n:6,}  {reason}" for reason, n in figures.get("dropped", {}).items()]
+    return "".join(f"{line}\n" for line in lines)

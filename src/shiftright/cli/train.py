@@ -14,6 +14,7 @@ _run = partial(Option, rich_help_panel="Run")
 _budget = partial(Option, rich_help_panel="Budget (the first one spent ends the run)")
 _model = partial(Option, rich_help_panel="A new model (the preset sets the defaults)")
 _learning = partial(Option, rich_help_panel="Learning (the preset sets the defaults)")
+_lora = partial(Option, rich_help_panel="LoRA (with --model)")
 _checks = partial(Option, rich_help_panel="Validating and saving")
 
 
@@ -21,7 +22,7 @@ _checks = partial(Option, rich_help_panel="Validating and saving")
 class PairFlags:
     source: Annotated[Path | None, _data(help="Sentences, one per line.")] = None
     target: Annotated[Path | None, _data(help="Their translations, line by line.")] = None
-    data: Annotated[Path | None, _data(help="Or both in one TSV, JSON Lines or TMX file.")] = None
+    data: Annotated[Path | None, _data(help="Or one file of pairs, messages or texts.")] = None
     source_language: Annotated[str | None, _data("--from", help="A code such as en.")] = None
     target_language: Annotated[str | None, _data("--to", help="A code such as de.")] = None
     encoding: Annotated[str, _data(help="Of files that have no byte-order mark.")] = "utf-8"
@@ -37,7 +38,7 @@ class ValidationFlags:
 @dataclass(frozen=True)
 class RunFlags:
     output: Annotated[Path, _run("--output", "-o", help="A new folder for the model.")]
-    preset: Annotated[str | None, _run(help="tiny (the default) or base, the 2017 model.")] = None
+    preset: Annotated[str | None, _run(help="tiny (default), base or tiny-decoder.")] = None
     model: Annotated[
         str | None, _run("--model", "-m", help="Fine-tune this hub name or folder instead.")
     ] = None
@@ -69,7 +70,7 @@ class RecipeFlags:
     activation: Annotated[str | None, _model(help="relu, gelu or silu.")] = None
     batch_tokens: Annotated[int | None, _learning(help="Tokens per batch and process.")] = None
     accumulate: Annotated[int | None, _learning(help="Batches per update.")] = None
-    max_length: Annotated[int | None, _learning(help="Drop pairs with more tokens.")] = None
+    max_length: Annotated[int | None, _learning(help="Drop examples with more tokens.")] = None
     optimizer: Annotated[str | None, _learning(help="muon or adamw.")] = None
     learning_rate: Annotated[float | None, _learning(help="At its peak.")] = None
     schedule: Annotated[str | None, _learning(help="linear, inverse-sqrt or constant.")] = None
@@ -90,13 +91,17 @@ class RecipeFlags:
     valid_pairs: Annotated[int | None, _checks(help="Validate on at most this many.")] = None
     keep_best: Annotated[str | None, _checks(help="By validation bleu or loss.")] = None
     save_every: Annotated[int | None, _checks(help="In steps; by default every 2 minutes.")] = None
+    lora_rank: Annotated[int | None, _lora(help="Train only adapters of this rank, as 8.")] = None
+    merge: Annotated[bool | None, _lora("--merge", help="Save a whole model instead.")] = None
 
 
 def train(
     *, pairs: PairFlags, validation: ValidationFlags, run: RunFlags, recipe: RecipeFlags
 ) -> None:
-    """Train a translation model from sentence pairs, or fine-tune one.
+    """Train a model from scratch or fine-tune one, on pairs, chats or plain text.
 
     Example: shiftright train --source a.en --target a.de --from en --to de --minutes 15 -o my-model
+
+    Example: shiftright train --model my-chat-model --data chats.jsonl --lora-rank 8 -o tuned
     """
     api.train(**asdict(pairs), **asdict(validation), **asdict(run), **asdict(recipe))

@@ -1,4 +1,4 @@
-"""The config.json of a new encoder-decoder, in a family that transformers loads too."""
+"""The config.json of a new model, in a family that transformers loads too."""
 
 from typing import Any
 
@@ -41,4 +41,30 @@ def new_config(
         "activation_dropout": 0.0,
         "encoder_layerdrop": 0.0,
         "decoder_layerdrop": 0.0,
+    }
+
+
+def new_decoder_config(
+    *,
+    vocabulary: int,
+    positions: int,
+    width: int,
+    decoder_layers: int,
+    heads: int,
+    feed_forward: int,
+    activation: str,
+) -> dict[str, Any]:
+    """Llama's layout: RMS norms first, rotary positions and a gated feed-forward layer."""
+    return {
+        "model_type": "llama",
+        "architectures": ["LlamaForCausalLM"],
+        "dtype": "float32",
+        "vocab_size": vocabulary,
+        "max_position_embeddings": positions,
+        "hidden_size": width,
+        "num_hidden_layers": decoder_layers,
+        "num_attention_heads": heads,
+        "intermediate_size": feed_forward,
+        "hidden_act": activation,
+        "tie_word_embeddings": True,
     }

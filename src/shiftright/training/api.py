@@ -40,11 +40,11 @@ def train(
     on_step: "Callable[[TrainingStep], None] | None" = None,
     **settings: Any,
 ) -> "Trained":
-    """Trains a translation model, or fine-tunes `model`, into the folder `output`.
+    """Trains a new model, or fine-tunes `model`, into the folder `output`.
 
-    The pairs come from the line-aligned files `source` and `target`, or from `data`, a TSV,
-    JSON Lines or TMX file. `**settings` are the fields of shiftright.training.recipe.Recipe, such
-    as `minutes`, `steps` and `learning_rate`, and override the preset's.
+    The examples come from the line-aligned files `source` and `target`, or from `data`, a file of
+    pairs, messages or texts. `**settings` are the fields of shiftright.training.recipe.Recipe,
+    such as `minutes`, `learning_rate` and `lora_rank`, and override the preset's.
     """
     from shiftright.training.pairs import pair_files
     from shiftright.training.recipe import check_settings
@@ -61,8 +61,7 @@ def train(
     validation = pair_files(valid_source, valid_target, valid_data, encoding, languages, "--valid-")
     if training is None and not resume:
         raise ShiftrightError(
-            "Name the training data: --source and --target, or a TSV, JSON Lines or TMX file as "
-            "--data."
+            "Name the training data: --source and --target, or one file as --data."
         )
 
     from shiftright.training.launch import launch

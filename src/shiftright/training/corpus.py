@@ -11,10 +11,22 @@ from numpy.typing import NDArray
 from shiftright.errors import ShiftrightError
 from shiftright.training.files import LENGTHS_FILE, TOKENS_FILE
 
-Example = tuple[list[int], list[int]]  # the source's ids, and the labels
+# The ids of a source or prompt, and the labels. Among these, ~id is a token that a decoder-only
+# model reads but does not learn to write, such as the user's next turn.
+Example = tuple[list[int], list[int]]
 
 _ID_BYTES = 4
 _COUNTED_BATCHES = 300
+
+
+def example_size(example: Example, has_encoder: bool) -> int:
+    """The tokens in its longest sequence."""
+    return max(map(len, example)) if has_encoder else sum(map(len, example))
+
+
+def learned_labels(examples: Iterable[Example]) -> NDArray[np.int64]:
+    labels = np.concatenate([labels for _, labels in examples])
+    return labels[labels >= 0]
 
 
 def write_corpus(examples: Iterable[Example], folder: Path) -> int:
@@ -33,9 +45,12 @@ def write_corpus(examples: Iterable[Example], folder: Path) -> int:
 class Corpus:
     """A batch depends only on the seed and its number, so a run can resume anywhere."""
 
-    def __init__(self, folder: Path, batch_tokens: int, seed: int) -> None:
+    def __init__(
+        self, folder: Path, batch_tokens: int, seed: int, has_encoder: bool = True
+    ) -> None:
         self._path = folder / TOKENS_FILE
         self._seed = seed
+        self._has_encoder = has_encoder
         try:
             self._lengths = np.fromfile(folder / LENGTHS_FILE, np.int32).reshape(-1, 2)
             if self._lengths.sum() * _ID_BYTES != self._path.stat().st_size:
@@ -45,8 +60,9 @@ class Corpus:
                 f"Cannot read the tokenised corpus in {folder}: {error}. Start a new run."
             ) from None
         self._ends = self._lengths.sum(axis=1).cumsum()
-        self._sizes = self._lengths.max(axis=1)  # a pair counts as its longer side
-        self.batches_per_epoch = min(-(-int(self._sizes.sum()) // batch_tokens), len(self._sizes))
+        self._sizes = self._lengths.max(axis=1) if has_encoder else self._lengths.sum(axis=1)
+        self.tokens = int(self._sizes.sum())
+        self.batches_per_epoch = min(-(-self.tokens // batch_tokens), len(self._sizes))
         self._epoch = -1
 
     def batch(self, number: int) -> list[Example]:
@@ -61,6 +77,8 @@ class Corpus:
         return examples
 
     def target_tokens(self, number: int) -> int:
+        if not self._has_encoder:
+            return len(learned_labels(self.batch(number)))
         return int(self._lengths[self._pairs(number), 1].sum())
 
     def labels_per_batch(self, vocabulary: int) -> NDArray[np.float64]:
@@ -68,7 +86,7 @@ class Corpus:
         numbers = range(min(self.batches_per_epoch, _COUNTED_BATCHES))
         counts = np.zeros(vocabulary)
         for number in numbers:
-            np.add.at(counts, [label for _, labels in self.batch(number) for label in labels], 1)
+            np.add.at(counts, learned_labels(self.batch(number)), 1)
         return counts / len(numbers)
 
     def _pairs(self, number: int) -> np.ndarray:

@@ -1,14 +1,15 @@
-"""What a model is told about the languages in training: exactly what translation tells it."""
+"""Examples for an encoder-decoder. Its languages are named exactly as translation names them."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from shiftright.checkpoint.checkpoint import Checkpoint
+from shiftright.checkpoint.settings import Settings
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import Task, declared_pairs, task_prefix
 from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
 from shiftright.training.corpus import Example
-from shiftright.training.pairs import Pair
+from shiftright.training.records import Record
 
 # A summariser's settings would pad out and reword every translation.
 _PLAIN_DECODING = {
@@ -25,32 +26,42 @@ class Direction:
     task: Task
     start_id: int
 
-    def example(self, pair: Pair) -> Example:
-        labels = self.tokenizer.encode_labels(pair[1], self.task)
-        if self.tokenizer.starts_from_language and self.task.target_language:
+    def examples(self, record: Record, limit: int) -> list[Example]:
+        if not isinstance(record, tuple):
+            raise ShiftrightError(
+                "An encoder-decoder learns from pairs, such as a prompt and a completion. For "
+                "messages or plain text, choose a decoder-only model, or --preset tiny-decoder."
+            )
+        labels = self.tokenizer.encode_labels(record[1], self.task)
+        if self.tokenizer.starts_from_language and labels[-1] in self.tokenizer.languages.values():
             labels.pop()  # decoding stops at the end token, before the language's
-        return self.tokenizer.encode_input(pair[0], self.task), labels
+        return [(self.tokenizer.encode_input(record[0], self.task), labels)]
 
 
-def find_direction(checkpoint: Checkpoint, source: str | None, target: str | None) -> Direction:
-    tokenizer = tokenizer_of(checkpoint)
-    _, task = tokenizer.translation_task(checkpoint.settings, source, target)
-    start_id = {**checkpoint.settings.defaults, **task.defaults}.get("decoder_start_token_id")
+def direction_of(tokenizer: Tokenizer, settings: Settings, task: Task) -> Direction:
+    start_id = {**settings.defaults, **task.defaults}.get("decoder_start_token_id")
     if start_id is None:
         raise ShiftrightError("The model names no decoder_start_token_id. Add it to config.json.")
     return Direction(tokenizer, task, start_id)
 
 
 def tasks_with_pair(checkpoint: Checkpoint, source: str | None, target: str | None) -> Any:
-    """The config's task_specific_params, with a new task unless the model has one that fits."""
-    tasks, tokenizer = checkpoint.config.get("task_specific_params"), tokenizer_of(checkpoint)
+    """The model's task_specific_params with a new task. None if it needs none."""
+    key, tokenizer = "task_specific_params", tokenizer_of(checkpoint)
+    tasks = checkpoint.settings.values.get(key) or checkpoint.config.get(key)
     pairs = declared_pairs(checkpoint.settings.tasks)
     try:
         tokenizer.translation_task(checkpoint.settings, source, target)
-        return tasks
+        return None
     except ShiftrightError:
         # A language token cannot be added, and among several pairs a new one needs both names.
-        if tokenizer.languages or (pairs and not (source and target)):
+        if (
+            tokenizer.languages
+            or not checkpoint.spec.encoder
+            or (pairs and not (source and target))
+        ):
+            if not (source or target):  # the pairs are learned as given
+                return None
             raise
     defaults = checkpoint.settings.defaults
     task: dict[str, Any] = {k: v for k, v in _PLAIN_DECODING.items() if defaults.get(k, v) != v}

@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from shiftright.training.results import TrainingStep, Validation
+from shiftright.training.results import TrainingStep
 from shiftright.training.validation import Sample
 
 _REDRAW_SECONDS = 0.5
@@ -46,13 +46,13 @@ class Display:
             self._live.start()
         self._live.update(self._panel(), refresh=True)
 
-    def validation(self, result: Validation, samples: list[Sample], is_best: bool) -> None:
+    def validation(self, step: int, summary: str, samples: list[Sample], is_best: bool) -> None:
         self._samples = samples
-        when = f"Step {result.step:,}" if result.step else "Before training"
+        when = f"Step {step:,}" if step else "Before training"
         note = " (best so far, saved)" if is_best else ""
-        self.say(f"{when}: validation loss {result.loss:.3f}, BLEU {result.bleu:.2f}{note}")
+        self.say(f"{when}: {summary}{note}")
         if samples and not self._console.is_interactive:
-            self.say(f"  {_one_line(samples[0].source)} -> {_one_line(samples[0].translation)}")
+            self.say(f"  {_one_line(samples[0].source)} -> {_one_line(samples[0].output)}")
 
     def close(self) -> None:
         if self._live:

@@ -1,48 +1,108 @@
-"""A model's BLEU, chrF and perplexity on sentence pairs. This needs no PyTorch."""
+"""A model's perplexity on test data, with BLEU and chrF or exact match. This needs no PyTorch."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from shiftright import results
+from shiftright.errors import ShiftrightError
 from shiftright.inputs.languages import short_code
 from shiftright.model import Model
-from shiftright.training.pairs import Pair
+from shiftright.training.corpus import Example, learned_labels
+from shiftright.training.examples import Languages, Question, find_labeller, fitting, question
+from shiftright.training.records import Record, is_empty
+
+_SPARE_TOKENS = 10
 
 
-@dataclass(frozen=True)
-class Metrics:
-    bleu: float
-    bleu_signature: str
-    chrf: float
-    chrf_signature: str
+class TranslationTest:
+    """Translates as `translate` does. A pair beyond the model's length is refused."""
+
+    def __init__(self, model: Model, records: Sequence[Record], languages: Languages) -> None:
+        pairs = [record for record in records if isinstance(record, tuple)]
+        if len(pairs) < len(records):
+            raise ShiftrightError("Translation is tested on pairs, not on messages or plain text.")
+        self._model, self._languages = model, languages
+        self._sources, self.references = zip(*pairs, strict=True)
+        source, target = languages
+        if source is None and target is None:  # only with a language does `score` use the task
+            source = model.translator().languages.named_source
+        sources, targets = zip(*filter(all, pairs), strict=True)
+        scores = model.score(sources, targets, source, target)
+        self._perplexity = _perplexity([value for score in scores for value in score.logprobs])
+
+    def outputs(self, options: Mapping[str, Any]) -> Iterator[str]:
+        return self._model.translate_lines(self._sources, *self._languages, **options)
+
+    def figures(self, outputs: Sequence[str]) -> dict[str, Any]:
+        bleu, chrf = BLEU(tokenize=bleu_tokenizer(self._languages[1])), CHRF()
+        return {
+            "bleu": bleu.corpus_score(outputs, [self.references]).score,
+            "bleu_signature": str(bleu.get_signature()),
+            "chrf": chrf.corpus_score(outputs, [self.references]).score,
+            "chrf_signature": str(chrf.get_signature()),
+            "perplexity": self._perplexity,
+            "pairs": len(self.references),
+        }
 
 
-def score_translations(
-    translations: Sequence[str], references: Sequence[str], language: str | None
-) -> Metrics:
-    bleu, chrf = BLEU(tokenize=bleu_tokenizer(language)), CHRF()
-    return Metrics(
-        bleu.corpus_score(translations, [references]).score,
-        str(bleu.get_signature()),
-        chrf.corpus_score(translations, [references]).score,
-        str(chrf.get_signature()),
-    )
+class AnswerTest:
+    """Scores the tokens that training would learn from, and decodes as `generate` does."""
+
+    def __init__(self, model: Model, records: Sequence[Record]) -> None:
+        labeller = find_labeller(model.tokenizer, model.settings, model.spec, None)
+        self._dropped = Counter("without text" for record in records if is_empty(record))
+        filled = (record for record in records if not is_empty(record))
+        found = list(fitting(filled, labeller, model.spec, None, self._dropped))
+        if not found:
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in self._dropped.items())
+            raise ShiftrightError(f"No example can be tested: {reasons}. Check the data.")
+        self._model, self._examples = model, [example for _, example in found]
+        self._questions = [asked for one in found if (asked := question(*one, labeller))]
+        self.references = [asked.reference for asked in self._questions]
+
+    def outputs(self, options: Mapping[str, Any]) -> Iterator[str]:
+        if not options.keys() & {"max_new_tokens", "max_length"}:
+            options = {"max_new_tokens": output_limit(self._examples), **options}
+        return answer(self._model, self._questions, options)
+
+    def figures(self, outputs: Sequence[str]) -> dict[str, Any]:
+        pairs = ((prompt, [max(x, ~x) for x in labels]) for prompt, labels in self._examples)
+        logprobs = [
+            value
+            for (_, labels), score in zip(
+                self._examples, self._model.score_iter(pairs), strict=True
+            )
+            for label, value in zip(labels, score.logprobs, strict=True)
+            if label >= 0
+        ]
+        return {
+            "exact_match": exact_match(outputs, self.references) if outputs else None,
+            "perplexity": _perplexity(logprobs),
+            "examples": len(self._examples),
+            "dropped": dict(self._dropped),
+        }
 
 
-def perplexity(
-    model: Model, pairs: Sequence[Pair], source: str | None, target: str | None
-) -> float:
-    """Per target token under teacher forcing, over the pairs that have both sides."""
-    if source is None and target is None:  # without a language, `score` would add no prefix
-        source = model.translator().languages.named_source
-    sources, targets = zip(*filter(all, pairs), strict=True)
-    scores = model.score(sources, targets, source, target)
-    values = [value for score in scores for value in score.logprobs]
-    return results.perplexity(math.fsum(values), len(values))
+def answer(
+    model: Model, questions: Sequence[Question], options: Mapping[str, Any]
+) -> Iterator[str]:
+    """As `generate` decodes. If the checkpoint samples, every call draws alike."""
+    prompts = (asked.prompt for asked in questions)
+    return (one.text.strip() for one in model.generate_iter(prompts, **{"seed": 0, **options}))
+
+
+def output_limit(examples: Sequence[Example]) -> int:
+    """An untrained model seldom ends its outputs, and one that runs on matches no reference."""
+    return max(len(learned_labels([example])) for example in examples) + _SPARE_TOKENS
+
+
+def exact_match(outputs: Sequence[str], references: Sequence[str]) -> float:
+    return sum(a == b for a, b in zip(outputs, references, strict=True)) / len(references)
 
 
 def bleu_tokenizer(language: str | None) -> str:
@@ -51,3 +111,7 @@ def bleu_tokenizer(language: str | None) -> str:
     if code in ("zh", "yue"):
         return "zh"
     return "char" if code in ("ja", "th", "km", "lo") else "13a"
+
+
+def _perplexity(logprobs: Sequence[float]) -> float:
+    return results.perplexity(math.fsum(logprobs), len(logprobs))

@@ -3,14 +3,24 @@
 import filecmp
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from shiftright import families
-from shiftright.checkpoint.folder import DESCRIPTION_FILES, WEIGHTS_FILE, read_json
+from shiftright.checkpoint.adapter import Adapter
+from shiftright.checkpoint.folder import (
+    ADAPTER_CONFIG_FILE,
+    ADAPTER_WEIGHTS_FILE,
+    DESCRIPTION_FILES,
+    WEIGHTS_FILE,
+    read_json,
+)
 from shiftright.checkpoint.tensors import Tensors
 from shiftright.errors import ShiftrightError
 
-MODEL_FILES = (WEIGHTS_FILE, *DESCRIPTION_FILES)
+LEARNED_FILES = (WEIGHTS_FILE, ADAPTER_WEIGHTS_FILE)  # a run writes one of them
+CONSTANT_FILES = (*DESCRIPTION_FILES, ADAPTER_CONFIG_FILE)  # which stay as they are during a run
+MODEL_FILES = (*LEARNED_FILES, *CONSTANT_FILES)
 # Names that anything might have. A tokenizer uses each only together with one of the others.
 _COMPANIONS = {
     "vocab.json": ("merges.txt", "source.spm", "sentencepiece.bpe.model"),
@@ -19,7 +29,7 @@ _COMPANIONS = {
 }
 
 # Within a run's state.
-CANDIDATE = "candidate"  # a whole model, with the weights last validated
+CANDIDATE = "candidate"  # a whole model or adapter, with the weights last validated
 STATE_FILE = "state.safetensors"
 TOKENS_FILE = "tokens.int32"
 LENGTHS_FILE = "lengths.int32"
@@ -36,7 +46,7 @@ _HEAD_BYTES = 1 << 16
 def is_state(folder: Path) -> bool:
     """Goes by the layout, so that a run whose state is damaged can still be replaced."""
     has_progress = (folder / STATE_FILE).is_file() or (folder / TOKENS_FILE).is_file()
-    return has_progress and (folder / CANDIDATE / "config.json").is_file()
+    return has_progress and any((folder / CANDIDATE / name).is_file() for name in CONSTANT_FILES)
 
 
 def strangers_in_state(folder: Path) -> Iterator[Path]:
@@ -52,13 +62,16 @@ def strangers_in_state(folder: Path) -> Iterator[Path]:
 
 
 def files_of_model(folder: Path) -> set[str]:
-    """Empty unless the folder has the config of a known family, and weights that can be read."""
-    try:
+    """Empty unless the folder has a model of a known family or an adapter, and it can be read."""
+    names = set()
+    with suppress(ShiftrightError):
         families.describe(read_json(folder / "config.json"))
         Tensors(folder)
-    except ShiftrightError:
-        return set()
-    names = {name for name in MODEL_FILES if (folder / name).is_file()}
+        names |= {WEIGHTS_FILE, *DESCRIPTION_FILES}
+    with suppress(ShiftrightError):
+        Adapter(folder)
+        names |= {ADAPTER_WEIGHTS_FILE, *CONSTANT_FILES} - {"config.json"}
+    names = {name for name in names if (folder / name).is_file()}
     return {
         name for name in names if name not in _COMPANIONS or names.intersection(_COMPANIONS[name])
     }
@@ -68,13 +81,14 @@ def files_published(candidate: Path, folder: Path) -> set[str]:
     """What was copied from a run's candidate, even if that is not yet or no longer a model."""
     names = {
         name
-        for name in DESCRIPTION_FILES
+        for name in CONSTANT_FILES
         if (candidate / name).is_file()
         and (folder / name).is_file()
         and filecmp.cmp(candidate / name, folder / name, shallow=False)
     }
     # The weights cannot be compared: the folder has the best, and the candidate the latest.
-    return names | {WEIGHTS_FILE} if names and (folder / WEIGHTS_FILE).is_file() else names
+    weights = WEIGHTS_FILE if (candidate / "config.json").is_file() else ADAPTER_WEIGHTS_FILE
+    return names | {weights} if names and (folder / weights).is_file() else names
 
 
 def is_event_log(path: Path) -> bool:

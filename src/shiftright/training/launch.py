@@ -93,13 +93,11 @@ def _start(
     pretrained = None if inputs.model is None else open_checkpoint(inputs.model, inputs.revision)
     if pretrained and pretrained.spec.takes_audio:
         raise ShiftrightError("A speech model cannot be trained. Choose one that takes text.")
-    if pretrained and pretrained.folder.resolve() in (
-        output.folder.resolve(),
-        output.candidate.resolve(),
-    ):
+    replaced = output.folder.resolve(), output.candidate.resolve()
+    if pretrained and any(folder.resolve() in replaced for folder in pretrained.folders):
         raise ShiftrightError(
             f"{output.folder} is also the model to fine-tune, which would be lost. "
             "Name another folder."
         )
     with output.new_state() as folder:
-        prepare(folder, inputs, recipe, pretrained, display.say)
+        prepare(folder, inputs, recipe, settings, pretrained, display.say)

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from shiftright.backends.torch.dropout import Dropout
-from shiftright.training.corpus import Example
+from shiftright.training.corpus import Example, learned_labels
 from shiftright.training.muon import Muon
 from shiftright.training.network import Network
 from shiftright.training.processes import Processes
@@ -20,7 +19,7 @@ class Learner:
     def __init__(
         self,
         network: Network,
-        start_id: int,
+        start_id: int | None,
         recipe: Recipe,
         processes: Processes,
         shortlist: Shortlist | None = None,
@@ -47,7 +46,7 @@ class Learner:
         total = torch.zeros((), device=self.network.device)
         for number, examples in batches.items():
             self._dropout.begin(number, dropout)
-            labels = np.concatenate([target for _, target in examples])
+            labels = learned_labels(examples)
             sample = self._shortlist.sample(number, labels) if self._shortlist else None
             smoothed, plain = self.network.loss(
                 examples, self._start_id, self._recipe.label_smoothing, self._dropout, sample

@@ -26,7 +26,10 @@ class EventLog:
         )
 
     def validation(self, result: Validation, samples: list[Sample]) -> None:
-        self._scalars("validation", result.step, loss=result.loss, bleu=result.bleu)
+        self._scalars("validation", result.step, loss=result.loss)
+        if result.bleu is None or result.exact_match is None:
+            return
+        self._scalars("validation", result.step, bleu=result.bleu, exact_match=result.exact_match)
         text = "\n\n".join("\n".join(sample) for sample in samples)
         self._writer.add_text("validation/samples", f"<pre>{html.escape(text)}</pre>", result.step)
 
@@ -42,15 +45,19 @@ def draw_plot(path: Path, state: State) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 4), layout="constrained")
-    loss = figure.add_subplot(1, 2 if state.validations else 1, 1)
+    title = "Validation BLEU, greedy" if state.translates else "Validation exact match"
+    scores = [one.bleu if state.translates else one.exact_match for one in state.validations]
+    scored = [score for score in scores if score is not None]
+    loss = figure.add_subplot(1, 2 if scored else 1, 1)
     loss.set(title="Cross-entropy per target token", xlabel="step")
     loss.plot(*zip(*state.losses, strict=True), label="training", linewidth=0.8)
     if state.validations:
         steps = [result.step for result in state.validations]
         loss.plot(steps, [result.loss for result in state.validations], "o-", label="validation")
-        bleu = figure.add_subplot(1, 2, 2)
-        bleu.set(title="Validation BLEU, greedy", xlabel="step")
-        bleu.plot(steps, [result.bleu for result in state.validations], "o-", color="C1")
+        if scored:
+            quality = figure.add_subplot(1, 2, 2)
+            quality.set(title=title, xlabel="step")
+            quality.plot(steps, scored, "o-", color="C1")
     loss.legend()
     for axes in figure.axes:
         axes.grid(alpha=0.3)

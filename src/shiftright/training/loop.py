@@ -8,22 +8,22 @@ from collections.abc import Callable, Mapping
 import torch
 from torch import Tensor
 
-from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.errors import ShiftrightError
 from shiftright.training import schedule
+from shiftright.training.adapter import write_adapter
 from shiftright.training.corpus import Corpus
-from shiftright.training.direction import find_direction
 from shiftright.training.display import Display
 from shiftright.training.interrupts import deferred_signals
 from shiftright.training.learner import Learner
 from shiftright.training.logs import EventLog, draw_plot
 from shiftright.training.network import Network
+from shiftright.training.pretrained import open_start
 from shiftright.training.processes import Processes
 from shiftright.training.results import Trained, TrainingStep, Validation
 from shiftright.training.run_folder import RunFolder
 from shiftright.training.shortlist import Shortlist
 from shiftright.training.state import State, write_state
-from shiftright.training.validation import Validator, merit
+from shiftright.training.validation import Validator, merit, summary
 
 _VALIDATIONS = 10  # per run, by default
 _TRAINING_RATIO = 5  # tokens trained on per token validated, at least
@@ -44,22 +44,21 @@ class TrainingRun:
     ) -> None:
         self._output, self._state, self._recipe = output, state, state.recipe
         self._processes, self._display = processes, display
-        checkpoint = open_checkpoint(output.candidate)
-        languages = state.origin["source language"], state.origin["target language"]
-        direction = find_direction(checkpoint, *languages)
-        self._corpus = Corpus(output.state, state.recipe.batch_tokens, state.recipe.seed)
-        network = Network(checkpoint, processes.device, dtype)
+        recipe = state.recipe
+        checkpoint, labeller = open_start(output.candidate, state)
+        self._corpus = Corpus(output.state, recipe.batch_tokens, recipe.seed, state.has_encoder)
+        network = Network(checkpoint, processes.device, dtype, recipe.lora_rank, recipe.seed)
         shortlist = None
-        if state.recipe.shortlist:
+        if recipe.shortlist:
             counts = self._corpus.labels_per_batch(checkpoint.spec.decoder.vocabulary)
-            shortlist = Shortlist(counts, state.recipe.shortlist, state.recipe.seed)
-        self._learner = Learner(network, direction.start_id, state.recipe, processes, shortlist)
+            shortlist = Shortlist(counts, recipe.shortlist, recipe.seed)
+        self._learner = Learner(network, labeller.start_id, recipe, processes, shortlist)
         self._learner.restore(tensors)
         self._validator = None
         if processes.is_first and "validation data" in state.origin:
-            self._validator = Validator(output, checkpoint, direction, state)
+            self._validator = Validator(output, checkpoint.spec, labeller, state)
         self._log = EventLog(output.logs, state.step) if processes.is_first else None
-        self._start_id = direction.start_id
+        self._start_id = labeller.start_id
         self._validation_seconds = 0.0
         self._drawn_at = time.monotonic()
 
@@ -171,20 +170,16 @@ class TrainingRun:
         with self._learner.averaged() as network:
             loss = self._validator.loss(network)
             self._check_finite(loss)
-            network.save(self._output.candidate)
+            self._write_candidate(network)
         device, threads = str(self._processes.device), torch.get_num_threads()
-        bleu, samples = self._validator.translate_candidate(device, threads)
-        result, best, keep = (
-            Validation(state.step, loss, bleu),
-            self._best(),
-            state.recipe.keep_best,
-        )
+        result, samples = self._validator.test_candidate(state.step, loss, device, threads)
+        best, keep = self._best(), state.recipe.keep_best
         is_best = bool(state.step) and (best is None or merit(result, keep) >= merit(best, keep))
         if is_best:
             self._output.publish()
             state.best_step = state.step
         state.validations.append(result)
-        self._display.validation(result, samples, is_best)
+        self._display.validation(state.step, summary(result, state.translates), samples, is_best)
         self._log.validation(result, samples)
         state.validated_tokens, self._validation_seconds = state.tokens, time.monotonic() - started
 
@@ -195,8 +190,15 @@ class TrainingRun:
                 # Finite weights can still be large enough to overflow.
                 batch = self._corpus.batch(self._state.batches)
                 self._check_finite(float(network.loss(batch, self._start_id)[1]))
-                network.save(self._output.candidate)
+                self._write_candidate(network)
             self._output.publish()
+
+    def _write_candidate(self, network: Network) -> None:
+        folder, base = self._output.candidate, self._state.base
+        if base and not self._recipe.merge:
+            write_adapter(folder, network.architecture, network.updates, base)
+        else:
+            network.save(folder)
 
     def _check_finite(self, loss: float = 0.0) -> None:
         if not math.isfinite(loss) or not self._learner.is_finite():
@@ -224,7 +226,7 @@ class TrainingRun:
     def _announce(self) -> None:
         state, network, say = self._state, self._learner.network, self._display.say
         for reason, count in state.dropped.items():
-            say(f"Dropped {count:,} {'pair' if count == 1 else 'pairs'} {reason}.")
+            say(f"Dropped {count:,} {state.noun}{'' if count == 1 else 's'} {reason}.")
         if self._spent() == 1:
             say("This run has spent its budget. To train on, resume it with a larger one.")
             return
@@ -232,13 +234,16 @@ class TrainingRun:
         where = f"{network.device} in {str(network.dtype).removeprefix('torch.')}"
         where += f", {self._processes.count} processes" if self._processes.count > 1 else ""
         doing = f"Resuming at step {state.step:,}:" if state.step else "Training"
-        say(f"{doing} {size:,} parameters on {state.pairs:,} pairs ({where}).")
+        kind = "adapter parameters" if state.base else "parameters"
+        say(f"{doing} {size:,} {kind} on {state.pairs:,} {state.noun}s ({where}).")
+        if state.has_encoder and not state.translates:
+            say("The pairs are learned as given. To learn to translate, name --from and --to.")
         if "validation data" not in state.origin:
             say("There is no validation data, so the latest weights are kept, not the best.")
 
     def _result(self) -> Trained:
         state, best = self._state, self._best()
-        kept = f" Kept step {best.step:,}, with validation BLEU {best.bleu:.2f}." if best else ""
+        kept = f" Kept step {best.step:,}, with {summary(best, state.translates)}." if best else ""
         self._display.say(
             f"Trained for {state.step:,} steps ({self._epochs():.1f} epochs).{kept} "
             f"The model is in {self._output.folder}."

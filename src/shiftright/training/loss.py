@@ -24,7 +24,8 @@ def cross_entropy(
 ) -> tuple[Tensor, Tensor]:
     """Sums over the labels: the smoothed loss, to differentiate, and the plain one, to report."""
     hidden, matrix, bias = logits
-    uniform = matrix.new_full([len(matrix)], 1 / len(matrix))  # what the labels are smoothed with
+    # What the labels are smoothed with.
+    uniform = torch.full([len(matrix)], 1 / len(matrix), device=matrix.device)
     if sample is not None:
         tokens = torch.as_tensor(sample.tokens, device=labels.device)
         raised = torch.as_tensor(-np.log(sample.chances), dtype=torch.float32).to(labels.device)
@@ -48,14 +49,17 @@ class _CrossEntropy(torch.autograd.Function):
         smoothing: float,
         with_gradients: bool,
     ) -> tuple[Tensor, Tensor]:
-        narrow, mean_row = matrix.to(hidden.dtype), uniform @ matrix
+        narrow = matrix.to(hidden.dtype)
         share = (smoothing * uniform).to(hidden.dtype)
         narrow_bias = None if bias is None else bias.to(hidden.dtype)
-        to_hidden, to_matrix = torch.empty_like(hidden), torch.zeros_like(matrix)
-        plain = matrix.new_zeros(())
-        # The sum of label logit - mean logit: what the uniform loss adds to the plain one.
-        margin = -(hidden.float().sum(0) @ mean_row)
-        margin -= 0 if bias is None else (uniform @ bias) * len(labels)
+        plain, margin = uniform.new_zeros(()), uniform.new_zeros(())
+        to_hidden = torch.empty_like(hidden)
+        head_learns = with_gradients and context.needs_input_grad[1]
+        to_matrix = torch.zeros_like(matrix) if head_learns else None
+        if smoothing:
+            # The sum of label logit - mean logit: what the uniform loss adds to the plain one.
+            margin -= hidden.float().sum(0) @ (uniform.to(matrix.dtype) @ matrix).float()
+            margin -= 0 if bias is None else (uniform @ bias) * len(labels)
         step = _CPU_CHUNK_ROWS if hidden.is_cpu else _GPU_CHUNK_ROWS
         for start in range(0, len(labels), step):
             rows = slice(start, start + step)
@@ -71,7 +75,8 @@ class _CrossEntropy(torch.autograd.Function):
                     1, wanted, (of_labels - (1 - smoothing)).to(hidden.dtype)
                 ).sub_(share)
                 to_hidden[rows] = errors @ narrow
-                to_matrix += errors.T @ hidden[rows]
+                if to_matrix is not None:
+                    to_matrix += errors.T @ hidden[rows]
         context.save_for_backward(to_hidden, to_matrix)
         context.mark_non_differentiable(plain)
         return plain + smoothing * margin, plain
@@ -80,4 +85,5 @@ class _CrossEntropy(torch.autograd.Function):
     def backward(context: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         # The head's bias is a constant, as it is in transformers.
         to_hidden, to_matrix = context.saved_tensors
-        return to_hidden * scale, to_matrix * scale, None, None, None, None, None
+        to_matrix = None if to_matrix is None else to_matrix * scale
+        return to_hidden * scale, to_matrix, None, None, None, None, None

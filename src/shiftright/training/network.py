@@ -10,11 +10,12 @@ from torch import Tensor
 
 from shiftright import families
 from shiftright.backends.torch.dropout import Dropout
+from shiftright.backends.torch.lora import LowRank
 from shiftright.backends.torch.operations import TorchOps
-from shiftright.backends.torch.weights import TorchWeights
+from shiftright.backends.torch.weights import AdaptedWeights, TorchWeights
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.checkpoint.saving import save_weights
-from shiftright.masks import shift_right
+from shiftright.checkpoint.tensors import Array
 from shiftright.training.corpus import Example
 from shiftright.training.loss import cross_entropy
 from shiftright.training.shortlist import Sample
@@ -27,49 +28,83 @@ _TOKEN_MULTIPLE = 32
 
 
 class Network:
-    def __init__(self, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> None:
-        """The weights are float32. `dtype` is that of the products."""
-        spec = checkpoint.spec
-        assert spec.encoder is not None
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        device: torch.device,
+        dtype: torch.dtype,
+        lora_rank: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        """`dtype` is that of the products, and of frozen matrices. What learns is float32."""
+        spec, parameters = checkpoint.spec, checkpoint.parameters
         self.device = device
         self.dtype = dtype
-        self.weights = TorchWeights(checkpoint.parameters, device, torch.float32)
-        self._encoder = Encoder(self.weights, spec.encoder)
+        self.architecture = families.describe(checkpoint.config)
+        self.updates: dict[str, LowRank] = {}  # by projection
+        if lora_rank:
+            adapted = AdaptedWeights(parameters, device, dtype, lora_rank, seed)
+            self.updates = adapted.updates
+        self.weights = adapted if lora_rank else TorchWeights(parameters, device, torch.float32)
+        self._encoder = Encoder(self.weights, spec.encoder) if spec.encoder else None
         self._decoder = Decoder(self.weights, spec)
-        self._architecture = families.describe(checkpoint.config)
-        self._max_length = min(spec.encoder.max_length, spec.decoder.max_length)
+        self._max_length = min((spec.encoder or spec.decoder).max_length, spec.decoder.max_length)
+        factors = {f"{name}.down": update.down for name, update in self.updates.items()}
+        factors |= {f"{name}.up": update.up for name, update in self.updates.items()}
         self.learned: dict[str, Tensor] = {}  # a tied tensor appears once
-        for name, tensor in self.weights.tensors.items():
+        for name, tensor in (factors or self.weights.tensors).items():
             if name != "head.bias" and not tensor.requires_grad:
                 self.learned[name] = tensor.requires_grad_()
 
     def loss(
         self,
         examples: Sequence[Example],
-        start_id: int,
+        start_id: int | None,
         smoothing: float = 0.0,
         dropout: Dropout | None = None,
         sample: Sample | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """Teacher forcing: the smoothed and the plain cross-entropy, summed over target tokens."""
-        sources = self._batch([source for source, _ in examples])
-        targets = self._batch([shift_right(labels, start_id, start_id) for _, labels in examples])
-        ops = TorchOps(sources, self.device, self.dtype, dropout=dropout)
-        memories = self._decoder.remember(ops, self._encoder(ops))
+        """Teacher forcing: the smoothed and the plain cross-entropy, summed over target tokens.
+
+        The decoder begins with `start_id`, or without an encoder, with each example's prompt.
+        """
+        sources, memories = None, None
+        if self._encoder:
+            assert start_id is not None
+            sources = self._batch([source for source, _ in examples])
+            ops = TorchOps(sources, self.device, self.dtype, dropout=dropout)
+            memories = self._decoder.remember(ops, self._encoder(ops))
+            examples = [([start_id], labels) for _, labels in examples]
+        # Each token's row predicts the next token. Only rows that have a label reach the head.
+        sequences = [[*prompt, *(max(x, ~x) for x in labels[:-1])] for prompt, labels in examples]
+        wanted = np.concatenate([[-1] * len(prompt[1:]) + labels for prompt, labels in examples])
+        targets = self._batch(sequences, np.flatnonzero(wanted >= 0).tolist())
         ops = TorchOps(targets, self.device, self.dtype, sources, dropout)
-        labels = ops.indices(np.concatenate([target for _, target in examples]))
+        labels = ops.indices(wanted[wanted >= 0])
         return cross_entropy(self._decoder(ops, memories), labels, smoothing, sample)
 
     def save(self, folder: Path) -> None:
         """Writes model.safetensors. Tied tables are stored where the opened file had them."""
-        parameters, tensors = self.weights.parameters, self.weights.tensors
-        homes = {n: parameters.modules(n) for n in ("encoder.tokens", "decoder.tokens", "head")}
+        parameters = self.weights.parameters
+        tables = {"encoder.tokens", "decoder.tokens", "head"} & parameters.layout.keys()
+        homes = {name: parameters.modules(name) for name in tables}
         if "shared.weight" in parameters.tensors and ["shared"] not in homes.values():
             homes["encoder.tokens"].append("shared")
-        values = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
-        save_weights(folder, self._architecture, values, homes)
+        values = {key: self._value(key) for key in self.weights.tensors}
+        save_weights(folder, self.architecture, values, homes, self.weights.projections)
 
-    def _batch(self, sequences: list[list[int]]) -> Batch:
+    @torch.no_grad()
+    def _value(self, key: str) -> Array:
+        """In float32, with its LoRA factors merged in."""
+        tensor, name = self.weights.tensors[key].detach(), key.removesuffix(".weight")
+        if tensor.dtype != torch.float32:  # a frozen matrix, which may have been rounded
+            parts = self.weights.parameters.weight(name, *tensor.shape)
+            tensor = torch.from_numpy(np.concatenate(parts).astype(np.float32))
+        if update := self.updates.get(name):
+            tensor = tensor.cpu().addmm(update.wide_up().cpu(), update.down.cpu())
+        return tensor.cpu().numpy()
+
+    def _batch(self, sequences: list[list[int]], output_rows: Sequence[int] = ()) -> Batch:
         """End to end, then one more sequence that rounds up the size and has no labels."""
         count = sum(map(len, sequences))
         filler = min(_TOKEN_MULTIPLE - count % _TOKEN_MULTIPLE, self._max_length)
@@ -81,5 +116,5 @@ class Network:
             offsets=list(accumulate(map(len, sequences), initial=0)),
             previous_slots=(),
             memory_slots=(),
-            output_rows=range(count),
+            output_rows=output_rows,
         )

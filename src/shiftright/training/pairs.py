@@ -1,13 +1,11 @@
-"""Sentence pairs from two aligned files, or one TSV, JSON Lines or TMX file. Any may be gzipped."""
+"""Sentence pairs from two aligned files, or one TSV or TMX file. Any may be gzipped."""
 
-import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any
 
 from shiftright.documents.tmx import read_units
 from shiftright.errors import ShiftrightError
@@ -16,7 +14,8 @@ from shiftright.files.reading import Source
 Pair = tuple[str, str]
 File = str | os.PathLike[str]
 
-_JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
+PROMPTED_NAMES = [("prompt", "completion"), ("text", "label")]
+
 _INSPECTED_ROWS = 100
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 
@@ -27,20 +26,25 @@ class PairFiles:
     encoding: str = "utf-8"
     languages: tuple[str | None, str | None] = (None, None)  # may name the columns or keys
 
+    @property
+    def suffixes(self) -> set[str]:
+        return {suffix.lower() for suffix in self.paths[0].suffixes[-2:]}
+
     def __iter__(self) -> Iterator[Pair]:
         """Each pair without the space around it. Either side may be empty."""
-        suffixes = {suffix.lower() for suffix in self.paths[0].suffixes[-2:]}
         if len(self.paths) == 2:
             pairs = self._aligned()
-        elif ".tmx" in suffixes:
+        elif ".tmx" in self.suffixes:
             pairs = self._units()
         else:
-            pairs = self._records() if _JSON_SUFFIXES & suffixes else self._rows()
+            pairs = self.rows(enumerate(read_lines(self.paths[0], self.encoding), 1))
         return ((source.strip(), target.strip()) for source, target in pairs)
 
     def _aligned(self) -> Iterator[Pair]:
         counts, surplus = [0, 0], False
-        for source, target in zip_longest(*(_lines(path, self.encoding) for path in self.paths)):
+        for source, target in zip_longest(
+            *(read_lines(path, self.encoding) for path in self.paths)
+        ):
             counts = [counts[0] + (source is not None), counts[1] + (target is not None)]
             if source is None or target is None:
                 surplus |= bool((source or target or "").strip())  # empty last lines shift nothing
@@ -52,8 +56,9 @@ class PairFiles:
                 "Each line of one must translate the same line of the other."
             )
 
-    def _rows(self) -> Iterator[Pair]:
-        names, order, rows = self._names(), None, self._cells()
+    def rows(self, lines: Iterable[tuple[int, str]]) -> Iterator[Pair]:
+        """From the numbered lines of a TSV file."""
+        names, order, rows = [*self.names(), *PROMPTED_NAMES], None, self._cells(lines)
         first = list(islice(rows, _INSPECTED_ROWS))
         all_quoted = len(first) > 1 and all(_QUOTED_CELL.fullmatch(c) for row in first for c in row)
         for cells in chain(first, rows):
@@ -63,46 +68,32 @@ class PairFiles:
                 if header[::order] in names:
                     continue
             source, target = (_unquoted(cell, all_quoted) for cell in cells[::order])
-            yield source, target
+            yield source.strip(), target.strip()
 
-    def _cells(self) -> Iterator[list[str]]:
-        for number, line in self._filled_lines():
+    def _cells(self, lines: Iterable[tuple[int, str]]) -> Iterator[list[str]]:
+        for number, line in lines:
+            if not line.strip():
+                continue
             cells = line.split("\t")
             while len(cells) > 2 and not cells[-1].strip():
                 cells.pop()
             if len(cells) != 2:
-                raise _unreadable(
+                raise unreadable(
                     self.paths[0],
                     f"line {number} has {len(cells) - 1} tabs. Write a source, one tab and a "
                     "target on each line, or use JSON Lines in a .jsonl file",
                 )
             yield [cell.strip() for cell in cells]
 
-    def _records(self) -> Iterator[Pair]:
-        names = self._names()
-        for number, line in self._filled_lines():
-            if (pair := _pair_in(line, names)) is None:
-                shapes = " or ".join(f'{{"{a}": "...", "{b}": "..."}}' for a, b in names)
-                raise _unreadable(
-                    self.paths[0],
-                    f"line {number} is not a JSON object of texts like {shapes}. "
-                    "If its keys are languages, name them with --from and --to",
-                )
-            yield pair
-
     def _units(self) -> Iterator[Pair]:
         """Without inline tags, which the model never sees when it translates."""
         for unit in read_units(self.paths[0], *self.languages, keeps_tags=False):
             yield " ".join(unit.source.split()), " ".join(unit.target.split())
 
-    def _names(self) -> list[Pair]:
+    def names(self) -> list[Pair]:
         source, target = self.languages
         languages = [(source.lower(), target.lower())] if source and target else []
         return [("source", "target"), *(pair for pair in languages if pair[0] != pair[1])]
-
-    def _filled_lines(self) -> Iterator[tuple[int, str]]:
-        lines = enumerate(_lines(self.paths[0], self.encoding), 1)
-        return ((number, line) for number, line in lines if line.strip())
 
 
 def pair_files(
@@ -119,7 +110,7 @@ def pair_files(
         return None
     if (source is None, target is None) != (data is not None,) * 2:
         raise ShiftrightError(
-            f"Give both {flag}source and {flag}target, or one TSV, JSON Lines or TMX file as "
+            f"Give both {flag}source and {flag}target, or one JSON Lines, CSV, TSV or TMX file as "
             f"{flag}data."
         )
     for file in named:
@@ -139,30 +130,13 @@ def _unquoted(cell: str, all_quoted: bool) -> str:
     return match[1].replace('""', '"') if match and (all_quoted or '""' in match[1]) else cell
 
 
-def _pair_in(line: str, names: list[Pair]) -> Pair | None:
-    try:
-        record: Any = json.loads(line)
-        record = {key.lower(): value for key, value in _translation(record).items()}
-        keys = next(keys for keys in names if record.keys() >= set(keys))
-        source, target = ("" if record[key] is None else record[key] for key in keys)
-        source.encode(), target.encode()  # fails for other types, and for lone surrogates
-    except (ValueError, AttributeError, StopIteration, RecursionError):
-        return None
-    return source, target
-
-
-def _translation(record: Any) -> Any:
-    """Hugging Face's data sets nest the pair under this key."""
-    return record["translation"] if isinstance(record.get("translation"), dict) else record
-
-
-def _lines(path: Path, encoding: str) -> Iterator[str]:
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
     """Only LF ends a line. Splitting at CR or U+2028 too would shift one side against the other."""
     for number, line in enumerate(Source(None, path, encoding).lines()):
         if number == 0 and not line.endswith("\n") and "\r" in line.strip():
-            raise _unreadable(path, "its lines end with CR alone. Save it with LF or CRLF")
+            raise unreadable(path, "its lines end with CR alone. Save it with LF or CRLF")
         yield line.removesuffix("\n")
 
 
-def _unreadable(path: Path, cause: str) -> ShiftrightError:
+def unreadable(path: Path, cause: str) -> ShiftrightError:
     return ShiftrightError(f"Cannot read {path}: {cause}.")

@@ -5,27 +5,28 @@ import json
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
+from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.errors import ShiftrightError
-from shiftright.training.corpus import Example, write_corpus
-from shiftright.training.direction import Direction, find_direction, task_name
+from shiftright.tokenization.tokenizer import tokenizer_of
+from shiftright.training.corpus import Corpus, Example, write_corpus
+from shiftright.training.direction import task_name
+from shiftright.training.examples import Languages, fitting, is_translation
 from shiftright.training.files import CANDIDATE, SPOOL_FILE, VALIDATION_FILE
-from shiftright.training.pairs import Pair, PairFiles
-from shiftright.training.pretrained import copy_model
-from shiftright.training.recipe import Recipe
+from shiftright.training.pairs import PairFiles
+from shiftright.training.pretrained import open_start, start_from
+from shiftright.training.recipe import Recipe, fitted_to_corpus, fitted_to_task
+from shiftright.training.records import Prompted, Record, is_empty, read_records
 from shiftright.training.scratch import write_new_model
 from shiftright.training.state import State, write_state
 from shiftright.training.vocabulary import learn_vocabulary
-from shiftright.transformer.spec import ModelSpec
 
-_VOCABULARY_PAIRS = 500_000  # spread evenly over the corpus
-_MOST_CHARACTERS_PER_TOKEN = 64
+_VOCABULARY_RECORDS = 500_000  # spread evenly over the corpus
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Inputs:
 
     training: PairFiles | None
     validation: PairFiles | None
-    languages: tuple[str | None, str | None]
+    languages: Languages
     preset: str | None
     model: str | os.PathLike[str] | None
     revision: str | None
@@ -44,46 +45,70 @@ def prepare(
     folder: Path,
     inputs: Inputs,
     recipe: Recipe,
+    given: Mapping[str, Any],
     pretrained: Checkpoint | None,
     say: Callable[[str], None],
 ) -> None:
+    """`given` are the caller's settings. The recipe's others may be fitted to the data."""
     assert inputs.training is not None
     model, spool, dropped = folder / CANDIDATE, folder / SPOOL_FILE, Counter[str]()
+    has_encoder = bool(pretrained.spec.encoder if pretrained else recipe.encoder_layers)
+    state = State(recipe, _names(inputs), 0, {}, has_encoder=has_encoder)
+    records = read_records(inputs.training, takes_text=not has_encoder)
+    head = list(islice(records, 1))
+    if not head:
+        raise _nothing_left(inputs.training, dropped)
     if pretrained:
-        copy_model(pretrained, model, recipe.dropout, inputs.languages)
-        find_direction(open_checkpoint(model), *inputs.languages)  # fails before the long read
-    origin = _names(inputs)
+        parts = tokenizer_of(pretrained), pretrained.settings, pretrained.spec
+        state.translates = is_translation(*parts, inputs.languages, head[0])
+        state.recipe = recipe = fitted_to_task(recipe, given, has_encoder, state.translates)
+        state.base = start_from(pretrained, model, recipe, inputs.languages)
+        # What the model cannot learn from fails before the long read.
+        open_start(model, state)[1].examples(head[0], recipe.max_length)
+    else:
+        state.translates = _is_new_translator(has_encoder, inputs.languages, head[0])
+        if not state.translates and given.get("keep_best") is None:
+            state.recipe = replace(recipe, keep_best="loss")
     if inputs.validation:
-        origin["validation data"], _ = _spool(
-            inputs.validation, folder / VALIDATION_FILE, Counter()
-        )
-    origin["training data"], count = _spool(inputs.training, spool, dropped)
+        held_out = read_records(inputs.validation, takes_text=not has_encoder)
+        digest, count = _spool(held_out, folder / VALIDATION_FILE, reasons := Counter[str]())
+        if not count:
+            raise _nothing_left(inputs.validation, reasons)
+        state.origin["validation data"] = digest
+    state.origin["training data"], count = _spool(chain(head, records), spool, dropped)
+    if not count:
+        raise _nothing_left(inputs.training, dropped)
     if not pretrained:
-        say(f"Learning a vocabulary from {count:,} pairs.")
-        sample = islice(read_spool(spool), 0, None, math.ceil(count / _VOCABULARY_PAIRS))
-        size = learn_vocabulary((t for pair in sample for t in pair), recipe.vocabulary, model)
+        say(f"Learning a vocabulary from {count:,} {state.noun}s.")
+        sample = islice(read_spool(spool), 0, None, math.ceil(count / _VOCABULARY_RECORDS))
+        size = learn_vocabulary(_texts(sample), recipe.vocabulary, model, has_encoder)
         write_new_model(model, recipe, size, task_name(*inputs.languages))
-    say(f"Tokenising {count:,} pairs.")
-    checkpoint = open_checkpoint(model)
-    direction = find_direction(checkpoint, *inputs.languages)
+    say(f"Tokenising {count:,} {state.noun}s.")
+    checkpoint, labeller = open_start(model, state)
 
     def examples(path: Path, dropped: Counter[str]) -> Iterator[Example]:
-        found = fitting(read_spool(path), direction, checkpoint.spec, recipe.max_length, dropped)
+        found = fitting(read_spool(path), labeller, checkpoint.spec, recipe.max_length, dropped)
         return (example for _, example in found)
 
     if inputs.validation and not any(examples(folder / VALIDATION_FILE, reasons := Counter[str]())):
         raise _nothing_left(inputs.validation, reasons)
-    if not (pairs := write_corpus(examples(spool, dropped), folder)):
+    state.pairs = write_corpus(examples(spool, dropped), folder)
+    state.dropped = dict(dropped)
+    if not state.pairs:
         raise _nothing_left(inputs.training, dropped)
+    if pretrained and (recipe.lora_rank or not state.translates):
+        tokens = Corpus(folder, recipe.batch_tokens, recipe.seed, has_encoder).tokens
+        state.recipe = fitted_to_corpus(recipe, given, tokens)
     spool.unlink()
-    write_state(folder, State(recipe, origin, pairs, dict(dropped)), {})
+    write_state(folder, state, {})
 
 
 def check_same_inputs(state: State, inputs: Inputs) -> None:
     given = _names(inputs)
     for name, files in ("training data", inputs.training), ("validation data", inputs.validation):
         if files:
-            given[name], _ = _spool(files, Path(os.devnull), Counter())
+            records = read_records(files, takes_text=not state.has_encoder)
+            given[name], _ = _spool(records, Path(os.devnull), Counter())
     for name, value in given.items():
         began = state.origin.get(name)
         if value is not None and value != began and (began or name != "preset"):
@@ -93,47 +118,41 @@ def check_same_inputs(state: State, inputs: Inputs) -> None:
             )
 
 
-def fitting(
-    pairs: Iterable[Pair], direction: Direction, spec: ModelSpec, limit: int, dropped: Counter[str]
-) -> Iterator[tuple[Pair, Example]]:
-    """A pair that is too long is dropped whole: cutting it would teach the model to skip text."""
-    assert spec.encoder is not None
-    limit = min(limit, spec.encoder.max_length, spec.decoder.max_length)
-    for pair in pairs:
-        is_short = max(map(len, pair)) <= limit * _MOST_CHARACTERS_PER_TOKEN
-        example = direction.example(pair) if is_short else None
-        if example is None or max(map(len, example)) > limit:
-            dropped[f"longer than {limit} tokens (--max-length)"] += 1
-        elif not all(example):
-            dropped["with an empty side"] += 1
-        elif max(example[0]) >= spec.encoder.vocabulary or (
-            max(example[1]) >= spec.decoder.vocabulary
-        ):
-            dropped["with a token that the model lacks"] += 1
-        else:
-            yield pair, example
-
-
-def read_spool(path: Path) -> Iterator[Pair]:
+def read_spool(path: Path) -> Iterator[Record]:
     with path.open("rb") as file:
-        yield from map(json.loads, file)
+        for record in map(json.loads, file):
+            yield (record[0], record[1]) if isinstance(record, list) else record
 
 
-def _spool(files: PairFiles, path: Path, dropped: Counter[str]) -> tuple[str, int]:
-    """Copies the pairs, because a pipe can be read only once. Returns their digest and number."""
+def _spool(records: Iterable[Record], path: Path, dropped: Counter[str]) -> tuple[str, int]:
+    """Copies them, because a pipe can be read only once. Returns their digest and number."""
     digest, count = hashlib.sha256(), 0
     with path.open("wb") as file:
-        for pair in files:
-            if not all(pair):
-                dropped["with an empty side"] += 1
+        for record in records:
+            if is_empty(record):
+                dropped["without text" if isinstance(record, str) else "with an empty side"] += 1
                 continue
-            line = json.dumps(pair, ensure_ascii=False).encode() + b"\n"
+            line = json.dumps(record, ensure_ascii=False).encode() + b"\n"
             file.write(line)
             digest.update(line)
             count += 1
-    if not count:
-        raise _nothing_left(files, dropped)
     return digest.hexdigest(), count
+
+
+def _is_new_translator(has_encoder: bool, languages: Languages, first: Record) -> bool:
+    if any(languages) and not has_encoder:
+        raise ShiftrightError("A new decoder-only model has no languages. Leave them out.")
+    return has_encoder and (any(languages) or not isinstance(first, Prompted))
+
+
+def _texts(records: Iterable[Record]) -> Iterator[str]:
+    for record in records:
+        if isinstance(record, dict):
+            raise ShiftrightError(
+                "A new model has no chat template, so it cannot learn from messages. Name a chat "
+                "model with --model."
+            )
+        yield from [record] if isinstance(record, str) else record
 
 
 def _names(inputs: Inputs) -> dict[str, Any]:
@@ -147,7 +166,7 @@ def _names(inputs: Inputs) -> dict[str, Any]:
 
 def _nothing_left(files: PairFiles, dropped: Counter[str]) -> ShiftrightError:
     reasons = "".join(f"; dropped {count:,} {reason}" for reason, count in dropped.items())
+    names = " and ".join(map(str, files.paths))
     return ShiftrightError(
-        f"There is no usable pair in {' and '.join(map(str, files.paths))}{reasons}. "
-        "Give one sentence and its translation per line."
+        f"There is no usable pair or other example in {names}{reasons}. Give one on each line."
     )

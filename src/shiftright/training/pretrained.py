@@ -1,5 +1,6 @@
-"""A float32 copy of a published model, as the start of fine-tuning."""
+"""The model that a run starts from: a float32 copy, or for LoRA, a reference to the original."""
 
+import hashlib
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -7,35 +8,111 @@ from pathlib import Path
 import torch
 
 from shiftright import families
-from shiftright.checkpoint.checkpoint import Checkpoint
-from shiftright.checkpoint.folder import DESCRIPTION_FILES
+from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
+from shiftright.checkpoint.folder import (
+    DESCRIPTION_FILES,
+    VOCABULARY_FILES,
+    last_with,
+    read_json,
+    weight_files,
+)
+from shiftright.checkpoint.origins import Origin
 from shiftright.checkpoint.saving import write_json
+from shiftright.checkpoint.settings import read_settings
 from shiftright.errors import ShiftrightError
+from shiftright.tokenization.tokenizer import tokenizer_of
 from shiftright.training.direction import tasks_with_pair
+from shiftright.training.examples import Labeller, Languages, find_labeller
 from shiftright.training.network import Network
+from shiftright.training.recipe import Recipe
+from shiftright.training.state import Base, State
+
+_TASKS = "task_specific_params"
+_SAMPLED_BLOCKS, _BLOCK_BYTES = 256, 4096
 
 
-def copy_model(
-    checkpoint: Checkpoint,
-    folder: Path,
-    dropout: float | None,
-    languages: tuple[str | None, str | None],
-) -> None:
-    if checkpoint.spec.encoder is None:
+def start_from(
+    checkpoint: Checkpoint, folder: Path, recipe: Recipe, languages: Languages
+) -> Base | None:
+    """Writes all that describes the new model into `folder`, and without LoRA, its weights."""
+    _, name, revision = checkpoint.origins[-1]
+    base = Base(name, revision, _digest(checkpoint)) if recipe.lora_rank else None
+    if base and checkpoint.adapter_digests and not recipe.merge:
         raise ShiftrightError(
-            "This model has no encoder, and only encoder-decoders can be fine-tuned. "
-            "Choose one such as google-t5/t5-small."
+            f"{name} has an adapter already, and peft cannot open an adapter of an adapter. "
+            "Add --merge, or train that adapter on with --resume and a larger budget."
         )
-    for name in DESCRIPTION_FILES:
-        if (checkpoint.folder / name).exists():
-            shutil.copyfile(checkpoint.folder / name, folder / name)
+    _copy_description(checkpoint.folders, folder)
+    architecture = families.describe(checkpoint.config)
+    decoding = read_json(folder / "generation_config.json")
+    tasks = tasks_with_pair(checkpoint, *languages) or decoding.get(_TASKS)
+    if base and not recipe.merge:
+        # With a config.json beside an adapter, transformers would look for its base there too.
+        if tasks:
+            decoding = decoding or dict(checkpoint.settings.defaults)
+            write_json(folder / "generation_config.json", decoding | {_TASKS: tasks})
+        return base
     config = {key: value for key, value in checkpoint.config.items() if key != "torch_dtype"}
     config["dtype"] = "float32"
-    if dropout is not None:
-        config[families.describe(config).dropout_key] = dropout
-    if tasks := tasks_with_pair(checkpoint, *languages):
-        config["task_specific_params"] = tasks
-    write_json(folder / "config.json", config)
-    # The config's own spec: sinusoids that the file stores rounded must not become weights.
-    exact = replace(checkpoint, spec=families.describe(config).spec)
-    Network(exact, torch.device("cpu"), torch.float32).save(folder)
+    if recipe.dropout is not None and checkpoint.spec.encoder:
+        config[architecture.dropout_key] = recipe.dropout
+    write_json(folder / "config.json", config | ({_TASKS: tasks} if tasks else {}))
+    if decoding.pop(_TASKS, None):
+        write_json(folder / "generation_config.json", decoding)
+    if base is None:
+        # The config's own spec: sinusoids that the file stores rounded must not become weights.
+        exact = replace(checkpoint, spec=architecture.spec)
+        Network(exact, torch.device("cpu"), torch.float32).save(folder)
+    return base
+
+
+def open_start(folder: Path, state: State) -> tuple[Checkpoint, Labeller]:
+    """`folder` is the run's candidate."""
+    checkpoint = _open_base(folder, state.base) if state.base else open_checkpoint(folder)
+    architecture, rate = families.describe(checkpoint.config), state.recipe.dropout
+    spec = architecture.spec
+    if rate is not None and spec.encoder:
+        spec = families.describe(checkpoint.config | {architecture.dropout_key: rate}).spec
+    elif rate is not None:
+        spec = replace(spec, decoder=replace(spec.decoder, dropout=rate))
+    labeller = find_labeller(tokenizer_of(checkpoint), checkpoint.settings, spec, state.languages)
+    return replace(checkpoint, spec=spec), labeller
+
+
+def _open_base(folder: Path, base: Base) -> Checkpoint:
+    """The base's weights, with the tokenizer and decoding settings in `folder`."""
+    checkpoint = open_checkpoint(base.name, base.revision)
+    if _digest(checkpoint) != base.digest:
+        raise ShiftrightError(
+            f"The weights of {base.name} have changed since this run began, so its adapters no "
+            "longer fit them. Restore them, or start a new run."
+        )
+    settings = read_settings(folder, read_json(folder / "config.json") or checkpoint.config)
+    origins = (*checkpoint.origins, Origin(folder, str(folder), None))
+    return replace(checkpoint, settings=settings, origins=origins)
+
+
+def _copy_description(folders: list[Path], target: Path) -> None:
+    """All but config.json, each from the folder that loading would take it from."""
+    tokenizer = last_with(folders, "tokenizer_config.json")
+    homes = dict.fromkeys(DESCRIPTION_FILES, tokenizer)
+    homes |= dict.fromkeys(VOCABULARY_FILES, last_with(folders, *VOCABULARY_FILES))
+    homes["generation_config.json"] = last_with(folders, "generation_config.json")
+    homes["chat_template.jinja"] = last_with(
+        folders, "tokenizer_config.json", "chat_template.jinja"
+    )
+    for name, home in homes.items():
+        if name != "config.json" and (home / name).exists():
+            shutil.copyfile(home / name, target / name)
+
+
+def _digest(checkpoint: Checkpoint) -> str:
+    """Of blocks spread over the weights. Other weights differ in most, and all would take long."""
+    digest = hashlib.sha256("".join(checkpoint.adapter_digests).encode())
+    for name in weight_files(checkpoint.folder):
+        size = (checkpoint.folder / name).stat().st_size
+        with (checkpoint.folder / name).open("rb") as file:
+            for block in range(_SAMPLED_BLOCKS):
+                file.seek(size * block // _SAMPLED_BLOCKS)
+                digest.update(file.read(_BLOCK_BYTES))
+    return digest.hexdigest()

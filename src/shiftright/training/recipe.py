@@ -18,7 +18,7 @@ class Recipe:
     width: int = 512
     feed_forward: int = 2048
     heads: int = 8
-    encoder_layers: int = 6
+    encoder_layers: int = 6  # 0 for a decoder-only model
     decoder_layers: int = 6
     norm_first: bool = False
     activation: str = "relu"
@@ -48,6 +48,9 @@ class Recipe:
     valid_pairs: int = 3000
     keep_best: str = "bleu"
     save_every: int | None = None  # None: every two minutes
+    # Adapters.
+    lora_rank: int | None = None  # None: all weights learn
+    merge: bool = False  # save a whole model, with the adapters added to its weights
 
 
 PRESETS = {
@@ -88,11 +91,31 @@ PRESETS = {
         dropout=None,
     ),
 }
+PRESETS["tiny-decoder"] = replace(
+    PRESETS["tiny"],
+    encoder_layers=0,
+    decoder_layers=4,
+    activation="silu",
+    minutes=5,
+    label_smoothing=0.0,
+    keep_best="loss",
+)
+
+# What changes in fine-tuning's defaults.
+_WITH_LORA: dict[str, Any] = {"epochs": 3, "learning_rate": 1e-3}
+_WITHOUT_ENCODER: dict[str, Any] = {"max_length": 2048, "label_smoothing": 0.0}
+_WITHOUT_TRANSLATION: dict[str, Any] = {
+    "label_smoothing": 0.0,
+    "keep_best": "loss",
+    "valid_pairs": 500,
+}
+_LEAST_BATCHES = 32  # per epoch: a small data set in large batches would get too few updates
 
 BUDGETS = ("minutes", "steps", "epochs")
 _NAMES = [field.name for field in fields(Recipe)]
 _ARCHITECTURE = _NAMES[: _NAMES.index("minutes")]
 _FIXED_ONCE_STARTED = (*_ARCHITECTURE, "batch_tokens", "max_length", "seed", "optimizer", "dropout")
+_FIXED_ONCE_STARTED += ("lora_rank", "merge")
 _POSITIVE = number("above 0", lambda x: 0 < x < math.inf)
 _FROM_ZERO = number("from 0", lambda x: 0 <= x < math.inf)
 _FRACTION = number("from 0 to below 1", lambda x: 0 <= x < 1)
@@ -114,6 +137,8 @@ _KINDS = {
     "valid_every": whole(1, 10**12),
     "valid_pairs": whole(1, 10**6),
     "save_every": whole(1, 10**12),
+    "lora_rank": whole(1, 1024),
+    "merge": SWITCH,
     "norm_first": SWITCH,
     "activation": one_of("relu", "gelu", "silu"),
     "optimizer": one_of("adamw", "muon"),
@@ -132,7 +157,7 @@ _KINDS = {
 
 def new_recipe(preset: str | None, fine_tuning: bool, given: Mapping[str, Any]) -> Recipe:
     preset = ("fine-tune" if fine_tuning else "tiny") if preset is None else preset
-    offered = ["fine-tune"] if fine_tuning else ["tiny", "base"]
+    offered = ["fine-tune"] if fine_tuning else ["tiny-decoder", "tiny", "base"]
     if preset not in offered:
         raise ShiftrightError(
             f"{'With' if fine_tuning else 'Without'} a model to fine-tune, the preset must be "
@@ -141,13 +166,43 @@ def new_recipe(preset: str | None, fine_tuning: bool, given: Mapping[str, Any]) 
     given = check_settings(given)
     if fine_tuning and (sizes := [name for name in _ARCHITECTURE if name in given]):
         raise ShiftrightError(f"A model that is fine-tuned keeps its {sizes[0]}. Leave it out.")
-    recipe = _overridden(PRESETS[preset], given)
+    if "lora_rank" in given and not fine_tuning:
+        raise ShiftrightError("LoRA adapts a trained model. Name one with --model.")
+    recipe = replace(PRESETS[preset], **(_WITH_LORA if "lora_rank" in given else {}))
+    if not recipe.encoder_layers and (
+        "encoder_layers" in given or given.get("norm_first") is False
+    ):
+        raise ShiftrightError(f"The preset {preset} has no encoder, and its norms come first.")
+    recipe = _overridden(recipe, given)
+    if recipe.merge and not recipe.lora_rank:
+        raise ShiftrightError("--merge adds adapters to the weights, so it needs --lora-rank.")
+    if recipe.lora_rank and recipe.optimizer != "adamw":
+        raise ShiftrightError("Adapters learn with adamw. Leave --optimizer out.")
     if recipe.width % 2 or recipe.width % recipe.heads or recipe.width > 1024 * recipe.heads:
         raise ShiftrightError(
             f"width must be even, and a multiple of heads up to 1024 times it. "
             f"They are {recipe.width} and {recipe.heads}."
         )
+    if not recipe.encoder_layers and recipe.width // recipe.heads % 2:
+        raise ShiftrightError(
+            "Rotary positions turn pairs of channels: width / heads must be even."
+        )
     return recipe
+
+
+def fitted_to_task(
+    recipe: Recipe, given: Mapping[str, Any], has_encoder: bool, translates: bool
+) -> Recipe:
+    """Fine-tuning's defaults are for an encoder-decoder that translates. Others differ."""
+    defaults = {} if has_encoder else _WITHOUT_ENCODER
+    defaults = defaults | ({} if translates else _WITHOUT_TRANSLATION)
+    return replace(recipe, **{k: v for k, v in defaults.items() if given.get(k) is None})
+
+
+def fitted_to_corpus(recipe: Recipe, given: Mapping[str, Any], tokens: int) -> Recipe:
+    if given.get("batch_tokens") is not None:
+        return recipe
+    return replace(recipe, batch_tokens=min(recipe.batch_tokens, -(-tokens // _LEAST_BATCHES)))
 
 
 def resumed_recipe(saved: Recipe, given: Mapping[str, Any]) -> Recipe:

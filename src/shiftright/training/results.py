@@ -19,7 +19,8 @@ class TrainingStep:
 class Validation:
     step: int
     loss: float
-    bleu: float  # of greedy translations
+    bleu: float | None  # of the model's outputs; None for plain text, which asks for none
+    exact_match: float | None = None  # the share of outputs that equal their references
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Trained:
     epochs: float
     target_tokens: int
     seconds: float
-    pairs: int
-    dropped: dict[str, int]  # pairs, by the reason
+    pairs: int  # or other examples
+    dropped: dict[str, int]  # examples, by the reason
     validations: list[Validation]
     best: Validation | None  # of the saved weights; None without validation data

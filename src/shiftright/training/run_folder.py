@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from shiftright.checkpoint.folder import DESCRIPTION_FILES, WEIGHTS_FILE
 from shiftright.errors import ShiftrightError
 from shiftright.files.writing import replacing
 from shiftright.training import files
-from shiftright.training.files import CANDIDATE, MODEL_FILES
+from shiftright.training.files import CANDIDATE, CONSTANT_FILES, LEARNED_FILES, MODEL_FILES
 
 _MOST_NAMED = 3  # files in a message
 
@@ -95,8 +94,8 @@ class RunFolder:
 
     def publish(self) -> None:
         """Makes the candidate the folder's model. The weights go last, and mark it complete."""
-        missing = [name for name in DESCRIPTION_FILES if not (self.folder / name).exists()]
-        for name in *missing, WEIGHTS_FILE:
+        missing = [name for name in CONSTANT_FILES if not (self.folder / name).exists()]
+        for name in *missing, *LEARNED_FILES:
             if (self.candidate / name).exists():
                 with (
                     (self.candidate / name).open("rb") as old,

@@ -15,7 +15,17 @@ from shiftright.training.files import STATE_FILE
 from shiftright.training.recipe import Recipe
 from shiftright.training.results import Validation
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_READABLE_VERSIONS = ("1", "2")  # what version 1 lacks has a default
+
+
+@dataclass(frozen=True)
+class Base:
+    """The model that adapters are trained on, which the run does not copy."""
+
+    name: str
+    revision: str | None
+    digest: str
 
 
 @dataclass
@@ -32,6 +42,19 @@ class State:
     losses: list[tuple[int, float]] = field(default_factory=list)  # by step, thinned out
     validations: list[Validation] = field(default_factory=list)
     best_step: int | None = None  # of the weights in the output folder, if they were validated
+    translates: bool = True
+    has_encoder: bool = True
+    base: Base | None = None
+
+    @property
+    def languages(self) -> tuple[str | None, str | None] | None:
+        """None unless the task is translation."""
+        source, target = self.origin["source language"], self.origin["target language"]
+        return (source, target) if self.translates else None
+
+    @property
+    def noun(self) -> str:
+        return "pair" if self.has_encoder else "example"
 
 
 def write_state(folder: Path, state: State, tensors: Mapping[str, Tensor]) -> None:
@@ -45,15 +68,16 @@ def read_state(folder: Path) -> tuple[State, dict[str, Tensor]]:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata()
-            if (version := metadata["format_version"]) != str(FORMAT_VERSION):
+            if (version := metadata["format_version"]) not in _READABLE_VERSIONS:
                 raise ShiftrightError(
-                    f"{path} has format version {version}, and this shiftright reads version "
+                    f"{path} has format version {version}, and this shiftright reads up to "
                     f"{FORMAT_VERSION}. Resume with the release that wrote it, or fine-tune "
                     "the model with --model."
                 )
             values = json.loads(metadata["state"])
             values["recipe"] = Recipe(**values["recipe"])
             values["validations"] = [Validation(**one) for one in values["validations"]]
+            values["base"] = Base(**values["base"]) if values.get("base") else None
             names = file.keys()
             return State(**values), {name: file.get_tensor(name) for name in names}
     except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:

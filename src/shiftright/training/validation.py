@@ -1,4 +1,4 @@
-"""Loss and BLEU on pairs that the model does not learn from."""
+"""The loss and the model's own outputs, on examples that it does not learn from."""
 
 import math
 from collections import Counter
@@ -7,62 +7,82 @@ from typing import NamedTuple
 
 from sacrebleu.metrics.bleu import BLEU
 
-from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.model import load
-from shiftright.training.direction import Direction
-from shiftright.training.evaluation import bleu_tokenizer
+from shiftright.results import perplexity
+from shiftright.training.corpus import example_size, learned_labels
+from shiftright.training.evaluation import answer, bleu_tokenizer, exact_match, output_limit
+from shiftright.training.examples import Labeller, fitting, question
 from shiftright.training.files import VALIDATION_FILE
 from shiftright.training.network import Network
-from shiftright.training.preparation import fitting, read_spool
+from shiftright.training.preparation import read_spool
 from shiftright.training.results import Validation
 from shiftright.training.run_folder import RunFolder
 from shiftright.training.state import State
+from shiftright.transformer.spec import ModelSpec
 
 _SAMPLES = 3
 
 
 class Sample(NamedTuple):
     source: str
-    translation: str
+    output: str
     reference: str
 
 
 class Validator:
     def __init__(
-        self, output: RunFolder, checkpoint: Checkpoint, direction: Direction, state: State
+        self, output: RunFolder, spec: ModelSpec, labeller: Labeller, state: State
     ) -> None:
-        recipe, pairs = state.recipe, read_spool(output.state / VALIDATION_FILE)
-        usable = fitting(pairs, direction, checkpoint.spec, recipe.max_length, Counter())
-        self._pairs, self._examples = zip(*islice(usable, recipe.valid_pairs), strict=True)
+        recipe, records = state.recipe, read_spool(output.state / VALIDATION_FILE)
+        usable = fitting(records, labeller, spec, recipe.max_length, Counter())
+        chosen = list(islice(usable, recipe.valid_pairs))
+        self._examples = [example for _, example in chosen]
+        self._questions = [asked for one in chosen if (asked := question(*one, labeller))]
         self._candidate = output.candidate
-        self._start_id = direction.start_id
-        self._languages = state.origin["source language"], state.origin["target language"]
-        self.tokens = sum(len(labels) for _, labels in self._examples)
-        sizes = sum(max(map(len, example)) for example in self._examples)
+        self._start_id = labeller.start_id
+        self._languages = state.languages
+        self.tokens = len(learned_labels(self._examples))
+        sizes = sum(example_size(example, state.has_encoder) for example in self._examples)
         self._batches = min(math.ceil(sizes / recipe.batch_tokens), len(self._examples))
-        references = [[target for _, target in self._pairs]]
-        tokenize = bleu_tokenizer(self._languages[1])
-        self._bleu = BLEU(tokenize=tokenize, references=references, force=True)
 
     def loss(self, network: Network) -> float:
         batches = (self._examples[first :: self._batches] for first in range(self._batches))
         return sum(float(network.loss(b, self._start_id)[1]) for b in batches) / self.tokens
 
-    def translate_candidate(self, device: str, threads: int) -> tuple[float, list[Sample]]:
-        """Loads the saved weights as a user would. Returns their BLEU and a few translations."""
+    def test_candidate(
+        self, step: int, loss: float, device: str, threads: int
+    ) -> tuple[Validation, list[Sample]]:
+        """Loads the saved weights as a user would. Returns their scores and a few outputs."""
+        if not self._questions:
+            return Validation(step, loss, None), []
         model = load(self._candidate, device=device, threads=threads)
-        # An untrained model seldom ends its sentences.
-        limit = max(len(labels) for _, labels in self._examples) + 10
-        # The model's own outputs: `translate` would retry most of them, and then keep the source.
-        request = model.translator(*self._languages, num_beams=1, max_new_tokens=limit).request
-        results = request.generate([(source, "A validation pair") for source, _ in self._pairs])
-        texts = [" ".join(result.text.split()) for result in results]
-        shown = zip(self._pairs[:_SAMPLES], texts, strict=False)
-        samples = [Sample(source, text, reference) for (source, reference), text in shown]
-        return self._bleu.corpus_score(texts, None).score, samples
+        limit = output_limit(self._examples)
+        if self._languages:
+            # The model's own outputs: `translate` would retry most, and then keep the source.
+            request = model.translator(*self._languages, num_beams=1, max_new_tokens=limit).request
+            results = request.generate([(q.shown, "A validation pair") for q in self._questions])
+            texts = [" ".join(result.text.split()) for result in results]
+        else:
+            texts = list(answer(model, self._questions, {"max_new_tokens": limit}))
+        references = [asked.reference for asked in self._questions]
+        tokenize = bleu_tokenizer(self._languages[1] if self._languages else None)
+        bleu = BLEU(tokenize=tokenize, force=True).corpus_score(texts, [references]).score
+        shown = zip(self._questions[:_SAMPLES], texts, strict=False)
+        samples = [Sample(asked.shown, text, asked.reference) for asked, text in shown]
+        return Validation(step, loss, bleu, exact_match(texts, references)), samples
 
 
 def merit(validation: Validation, keep_best: str) -> tuple[float, float]:
     """Higher is better. A BLEU of a few points is chance, so there the loss decides."""
-    by_bleu = keep_best == "bleu" and validation.bleu >= 5
-    return validation.bleu if by_bleu else 0.0, -validation.loss
+    bleu = validation.bleu or 0.0
+    return bleu if keep_best == "bleu" and bleu >= 5 else 0.0, -validation.loss
+
+
+def summary(validation: Validation, translates: bool) -> str:
+    """The figures that say most about the task."""
+    text = f"validation loss {validation.loss:.3f}"
+    if translates:
+        return f"{text}, BLEU {validation.bleu:.2f}"
+    if validation.exact_match is None:
+        return f"{text}, perplexity {perplexity(-validation.loss, 1):.2f}"
+    return f"{text}, exact match {validation.exact_match:.1%}"

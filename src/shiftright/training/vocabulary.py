@@ -23,7 +23,9 @@ PAD_ID, END_ID = 0, 1
 _WORDS = r" ?[\p{L}\p{M}]{1,48}| ?\p{N}{1,3}| ?[^\s\p{L}\p{M}\p{N}]{1,16}|\s"
 
 
-def learn_vocabulary(texts: Iterable[str], size: int, folder: Path) -> int:
+def learn_vocabulary(
+    texts: Iterable[str], size: int, folder: Path, has_encoder: bool = True
+) -> int:
     """Writes the tokenizer's files. Returns its size, which a small corpus leaves below `size`."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.normalizer = normalizers.Prepend(" ")  # the first word splits like any other
@@ -34,8 +36,9 @@ def learn_vocabulary(texts: Iterable[str], size: int, folder: Path) -> int:
         ]
     )
     tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Strip(" ", 1, 0)])
+    # A source ends with the end token. A prompt begins with it, so even its first word is learned.
     tokenizer.post_processor = processors.TemplateProcessing(
-        f"$A {END}", special_tokens=[(END, END_ID)]
+        f"$A {END}" if has_encoder else f"{END} $A", special_tokens=[(END, END_ID)]
     )
     trainer = trainers.BpeTrainer(
         vocab_size=size,

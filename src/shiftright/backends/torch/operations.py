@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from shiftright.backends.torch.dropout import Dropout
 from shiftright.backends.torch.grid import Grid, attention, distance_scores, pack
+from shiftright.backends.torch.lora import adapted_linear
 from shiftright.backends.torch.weights import DistanceBias, Head, Linear, Norm
 from shiftright.transformer.ops import AttentionSite, Batch, Memory
 from shiftright.transformer.spec import Activation
@@ -67,7 +68,7 @@ class TorchOps:
         return torch.as_tensor(self.batch.frames, device=self.device)
 
     def convolve(self, x: Tensor, weight: Linear, stride: int, activation: Activation) -> Tensor:
-        kernel, bias, _ = weight
+        kernel, bias = weight.matrix, weight.bias
         # [sequences, channels, frames]; every window is as long as the model's limit.
         frames = x.reshape(len(self.batch.offsets) - 1, -1, kernel.shape[1]).mT.to(self.dtype)
         bias = None if bias is None else bias.to(self.dtype)
@@ -89,7 +90,11 @@ class TorchOps:
 
     def linear(self, x: Tensor, weight: Linear, activation: Activation | None = None) -> Tensor:
         bias = None if weight.bias is None else weight.bias.to(self.dtype)
-        y = functional.linear(x.to(self.dtype), weight.matrix.to(self.dtype), bias)
+        x, matrix = x.to(self.dtype), weight.matrix.to(self.dtype)
+        if weight.update is None:
+            y = functional.linear(x, matrix, bias)
+        else:
+            y = adapted_linear(x, matrix, bias, weight.update)
         if activation is None:
             return y
         if weight.gated:

@@ -7,9 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shiftright.backends.torch.lora import LowRank
 from shiftright.checkpoint.parameters import Parameters
 from shiftright.checkpoint.tensors import Array
 from shiftright.transformer.spec import HeadSpec, NormSpec
+
+# A matrix whose entries are about 0.1 gets the scale 16 / rank, as with peft's lora_alpha=16.
+_LORA_SCALE = 160
 
 
 class Norm(NamedTuple):
@@ -22,6 +26,7 @@ class Linear(NamedTuple):
     matrix: Tensor  # [outputs, inputs]
     bias: Tensor | None
     gated: bool
+    update: LowRank | None = None  # that a frozen matrix learns
 
 
 class DistanceBias(NamedTuple):
@@ -44,7 +49,8 @@ class TorchWeights:
         self.dtype = dtype
         # By the model's name plus ".weight" or ".bias". Tied parameters are one tensor.
         self.tensors: dict[str, Tensor] = {}
-        self.projections: list[str] = []  # the layers' matrices, unlike tables and the head
+        # The layers' matrices, unlike tables and the head, with the rows of each stacked module.
+        self.projections: dict[str, list[int]] = {}
         self._tieable: list[Tensor] = []
 
     def table(self, name: str, rows: int, width: int) -> Tensor:
@@ -66,7 +72,7 @@ class TorchWeights:
         gated: bool = False,
         rectified: bool = False,
     ) -> Linear:
-        self.projections.append(name)
+        self.projections[name] = list(map(len, self.parameters.weight(name, outputs, inputs)))
         matrix = self._weight(name, self.dtype, outputs, inputs)
         return Linear(matrix, self._bias(name, outputs) if bias else None, gated)
 
@@ -102,3 +108,39 @@ class TorchWeights:
         values = np.concatenate(parts).astype(np.float32, order="C", copy=False)
         self.parameters.tensors.release()
         return torch.from_numpy(values).to(self.device, dtype)
+
+
+class AdaptedWeights(TorchWeights):
+    """Every projection gets LoRA factors, whose product starts at zero.
+
+    Its scale falls with the rank and grows with the frozen matrix, whose entries are tens of times
+    larger in some models than in others. So one learning rate suits them all.
+    """
+
+    def __init__(
+        self, parameters: Parameters, device: torch.device, dtype: torch.dtype, rank: int, seed: int
+    ) -> None:
+        super().__init__(parameters, device, dtype)
+        self.updates: dict[str, LowRank] = {}
+        self._rank = rank
+        self._random = np.random.default_rng([seed, 5])
+
+    def linear(
+        self,
+        name: str,
+        outputs: int,
+        inputs: int,
+        bias: bool,
+        gated: bool = False,
+        rectified: bool = False,
+    ) -> Linear:
+        frozen, rows = super().linear(name, outputs, inputs, bias, gated), self.projections[name]
+        draws = self._random.uniform(-1, 1, (len(rows) * self._rank, inputs))
+        down = torch.as_tensor(draws * inputs**-0.5, dtype=torch.float32).to(self.device)
+        up = down.new_zeros(outputs, self._rank)
+        parts = self.parameters.weight(name, outputs, inputs)
+        sizes = [np.sqrt(np.square(part, dtype=np.float32).mean()) for part in parts]
+        self.parameters.tensors.release()
+        scales = down.new_tensor(np.repeat(sizes, rows)[:, None] * _LORA_SCALE / self._rank)
+        self.updates[name] = LowRank(down, up, rows, scales)
+        return frozen._replace(update=self.updates[name])
