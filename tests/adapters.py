@@ -1,5 +1,6 @@
 """Random adapters written by peft, and peft's answers with them."""
 
+import json
 import warnings
 
 import numpy as np
@@ -38,6 +39,11 @@ def random_adapter(base, folder, tokens=None, spread=0.1, saving=None, **setting
                     parameter += spread * torch.randn_like(parameter)
         model.save_pretrained(folder, **saving or {})
     return model
+
+
+def set_config(folder, **values):
+    path = folder / "adapter_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | values))
 
 
 @torch.no_grad()

@@ -1,6 +1,5 @@
 """PEFT adapters give peft's logits."""
 
-import json
 import pickle
 import shutil
 
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from adapters import assert_has_logits_of, random_adapter
+from adapters import assert_has_logits_of, random_adapter, set_config
 from checkpoints import CONFIGS, FAMILIES, VOCABULARY, tiny, tiny_folder
 from safetensors.torch import load_file, save_file
 
@@ -31,11 +30,6 @@ SETTINGS = {
     "norms": {"modules_to_save": ["norm", "ln_f"]},
     "bin": {"saving": {"safe_serialization": False}},
 }
-
-
-def set_config(folder, **values):
-    path = folder / "adapter_config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | values))
 
 
 def edit_tensors(folder, edit):

@@ -60,7 +60,7 @@ def test_json_files_may_have_a_byte_order_mark(copy_of):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "bert"}, "'bert' is not supported"),
+        ({"model_type": "mamba"}, "'mamba' is not supported"),
         ({"architectures": ["LlamaForSequenceClassification"]}, "generates text"),
         ({"quantization_config": {"bits": 4}}, "quantization_config"),
         ({"rope_parameters": {"rope_type": "yarn"}}, "'yarn' is not supported"),

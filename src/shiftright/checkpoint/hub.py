@@ -19,6 +19,7 @@ from shiftright.checkpoint.folder import (
     read_json,
     weight_files,
 )
+from shiftright.checkpoint.gguf import refuse_gguf
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 
 _SECONDS_TO_ASK = 5  # the hub whether a cached model is complete
@@ -54,7 +55,11 @@ def _folder(name: str | os.PathLike[str], revision: str | None, is_adapter: bool
             raise ShiftrightError(
                 f"{name} is a folder, so it has no revisions. Leave revision out."
             )
+        if not _has_weights(path):
+            refuse_gguf(name, path.iterdir())
         return path
+    if path.exists() or str(name).count("/") != 1:  # a repository's name may end in .gguf too
+        refuse_gguf(name, [name])
     if path.exists():
         config = ADAPTER_CONFIG_FILE if is_adapter else "config.json"
         raise ShiftrightError(f"{name} is a file. Name the folder that holds {config}.")
@@ -109,13 +114,12 @@ def _mark_of_absence(folder: Path, file: str) -> Path:
 
 def _complete(name: str, folder: Path, files: list[str]) -> None:
     """Fetches those of the files that the cached commit has, and marks the others as absent."""
-    from huggingface_hub import constants, hf_hub_download, model_info
+    from huggingface_hub import constants, hf_hub_download
 
     if constants.HF_HUB_OFFLINE:
         return
     try:
-        siblings = model_info(name, revision=folder.name, timeout=_SECONDS_TO_ASK).siblings
-        published = {sibling.rfilename for sibling in siblings or ()}
+        published = set(_published_files(name, folder.name))
         for file in published.intersection(files):
             hf_hub_download(name, file, revision=folder.name)
     except Exception:  # the client's network errors share no base class
@@ -130,6 +134,21 @@ def _complete(name: str, folder: Path, files: list[str]) -> None:
         for mark in (_mark_of_absence(folder, file) for file in files if file not in published):
             mark.parent.mkdir(parents=True, exist_ok=True)
             mark.touch()
+
+
+def _published_files(name: str, revision: str | None) -> list[str]:
+    from huggingface_hub import model_info
+
+    siblings = model_info(name, revision=revision, timeout=_SECONDS_TO_ASK).siblings
+    return [sibling.rfilename for sibling in siblings or ()]
+
+
+def _refuse_gguf_repository(name: str, revision: str | None) -> None:
+    try:
+        files = _published_files(name, revision)
+    except Exception:  # the caller's own error then stands
+        return
+    refuse_gguf(name, files)
 
 
 def _download(name: str, revision: str | None, is_adapter: bool) -> Path:
@@ -156,11 +175,16 @@ def _download(name: str, revision: str | None, is_adapter: bool) -> Path:
             if adapter_file(folder) is None:
                 fetch([file])
     else:
-        families.describe(read_json(folder / "config.json"))  # likewise
+        config = read_json(folder / "config.json")
+        if "architectures" not in config:  # a GGUF repository has no config, or a stub
+            _refuse_gguf_repository(name, revision)
+        families.describe(config)  # likewise
         fetch(weight_files(folder))
         if not (folder / weight_files(folder)[0]).exists():  # it has only the older format
             fetch([WEIGHT_FORMATS[1], f"{WEIGHT_FORMATS[1]}.index.json"])
             fetch(weight_files(folder))
+        if not _has_weights(folder):
+            _refuse_gguf_repository(name, revision)
     if files := _files_to_ask_for(folder):  # so that the next load needs no network
         _complete(name, folder, files)
     return folder

@@ -18,6 +18,7 @@ from shiftright.families import (
     whisper,
 )
 from shiftright.families.family import Architecture, Config
+from shiftright.families.other_kinds import refuse_other_kinds
 from shiftright.families.speech import SpeechTokens
 from shiftright.families.tokenizer_class import TokenizerClass
 from shiftright.transformer.spec import StackSpec
@@ -33,6 +34,7 @@ _GENERATING = ("ForConditionalGeneration", "LMHeadModel")
 def describe(values: Mapping[str, Any]) -> Architecture:
     """The architecture that a config.json describes, or an error if it is not implemented."""
     model_type = values.get("model_type")
+    refuse_other_kinds(values, has_family=str(model_type) in _FAMILIES)
     if not isinstance(model_type, str) or model_type not in _FAMILIES:
         raise ShiftrightError(
             f"The model type {model_type!r} is not supported. "
