@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from shiftright.errors import ShiftrightError
 from shiftright.inputs.languages import Pair, closest, english_name, is_same_language, parse
 
-_TEXT = "\0"  # marks where the text goes in a chat prompt
+TEXT = "\0"  # marks where the text goes in a chat prompt
 # What follows a blank line is the model's comment on its translation.
 _CHAT_DEFAULTS = {"do_sample": False, "max_new_tokens": 512, "stop": "\n\n"}
 # A chat model names no languages and can be asked for any. These are offered in lists.
@@ -102,21 +102,26 @@ class ByChat:
     def task(self, source: str | None, target: str | None) -> tuple[Pair, Task]:
         if target is None:
             raise ShiftrightError("Name the language to translate to.")
-        names = {code: english_name(code) for code in (source, target) if code}
-        for code, name in names.items():
-            if name is None:
-                raise ShiftrightError(
-                    f"{code} is no known language code. Use one such as de or pt-BR."
-                )
-        origin = f" from {names[source]}" if source else ""
-        request = (
-            f"Translate this text{origin} to {names[target]}. Reply with the translation only.\n\n"
-        )
+        origin = f" from {name_of(source)}" if source else ""
+        name = name_of(target)
+        request = f"Translate this text{origin} to {name}. Reply with the translation only.\n\n"
         prompt = self.render(
-            [{"role": "user", "content": request + _TEXT}], {"enable_thinking": False}
+            [{"role": "user", "content": request + TEXT}], {"enable_thinking": False}
         )
-        prefix, _, suffix = prompt.partition(_TEXT)
-        return Pair(source, target), Task(prefix, _CHAT_DEFAULTS, suffix, special_tokens=False)
+        return Pair(source, target), chat_task(prompt)
+
+
+def chat_task(prompt: str) -> Task:
+    prefix, mark, suffix = prompt.partition(TEXT)
+    if not mark:
+        raise ShiftrightError("The model's chat template leaves out the text to translate.")
+    return Task(prefix, _CHAT_DEFAULTS, suffix, special_tokens=False)
+
+
+def name_of(code: str) -> str:
+    if (name := english_name(code)) is None:
+        raise ShiftrightError(f"{code} is no known language code. Use one such as de or pt-BR.")
+    return name
 
 
 def declared_pairs(tasks: Mapping[str, Task]) -> dict[tuple[str, str], Task]:

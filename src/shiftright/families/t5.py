@@ -1,9 +1,12 @@
-"""T5 and flan-T5."""
+"""T5, flan-T5 and MADLAD-400."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from shiftright.families.family import Architecture, Config, Layout, stored, tied, within
+from shiftright.families.prompting import Task, own_code
 from shiftright.families.tokenizer_class import TokenizerClass
+from shiftright.inputs.languages import Pair
 from shiftright.transformer.spec import (
     AttentionSpec,
     FeedForwardSpec,
@@ -18,7 +21,32 @@ from shiftright.transformer.spec import (
 MAX_LENGTH = 8192
 _EMBEDDINGS = ("shared", "encoder.embed_tokens", "decoder.embed_tokens", "lm_head")
 
-TOKENIZERS = {"T5": TokenizerClass(splitting="words")}
+
+@dataclass(frozen=True)
+class _ByTargetToken:
+    """MADLAD-400 reads a token such as <2de> first, and is not told the source's language."""
+
+    codes: list[str]
+
+    def pairs(self) -> Iterable[tuple[str, str]]:
+        return ((source, target) for source in self.codes for target in self.codes)
+
+    def task(self, source: str | None, target: str | None) -> tuple[Pair, Task]:
+        if source:
+            own_code(source, self.codes, "from")
+        own_target = own_code(target, self.codes, "to")
+        return Pair(source, target or own_target), Task(f"<2{own_target}> ", {})
+
+
+TOKENIZERS = {
+    "T5": TokenizerClass(
+        splitting="words",
+        # Not those that name a script, a territory or a task: <2Latn>, <2CA>, <2translate>.
+        language_token=r"<2([a-z]{2,3}(?:_[A-Z][a-z]{3})?(?:_[A-Z]{2})?)>",
+        telling_token="<2en>",
+        prompting=lambda known: _ByTargetToken(list(known.tokens)) if known.tokens else None,
+    )
+}
 
 
 def describe(config: Config) -> Architecture:

@@ -28,6 +28,8 @@ class TokenizerClass:
     # Given tokenizer_config.json, the special tokens that follow the files' pieces, in id order.
     appended: Callable[[Mapping[str, Any]], Sequence[str]] = lambda _: ()
     language_token: str = ""  # a pattern whose group is the model's own code for a language
+    # If only some models of the class have language tokens, one that they all have.
+    telling_token: str | None = None
     assumed_language: str | None = None  # if every text carries its language's token
     starts_from_language: bool = False  # that token ends a text, and the decoder starts from it
-    prompting: Callable[[Languages], Prompting] | None = None
+    prompting: Callable[[Languages], Prompting | None] | None = None

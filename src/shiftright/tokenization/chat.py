@@ -63,6 +63,10 @@ class ChatTemplate:
             raise ShiftrightError(
                 'Messages must be a list like [{"role": "user", "content": "Hi"}].'
             )
+        return self.fill(messages, variables)
+
+    def fill(self, messages: Sequence[Message], variables: Mapping[str, Any] | None) -> str:
+        """Like `render`, for messages of whatever shape the template takes."""
         values = {
             "messages": messages,
             "add_generation_prompt": True,

@@ -14,6 +14,7 @@ from shiftright.checkpoint.folder import VOCABULARY_FILES, last_with, read_json
 from shiftright.checkpoint.settings import Settings
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import ByChat, ByDeclaredTask, Prompting, Task, declared_pairs
+from shiftright.families.template_languages import by_template
 from shiftright.families.tokenizer_class import Languages, TokenizerClass
 from shiftright.inputs.languages import Pair
 from shiftright.tokenization.added_tokens import AddedTokens, read_added_tokens
@@ -60,7 +61,9 @@ class Tokenizer:
     @cached_property
     def languages(self) -> dict[str, int]:
         """The id of each language token, by the model's own code for the language."""
-        if not self._class.language_token:
+        telling = self._class.telling_token  # spares the search through the whole vocabulary
+        is_without = telling is not None and self.vocabulary.id_of(telling, False) is None
+        if is_without or not self._class.language_token:
             return {}
         spelling, ids = re.compile(self._class.language_token), self.vocabulary.ids()
         found = {match[1]: ids[piece] for piece in ids if (match := spelling.fullmatch(piece))}
@@ -74,9 +77,14 @@ class Tokenizer:
         """How the model is asked for a translation. None if it cannot be."""
         if declared_pairs(settings.tasks) and not self.languages:
             return ByDeclaredTask(settings.tasks)
-        if self._class.prompting:
-            return self._class.prompting(Languages(self.languages, self.config, settings.defaults))
-        return ByChat(self.chat.render) if self.chat.source else None
+        known = Languages(self.languages, self.config, settings.defaults)
+        return (self._class.prompting and self._class.prompting(known)) or self._chat_prompting
+
+    @cached_property
+    def _chat_prompting(self) -> Prompting | None:
+        if not self.chat.source:
+            return None
+        return by_template(self.chat.source, self.chat.fill) or ByChat(self.chat.render)
 
     def translation_task(
         self, settings: Settings, source: str | None, target: str | None
