@@ -11,6 +11,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from shiftright import options
+from shiftright.checkpoint.adapter import Adapter
+from shiftright.checkpoint.origins import find_origins
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
 from shiftright.model import CACHE_MIB, Model, load
@@ -49,6 +51,11 @@ class ModelFlags:
         str | None, _model(help="A PEFT LoRA adapter to merge in: a hub name or a folder.")
     ] = None
     adapter_revision: Annotated[str | None, _model(help="Like --revision, for --adapter.")] = None
+
+    def adapter_digests(self) -> list[str]:
+        """Of any adapters' contents, which change under the same name when they are retrained."""
+        origins = find_origins(self.model, self.revision, self.adapter, self.adapter_revision)
+        return [Adapter(origin.folder).digest for origin in origins[1:]]
 
     def load(self) -> Model:
         return load(
