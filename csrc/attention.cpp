@@ -59,16 +59,21 @@ struct AttentionPlan::Task {
   int layer, first_head, end_head;
   int group;  // query heads per key head
   float scale;
+  int window;
   Rows queries, out;
   Scratch& scratch;
 
   int queries_per_head() const { return (span.end - span.begin) * group; }
 
+  int first_seen(int token) const { return window ? std::max(plan.batch_->positions[token] + 1 - window, 0) : 0; }
+  // The keys before a span's windows are left out, in whole tiles, so that the others' sums stay the same.
+  int skipped(const Span& of) const { return first_seen(of.begin) / kIntegerKeyTile * kIntegerKeyTile; }
+
   AttentionQuery query(int key_head, int index, const DistanceBias& bias) const {
-    const int token = span.begin + index / group, position = plan.batch_->positions[token];
+    const int token = span.begin + index / group, skip = skipped(span), position = plan.batch_->positions[token] - skip;
     const int head = key_head * group + index % group, column = head * cache.head_size;
     const int visible = plan.scope_ == Scope::causal ? position + 1 : span.keys;
-    return {queries[token] + column, out[token] + column, visible, position, bias.centre(head), index / group};
+    return {queries[token] + column, out[token] + column, first_seen(token) - skip, visible, position, bias.centre(head), index / group};
   }
 
   // The keys of a head, or after the last head, of the next span.
@@ -76,10 +81,11 @@ struct AttentionPlan::Task {
     const bool is_past = key_head == cache.heads;
     const Span& next = is_past && &span != &plan.spans_.back() ? *(&span + 1) : span;
     const Addresses& all = plan.addresses_;
-    return {.rows = &all.rows[next.first_address],
-            .scales = cache.quantized() ? &all.scales[next.first_address] : nullptr,
+    const int skip = skipped(next);
+    return {.rows = &all.rows[next.first_address + skip],
+            .scales = cache.quantized() ? &all.scales[next.first_address + skip] : nullptr,
             .offset = cache.key_offset(layer, is_past ? 0 : key_head),
-            .count = next.keys,
+            .count = next.keys - skip,
             .stride = next.stride,
             .lists = next.stride ? next.end - next.begin : 1,
             .in_order = next.in_order};
@@ -87,7 +93,7 @@ struct AttentionPlan::Task {
 };
 
 void AttentionPlan::attend(const Cache& cache, int layer, int heads, float scale, const DistanceBias& bias,
-                           Rows queries, Rows out) const {
+                           int window, Rows queries, Rows out) const {
   Runtime& runtime = *cache.runtime;
   const int spans = int(spans_.size());
   // A task takes all of a span's heads if that still leaves tasks to balance.
@@ -98,7 +104,7 @@ void AttentionPlan::attend(const Cache& cache, int layer, int heads, float scale
   runtime.pool.run(spans * tasks_per_span, [&](int index, int thread) {
     const int first_head = index % tasks_per_span * task_heads, end_head = std::min(first_head + task_heads, cache.heads);
     const Task task{*this, cache, spans_[index / tasks_per_span], layer, first_head, end_head, heads / cache.heads,
-                    scale, queries, out, runtime.per_thread[thread]};
+                    scale, window, queries, out, runtime.per_thread[thread]};
     if (cache.quantized()) attend_in_integers(task, bias);
     else attend_in_floats(task, bias);
   });
@@ -107,7 +113,7 @@ void AttentionPlan::attend(const Cache& cache, int layer, int heads, float scale
 void AttentionPlan::attend_in_floats(const Task& task, const DistanceBias& bias) const {
   const Cache& cache = task.cache;
   AttentionBlock block;
-  block.slots = &addresses_.rows[task.span.first_address];
+  block.slots = task.keys_of(task.first_head).rows;
   block.head_stride = cache.key_offset(0, 1);
   block.head_size = cache.head_size;
   block.padded_size = cache.padded_size;

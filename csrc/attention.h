@@ -35,8 +35,9 @@ class DistanceBias {
 class AttentionPlan {
  public:
   void prepare(const Batch& batch, const Cache& cache, Scope scope);
-  void attend(const Cache& cache, int layer, int heads, float scale, const DistanceBias& bias, Rows queries,
-              Rows out) const;
+  // With a `window`, a token sees only so many of the last keys.
+  void attend(const Cache& cache, int layer, int heads, float scale, const DistanceBias& bias, int window,
+              Rows queries, Rows out) const;
 
  private:
   // Consecutive tokens that read one list of keys, or in int8, beams that each read their own.

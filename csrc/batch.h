@@ -14,9 +14,12 @@ struct Batch {
   std::vector<int> previous_slots, memory_slots;      // per sequence
   std::vector<int> output_rows;
   Rows frames = {};  // per token, if given, with nothing between the rows
+  std::vector<int> prompt_lengths = {};  // per sequence, if given
 
   int tokens() const { return int(token_ids.size()); }
   int sequences() const { return int(offsets.size()) - 1; }
+
+  int sequence_of(int token) const { return int(std::ranges::upper_bound(offsets, token) - offsets.begin()) - 1; }
 
   // Token ids and slots are checked by the tables and caches that they index.
   void check() const {
@@ -31,6 +34,7 @@ struct Batch {
             "sequence offsets must rise from 0 to the number of tokens");
     require(previous_slots.size() == size_t(sequences()) && memory_slots.size() == size_t(sequences()),
             "a batch needs a previous slot and a memory slot per sequence");
+    require(prompt_lengths.empty() || prompt_lengths.size() == size_t(sequences()), "a batch needs all prompt lengths or none");
     require(all_below(positions, kMaxTokens), "a position is out of range");
     require(output_rows.size() <= kMaxTokens && all_below(output_rows, tokens()), "an output row is out of range");
   }

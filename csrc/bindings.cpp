@@ -27,7 +27,7 @@ using Vector = std::optional<nb::ndarray<const float, nb::ndim<1>, nb::c_contig,
 using Integers = std::vector<int>;
 using Frames = std::optional<nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>>;
 using Ranges = std::vector<std::pair<int, int>>;
-using BatchFields = std::tuple<Integers, Integers, Integers, Integers, Integers, Integers, Integers, Frames>;
+using BatchFields = std::tuple<Integers, Integers, Integers, Integers, Integers, Integers, Integers, Frames, Integers>;
 using ProcessorFields = std::tuple<Integers, Integers, float, std::vector<std::pair<int, float>>, nb::object, Ranges, int>;
 
 // Once Python is exiting, it ends any other thread that asks for the GIL, by unwinding its stack.
@@ -95,10 +95,11 @@ Processors to_processors(ProcessorFields& fields) {
 
 // Its frames stay in `fields`.
 Batch to_batch(BatchFields& fields) {
-  auto& [token_ids, positions, slots, offsets, previous_slots, memory_slots, output_rows, frames] = fields;
+  auto& [token_ids, positions, slots, offsets, previous_slots, memory_slots, output_rows, frames, prompt_lengths] = fields;
   require(!frames || frames->shape(0) == token_ids.size(), "a batch needs a row of frames per token");
   return {std::move(token_ids), std::move(positions), std::move(slots), std::move(offsets), std::move(previous_slots),
-          std::move(memory_slots), std::move(output_rows), frames ? Rows{const_cast<float*>(frames->data()), frames->shape(1)} : Rows{}};
+          std::move(memory_slots), std::move(output_rows), frames ? Rows{const_cast<float*>(frames->data()), frames->shape(1)} : Rows{},
+          std::move(prompt_lengths)};
 }
 
 // The queries of one step, row by row, and their answers, query by query.
@@ -241,15 +242,13 @@ void bind_program(nb::module_& m) {
       .def("linear", recording(&Program::linear))
       .def("rotate", recording(&Program::rotate))
       .def("store", recording(&Program::store))
-      .def("angles", [](Program& self, Vector frequencies, View out) {
-        recording(&Program::angles)(self, copy(frequencies), out);
-      })
+      .def("angles", recording(&Program::angles))
       .def("normalize", [](Program& self, View x, Vector gain, Vector bias, bool center, float epsilon, View out) {
         recording(&Program::normalize)(self, x, copy(gain), copy(bias), center, epsilon, out);
       })
       .def("attend", [](Program& self, View queries, std::shared_ptr<Cache> cache, int layer, Scope scope, float scale,
-                        Vector bias, View out) {
-        recording(&Program::attend)(self, queries, cache, layer, scope, scale, copy(bias), out);
+                        Vector bias, int window, View out) {
+        recording(&Program::attend)(self, queries, cache, layer, scope, scale, copy(bias), window, out);
       })
       .def("run", [](Program& self, BatchFields fields, const std::vector<View>& results, std::vector<FloatRows> outs) {
         const Batch batch = to_batch(fields);

@@ -47,7 +47,7 @@ struct PanelProduct {
 struct AttentionQuery {
   const float* query;  // [head_size]
   float* out;          // [head_size]
-  int visible;         // it attends to keys 0 .. visible - 1
+  int hidden, visible;  // it attends to keys hidden .. visible - 1
   int position;
   const float* bias;  // optional: bias[key - position], constant past ±reach for kMaxLanes more
   int list;           // which of IntegerKeys' lists it reads
@@ -120,8 +120,8 @@ struct Kernels {
   // LayerNorm if `center`, else RMSNorm. `bias` is optional.
   void (*normalize)(const float* x, int size, const float* gain, const float* bias, bool center,
                     float epsilon, float* out);
-  // Turns each pair (i, i + head_size / 2) of every head; `angles` is cosines, then sines.
-  void (*rotate)(const float* x, int size, int head_size, const float* angles, float* out);
+  // Turns each pair (i, i + half) of every head; `angles` is cosines, then sines.
+  void (*rotate)(const float* x, int size, int head_size, int half, const float* angles, float* out);
 
   // Scans of a row of logits. `size` is a multiple of kScanBlock.
   float (*block_maxima)(const float* x, int size, float* out);  // returns the largest of all

@@ -74,11 +74,11 @@ void Program::convolve(View x, std::shared_ptr<Linear> weight, Activation activa
     const Rows inputs{runtime_->unfolded.get<float>(count * (input_stride + output_stride)), input_stride};
     const Rows outputs{inputs[count], output_stride};
     runtime_->pool.for_rows(count, [&](int row, int) {
-      const auto end = std::ranges::upper_bound(batch_->offsets, row / per_token);
+      const int* bounds = &batch_->offsets[batch_->sequence_of(row / per_token)];
       for (int tap = 0; tap < 3; ++tap) {
         const int frame = row * 2 / per_token + tap - 1;
         float* to = inputs[row] + tap * channels;
-        if (frame < 2 * *(end - 1) || frame >= 2 * *end) std::fill_n(to, channels, 0.f);
+        if (frame < 2 * bounds[0] || frame >= 2 * bounds[1]) std::fill_n(to, channels, 0.f);
         else std::copy_n(rows(x)[frame / 2] + frame % 2 * channels, channels, to);
       }
     });
@@ -120,25 +120,28 @@ void Program::linear(View x, std::shared_ptr<Linear> weight, Activation activati
   });
 }
 
-void Program::angles(std::vector<float> frequencies, View out) {
+void Program::angles(std::vector<float> frequencies, std::vector<float> long_frequencies, int long_after, float scale, View out) {
   const int half = int(frequencies.size());
   check(out, 2 * half);
+  require(long_frequencies.size() == frequencies.size(), "the two kinds of frequencies differ in number");
   record_per_token([=, this](const Kernels&, int token, int) {
+    const int sequence = batch_->sequence_of(token), length = batch_->positions[batch_->offsets[sequence + 1] - 1] + 1;
+    const bool is_long = std::max(length, batch_->prompt_lengths.empty() ? 0 : batch_->prompt_lengths[sequence]) > long_after;
     float* row = rows(out)[token];
     for (int i = 0; i < half; ++i) {
-      const float angle = float(batch_->positions[token]) * frequencies[i];
-      row[i] = std::cos(angle);
-      row[half + i] = std::sin(angle);
+      const float angle = float(batch_->positions[token]) * (is_long ? long_frequencies : frequencies)[i];
+      row[i] = std::cos(angle) * scale;
+      row[half + i] = std::sin(angle) * scale;
     }
   });
 }
 
-void Program::rotate(View x, View angles, View out) {
+void Program::rotate(View x, View angles, int head_size, View out) {
   for (View view : {x, out}) check(view, x.width);
   check(angles, angles.width);
-  require(angles.width % 2 == 0 && x.width % angles.width == 0, "rotation needs whole heads of an even size");
+  require(angles.width % 2 == 0 && angles.width <= head_size && x.width % head_size == 0, "rotation needs whole heads, and pairs of channels");
   record_per_token([=, this](const Kernels& kernels, int token, int) {
-    kernels.rotate(rows(x)[token], x.width, angles.width, rows(angles)[token], rows(out)[token]);
+    kernels.rotate(rows(x)[token], x.width, head_size, angles.width / 2, rows(angles)[token], rows(out)[token]);
   });
 }
 
@@ -153,15 +156,16 @@ void Program::store(View keys, View values, std::shared_ptr<Cache> cache, int la
 }
 
 void Program::attend(View queries, std::shared_ptr<Cache> cache, int layer, Scope scope, float scale,
-                     const std::vector<float>& bias, View out) {
+                     const std::vector<float>& bias, int window, View out) {
   check_cache(cache, layer);
   for (View view : {queries, out}) check(view, queries.width);
   require(queries.width % (cache->heads * cache->head_size) == 0, "query heads must be a multiple of key heads");
   const int heads = queries.width / cache->head_size;
+  require(window == 0 || (window > 0 && scope == Scope::causal), "only causal attention takes a window");
   DistanceBias distance_bias(bias, heads);
   const AttentionPlan* plan = &plans_[{cache, scope}];
   operations_.push_back([=, this, distance_bias = std::move(distance_bias)] {
-    plan->attend(*cache, layer, heads, scale, distance_bias, rows(queries), rows(out));
+    plan->attend(*cache, layer, heads, scale, distance_bias, window, rows(queries), rows(out));
   });
 }
 

@@ -35,11 +35,12 @@ class Program {
   void add(View x, View y, View out);
   void normalize(View x, std::vector<float> gain, std::vector<float> bias, bool center, float epsilon, View out);
   void linear(View x, std::shared_ptr<Linear> weight, Activation activation, std::optional<View> residual, View out);
-  void angles(std::vector<float> frequencies, View out);
-  void rotate(View x, View angles, View out);
+  // Cosines, then sines, times `scale`. A sequence of over `long_after` tokens takes the long frequencies.
+  void angles(std::vector<float> frequencies, std::vector<float> long_frequencies, int long_after, float scale, View out);
+  void rotate(View x, View angles, int head_size, View out);
   void store(View keys, View values, std::shared_ptr<Cache> cache, int layer);
   void attend(View queries, std::shared_ptr<Cache> cache, int layer, Scope scope, float scale,
-              const std::vector<float>& bias, View out);
+              const std::vector<float>& bias, int window, View out);
 
   // `poll` is called between operations, and may throw to stop a long run.
   void run(const Batch& batch, const std::function<void()>& poll);

@@ -30,6 +30,20 @@ _LLAMA |= {"hidden_size": 66, "intermediate_size": 97, "num_hidden_layers": 2}
 _LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 _LLAMA3 |= {"original_max_position_embeddings": 64, "rope_theta": 500.0}
 _LINEAR = {"rope_type": "linear", "factor": 3.0, "rope_theta": 100.0}
+_YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 64}
+_YARN |= {"rope_theta": 500.0}
+_GEMMA3 = _LLAMA | {"num_hidden_layers": 3, "sliding_window": 5, "query_pre_attn_scalar": 17}
+_GEMMA3 |= {"layer_types": ["sliding_attention", "full_attention", "sliding_attention"]}
+_GEMMA3 |= {
+    "rope_parameters": {
+        "full_attention": _LINEAR,
+        "sliding_attention": {"rope_type": "default", "rope_theta": 30.0},
+    }
+}
+_PHI3 = _LLAMA | {"hidden_size": 72, "head_dim": 12, "sliding_window": 7}
+_LONG_ROPE = {"rope_type": "longrope", "partial_rotary_factor": 0.5, "rope_theta": 100.0}
+_LONG_ROPE |= {"short_factor": [1.0, 1.2, 1.5], "long_factor": [1.1, 3.0, 9.0]}
+LONG_AFTER = 21
 
 _PLAIN = _BART | {"scale_embedding": True, "activation_function": "swish"}
 _SEPARATE = {"share_encoder_decoder_embeddings": False, "decoder_vocab_size": 61}
@@ -62,6 +76,20 @@ CONFIGS = {
         _LLAMA | {"attention_bias": True, "mlp_bias": True, "rope_parameters": _LINEAR},
     ),
     "llama3": ("llama", _LLAMA | {"tie_word_embeddings": True, "rope_parameters": _LLAMA3}),
+    "llama-yarn": ("llama", _LLAMA | {"rope_parameters": _YARN, "max_position_embeddings": 256}),
+    "gemma3": ("gemma3_text", _GEMMA3),
+    "mistral": ("mistral", _LLAMA | {"sliding_window": 6}),
+    "phi3": ("phi3", _PHI3),
+    "phi3-long": (
+        "phi3",
+        _PHI3
+        | {"rope_parameters": _LONG_ROPE, "sliding_window": None}
+        | {"original_max_position_embeddings": LONG_AFTER},
+    ),
+    "smollm3": (
+        "smollm3",
+        _LLAMA | {"no_rope_layers": [1, 0], "use_sliding_window": True, "sliding_window": 9},
+    ),
 }
 FAMILIES = ["t5", "bart", "gpt2", "llama"]
 

@@ -73,6 +73,7 @@ struct Attention {
       Floats x = load(row + key) * scale;
       if (query.bias) x += load_bias(query, key, reach);
       if (key + kLanes > query.visible) x = lanes_below(query.visible - key) ? x : splat(-kInfinity);
+      if (key < query.hidden) x = lanes_below(query.hidden - key) ? splat(-kInfinity) : x;
       store(row + key, x);
       top = max(top, x);
     }

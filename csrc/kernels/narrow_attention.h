@@ -91,6 +91,7 @@ struct NarrowAttention {
         Floats x = as_floats(products(q, source.rows + index)) * load_scales(index, source.offset) * query_scales[q];
         if (query.bias) x = fma(load_bias(query, key, block.reach), splat(kLog2E), x);
         x = lanes_below(query.visible - key) ? x : splat(-kInfinity);
+        if (key < query.hidden) x = lanes_below(query.hidden - key) ? splat(-kInfinity) : x;
         store(scores[q] + key - first, x);
         top = max(top, x);
       }

@@ -54,9 +54,9 @@ void normalize(const float* x, int size, const float* gain, const float* bias, b
   });
 }
 
-void rotate(const float* x, int size, int head_size, const float* angles, float* out) {
-  const int half = head_size / 2;
-  for (int head = 0; head < size; head += head_size)
+void rotate(const float* x, int size, int head_size, int half, const float* angles, float* out) {
+  for (int head = 0; head < size; head += head_size) {
+    for (int i = head + 2 * half; i < head + head_size; ++i) out[i] = x[i];
     for_each_vector(half, [&](int i, int count) {
       const int at = head + i;
       const Floats cosine = load(angles + i, count), sine = load(angles + half + i, count);
@@ -64,4 +64,5 @@ void rotate(const float* x, int size, int head_size, const float* angles, float*
       store(out + at, a * cosine - b * sine, count);
       store(out + at + half, b * cosine + a * sine, count);
     });
+  }
 }

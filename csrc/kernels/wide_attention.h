@@ -16,7 +16,7 @@ struct WideAttention {
   float* const scores = mixed + size * kWidth;                   // [kIntegerKeyTile][kWidth]
   float* const value_words = scores + kIntegerKeyTile * kWidth;  // [kIntegerKeyTile / 4][size]
   Floats query_scales[kVectors] = {};
-  Ints visible[kVectors] = {}, excess[kVectors] = {};
+  Ints hidden[kVectors] = {}, visible[kVectors] = {}, excess[kVectors] = {};
   RunningSoftmax softmax[kVectors] = {};
 
   // sums[r] += the word at row(r) + step * row_step, times columns[step]. Rows are keys or values.
@@ -35,17 +35,19 @@ struct WideAttention {
 
   void pack_queries() {
     float scales[kWidth];
-    int32_t seen[kWidth];
+    int32_t unseen[kWidth], seen[kWidth];
     float* const own_words = mixed + size;
     for (int lane = 0; lane < kWidth; ++lane) {
       const AttentionQuery& query = queries[min(lane, count - 1)];
       scales[lane] = lane < count ? round_query(block, rotate_row(query.query, block.head_size, mixed), mixed, reinterpret_cast<int8_t*>(own_words))
                                   : scales[count - 1];
+      unseen[lane] = query.hidden;
       seen[lane] = query.visible;
       for (int word = 0; word < words; ++word) __builtin_memcpy(packed_queries + word * kWidth + lane, own_words + word, 4);
     }
     UNROLL for (int v = 0; v < kVectors; ++v) {
       query_scales[v] = load(scales + v * kLanes);
+      hidden[v] = load<Ints>(unseen + v * kLanes);
       visible[v] = load<Ints>(seen + v * kLanes);
       for (int word = 0; word < words; ++word) excess[v] = add_excess(excess[v], load<Ints>(packed_queries + word * kWidth + v * kLanes));
     }
@@ -71,7 +73,7 @@ struct WideAttention {
         const float key_scale = load<float>(source.scales[key + r] + source.offset);
         UNROLL for (int v = 0; v < kVectors; ++v) {
           Floats x = as_floats(sums[r][v]) * key_scale * query_scales[v];
-          if (masks) x = key + r < visible[v] ? x : splat(-kInfinity);
+          if (masks) x = (key + r >= hidden[v]) & (key + r < visible[v]) ? x : splat(-kInfinity);
           store(scores + (key - first + r) * kWidth + v * kLanes, x);
           tops[v] = max(tops[v], x);
         }
@@ -135,11 +137,14 @@ struct WideAttention {
   void run() {
     pack_queries();
     const int all_keys = most_visible(queries, count);
-    int seen_by_all = all_keys;
-    for (int q = 0; q < count; ++q) seen_by_all = min(seen_by_all, queries[q].visible);
+    int common_begin = 0, common_end = all_keys;  // of the keys that all queries see
+    for (int q = 0; q < count; ++q) {
+      common_begin = max(common_begin, queries[q].hidden);
+      common_end = min(common_end, queries[q].visible);
+    }
     for (int first = 0; first < all_keys; first += kIntegerKeyTile) {
       const int keys = min(kIntegerKeyTile, (all_keys - first + kRows - 1) / kRows * kRows);
-      score(first, keys, first + keys > seen_by_all);
+      score(first, keys, first < common_begin || first + keys > common_end);
       weigh(first, keys);
       mix(first, keys);
     }

@@ -141,8 +141,8 @@ def test_rotation(runtime, half, heads):
     x, frequencies = normal(0, 9, heads * 2 * half), normal(1, half)
     program = Program(runtime)
     angles, out = program.buffer(2 * half), program.buffer(x.shape[1])
-    program.angles(frequencies, angles)
-    program.rotate(programs.given(program, x), angles, out)
+    program.angles(frequencies.tolist(), frequencies.tolist(), 0, 1, angles)
+    program.rotate(programs.given(program, x), angles, 2 * len(frequencies), out)
     pairs = x.reshape(9, heads, 2, half)
     turned = (pairs[:, :, 0] + 1j * pairs[:, :, 1]) * np.exp(
         1j * np.arange(9)[:, None, None] * frequencies
@@ -171,7 +171,7 @@ def test_packed_attention_equals_padded_attention_with_masks(
     program.store(programs.given(program, k), programs.given(program, v), cache, 1)
     out, scope = program.buffer(q.shape[1]), Scope.causal if causal else Scope.sequence
     table = bias.ravel() if reach else None
-    program.attend(programs.given(program, q), cache, 1, scope, size**-0.5, table, out)
+    program.attend(programs.given(program, q), cache, 1, scope, size**-0.5, table, 0, out)
     found = result(program, out, batch_of(*lengths))
 
     distance = np.arange(longest) - np.arange(longest)[:, None]

@@ -26,7 +26,7 @@ def attending():
     program, cache = Program(RUNTIME), Cache(RUNTIME, 1, 2, 4, Element.int8)
     x, out = programs.given(program, TABLE), program.buffer(8)
     program.store(x, x, cache, 0)
-    program.attend(x, cache, 0, Scope.causal, 1, normal(0, 6), out)
+    program.attend(x, cache, 0, Scope.causal, 1, normal(0, 6), 0, out)
     return program, cache, out
 
 
@@ -95,7 +95,9 @@ def test_a_wrong_query(query):
         lambda: Program(None),
         lambda: attending()[0].linear(View(0, 0, 8), None, Activation.none, None, View(1, 0, 8)),
         lambda: attending()[0].store(View(0, 0, 8), View(0, 0, 8), None, 0),
-        lambda: attending()[0].attend(View(0, 0, 8), None, 0, Scope.causal, 1, None, View(1, 0, 8)),
+        lambda: attending()[0].attend(
+            View(0, 0, 8), None, 0, Scope.causal, 1, None, 0, View(1, 0, 8)
+        ),
     ],
 )
 def test_a_wrong_construction(call):
@@ -117,12 +119,12 @@ def test_arbitrary_calls_leave_the_runtime_working(data):
         values = normal(0, len(values), 8)
     for call in [
         lambda: program.add(a, b, c),
-        lambda: program.rotate(a, b, c),
+        lambda: program.rotate(a, b, number, c),
         lambda: program.linear(a, WEIGHT, Activation.relu, b, c),
         lambda: program.frames(a),
         lambda: program.convolve(a, WEIGHT, Activation.gelu, b),
         lambda: program.store(a, b, cache, number),
-        lambda: program.attend(a, cache, number, scope, 1, None, b),
+        lambda: program.attend(a, cache, number, scope, 1, None, number, b),
         lambda: program.select(batch_of(3), a, HEAD, native_queries([Best(number, [0, 0, 0])])),
         lambda: programs.result(program, out, batch_of(3)._replace(**{field: values})),
     ]:

@@ -12,17 +12,17 @@ from shiftright.backends.cpu._native import Cache, Element, Program, Scope
 from shiftright.transformer.ops import NO_SLOT, Batch
 
 
-def attention(runtime, q, k, v, size, scope, bias=None):
+def attention(runtime, q, k, v, size, scope, bias=None, window=0):
     program, cache = Program(runtime), Cache(runtime, 19, k.shape[1] // size, size, Element.int8)
     program.store(programs.given(program, k), programs.given(program, v), cache, 18)
     out = program.buffer(q.shape[1])
-    program.attend(programs.given(program, q), cache, 18, scope, size**-0.5, bias, out)
+    program.attend(programs.given(program, q), cache, 18, scope, size**-0.5, bias, window, out)
     return program, out
 
 
-def attend(runtime, q, k, v, size, scope, cuts=(), bias=None):
+def attend(runtime, q, k, v, size, scope, cuts=(), bias=None, window=0):
     """One sequence, fed in the chunks that `cuts` makes."""
-    program, out = attention(runtime, q, k, v, size, scope, bias)
+    program, out = attention(runtime, q, k, v, size, scope, bias, window)
     parts = []
     for chunk in np.split(np.arange(len(q)), sorted({cut for cut in cuts if 0 < cut < len(q)})):
         rows, previous = chunk.tolist(), int(chunk[0]) - 1
@@ -38,6 +38,7 @@ def inputs(tokens, size, key_heads, group):
     return 2 * q, k, v * 10 ** normal(3, tokens, 1).clip(-2, 0)  # values of very unequal size
 
 
+WINDOWS = st.sampled_from([0, 0, 1, 7, 64, 100])
 SHAPES = {
     "tokens": st.sampled_from([1, 2, 5, 17, 63, 64, 65, 130, 300]),
     "size": st.sampled_from([3, 22, 64, 80, 128]),
@@ -46,16 +47,20 @@ SHAPES = {
 }
 
 
-@given(**SHAPES, causal=st.booleans(), biased=st.booleans())
-def test_it_is_close_to_exact_attention(runtime, tokens, size, key_heads, group, causal, biased):
+@given(**SHAPES, causal=st.booleans(), biased=st.booleans(), window=WINDOWS)
+def test_it_is_close_to_exact_attention(
+    runtime, tokens, size, key_heads, group, causal, biased, window
+):
     q, k, v = inputs(tokens, size, key_heads, group)
     bias = normal(4, key_heads * group, 11) * biased
     scope = Scope.causal if causal else Scope.sequence
-    found = attend(runtime, q, k, v, size, scope, bias=bias.ravel() if biased else None)
+    window *= causal
+    found = attend(runtime, q, k, v, size, scope, (), bias.ravel() if biased else None, window)
     query = q.reshape(tokens, -1, size).swapaxes(0, 1).astype(float)
     key, value = (x.reshape(tokens, -1, size).repeat(group, 1).swapaxes(0, 1) for x in (k, v))
     distances = (np.arange(tokens) - np.arange(tokens)[:, None]).clip(-5, 5)
     scores = query @ key.mT * size**-0.5 + bias[:, distances + 5]
+    scores += np.tril(np.full((tokens, tokens), -np.inf), -(window or tokens))
     weights = np.exp(scores + (masks.causal(tokens) if causal else 0))
     expected = (weights / weights.sum(axis=-1, keepdims=True) @ value).swapaxes(0, 1)
     errors = found - expected.reshape(tokens, -1)
@@ -63,12 +68,13 @@ def test_it_is_close_to_exact_attention(runtime, tokens, size, key_heads, group,
     assert np.linalg.norm(errors) < 0.025 * np.linalg.norm(expected)
 
 
-@given(**SHAPES, cuts=st.lists(st.integers(1, 300), max_size=6))
-def test_any_chunks_give_the_same_bits(runtime, tokens, size, key_heads, group, cuts):
+@given(**SHAPES, cuts=st.lists(st.integers(1, 300), max_size=6), window=WINDOWS)
+def test_any_chunks_give_the_same_bits(runtime, tokens, size, key_heads, group, cuts, window):
     arrays = inputs(tokens, size, key_heads, group)
-    whole = attend(runtime, *arrays, size, Scope.causal)
+    whole = attend(runtime, *arrays, size, Scope.causal, window=window)
     for chunks in cuts, range(tokens):
-        np.testing.assert_array_equal(attend(runtime, *arrays, size, Scope.causal, chunks), whole)
+        found = attend(runtime, *arrays, size, Scope.causal, chunks, window=window)
+        np.testing.assert_array_equal(found, whole)
 
 
 @given(**SHAPES, beams=st.integers(2, 11))

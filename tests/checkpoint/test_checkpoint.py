@@ -63,7 +63,7 @@ def test_json_files_may_have_a_byte_order_mark(copy_of):
         ({"model_type": "mamba"}, "'mamba' is not supported"),
         ({"architectures": ["LlamaForSequenceClassification"]}, "generates text"),
         ({"quantization_config": {"bits": 4}}, "quantization_config"),
-        ({"rope_parameters": {"rope_type": "yarn"}}, "'yarn' is not supported"),
+        ({"rope_parameters": {"rope_type": "dynamic"}}, "'dynamic' is not supported"),
         ({"hidden_act": "mish"}, "'mish' is not supported"),
         ({"hidden_size": None}, "lacks hidden_size"),
         ({"hidden_size": "wide"}, "hidden_size"),

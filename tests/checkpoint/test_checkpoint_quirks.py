@@ -82,7 +82,7 @@ def test_qwen3_heads_have_128_channels_by_default(tmp_path):
     assert_same_logits(folder)
 
 
-@pytest.mark.parametrize("kind", ["dynamic", "yarn", "longrope", "proportional"])
+@pytest.mark.parametrize("kind", ["dynamic", "proportional"])
 def test_other_rotary_scalings_are_refused(tmp_path, kind):
     with pytest.raises(ShiftrightError, match=kind):
         shiftright.load(copy_of("llama", tmp_path, rope_scaling={"type": kind, "factor": 2}))

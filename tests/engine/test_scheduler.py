@@ -26,6 +26,7 @@ class HistoryBackend:
 
     page_slots = 4
     decoder_page_bytes = source_page_bytes = 1
+    long_after = 0
 
     def __init__(self):
         self.past, self.memory = {NO_SLOT: ()}, {NO_SLOT: ()}

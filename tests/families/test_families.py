@@ -235,13 +235,11 @@ def test_relative_positions_have_a_limit_too(name):
         tiny(name).generate("w5 " * 8192)
 
 
-def test_a_sliding_window_caps_the_length(tmp_path):
+def test_a_qwen_runs_past_its_sliding_window(tmp_path):
     window = {"use_sliding_window": True, "sliding_window": 12, "max_window_layers": 1}
     copy = changed_copy(tiny_folder("qwen2"), tmp_path, "config.json", layer_types=None, **window)
-    model, tokens = shiftright.load(copy), list(range(4, 16))
+    model, tokens = shiftright.load(copy), list(range(4, 50))
     assert model.logits(tokens) == pytest.approx(Reference(copy).logits(tokens), abs=2e-4)
-    with pytest.raises(ShiftrightError, match="limit is 12"):
-        model.logits([*tokens, 4])
 
 
 # They change how transformers computes or reports, or only matter with a second model.

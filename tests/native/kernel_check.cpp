@@ -123,8 +123,8 @@ void check_rows(const RuntimePointer& runtime, int tokens, int half) {
   const View in = x.view(program), normed = program.buffer(width), angles = program.buffer(width),
              turned = program.buffer(width), sum = program.buffer(width);
   program.normalize(in, gain.values, gain.values, true, 1e-2f, normed);
-  program.angles(frequencies.values, angles);
-  program.rotate(in, angles, turned);
+  program.angles(frequencies.values, frequencies.values, 0, 1, angles);
+  program.rotate(in, angles, width, turned);
   program.add(normed, turned, sum);
   compare(program, sum, tokens, 1e-4, "norm, rotation and addition", [&](int row, int column) {
     double mean = 0;
@@ -144,15 +144,16 @@ void check_attention(const RuntimePointer& runtime, Element element, int tokens,
   Program program(runtime);
   const View out = program.buffer(q.columns);
   program.store(k.view(program), v.view(program), cache, 0);
+  const int window = size > 5 ? 37 : 0;
   const bool has_bias = group != 1;  // without one, int8 takes another kernel for many queries
   if (!has_bias) std::ranges::fill(bias.values, 0.f);
-  program.attend(q.view(program), cache, 0, Scope::causal, 0.5f, has_bias ? bias.values : std::vector<float>(), out);
+  program.attend(q.view(program), cache, 0, Scope::causal, 0.5f, has_bias ? bias.values : std::vector<float>(), window, out);
   std::vector<double> weights;
   compare(program, out, tokens, element == Element::int8 ? 2e-2 : 1e-5, "attention", [&](int row, int column) {
     const int head = column / size, first = head / group * size;
     if (column % size == 0) {
       weights.assign(row + 1, 0);
-      for (int key = 0; key <= row; ++key) {
+      for (int key = window ? std::max(row + 1 - window, 0) : 0; key <= row; ++key) {
         for (int i = 0; i < size; ++i) weights[key] += q.at(row, head * size + i) * k.at(key, first + i);
         weights[key] = std::exp(weights[key] / 2 + bias.at(head, std::max(key - row, -kReach) + kReach));
       }

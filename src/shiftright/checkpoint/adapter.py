@@ -45,7 +45,7 @@ class Adapter:
             raise ShiftrightError(
                 f"{folder} has no {ADAPTER_FORMATS[0]}. Copy the adapter's weights there."
             )
-        self.tensors = Tensors(folder, "base_model.model.", [name])
+        self.tensors = Tensors(folder, lambda key: key.removeprefix("base_model.model."), [name])
         self.applied: set[str] = set()  # the names of the tensors that have found a use
         self.digest = self.tensors.digest(self.config.path.read_bytes())
         self.updates: dict[str, Update] = {}  # by module

@@ -45,7 +45,7 @@ def open_checkpoint(
     if not config:
         raise ShiftrightError(f"{folder} has no config.json. Name a Hugging Face model folder.")
     architecture = families.describe(config)
-    tensors: TensorSource = Tensors(folder, architecture.optional_prefix)
+    tensors: TensorSource = Tensors(folder, architecture.bare)
     adapters = [Adapter(adapter_folder) for adapter_folder in adapter_folders]
     for each in adapters:
         tensors = MergedTensors(tensors, each, architecture)

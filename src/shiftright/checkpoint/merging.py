@@ -7,7 +7,6 @@ ways when only one of them is adapted.
 import warnings
 from collections.abc import Callable
 from functools import partial
-from operator import methodcaller
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -27,7 +26,7 @@ class MergedTensors:
     def __init__(self, base: TensorSource, adapter: Adapter, architecture: Architecture) -> None:
         self._base = base
         self._adapter = adapter
-        own = methodcaller("removeprefix", architecture.optional_prefix)
+        own = architecture.bare
         self._updates = {own(module): update for module, update in adapter.updates.items()}
         self._copies = {own(name): saved for name, saved in adapter.copies.items()}
         self._replacements = {own(name): saved for name, saved in adapter.replacements.items()}

@@ -5,7 +5,7 @@ import json
 import math
 import mmap
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -33,12 +33,14 @@ class TensorSource(Protocol):
 class Tensors:
     """Implements TensorSource."""
 
-    def __init__(self, folder: Path, optional_prefix: str = "", files: Sequence[str] = ()) -> None:
+    def __init__(
+        self, folder: Path, rename: Callable[[str], str] = str, files: Sequence[str] = ()
+    ) -> None:
         self._maps: list[mmap.mmap] = []
         self._versions: dict[Path, tuple[int, int, int]] = {}
         self._entries: dict[str, tuple[mmap.mmap, Location]] = {}
         for name in files or weight_files(folder):
-            self._map(folder / name, optional_prefix)
+            self._map(folder / name, rename)
 
     def __contains__(self, name: str) -> bool:
         return name in self._entries
@@ -75,7 +77,7 @@ class Tensors:
                 if (now := _version(path.stat()))[0] == version[0] and now != version:
                     raise ShiftrightError(f"{path} changed while it was loading. Load it again.")
 
-    def _map(self, path: Path, optional_prefix: str) -> None:
+    def _map(self, path: Path, rename: Callable[[str], str]) -> None:
         if not path.exists():
             raise ShiftrightError(
                 f"{path.parent} has no {path.name}. Copy the model's weights there."
@@ -92,7 +94,7 @@ class Tensors:
             raise damaged(path, f"it is cut short or holds no weights ({error})") from None
         self._maps.append(mapping)
         for name, location in locations.items():
-            self._entries[name.removeprefix(optional_prefix)] = mapping, location
+            self._entries[rename(name)] = mapping, location
 
 
 def _version(status: os.stat_result) -> tuple[int, int, int]:

@@ -17,6 +17,7 @@ class BatchBuilder:
         self._offsets = [0]
         self._previous_slots: list[int] = []
         self._memory_slots: list[int] = []
+        self._prompt_lengths: dict[int, int] = {}  # by sequence
         self._frames: list[NDArray[np.float32]] = []
 
     def add_source(self, source: Source, slots: list[int]) -> None:
@@ -35,6 +36,10 @@ class BatchBuilder:
         self._offsets.append(len(self.token_ids))
         self._previous_slots.append(previous)
         self._memory_slots.append(memory)
+
+    def note_prompt_length(self, length: int) -> None:
+        """Of the last run's sequence."""
+        self._prompt_lengths[len(self._previous_slots) - 1] = length
 
     def add_rows(
         self,
@@ -55,6 +60,7 @@ class BatchBuilder:
         self.output_rows += range(first, first + count)
 
     def build(self) -> Batch:
+        sequences = range(len(self._previous_slots) if self._prompt_lengths else 0)
         return Batch(
             self.token_ids,
             self._positions,
@@ -64,4 +70,5 @@ class BatchBuilder:
             self._memory_slots,
             self.output_rows,
             np.concatenate(self._frames) if self._frames else None,
+            [self._prompt_lengths.get(sequence, 0) for sequence in sequences],
         )

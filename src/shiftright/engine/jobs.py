@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftright.decoding.drafting import PromptLookup
+from shiftright.decoding.hypothesis import Hypothesis
 from shiftright.decoding.queries import Answer, Best, Everything, Given, Query
 from shiftright.decoding.strategy import Outcome, Search, dead_end
 from shiftright.engine.batching import BatchBuilder
@@ -81,7 +82,7 @@ class Job(ABC):
         self._cache = cache
         self.cached_tokens = 0
         # After a source, the decoder's keys and values depend on it, and its prompt is short.
-        self._table = PageTable(cache.decoder, None if self.source else self._root)
+        self._table = PageTable(cache.decoder, None if self.source else self._prefix_root(cache))
         self._encoded = self._encode(sources) if self.source else None
         self._memory_slot = NO_SLOT
         if self._encoded:
@@ -105,10 +106,16 @@ class Job(ABC):
     def _source_digest(self) -> bytes:
         return digest(self._root, identity(self.source))
 
+    def _prefix_root(self, cache: KVCache) -> bytes:
+        """Under long-RoPE, the same tokens have other keys in a long sequence."""
+        return digest(self._root, []) if 0 < cache.long_after < len(self.prompt) else self._root
+
     def _prefixes(self, cache: KVCache) -> list[bytes]:
         if self._digests is None:
             reusable = () if self.source else self.prompt[: self._first_output]
-            self._digests = prefix_digests(self._root, reusable, cache.decoder.page_slots)
+            self._digests = prefix_digests(
+                self._prefix_root(cache), reusable, cache.decoder.page_slots
+            )
         return self._digests
 
     def _encode(self, sources: BatchBuilder) -> Block:
@@ -134,6 +141,8 @@ class Job(ABC):
             end = min(start + max(room // page_slots, 1) * page_slots, end)
         tokens, previous = self.prompt[start:end], table.last_slot
         batch.add_run(tokens, start, table.extend(tokens), previous, self._memory_slot)
+        if self._cache.long_after:
+            batch.note_prompt_length(len(self.prompt))
         return range(start, end)
 
 
@@ -161,6 +170,8 @@ class Generation(Job):
         self._lookup: PromptLookup | None = None
         self._drafter: ModelDrafter | None = None
         self._draft: list[tuple[int, Query]] = []
+        # Only under long-RoPE: each row's output, with the token that it feeds next.
+        self._rows = [Hypothesis()] * len(self._step.queries)
 
     def feed(self, batch: BatchBuilder, room: int, drafting: Drafting | None) -> Sequence[Query]:
         parents, tokens, queries, _, lookahead = self._step
@@ -173,6 +184,13 @@ class Generation(Job):
             return queries
 
         position, previous = table.length, [self._row_slots[parent] for parent in parents]
+        if position <= self._cache.long_after:
+            if position == self._cache.long_after:
+                self._prefill_as_long(batch)
+                return queries
+            if drafting:  # no draft may run past that length
+                most = min(drafting.most_tokens, self._cache.long_after - position - 1)
+                drafting = drafting._replace(most_tokens=most) if most else None
         if self.width > 1 or self.source:
             self._row_slots = table.branch(len(tokens))
             batch.add_rows(tokens, position, self._row_slots, previous, self._memory_slot)
@@ -211,9 +229,28 @@ class Generation(Job):
         if self._drafter:
             self._drafter.release()
 
+    def _prefill_as_long(self, batch: BatchBuilder) -> None:
+        """The sequences grow long with this step, so under long-RoPE all their keys change."""
+        outputs = [row.tokens for row in self._rows]
+        self._table.release()
+        table = self._table = PageTable(self._cache.decoder, None)
+        batch.add_run(self.prompt, 0, table.extend(self.prompt), NO_SLOT, NO_SLOT)
+        batch.note_prompt_length(len(self.prompt) + len(outputs[0]))
+        slots = [table.branch(len(outputs)) for _ in outputs[0]]  # [position][row]
+        for row, tokens in enumerate(outputs):
+            own = [at[row] for at in slots]
+            batch.add_run(tokens, len(self.prompt), own, table.last_slot, NO_SLOT)
+            batch.output_rows.append(len(batch.token_ids) - 1)
+        self._row_slots = slots[-1]
+        if self.width == 1:
+            self._note_output(outputs[0][-1])
+
     def _append(self, token: int) -> None:
         """A single sequence shares its output too, since the next turn of a chat begins with it."""
         self._row_slots = self._table.extend([token])
+        self._note_output(token)
+
+    def _note_output(self, token: int) -> None:
         self._output.append(token)
         if self._lookup:
             self._lookup.append(token)
@@ -235,6 +272,9 @@ class Generation(Job):
         try:
             self._step = self._search.send(answers)
             self.settled = self._step.settled
+            if self._cache.long_after:
+                steps = zip(self._step.parents, self._step.tokens, strict=True)
+                self._rows = [Hypothesis(self._rows[parent], token) for parent, token in steps]
         except StopIteration as end:
             self.outcomes = end.value
             self.done = True

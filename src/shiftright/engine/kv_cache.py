@@ -119,6 +119,7 @@ class KVCache:
 
     def __init__(self, backend: Backend, draft: Backend | None = None) -> None:
         self.draft = PagePool(draft.page_slots, draft.decoder_page_bytes) if draft else None
+        self.long_after = backend.long_after
         self.decoder = PagePool(backend.page_slots, backend.decoder_page_bytes)
         self.sources = PagePool(backend.page_slots, backend.source_page_bytes)
 

@@ -6,14 +6,19 @@ from typing import Any
 from shiftright.errors import ShiftrightError
 from shiftright.families import (
     bart,
+    gemma3,
+    gemma3_text,
     gpt2,
     llama,
     m2m_100,
     marian,
     mbart,
+    mistral,
     mt5,
+    phi3,
     qwen2,
     qwen3,
+    smollm3,
     t5,
     whisper,
 )
@@ -26,7 +31,10 @@ from shiftright.transformer.spec import StackSpec
 # Each has `describe`, and TOKENIZERS, whose first is the class of a checkpoint that names none.
 _FAMILIES = {
     family.__name__.rpartition(".")[2]: family
-    for family in (bart, gpt2, llama, m2m_100, marian, mbart, mt5, qwen2, qwen3, t5, whisper)
+    for family in (
+        *(bart, m2m_100, marian, mbart, mt5, t5, whisper),
+        *(gemma3, gemma3_text, gpt2, llama, mistral, phi3, qwen2, qwen3, smollm3),
+    )
 }
 _GENERATING = ("ForConditionalGeneration", "LMHeadModel")
 

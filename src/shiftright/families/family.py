@@ -55,7 +55,13 @@ class Architecture:
     spec: ModelSpec
     layout: Layout
     optional_prefix: str = ""  # of tensor names; files saved from the bare model lack it
+    other_prefixes: tuple[str, ...] = ()  # that some files have in its place
     dropout_key: str = "dropout"  # in config.json
+
+    def bare(self, name: str) -> str:
+        """A tensor's or module's name as the layout has it."""
+        prefixes = self.optional_prefix, *self.other_prefixes
+        return name.removeprefix(next(filter(name.startswith, prefixes), ""))
 
 
 class Config:
@@ -65,7 +71,8 @@ class Config:
         self.values = values
 
     def with_defaults(self, **defaults: Any) -> "Config":
-        return Config(defaults | {k: v for k, v in self.values.items() if v is not None})
+        given = {k: v for k, v in self.values.items() if v is not None or k not in defaults}
+        return Config(defaults | given)
 
     def get(self, key: str, kind: type[T], default: T | None = None) -> T:
         value = default if self.values.get(key) is None else self.values[key]

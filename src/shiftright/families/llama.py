@@ -1,23 +1,26 @@
 """Llama, and the many models that share its layout, such as SmolLM2."""
 
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
-from shiftright.errors import ShiftrightError
 from shiftright.families.family import Architecture, Config, Layout, stored, tied, within
+from shiftright.families.rotary import read_rotary
 from shiftright.families.tokenizer_class import TokenizerClass
 from shiftright.transformer.spec import (
     AttentionSpec,
     FeedForwardSpec,
     ModelSpec,
     NormSpec,
-    RotaryPositions,
     StackSpec,
 )
 
 TOKENIZERS = {"Llama": TokenizerClass(splitting="byte fallback")}
+_LAYER_TYPES = ("full_attention", "sliding_attention")
 
 
-def describe(config: Config) -> Architecture:
+def describe(config: Config, turns_part: bool = False) -> Architecture:
+    """With `turns_part`, the family may rotate only some of each head's channels."""
     config.refuse("rope_interleaved")
     width, heads = config.size("hidden_size"), config.count("num_attention_heads")
     key_heads = config.count("num_key_value_heads", heads)
@@ -43,7 +46,7 @@ def describe(config: Config) -> Architecture:
             gated=True,
         ),
         norm=NormSpec("rms", config.positive("rms_norm_eps", 1e-6), first=True),
-        positions=_rotary(config, head_size),
+        positions=read_rotary(config, head_size, turns_part),
     )
     group = ("embed_tokens", "lm_head") if config.get("tie_word_embeddings", bool, False) else ()
     layout = {
@@ -56,29 +59,20 @@ def describe(config: Config) -> Architecture:
     return Architecture(ModelSpec(None, decoder), layout, optional_prefix="model.")
 
 
-def _rotary(config: Config, head_size: int) -> RotaryPositions:
-    # Older files keep these keys at the top level and in rope_scaling, which wins.
-    nested = config.get("rope_scaling", dict, {}) or config.get("rope_parameters", dict, {})
-    rope = Config({**config.values, **nested})
-    if rope.get("partial_rotary_factor", float, 1.0) != 1:
-        raise rope.unsupported("partial_rotary_factor")
-    exponents = np.arange(0, head_size, 2, dtype=np.float32) / np.float32(head_size)
-    periods = rope.positive("rope_theta", 10_000.0) ** exponents.astype(np.float64)
-    frequencies = 1 / periods.astype(np.float32)
+def with_decoder(architecture: Architecture, **changes: Any) -> Architecture:
+    decoder = replace(architecture.spec.decoder, **changes)
+    return replace(architecture, spec=replace(architecture.spec, decoder=decoder))
 
-    kind = rope.get("rope_type", str, rope.get("type", str, "default"))
-    if kind == "linear":
-        frequencies /= rope.positive("factor")
-    elif kind == "llama3":  # slows the long waves, keeps the short ones, and blends between
-        low, high = rope.positive("low_freq_factor"), rope.positive("high_freq_factor")
-        turns = rope.size("original_max_position_embeddings") * frequencies / (2 * np.pi)
-        kept = np.clip((turns - low) / max(high - low, 1e-9), 0, 1)
-        frequencies = (1 - kept) * frequencies / rope.positive("factor") + kept * frequencies
-    elif kind != "default":
-        raise ShiftrightError(
-            f"The rotary scaling {kind!r} is not supported. Supported: default, linear, llama3."
-        )
-    return RotaryPositions(tuple(map(float, frequencies)))
+
+def windows(config: Config, slides: Sequence[bool]) -> tuple[int, ...]:
+    """Each layer's window. `slides` says which layers have one, unless the config lists them."""
+    if kinds := config.get("layer_types", list, []):
+        if len(kinds) != len(slides) or any(kind not in _LAYER_TYPES for kind in kinds):
+            raise config.unsupported("layer_types")
+        slides = [kind == "sliding_attention" for kind in kinds]
+    if config.values.get("sliding_window") is None or not any(slides):
+        return ()
+    return tuple(config.size("sliding_window") * has_window for has_window in slides)
 
 
 def _layer(at: str) -> Layout:

@@ -17,18 +17,10 @@ def describe(config: Config) -> Architecture:
 def llama_with(config: Config, **attention: Any) -> Architecture:
     config = config.with_defaults(max_position_embeddings=32_768)
     architecture = llama.describe(config)
-    stack = architecture.spec.decoder
-    stack = replace(stack, attention=replace(stack.attention, **attention))
-    if _slides(config, stack.layers):  # within its window, sliding attention is plain attention
-        stack = replace(
-            stack, max_length=min(stack.max_length, config.size("sliding_window", 4096))
-        )
-    return replace(architecture, spec=replace(architecture.spec, decoder=stack))
-
-
-def _slides(config: Config, layers: int) -> bool:
-    if not config.get("use_sliding_window", bool, False):
-        return False
-    if layer_types := config.get("layer_types", list, []):
-        return "sliding_attention" in layer_types
-    return config.get("max_window_layers", int, 28) < layers
+    stack, windows = architecture.spec.decoder, tuple[int, ...]()
+    if config.get("use_sliding_window", bool, False):
+        first = config.get("max_window_layers", int, 28)
+        slides = [layer >= first for layer in range(stack.layers)]
+        windows = llama.windows(Config({"sliding_window": 4096, **config.values}), slides)
+    attention_spec = replace(stack.attention, **attention)
+    return llama.with_decoder(architecture, attention=attention_spec, windows=windows)

@@ -13,12 +13,16 @@ class AddAndNorm:
     def __init__(self, weights: Weights, name: str, spec: StackSpec) -> None:
         self.spec = spec
         self.norm = weights.norm(f"{name}.norm", spec.width, spec.norm)
+        if spec.norm.outputs:
+            self.output_norm = weights.norm(f"{name}.output_norm", spec.width, spec.norm)
 
     def __call__(
         self, ops: Ops, x: Tensor, sublayer: Callable[..., Tensor], **arguments: Any
     ) -> Tensor:
         norm_first = self.spec.norm.first
         y = sublayer(ops, ops.norm(x, self.norm) if norm_first else x, **arguments)
+        if self.spec.norm.outputs:
+            y = ops.norm(y, self.output_norm)
         x = ops.add(x, ops.dropout(y, self.spec.dropout))
         return x if norm_first else ops.norm(x, self.norm)
 

@@ -9,7 +9,7 @@ class Attention:
     def __init__(self, weights: Weights, name: str, stack: StackSpec, layer: int) -> None:
         spec = stack.attention
         scale = spec.scale / (layer + 1) if spec.scale_by_depth else spec.scale
-        self.site = AttentionSite(spec, layer, scale)
+        self.site = AttentionSite(spec, layer, scale, stack.windows[layer] if stack.windows else 0)
         self.query_width = spec.heads * spec.head_size
         self.key_width = spec.key_heads * spec.head_size
         bias = spec.bias if spec.output_bias is None else spec.output_bias
@@ -37,7 +37,7 @@ class SelfAttention(Attention):
         query, key, value = ops.split(ops.linear(x, self.query_key_value), self.widths)
         if self.site.spec.head_norms:
             query, key = ops.norm(query, self.query_norm), ops.norm(key, self.key_norm)
-        query, key = self.positions.rotate(ops, query), self.positions.rotate(ops, key)
+        query, key = (self.positions.rotate(ops, one, self.site) for one in (query, key))
         heads = ops.attend(query, key, value, self.site, causal, self.positions.bias)
         return ops.linear(heads, self.output)  # [tokens, heads * head_size] -> [tokens, width]
 

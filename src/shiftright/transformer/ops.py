@@ -14,7 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftright.decoding.queries import Answer, Query
-from shiftright.transformer.spec import Activation, AttentionSpec, HeadSpec, NormSpec
+from shiftright.transformer.spec import (
+    Activation,
+    AttentionSpec,
+    HeadSpec,
+    NormSpec,
+    RotaryPositions,
+)
 
 # Each back end has its own types for these, and only its operations look inside them.
 Tensor = Any
@@ -54,6 +60,8 @@ class Batch(NamedTuple):
     memory_slots: Sequence[int]  # per sequence: the slot of its source's last token, or NO_SLOT
     output_rows: Sequence[int]  # the tokens that need logits
     frames: NDArray[np.float32] | None = None  # [tokens, 2 * mel bins], in place of token ids
+    # Per sequence: its whole prompt's length, where only a part of that is here. Long-RoPE asks.
+    prompt_lengths: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,7 @@ class AttentionSite:
     spec: AttentionSpec
     layer: int
     scale: float
+    window: int = 0  # a token sees only so many tokens, itself included
 
 
 class Weights(Protocol):
@@ -123,8 +132,8 @@ class Ops(Protocol):
     def dropout(self, x: Tensor, rate: float) -> Tensor:
         """The identity, except in training."""
 
-    def rotate(self, x: Tensor, frequencies: tuple[float, ...]) -> Tensor:
-        """Turns channels i and i + head_size / 2 of each head by position * frequencies[i]."""
+    def rotate(self, x: Tensor, rotation: RotaryPositions, head_size: int) -> Tensor:
+        """Turns each head's channels i and i + len(frequencies) by position * frequencies[i]."""
 
     def attend(
         self,
@@ -151,6 +160,7 @@ class Backend(Protocol):
     page_slots: int  # consecutive slots that are best used by one sequence
     decoder_page_bytes: int
     source_page_bytes: int
+    long_after: int  # as the decoder's spec has it
 
     def encode(self, batch: Batch) -> None:
         """Runs the encoder, and keeps each layer's Memory in the batch's slots."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftright.transformer.ops import Ops, Tensor, Weight, Weights
+from shiftright.transformer.ops import AttentionSite, Ops, Tensor, Weight, Weights
 from shiftright.transformer.spec import (
     LearnedPositions,
     RelativePositions,
@@ -20,7 +20,7 @@ class Positions:
         self.table: Weight | None = None
         self.offset = 0
         self.bias: Weight | None = None
-        self.frequencies: tuple[float, ...] = ()
+        self.rotations: tuple[RotaryPositions | None, ...] = (None,) * spec.layers
         name = f"{name}.positions"
         match spec.positions:
             case LearnedPositions(offset):
@@ -31,14 +31,15 @@ class Positions:
             case RelativePositions(buckets, max_distance):
                 row_of = relative_buckets(buckets, max_distance, causal)
                 self.bias = weights.distance_bias(name, buckets, spec.attention.heads, row_of)
-            case RotaryPositions(frequencies):
-                self.frequencies = frequencies
+            case RotaryPositions() as rotation:
+                self.rotations = spec.rotations or (rotation,) * spec.layers
 
     def add_to(self, ops: Ops, x: Tensor) -> Tensor:
         return x if self.table is None else ops.add(x, ops.embed_positions(self.table, self.offset))
 
-    def rotate(self, ops: Ops, x: Tensor) -> Tensor:
-        return ops.rotate(x, self.frequencies) if self.frequencies else x
+    def rotate(self, ops: Ops, x: Tensor, site: AttentionSite) -> Tensor:
+        rotation = self.rotations[site.layer]
+        return ops.rotate(x, rotation, site.spec.head_size) if rotation else x
 
 
 def sinusoids(spec: SinusoidalPositions, length: int, width: int) -> NDArray[np.float32]:

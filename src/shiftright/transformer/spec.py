@@ -33,6 +33,8 @@ class NormSpec:
     kind: Literal["layer", "rms"]
     epsilon: float
     first: bool  # before each sublayer, with one more after the stack; the paper norms after
+    outputs: bool = False  # also norm each sublayer's output, before it is added
+    gain_offset: float = 0.0  # what a checkpoint's gains are stored less
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,11 @@ class RelativePositions:
 
 @dataclass(frozen=True)
 class RotaryPositions:
-    frequencies: tuple[float, ...]  # radians per position, for each pair of a head's channels
+    frequencies: tuple[float, ...]  # radians per position, for each pair of a head's first channels
+    scale: float = 1.0  # of the turned channels
+    # Long-RoPE: a sequence of more tokens than `long_after` turns at these, from its first token.
+    long_frequencies: tuple[float, ...] = ()
+    long_after: int = 0
 
 
 Positions = LearnedPositions | SinusoidalPositions | RelativePositions | RotaryPositions
@@ -78,6 +84,14 @@ class StackSpec:
     dropout: float = 0.0  # of the embeddings and of each sublayer's output
     final_dropout: float = 0.0
     mel_bins: int = 0  # if it reads a spectrogram instead of tokens, two frames to a position
+    # By layer, where layers differ. A token sees the last `window` tokens, or with 0, all.
+    windows: tuple[int, ...] = ()
+    rotations: tuple[RotaryPositions | None, ...] = ()  # in place of `positions`
+
+    @property
+    def long_after(self) -> int:
+        """The length after which a sequence's cached keys no longer hold, or else 0."""
+        return self.positions.long_after if isinstance(self.positions, RotaryPositions) else 0
 
 
 @dataclass(frozen=True)

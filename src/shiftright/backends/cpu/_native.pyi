@@ -113,8 +113,16 @@ class Program:
     def linear(
         self, x: View, weight: Linear, activation: Activation, residual: View | None, out: View, /
     ) -> None: ...
-    def angles(self, frequencies: _Floats, out: View, /) -> None: ...
-    def rotate(self, x: View, angles: View, out: View, /) -> None: ...
+    def angles(
+        self,
+        frequencies: Sequence[float],
+        long_frequencies: Sequence[float],
+        long_after: int,
+        scale: float,
+        out: View,
+        /,
+    ) -> None: ...
+    def rotate(self, x: View, angles: View, head_size: int, out: View, /) -> None: ...
     def store(self, keys: View, values: View, cache: Cache, layer: int, /) -> None: ...
     def attend(
         self,
@@ -124,6 +132,7 @@ class Program:
         scope: Scope,
         scale: float,
         bias: _Floats | None,
+        window: int,
         out: View,
         /,
     ) -> None: ...

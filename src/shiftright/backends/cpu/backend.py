@@ -42,6 +42,7 @@ class CpuBackend:
         self.page_slots = kv_cache.page_slots
         self.decoder_page_bytes = kv_cache.page_bytes
         self.source_page_bytes = 0
+        self.long_after = spec.decoder.long_after
         memories = None
 
         if encoder and source and memory:

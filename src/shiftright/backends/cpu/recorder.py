@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-import numpy as np
-
 from shiftright.backends.cpu import _native
 from shiftright.backends.cpu.graph import Graph, Symbol
 from shiftright.backends.cpu.weights import Norm, Table
 from shiftright.checkpoint.tensors import Array
 from shiftright.transformer.ops import AttentionSite
-from shiftright.transformer.spec import Activation
+from shiftright.transformer.spec import Activation, RotaryPositions
 
 Program, Scope = _native.Program, _native.Scope
 
@@ -31,7 +29,7 @@ class Recorder:
         self._record = self.graph.record
         self._cache = cache
         self._memory = memory
-        self._angles: dict[tuple[float, ...], Symbol] = {}
+        self._angles: dict[RotaryPositions, Symbol] = {}
 
     def embed_tokens(self, table: Table, scale: float) -> Symbol:
         if isinstance(table.matrix, _native.Linear):
@@ -73,11 +71,13 @@ class Recorder:
     def dropout(self, x: Symbol, rate: float) -> Symbol:
         return x
 
-    def rotate(self, x: Symbol, frequencies: tuple[float, ...]) -> Symbol:
-        if frequencies not in self._angles:
-            table = np.array(frequencies, np.float32)
-            self._angles[frequencies] = self._record(Program.angles, table, width=2 * len(table))
-        return self._record(Program.rotate, x, self._angles[frequencies], width=x.width)
+    def rotate(self, x: Symbol, rotation: RotaryPositions, head_size: int) -> Symbol:
+        if rotation not in self._angles:
+            short = rotation.frequencies
+            tables = short, rotation.long_frequencies or short
+            arguments = (*tables, rotation.long_after, rotation.scale)
+            self._angles[rotation] = self._record(Program.angles, *arguments, width=2 * len(short))
+        return self._record(Program.rotate, x, self._angles[rotation], head_size, width=x.width)
 
     def attend(
         self,
@@ -91,7 +91,7 @@ class Recorder:
         # No later step reads the encoder's keys, so its layers take turns in one layer of cache.
         layer, scope = (site.layer, Scope.causal) if causal else (0, Scope.sequence)
         self._record(Program.store, key, value, self._cache, layer)
-        arguments = (query, self._cache, layer, scope, site.scale, bias)
+        arguments = (query, self._cache, layer, scope, site.scale, bias, site.window)
         return self._record(Program.attend, *arguments, width=query.width)
 
     def remember(self, key: Symbol, value: Symbol, site: AttentionSite) -> int:
@@ -99,7 +99,7 @@ class Recorder:
         return site.layer
 
     def attend_to_memory(self, query: Symbol, memory: int, site: AttentionSite) -> Symbol:
-        arguments = (query, self._memory, memory, Scope.memory, site.scale, None)
+        arguments = (query, self._memory, memory, Scope.memory, site.scale, None, 0)
         return self._record(Program.attend, *arguments, width=query.width)
 
     def unembed(self, x: Symbol, head: _native.Head) -> Logits:

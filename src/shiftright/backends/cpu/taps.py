@@ -56,6 +56,8 @@ def attention_weights(tap: AttentionTap, heads: Sequence[int], causal: bool = Fa
         scores += bias[:, distances.clip(-reach, reach) + reach]
     if causal:
         scores += masks.causal(len(queries))
+    if causal and tap.site.window:
+        scores += np.tril(np.full(scores.shape[1:], -np.inf, np.float32), -tap.site.window)
     weights: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
     return weights

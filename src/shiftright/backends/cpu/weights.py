@@ -74,7 +74,9 @@ class PackedWeights:
         (gain,) = self.parameters.weight(name, width)
         center = spec.kind == "layer"
         bias = self.parameters.bias(name, width) if center else None
-        return Norm(gain.astype(np.float32), bias, center, spec.epsilon)
+        return Norm(
+            gain.astype(np.float32) + np.float32(spec.gain_offset), bias, center, spec.epsilon
+        )
 
     def linear(
         self,

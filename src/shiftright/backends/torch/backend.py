@@ -32,6 +32,7 @@ class TorchBackend:
         self._memory = Cache(spec.decoder, device, dtype)
         self._memories = [self._memory] * spec.decoder.layers if spec.encoder else None
         self.decoder_page_bytes = self._kv_cache.page_bytes
+        self.long_after = spec.decoder.long_after
         self.source_page_bytes = self._memory.page_bytes if spec.encoder else 0
 
     def encode(self, batch: Batch) -> None:

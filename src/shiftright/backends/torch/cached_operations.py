@@ -89,5 +89,7 @@ class CachedOps(TorchOps):
         for tokens, slots, distances, mask in groups:
             key, value = cache.entries[site.layer][:, slots]
             scores = mask if bias is None else mask + distance_scores(bias, distances)
+            if site.window:
+                scores = scores + as_mask(distances > -site.window)
             heads[tokens] = attention(query[tokens], key, value, scores, site).to(self.dtype)
         return heads

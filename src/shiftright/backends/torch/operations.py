@@ -14,7 +14,7 @@ from shiftright.backends.torch.grid import Grid, attention, distance_scores, pac
 from shiftright.backends.torch.lora import adapted_linear
 from shiftright.backends.torch.weights import DistanceBias, Head, Linear, Norm
 from shiftright.transformer.ops import AttentionSite, Batch, Memory
-from shiftright.transformer.spec import Activation
+from shiftright.transformer.spec import Activation, RotaryPositions
 
 _ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
@@ -57,6 +57,7 @@ class TorchOps:
         self._source = source
         self._dropout = dropout
         self._own_grid: Grid | None = None  # a stack's layers all have the same masks
+        self._angles: dict[RotaryPositions, tuple[Tensor, Tensor]] = {}
 
     def indices(self, values: Any) -> Tensor:
         return torch.as_tensor(np.asarray(values, np.int64), device=self.device)
@@ -82,7 +83,8 @@ class TorchOps:
         return x + y
 
     def norm(self, x: Tensor, weight: Norm) -> Tensor:
-        gain, bias, epsilon = weight
+        gain, bias, epsilon, offset = weight
+        gain = gain + offset if offset else gain
         runs = x.float().reshape(len(x), -1, len(gain))
         if bias is None:
             return functional.rms_norm(runs, [len(gain)], gain, epsilon).flatten(1)
@@ -108,11 +110,13 @@ class TorchOps:
     def dropout(self, x: Tensor, rate: float) -> Tensor:
         return self._dropout(x, rate) if self._dropout else x
 
-    def rotate(self, x: Tensor, frequencies: tuple[float, ...]) -> Tensor:
-        angles = self.positions[:, None, None] * torch.tensor(frequencies, device=self.device)
-        cos, sin = angles.cos(), angles.sin()  # [tokens, 1, head_size / 2]
-        first, second = x.reshape(len(x), -1, 2, len(frequencies)).unbind(2)
-        turned = torch.cat([first * cos - second * sin, second * cos + first * sin], dim=2)
+    def rotate(self, x: Tensor, rotation: RotaryPositions, head_size: int) -> Tensor:
+        if rotation not in self._angles:
+            self._angles[rotation] = self._cosines_and_sines(rotation)
+        (cos, sin), half = self._angles[rotation], len(rotation.frequencies)
+        heads = x.reshape(len(x), -1, head_size)
+        first, second, rest = heads.split_with_sizes([half, half, head_size - 2 * half], dim=2)
+        turned = torch.cat([first * cos - second * sin, second * cos + first * sin, rest], dim=2)
         return turned.flatten(1)
 
     def attend(
@@ -128,6 +132,9 @@ class TorchOps:
             lengths = np.diff(self.batch.offsets)
             self._own_grid = pack(lengths, lengths, causal, self.device)
         grid = self._own_grid
+        if site.window:  # a sequence's tokens lie side by side, so columns tell their distance
+            outside = torch.full(grid.mask.shape[-2:], -torch.inf, device=self.device)
+            grid = grid._replace(mask=grid.mask + outside.tril(-site.window))
         if bias is not None:
             columns = torch.arange(grid.mask.shape[-1], device=self.device)
             distances = (columns - columns[:, None])[None]
@@ -149,6 +156,20 @@ class TorchOps:
     def _source_grid(self) -> Grid:
         assert self._source is not None
         return pack(np.diff(self.batch.offsets), np.diff(self._source.offsets), False, self.device)
+
+    def _cosines_and_sines(self, rotation: RotaryPositions) -> tuple[Tensor, Tensor]:
+        """Each is [tokens, 1, pairs of channels]."""
+        frequencies = torch.tensor([rotation.frequencies], device=self.device)
+        if rotation.long_after:
+            batch, offsets = self.batch, np.asarray(self.batch.offsets)
+            lengths = np.asarray(batch.positions)[offsets[1:] - 1] + 1
+            is_long = np.maximum(lengths, batch.prompt_lengths or 0) > rotation.long_after
+            both = torch.tensor(
+                [rotation.frequencies, rotation.long_frequencies], device=self.device
+            )
+            frequencies = both[self.indices(is_long.repeat(np.diff(offsets)))]
+        angles = (self.positions[:, None] * frequencies)[:, None]
+        return angles.cos() * rotation.scale, angles.sin() * rotation.scale
 
     def _attend(
         self, query: Tensor, key: Tensor, value: Tensor, site: AttentionSite, grid: Grid

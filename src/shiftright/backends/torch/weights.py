@@ -20,6 +20,7 @@ class Norm(NamedTuple):
     gain: Tensor
     bias: Tensor | None  # None for an RMS norm
     epsilon: float
+    gain_offset: float
 
 
 class Linear(NamedTuple):
@@ -61,7 +62,7 @@ class TorchWeights:
 
     def norm(self, name: str, width: int, spec: NormSpec) -> Norm:
         bias = self._bias(name, width) if spec.kind == "layer" else None
-        return Norm(self._weight(name, torch.float32, width), bias, spec.epsilon)
+        return Norm(self._weight(name, torch.float32, width), bias, spec.epsilon, spec.gain_offset)
 
     def linear(
         self,

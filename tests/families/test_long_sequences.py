@@ -1,0 +1,154 @@
+"""Sliding windows and stretched rotations, far past where they begin to matter."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from checkpoints import CONFIGS, LONG_AFTER, Reference, reference, text_of, tiny, tiny_folder
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
+
+import shiftright
+from shiftright.backends.torch.backend import TorchBackend
+from shiftright.checkpoint.checkpoint import open_checkpoint
+from shiftright.engine.admission import Budget
+from shiftright.engine.scheduler import Scheduler
+from shiftright.model import Model
+
+NAMES = ["gemma3", "mistral", "phi3", "phi3-long", "smollm3", "llama-yarn"]
+
+
+def tokens(count, seed=0):
+    return np.random.default_rng(seed).integers(4, 53, count).tolist()
+
+
+def with_budget(name, on_torch=False, **budget):
+    checkpoint = open_checkpoint(tiny_folder(name))
+    if on_torch:
+        backend = TorchBackend(checkpoint, torch.device("cpu"), torch.float32)
+    else:
+        backend = shiftright.load(tiny_folder(name), threads=2)._backend
+    scheduler = Scheduler(backend, Budget(**budget))
+    return Model(checkpoint, tiny(name).tokenizer, backend, scheduler, None)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("on_torch", [False, True])
+def test_logits_of_a_prompt_in_chunks(name, on_torch):
+    model, expected = with_budget(name, on_torch, tokens=16), reference(tiny_folder(name))
+    for count in LONG_AFTER, LONG_AFTER + 1, 230:
+        ids = tokens(count)
+        np.testing.assert_allclose(model.logits(ids), expected.logits(ids), atol=5e-4)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("beams", [1, 3])
+def test_each_step_is_a_whole_pass_of_transformers(name, beams):
+    prompt, expected = tokens(4) * 3, reference(tiny_folder(name))
+    options = {"num_beams": beams, "min_new_tokens": 70, "max_new_tokens": 70}
+    result = tiny(name).generate(prompt, **options)
+    for step in 0, *range(LONG_AFTER - 14, LONG_AFTER - 8), 69:
+        logits = torch.tensor(expected.logits([*prompt, *result.token_ids[:step]])[-1])
+        logprob = float(logits.log_softmax(0)[result.token_ids[step]])
+        assert result.logprobs[step] == pytest.approx(logprob, abs=5e-4)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_greedy_tokens_are_transformers(name):
+    prompt, options = text_of(tokens(12)), {"min_new_tokens": 30, "max_new_tokens": 30}
+    (expected,), _ = reference(tiny_folder(name)).generate(prompt, **options)
+    assert tiny(name).generate(prompt, **options).token_ids == expected
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+@given(
+    name=st.sampled_from(NAMES),
+    lengths=st.lists(st.sampled_from([3, 17, 20, 21, 22, 40, 150]), min_size=1, max_size=4),
+    seed=st.integers(0, 9),
+)
+@settings(max_examples=12)
+def test_batches_drafts_and_shared_prefixes_change_no_bit(precision, name, lengths, seed):
+    prompts = [(tokens(5, seed) * 30)[:length] for length in lengths]
+    options = {"min_new_tokens": 12, "max_new_tokens": 12}
+    plain = shiftright.load(tiny_folder(name), precision=precision, draft=False, cache_mib=0)
+    expected = [plain.generate(prompt, **options) for prompt in prompts]
+    assert tiny(name, precision).generate(prompts, **options) == expected
+    assert tiny(name, precision).usage.cache_bytes == 0
+
+
+@pytest.mark.parametrize("prefix", ["language_model.model.", "model.language_model."])
+def test_the_text_model_inside_a_multimodal_gemma(tmp_path, prefix):
+    folder = shutil.copytree(tiny_folder("gemma3"), tmp_path / "both")
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+    vision |= {"num_attention_heads": 1, "image_size": 8, "patch_size": 4}
+    text = CONFIGS["gemma3"][1] | {"vocab_size": 53}
+    config = transformers.Gemma3Config(
+        text_config=text, vision_config=vision, mm_tokens_per_image=1
+    )
+    model = transformers.Gemma3ForConditionalGeneration(config).eval()
+    model.model.language_model.load_state_dict(Reference(folder).model.model.state_dict())
+    model.save_pretrained(folder)
+    weights = load_file(folder / "model.safetensors")
+    assert any("vision" in name for name in weights)
+    renamed = {k.replace("language_model.model.", prefix): v for k, v in weights.items()}
+    save_file(renamed, folder / "model.safetensors")
+    with torch.no_grad():
+        expected = model(input_ids=torch.tensor([tokens(40)])).logits[0]
+    np.testing.assert_allclose(shiftright.load(folder).logits(tokens(40)), expected, atol=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "dropped", "changes"),
+    [
+        (
+            "gemma3",
+            ["rope_parameters", "layer_types"],
+            {"sliding_window_pattern": 2, "rope_local_base_freq": 50, "rope_theta": 900}
+            | {"rope_scaling": {"rope_type": "linear", "factor": 8.0}},
+        ),
+        ("gemma3", ["rope_parameters", "layer_types", "query_pre_attn_scalar"], {}),
+        ("mistral", [], {"sliding_window": None}),
+        (
+            "smollm3",
+            ["rope_parameters", "no_rope_layers", "layer_types"],
+            {"no_rope_layer_interval": 2},
+        ),
+        (
+            "phi3",
+            ["rope_parameters"],
+            {"rope_scaling": {"type": "su", "short_factor": [1.0] * 6, "long_factor": [4.0] * 6}}
+            | {"original_max_position_embeddings": 16},
+        ),
+        (
+            "qwen2",
+            ["rope_parameters"],
+            {
+                "rope_scaling": {
+                    "type": "yarn",
+                    "factor": 4.0,
+                    "original_max_position_embeddings": 32,
+                }
+            },
+        ),
+        (
+            "llama-yarn",
+            [],
+            {
+                "rope_scaling": {"rope_type": "yarn", "factor": 8.0, "truncate": False}
+                | {"mscale": 1.0, "mscale_all_dim": 0.7, "beta_fast": 8.0, "rope_theta": 300.0}
+            },
+        ),
+    ],
+)
+def test_older_keys_and_defaults(tmp_path, name, dropped, changes):
+    path = shutil.copytree(tiny_folder(name), tmp_path / "copy") / "config.json"
+    config = {k: v for k, v in json.loads(path.read_text()).items() if k not in dropped}
+    path.write_text(json.dumps(config | changes))
+    found, expected = (
+        m.logits(tokens(90)) for m in (shiftright.load(path.parent), Reference(path.parent))
+    )
+    np.testing.assert_allclose(found, expected, atol=5e-4)
