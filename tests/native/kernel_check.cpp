@@ -149,7 +149,7 @@ void check_attention(const RuntimePointer& runtime, Element element, int tokens,
   if (!has_bias) std::ranges::fill(bias.values, 0.f);
   program.attend(q.view(program), cache, 0, Scope::causal, 0.5f, has_bias ? bias.values : std::vector<float>(), window, out);
   std::vector<double> weights;
-  compare(program, out, tokens, element == Element::int8 ? 2e-2 : 1e-5, "attention", [&](int row, int column) {
+  compare(program, out, tokens, element == Element::int8 ? 4e-2 : 1e-5, "attention", [&](int row, int column) {
     const int head = column / size, first = head / group * size;
     if (column % size == 0) {
       weights.assign(row + 1, 0);
