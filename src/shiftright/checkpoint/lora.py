@@ -10,7 +10,9 @@ from shiftright.checkpoint.tensors import Array
 
 Read = Callable[[], Array]
 
-_PIECE_VALUES = 1 << 20  # of a product, so that it needs little memory beside the merged weight
+# A piece of a product stays in the processor's cache, and at the usual ranks is too small for
+# numpy's threads, which would compete with those that pack the weights.
+_PIECE_VALUES = 1 << 14
 
 
 def low_rank_update(read: Read, adapter: Adapter, update: Update, transposed: bool) -> Read:
@@ -35,7 +37,7 @@ def low_rank_update(read: Read, adapter: Adapter, update: Update, transposed: bo
         if inputs_first:
             left, right = right.T, left.T
         matrix = merged.reshape(len(merged), -1)
-        step = max(_PIECE_VALUES // matrix.shape[1], 1)
+        step = max(_PIECE_VALUES // matrix.shape[1], 4)
         for start in range(0, len(matrix), step):
             matrix[start : start + step] += left[start : start + step] @ right
         if lengths is not None:

@@ -30,8 +30,8 @@ class Parameters:
 
     def copy(self, name: str, *shape: int) -> Array:
         """A table in memory of its own, which stays as it is if the file is overwritten."""
-        self.weight(name, *shape)  # checks the shape
         self.start_copy(name)
+        self.weight(name, *shape)  # checks the shape
         copied = self._copies[self.modules(name)[0]].result()
         self.tensors.release()
         return copied
@@ -41,7 +41,7 @@ class Parameters:
         (module,) = self.modules(name)
         if module not in self._copies and f"{module}.weight" in self.tensors:
             worker = ThreadPoolExecutor(1)
-            self._copies[module] = worker.submit(np.copy, self.tensors[f"{module}.weight"])
+            self._copies[module] = worker.submit(_in_own_memory, self.tensors[f"{module}.weight"])
             worker.shutdown(wait=False)
 
     def bias(self, name: str, size: int) -> Array:
@@ -73,6 +73,10 @@ class Parameters:
             found = " + ".join(str(list(part.shape)) for part in parts)
             raise _mismatch(f"{' + '.join(names)} is shaped {found}, not {list(shape)}")
         return parts
+
+
+def _in_own_memory(tensor: Array) -> Array:
+    return tensor if tensor.flags.owndata else np.copy(tensor)  # a merged one is already
 
 
 def _mismatch(detail: str) -> ShiftrightError:

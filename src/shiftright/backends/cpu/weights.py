@@ -108,8 +108,8 @@ class PackedWeights:
         packed = self._pack_head(vocabulary, width)
         if self.int8:
             exact = self.parameters.copy(name, vocabulary, width)
-        else:  # nothing is rescored, so it is never read
-            (exact,) = self.parameters.weight(name, vocabulary, width)
+        else:  # nothing is rescored, so it is never read, and takes no memory
+            exact = np.empty((vocabulary, width), np.float16)
         return _native.Head(packed, as_matrix(exact), spec.scale)
 
     def _pack_head(self, vocabulary: int, width: int) -> _native.Linear:
