@@ -96,6 +96,55 @@ def test_an_encoding_can_be_named(tmp_path):
     assert read(tmp_path, "windows-1252", a_tsv=b"five\tf\xfcnf") == [("five", "fünf")]
 
 
+HI = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes"}]
+PARTS = [{"role": "User", "content": [{"type": "text", "text": "Hi"}], "name": None}, HI[1]]
+
+
+@pytest.mark.parametrize(
+    ("contents", "expected"),
+    [
+        ({"a_jsonl": '{"prompt": "Q:", "completion": " a"}'}, [("Q:", " a")]),
+        ({"a_jsonl": '{"Text": "Good", "Label": 1}'}, [("Good", "1")]),
+        ({"a_jsonl": '{"messages": null, "text": "a\\nb"}'}, ["a\nb"]),
+        ({"a_jsonl": json.dumps({"messages": PARTS})}, [{"messages": HI, "tools": None}]),
+        ({"pipe": json.dumps({"prompt": "Hi", "messages": HI})}, [{"messages": HI, "tools": None}]),
+        (
+            {"a_jsonl": json.dumps({"prompt": HI[:1], "completion": HI[1:]})},
+            [{"messages": [HI[0] | {"weight": 0}, HI[1]], "tools": None}],
+        ),
+        ({"a_csv": 'id;Completion;Prompt\r\n1;a;"b;\r\nc"\r\n;;\r\n'}, [("b;\nc", "a")]),
+        ({"a_csv": "\ufeffsource,target\na ,b"}, [("a", "b")]),
+        ({"a_csv": "text\nOne, two\n"}, ["One, two"]),
+        ({"a_tsv": "prompt\tcompletion\na\tb\n"}, [("a", "b")]),
+        (
+            {"a_csv": 'messages\n"{}"'.format(json.dumps(HI).replace('"', '""'))},
+            [{"messages": HI, "tools": None}],
+        ),
+        ({"a_txt": "\na\tb\r\nc\r\n\r\n"}, ["a\tb", "c"]),
+        ({"a_txt": "a\nb\n\nc\n"}, ["a\nb", "c"]),
+    ],
+)
+def test_other_tasks_are_read(tmp_path, contents, expected):
+    assert read(tmp_path, takes_text=True, **contents) == expected
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        ({"a_csv": "question,answer\na,b"}, "prompt and completion"),
+        ({"a_csv": "prompt,completion\na,b,c"}, "line 2 has 3 cells"),
+        ({"a_csv": "messages\nHi"}, "line 2 are not JSON"),
+        ({"a_jsonl": '{"messages": [{"from": "human"}]}'}, 'line 1 .* "role"'),
+        ({"a_jsonl": '{"messages": "Hi"}'}, "line 1"),
+        ({"a_jsonl": '{"prompt": "a"}'}, "line 1"),
+        ({"a_jsonl": '{"prompt": "a", "response": "b", "text": ["c"]}'}, "line 1"),
+    ],
+)
+def test_faults_in_other_tasks_are_named(tmp_path, contents, message):
+    with pytest.raises(ShiftrightError, match=message):
+        read(tmp_path, takes_text=True, **contents)
+
+
 @pytest.fixture(scope="module")
 def tokenizers(tmp_path_factory):
     folder = tmp_path_factory.mktemp("vocabulary")

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -249,6 +250,17 @@ def test_an_existing_folder_is_never_overwritten_unasked(tmp_path, learned):
 def test_a_second_run_cannot_enter_the_folder(tmp_path):
     with pytest.raises(ShiftrightError, match="Another run"):
         train(tmp_path / "m", steps=2, on_step=lambda _: train(tmp_path / "m", resume=True))
+
+
+def test_a_state_of_format_1_resumes_as_the_release_that_wrote_it_would(tmp_path):
+    """Release 0.1.0 stopped this run after three steps of six. The figures are its own."""
+    folder, steps = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "m"), []
+    sizes = {"width": 8, "feed_forward": 8, "precision": "float32"}
+    result = train(folder, resume=True, on_step=steps.append, **sizes)
+    assert [step.loss for step in steps] == pytest.approx([5.810062, 5.723516, 5.740466], 1e-5)
+    losses = [one.loss for one in result.validations]
+    assert losses == pytest.approx([5.729220, 5.665277, 5.633974], 1e-5)
+    assert shiftright.load(folder, threads=1).translator("en", "de")
 
 
 def test_a_state_of_another_version_or_a_damaged_one_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 """A toy language pair: number words, to be translated and put in reverse order."""
 
+import json
 import random
 import subprocess
 import sys
@@ -23,6 +24,11 @@ def toy_pairs(count, seed=0):
 
 def write_pairs(path, pairs):
     path.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), "utf-8")
+    return path
+
+
+def write_records(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
     return path
 
 

@@ -22,13 +22,15 @@ def save_weights(
     values: Mapping[str, Array],
     homes: Mapping[str, list[str]],
     rows: Mapping[str, list[int]],
+    others: Mapping[str, Array],
 ) -> None:
     """`values` go by the model's name plus ".weight" or ".bias".
 
     `homes` gives, for each parameter that may be tied, the modules to store it in.
     `rows` gives the size of each module in a stacked parameter, unless they are equally large.
+    `others` are stored as they are.
     """
-    tensors = {}
+    tensors = dict(others)
     for key, value in values.items():
         name, _, kind = key.rpartition(".")
         place = architecture.layout[name]

@@ -14,10 +14,13 @@ def write_adapter(
     folder: Path, architecture: Architecture, updates: Mapping[str, LowRank], base: Base
 ) -> None:
     """`updates` go by the model's names for its projections, and all have one rank."""
+    # In a multimodal model the text model has another name, and a vision tower has q_proj too.
+    is_inner = bool(architecture.other_prefixes)
+    prefix = architecture.other_prefixes[0] if is_inner else architecture.optional_prefix
     tensors, modules = {}, []
     for name, update in updates.items():
         for module, pair in zip(architecture.layout[name].modules, update.factors(), strict=True):
-            modules.append(architecture.optional_prefix + module)
+            modules.append(prefix + module)
             for letter, factor in zip("AB", pair, strict=True):
                 key = f"base_model.model.{modules[-1]}.lora_{letter}.weight"
                 tensors[key] = factor.detach().cpu().numpy()
@@ -32,7 +35,7 @@ def write_adapter(
         "lora_dropout": 0.0,
         "bias": "none",
         "fan_in_fan_out": architecture.layout[name].transposed,
-        "target_modules": sorted({module.rpartition(".")[2] for module in modules}),
+        "target_modules": modules if is_inner else sorted({m.rpartition(".")[2] for m in modules}),
         "inference_mode": True,
     }
     write_json(folder / ADAPTER_CONFIG_FILE, config)

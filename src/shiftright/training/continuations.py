@@ -12,6 +12,8 @@ from shiftright.training.corpus import Example
 from shiftright.training.records import Conversation, Record
 
 _USER, _ASSISTANT = "user", "assistant"
+_FINISHED = {"add_generation_prompt": False}
+_MARK = "\0"  # shows where a template puts a message's text
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,15 @@ class Continuations:
             if not is_answer or message.get("weight") == 0:
                 continue
             prompt = render(messages[:index], variables)
-            whole = render(messages[: index + 1], variables | {"add_generation_prompt": False})
-            answer = _answer_in(whole, prompt, message["content"])
+            whole = render(messages[: index + 1], variables | _FINISHED)
+            if whole.startswith(prompt):
+                answer = whole[len(prompt) :]
+            else:  # the template opens an answer to come otherwise than one that is given
+                marked = [*messages[:index], message | {"content": _MARK}]
+                _, mark, ending = render(marked, variables | _FINISHED).rpartition(_MARK)
+                if not mark:
+                    raise ShiftrightError("The model's chat template leaves out an answer's text.")
+                answer = message["content"] + ending
             labels = self._ended(self._ids_after(prompt, answer), is_turn=True)
             yield self.tokenizer.encode(prompt, special_tokens=False), labels
 
@@ -95,13 +104,3 @@ class Continuations:
 def _exchange(prompt: str, answer: str) -> Conversation:
     messages = [{"role": _USER, "content": prompt}, {"role": _ASSISTANT, "content": answer}]
     return Conversation(messages=messages, tools=None)
-
-
-def _answer_in(whole: str, prompt: str, content: str) -> str:
-    """The last turn of a rendered conversation, from where decoding would have to write it."""
-    if whole.startswith(prompt):
-        return whole[len(prompt) :]
-    # The template opens an answer to come otherwise than one that is given.
-    if not content.strip() or (start := whole.rfind(content.strip())) < 0:
-        raise ShiftrightError("The model's chat template does not write the assistant's answer.")
-    return whole[start:]

@@ -65,7 +65,7 @@ def fitting(
         if labeller.task is not NO_TASK and not isinstance(record, tuple):
             raise ShiftrightError(
                 "A model learns to translate from pairs of sentences. For messages or plain text, "
-                "choose a decoder-only model, and leave out --from and --to."
+                "choose a decoder-only model or --preset tiny-decoder, and name no languages."
             )
         if isinstance(record, tuple) and max(map(len, record)) > limit * _MOST_CHARACTERS_PER_TOKEN:
             dropped[too_long] += 1

@@ -15,7 +15,8 @@ from shiftright.backends.torch.operations import TorchOps
 from shiftright.backends.torch.weights import AdaptedWeights, TorchWeights
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.checkpoint.saving import save_weights
-from shiftright.checkpoint.tensors import Array
+from shiftright.checkpoint.tensors import Array, Tensors
+from shiftright.families.family import Architecture
 from shiftright.training.corpus import Example
 from shiftright.training.loss import cross_entropy
 from shiftright.training.shortlist import Sample
@@ -41,6 +42,7 @@ class Network:
         self.device = device
         self.dtype = dtype
         self.architecture = families.describe(checkpoint.config)
+        self._others = _beside_text_model(checkpoint.folder, self.architecture)
         self.updates: dict[str, LowRank] = {}  # by projection
         if lora_rank:
             adapted = AdaptedWeights(parameters, device, dtype, lora_rank, seed)
@@ -90,8 +92,9 @@ class Network:
         homes = {name: parameters.modules(name) for name in tables}
         if "shared.weight" in parameters.tensors and ["shared"] not in homes.values():
             homes["encoder.tokens"].append("shared")
+        others = {name: tensor.astype(np.float32) for name, tensor in self._others.items()}
         values = {key: self._value(key) for key in self.weights.tensors}
-        save_weights(folder, self.architecture, values, homes, self.weights.projections)
+        save_weights(folder, self.architecture, values, homes, self.weights.projections, others)
 
     @torch.no_grad()
     def _value(self, key: str) -> Array:
@@ -118,3 +121,12 @@ class Network:
             memory_slots=(),
             output_rows=output_rows,
         )
+
+
+def _beside_text_model(folder: Path, architecture: Architecture) -> dict[str, Array]:
+    """A multimodal checkpoint's other tensors. They never run, but are saved again."""
+    if not architecture.other_prefixes:
+        return {}
+    tensors = Tensors(folder)
+    names = [name for name in tensors if architecture.bare(name) == name != "lm_head.weight"]
+    return {name: tensors[name] for name in names}

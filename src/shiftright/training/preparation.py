@@ -15,6 +15,7 @@ from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.errors import ShiftrightError
 from shiftright.tokenization.tokenizer import tokenizer_of
 from shiftright.training.corpus import Corpus, Example, write_corpus
+from shiftright.training.decoding_limits import lift_limits
 from shiftright.training.direction import task_name
 from shiftright.training.examples import Languages, fitting, is_translation
 from shiftright.training.files import CANDIDATE, SPOOL_FILE, VALIDATION_FILE
@@ -27,6 +28,7 @@ from shiftright.training.state import State, write_state
 from shiftright.training.vocabulary import learn_vocabulary
 
 _VOCABULARY_RECORDS = 500_000  # spread evenly over the corpus
+_INSPECTED_TOKENS = 500_000
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ def prepare(
         sample = islice(read_spool(spool), 0, None, math.ceil(count / _VOCABULARY_RECORDS))
         size = learn_vocabulary(_texts(sample), recipe.vocabulary, model, has_encoder)
         write_new_model(model, recipe, size, task_name(*inputs.languages))
+    if isinstance(head[0], str):
+        say("The data is plain text, so all of it is learned, and not just answers.")
     say(f"Tokenising {count:,} {state.noun}s.")
     checkpoint, labeller = open_start(model, state)
 
@@ -97,8 +101,12 @@ def prepare(
     if not state.pairs:
         raise _nothing_left(inputs.training, dropped)
     if pretrained and (recipe.lora_rank or not state.translates):
-        tokens = Corpus(folder, recipe.batch_tokens, recipe.seed, has_encoder).tokens
-        state.recipe = fitted_to_corpus(recipe, given, tokens)
+        corpus = Corpus(folder, _INSPECTED_TOKENS, recipe.seed, has_encoder)
+        state.recipe = fitted_to_corpus(recipe, given, corpus.tokens)
+        if has_encoder and not state.translates:
+            longest = min(recipe.max_length + 1, checkpoint.spec.decoder.max_length)
+            for name in lift_limits(model, checkpoint.settings, corpus.batch(0), longest):
+                say(f"The model's {name} would rule out these targets, so it is lifted.")
     spool.unlink()
     write_state(folder, state, {})
 

@@ -102,7 +102,7 @@ PRESETS["tiny-decoder"] = replace(
 )
 
 # What changes in fine-tuning's defaults.
-_WITH_LORA: dict[str, Any] = {"epochs": 3, "learning_rate": 1e-3}
+_WITH_LORA: dict[str, Any] = {"epochs": 3, "learning_rate": 2e-3}
 _WITHOUT_ENCODER: dict[str, Any] = {"max_length": 2048, "label_smoothing": 0.0}
 _WITHOUT_TRANSLATION: dict[str, Any] = {
     "label_smoothing": 0.0,

@@ -55,7 +55,7 @@ def write_new_model(folder: Path, recipe: Recipe, vocabulary: int, task: str) ->
         # The head is the table of embeddings, so the first guess would be the token just read.
         weights.values["decoder.final_norm.weight"][1::2] = -1
     homes = {"encoder.tokens": ["shared"]} if spec.encoder else {}
-    save_weights(folder, architecture, weights.values, homes, rows={})
+    save_weights(folder, architecture, weights.values, homes, rows={}, others={})
     write_json(folder / "config.json", config)
     # Without a max_length, transformers stops after 20 tokens.
     write_json(folder / "generation_config.json", token_ids | {"max_length": positions})

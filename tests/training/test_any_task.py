@@ -1,0 +1,198 @@
+"""Chats, prompts and plain text: what is learned from them, and how it is measured."""
+
+import json
+import math
+import shutil
+
+import pytest
+import torch
+import transformers
+from checkpoints import Reference, assert_decodes_like, text_of, tiny_folder
+from published import SMOL
+from toy import ENGLISH, run, write_pairs, write_records
+
+import shiftright
+from shiftright import ShiftrightError
+from shiftright.checkpoint.checkpoint import open_checkpoint
+from shiftright.tokenization.tokenizer import tokenizer_of
+from shiftright.training.continuations import Continuations
+from shiftright.training.corpus import Corpus
+from shiftright.training.evaluation import AnswerTest
+from shiftright.training.state import read_state
+
+END = 1
+# The roles are w50 and w51. Like many templates, it writes something after the end token.
+TEMPLATE = (
+    "{% for m in messages %}{{ 'w50' if m.role == 'user' else 'w51' }} {{ m.content }} </s> w52 "
+    "{% endfor %}{% if add_generation_prompt %}w51 {% endif %}"
+)
+TAGS = [(text_of([i, i + 1]), text_of([20 + i % 2] * 3)) for i in range(4, 12)]
+
+
+def chat(*texts):
+    roles = ("user", "assistant")
+    messages = [{"role": roles[i % 2], "content": text} for i, text in enumerate(texts)]
+    return {"messages": messages, "tools": None}
+
+
+def with_template(tmp_path, template=TEMPLATE):
+    folder = shutil.copytree(tiny_folder("llama"), tmp_path / "base")
+    (folder / "chat_template.jinja").write_text(template)
+    return folder
+
+
+def examples(model, record, limit=100):
+    checkpoint = open_checkpoint(model)
+    return Continuations(tokenizer_of(checkpoint), checkpoint.settings).examples(record, limit)
+
+
+def test_every_answer_is_learned_up_to_its_end_and_nothing_else(tmp_path):
+    folder = with_template(tmp_path)
+    between = [~token for token in (52, 50, 6, END, 52, 51)]
+    first = [50, 4, END, 52, 51]
+    assert examples(folder, chat("w4", "w5", "w6", "w7", "w8")) == [
+        (first, [5, END, *between, 7, END])
+    ]
+    assert examples(folder, ("w4", "w5")) == [(first, [5, END])]
+    skipping = chat("w4", "w5", "w6", "w7")
+    skipping["messages"][1]["weight"] = 0
+    assert examples(folder, skipping) == [([*first, 5, END, *(~x for x in between)], [7, END])]
+    assert examples(folder, chat("w4")) == []
+
+
+def test_a_template_that_rewrites_earlier_turns_gives_an_example_for_each_answer(tmp_path):
+    template = TEMPLATE.replace("{{ m.content }}", "{{ m.content if loop.last else 'w9' }}")
+    found = examples(with_template(tmp_path, template), chat("w4", "w5", "w6", "w7"))
+    assert [(prompt[-4], labels) for prompt, labels in found] == [(4, [5, END]), (6, [7, END])]
+
+
+def test_an_answer_ends_even_if_the_template_has_no_end_token(tmp_path):
+    folder = with_template(tmp_path, TEMPLATE.replace("</s> ", ""))
+    assert examples(folder, ("w4", "w5")) == [([50, 4, 52, 51], [5, 52, END])]
+
+
+def test_without_a_template_the_completion_follows_the_prompt_and_messages_are_refused():
+    assert examples(tiny_folder("gpt2"), ("w4 w5", " w6")) == [([4, 5], [6, END])]
+    with pytest.raises(ShiftrightError, match="no chat template"):
+        examples(tiny_folder("gpt2"), chat("w4", "w5"))
+
+
+@pytest.mark.parametrize("limit", [2, 5, 11, 12, 13])
+def test_a_long_text_is_learned_whole_in_windows(limit):
+    found = examples(tiny_folder("gpt2"), text_of(range(4, 15)), limit)
+    assert [label for _, labels in found for label in labels] == [*range(5, 15), END]
+    assert all(len(labels) < limit and prompt[0] == labels[0] - 1 for prompt, labels in found[:-1])
+
+
+@pytest.mark.slow
+def test_a_published_template_gives_transformers_tokens():
+    conversation = chat("Hi", "Hello!", "Who are you?", "A small model.")
+    [(prompt, labels)] = examples(SMOL, conversation)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL)
+    expected = tokenizer.apply_chat_template(conversation["messages"])["input_ids"]
+    assert prompt + [max(x, ~x) for x in labels] == expected[:-1]  # which is a line break
+    learned = tokenizer.decode([label for label in labels if label >= 0])
+    assert learned == "Hello!<|im_end|>A small model.<|im_end|>"
+
+
+def tune(model, data, **settings):
+    usual = {"threads": 1, "quiet": True, "precision": "float32", "output": data.parent / "m"}
+    return shiftright.train(model=model, data=data, valid_data=data, **usual | settings)
+
+
+@pytest.mark.slow
+def test_a_chat_model_learns_and_validation_chat_and_evaluate_agree(tmp_path):
+    records = [chat("w40", "w41", *pair) for pair in TAGS]
+    data = write_records(tmp_path / "chats.jsonl", [*records, chat("w4")])
+    result = tune(with_template(tmp_path), data, steps=40, learning_rate=0.01, batch_tokens=200)
+    assert (result.validations[0].exact_match, result.best.exact_match) == (0, 1)
+    assert result.best.loss == min(one.loss for one in result.validations)
+    assert (result.pairs, result.dropped) == (8, {"without an answer to learn": 1})
+    assert result.target_tokens == 40 * 8 * 6
+    model = shiftright.load(result.folder, threads=1)
+    assert [model.chat(one["messages"][:-1]).text.strip() for one in records] == [
+        t for _, t in TAGS
+    ]
+
+    write_records(data, [*records[:3], chat("w4 w5", "w30")])
+    found = json.loads(run("evaluate", "-m", result.folder, "--data", data, "--json").stdout)
+    assert (found["exact_match"], found["examples"]) == (0.75, 4)
+    figures = AnswerTest(model, records).figures([])
+    assert figures["perplexity"] == pytest.approx(math.exp(result.best.loss), 1e-4)
+
+
+@pytest.mark.slow
+def test_without_languages_pairs_are_learned_as_given_and_validated_as_generated(tmp_path):
+    base = shutil.copytree(tiny_folder("t5"), tmp_path / "base")
+    for name, values in {
+        "config.json": {"task_specific_params": {"translation_en_to_de": {"prefix": "w50 "}}},
+        "generation_config.json": {"min_length": 9, "no_repeat_ngram_size": 2, "max_length": 30},
+    }.items():
+        (base / name).write_text(json.dumps(json.loads((base / name).read_text()) | values))
+    data = write_pairs(tmp_path / "tags.tsv", TAGS)
+    result = tune(base, data, steps=120, learning_rate=0.01, dropout=0.0, batch_tokens=200)
+    state = result.folder / "training-state"
+    assert min(Corpus(state, 1000, 0).batch(0)) == ([4, 5, END], [20, 20, 20, END])
+    assert read_state(state)[0].recipe.keep_best == "loss"
+    model = shiftright.load(result.folder, threads=1)
+    assert model.settings.defaults["max_length"] == 30
+    assert [model.generate(source).text for source, _ in TAGS] == [tag for _, tag in TAGS]
+    assert result.best.exact_match == 1
+    assert "exact match 100.0%" in run("evaluate", "-m", result.folder, "--data", data).stdout
+
+
+@pytest.mark.slow
+def test_a_small_data_set_gets_small_batches_unless_they_are_named(tmp_path):
+    data = write_pairs(tmp_path / "tags.tsv", TAGS * 8)
+    assert tune(tiny_folder("gpt2"), data, lora_rank=1, valid_every=1000).steps == 3 * 32
+    assert tune(tiny_folder("gpt2"), data, batch_tokens=1024, overwrite=True).steps == 1
+
+
+@pytest.mark.slow
+def test_a_decoder_learns_plain_text_from_scratch_and_transformers_agrees(tmp_path):
+    counting = [" ".join(ENGLISH[start:]) for start in range(6)]
+    (data := tmp_path / "text.txt").write_text("\n".join(counting * 5))
+    sizes = {"width": 16, "feed_forward": 24, "heads": 2, "decoder_layers": 1, "dropout": 0.0}
+    result = tune(None, data, preset="tiny-decoder", steps=80, learning_rate=0.02, **sizes)
+    assert (result.best.bleu, result.best.exact_match) == (None, None)
+    ours, theirs = shiftright.load(result.folder, threads=1), Reference(result.folder)
+    assert assert_decodes_like(ours, theirs, "four five").text == " six seven eight"
+
+    total = count = 0
+    for text in counting:
+        ids = torch.tensor([[*theirs.tokenizer(text).input_ids, END]])
+        total += theirs.model(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
+        count += ids.shape[1] - 1
+    found = json.loads(run("evaluate", "-m", result.folder, "--data", data, "--json").stdout)
+    assert found["perplexity"] == pytest.approx(math.exp(total / count), 1e-4)
+    assert found["exact_match"] is None
+
+
+@pytest.mark.slow
+def test_a_chat_model_learns_to_translate_from_the_prompt_that_translate_makes(tmp_path):
+    data, languages = write_pairs(tmp_path / "pairs.tsv", TAGS[:1]), ("en", "de")
+    base = with_template(tmp_path)
+    folder = tune(base, data, steps=1, source_language="en", target_language="de").folder
+    request = shiftright.load(folder, threads=1).translator(*languages).request
+    prompt = list(request.generation(TAGS[0][0], "").prompt)
+    assert Corpus(folder / "training-state", 1000, 0).batch(0) == [(prompt, [20, 20, 20, END])]
+
+
+@pytest.mark.parametrize(
+    ("model", "record", "settings", "message"),
+    [
+        ("t5", {"text": "w4"}, {}, "learns from pairs"),
+        ("t5", chat("w4", "w5"), {}, "learns from pairs"),
+        (None, {"text": "w4"}, {}, "--preset tiny-decoder"),
+        (None, chat("w4", "w5"), {"preset": "tiny-decoder"}, "no chat template"),
+        (None, {"text": "w4"}, {"preset": "tiny-decoder", "target_language": "de"}, "no languages"),
+        (None, {"text": "w4"}, {"preset": "tiny-decoder", "encoder_layers": 2}, "no encoder"),
+        ("gpt2", {"prompt": "w4", "completion": "w5"}, {"target_language": "de"}, "no translation"),
+        ("gpt2", {"prompt": "w4", "completion": " "}, {}, "1 with an empty side"),
+    ],
+)
+def test_data_that_a_model_cannot_learn_from_is_named(tmp_path, model, record, settings, message):
+    data = write_records(tmp_path / "data.jsonl", [record])
+    with pytest.raises(ShiftrightError, match=message):
+        tune(model and tiny_folder(model), data, steps=1, **settings)
+    assert not (tmp_path / "m").exists()
