@@ -20,6 +20,7 @@ class Fault(StrEnum):
     LOOP = "repeats itself"
     CUT_OFF = "hits the length limit"
     SPARSE = "is short for so much sound, and may lack words"
+    CROWDED = "is long for so little sound"
     SLOW = "is slower than the rest"  # only a reason to look, since speakers do slow down
     UNSURE = "is a guess, since the model is unsure of it"
 
@@ -27,9 +28,10 @@ class Fault(StrEnum):
 _SURE_OF_LANGUAGE = 0.8  # over music and noise, the model's belief is spread over many
 _MAYBE_NO_SPEECH, _LIKELY_NO_SPEECH, _SURELY_NO_SPEECH = 0.2, 0.5, 0.8
 _UNSURE, _SURE = -1.0, -0.5  # mean log-probabilities; the first is the Whisper paper's
-# In UTF-8, which evens out the scripts. Ordinary speech has about 15 for each second of sound.
-_FEWEST_BYTES_PER_SECOND = 5
-_SLOW = 0.7  # of the pace that the rest of a window has
+# For each second of sound. UTF-8 evens out the scripts somewhat.
+_FEWEST_BYTES_PER_SECOND, _USUAL_BYTES_PER_SECOND, _MOST_BYTES_PER_SECOND = 5, 15, 60
+_SLOW, _FAST = 0.7, 2.0  # of the pace that the rest of a window has
+_TIMESTAMP_SLACK = 0.7  # seconds
 _WORTH_MEASURING = 3.0  # seconds of sound
 _PAUSE = to_frames(0.2)
 _SHORTEST_VOICE = to_frames(0.1)
@@ -96,6 +98,9 @@ def _fault(
         return Fault.CUT_OFF
     if is_sparse:
         return Fault.SPARSE
+    fastest = _FAST * max(pace, _USUAL_BYTES_PER_SECOND) if pace else _MOST_BYTES_PER_SECOND
+    if spoken_bytes(span) > fastest * (len(heard) / FRAMES_PER_SECOND + _TIMESTAMP_SLACK):
+        return Fault.CROWDED
     if logprob < _UNSURE:
         return Fault.UNSURE
     is_slow = seconds >= _WORTH_MEASURING and spoken_bytes(span) < _SLOW * pace * seconds

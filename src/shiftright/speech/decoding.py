@@ -9,7 +9,7 @@ from shiftright.speech.checks import is_sure_of_language
 from shiftright.speech.ending import Ending
 from shiftright.speech.passages import Passage
 from shiftright.speech.recognizer import Opening, Recognizer, WindowJob
-from shiftright.speech.retries import Hearing, Work, listen
+from shiftright.speech.retries import Decode, Hearing, Work, listen
 from shiftright.speech.sound import to_frames
 from shiftright.speech.windows import Window
 
@@ -21,7 +21,7 @@ _ENOUGH_TO_TELL = to_frames(2)  # of sound, for its language
 class _Progress:
     window: Window
     work: Work
-    part: Window  # that `job` decodes
+    decode: Decode  # that `job` is for
     job: WindowJob
     usual_language: str | None = None
     is_language_settled: bool = False  # for `job`
@@ -47,9 +47,9 @@ class Listener:
             while True:
                 known = len(flying)
                 for window in islice(unread, WINDOWS_IN_FLIGHT - known):
-                    work = listen(self.recognizer, window)
-                    part = next(work)
-                    flying.append(_Progress(window, work, part, self._submit(part, self.language)))
+                    work = listen(self.recognizer, Decode(window))
+                    job = self._submit(decode := next(work), self.language)
+                    flying.append(_Progress(window, work, decode, job))
                 self._vote(list(flying)[known:])
                 if not flying:
                     return
@@ -60,9 +60,12 @@ class Listener:
             for progress in flying:
                 self.recognizer.request.cancel(progress.job)
 
-    def _submit(self, window: Window, language: str | None) -> WindowJob:
-        job = self.recognizer.job(window.samples, language, rule=Ending.of(self.recognizer, window))
-        self.recognizer.request.submit(job)
+    def _submit(self, decode: Decode, language: str | None) -> WindowJob:
+        recognizer, window = self.recognizer, decode.window
+        if decode.is_greedy:
+            recognizer = recognizer.with_options(num_beams=1, num_beam_groups=1)
+        job = recognizer.job(window.samples, language, rule=Ending.of(recognizer, window))
+        recognizer.request.submit(job)
         return job
 
     def _vote(self, new: list[_Progress]) -> None:
@@ -90,15 +93,14 @@ class Listener:
             opening = self._opening(one.job)
             if not one.is_language_settled:
                 one.is_language_settled = True
-                if one.usual_language not in (None, opening.language) and not _stands_out(
-                    one.part, opening
-                ):
+                is_other = one.usual_language not in (None, opening.language)
+                if is_other and not _stands_out(one.decode.window, opening):
                     request.cancel(one.job)
-                    one.job = self._submit(one.part, one.usual_language)
+                    one.job = self._submit(one.decode, one.usual_language)
                 continue
             try:
-                one.part = one.work.send(Hearing(opening, self.recognizer.result(one.job)))
-                one.job, one.is_language_settled = self._submit(one.part, self.language), False
+                one.decode = one.work.send(Hearing(opening, self.recognizer.result(one.job)))
+                one.job, one.is_language_settled = self._submit(one.decode, self.language), False
             except StopIteration as end:
                 one.passages = end.value
 

@@ -6,7 +6,8 @@ decoded, so that one window's retries share the engine's steps with the other wi
 """
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from shiftright.results import Result
@@ -28,36 +29,35 @@ from shiftright.speech.windows import Window
 _RETRIES = 3  # one within the other
 _WORTH_HALVING = to_frames(6)
 _NEARLY_ALL = 0.9  # of a window's sound, which would only be decoded the same way again
-_CLEARLY_MORE = 1.2  # text; otherwise the first decode is better, for its context
+_WORD_BYTES = 3
 _SHORTEST_WORD = to_frames(0.1)
 _SHORTEST_WHISPER = to_frames(1.5)  # of sound without a voice; a breath is shorter
 _ECHO = to_frames(0.2)  # after a text that ends at a pause, or before one that starts at one
 _EDGE = to_frames(0.7)  # of sound that runs on from a text, and may be its own last word
+_STANDS_ALONE = to_frames(2)  # of sound; the model misreads a shorter piece of a sentence
+_CLEAR_PAUSE = to_frames(0.4)
+_PASSING = (None, Fault.UNSURE)  # with less context, the model would be less sure still
+_TRUE_SO_FAR = (*_PASSING, Fault.SPARSE, Fault.SLOW)  # though words may be missing
+
+
+class Decode(NamedTuple):
+    window: Window
+    is_greedy: bool = False  # whatever the options say
 
 
 class Hearing(NamedTuple):
-    """One decode of a window."""
-
     opening: Opening
     result: Result
 
 
-@dataclass
-class _Stretch:
-    """What lies between two texts that passed the checks, or between one and a window's end."""
-
-    before: Span | None = None
-    suspects: list[Passage] = field(default_factory=list)
-    after: Span | None = None
-
-
-Work = Generator[Window, Hearing, list[Passage]]
+Work = Generator[Decode, Hearing, list[Passage]]
 
 
 def listen(
-    recognizer: Recognizer, window: Window, retries: int = _RETRIES, pace: float = 0
+    recognizer: Recognizer, decode: Decode, retries: int = _RETRIES, pace: float = 0
 ) -> Work:
-    opening, result = yield window
+    window = decode.window
+    opening, result = yield decode
     spans = read_spans(recognizer, result, window)
     pace = pace or usual_pace(window, spans)
     faults = find_faults(window, opening, spans, pace)
@@ -65,47 +65,68 @@ def listen(
         # One closer look finds a few words amid music. Many would only find inventions.
         retries = 1 if retries == _RETRIES else 0
 
-    good: list[Passage] = []
-    stretches = [_Stretch()]
-    for span, fault in zip(spans, faults, strict=True):
-        if fault in (None, Fault.UNSURE):  # with less context, it would be less sure still
-            good.append(Passage(window, opening, span, fault))
-            stretches[-1].after = span
-            stretches.append(_Stretch(before=span))
-        else:
-            stretches[-1].suspects.append(Passage(window, opening, span, fault))
-
+    heard = [Passage(window, opening, *judged) for judged in zip(spans, faults, strict=True)]
     passages: list[Passage] = []
-    for index, stretch in enumerate(stretches):
-        if stretch.suspects or _may_hold_words(window, stretch):
-            part = window[_frames(window, stretch)].trimmed()
-            found: list[Passage] = []
-            for smaller in _parts_to_retry(part, window) if retries else ():
-                found += yield from listen(recognizer, smaller, retries - 1, pace)
-            found = _better(recognizer, found, stretch.suspects)
-            passages += found or ([Passage(part, opening, None)] if part else [])
-        passages += good[index : index + 1]
-    return join_seams(recognizer, window, passages)
+    done = 0
+    for texts in _to_redo(window, spans, faults):
+        passages += heard[done : texts.start]
+        part, done = window[_frames(window, spans, texts)].trimmed(), texts.stop
+        # A beam search favours a loop, whose tokens are all likely.
+        is_greedy = bool(find_loops(token for span in spans[texts] for token in span.token_ids))
+        found: list[Passage] = []
+        for smaller in _parts_to_retry(part, window) if retries else ():
+            found += yield from listen(recognizer, Decode(smaller, is_greedy), retries - 1, pace)
+        found = _better(recognizer, found, heard[texts])
+        passages += found or ([Passage(part, opening, None)] if part else [])
+    return join_seams(recognizer, window, passages + heard[done:])
 
 
-def _frames(window: Window, stretch: _Stretch) -> slice:
-    before, after = stretch.before, stretch.after
-    return slice(before.end if before else 0, after.start if after else len(window))
+def _to_redo(window: Window, spans: list[Span], faults: list[Fault | None]) -> list[slice]:
+    """Each is some of the texts or none, and stands for all the sound between their neighbours."""
+    passing = [at for at, fault in enumerate(faults) if fault in _PASSING]
+    found: list[slice] = []
+    for before, after in pairwise([-1, *passing, len(spans)]):
+        texts = slice(before + 1, after)
+        if spans[texts] or _may_hold_words(window, spans, after):
+            texts = _with_context(window, spans, texts)
+            overlaps = found and found[-1].stop >= texts.start
+            found.append(slice(found.pop().start, texts.stop) if overlaps else texts)
+    return found
 
 
-def _better(recognizer: Recognizer, found: list[Passage], suspects: list[Passage]) -> list[Passage]:
-    """What the retries found, unless the faulty texts that they were to replace say more."""
-    is_only_sparse = all(one.fault in (Fault.SPARSE, Fault.SLOW) for one in suspects)
-    least = _CLEARLY_MORE * _text_bytes(suspects) if is_only_sparse else 0
-    return found if _text_bytes(found) > least else _without_loops(recognizer, suspects) or found
+def _frames(window: Window, spans: list[Span], texts: slice) -> slice:
+    start = spans[texts.start - 1].end if texts.start else 0
+    return slice(start, spans[texts.stop].start if texts.stop < len(spans) else len(window))
 
 
-def _may_hold_words(window: Window, stretch: _Stretch) -> bool:
-    before, after = stretch.before, stretch.after
-    start = before.end + (_ECHO if before.ends_at_pause else _EDGE) if before else 0
-    end = after.start - (_ECHO if after.starts_at_pause else _EDGE) if after else len(window)
-    rest = window[start : max(end, 0)]
+def _may_hold_words(window: Window, spans: list[Span], following: int) -> bool:
+    """Whether the sound before a text does, which has no text of its own."""
+    start, end = 0, len(window)
+    if following:
+        before = spans[following - 1]
+        start = before.end + (_ECHO if before.ends_at_pause else _EDGE)
+    if following < len(spans):
+        after = spans[following]
+        end = max(after.start - (_ECHO if after.starts_at_pause else _EDGE), 0)
+    rest = window[start:end]
     return rest.has_sound.sum() >= _SHORTEST_WHISPER or has_voice(rest, _SHORTEST_WORD)
+
+
+def _with_context(window: Window, spans: list[Span], texts: slice) -> slice:
+    """A short piece takes in each neighbour that no clear pause parts it from."""
+    has_sound = window.has_sound[_frames(window, spans, texts)]
+    if has_sound.sum() >= _STANDS_ALONE:
+        return texts
+    start = texts.start - int(has_sound[_ECHO:_CLEAR_PAUSE].any())
+    stop = texts.stop + int(has_sound[-_CLEAR_PAUSE:-_ECHO].any())
+    return slice(max(start, 0), min(stop, len(spans)))
+
+
+def _better(recognizer: Recognizer, found: list[Passage], first: list[Passage]) -> list[Passage]:
+    """What the retries found, unless the first decode says as much. It had more context."""
+    true = [one for one in first if one.fault in _TRUE_SO_FAR]
+    least = _text_bytes(true) + _WORD_BYTES if true and true == first else _text_bytes(true) / 2
+    return found if _text_bytes(found) > least else _without_loops(recognizer, first) or found
 
 
 def _parts_to_retry(part: Window, whole: Window) -> Sequence[Window]:

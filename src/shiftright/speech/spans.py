@@ -31,6 +31,15 @@ class Span:
     def mean_logprob(self) -> float:
         return sum(self.logprobs) / len(self.logprobs)
 
+    def followed_by(self, other: "Span") -> "Span":
+        return replace(
+            self,
+            token_ids=[*self.token_ids, *other.token_ids],
+            logprobs=[*self.logprobs, *other.logprobs],
+            text=self.text + other.text,
+            is_cut_off=other.is_cut_off,
+        )
+
     def only(self, recognizer: Recognizer, places: Sequence[int]) -> "Span":
         """With just these of its tokens."""
         ids, logprobs = [self.token_ids[at] for at in places], [self.logprobs[at] for at in places]
@@ -45,7 +54,10 @@ def read_spans(recognizer: Recognizer, result: Result, window: Window) -> list[S
             earliest = spans[-1].end if spans else 0
             moved = _at_pauses(window, span)
             start, end = max(moved.start, earliest), max(moved.end, earliest)
-            spans.append(replace(moved, start=start, end=end))
+            if spans and start == end:  # its timestamps lie beyond the window
+                spans[-1] = spans[-1].followed_by(span)
+            else:
+                spans.append(replace(moved, start=start, end=end))
     return spans
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import regex
 
-from shiftright.errors import ShiftrightWarning
+from shiftright.errors import ShiftrightError, ShiftrightWarning
 from shiftright.inputs import kinds
 from shiftright.speech.audio import SAMPLE_RATE, Audio, Recording, Samples, open_recording
 from shiftright.speech.checks import Fault, has_voice
@@ -39,6 +39,11 @@ def transcribe(
     warn: Callable[[str], None] | None = None,
 ) -> Transcript:
     language = recognizer.language(language)
+    if option := recognizer.request.options.steering_option:
+        raise ShiftrightError(
+            f"{option} describes one whole output, but a recording is decoded in parts. Leave it "
+            "out. For names and terms, give a prompt."
+        )
     kinds.SWITCH.check("word_timestamps", word_timestamps)
     _CALLBACK.check("progress", progress)
     _CALLBACK.check("warn", warn)
