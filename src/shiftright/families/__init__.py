@@ -29,6 +29,7 @@ from shiftright.families.tokenizer_class import TokenizerClass
 from shiftright.transformer.spec import StackSpec
 
 # Each has `describe`, and TOKENIZERS, whose first is the class of a checkpoint that names none.
+# A family without any has its tokenizer.json read as saved, whichever class it names.
 _FAMILIES = {
     family.__name__.rpartition(".")[2]: family
     for family in (
@@ -79,6 +80,8 @@ def speech_tokens(
 
 def tokenizer_class(model_type: str, declared: object = None) -> TokenizerClass:
     """`declared` is a name such as T5TokenizerFast. A model may use another family's class."""
+    if not _FAMILIES[model_type].TOKENIZERS:
+        return TokenizerClass()
     known: dict[str, TokenizerClass] = {}
     for family in _FAMILIES.values():
         known |= family.TOKENIZERS

@@ -2,8 +2,9 @@
 
 from shiftright.families import llama
 from shiftright.families.family import Architecture, Config
+from shiftright.families.tokenizer_class import TokenizerClass
 
-TOKENIZERS = llama.TOKENIZERS
+TOKENIZERS: dict[str, TokenizerClass] = {}  # it names Llama's, but is read as saved
 
 
 def describe(config: Config) -> Architecture:

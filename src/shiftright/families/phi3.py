@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from shiftright.families import llama
 from shiftright.families.family import Architecture, Config, stored
+from shiftright.families.tokenizer_class import TokenizerClass
 
-TOKENIZERS = llama.TOKENIZERS
+TOKENIZERS: dict[str, TokenizerClass] = {}  # they name Llama's or GPT-2's, but are read as saved
 
 
 def describe(config: Config) -> Architecture:

@@ -5,7 +5,7 @@ from shiftright.families.family import Architecture, Config
 from shiftright.families.rotary import read_rotary
 from shiftright.families.tokenizer_class import TokenizerClass
 
-TOKENIZERS = {"PreTrained": TokenizerClass()}
+TOKENIZERS: dict[str, TokenizerClass] = {}
 
 
 def describe(config: Config) -> Architecture:

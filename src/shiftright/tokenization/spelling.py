@@ -26,7 +26,9 @@ class Spelling:
 
     @cached_property
     def byte_level(self) -> bool:
-        return self.tokenizer.vocabulary.id_of("Ġ", target=True) is not None
+        """Ġ then stands for a space. In other vocabularies it is a letter of Maltese."""
+        token = self.tokenizer.vocabulary.id_of("Ġ", target=True)
+        return token is not None and self.tokenizer.vocabulary.decode([token]) != "Ġ"
 
     @cached_property
     def tokens(self) -> list[bytes]:
