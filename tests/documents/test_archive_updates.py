@@ -9,9 +9,10 @@ from office_files import PAGE, book, members, run, saved, word_document, zipped
 from updating import Project
 
 from shiftright.documents import read_corrections, translate_file
+from shiftright.documents.archives import read_archive
+from shiftright.documents.document import Context
 from shiftright.documents.folder_record import RECORD_NAME
 from shiftright.documents.formats.docx.look import look_of
-from shiftright.documents.formats.package import Package
 
 GIF = b"GIF89a\1\0\1\0\0\0\0;".ljust(32, b"\0")
 BOLD = "<w:b/>"
@@ -71,6 +72,10 @@ def test_a_word_file_keeps_its_corrected_wording(project, emphasis):
     assert pair in read_corrections(project.de).items()
 
 
+def look(content):
+    return look_of(read_archive(content, "docx", "a.docx", Context()))
+
+
 RESTYLINGS = [
     lambda document: setattr(document.paragraphs[0], "style", "Title"),
     lambda document: setattr(document.paragraphs[1].runs[0], "italic", True),
@@ -90,7 +95,7 @@ def test_new_wording_goes_into_a_file_that_someone_has_restyled(project, change)
     for state in "cold", "off":
         assert project.source("a.docx", report(f"The oven is {state}. ")).run().warnings == []
         after = (project.de / "a.docx").read_bytes()
-        assert look_of(Package(after, 1 << 30)) == look_of(Package(before, 1 << 30))
+        assert look(after) == look(before)
         assert docx.Document(io.BytesIO(after)).paragraphs[0].text == (
             f"THE OVEN IS {state.upper()}. BREAD NEEDS MUCH Zeit."
         )
@@ -102,6 +107,19 @@ def test_a_restyled_file_is_kept_if_its_source_is_restyled_too(project, change):
     before = edit(project, change)
     (warning,) = project.source("a.docx", report(emphasis="<w:i/>")).run().warnings
     assert ("was kept" in warning, (project.de / "a.docx").read_bytes()) == (True, before)
+
+
+@pytest.mark.parametrize("properties", ['<w:rFonts w:ascii="Courier New"/>', "<w:vanish/>"])
+def test_text_that_is_not_translated_may_change_on_either_side(project, properties):
+    def source(word, code):
+        return saved(word_document(run(f"Then {word} ") + run(code, properties) + run(" now.")))
+
+    project.source("a.docx", source("run", "make")).run()
+    edit(project, reword(make="mine"))
+    assert project.source("a.docx", source("type", "make")).run().warnings == []
+    assert docx.Document(project.de / "a.docx").paragraphs[0].text == "THEN TYPE mine NOW."
+    (warning,) = project.source("a.docx", source("type", "cmake")).run().warnings
+    assert "was kept" in warning
 
 
 def test_what_word_changes_unasked_is_no_restyling(project):

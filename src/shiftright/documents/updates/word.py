@@ -14,11 +14,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NoReturn
 
-from shiftright.documents.archives import MAX_UNPACKED_BYTES, Archive, read_archive
+from shiftright.documents.archives import Archive, read_archive
 from shiftright.documents.document import Slot, Unwritable
 from shiftright.documents.draft_store import content_digest
 from shiftright.documents.formats.docx.look import look_of
-from shiftright.documents.formats.package import BadPackage, Package
+from shiftright.documents.formats.package import BadPackage
 from shiftright.documents.updates.cutting import cut_paragraph, lines_between, squeezed
 from shiftright.documents.updates.drafting import Drafter, WrittenSlot
 from shiftright.documents.updates.drafts import Draft, Sentence, Unit
@@ -135,7 +135,7 @@ class WordForm(Form):
 
     def _look_of(self, content: bytes) -> str:
         try:
-            return look_of(Package(content, MAX_UNPACKED_BYTES))
+            return look_of(self._read(content))
         except (BadPackage, RecursionError):  # in a part that is not translated
             return content_digest(content)
 

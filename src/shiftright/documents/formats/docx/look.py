@@ -9,15 +9,19 @@ import posixpath
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
+from shiftright.documents.archives import Archive
+from shiftright.documents.document import Document
 from shiftright.documents.formats.docx.styles import attribute
 from shiftright.documents.formats.html_tags import name_set
 from shiftright.documents.formats.package import Package
 from shiftright.documents.formats.xml_tree import Element, read_xml
 
 _UNSEEN_PARTS = name_set(
-    "settings webSettings fontTable people extended-properties core-properties thumbnail"
+    "settings webSettings fontTable people extended-properties core-properties thumbnail "
+    "stylesWithEffects"
 )
 _UNSEEN = name_set("proofErr lastRenderedPageBreak softHyphen lang noProof rsid latentStyles")
+_BLANK = "\ue000"
 _TEXT = name_set("t delText")
 # Serial numbers, and the attributes that are translated.
 _UNSEEN_ATTRIBUTES = name_set(
@@ -25,8 +29,18 @@ _UNSEEN_ATTRIBUTES = name_set(
 )
 
 
-def look_of(package: Package) -> str:
-    return _Looks(package).of_related("")
+def look_of(archive: Archive) -> str:
+    untranslated = sorted(filter(None, map(_untranslated, archive.documents.values())))
+    return _digest([_Looks(archive.package).of_related(""), untranslated])
+
+
+def _untranslated(document: Document) -> str:
+    """Code, hidden text and fields' values are what is left once all wording is blanked out."""
+    passages = (passage for slot in document.slots for passage in slot.passages)
+    blanks = ([_BLANK if isinstance(part, str) else part for part in one] for one in passages)
+    text = "".join(piece for piece, _ in document.pieces(blanks, lambda slot: None))
+    left = "".join(element.text for element in read_xml(text).descendants(*_TEXT))
+    return "".join(left.replace(_BLANK, "").split())
 
 
 class _Looks:
