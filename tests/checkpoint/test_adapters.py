@@ -43,6 +43,7 @@ def test_every_family(name, tmp_path):
     assert_has_logits_of(shiftright.load(tmp_path), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", SETTINGS)
 @pytest.mark.parametrize("name", FAMILIES)
 def test_settings(name, setting, tmp_path):
@@ -68,7 +69,7 @@ def table_settings(name):
         "both copied": {"modules_to_save": [table, "lm_head"]},
         "nothing": {},
     }
-    if name in ("gpt2", "llama", "llama3"):
+    if name in ("gpt2", "llama", "llama3", "gemma3"):
         settings["rows"] = {"trainable_token_indices": [7, 52]}
         settings["named rows"] = {"trainable_token_indices": {table: [9], "lm_head": [4, 3]}}
     if name in ("gpt2", "llama3"):
@@ -77,10 +78,11 @@ def table_settings(name):
     return [pytest.param(name, values, id=f"{name}-{key}") for key, values in settings.items()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tokens", [None, VOCABULARY + 4])
 @pytest.mark.parametrize(
     ("name", "settings"),
-    [case for name in [*FAMILIES, "llama3"] for case in table_settings(name)],
+    [case for name in [*FAMILIES, "llama3", "gemma3"] for case in table_settings(name)],
 )
 def test_tables_and_heads(name, settings, tokens, tmp_path):
     if tokens and name in ("t5", "bart") and "embed_tokens" in str(settings):
@@ -250,6 +252,23 @@ def test_a_module_that_never_runs_is_warned_of(tmp_path):
     expected = random_adapter(tiny_folder("t5"), tmp_path, modules_to_save=["shared"])
     with pytest.warns(ShiftrightWarning, match="shared.weight"):
         assert_has_logits_of(shiftright.load(tmp_path), expected)
+
+
+@pytest.mark.parametrize("prefix", ["model.language_model.", "language_model.model."])
+def test_an_adapter_of_a_multimodal_model_warns_of_its_vision_tower(prefix, tmp_path):
+    base, folder = shutil.copytree(tiny_folder("gemma3"), tmp_path / "base"), tmp_path / "adapter"
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+    vision |= {"num_attention_heads": 1, "image_size": 8, "patch_size": 4}
+    text = CONFIGS["gemma3"][1] | {"vocab_size": VOCABULARY}
+    config = transformers.Gemma3Config(text_config=text, vision_config=vision)
+    transformers.Gemma3ForConditionalGeneration(config).save_pretrained(base)
+    settings = {"target_modules": ["q_proj"], "modules_to_save": ["embed_tokens", "lm_head"]}
+    expected = random_adapter(base, folder, VOCABULARY + 2, **settings)
+    edit_tensors(
+        folder, lambda old: {k.replace("model.language_model.", prefix): old[k] for k in old}
+    )
+    with pytest.warns(ShiftrightWarning, match="2 tensors .* such as .*vision_tower"):
+        assert_has_logits_of(shiftright.load(folder), expected)
 
 
 def test_mistakes_are_explained(adapter, tmp_path):

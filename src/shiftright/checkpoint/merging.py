@@ -42,7 +42,7 @@ class MergedTensors:
             for module in place.modules:
                 self._plan_weight(name, module, place)
                 self._plan_bias(module, place)
-        self._report_unapplied({m for place in architecture.layout.values() for m in place.tied_to})
+        self._report_unapplied(architecture)
 
     def __contains__(self, name: str) -> bool:
         return name in self._reads or name in self._base
@@ -137,17 +137,19 @@ class MergedTensors:
             return
         self._reads[bias] = read
 
-    def _report_unapplied(self, stand_ins: set[str]) -> None:
+    def _report_unapplied(self, architecture: Architecture) -> None:
         """A part that the model has but never runs, such as a vision tower, is no error."""
         unapplied = set(self._adapter.tensors) - self._adapter.applied
         if not unapplied:
             return
+        stand_ins = {module for place in architecture.layout.values() for module in place.tied_to}
         targets = {saved: name for name, saved in (self._replacements | self._copies).items()}
         for module, update in self._updates.items():
             targets |= dict.fromkeys(update.parts.values(), f"{module}.weight")
         for saved in sorted(unapplied):
             target = targets.get(saved, saved)
             is_known = target in self._base or target.removesuffix(".weight") in stand_ins
+            is_known = is_known or target.startswith(architecture.unread_parts)
             if not is_known or target in self._reads:
                 raise self._adapter.refusal(
                     f"has the tensor {saved}, for which the model has no place"

@@ -58,7 +58,7 @@ class Settings:
 
 def read_settings(folder: Path, config: Mapping[str, Any], takes_audio: bool = False) -> Settings:
     path = folder / "generation_config.json"
-    values = read_json(path) if path.exists() else config
+    values = read_json(path) if path.exists() else _with_text_model(config)
     # A speech model's forced tokens are its language and task, which its family reads.
     defaults = _defaults({**values, "forced_decoder_ids": None} if takes_audio else values)
     bos = values.get("bos_token_id")
@@ -78,6 +78,14 @@ def read_settings(folder: Path, config: Mapping[str, Any], takes_audio: bool = F
         bos,
         values,
     )
+
+
+def _with_text_model(config: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A multimodal config may name its end tokens only for the text model inside it."""
+    text = config.get("text_config")
+    if not isinstance(text, dict):
+        return config
+    return text | {key: value for key, value in config.items() if value is not None}
 
 
 def _defaults(values: Mapping[str, Any]) -> dict[str, Any]:

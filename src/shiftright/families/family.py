@@ -56,6 +56,7 @@ class Architecture:
     layout: Layout
     optional_prefix: str = ""  # of tensor names; files saved from the bare model lack it
     other_prefixes: tuple[str, ...] = ()  # that some files have in its place
+    unread_parts: tuple[str, ...] = ()  # of the file, by their bare names
     dropout_key: str = "dropout"  # in config.json
 
     def bare(self, name: str) -> str:

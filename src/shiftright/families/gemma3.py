@@ -14,5 +14,6 @@ def describe(config: Config) -> Architecture:
     return replace(
         architecture,
         optional_prefix="language_model.model.",
-        other_prefixes=("model.language_model.", "language_model."),
+        other_prefixes=("model.language_model.", "language_model.", "model."),
+        unread_parts=("vision_tower.", "multi_modal_projector."),
     )
