@@ -21,16 +21,19 @@ class Fault(StrEnum):
     CUT_OFF = "hits the length limit"
     SPARSE = "is short for so much sound, and may lack words"
     CROWDED = "is long for so little sound"
-    SLOW = "is slower than the rest"  # only a reason to look, since speakers do slow down
+    SLOW = "is slow"  # only a reason to look, since speakers do slow down
     UNSURE = "is a guess, since the model is unsure of it"
 
 
+DRAWN_OUT = (Fault.SPARSE, Fault.SLOW)
+
 _SURE_OF_LANGUAGE = 0.8  # over music and noise, the model's belief is spread over many
 _MAYBE_NO_SPEECH, _LIKELY_NO_SPEECH, _SURELY_NO_SPEECH = 0.2, 0.5, 0.8
-_UNSURE, _SURE = -1.0, -0.5  # mean log-probabilities; the first is the Whisper paper's
+_UNSURE, SURE = -1.0, -0.5  # mean log-probabilities; the first is the Whisper paper's
 # For each second of sound. UTF-8 evens out the scripts somewhat.
 _FEWEST_BYTES_PER_SECOND, _USUAL_BYTES_PER_SECOND, _MOST_BYTES_PER_SECOND = 5, 15, 60
 _SLOW, _FAST = 0.7, 2.0  # of the pace that the rest of a window has
+_STRETCHED = 0.55  # of the usual pace, as when a text is stretched over music
 _TIMESTAMP_SLACK = 0.7  # seconds
 _WORTH_MEASURING = 3.0  # seconds of sound
 _PAUSE = to_frames(0.2)
@@ -74,7 +77,10 @@ def find_faults(
         is_loop = any(start < stop and first < end for start, _, end in loops)
         heard = window[span.start : span.end]
         faults.append(_fault(heard, opening, span, logprobs[span.text], is_loop, pace))
-    return faults
+    # The model also fills music with copies of a text that it has stretched over the same music.
+    judged = list(zip(spans, faults, strict=True))
+    stretched = {span.letters for span, fault in judged if fault in DRAWN_OUT}
+    return [fault or (Fault.SLOW if span.letters in stretched else None) for span, fault in judged]
 
 
 def _fault(
@@ -86,25 +92,28 @@ def _fault(
     if doubts_speech(opening):
         no_speech = opening.no_speech_probability
         enough = _SURELY_NO_SPEECH if is_sure_of_language(opening) else _LIKELY_NO_SPEECH
-        is_denied = no_speech > enough and logprob < _SURE
+        is_denied = no_speech > enough and logprob < SURE
         is_guess = logprob < _UNSURE and (is_short or no_speech > _MAYBE_NO_SPEECH)
         if is_loop or is_sparse or is_denied or is_guess or not has_voice(heard):
             return Fault.INVENTED
     if is_loop:
         return Fault.LOOP
-    if not seconds and logprob < _SURE:  # if it is sure, then only its timestamps are off
+    if not seconds and logprob < SURE:  # if it is sure, then only its timestamps are off
         return Fault.INVENTED
     if span.is_cut_off:
         return Fault.CUT_OFF
     if is_sparse:
-        return Fault.SPARSE
+        return Fault.INVENTED if logprob < _UNSURE else Fault.SPARSE
     fastest = _FAST * max(pace, _USUAL_BYTES_PER_SECOND) if pace else _MOST_BYTES_PER_SECOND
     if spoken_bytes(span) > fastest * (len(heard) / FRAMES_PER_SECOND + _TIMESTAMP_SLACK):
         return Fault.CROWDED
     if logprob < _UNSURE:
         return Fault.UNSURE
-    is_slow = seconds >= _WORTH_MEASURING and spoken_bytes(span) < _SLOW * pace * seconds
-    return Fault.SLOW if is_slow and _has_inner_pause(heard) else None
+    if seconds < _WORTH_MEASURING:
+        return None
+    own_pace = spoken_bytes(span) / seconds
+    is_slower = own_pace < _SLOW * (pace or _USUAL_BYTES_PER_SECOND) and _has_inner_pause(heard)
+    return Fault.SLOW if is_slower or own_pace < _STRETCHED * _USUAL_BYTES_PER_SECOND else None
 
 
 def _has_inner_pause(window: Window) -> bool:

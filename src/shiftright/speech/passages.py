@@ -1,6 +1,5 @@
 """The texts that make up a window's transcript, and the seams between its decodes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +20,12 @@ class Passage:
     opening: Opening
     span: Span | None
     fault: Fault | None = None
+
+    @property
+    def seconds(self) -> tuple[float, float]:
+        """Its start and end in the recording."""
+        start, end = (self.span.start, self.span.end) if self.span else (0, len(self.window))
+        return self.window.seconds(start, end)
 
 
 def join_seams(recognizer: Recognizer, window: Window, passages: list[Passage]) -> list[Passage]:
@@ -46,17 +51,15 @@ def _join(
     if not (first.span and retry.span):
         return [first, retry]
 
-    def letters(token_ids: Sequence[int]) -> str:
-        return "".join(filter(str.isalnum, recognizer.text(token_ids).casefold()))
-
     def edge(span: Span, count: int, is_end: bool) -> str:
-        return letters(span.token_ids[-count:] if is_end else span.token_ids[:count])
+        every = range(len(span.token_ids))
+        return span.only(recognizer, every[-count:] if is_end else every[:count]).letters
 
     counts = range(_SHARED_TOKENS, 0, -1)
     # All of a text again is a speaker's repetition, and so is a part of one beyond a pause.
-    known = {edge(first.span, n, retry_follows) for n in counts} - {letters(first.span.token_ids)}
+    known = {edge(first.span, n, retry_follows) for n in counts} - {first.span.letters}
     has_pause = first.span.ends_at_pause if retry_follows else first.span.starts_at_pause
-    if letters(retry.span.token_ids) in known:
+    if retry.span.letters in known:
         places = retry.window.places[retry.span.start : retry.span.end]
         frames = np.searchsorted(first.window.places, places).tolist()
         start, end = min([first.span.start, *frames]), max([first.span.end, *frames])

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from shiftright.results import Result
 from shiftright.speech.checks import (
+    DRAWN_OUT,
+    SURE,
     Fault,
     doubts_speech,
     find_faults,
@@ -30,6 +32,8 @@ _RETRIES = 3  # one within the other
 _WORTH_HALVING = to_frames(6)
 _NEARLY_ALL = 0.9  # of a window's sound, which would only be decoded the same way again
 _WORD_BYTES = 3
+_NEARLY_AS_MUCH = 0.8  # text, which two decodes may word differently
+_OVERLAP = 1.0  # seconds; less may be a timestamp's error
 _SHORTEST_WORD = to_frames(0.1)
 _SHORTEST_WHISPER = to_frames(1.5)  # of sound without a voice; a breath is shorter
 _ECHO = to_frames(0.2)  # after a text that ends at a pause, or before one that starts at one
@@ -37,7 +41,7 @@ _EDGE = to_frames(0.7)  # of sound that runs on from a text, and may be its own 
 _STANDS_ALONE = to_frames(2)  # of sound; the model misreads a shorter piece of a sentence
 _CLEAR_PAUSE = to_frames(0.4)
 _PASSING = (None, Fault.UNSURE)  # with less context, the model would be less sure still
-_TRUE_SO_FAR = (*_PASSING, Fault.SPARSE, Fault.SLOW)  # though words may be missing
+_TRUE_SO_FAR = (*_PASSING, *DRAWN_OUT)  # though words may be missing
 
 
 class Decode(NamedTuple):
@@ -59,7 +63,7 @@ def listen(
     window = decode.window
     opening, result = yield decode
     spans = read_spans(recognizer, result, window)
-    pace = pace or usual_pace(window, spans)
+    pace = max(pace, usual_pace(window, spans))
     faults = find_faults(window, opening, spans, pace)
     if doubts_speech(opening) and all(fault is Fault.INVENTED for fault in faults):
         # One closer look finds a few words amid music. Many would only find inventions.
@@ -124,9 +128,26 @@ def _with_context(window: Window, spans: list[Span], texts: slice) -> slice:
 
 def _better(recognizer: Recognizer, found: list[Passage], first: list[Passage]) -> list[Passage]:
     """What the retries found, unless the first decode says as much. It had more context."""
-    true = [one for one in first if one.fault in _TRUE_SO_FAR]
-    least = _text_bytes(true) + _WORD_BYTES if true and true == first else _text_bytes(true) / 2
+    if found:
+        first = [one for one in first if not _is_stray(one, found)]
+    least: float = _text_bytes([one for one in first if one.fault in _TRUE_SO_FAR])
+    if all(one.fault in (*_PASSING, Fault.SLOW) for one in first):
+        least += _WORD_BYTES if first else 0
+    else:
+        least *= _NEARLY_AS_MUCH
     return found if _text_bytes(found) > least else _without_loops(recognizer, first) or found
+
+
+def _is_stray(passage: Passage, found: list[Passage]) -> bool:
+    """Few words for a long sound that has none when heard alone, like "Thank you." over music."""
+    if passage.fault not in DRAWN_OUT or not passage.span:
+        return False
+    start, end = passage.seconds
+    heard = [one.seconds for one in found if one.span]
+    is_silent = all(min(end, until) - max(start, since) < _OVERLAP for since, until in heard)
+    # A sure text counts, unless the model has only copied it from another place.
+    is_copy = any(one.span and one.span.letters == passage.span.letters for one in found)
+    return is_silent and (is_copy or passage.span.mean_logprob < SURE)
 
 
 def _parts_to_retry(part: Window, whole: Window) -> Sequence[Window]:

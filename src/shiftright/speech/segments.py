@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shiftright.speech.checks import DRAWN_OUT
 from shiftright.speech.passages import Passage
 from shiftright.speech.recognizer import Recognizer
 from shiftright.speech.sound import to_frames
@@ -16,6 +17,7 @@ from shiftright.speech.windows import Window
 from shiftright.speech.words import timed_words, word_bounds
 
 _LONGEST_HIDDEN_SILENCE = to_frames(2)  # that was cut out, and that a segment may still span
+_LONGEST_WORD = to_frames(0.8)
 
 
 class _Word(NamedTuple):
@@ -33,9 +35,14 @@ def to_segments(
         opening, spans = heard[0].opening, [one.span for one in heard if one.span]
         silences = (np.flatnonzero(np.diff(window.places) > _LONGEST_HIDDEN_SILENCE) + 1).tolist()
         is_torn = any(span.start < at < span.end for span in spans for at in silences)
+        drawn_out = [one.span for one in heard if one.fault in DRAWN_OUT]
         timed: list[tuple[Span, list[_Word]]] = [(span, []) for span in spans]
-        if spans and (with_words or is_torn):
+        if spans and (with_words or is_torn or drawn_out):
             timed = _with_words(recognizer, window, opening.language, spans)
+            timed = [
+                _tightened(*one) if span in drawn_out else one
+                for span, one in zip(spans, timed, strict=True)
+            ]
         for span, words in timed:
             for start, end, own in _between_silences(window, span, words, silences):
                 part = span.only(recognizer, [at for w in own for at in w.places]) if own else span
@@ -75,6 +82,13 @@ def _with_words(
             spans[left] = replace(spans[left], end=meeting)
             spans[right] = replace(spans[right], start=meeting)
     return list(zip(spans, found, strict=True))
+
+
+def _tightened(span: Span, words: list[_Word]) -> tuple[Span, list[_Word]]:
+    """Music before or after a text falls to its timestamps, and to its first or last word."""
+    start = max(span.start, min(words[0].end, span.end) - _LONGEST_WORD)
+    end = min(span.end, max(words[-1].start, start) + _LONGEST_WORD)
+    return replace(span, start=start, end=end), words
 
 
 def _between_silences(

@@ -31,6 +31,10 @@ class Span:
     def mean_logprob(self) -> float:
         return sum(self.logprobs) / len(self.logprobs)
 
+    @property
+    def letters(self) -> str:
+        return "".join(filter(str.isalnum, self.text.casefold()))
+
     def followed_by(self, other: "Span") -> "Span":
         return replace(
             self,
@@ -50,7 +54,7 @@ def read_spans(recognizer: Recognizer, result: Result, window: Window) -> list[S
     """In order, without overlap, and with their ends moved to the nearest pauses."""
     spans: list[Span] = []
     for span in _between_timestamps(recognizer, result, len(window)):
-        if any(map(str.isalnum, span.text)):
+        if span.letters:
             earliest = spans[-1].end if spans else 0
             moved = _at_pauses(window, span)
             start, end = max(moved.start, earliest), max(moved.end, earliest)

@@ -24,9 +24,9 @@ from shiftright.tokenization.scripts import UNSPACED
 Progress = Callable[[float, float | None], None]  # seconds done, and their total if it is known
 
 _CALLBACK = kinds.Kind("a function or None", lambda value: value is None or callable(value))
-_WORTH_A_WARNING = to_frames(1)  # of a voice or music that got no text
+_WORTH_A_WARNING = to_frames(0.4)  # of a voice or music that got no text
 _NO_WORDS = "there is sound, but no words were made out"
-_ONE_WARNING = 5.0  # seconds; equal faults that are closer than this share a warning
+_ONE_WARNING = 1.5  # seconds; equal faults that are closer than this share a warning
 _UNSPACED_END = regex.compile(rf"[{UNSPACED}]\W*$")
 
 
@@ -105,9 +105,9 @@ class _Doubt:
 def _doubts(passages: Iterable[Passage]) -> Iterator[_Doubt]:
     for one in passages:
         if one.span and one.fault not in (None, Fault.SLOW):
-            yield _Doubt(*one.window.seconds(one.span.start, one.span.end), f"the text {one.fault}")
+            yield _Doubt(*one.seconds, f"the text {one.fault}")
         elif not one.span and has_voice(one.window, _WORTH_A_WARNING):
-            yield _Doubt(*one.window.seconds(0, len(one.window)), _NO_WORDS)
+            yield _Doubt(*one.seconds, _NO_WORDS)
 
 
 def _messages(doubts: Iterable[_Doubt], name: str) -> list[str]:

@@ -1,0 +1,156 @@
+"""The work on one window, against a script of what the model writes for each decode."""
+
+import numpy as np
+import pytest
+from test_windows import cut, silence, syllables
+from whispers import whisper
+
+from shiftright.decoding.queries import RowProcessors
+from shiftright.results import Result
+from shiftright.speech.checks import Fault
+from shiftright.speech.ending import Ending
+from shiftright.speech.recognizer import Opening
+from shiftright.speech.retries import Decode, Hearing, listen
+
+SPEECH = Opening("en", {"en": 0.99}, 0.01)
+MUSIC = Opening("en", {"en": 0.4}, 0.6)
+A, B, C = (
+    " The first thing that was said here.",
+    " Then came quite a different remark.",
+    " And with this one, all of it ended.",
+)
+
+
+@pytest.fixture(scope="module")
+def recognizer():
+    return whisper("multilingual").recognizer()
+
+
+def three_sentences():
+    """They start at 0, 3 and 6 s, and last 2.4 s."""
+    (window,) = cut(np.concatenate([syllables(10), silence(0.6)] * 3))
+    return window
+
+
+def written(recognizer, *parts):
+    """Numbers are timestamps."""
+    first, encode = recognizer.tokens.first_timestamp, recognizer.request.tokenizer.encode
+    return [
+        token
+        for part in parts
+        for token in (
+            encode(part, special_tokens=False)
+            if isinstance(part, str)
+            else [first + round(50 * part)]
+        )
+    ]
+
+
+def hear(recognizer, window, *script, logprob=-0.2, opening=SPEECH):
+    """The passages, and the decodes that were asked for. The script's last line repeats."""
+    work = listen(recognizer, Decode(window))
+    asked = [next(work)]
+    try:
+        while True:
+            line = script[min(len(asked), len(script)) - 1]
+            ids = [*written(recognizer, *line), recognizer.tokens.end]
+            result = Result("", ids, [logprob] * len(ids), logprob, "stop")
+            asked.append(work.send(Hearing(opening, result)))
+    except StopIteration as end:
+        return end.value, asked
+
+
+def texts(passages):
+    return [one.span.text for one in passages if one.span]
+
+
+def test_a_good_window_is_decoded_once_and_its_times_move_to_the_pauses(recognizer):
+    passages, asked = hear(recognizer, three_sentences(), (0, A, 2.5, 2.5, B, 6.2, 6.2, C, 9))
+    assert (texts(passages), len(asked)) == ([A, B, C], 1)
+    times = [time for one in passages for time in one.seconds]
+    assert times == pytest.approx([0, 2.4, 3, 5.4, 6, 8.4], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("first", "missing", "start"),
+    [
+        ((0, A, 2.4, 3, B, 5.4), C, 5.5),
+        ((0, A, 2.4, 6, C, 8.4), B, 2.5),
+        ((3, B, 5.4, 6, C, 8.4), A, 0),
+    ],
+)
+def test_speech_without_text_is_decoded_again_alone(recognizer, first, missing, start):
+    passages, asked = hear(recognizer, three_sentences(), first, (0, missing, 3))
+    assert (texts(passages), len(asked)) == ([A, B, C], 2)
+    assert asked[1].window.seconds(0, 1)[0] == pytest.approx(start, abs=0.15)
+
+
+def test_a_sentence_that_is_skipped_within_a_text_is_found(recognizer):
+    script = (0, A, 2.4, 3, C, 8.4), (0, B, 2.9, 3.5, C, 5.9)
+    assert texts(hear(recognizer, three_sentences(), *script)[0]) == [A, B, C]
+
+
+def test_a_loop_is_decoded_again_without_beams(recognizer):
+    script = (0, A, 2.4, 3, " and so on" * 9, 8.4), (0, B, 2.9, 3.5, C, 5.9)
+    passages, asked = hear(recognizer, three_sentences(), *script)
+    assert texts(passages) == [A, B, C]
+    assert [decode.is_greedy for decode in asked] == [False, True]
+
+
+def test_a_loop_that_stays_is_cut_to_one_round_and_marked(recognizer):
+    passages, asked = hear(recognizer, three_sentences(), (0, " and so on" * 9, 9))
+    assert {(one.span.text, one.fault) for one in passages} == {(" and so on", Fault.LOOP)}
+    assert len(asked) <= 15
+
+
+def test_words_on_both_sides_of_a_seam_are_kept_once(recognizer):
+    (window,) = cut(syllables(25))
+    script = (
+        (0, " We will now go on and extend the", 2.5),
+        (0, " the conference by an hour or so.", 3.5),
+    )
+    said = "".join(texts(hear(recognizer, window, *script)[0]))
+    assert said.split() == [
+        "We",
+        "will",
+        "now",
+        "go",
+        "on",
+        "and",
+        "extend",
+        "the",
+        "conference",
+        "by",
+        "an",
+        "hour",
+        "or",
+        "so.",
+    ]
+
+
+def test_an_unlikely_text_over_music_is_left_out(recognizer):
+    script = (0, " Thank you.", 9)
+    passages, asked = hear(recognizer, three_sentences(), script, logprob=-1.3, opening=MUSIC)
+    assert (texts(passages), len(asked)) == ([], 3)
+
+
+def test_an_unsure_text_of_speech_is_kept_and_marked(recognizer):
+    script = (0, A, 2.4, 3, B, 5.4, 6, C, 8.4)
+    passages, _ = hear(recognizer, three_sentences(), script, logprob=-1.3)
+    assert [(one.span.text, one.fault) for one in passages] == [
+        (t, Fault.UNSURE) for t in (A, B, C)
+    ]
+
+
+def test_the_model_may_end_only_when_no_sentence_is_left_or_must_when_it_loops(recognizer):
+    ending, end = Ending.of(recognizer, three_sentences()), recognizer.tokens.end
+
+    def allows(token, *parts):
+        row = ending(written(recognizer, *parts), RowProcessors())
+        return not any(first <= token < stop for first, stop in row.banned_ranges)
+
+    assert not allows(end, 0, A, 5.4, 5.4)
+    assert allows(end, 0, A, 8.2, 8.2)
+    looping = 0, " so on" * 10 + " so"
+    assert (allows(end, *looping), allows(0, *looping)) == (True, False)
+    assert allows(0, 0, (A + B)[:63])
