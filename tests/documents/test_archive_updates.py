@@ -73,7 +73,8 @@ def test_a_word_file_keeps_its_corrected_wording(project, emphasis):
 
 
 def look(content):
-    return look_of(read_archive(content, "docx", "a.docx", Context()))
+    archive = read_archive(content, "docx", "a.docx", Context())
+    return look_of(archive.package, archive.documents.values())
 
 
 RESTYLINGS = [

@@ -134,8 +134,9 @@ class WordForm(Form):
         return read_archive(content, self.file.format, "it", self.file.translated)
 
     def _look_of(self, content: bytes) -> str:
+        archive = self._read(content)
         try:
-            return look_of(self._read(content))
+            return look_of(archive.package, archive.documents.values())
         except (BadPackage, RecursionError):  # in a part that is not translated
             return content_digest(content)
 

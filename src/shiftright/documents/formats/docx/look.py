@@ -6,10 +6,9 @@ spells the same formatting otherwise gives another digest, which is the safe sid
 
 import hashlib
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 
-from shiftright.documents.archives import Archive
 from shiftright.documents.document import Document
 from shiftright.documents.formats.docx.styles import attribute
 from shiftright.documents.formats.html_tags import name_set
@@ -29,9 +28,9 @@ _UNSEEN_ATTRIBUTES = name_set(
 )
 
 
-def look_of(archive: Archive) -> str:
-    untranslated = sorted(filter(None, map(_untranslated, archive.documents.values())))
-    return _digest([_Looks(archive.package).of_related(""), untranslated])
+def look_of(package: Package, documents: Iterable[Document]) -> str:
+    untranslated = sorted(filter(None, map(_untranslated, documents)))
+    return _digest([_Looks(package).of_related(""), untranslated])
 
 
 def _untranslated(document: Document) -> str:
