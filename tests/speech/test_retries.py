@@ -109,23 +109,7 @@ def test_words_on_both_sides_of_a_seam_are_kept_once(recognizer):
         (0, " We will now go on and extend the", 2.5),
         (0, " the conference by an hour or so.", 3.5),
     )
-    said = "".join(texts(hear(recognizer, window, *script)[0]))
-    assert said.split() == [
-        "We",
-        "will",
-        "now",
-        "go",
-        "on",
-        "and",
-        "extend",
-        "the",
-        "conference",
-        "by",
-        "an",
-        "hour",
-        "or",
-        "so.",
-    ]
+    assert texts(hear(recognizer, window, *script)[0]) == [script[0][1], script[1][1][4:]]
 
 
 def test_an_unlikely_text_over_music_is_left_out(recognizer):

@@ -8,8 +8,9 @@ from shiftright.speech.checks import Fault
 from shiftright.speech.recognizer import Opening, Recognizer
 from shiftright.speech.spans import Span
 from shiftright.speech.windows import Window
+from shiftright.speech.words import word_bounds
 
-_SHARED_TOKENS = 6  # the most that two texts may both take from the sound at their seam
+_SHARED_WORDS = 4  # the most that two texts may both take from the sound at their seam
 
 
 @dataclass(frozen=True)
@@ -51,22 +52,24 @@ def _join(
     if not (first.span and retry.span):
         return [first, retry]
 
-    def edge(span: Span, count: int, is_end: bool) -> str:
-        every = range(len(span.token_ids))
-        return span.only(recognizer, every[-count:] if is_end else every[:count]).letters
+    def edges(span: Span, is_end: bool) -> list[range]:
+        """The tokens of its last or first few words, the most first."""
+        bounds = word_bounds(recognizer.request.token_bytes, span.token_ids)
+        if is_end:
+            return [range(at, bounds[-1]) for at in bounds[-_SHARED_WORDS - 1 : -1]]
+        return [range(at) for at in bounds[_SHARED_WORDS:0:-1]]
 
-    counts = range(_SHARED_TOKENS, 0, -1)
     # All of a text again is a speaker's repetition, and so is a part of one beyond a pause.
-    known = {edge(first.span, n, retry_follows) for n in counts} - {first.span.letters}
+    known = {first.span.only(recognizer, at).letters for at in edges(first.span, retry_follows)}
+    known -= {first.span.letters}
     has_pause = first.span.ends_at_pause if retry_follows else first.span.starts_at_pause
     if retry.span.letters in known:
         places = retry.window.places[retry.span.start : retry.span.end]
         frames = np.searchsorted(first.window.places, places).tolist()
         start, end = min([first.span.start, *frames]), max([first.span.end, *frames])
         return [replace(first, span=replace(first.span, start=start, end=end))]
-    for count in () if has_pause else counts:
-        if edge(retry.span, count, not retry_follows) in known - {""}:
-            every = range(len(retry.span.token_ids))
-            rest = retry.span.only(recognizer, every[count:] if retry_follows else every[:-count])
-            return [first, replace(retry, span=rest)]
+    for shared in () if has_pause else edges(retry.span, not retry_follows):
+        if retry.span.only(recognizer, shared).letters in known:
+            rest = [at for at in range(len(retry.span.token_ids)) if at not in shared]
+            return [first, replace(retry, span=retry.span.only(recognizer, rest))]
     return [first, retry]

@@ -6,6 +6,7 @@ little it holds, and it keeps from the model what it would invent text for.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,9 @@ class Window:
 
     def __add__(self, other: "Window") -> "Window":
         return Window(*map(np.concatenate, zip(self._arrays, other._arrays, strict=True)))
+
+    def copy(self) -> "Window":
+        return Window(*(values.copy() for values in self._arrays))
 
     @property
     def _arrays(self) -> tuple[np.ndarray, ...]:
@@ -83,22 +87,20 @@ class Window:
 def cut_into_windows(chunks: Iterable[Floats], longest: int) -> Iterator[Window]:
     """Windows of at most `longest` frames. Each frame with sound is in exactly one."""
     rest = None
-    for block in _without_long_silences(chunks):
-        rest = rest + block if rest else block
-        while len(rest) > longest + MARGIN:  # a pause at the limit is then seen whole
-            window, rest = _first_window(rest, longest)
-            yield from filter(None, [window.trimmed()])
-    if rest and len(rest := rest.trimmed()) > longest:
-        window, rest = _first_window(rest, longest)
-        yield from filter(None, [window.trimmed()])
-    if rest and (rest := rest.trimmed()):
-        yield rest
-
-
-def _first_window(frames: Window, longest: int) -> tuple[Window, Window]:
-    near = frames[: longest + MARGIN + 1]
-    cut = near.best_pause(longest // 2, longest, longest, _COST_OF_ROOM / longest)
-    return frames[:cut], frames[cut:]
+    for block in chain(_without_long_silences(chunks), [None]):
+        is_last = block is None
+        if block:
+            rest = rest + block if rest else block
+        elif rest and is_last:
+            rest = rest.trimmed()
+        # Until the end, it reads on a little, so that a pause at the limit is seen whole.
+        while rest and len(rest) > (0 if is_last else longest + MARGIN):
+            cut, near = len(rest), rest[: longest + MARGIN + 1]
+            if cut > longest:
+                cut = near.best_pause(longest // 2, longest, longest, _COST_OF_ROOM / longest)
+            if window := rest[:cut].trimmed():
+                yield window.copy()  # a view would keep the blocks on both sides in memory
+            rest = rest[cut:]
 
 
 def _without_long_silences(chunks: Iterable[Floats]) -> Iterator[Window]:
