@@ -16,6 +16,8 @@ from toy import files_in, state_tensors, write_records
 
 import shiftright
 from shiftright import ShiftrightError
+from shiftright.backends.torch.causal_operations import CausalOps
+from shiftright.backends.torch.operations import TorchOps
 from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.training.adapter import write_adapter
 from shiftright.training.network import Network
@@ -103,6 +105,20 @@ def test_lora_gradients_match_peft(name, tmp_path):
     assert learned.keys() == gradients.keys()
     for key, weight in learned.items():
         assert_close(gradients[key], weight.grad)
+
+
+@pytest.mark.parametrize("name", ["llama", "mistral", "gemma3"])
+def test_long_examples_attend_in_blocks_as_they_would_whole(name, monkeypatch):
+    draw, gradients = np.random.default_rng(0).integers, []
+    batch = [([5], draw(4, VOCABULARY, size).tolist()) for size in (400, 150, 140, 3)]
+    for ops in CausalOps, TorchOps:
+        monkeypatch.setattr("shiftright.training.network.CausalOps", ops)
+        network = Network(open_checkpoint(tiny_folder(name)), CPU, torch.float32)
+        gradients.append(
+            torch.autograd.grad(network.loss(batch, None)[0], [*network.learned.values()])
+        )
+    for found, expected in zip(*gradients, strict=True):
+        assert_close(found, expected)
 
 
 def tune(model, folder, **settings):

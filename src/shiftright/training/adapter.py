@@ -15,7 +15,7 @@ def write_adapter(
 ) -> None:
     """`updates` go by the model's names for its projections, and all have one rank."""
     # In a multimodal model the text model has another name, and a vision tower has q_proj too.
-    is_inner = bool(architecture.other_prefixes)
+    is_inner = bool(architecture.unread_parts)
     prefix = architecture.other_prefixes[0] if is_inner else architecture.optional_prefix
     tensors, modules = {}, []
     for name, update in updates.items():

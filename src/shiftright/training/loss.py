@@ -12,9 +12,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from shiftright.backends.torch.operations import Logits
+from shiftright.backends.torch.products import frozen_linear
 from shiftright.training.shortlist import Sample
 
 _CPU_CHUNK_ROWS = 512  # stays in the processor's cache
+_LARGE_VOCABULARY = 40_000  # gets half the rows, as the allocator maps a large chunk anew each time
 _GPU_CHUNK_ROWS = 4096
 _LEAST_PROBABILITY = 1e-37  # bounds the loss that is reported, not the gradient
 
@@ -60,21 +62,24 @@ class _CrossEntropy(torch.autograd.Function):
             # The sum of label logit - mean logit: what the uniform loss adds to the plain one.
             margin -= hidden.float().sum(0) @ (uniform.to(matrix.dtype) @ matrix).float()
             margin -= 0 if bias is None else (uniform @ bias) * len(labels)
-        step = _CPU_CHUNK_ROWS if hidden.is_cpu else _GPU_CHUNK_ROWS
+        step = _CPU_CHUNK_ROWS // (2 if len(matrix) > _LARGE_VOCABULARY else 1)
+        step = step if hidden.is_cpu else _GPU_CHUNK_ROWS
+        linear = functional.linear if context.needs_input_grad[1] else frozen_linear
         for start in range(0, len(labels), step):
             rows = slice(start, start + step)
             wanted = labels[rows, None]
-            logits = functional.linear(hidden[rows], narrow, narrow_bias)  # [rows, vocabulary]
+            logits = linear(hidden[rows], narrow, narrow_bias)  # [rows, vocabulary]
             probabilities = logits.softmax(1)
             of_labels = probabilities.gather(1, wanted).float()
             plain -= of_labels.clamp(min=_LEAST_PROBABILITY).log().sum()
             margin += logits.gather(1, wanted).float().sum()
             if with_gradients:
                 # d loss / d logits = probabilities - smoothed labels
-                errors = probabilities.scatter_(
-                    1, wanted, (of_labels - (1 - smoothing)).to(hidden.dtype)
-                ).sub_(share)
-                to_hidden[rows] = errors @ narrow
+                errors, each = probabilities, torch.arange(len(wanted), device=wanted.device)
+                errors[each[:, None], wanted] = (of_labels - (1 - smoothing)).to(hidden.dtype)
+                if smoothing:
+                    errors.sub_(share)
+                to_hidden[rows] = linear(errors, narrow.T)
                 if to_matrix is not None:
                     to_matrix += errors.T @ hidden[rows]
         context.save_for_backward(to_hidden, to_matrix)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from shiftright import families
+from shiftright.backends.torch.causal_operations import CausalOps
 from shiftright.backends.torch.dropout import Dropout
 from shiftright.backends.torch.lora import LowRank
 from shiftright.backends.torch.operations import TorchOps
@@ -81,7 +82,8 @@ class Network:
         sequences = [[*prompt, *(max(x, ~x) for x in labels[:-1])] for prompt, labels in examples]
         wanted = np.concatenate([[-1] * len(prompt[1:]) + labels for prompt, labels in examples])
         targets = self._batch(sequences, np.flatnonzero(wanted >= 0).tolist())
-        ops = TorchOps(targets, self.device, self.dtype, sources, dropout)
+        kind = TorchOps if self._encoder else CausalOps
+        ops = kind(targets, self.device, self.dtype, sources, dropout)
         labels = ops.indices(wanted[wanted >= 0])
         return cross_entropy(self._decoder(ops, memories), labels, smoothing, sample)
 
@@ -108,10 +110,13 @@ class Network:
         return tensor.cpu().numpy()
 
     def _batch(self, sequences: list[list[int]], output_rows: Sequence[int] = ()) -> Batch:
-        """End to end, then one more sequence that rounds up the size and has no labels."""
+        """End to end, then tokens that round up the size and have no labels."""
         count = sum(map(len, sequences))
-        filler = min(_TOKEN_MULTIPLE - count % _TOKEN_MULTIPLE, self._max_length)
-        sequences = [*sequences, [0] * filler]
+        if self._encoder:  # always one sequence, so that the source's pairs up with the target's
+            filler = [[0] * min(_TOKEN_MULTIPLE - count % _TOKEN_MULTIPLE, self._max_length)]
+        else:  # single tokens fit any gap in attention's grid
+            filler = [[0]] * (-count % _TOKEN_MULTIPLE)
+        sequences = [*sequences, *filler]
         return Batch(
             token_ids=[token for sequence in sequences for token in sequence],
             positions=[position for sequence in sequences for position in range(len(sequence))],
@@ -125,8 +130,8 @@ class Network:
 
 def _beside_text_model(folder: Path, architecture: Architecture) -> dict[str, Array]:
     """A multimodal checkpoint's other tensors. They never run, but are saved again."""
-    if not architecture.other_prefixes:
+    if not architecture.unread_parts:
         return {}
     tensors = Tensors(folder)
-    names = [name for name in tensors if architecture.bare(name) == name != "lm_head.weight"]
+    names = [n for n in tensors if architecture.bare(n).startswith(architecture.unread_parts)]
     return {name: tensors[name] for name in names}

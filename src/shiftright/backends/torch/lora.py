@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from shiftright.backends.torch.products import frozen_linear
+
 
 class LowRank(NamedTuple):
     """Each of the modules that are stacked in a projection has factors of its own."""
@@ -42,11 +44,13 @@ class _AdaptedLinear(torch.autograd.Function):
     ) -> Tensor:
         thin = x @ down.T  # [tokens, modules * rank]
         context.save_for_backward(x, matrix, down, up, thin)
-        return torch.nn.functional.linear(x, matrix, bias).addmm_(thin, up.T)
+        return frozen_linear(x, matrix, bias).addmm_(thin, up.T)
 
     @staticmethod
     def backward(context: Any, to_y: Tensor) -> tuple[Tensor | None, ...]:
         x, matrix, down, up, thin = context.saved_tensors
         to_thin = to_y @ up
-        to_x = (to_y @ matrix).addmm_(to_thin, down) if context.needs_input_grad[0] else None
+        to_x = None
+        if context.needs_input_grad[0]:
+            to_x = frozen_linear(to_y, matrix.T).addmm_(to_thin, down)
         return to_x, None, None, to_thin.T @ x, to_y.T @ thin
