@@ -1,5 +1,6 @@
 """Sliding windows and stretched rotations, far past where they begin to matter."""
 
+import itertools
 import json
 import shutil
 
@@ -78,6 +79,68 @@ def test_batches_drafts_and_shared_prefixes_change_no_bit(precision, name, lengt
     expected = [plain.generate(prompt, **options) for prompt in prompts]
     assert tiny(name, precision).generate(prompts, **options) == expected
     assert tiny(name, precision).usage.cache_bytes == 0
+
+
+def stretched_phi(folder, long_after, **budget):
+    path = shutil.copytree(tiny_folder("phi3-long"), folder) / "config.json"
+    config = json.loads(path.read_text()) | {"original_max_position_embeddings": long_after}
+    path.write_text(json.dumps(config))
+    model = shiftright.load(folder, threads=2)
+    scheduler = Scheduler(model._backend, Budget(**budget))
+    return Model(model._checkpoint, model.tokenizer, model._backend, scheduler, None)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"num_beams": 3}, {"do_sample": True, "seed": 1, "num_return_sequences": 3}]
+)
+@pytest.mark.parametrize("prompt_length", [5, 190])
+def test_growing_long_keeps_to_the_budget_of_a_step(tmp_path, monkeypatch, options, prompt_length):
+    prompts = [[*tokens(prompt_length), last] for last in range(4, 8)]
+    options = options | dict.fromkeys(["min_new_tokens", "max_new_tokens"], 210 - prompt_length)
+    expected = stretched_phi(tmp_path / "whole", 200, tokens=9999).generate(prompts, **options)
+    model, sizes = stretched_phi(tmp_path / "chunked", 200, tokens=32, draft_tokens=0), []
+    decode = model._backend.decode
+
+    def counting(batch, queries):
+        sizes.append(len(batch.token_ids))
+        return decode(batch, queries)
+
+    monkeypatch.setattr(model._backend, "decode", counting)
+    assert model.generate(prompts, **options) == expected
+    assert max(sizes) <= 32 + 16 * len(prompts)  # each job may always add a page
+    assert model.usage.cache_bytes == 0
+
+
+def test_a_sequence_that_grew_long_shares_its_pages(tmp_path):
+    model, prompt = stretched_phi(tmp_path / "warm", 200), tokens(190)
+    request = model.request({"min_new_tokens": 40, "max_new_tokens": 40})
+    request.run([first := request.generation(prompt, "The prompt")])
+    next_turn = [*prompt, *request.result(first).token_ids, 7]
+    request.run([second := request.generation(next_turn, "The prompt")])
+    assert (first.cached_tokens, second.cached_tokens) == (0, 224)
+    cold = stretched_phi(tmp_path / "cold", 200)
+    assert request.result(second) == cold.generate(next_turn, min_new_tokens=40, max_new_tokens=40)
+    request.run([again := request.generation(prompt, "The prompt")])
+    assert (request.result(again), again.cached_tokens) == (request.result(first), 176)
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_restart_at_any_step_of_growing_long(monkeypatch, beams):
+    options = {"num_beams": beams, "min_new_tokens": 7, "max_new_tokens": 7}
+    prompts = [tokens(LONG_AFTER - 3, seed) for seed in range(2)]
+    expected = tiny("phi3-long").generate(prompts, **options)
+    model = with_budget("phi3-long", tokens=16, idle_cache_bytes=0)
+    decode = model._backend.decode
+
+    def failing_once(batch, queries):
+        if next(steps_left) == 0:
+            raise MemoryError
+        return decode(batch, queries)
+
+    monkeypatch.setattr(model._backend, "decode", failing_once)
+    for step in range(1, 8):  # while both run, since a job that fails alone is not restarted
+        steps_left = itertools.count(step, -1)
+        assert model.generate(prompts, **options) == expected
 
 
 @pytest.mark.parametrize("prefix", ["language_model.model.", "model.language_model."])

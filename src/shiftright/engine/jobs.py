@@ -48,7 +48,8 @@ class Job(ABC):
         self.error: Exception | None = None
         self._first_output = len(prompt) - outputs
         self._root = hashlib.sha256(salt.encode()).digest()
-        self._digests: list[bytes] | None = None
+        self._digests: dict[bytes, list[bytes]] = {}  # of the prompt's pages, by their root
+        self._has_grown_long = False
 
     @property
     def is_over(self) -> bool:
@@ -81,6 +82,7 @@ class Job(ABC):
         """Begins from the first token, also if an earlier start was interrupted."""
         self._cache = cache
         self.cached_tokens = 0
+        self._has_grown_long = False
         # After a source, the decoder's keys and values depend on it, and its prompt is short.
         self._table = PageTable(cache.decoder, None if self.source else self._prefix_root(cache))
         self._encoded = self._encode(sources) if self.source else None
@@ -106,17 +108,18 @@ class Job(ABC):
     def _source_digest(self) -> bytes:
         return digest(self._root, identity(self.source))
 
-    def _prefix_root(self, cache: KVCache) -> bytes:
+    def _is_long(self, cache: KVCache) -> bool:
         """Under long-RoPE, the same tokens have other keys in a long sequence."""
-        return digest(self._root, []) if 0 < cache.long_after < len(self.prompt) else self._root
+        return self._has_grown_long or 0 < cache.long_after < len(self.prompt)
+
+    def _prefix_root(self, cache: KVCache) -> bytes:
+        return digest(self._root, []) if self._is_long(cache) else self._root
 
     def _prefixes(self, cache: KVCache) -> list[bytes]:
-        if self._digests is None:
+        if (root := self._prefix_root(cache)) not in self._digests:
             reusable = () if self.source else self.prompt[: self._first_output]
-            self._digests = prefix_digests(
-                self._prefix_root(cache), reusable, cache.decoder.page_slots
-            )
-        return self._digests
+            self._digests[root] = prefix_digests(root, reusable, cache.decoder.page_slots)
+        return self._digests[root]
 
     def _encode(self, sources: BatchBuilder) -> Block:
         pool, name = self._cache.sources, self._source_digest
@@ -135,14 +138,16 @@ class Job(ABC):
         """Adds the rest of the prompt, or some whole pages of it. Returns their positions."""
         table, page_slots = self._table, self._cache.decoder.page_slots
         # Each time, because another job with the same prefix may be further along by now.
-        self.cached_tokens += table.skip_cached(self._prefixes(self._cache))
+        skipped = table.skip_cached(self._prefixes(self._cache))
+        if not self._has_grown_long:  # or the prompt would count twice
+            self.cached_tokens += skipped
         start, end = table.length, len(self.prompt)
         if end - start > room:
             end = min(start + max(room // page_slots, 1) * page_slots, end)
         tokens, previous = self.prompt[start:end], table.last_slot
         batch.add_run(tokens, start, table.extend(tokens), previous, self._memory_slot)
-        if self._cache.long_after:
-            batch.note_prompt_length(len(self.prompt))
+        if self._is_long(self._cache):
+            batch.note_prompt_length(self._cache.long_after + 1)
         return range(start, end)
 
 
@@ -175,7 +180,9 @@ class Generation(Job):
 
     def feed(self, batch: BatchBuilder, room: int, drafting: Drafting | None) -> Sequence[Query]:
         parents, tokens, queries, _, lookahead = self._step
-        table = self._table
+        table, long_after = self._table, self._cache.long_after
+        if self._has_grown_long and table.length <= long_after:
+            return self._prefill_again(batch, room)
         if table.length < len(self.prompt):
             if self._prefill(batch, room).stop < len(self.prompt):
                 return ()
@@ -184,13 +191,12 @@ class Generation(Job):
             return queries
 
         position, previous = table.length, [self._row_slots[parent] for parent in parents]
-        if position <= self._cache.long_after:
-            if position == self._cache.long_after:
-                self._prefill_as_long(batch)
-                return queries
-            if drafting:  # no draft may run past that length
-                most = min(drafting.most_tokens, self._cache.long_after - position - 1)
-                drafting = drafting._replace(most_tokens=most) if most else None
+        if position == long_after:
+            self._grow_long()
+            return self._prefill_again(batch, room)
+        if drafting and position < long_after:  # no draft may run past that length
+            most = min(drafting.most_tokens, long_after - position - 1)
+            drafting = drafting._replace(most_tokens=most) if most else None
         if self.width > 1 or self.source:
             self._row_slots = table.branch(len(tokens))
             batch.add_rows(tokens, position, self._row_slots, previous, self._memory_slot)
@@ -229,21 +235,37 @@ class Generation(Job):
         if self._drafter:
             self._drafter.release()
 
-    def _prefill_as_long(self, batch: BatchBuilder) -> None:
-        """The sequences grow long with this step, so under long-RoPE all their keys change."""
-        outputs = [row.tokens for row in self._rows]
+    def _grow_long(self) -> None:
+        """With the next token, all keys change under long-RoPE."""
+        self._has_grown_long = True
         self._table.release()
-        table = self._table = PageTable(self._cache.decoder, None)
-        batch.add_run(self.prompt, 0, table.extend(self.prompt), NO_SLOT, NO_SLOT)
-        batch.note_prompt_length(len(self.prompt) + len(outputs[0]))
-        slots = [table.branch(len(outputs)) for _ in outputs[0]]  # [position][row]
-        for row, tokens in enumerate(outputs):
-            own = [at[row] for at in slots]
-            batch.add_run(tokens, len(self.prompt), own, table.last_slot, NO_SLOT)
-            batch.output_rows.append(len(batch.token_ids) - 1)
-        self._row_slots = slots[-1]
+        self._table = PageTable(self._cache.decoder, self._prefix_root(self._cache))
         if self.width == 1:
-            self._note_output(outputs[0][-1])
+            self._note_output(self._step.tokens[0])
+
+    def _prefill_again(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
+        """Adds the next chunk of the prompt or of each row's output, and asks after the last."""
+        table, outputs = self._table, [row.tokens for row in self._rows]
+        if table.length < len(self.prompt):
+            self._prefill(batch, room)
+            self._row_slots = [table.last_slot] * len(outputs)
+            return ()
+        position, first = table.length, table.length - len(self.prompt)
+        count = max(max(room, self._cache.decoder.page_slots) // len(outputs), 1)
+        runs = [tokens[first : first + count] for tokens in outputs]
+        is_last = first + count >= len(outputs[0])
+        if self.width == 1:
+            slots = [table.extend(runs[0])]
+        else:
+            by_position = [table.branch(len(runs)) for _ in runs[0]]
+            slots = [list(own) for own in zip(*by_position, strict=True)]
+        for run, own, previous in zip(runs, slots, self._row_slots, strict=True):
+            batch.add_run(run, position, own, previous, NO_SLOT)
+            batch.note_prompt_length(self._cache.long_after + 1)
+            if is_last:
+                batch.output_rows.append(len(batch.token_ids) - 1)
+        self._row_slots = [own[-1] for own in slots]
+        return self._step.queries if is_last else ()
 
     def _append(self, token: int) -> None:
         """A single sequence shares its output too, since the next turn of a chat begins with it."""

@@ -60,7 +60,7 @@ class Batch(NamedTuple):
     memory_slots: Sequence[int]  # per sequence: the slot of its source's last token, or NO_SLOT
     output_rows: Sequence[int]  # the tokens that need logits
     frames: NDArray[np.float32] | None = None  # [tokens, 2 * mel bins], in place of token ids
-    # Per sequence: its whole prompt's length, where only a part of that is here. Long-RoPE asks.
+    # Per sequence: a length that its prefill will reach, or 0. Long-RoPE asks.
     prompt_lengths: Sequence[int] = ()
 
 
