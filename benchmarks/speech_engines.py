@@ -18,8 +18,9 @@ def shiftright_engine(job):
     model = shiftright.load(job["model"], precision="int8", threads=job["threads"])
 
     def transcribe(samples, language):
-        salt = secrets.token_hex()  # so that no round is served from the cache
-        transcript = model.transcribe(samples, language, num_beams=job["beams"], cache_salt=salt)
+        # With a new salt each time, so that no round is served from the cache.
+        options = {"num_beams": job["beams"], "cache_salt": secrets.token_hex()}
+        transcript = model.transcribe(samples, language, warn=lambda message: None, **options)
         return [(one.start, one.end, one.text) for one in transcript.segments]
 
     return transcribe

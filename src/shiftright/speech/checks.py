@@ -33,7 +33,7 @@ _UNSURE, SURE = -1.0, -0.5  # mean log-probabilities; the first is the Whisper p
 # For each second of sound. UTF-8 evens out the scripts somewhat.
 _FEWEST_BYTES_PER_SECOND, _USUAL_BYTES_PER_SECOND, _MOST_BYTES_PER_SECOND = 5, 15, 60
 _SLOW, _FAST = 0.7, 2.0  # of the pace that the rest of a window has
-_STRETCHED = 0.55  # of the usual pace, as when a text is stretched over music
+_SLOWEST = 0.55 * _USUAL_BYTES_PER_SECOND  # or else a text is stretched over music
 _TIMESTAMP_SLACK = 0.7  # seconds
 _WORTH_MEASURING = 3.0  # seconds of sound
 _PAUSE = to_frames(0.2)
@@ -72,11 +72,18 @@ def find_faults(
     bounds = pairwise(accumulate((len(span.token_ids) for span in spans), initial=0))
     # The model grows sure of whatever it repeats, so only the first time tells.
     logprobs = {span.text: span.mean_logprob for span in reversed(spans)}
-    faults = []
+    total = sum(map(spoken_bytes, spans))
+    sound_seconds = _seconds_of_sound(window)
+    is_mostly_wordless = sound_seconds > max(_WORTH_MEASURING, total / _FEWEST_BYTES_PER_SECOND)
+    faults: list[Fault | None] = []
     for span, (first, stop) in zip(spans, bounds, strict=True):
         is_loop = any(start < stop and first < end for start, _, end in loops)
         heard = window[span.start : span.end]
-        faults.append(_fault(heard, opening, span, logprobs[span.text], is_loop, pace))
+        logprob = logprobs[span.text]
+        if is_mostly_wordless and logprob < SURE and doubts_speech(opening):
+            faults.append(Fault.INVENTED)
+        else:
+            faults.append(_fault(heard, opening, span, logprob, is_loop, pace))
     # The model also fills music with copies of a text that it has stretched over the same music.
     judged = list(zip(spans, faults, strict=True))
     stretched = {span.letters for span, fault in judged if fault in DRAWN_OUT}
@@ -113,7 +120,7 @@ def _fault(
         return None
     own_pace = spoken_bytes(span) / seconds
     is_slower = own_pace < _SLOW * (pace or _USUAL_BYTES_PER_SECOND) and _has_inner_pause(heard)
-    return Fault.SLOW if is_slower or own_pace < _STRETCHED * _USUAL_BYTES_PER_SECOND else None
+    return Fault.SLOW if is_slower or own_pace < _SLOWEST else None
 
 
 def _has_inner_pause(window: Window) -> bool:

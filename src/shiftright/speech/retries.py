@@ -47,6 +47,7 @@ _TRUE_SO_FAR = (*_PASSING, *DRAWN_OUT)  # though words may be missing
 class Decode(NamedTuple):
     window: Window
     is_greedy: bool = False  # whatever the options say
+    is_second_chance: bool = False  # for sound that seemed to be no speech
 
 
 class Hearing(NamedTuple):
@@ -65,8 +66,10 @@ def listen(
     spans = read_spans(recognizer, result, window)
     pace = max(pace, usual_pace(window, spans))
     faults = find_faults(window, opening, spans, pace)
-    if doubts_speech(opening) and all(fault is Fault.INVENTED for fault in faults):
-        # One closer look finds a few words amid music. Many would only find inventions.
+    if decode.is_second_chance and doubts_speech(opening):
+        faults = [Fault.INVENTED] * len(spans)  # in enough tries, some invention would pass
+    is_no_speech = doubts_speech(opening) and all(fault is Fault.INVENTED for fault in faults)
+    if is_no_speech:  # one closer look finds a few words amid music
         retries = 1 if retries == _RETRIES else 0
 
     heard = [Passage(window, opening, *judged) for judged in zip(spans, faults, strict=True)]
@@ -79,7 +82,8 @@ def listen(
         is_greedy = bool(find_loops(token for span in spans[texts] for token in span.token_ids))
         found: list[Passage] = []
         for smaller in _parts_to_retry(part, window) if retries else ():
-            found += yield from listen(recognizer, Decode(smaller, is_greedy), retries - 1, pace)
+            retry = Decode(smaller, is_greedy, is_no_speech or decode.is_second_chance)
+            found += yield from listen(recognizer, retry, retries - 1, pace)
         found = _better(recognizer, found, heard[texts])
         passages += found or ([Passage(part, opening, None)] if part else [])
     return join_seams(recognizer, window, passages + heard[done:])
