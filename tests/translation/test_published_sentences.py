@@ -27,7 +27,10 @@ def translator(name=T5, precision="float32"):
         ("We sell apples, pears, etc. Dogs are not allowed.", r"Wir verkaufen .* Hunde .*"),
         ("Great job 🎉 See you tomorrow.", r"\w+ Arbeit 🎉 .*morgen\."),
         ("I have read The old man and the sea twice.", r"Ich habe .* zweimal gelesen\."),
-        ("The parcel weighs approx. 40 kg and ships today.", r"Das Paket .* wird heute \w+\."),
+        (
+            "The parcel weighs approx. 40 kg and ships today.",
+            r"Das Paket .* 40 kg und (wird heute \w+|fährt heute)\.",  # int8 finds the second
+        ),
         ("The file was re\u200bmoved.", r"Die Datei wurde entfernt\."),
         ("It&#39;s late.", r"Es ist spät\."),
         ("Save As…", r"Speichern unter…"),
