@@ -32,10 +32,6 @@ from shiftright.inputs import kinds, texts
 from shiftright.inputs.languages import Pair
 from shiftright.options import Options, one_text
 from shiftright.results import Result, Score
-from shiftright.speech.audio import Audio
-from shiftright.speech.recognizer import Recognizer
-from shiftright.speech.transcriber import Progress, transcribe
-from shiftright.speech.transcript import Transcript
 from shiftright.tokenization.chat import Message, is_one_conversation
 from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
 from shiftright.transformer.ops import Backend
@@ -44,6 +40,10 @@ from shiftright.translation.translator import Translator
 
 if TYPE_CHECKING:
     from shiftright.explain.explanation import Explanation
+    from shiftright.speech.audio import Audio
+    from shiftright.speech.recognizer import Recognizer
+    from shiftright.speech.transcriber import Progress
+    from shiftright.speech.transcript import Transcript
 
 Texts = list[str] | tuple[str, ...]
 OnePrompt = str | Sequence[int]  # a text, or its token ids
@@ -346,7 +346,7 @@ class Model:
 
     def explain(
         self,
-        text: str | Audio,
+        text: "str | Audio",
         source: str | None = None,
         target: str | None = None,
         **options: Any,
@@ -372,29 +372,33 @@ class Model:
 
     def transcribe(
         self,
-        audio: Audio,
+        audio: "Audio",
         language: str | None = None,
         task: str = "transcribe",
         *,
         prompt: str | None = None,
         word_timestamps: bool = False,
-        progress: Progress | None = None,
+        progress: "Progress | None" = None,
         warn: Callable[[str], None] | None = None,
         **options: Any,
-    ) -> Transcript:
+    ) -> "Transcript":
         """The speech in a path, a binary file or 16 kHz samples, of any length.
 
         `task="translate"` writes it in English, and `prompt` may spell out names and terms.
         `progress` gets the seconds done and their total, and may raise to stop the work.
         `warn` gets each of the transcript's warnings, in place of a ShiftrightWarning.
         """
+        from shiftright.speech.transcriber import transcribe
+
         recognizer = self.recognizer(task, prompt, **options)
         return transcribe(recognizer, audio, language, word_timestamps, progress, warn)
 
     def recognizer(
         self, task: str = "transcribe", prompt: str | None = None, **options: Any
-    ) -> Recognizer:
+    ) -> "Recognizer":
         """What `transcribe` uses for each window, for callers that cut their own."""
+        from shiftright.speech.recognizer import Recognizer
+
         if not self.spec.takes_audio:
             raise ShiftrightError(
                 "This model takes text, not speech. Choose one such as openai/whisper-base."

@@ -149,6 +149,7 @@ def test_the_command_starts_without_the_parsers():
     script = "import sys, shiftright.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"markdown_it", "html.parser", "babel.messages", "sqlite3", "ray"} & set(loaded)
+    assert not {"shiftright.speech.recognizer", "shiftright.speech.transcriber"} & set(loaded)
 
 
 def test_the_loop_of_translating_correcting_and_updating(tmp_path):
