@@ -4,6 +4,7 @@ Reads a JSON description from standard input, then transcribes one recording per
 """
 
 import json
+import os
 import secrets
 import sys
 import time
@@ -42,7 +43,10 @@ def faster_whisper_engine(job):
 def openvino_engine(job):
     from openvino_genai import WhisperPipeline
 
-    pipeline = WhisperPipeline(job["converted"], "CPU", INFERENCE_NUM_THREADS=job["threads"])
+    settings = {"INFERENCE_NUM_THREADS": job["threads"]}
+    if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":  # it would still choose bfloat16, and fail
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
+    pipeline = WhisperPipeline(job["converted"], "CPU", **settings)
 
     def transcribe(samples, language):
         given = {"language": f"<|{language}|>"} if language else {}
