@@ -120,7 +120,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--beams", type=int, nargs="*", default=[5, 1], help="shiftright's")
     add("--rounds", type=int, default=3, help="the median counts")
     add("--threads", type=int, default=machine.default_threads())
-    add("--avx2", action="store_true", help="hold all engines to AVX2")
+    add("--avx2", action="store_true", help="hold shiftright and faster-whisper to AVX2")
     add("--faster-whisper", help="a Python that has faster-whisper")
     add("--in-sequence", action="store_true", help="also run faster-whisper without batches")
     add("--openvino", help="a Python that has optimum-intel and openvino-genai")

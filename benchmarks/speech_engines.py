@@ -41,12 +41,10 @@ def faster_whisper_engine(job):
 
 
 def openvino_engine(job):
+    os.environ.pop("ONEDNN_MAX_CPU_ISA", None)  # held to AVX2, it cannot load the model
     from openvino_genai import WhisperPipeline
 
-    settings = {"INFERENCE_NUM_THREADS": job["threads"]}
-    if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":  # it would still choose bfloat16, and fail
-        settings["INFERENCE_PRECISION_HINT"] = "f32"
-    pipeline = WhisperPipeline(job["converted"], "CPU", **settings)
+    pipeline = WhisperPipeline(job["converted"], "CPU", INFERENCE_NUM_THREADS=job["threads"])
 
     def transcribe(samples, language):
         given = {"language": f"<|{language}|>"} if language else {}
