@@ -8,7 +8,7 @@ from math import exp
 import numpy as np
 import pytest
 import torch
-from checkpoints import CONFIGS, FAMILIES, VOCABULARY, text_of, tiny, tiny_folder
+from checkpoints import CONFIGS, FAMILIES, LONG_AFTER, VOCABULARY, text_of, tiny, tiny_folder
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from layouts import LAYOUTS, with_layout
@@ -134,6 +134,14 @@ def test_a_draw_without_a_seed_states_one_that_repeats_it():
     trace = tiny("gpt2").explain(TEXT, temperature=2.0, max_new_tokens=9)
     seed = trace.to_dict()["seed"]
     assert tiny("gpt2").generate(TEXT, temperature=2.0, max_new_tokens=9, seed=seed) == trace.result
+
+
+@pytest.mark.parametrize("length", [LONG_AFTER - 5, LONG_AFTER, LONG_AFTER + 1])
+def test_steps_under_long_rope_show_what_the_search_saw(length):
+    text = text_of(range(4, 4 + length))
+    trace = tiny("phi3-long").explain(text, min_new_tokens=9, max_new_tokens=9)
+    found = [step.logprob for step in trace.steps]
+    assert found == pytest.approx(trace.result.logprobs, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", CONFIGS)

@@ -105,6 +105,11 @@ class Tracer:
         tokens = labels.tokens(tokenizer, [*prompt, *ids])
         decoder_input = [*prompt, *ids[:-1]]
         replay = request.logits(source, decoder_input, len(ids))
+        # Under long-RoPE, the steps before the sequence grew long saw other keys.
+        long_after = request.spec.decoder.long_after
+        if len(prompt) <= long_after < len(decoder_input):
+            early = long_after - len(prompt) + 1
+            replay[:early] = request.logits(source, decoder_input[:long_after], early)
         outputs = []
         for step, choice in enumerate(self._watcher.choices_along(ids)):
             rival = partial(labels.following, tokenizer, [*prompt, *ids[:step]])
