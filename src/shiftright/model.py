@@ -36,7 +36,6 @@ from shiftright.tokenization.chat import Message, is_one_conversation
 from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
 from shiftright.transformer.ops import Backend
 from shiftright.translation.records import Place
-from shiftright.translation.translator import Translator
 
 if TYPE_CHECKING:
     from shiftright.explain.explanation import Explanation
@@ -44,6 +43,7 @@ if TYPE_CHECKING:
     from shiftright.speech.recognizer import Recognizer
     from shiftright.speech.transcriber import Progress
     from shiftright.speech.transcript import Transcript
+    from shiftright.translation.translator import Translator
 
 Texts = list[str] | tuple[str, ...]
 OnePrompt = str | Sequence[int]  # a text, or its token ids
@@ -252,8 +252,10 @@ class Model:
         target: str | None = None,
         glossary: Mapping[str, str] | None = None,
         **given: Any,
-    ) -> Translator:
+    ) -> "Translator":
         """What `translate` uses, for callers that bring their own segments, such as documents."""
+        from shiftright.translation.translator import Translator
+
         languages, request = self._translation(source, target, one_text(given))
         own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
         return Translator.of(request, languages, own_limit, glossary)

@@ -152,6 +152,12 @@ def test_the_command_starts_without_the_parsers():
     assert not {"shiftright.speech.recognizer", "shiftright.speech.transcriber"} & set(loaded)
 
 
+def test_the_package_starts_without_speech_and_translation():
+    script = "import sys, shiftright; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"shiftright.speech", "shiftright.translation.translator"} & set(loaded)
+
+
 def test_the_loop_of_translating_correcting_and_updating(tmp_path):
     en, de = tmp_path / "en", tmp_path / "de"
     en.mkdir()
