@@ -53,7 +53,7 @@ def test_every_answer_is_learned_up_to_its_end_and_nothing_else(tmp_path):
     assert examples(folder, chat("w4", "w5", "w6", "w7", "w8")) == [
         (first, [5, END, *between, 7, END])
     ]
-    assert examples(folder, ("w4", "w5")) == [(first, [5, END])]
+    assert examples(folder, ("w4", " w5")) == [(first, [5, END])]
     skipping = chat("w4", "w5", "w6", "w7")
     skipping["messages"][1]["weight"] = 0
     assert examples(folder, skipping) == [([*first, 5, END, *(~x for x in between)], [7, END])]

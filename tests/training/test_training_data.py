@@ -92,6 +92,10 @@ def test_a_header_below_a_title_and_quotes_that_are_speech(tmp_path):
     assert found == [("Export", ""), ('"Yes."', '"Ja."')]
 
 
+def test_a_first_pair_that_looks_like_a_header_of_another_task_is_kept(tmp_path):
+    assert read(tmp_path, a_tsv="Messages\tNachrichten\n") == [("Messages", "Nachrichten")]
+
+
 def test_an_encoding_can_be_named(tmp_path):
     assert read(tmp_path, "windows-1252", a_tsv=b"five\tf\xfcnf") == [("five", "fünf")]
 
@@ -114,6 +118,8 @@ PARTS = [{"role": "User", "content": [{"type": "text", "text": "Hi"}], "name": N
         ),
         ({"a_csv": 'id;Completion;Prompt\r\n1;a;"b;\r\nc"\r\n;;\r\n'}, [("b;\nc", "a")]),
         ({"a_csv": "\ufeffsource,target\na ,b"}, [("a", "b")]),
+        ({"a_csv": "prompt,completion\ra,b\r"}, [("a", "b")]),
+        ({"a_json": json.dumps([{"text": "a"}, {"text": "b"}], indent=2)}, ["a", "b"]),
         ({"a_csv": "text\nOne, two\n"}, ["One, two"]),
         ({"a_tsv": "prompt\tcompletion\na\tb\n"}, [("a", "b")]),
         (
@@ -133,6 +139,8 @@ def test_other_tasks_are_read(tmp_path, contents, expected):
     [
         ({"a_csv": "question,answer\na,b"}, "prompt and completion"),
         ({"a_csv": "prompt,completion\na,b,c"}, "line 2 has 3 cells"),
+        ({"a_json": '[{"text": "a"}, 5]'}, "item 2 is not"),
+        ({"a_json": '[{"text": "a"},'}, "not valid JSON"),
         ({"a_csv": "messages\nHi"}, "line 2 are not JSON"),
         ({"a_jsonl": '{"messages": [{"from": "human"}]}'}, 'line 1 .* "role"'),
         ({"a_jsonl": '{"messages": "Hi"}'}, "line 1"),

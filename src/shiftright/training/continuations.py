@@ -36,7 +36,7 @@ class Continuations:
             labels = self.tokenizer.encode(answer, special_tokens=False)
             return [(self.tokenizer.encode_input(prompt, self.task), labels + self._end_of_turn)]
         if self.tokenizer.chat.source:
-            return self._turns(_exchange(prompt, answer))
+            return self._turns(_exchange(prompt, answer.strip()))
         return [(self.tokenizer.encode(prompt), self._ended(self._ids_after(prompt, answer)))]
 
     def _turns(self, conversation: Conversation) -> list[Example]:

@@ -35,14 +35,18 @@ def read_records(files: PairFiles, takes_text: bool = False) -> Iterator[Record]
     if len(files.paths) == 2 or ".tmx" in files.suffixes:
         yield from files
         return
+    is_table = bool(files.suffixes & {".csv", ".tsv"})
+    if is_table and files.paths[0].is_file() and (columns := _columns(files, takes_text)):
+        yield from _table_records(files, columns)
+        return
     lines = enumerate(read_lines(files.paths[0], files.encoding), 1)
     head = list(islice(lines, _INSPECTED_LINES))
     first, lines_again = next((line for _, line in head if line.strip()), ""), chain(head, lines)
-    is_table = bool(files.suffixes & {".csv", ".tsv"})
-    if files.suffixes & _JSON_SUFFIXES or (not is_table and _json_object(first)):
-        yield from _json_records(files, lines_again)
-    elif is_table and files.paths[0].is_file() and (columns := _columns(files, first)):
-        yield from _table_records(files, columns)
+    if ".json" in files.suffixes and first.lstrip().startswith("["):
+        yield from _json_records(files, _items(files, (line for _, line in lines_again)))
+    elif files.suffixes & _JSON_SUFFIXES or (not is_table and _json_object(first)):
+        rows = ((f"line {n}", _json_object(line)) for n, line in lines_again if line.strip())
+        yield from _json_records(files, rows)
     elif takes_text and not is_table:
         has_paragraphs = "\n\n" in "\n".join(line.strip() for _, line in head).strip()
         yield from _texts((line for _, line in lines_again), has_paragraphs)
@@ -74,12 +78,20 @@ def _json_object(line: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _json_records(files: PairFiles, lines: Iterable[tuple[int, str]]) -> Iterator[Record]:
+def _items(files: PairFiles, lines: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Of a file that is one JSON array."""
+    try:
+        items = json.loads("\n".join(lines))
+    except (ValueError, RecursionError) as error:
+        raise unreadable(files.paths[0], f"it is not valid JSON ({error})") from None
+    for number, item in enumerate(items, 1):
+        yield f"item {number}", item if isinstance(item, dict) else {}
+
+
+def _json_records(files: PairFiles, rows: Iterable[tuple[str, dict[str, Any]]]) -> Iterator[Record]:
+    """Each row comes with its place in the file."""
     shapes = _shapes(files)
-    for number, line in lines:
-        if not line.strip():
-            continue
-        fields = _json_object(line)
+    for place, fields in rows:
         if isinstance(fields.get("translation"), dict):  # as in Hugging Face's data sets
             fields = fields["translation"]
         fields = {key.lower(): value for key, value in fields.items()}
@@ -90,20 +102,22 @@ def _json_records(files: PairFiles, lines: Iterable[tuple[int, str]]) -> Iterato
             names = "; ".join(" and ".join(f'"{key}"' for key in shape) for shape in shapes[1:])
             raise unreadable(
                 files.paths[0],
-                f'line {number} is not a JSON object with "messages" that each have a "role" and '
+                f'{place} is not a JSON object with "messages" that each have a "role" and '
                 f'a "content", or with texts as one of: {names}. Write one whole object on each '
                 "line. If its keys are languages, name them with --from and --to",
             )
         yield record
 
 
-def _columns(files: PairFiles, header: str) -> tuple[str, ...] | None:
+def _columns(files: PairFiles, takes_text: bool) -> tuple[str, ...] | None:
     """None also for a TSV file of sentence pairs, whose quotes are mostly part of the text."""
+    lines = Source(None, files.paths[0], files.encoding).lines()
+    header = next((line.strip() for line in lines if line.strip()), "").partition("\r")[0]
     names = {name.strip().strip('"').lower() for name in re.split(r"[,;\t|]", header)}
     shape = next((shape for shape in _shapes(files) if names >= set(shape)), None)
-    if "\t" in header and (shape in files.names() or (shape == ("text",) and len(names) == 2)):
-        return None
-    return shape
+    # For an encoder-decoder, a first line with the cell "text" or "messages" is just a pair.
+    is_pairs = shape in files.names() or not (takes_text or shape in PROMPTED_NAMES)
+    return None if "\t" in header and is_pairs else shape
 
 
 def _table_records(files: PairFiles, columns: tuple[str, ...]) -> Iterator[Record]:
