@@ -8,14 +8,18 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from whispers import KINDS, noise, our_tokens, reference, whisper, whisper_folder
+from whispers import (
+    KINDS,
+    noise,
+    our_tokens,
+    reference,
+    whisper,
+    whisper_folder,
+    whisper_in_pytorch,
+)
 
 import shiftright
 from shiftright import ShiftrightError
-from shiftright.backends.torch.backend import TorchBackend
-from shiftright.checkpoint.checkpoint import open_checkpoint
-from shiftright.engine.scheduler import Scheduler
-from shiftright.model import Model
 from shiftright.speech.features import log_mel
 
 
@@ -78,10 +82,19 @@ def test_windows_in_one_batch_get_the_bits_that_each_gets_alone(precision):
     assert results(windows, "together") == [results([one], "alone")[0] for one in windows]
 
 
+def test_windows_that_are_decoded_twice_do_not_fill_the_cache(monkeypatch):
+    monkeypatch.setattr("shiftright.engine.jobs.LONG_SEQUENCE", 1)  # as a real window is long
+    monkeypatch.setattr("shiftright.engine.kv_cache._PROBATION_TOKENS", 0)
+    model, idle = shiftright.load(whisper_folder("multilingual")), set()
+    for seed in range(3):
+        for language in "en", "de":
+            our_tokens(model.recognizer(), noise(seed), language, True)
+        idle.add(model.usage.idle_cache_bytes)
+    assert len(idle) == 1
+
+
 def test_pytorch_gives_the_same_tokens():
-    native, checkpoint = whisper("multilingual"), open_checkpoint(whisper_folder("multilingual"))
-    backend = TorchBackend(checkpoint, torch.device("cpu"), torch.float32)
-    other = Model(checkpoint, native.tokenizer, backend, Scheduler(backend), None)
+    native, other = whisper("multilingual"), whisper_in_pytorch("multilingual")
     for beams in 1, 3:
         ours, expected = (m.recognizer(num_beams=beams) for m in (other, native))
         assert our_tokens(ours, noise(1), None, True) == our_tokens(expected, noise(1), None, True)

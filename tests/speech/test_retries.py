@@ -7,10 +7,11 @@ from whispers import whisper
 
 from shiftright.decoding.queries import RowProcessors
 from shiftright.results import Result
-from shiftright.speech.checks import Fault
+from shiftright.speech.checks import Fault, find_faults
 from shiftright.speech.ending import Ending
 from shiftright.speech.recognizer import Opening
 from shiftright.speech.retries import Decode, Hearing, listen
+from shiftright.speech.spans import read_spans
 
 SPEECH = Opening("en", {"en": 0.99}, 0.01)
 MUSIC = Opening("en", {"en": 0.4}, 0.6)
@@ -101,6 +102,20 @@ def test_a_loop_that_stays_is_cut_to_one_round_and_marked(recognizer):
     passages, asked = hear(recognizer, three_sentences(), (0, " and so on" * 9, 9))
     assert {(one.span.text, one.fault) for one in passages} == {(" and so on", Fault.LOOP)}
     assert len(asked) <= 15
+
+
+def test_no_round_is_kept_of_a_loop_that_has_no_time_to_be_spoken(recognizer):
+    (window,) = cut(np.r_[syllables(10), silence(0.6), syllables(1)[:1600]])
+    passages, _ = hear(recognizer, window, (0, A, 2.4, 3, " and so on" * 9, 3.1))
+    assert texts(passages) == [A]
+
+
+def test_an_invention_is_no_likelier_for_being_written_twice_in_a_text(recognizer):
+    window = three_sentences()
+    ids = written(recognizer, 0, " BEEP", 2.4, 3, " BEEP BEEP", 5.4)
+    logprobs = [-3.0] * 7 + [-0.1] * (len(ids) - 7)
+    spans = read_spans(recognizer, Result("", ids, logprobs, -1.0, "stop"), window)
+    assert find_faults(window, MUSIC, spans, 0) == [Fault.INVENTED] * 2
 
 
 def test_words_on_both_sides_of_a_seam_are_kept_once(recognizer):

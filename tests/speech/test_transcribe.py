@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from sound_files import WHISPER, speech
 from test_windows import hiss, silence, syllables
-from whispers import KINDS, whisper
+from whispers import KINDS, whisper, whisper_in_pytorch
 
 import shiftright
 from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.speech.checks import Fault
 from shiftright.speech.decoding import WINDOWS_IN_FLIGHT
 
 CLIPS = {"0870": "leisure", "0880": "young man", "0890": "selfish", "0920": "respectable"}
@@ -56,6 +57,15 @@ def test_silence_never_reaches_the_model(samples):
     steps, transcript = model.usage.steps, model.transcribe(samples)
     assert (transcript.text, transcript.language, transcript.segments) == ("", None, ())
     assert model.usage.steps == steps
+
+
+def test_pytorch_needs_no_attention_unless_words_are_asked_for(monkeypatch):
+    # Words would be timed to tighten such texts.
+    monkeypatch.setattr("shiftright.speech.checks._fault", lambda *_: Fault.SLOW)
+    model = whisper_in_pytorch("multilingual")
+    assert model.transcribe(syllables(9), warn=ignore).segments
+    with pytest.raises(ShiftrightError, match="Words can be timed only on the CPU"):
+        model.transcribe(silence(1), word_timestamps=True)
 
 
 def test_warnings_name_the_time_and_go_to_one_place():

@@ -9,6 +9,10 @@ from checkpoints import ROOT
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import shiftright
+from shiftright.backends.torch.backend import TorchBackend
+from shiftright.checkpoint.checkpoint import open_checkpoint
+from shiftright.engine.scheduler import Scheduler
+from shiftright.model import Model
 
 POSITIONS = 50  # a window of one second
 _SIZES = {"d_model": 36, "encoder_attention_heads": 2, "decoder_attention_heads": 3}
@@ -79,6 +83,13 @@ def whisper_folder(kind):
 @cache
 def whisper(kind, precision="float32"):
     return shiftright.load(whisper_folder(kind), precision=precision, threads=2)
+
+
+def whisper_in_pytorch(kind):
+    """As on a GPU."""
+    checkpoint = open_checkpoint(whisper_folder(kind))
+    backend = TorchBackend(checkpoint, torch.device("cpu"), torch.float32)
+    return Model(checkpoint, whisper(kind).tokenizer, backend, Scheduler(backend), None)
 
 
 def noise(seed, count=POSITIONS * 320):

@@ -20,7 +20,7 @@ from shiftright.speech.audio import Recording, open_recording
 from shiftright.speech.transcript import Transcript
 
 if TYPE_CHECKING:  # else it is imported when needed, to keep the other commands' start quick
-    from shiftright.documents.recordings import Progress
+    from shiftright.speech.transcriber import Progress
 
 _speech = partial(Option, rich_help_panel="Speech")
 _file = partial(Option, rich_help_panel="Input and output")

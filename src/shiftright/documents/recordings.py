@@ -16,6 +16,7 @@ from shiftright.files.writing import open_binary_output
 from shiftright.speech.audio import Recording, open_recording
 from shiftright.speech.containers import UnreadableRecording
 from shiftright.speech.formats import SUFFIXES, render
+from shiftright.speech.transcriber import Progress
 from shiftright.speech.transcript import Transcript
 
 # Not the name of a translation's record, since `translate` skips the folders that have that.
@@ -25,8 +26,6 @@ _RECORDINGS = (
     ".m2ts .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 .mp4 .mpeg .mpg .mpga .mts .mxf .oga .ogg .ogv "
     ".opus .sph .spx .ts .vob .w64 .wav .weba .webm .wma .wmv .wv"
 )
-
-Progress = Callable[[float, float | None], None]
 
 
 @dataclass

@@ -70,8 +70,9 @@ def find_faults(
     """One for each span. `pace` is the speaker's usual one."""
     loops = find_loops([token for span in spans for token in span.token_ids])
     bounds = pairwise(accumulate((len(span.token_ids) for span in spans), initial=0))
-    # The model grows sure of whatever it repeats, so only the first time tells.
-    logprobs = {span.text: span.mean_logprob for span in reversed(spans)}
+    # The model grows sure of whatever it repeats, as in "BEEP", "BEEP BEEP", so only the first
+    # text with the same tokens tells.
+    logprobs = {frozenset(span.token_ids): span.mean_logprob for span in reversed(spans)}
     total = sum(map(spoken_bytes, spans))
     sound_seconds = _seconds_of_sound(window)
     is_mostly_wordless = sound_seconds > max(_WORTH_MEASURING, total / _FEWEST_BYTES_PER_SECOND)
@@ -79,7 +80,7 @@ def find_faults(
     for span, (first, stop) in zip(spans, bounds, strict=True):
         is_loop = any(start < stop and first < end for start, _, end in loops)
         heard = window[span.start : span.end]
-        logprob = logprobs[span.text]
+        logprob = logprobs[frozenset(span.token_ids)]
         if is_mostly_wordless and logprob < SURE and doubts_speech(opening):
             faults.append(Fault.INVENTED)
         else:

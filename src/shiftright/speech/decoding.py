@@ -13,7 +13,7 @@ from shiftright.speech.retries import Decode, Hearing, Work, listen
 from shiftright.speech.sound import to_frames
 from shiftright.speech.windows import Window
 
-WINDOWS_IN_FLIGHT = 12  # enough to share the weights' trips from memory; each holds megabytes
+WINDOWS_IN_FLIGHT = 8  # to share the weights' trips from memory; more only take more of it
 _ENOUGH_TO_TELL = to_frames(2)  # of sound, for its language
 
 

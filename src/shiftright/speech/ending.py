@@ -11,7 +11,7 @@ from shiftright.speech.recognizer import Recognizer
 from shiftright.speech.sound import runs, to_frames
 from shiftright.speech.windows import Window
 
-_ROOM_FOR_A_WORD = to_frames(0.4)
+ROOM_FOR_A_WORD = to_frames(0.4)
 _SHORTEST_PAUSE = to_frames(0.2)
 _WORST_TIMESTAMP = to_frames(1.5)  # too early, for a text that is whole
 _HOPELESS_LOOP = 32  # tokens
@@ -30,7 +30,7 @@ class Ending:
         end = sounds[-1][1]
         onsets = [b for (_, a), (b, _) in pairwise(sounds) if b - a >= _SHORTEST_PAUSE]
         # Made to write when all is written, the model repeats itself.
-        last = max([end - _WORST_TIMESTAMP, *(at for at in onsets if at < end - _ROOM_FOR_A_WORD)])
+        last = max([end - _WORST_TIMESTAMP, *(at for at in onsets if at < end - ROOM_FOR_A_WORD)])
         tokens, vocabulary = recognizer.tokens, recognizer.request.spec.decoder.vocabulary
         return cls(tokens, vocabulary, tokens.first_timestamp + last)
 

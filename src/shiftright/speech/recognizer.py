@@ -45,6 +45,13 @@ class WindowJob(Generation):
         """After its first step."""
         return self.openings[-1] if self.openings else None
 
+    def release(self) -> None:
+        # The cache keeps a source that was used twice, as a window is when its language is set
+        # right. But that one is no likelier to come again, and hours of them would fill the cache.
+        if self._encoded:
+            self._encoded.is_on_probation = True
+        super().release()
+
 
 @dataclass(frozen=True)
 class Recognizer:

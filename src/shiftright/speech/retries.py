@@ -21,6 +21,7 @@ from shiftright.speech.checks import (
     spoken_bytes,
     usual_pace,
 )
+from shiftright.speech.ending import ROOM_FOR_A_WORD
 from shiftright.speech.loops import find_loops
 from shiftright.speech.passages import Passage, join_seams
 from shiftright.speech.recognizer import Opening, Recognizer
@@ -175,6 +176,8 @@ def _without_loops(recognizer: Recognizer, suspects: list[Passage]) -> list[Pass
     for one, span in real:
         places = [at for at in range(len(span.token_ids)) if offset + at not in repeated]
         offset += len(span.token_ids)
-        if places:
+        # A recording that stops within a word sets the model off, and no round of that is spoken.
+        has_room = one.fault is not Fault.LOOP or span.end - span.start >= ROOM_FOR_A_WORD
+        if places and has_room:
             kept.append(replace(one, span=span.only(recognizer, places)))
     return kept

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-import regex
-
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 from shiftright.inputs import kinds
 from shiftright.speech.audio import SAMPLE_RATE, Audio, Recording, Samples, open_recording
@@ -19,7 +17,7 @@ from shiftright.speech.segments import to_segments
 from shiftright.speech.sound import FRAME_SAMPLES, to_frames
 from shiftright.speech.transcript import Segment, Transcript
 from shiftright.speech.windows import cut_into_windows
-from shiftright.tokenization.scripts import UNSPACED
+from shiftright.speech.words import ENDS_UNSPACED, can_time_words
 
 Progress = Callable[[float, float | None], None]  # seconds done, and their total if it is known
 
@@ -27,7 +25,6 @@ _CALLBACK = kinds.Kind("a function or None", lambda value: value is None or call
 _WORTH_A_WARNING = to_frames(0.4)  # of a voice or music that got no text
 _NO_WORDS = "there is sound, but no words were made out"
 _ONE_WARNING = 1.5  # seconds; equal faults that are closer than this share a warning
-_UNSPACED_END = regex.compile(rf"[{UNSPACED}]\W*$")
 
 
 def transcribe(
@@ -45,6 +42,10 @@ def transcribe(
             "out. For names and terms, give a prompt."
         )
     kinds.SWITCH.check("word_timestamps", word_timestamps)
+    if word_timestamps and not can_time_words(recognizer):
+        raise ShiftrightError(
+            'Words can be timed only on the CPU. Load the model with device="cpu" (--device cpu).'
+        )
     _CALLBACK.check("progress", progress)
     _CALLBACK.check("warn", warn)
     segments: list[Segment] = []
@@ -140,7 +141,7 @@ def _ending_by(duration: float, segment: Segment) -> Segment:
 
 
 def _text(segments: Iterable[Segment]) -> str:
-    pieces = (s.text if _UNSPACED_END.search(s.text) else f"{s.text} " for s in segments)
+    pieces = (s.text if ENDS_UNSPACED.search(s.text) else f"{s.text} " for s in segments)
     return "".join(pieces).rstrip()
 
 

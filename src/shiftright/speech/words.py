@@ -9,7 +9,7 @@ import regex
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from shiftright.backends.cpu.backend import taps_of
+from shiftright.backends.cpu.backend import CpuBackend, taps_of
 from shiftright.backends.cpu.taps import attention_weights
 from shiftright.families.speech import SECONDS_PER_POSITION
 from shiftright.speech.features import SAMPLES_PER_POSITION, Floats
@@ -21,7 +21,12 @@ _SMOOTHING = 7  # positions
 _QUIET = 1e-3  # of the power at a word's loudest
 _SHORTEST_PAUSE = 10  # positions; the lips close for less than that within a word
 _STARTS_WORD = regex.compile(rf"\s|(?!\p{{M}})[{UNSPACED}]")
-_ENDS_UNSPACED = regex.compile(rf"[{UNSPACED}]\W*$")
+ENDS_UNSPACED = regex.compile(rf"[{UNSPACED}]\W*$")
+
+
+def can_time_words(recognizer: Recognizer) -> bool:
+    """Only the CPU's back end records attention."""
+    return isinstance(recognizer.backend, CpuBackend)
 
 
 def timed_words(
@@ -104,7 +109,7 @@ def word_bounds(token_bytes: Sequence[bytes], token_ids: Sequence[int]) -> list[
     starts = [0]
     for at, stop in pairwise([*whole, len(spellings)]):
         piece, before = text(at, stop), text(starts[-1], at)
-        if _STARTS_WORD.match(piece) or (piece[:1].isalnum() and _ENDS_UNSPACED.search(before)):
+        if _STARTS_WORD.match(piece) or (piece[:1].isalnum() and ENDS_UNSPACED.search(before)):
             starts.append(at)
     spoken = [
         a for a, b in pairwise([*starts, len(spellings)]) if any(map(str.isalnum, text(a, b)))
