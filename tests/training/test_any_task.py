@@ -3,6 +3,8 @@
 import json
 import math
 import shutil
+from collections import Counter
+from pathlib import Path
 
 import pytest
 import torch
@@ -18,6 +20,7 @@ from shiftright.tokenization.tokenizer import tokenizer_of
 from shiftright.training.continuations import Continuations
 from shiftright.training.corpus import Corpus
 from shiftright.training.evaluation import AnswerTest
+from shiftright.training.examples import fitting, question
 from shiftright.training.state import read_state
 
 END = 1
@@ -41,9 +44,19 @@ def with_template(tmp_path, template=TEMPLATE):
     return folder
 
 
-def examples(model, record, limit=100):
+def labeller_of(model):
     checkpoint = open_checkpoint(model)
-    return Continuations(tokenizer_of(checkpoint), checkpoint.settings).examples(record, limit)
+    return Continuations(tokenizer_of(checkpoint), checkpoint.settings)
+
+
+def examples(model, record, limit=100):
+    return labeller_of(model).examples(record, limit)
+
+
+def kept_and_dropped(model, *records):
+    dropped = Counter()
+    found = fitting(records, labeller_of(model), open_checkpoint(model).spec, None, dropped)
+    return [labels for _, (_, labels) in found], dropped
 
 
 def test_every_answer_is_learned_up_to_its_end_and_nothing_else(tmp_path):
@@ -69,6 +82,67 @@ def test_a_template_that_rewrites_earlier_turns_gives_an_example_for_each_answer
 def test_an_answer_ends_even_if_the_template_has_no_end_token(tmp_path):
     folder = with_template(tmp_path, TEMPLATE.replace("</s> ", ""))
     assert examples(folder, ("w4", "w5")) == [([50, 4, 52, 51], [5, 52, END])]
+
+
+def test_an_answer_is_never_cut_at_an_end_token_that_its_text_spells(tmp_path):
+    broken, ended, reason = ("w4", "w5 </s> w6"), ("w4", "w5 </s>"), "end token inside an answer"
+    for model in with_template(tmp_path), tiny_folder("gpt2"):
+        assert kept_and_dropped(model, broken, ended) == ([[5, END]], {f"with an {reason}": 1})
+    assert kept_and_dropped(tmp_path / "base", chat(*broken)) == ([], {f"with an {reason}": 1})
+
+
+def test_a_tool_call_is_learned_only_if_the_template_writes_it(tmp_path):
+    call = chat("w4", "")
+    call["messages"][1]["tool_calls"] = [{"name": "w7"}]
+    reason = "with a tool call that the chat template leaves out"
+    assert kept_and_dropped(with_template(tmp_path / "a"), call) == ([], {reason: 1})
+    calls = "{% for call in m.tool_calls %}{{ call.name }}{% endfor %} </s>"
+    folder = with_template(tmp_path / "b", TEMPLATE.replace("</s>", calls))
+    assert kept_and_dropped(folder, call) == ([[7, END]], {})
+
+
+@pytest.mark.parametrize(("opening", "learned"), [("", [30, 5, 31, 6]), ("w30 ", [5, 31, 6])])
+def test_reasoning_that_the_template_drops_is_learned_and_opened_once(tmp_path, opening, learned):
+    """Here w30 and w31 stand for <think> and </think>."""
+    template = TEMPLATE.replace("m.content", "m.content.split('w31 ')[-1]")
+    folder = with_template(tmp_path, template.replace("%}w51 ", "%}w51 " + opening))
+    assert kept_and_dropped(folder, chat("w4", "w30 w5 w31 w6")) == ([[*learned, END]], {})
+
+
+def test_reasoning_that_the_template_opens_itself_is_opened_once(tmp_path):
+    template = TEMPLATE.replace("%}w51 ", "%}w51 w30 ").replace("'w51'", "'w51 w30'")
+    template = template.replace("m.content", "m.content.removeprefix('w30 ')")
+    assert examples(with_template(tmp_path, template), chat("w4", "w30 w5")) == [
+        ([50, 4, END, 52, 51, 30], [5, END])
+    ]
+
+
+def test_a_template_that_moves_the_system_message_still_writes_the_answer(tmp_path):
+    """Like Mistral's, it puts the system message into the user's turn only if that comes last."""
+    template = (
+        "{% for m in messages[1:] %}{% if m.role == 'user' %}"
+        "w50 {{ messages[0].content if loop.last }} {{ m.content }} w51{% else %} "
+        "{{ 'w7' if m.tool_calls else m.content }} </s> {% endif %}{% endfor %}"
+    )
+    record = chat("w4", "w5", "w6", "")
+    record["messages"][3]["tool_calls"] = [{"name": "w7"}]
+    record["messages"].insert(0, {"role": "system", "content": "w9"})
+    assert examples(with_template(tmp_path, template), record) == [
+        ([50, 9, 4, 51], [5, END]),
+        ([50, 4, 51, 5, END, 50, 9, 6, 51], [7, END]),
+    ]
+
+
+def test_an_example_that_the_template_refuses_is_quoted(tmp_path):
+    refusal = "{% if messages | length > 2 %}{{ raise_exception('Too many') }}{% endif %}"
+    with pytest.raises(ShiftrightError, match=r"message 'w6'.*Too many"):
+        examples(with_template(tmp_path, refusal + TEMPLATE), chat("w4", "w5", "w6", "w7"))
+
+
+def test_a_sample_shows_the_message_that_it_answers(tmp_path):
+    labeller, record = labeller_of(with_template(tmp_path)), chat("w14", "w15", "w16")
+    asked = question(record, labeller.examples(record, 100)[0], labeller)
+    assert (asked.shown, asked.reference) == ("w14", "w15")
 
 
 def test_without_a_template_the_completion_follows_the_prompt_and_messages_are_refused():
@@ -98,6 +172,31 @@ def test_a_published_template_gives_transformers_tokens():
 def tune(model, data, **settings):
     usual = {"threads": 1, "quiet": True, "precision": "float32", "output": data.parent / "m"}
     return shiftright.train(model=model, data=data, valid_data=data, **usual | settings)
+
+
+def test_what_is_dropped_is_counted_also_in_the_first_line_and_in_validation(tmp_path, capsys):
+    data = write_pairs(tmp_path / "tags.tsv", [("w4", "w5 </s> w6"), ("w4", ""), *TAGS[:2]])
+    result = tune(tiny_folder("gpt2"), data, steps=1, quiet=False)
+    assert result.dropped == {"with an end token inside an answer": 1, "with an empty side": 1}
+    said = " ".join(capsys.readouterr().err.split())
+    assert all(f"Validation leaves out 1 {reason}." in said for reason in result.dropped)
+
+
+def test_an_example_that_fills_the_model_is_validated(tmp_path):
+    length = open_checkpoint(tiny_folder("gpt2")).spec.decoder.max_length
+    data = write_pairs(tmp_path / "tags.tsv", [(text_of([4] * (length - 2)), "w5")])
+    assert tune(tiny_folder("gpt2"), data, steps=1).best.exact_match is not None
+
+
+def test_a_speech_model_is_refused(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "speech")
+    from whispers import whisper_folder
+
+    data, model = write_pairs(tmp_path / "tags.tsv", TAGS), whisper_folder("english-only")
+    with pytest.raises(ShiftrightError, match="speech model cannot be trained"):
+        tune(model, data, steps=1)
+    assert not (tmp_path / "m").exists()
+    assert "takes speech" in run("evaluate", "-m", model, "--data", data).stderr
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from shiftright.checkpoint.settings import Settings
 from shiftright.errors import ShiftrightError
@@ -11,9 +12,15 @@ from shiftright.tokenization.tokenizer import Tokenizer
 from shiftright.training.corpus import Example
 from shiftright.training.records import Conversation, Record
 
+_Message = dict[str, Any]
+
 _USER, _ASSISTANT = "user", "assistant"
-_FINISHED = {"add_generation_prompt": False}
 _MARK = "\0"  # shows where a template puts a message's text
+_QUOTED_CHARACTERS = 60
+
+
+class UnlearnableError(Exception):
+    """Only a part of an answer could be learned. The text says why, as in "dropped 3 with ..."."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,7 @@ class Continuations:
         if isinstance(record, dict):
             return self._turns(record)
         prompt, answer = record
+        self._check_unbroken(answer)
         if self.task is not NO_TASK:
             labels = self.tokenizer.encode(answer, special_tokens=False)
             return [(self.tokenizer.encode_input(prompt, self.task), labels + self._end_of_turn)]
@@ -53,25 +61,58 @@ class Continuations:
 
     def _answers(self, conversation: Conversation) -> Iterator[Example]:
         """Each answer, up to the token that stops decoding, and the prompt that `chat` makes."""
-        messages, render = conversation["messages"], self.tokenizer.chat.render
-        variables = {"tools": conversation["tools"]}
+        messages, tools = conversation["messages"], conversation["tools"]
         for index, message in enumerate(messages):
             has_content = message["content"].strip() or message.get("tool_calls")
             is_answer = index and message["role"] == _ASSISTANT and has_content
             if not is_answer or message.get("weight") == 0:
                 continue
-            prompt = render(messages[:index], variables)
-            whole = render(messages[: index + 1], variables | _FINISHED)
-            if whole.startswith(prompt):
-                answer = whole[len(prompt) :]
-            else:  # the template opens an answer to come otherwise than one that is given
-                marked = [*messages[:index], message | {"content": _MARK}]
-                _, mark, ending = render(marked, variables | _FINISHED).rpartition(_MARK)
-                if not mark:
-                    raise ShiftrightError("The model's chat template leaves out an answer's text.")
-                answer = message["content"] + ending
+            for value in message.values():  # its reasoning and its calls too
+                self._check_unbroken(str(value))
+            prompt = self._render(messages[:index], tools, is_prompt=True)
+            answer = self._written(messages[:index], message, tools, prompt)
             labels = self._ended(self._ids_after(prompt, answer), is_turn=True)
             yield self.tokenizer.encode(prompt, special_tokens=False), labels
+
+    def _written(self, before: list[_Message], message: _Message, tools: Any, prompt: str) -> str:
+        """What follows the prompt: the whole answer, and the template's end of a turn."""
+        plain = {key: value for key, value in message.items() if key != "tool_calls"}
+        whole, has_calls = self._render([*before, message], tools), bool(message.get("tool_calls"))
+        if has_calls and whole == self._render([*before, plain], tools):
+            raise UnlearnableError("with a tool call that the chat template leaves out")
+        is_complete = has_calls or _squeezed(message["content"]) in _squeezed(whole)
+        if is_complete and whole.startswith(prompt):
+            return whole[len(prompt) :]
+        # The template opens an answer to come otherwise than a given one, or drops its reasoning.
+        marked = self._render([*before, plain | {"content": _MARK}], tools)
+        start, mark, ending = marked.rpartition(_MARK)
+        if not prompt[-1:].isspace():
+            start = start.rstrip(" ")  # that space is part of the answer's first token
+        if mark and is_complete and whole.startswith(start):
+            answer = whole[len(start) :]
+        elif mark and not has_calls:
+            answer = message["content"] + ending
+        else:
+            raise UnlearnableError("with an answer that the chat template leaves out")
+        opening = prompt[len(start) :].strip() if prompt.startswith(start) else ""  # as <think>
+        if opening and answer.lstrip().startswith(opening):
+            return answer.lstrip().removeprefix(opening).lstrip()
+        return answer
+
+    def _render(self, messages: list[_Message], tools: Any, is_prompt: bool = False) -> str:
+        self.tokenizer.chat.require()
+        variables = {"tools": tools, "add_generation_prompt": is_prompt}
+        try:
+            return self.tokenizer.chat.render(messages, variables)
+        except ShiftrightError as error:
+            last = messages[-1]["content"][:_QUOTED_CHARACTERS]
+            raise ShiftrightError(f"In the example with the message {last!r}: {error}") from None
+
+    def _check_unbroken(self, answer: str) -> None:
+        """Text such as HTML's </s> may spell an end token, at which decoding would stop."""
+        ends = [token in self._end_ids for token in self.tokenizer.encode(answer.rstrip(), False)]
+        if ends != sorted(ends):  # they may come last
+            raise UnlearnableError("with an end token inside an answer")
 
     def _ids_after(self, prompt: str, text: str) -> list[int]:
         """In context if possible, because a text's first word may be split differently alone."""
@@ -96,9 +137,13 @@ class Continuations:
     def _end_of_turn(self) -> list[int]:
         try:
             [(_, labels)] = self._turns(_exchange("?", "!"))
-        except ShiftrightError:  # the template takes nothing but requests to translate
+        except (ShiftrightError, UnlearnableError):  # the template takes only requests to translate
             return self._end_ids[:1]
         return labels[-1:] if self._end_ids else []
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
 
 
 def _exchange(prompt: str, answer: str) -> Conversation:

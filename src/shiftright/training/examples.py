@@ -8,7 +8,7 @@ from shiftright.checkpoint.settings import Settings
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import NO_TASK
 from shiftright.tokenization.tokenizer import Tokenizer
-from shiftright.training.continuations import Continuations
+from shiftright.training.continuations import Continuations, UnlearnableError
 from shiftright.training.corpus import Example, example_size
 from shiftright.training.direction import Direction, direction_of
 from shiftright.training.records import Prompted, Record
@@ -70,7 +70,12 @@ def fitting(
         if isinstance(record, tuple) and max(map(len, record)) > limit * _MOST_CHARACTERS_PER_TOKEN:
             dropped[too_long] += 1
             continue
-        if not (examples := labeller.examples(record, limit)):
+        try:
+            examples = labeller.examples(record, limit)
+        except UnlearnableError as reason:
+            dropped[str(reason)] += 1
+            continue
+        if not examples:
             dropped["without an answer to learn"] += 1
         for example in examples:
             source, labels = example
@@ -101,5 +106,6 @@ def question(record: Record, example: Example, labeller: Labeller) -> Question |
         shown = record[0]
     else:
         asked = [message["content"] for message in record["messages"] if message["role"] == "user"]
-        shown = asked[-1] if asked else decode(prompt)
+        text = decode(prompt)  # later turns may belong to another example, or have no answer
+        shown = next((one for one in reversed(asked) if one.strip() in text), text)
     return Question(prompt, shown, decode(labels[start:], prompt).strip())

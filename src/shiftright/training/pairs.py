@@ -31,13 +31,8 @@ class PairFiles:
         return {suffix.lower() for suffix in self.paths[0].suffixes[-2:]}
 
     def __iter__(self) -> Iterator[Pair]:
-        """Each pair without the space around it. Either side may be empty."""
-        if len(self.paths) == 2:
-            pairs = self._aligned()
-        elif ".tmx" in self.suffixes:
-            pairs = self._units()
-        else:
-            pairs = self.rows(enumerate(read_lines(self.paths[0], self.encoding), 1))
+        """Of two files or a TMX file, without the space around them. Either side may be empty."""
+        pairs = self._aligned() if len(self.paths) == 2 else self._units()
         return ((source.strip(), target.strip()) for source, target in pairs)
 
     def _aligned(self) -> Iterator[Pair]:

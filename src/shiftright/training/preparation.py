@@ -54,6 +54,7 @@ def prepare(
     """`given` are the caller's settings. The recipe's others may be fitted to the data."""
     assert inputs.training is not None
     model, spool, dropped = folder / CANDIDATE, folder / SPOOL_FILE, Counter[str]()
+    reasons = Counter[str]()  # for which validation examples are dropped
     has_encoder = bool(pretrained.spec.encoder if pretrained else recipe.encoder_layers)
     state = State(recipe, _names(inputs), 0, {}, has_encoder=has_encoder)
     records = read_records(inputs.training, takes_text=not has_encoder)
@@ -66,14 +67,15 @@ def prepare(
         state.recipe = recipe = fitted_to_task(recipe, given, has_encoder, state.translates)
         state.base = start_from(pretrained, model, recipe, inputs.languages)
         # What the model cannot learn from fails before the long read.
-        open_start(model, state)[1].examples(head[0], recipe.max_length)
+        checkpoint, labeller = open_start(model, state)
+        list(fitting(head, labeller, checkpoint.spec, recipe.max_length, Counter()))
     else:
         state.translates = _is_new_translator(has_encoder, inputs.languages, head[0])
         if not state.translates and given.get("keep_best") is None:
             state.recipe = replace(recipe, keep_best="loss")
     if inputs.validation:
         held_out = read_records(inputs.validation, takes_text=not has_encoder)
-        digest, count = _spool(held_out, folder / VALIDATION_FILE, reasons := Counter[str]())
+        digest, count = _spool(held_out, folder / VALIDATION_FILE, reasons)
         if not count:
             raise _nothing_left(inputs.validation, reasons)
         state.origin["validation data"] = digest
@@ -94,8 +96,11 @@ def prepare(
         found = fitting(read_spool(path), labeller, checkpoint.spec, recipe.max_length, dropped)
         return (example for _, example in found)
 
-    if inputs.validation and not any(examples(folder / VALIDATION_FILE, reasons := Counter[str]())):
-        raise _nothing_left(inputs.validation, reasons)
+    if inputs.validation:
+        if not list(islice(examples(folder / VALIDATION_FILE, reasons), recipe.valid_pairs)):
+            raise _nothing_left(inputs.validation, reasons)
+        for reason, count in reasons.items():
+            say(f"Validation leaves out {count:,} {reason}.")
     state.pairs = write_corpus(examples(spool, dropped), folder)
     state.dropped = dict(dropped)
     if not state.pairs:
