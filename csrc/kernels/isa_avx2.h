@@ -9,7 +9,6 @@ inline Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 inline Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 inline Floats from_float16(Halves h) { return _mm256_cvtph_ps((__m128i)h); }
 inline Floats from_bfloat16(Halves h) { return (Floats)((Ints)_mm256_cvtepu16_epi32((__m128i)h) << 16); }
-inline Halves to_float16(Floats x) { return (Halves)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
 inline unsigned at_least(Floats a, Floats b) { return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GE_OQ)); }
 
 inline Bytes low_bytes(Ints x) {

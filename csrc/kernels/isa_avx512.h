@@ -10,7 +10,6 @@ inline Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
 inline Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 inline Floats from_float16(Halves h) { return _mm512_cvtph_ps((__m256i)h); }
 inline Floats from_bfloat16(Halves h) { return (Floats)((Ints)_mm512_cvtepu16_epi32((__m256i)h) << 16); }
-inline Halves to_float16(Floats x) { return (Halves)_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
 inline Bytes low_bytes(Ints x) { return (Bytes)_mm512_cvtepi32_epi8((__m512i)x); }
 inline unsigned at_least(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
 

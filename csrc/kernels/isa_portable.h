@@ -26,13 +26,6 @@ inline Floats from_float16(Halves h) {
   return (Floats)(magnitude | not_finite | (bits & 0x8000) << 16);
 }
 
-// For values within float16's range.
-inline Halves to_float16(Floats x) {
-  const Words bits = (Words)((Floats)((Words)x & 0x7fffffff) * 0x1p-112f);
-  const Words rounded = (bits + 0xfff + (bits >> 13 & 1)) >> 13;
-  return __builtin_convertvector(rounded | ((Words)x >> 16 & 0x8000), Halves);
-}
-
 // Even and odd bytes are multiplied in 16 bits, where 2 * 127 * 127 fits.
 inline Ints dot4(Ints sum, Ints x, Ints w) {
   const auto even = [](Ints v) { return (Shorts)((UnsignedShorts)v << 8) >> 8; };

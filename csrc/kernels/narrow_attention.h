@@ -36,7 +36,6 @@ class RowsAhead {
 // its own list of keys.
 template <int kQueries, int kSize, bool kShares>
 struct NarrowAttention {
-  static constexpr int kLists = kShares ? 1 : kQueries;
   using Weights = uint8_t[kQueries][kIntegerKeyTile];
 
   const IntegerAttention& block;
