@@ -95,9 +95,11 @@ def test_a_folder_is_finished_around_a_bad_file_and_is_not_done_twice(tmp_path):
 def test_a_terminal_shows_progress_and_ctrl_c_leaves_no_file(tmp_path):
     (tmp_path / "long.wav").write_bytes(encoded(np.tile(speech("0870", "0890", "0920"), 100)))
     flags = ["-i", "long.wav", "-o", "long.srt"]
-    with pexpect.spawn(sys.executable, TRANSCRIBE[1:] + flags, timeout=120) as process:
+    # A test run in the background inherits an ignored SIGINT.
+    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with pexpect.spawn(sys.executable, TRANSCRIBE[1:] + flags, timeout=120, **restore) as process:
         process.expect(r"[1-9]\d*/18\d\d")
         process.kill(signal.SIGINT)
         process.expect(pexpect.EOF)
-    assert process.exitstatus == 130
+        assert process.wait() == 130  # before the terminal closes, which would hang it up
     assert [path.name for path in tmp_path.iterdir()] == ["long.wav"]

@@ -35,7 +35,7 @@ SHORT = {"max_new_tokens": 12, "seed": 1}
 def test_templates_render_as_in_transformers(tmp_path, template):
     theirs = reference(layout_folder("llama2")).tokenizer
     ours = ChatTemplate(
-        tmp_path, with_layout("llama2").tokenizer.config | {"chat_template": template}
+        [tmp_path], with_layout("llama2").tokenizer.config | {"chat_template": template}
     )
     assert ours.render(MESSAGES, {"mood": "calm"}) == theirs.apply_chat_template(
         MESSAGES, chat_template=template, tokenize=False, add_generation_prompt=True, mood="calm"
@@ -44,9 +44,9 @@ def test_templates_render_as_in_transformers(tmp_path, template):
 
 def test_the_jinja_file_wins_and_a_list_gives_its_default(tmp_path):
     named = [{"name": "tool_use", "template": "a"}, {"name": "default", "template": "b"}]
-    assert ChatTemplate(tmp_path, {"chat_template": named}).render(MESSAGES) == "b"
+    assert ChatTemplate([tmp_path], {"chat_template": named}).render(MESSAGES) == "b"
     (tmp_path / "chat_template.jinja").write_bytes("\ufeffc\r\nd".encode())
-    assert ChatTemplate(tmp_path, {"chat_template": named}).render(MESSAGES) == "c\nd"
+    assert ChatTemplate([tmp_path], {"chat_template": named}).render(MESSAGES) == "c\nd"
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_the_jinja_file_wins_and_a_list_gives_its_default(tmp_path):
 )
 def test_a_template_stays_in_its_sandbox(tmp_path, template, message):
     with pytest.raises(ShiftrightError, match=message):
-        ChatTemplate(tmp_path, {"chat_template": template}).render(MESSAGES)
+        ChatTemplate([tmp_path], {"chat_template": template}).render(MESSAGES)
 
 
 @pytest.mark.parametrize("layout", ["qwen2", "qwen3", "llama3", "llama2"])
