@@ -74,7 +74,7 @@ def type_of_plain(text: str) -> str:
     """Ruby also reads `:year` as a symbol, and `1,000` as a number."""
     if re.fullmatch(r":.+|[-+]?\d[\d,]*(?:\.\d*)?", text):
         return "ruby"
-    return str(_ANALYST.resolve(yaml.ScalarNode, text, (True, False)))  # type: ignore[no-untyped-call]
+    return str(_ANALYST.resolve(yaml.ScalarNode, text, (True, False)))  # type: ignore[no-untyped-call, unused-ignore]
 
 
 def _folded(line: str, width: int) -> list[str]:
