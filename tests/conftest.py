@@ -1,5 +1,7 @@
+import browsers
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 settings.register_profile(
     "seeded",
@@ -18,3 +20,10 @@ def own_state_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
+
+
+@pytest.fixture(scope="module", params=browsers.PROGRAMS)
+def browser(request):
+    """Per module, because Playwright's event loop keeps other tests from starting their own."""
+    with sync_playwright() as playwright, browsers.launch(playwright, request.param) as launched:
+        yield launched
