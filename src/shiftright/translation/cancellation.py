@@ -1,0 +1,10 @@
+"""Lets long work outside the engine, such as parsing a document, end when its caller has left."""
+
+from shiftright.engine.callers import this_thread
+from shiftright.errors import ShiftrightError
+
+
+def stop_if_cancelled() -> None:
+    """Cheap enough for the loop that reads each line, tag or token."""
+    if this_thread.caller.has_left:
+        raise ShiftrightError("The request was cancelled.")
