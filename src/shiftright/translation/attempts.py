@@ -28,6 +28,8 @@ class Translation(NamedTuple):
     confidence: float
     warnings: tuple[str, ...] = ()
     alternatives: tuple[Passage, ...] = ()
+    kept: tuple["Attempt", ...] = ()  # what the passage is made of: one, or one for each piece
+    examined: tuple[tuple["Attempt", Fault | None], ...] = ()  # in order, with why each failed
 
 
 class Attempt(NamedTuple):
@@ -101,7 +103,7 @@ class Examiner:
             )
         confidence = math.exp(candidate.mean_logprob)
         if text.split() == prepared.text.split() and not prepared.terms:
-            return Translation(sentence, confidence, tuple(warnings))
+            return Translation(sentence, confidence, tuple(warnings), kept=(attempt,))
         if polishes and not cut:
             text = self.preparer.polished(prepared, text)
         parts: Passage = [text]
@@ -120,7 +122,7 @@ class Examiner:
                 return None
         upper = partial(casing.in_capitals, language=self.preparer.languages.target)
         passage = shared_out(prepared.with_marks(with_capitals_restored(parts, upper)), sentence)
-        return Translation(passage, confidence, tuple(warnings))
+        return Translation(passage, confidence, tuple(warnings), kept=(attempt,))
 
     def _is_shaped_by_caller(self, attempt: Attempt) -> bool:
         return self.has_minimum or bool(self.cut_warning(attempt))

@@ -7,11 +7,12 @@ with other sentences' first attempts.
 
 import math
 from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from collections.abc import Generator as Coroutine
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from shiftright.engine.jobs import Generation
 from shiftright.generation.request import Request
 from shiftright.results import Result
 from shiftright.translation.candidates import Candidate, Ending, Store
@@ -31,8 +32,13 @@ class Rescore(NamedTuple):
     token_ids: Sequence[int]
 
 
+NewJob = Callable[[Request, str, str], Generation]  # for a text and its label
 T = TypeVar("T")
 Work = Coroutine[Sequence[Decode | Rescore], Sequence[Any], T]
+
+
+def plain_job(request: Request, text: str, label: str) -> Generation:
+    return request.generation(text, label)
 
 
 def decode(texts: Iterable[str], prefix: str | None = None) -> Work[Sequence[Sequence[Candidate]]]:
@@ -45,9 +51,11 @@ def score(texts: Iterable[str], candidate: Candidate) -> Work[Sequence[Sequence[
     return (yield [Rescore(text, candidate.token_ids) for text in texts])
 
 
-def run(request: Request, store: Store, works: Iterable[Work[T]]) -> Iterator[T]:
+def run(
+    request: Request, store: Store, works: Iterable[Work[T]], new_job: NewJob = plain_job
+) -> Iterator[T]:
     """The result of each work, in order. It reads a bounded way ahead."""
-    desk, unread = _Desk(request, store), iter(works)
+    desk, unread = _Desk(request, store, new_job), iter(works)
     unreported: deque[_Progress] = deque()
     waiting: list[_Progress] = []
     most_waiting = max(_ROWS_IN_THE_ENGINE // request.options.num_beams, 4)
@@ -97,9 +105,10 @@ class _Ticket:
 class _Desk:
     """Hands one call's needs to the engine, each for a ticket. Equal texts share one."""
 
-    def __init__(self, request: Request, store: Store) -> None:
+    def __init__(self, request: Request, store: Store, new_job: NewJob) -> None:
         self._request = request
         self._store = store
+        self._new_job = new_job
         self._decoding: dict[Decode, _Ticket] = {}
         self._scoring: set[_Ticket] = set()
 
@@ -115,7 +124,7 @@ class _Desk:
         elif candidates := self._store.get(need.text):
             return _Ticket(need, answer=candidates)
         if need not in self._decoding:
-            self._decoding[need] = _Ticket(need, request.generation(need.text, _LABEL))
+            self._decoding[need] = _Ticket(need, self._new_job(request, need.text, _LABEL))
             request.submit(self._decoding[need].job)
         return self._decoding[need]
 

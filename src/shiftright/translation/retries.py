@@ -48,10 +48,10 @@ def translate_sentence(
     retries = _Retries(examiner, sentence, rank)
     found = yield from retries.first_to_pass()
     if not isinstance(found, Translation):
-        return Translation(sentence, 0.0, (f"is unchanged, because its translation {found}",))
-    if with_alternatives:
-        return found._replace(alternatives=(yield from retries.others_to_pass()))
-    return found
+        found = Translation(sentence, 0.0, (f"is unchanged, because its translation {found}",))
+    elif with_alternatives:
+        found = found._replace(alternatives=(yield from retries.others_to_pass()))
+    return found._replace(examined=tuple(retries.examined))
 
 
 class _Retries:
@@ -59,6 +59,7 @@ class _Retries:
         self._examiner = examiner
         self._sentence = sentence
         self._rank = rank
+        self.examined: list[tuple[Attempt, Fault | None]] = []  # with those of its pieces
         self._failures: list[tuple[Fault, Attempt]] = []
         self._postponed: list[Attempt] = []
         self._untried: list[Attempt] = []  # those after the one that passed
@@ -145,8 +146,10 @@ class _Retries:
             fault = yield from self._examiner.fault(attempt, is_strict)
             if not fault and (done := (yield from self._examiner.restore(self._sentence, attempt))):
                 self._untried = attempts[index + 1 :]
+                self.examined.append((attempt, None))
                 return attempt, done
             self._failures.append((fault or Fault.MARK_LOST, attempt))
+            self.examined.append((attempt, fault or Fault.MARK_LOST))
             if fault is Fault.INVENTED:
                 misled.add(attempt.frame)
             elif fault is Fault.UNTRANSLATED and versions[0][1] is Frame.NONE:
@@ -196,7 +199,9 @@ class _Retries:
         translations: list[Translation] = []
         for before, words, after, *_ in map(peeled, pieces):
             if has_words(words):
-                found = yield from _Retries(self._examiner, words).first_to_pass()
+                retries = _Retries(self._examiner, words)
+                found = yield from retries.first_to_pass()
+                self.examined += retries.examined
                 if not isinstance(found, Translation):
                     return None
                 translations.append(found)
@@ -205,7 +210,9 @@ class _Retries:
         if not translations:
             return None
         warnings = dict.fromkeys(warning for one in translations for warning in one.warnings)
-        return Translation(tidied(parts), min(one.confidence for one in translations), (*warnings,))
+        confidence = min(one.confidence for one in translations)
+        kept = tuple(attempt for one in translations for attempt in one.kept)
+        return Translation(tidied(parts), confidence, (*warnings,), kept=kept)
 
 
 def _may_be_a_name(copy: Attempt) -> bool:

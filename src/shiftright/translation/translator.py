@@ -10,8 +10,9 @@ from shiftright.generation.request import Request
 from shiftright.inputs.languages import Pair
 from shiftright.translation import steering
 from shiftright.translation.alphabet import Alphabet
-from shiftright.translation.attempts import Examiner
+from shiftright.translation.attempts import Examiner, Translation
 from shiftright.translation.candidates import Recent, Store
+from shiftright.translation.decoding import NewJob
 from shiftright.translation.glossary import Glossary
 from shiftright.translation.lines import grouped_lines, lines_again
 from shiftright.translation.memory import Memory
@@ -91,6 +92,13 @@ class Translator:
     def decoding_with(self, request: Request) -> "Translator":
         """For callers that adjust the options, as the server does to bound them."""
         return replace(self, pipeline=replace(self.pipeline, request=request, store=Recent()))
+
+    def watched(
+        self, new_job: NewJob, on_sentence: Callable[[SentenceRecord, Translation], None]
+    ) -> "Translator":
+        """For a trace: `new_job` makes every decode, and `on_sentence` sees their outcome."""
+        pipeline = replace(self.pipeline, new_job=new_job, on_sentence=on_sentence, store=Recent())
+        return replace(self, pipeline=pipeline)
 
     def skipping_beams(self, count: int) -> "Translator":
         """A translator that passes over the best beams of each sentence, for alternatives."""
