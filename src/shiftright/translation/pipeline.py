@@ -9,7 +9,7 @@ from shiftright.translation import decoding, steering
 from shiftright.translation.alphabet import is_unreadable
 from shiftright.translation.attempts import Examiner, Translation
 from shiftright.translation.candidates import Store
-from shiftright.translation.decoding import Work
+from shiftright.translation.decoding import NewJob, Work
 from shiftright.translation.glossary import Glossary
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import with_seams
@@ -53,13 +53,16 @@ class Pipeline:
     rank: int = 0
     memory: Memory | None = None
     wants_alternatives: bool = False
+    new_job: NewJob = decoding.plain_job
+    on_sentence: Callable[[SentenceRecord, Translation], None] | None = None  # as each is done
 
     def translate(
         self, passages: Iterable[tuple[Passage, Place]], record: Callable[[SentenceRecord], None]
     ) -> Iterator[Passage]:
         parts: list[Part] = []
         is_changed = False  # if nothing is, ICU messages keep their form too
-        for done in decoding.run(self._with_all_beams(), self.store, self._works(passages)):
+        works = self._works(passages)
+        for done in decoding.run(self._with_all_beams(), self.store, works, self.new_job):
             parts += done.parts
             is_changed = is_changed or done.is_changed
             if done.record:
@@ -134,6 +137,8 @@ class Pipeline:
         record = SentenceRecord(
             place, *texts, translation.confidence, warnings, is_reused, alternatives
         )
+        if self.on_sentence:
+            self.on_sentence(record, translation)
         return _Done([*before, *translation.passage, *after], texts[0] != texts[1], record)
 
     def _fits(self, sentence: Passage) -> bool:
