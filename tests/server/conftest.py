@@ -1,6 +1,5 @@
-import openai
 import pytest
-from serving import SMOL, T5, running
+from serving import SMOL, T5, openai_client, running
 
 import shiftright
 
@@ -23,4 +22,4 @@ def http(t5, smol):
 
 @pytest.fixture(scope="package")
 def client(http):
-    return openai.OpenAI(base_url=str(http.base_url.join("/v1")), api_key="none", max_retries=0)
+    return openai_client(http)

@@ -1,7 +1,9 @@
 """Real servers on loopback: in a thread, or as the command."""
 
+import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import threading
@@ -9,6 +11,7 @@ import time
 from contextlib import contextmanager
 
 import httpx
+import openai
 
 from shiftright.server import listening
 from shiftright.server.app import create_app
@@ -23,6 +26,26 @@ ENDLESS = {"model": T5, "prompt": PROMPT, "min_new_tokens": 4000, "max_tokens": 
 
 def client_of(url):
     return httpx.Client(base_url=url, timeout=120, trust_env=False)
+
+
+def openai_client(http, key="none"):
+    return openai.OpenAI(base_url=str(http.base_url.join("/v1")), api_key=key, max_retries=0)
+
+
+def connect(http, data=b""):
+    connection = socket.create_connection((http.base_url.host, http.base_url.port), timeout=120)
+    connection.sendall(data)
+    return connection
+
+
+def unanswered(http, path, fields=None, missing_bytes=0, files=None):
+    """The socket of a request that was sent. Its client hangs up by closing it."""
+    form = {"data": fields, "files": files} if files else {"content": json.dumps(fields)}
+    request = http.build_request("POST", path, **form)
+    body = request.read()
+    request.headers["Content-Length"] = str(len(body) + missing_bytes)
+    head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
+    return connect(http, f"POST {path} HTTP/1.1\r\n{head}\r\n".encode() + body)
 
 
 @contextmanager

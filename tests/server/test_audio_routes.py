@@ -1,8 +1,8 @@
 """/v1/audio, through OpenAI's own client."""
 
 import json
-import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import openai
@@ -10,13 +10,25 @@ import pytest
 import srt
 import webvtt
 from openai.types.audio import Transcription, TranscriptionVerbose, TranslationVerbose
-from serving import HAUS, HOUSE, PROMPT, T5, command, eventually, metric, running
+from serving import (
+    HAUS,
+    HOUSE,
+    PROMPT,
+    T5,
+    command,
+    eventually,
+    metric,
+    openai_client,
+    running,
+    unanswered,
+)
 from sound_files import WHISPER, encoded, speech, speech_path
 
 import shiftright
-from shiftright.server import bodies
+from shiftright.server import receiving
 from shiftright.server.access import Access
 from shiftright.server.limits import Limits
+from shiftright.server.memory_costs import RECORDING_BYTES
 
 pytestmark = pytest.mark.slow
 
@@ -39,10 +51,6 @@ def talk():
     return "talk.m4a", encoded(speech("0870", "0880"), "ipod", "aac")
 
 
-def audio_of(http, key="none"):
-    return openai.OpenAI(base_url=str(http.base_url.join("/v1")), api_key=key, max_retries=0).audio
-
-
 def silence(seconds, **options):
     return encoded(np.zeros(8000 * seconds, np.float32), "flac", "flac", 8000, **options)
 
@@ -52,7 +60,7 @@ def silence(seconds, **options):
 )
 def test_every_format_gives_the_text_of_a_call_in_python(both, whisper, talk, route, task):
     def create(format):
-        send = getattr(audio_of(both), route).create
+        send = getattr(openai_client(both).audio, route).create
         return send(model=WHISPER, file=talk, response_format=format, temperature=0)
 
     text = whisper.transcribe(talk[1], task=task).text
@@ -68,7 +76,7 @@ def test_every_format_gives_the_text_of_a_call_in_python(both, whisper, talk, ro
 
 @pytest.mark.parametrize("granularities", [["word"], ["segment"], ["word", "segment"]])
 def test_timestamp_granularities(both, talk, granularities):
-    answer = audio_of(both).transcriptions.create(
+    answer = openai_client(both).audio.transcriptions.create(
         model="whisper-1",
         file=talk,
         language="en",
@@ -87,7 +95,7 @@ def test_timestamp_granularities(both, talk, granularities):
 
 
 def test_a_stream_and_concurrent_requests_give_the_same_text(both, talk):
-    create = audio_of(both).transcriptions.create
+    create = openai_client(both).audio.transcriptions.create
     before = metric(both, "audio_seconds_total")
     delta, done = create(model=WHISPER, file=talk, stream=True)
     with ThreadPoolExecutor(3) as pool:
@@ -165,7 +173,7 @@ def test_text_routes_pass_a_speech_model_by(both):
 
 def test_a_server_of_one_kind_refuses_the_other(whisper, t5, talk):
     with running({T5: t5}) as http, pytest.raises(openai.BadRequestError, match="a speech model"):
-        audio_of(http).transcriptions.create(model=T5, file=talk)
+        openai_client(http).audio.transcriptions.create(model=T5, file=talk)
     with running({WHISPER: whisper}) as http:
         assert "takes audio" in http.post("/v1/completions", json={"prompt": "a"}).text
         assert "no model that translates" in http.post("/translate", json=HOUSE).text
@@ -176,9 +184,9 @@ def test_limits_are_refused_before_any_decoding(whisper, monkeypatch):
     limits = Limits(audio_bytes=2_000_000, audio_seconds=60)
     with running({WHISPER: whisper}, Access("key"), limits) as http:
         with pytest.raises(openai.AuthenticationError):
-            audio_of(http).transcriptions.create(model=WHISPER, file=silence(1))
+            openai_client(http).audio.transcriptions.create(model=WHISPER, file=silence(1))
         http.headers["Authorization"] = "Bearer key"
-        create, steps = audio_of(http, "key").transcriptions.create, whisper.usage.steps
+        create, steps = openai_client(http, "key").audio.transcriptions.create, whisper.usage.steps
         with pytest.raises(openai.APIStatusError, match="--max-audio-bytes") as refusal:
             create(model=WHISPER, file=bytes(30_000_000))
         assert refusal.value.status_code == 413
@@ -197,30 +205,38 @@ def test_limits_are_refused_before_any_decoding(whisper, monkeypatch):
         assert whisper.usage.steps == steps
         assert create(model=WHISPER, file=encoded(np.zeros(960_000, np.float32))).text == ""
 
-        monkeypatch.setattr(bodies, "UPLOAD_SECONDS", 0.05)
-        with upload(http, silence(1), withheld=10) as connection:
+        monkeypatch.setattr(receiving, "UPLOAD_SECONDS", 0.05)
+        with unanswered(http, ROUTE, files={"file": silence(1)}, missing_bytes=10) as connection:
             assert b" 408 " in connection.recv(100)
-
-
-def upload(http, file, withheld=0):
-    request = http.build_request("POST", ROUTE, files={"file": file})
-    body = request.read()
-    head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
-    connection = socket.create_connection((http.base_url.host, http.base_url.port))
-    connection.sendall(f"POST {ROUTE} HTTP/1.1\r\n{head}\r\n".encode())
-    connection.sendall(body[: len(body) - withheld])
-    return connection
 
 
 def test_the_work_stops_when_its_client_leaves(whisper, talk):
     with running({WHISPER: whisper}, limits=Limits(requests=1)) as http:
         steps = whisper.usage.steps
-        with upload(http, encoded(np.tile(speech("0870", "0890", "0920"), 150))):
+        long = encoded(np.tile(speech("0870", "0890", "0920"), 150))
+        with unanswered(http, ROUTE, files={"file": long}):
             eventually(lambda: whisper.usage.steps > steps)
             assert http.post(ROUTE, files={"file": talk}).status_code == 429
         eventually(lambda: not metric(http, "active_requests"))
         assert whisper.usage.steps - steps < 200
         assert not metric(http, "audio_seconds_total")
+        assert "young man" in http.post(ROUTE, files={"file": talk}).text
+
+
+def test_recordings_wait_for_memory_and_share_a_limit_on_their_bytes(whisper, talk):
+    name, sound = talk
+    limits = Limits(audio_bytes=len(sound) + 1000, working_mib=100)
+    with running({WHISPER: whisper}, limits=limits) as http, ExitStack() as uploads:
+        with whisper._resources.scheduler.paused():
+            for count in range(1, 21):
+                uploads.enter_context(unanswered(http, ROUTE, files={"file": (name, sound)}))
+                eventually(lambda count=count: metric(http, "active_requests") == count)
+            eventually(lambda: metric(http, "reserved_bytes") == RECORDING_BYTES)
+            refused = http.post(ROUTE, files={"file": talk})
+            assert (refused.status_code, "bytes of recordings" in refused.text) == (429, True)
+            assert metric(http, "reserved_bytes") == RECORDING_BYTES
+            uploads.close()
+        eventually(lambda: not metric(http, "active_requests"))
         assert "young man" in http.post(ROUTE, files={"file": talk}).text
 
 

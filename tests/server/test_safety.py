@@ -1,20 +1,27 @@
 """Who may use the server, what a request may ask for, and what it cannot do to others."""
 
-import json
-import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
-import openai
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from libretranslatepy import LibreTranslateAPI
-from serving import ENDLESS, HAUS, HOUSE, PROMPT, T5, eventually, metric, running
+from serving import (
+    ENDLESS,
+    HAUS,
+    HOUSE,
+    PROMPT,
+    T5,
+    eventually,
+    metric,
+    openai_client,
+    running,
+    unanswered,
+)
 from starlette.datastructures import Headers
 
 from shiftright import ShiftrightError
-from shiftright.server import bodies
+from shiftright.server import receiving
 from shiftright.server.access import Access
 from shiftright.server.fields import ENGINE_OPTIONS
 from shiftright.server.limits import Limits
@@ -29,17 +36,6 @@ SMALL = Limits(body_bytes=30_000, input_tokens=20, output_tokens=4, beams=4, n=3
 def small(t5):
     with running({T5: t5}, limits=SMALL) as http:
         yield http
-
-
-@contextmanager
-def unanswered(http, path, fields, missing_bytes=0):
-    """A request whose client hangs up at the end of the block."""
-    body, url = json.dumps(fields).encode(), http.base_url
-    length = len(body) + missing_bytes
-    head = f"POST {path} HTTP/1.1\r\nHost: {url.host}\r\nContent-Length: {length}\r\n\r\n"
-    with socket.create_connection((url.host, url.port)) as connection:
-        connection.sendall(head.encode() + body)
-        yield connection
 
 
 @pytest.mark.parametrize(
@@ -105,7 +101,7 @@ def test_with_a_key_all_work_needs_it(t5):
                 assert http.get(path, headers=wrong).status_code in (401, 403)
         assert http.get("/health").json() == {"status": "ok"}
         assert LibreTranslateAPI(str(http.base_url), "sesame").translate(*HOUSE.values()) == HAUS
-        client = openai.OpenAI(base_url=str(http.base_url.join("/v1")), api_key="sesame")
+        client = openai_client(http, "sesame")
         assert client.completions.create(**COMPLETE).choices[0].text == HAUS
 
 
@@ -187,7 +183,7 @@ def test_a_body_is_cut_off_however_it_comes(small, monkeypatch):
     assert small.post("/translate", content=iter([b" " * 20_000] * 2)).status_code == 413
     with unanswered(small, "/translate", HOUSE, missing_bytes=10**9) as connection:
         assert connection.recv(12) == b"HTTP/1.1 413"
-    monkeypatch.setattr(bodies, "BODY_SECONDS", 0.05)
+    monkeypatch.setattr(receiving, "BODY_SECONDS", 0.05)
     with unanswered(small, "/translate", HOUSE, missing_bytes=1) as connection:
         assert connection.recv(12) == b"HTTP/1.1 408"
 

@@ -9,7 +9,7 @@ import sys
 import httpx
 import psutil
 import pytest
-from serving import ENDLESS, HAUS, HOUSE, T5, command, eventually, metric, start_command
+from serving import ENDLESS, HAUS, HOUSE, T5, command, eventually, metric, start_command, unanswered
 
 pytestmark = pytest.mark.slow
 
@@ -66,6 +66,16 @@ def test_draining_takes_no_new_requests_and_has_an_end():
             eventually(is_refused)
             assert process.poll() is None
             assert "shutting down" in stream.read().decode().splitlines()[-2]
+        assert "Traceback" not in process.stdout.read()
+        assert process.wait() == 0
+
+
+def test_an_upload_that_outlasts_the_draining_gets_503():
+    with command("--drain-seconds", "1") as (process, http):
+        with unanswered(http, "/translate_file", HOUSE, 10, {"file": b"Hello."}) as connection:
+            eventually(lambda: metric(http, "active_requests") == 1)
+            process.send_signal(signal.SIGTERM)
+            assert connection.recv(12) == b"HTTP/1.1 503"
         assert "Traceback" not in process.stdout.read()
         assert process.wait() == 0
 

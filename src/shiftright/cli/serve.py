@@ -45,9 +45,12 @@ class LimitFlags:
     max_beams: Annotated[int, _limit(help="The largest num_beams.")] = Limits.beams
     max_n: Annotated[int, _limit(help="Choices per prompt.")] = Limits.n
     max_texts: Annotated[int, _limit(help="Texts or choices per request.")] = Limits.texts
-    max_requests: Annotated[int, _limit(help="Running or waiting; more get 429.")] = Limits.requests
+    max_requests: Annotated[int, _limit(help="At one time; more get 429.")] = Limits.requests
     max_audio_bytes: Annotated[int, _limit(help="Of an uploaded recording.")] = Limits.audio_bytes
     max_audio_seconds: Annotated[int, _limit(help="Of a recording.")] = Limits.audio_seconds
+    max_working_mib: Annotated[
+        int, _limit(help="Memory for all requests together; more wait their turn.")
+    ] = Limits.working_mib
 
 
 def serve(
@@ -64,6 +67,9 @@ def serve(
         str | None, _model(help="A PEFT LoRA adapter for the one model. --model may name one too.")
     ] = None,
     adapter_revision: Annotated[str | None, _model(help="Like --revision, for --adapter.")] = None,
+    draft: Annotated[
+        str | None, _model(help="A smaller model of the one model's family, to guess tokens ahead.")
+    ] = None,
     access: AccessFlags,
     limits: LimitFlags,
     drain_seconds: Annotated[int, _limit(help="For running requests, after SIGTERM.")] = 30,
@@ -89,6 +95,8 @@ def serve(
         raise ShiftrightError(
             "--adapter goes with one model. To serve several, name each adapter with --model."
         )
+    if draft is not None and len(set(model)) > 1:
+        raise ShiftrightError("--draft goes with one model. Start a server for each.")
     allowed = Access(access.api_key, access.allow_host or (), access.allow_origin or (), is_local)
     given = {name.removeprefix("max_"): value for name, value in vars(limits).items()}
     with listening.bind(access.host, access.port) as bound:
@@ -100,6 +108,7 @@ def serve(
                 threads=threads,
                 revision=revision,
                 cache_mib=cache_mib,
+                draft=draft or True,
                 adapter=adapter,
                 adapter_revision=adapter_revision,
             )

@@ -18,6 +18,7 @@ from shiftright.server.limits import Limits
 from shiftright.server.metrics import Measuring, new_registry
 from shiftright.server.openai import routes as openai
 from shiftright.server.service import Service
+from shiftright.server.unknown_routes import unknown_route
 
 
 def create_app(
@@ -28,7 +29,7 @@ def create_app(
     registry = new_registry(service)
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(title="shiftright", openapi_url=None)
-    app.state.workers = service.workers
+    app.state.service = service
     for protocol in libretranslate, openai, playground:
         protocol.add_routes(app, service)
 
@@ -45,6 +46,11 @@ def create_app(
     @app.exception_handler(HTTPException)
     async def refuse(request: Request, error: Exception) -> Response:
         return error_response(error, request.scope["path"])
+
+    @app.exception_handler(404)
+    async def refuse_route(request: Request, _: Exception) -> Response:
+        path = request.scope["path"]
+        return error_response(unknown_route(app, path), path)
 
     if service.access.origins:
         app.add_middleware(

@@ -1,6 +1,5 @@
-"""A request's fields, from JSON, a form or the query, within the size limit."""
+"""A request's fields, from JSON, a form or the query."""
 
-import asyncio
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -10,15 +9,13 @@ from urllib.parse import parse_qsl
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.types import Message
 
 from shiftright.server.errors import Refusal
 
 Fields = dict[str, Any]
 
-BODY_SECONDS = 30
-UPLOAD_SECONDS = 300  # for a recording
 _MAX_TEXT_BYTES = 1 << 17  # in the fields beside a recording
 _MAX_FORM_FIELDS = 1000
 _MAX_DEPTH = 64
@@ -33,19 +30,16 @@ class FormText(str):
     """A value from a form or query, which cannot say whether it means a number or a list."""
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    parts = _arriving(request, limit, "--max-body-bytes", BODY_SECONDS)
-    return b"".join([part async for part in parts])
-
-
-async def read_audio_form(request: Request, limit: int) -> tuple[Fields, IO[bytes]]:
+async def audio_form(
+    request: Request, body: AsyncGenerator[bytes, None]
+) -> tuple[Fields, IO[bytes]]:
     """The text fields, and the file, which the caller closes. A large one waits on disk."""
     if _content_type(request) != "multipart/form-data":
         raise Refusal("Send the recording as the field `file` of a multipart form.", "file")
     head, tail = bytearray(), bytearray()  # the text fields lie before or after the file
 
     async def parts() -> AsyncGenerator[bytes, None]:
-        async with aclosing(_arriving(request, limit, "--max-audio-bytes", UPLOAD_SECONDS)) as body:
+        async with aclosing(body):
             async for part in body:
                 head.extend(part[: 2 * _MAX_TEXT_BYTES - len(head)])
                 tail.extend(part)
@@ -70,27 +64,6 @@ async def read_audio_form(request: Request, limit: int) -> tuple[Fields, IO[byte
         await form.close()
         raise
     return _gathered(pairs), upload.file
-
-
-async def _arriving(
-    request: Request, limit: int, flag: str, seconds: float
-) -> AsyncGenerator[bytes, None]:
-    message = f"The request is larger than this server's limit of {limit:,} bytes"
-    too_large = Refusal(f"{message} ({flag}). Split it up.", status=413)
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    parts, size, deadline = request.stream(), 0, asyncio.get_running_loop().time() + seconds
-    while True:
-        try:
-            async with asyncio.timeout_at(deadline):
-                part = await anext(parts, None)
-        except (TimeoutError, ClientDisconnect):
-            raise Refusal(f"The body did not arrive within {seconds} s.", status=408) from None
-        if part is None:
-            return
-        if (size := size + len(part)) > limit:
-            raise too_large
-        yield part
 
 
 def json_fields(body: bytes) -> Fields:
@@ -119,16 +92,22 @@ def parse_json(text: str | bytes, label: str) -> Any:
     raise Refusal(f"{label} is nested deeper than {_MAX_DEPTH} levels.")
 
 
-async def any_fields(request: Request, body: bytes) -> Fields:
-    """The body's fields over the query's."""
-    fields = _gathered(_urlencoded(request.scope["query_string"]))
-    kind = _content_type(request)
-    if kind == "multipart/form-data":
-        return fields | _gathered(await _multipart(request, body))
+async def multipart_fields(request: Request, body: bytes) -> Fields | None:
+    """None if the body is of another kind."""
+    if _content_type(request) != "multipart/form-data":
+        return None
+    return _gathered(await _multipart(request, body))
+
+
+def text_fields(request: Request, body: bytes) -> Fields:
     # `curl -d` and `fetch` label JSON as a form or as text unless they are told otherwise.
-    if body and (kind.endswith("json") or body.lstrip().startswith(b"{")):
-        return fields | json_fields(body)
-    return fields | _gathered(_urlencoded(body))
+    if body and (_content_type(request).endswith("json") or body.lstrip().startswith(b"{")):
+        return json_fields(body)
+    return _gathered(_urlencoded(body))
+
+
+def query_fields(request: Request) -> Fields:
+    return _gathered(_urlencoded(request.scope["query_string"]))
 
 
 def typed(value: Any) -> Any:

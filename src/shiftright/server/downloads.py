@@ -8,6 +8,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from shiftright.server.errors import Refusal
+from shiftright.server.sending import PacedResponse
 
 KEPT_SECONDS = 600
 KEPT_BYTES = 64 << 20
@@ -42,7 +43,7 @@ class Downloads:
             entry = self._entries.get(token)
         if entry is None:
             raise Refusal("This link is wrong or has expired. Send the request again.", status=404)
-        return Response(entry.content, headers=entry.headers)
+        return PacedResponse(entry.content, headers=entry.headers)
 
     def _drop_old(self) -> None:
         size = sum(len(entry.content) for entry in self._entries.values())

@@ -2,6 +2,8 @@
 
 from shiftright.errors import ShiftrightError
 
+CLIENT_LEFT = 499  # nginx's status for it, which only the log and the metrics see
+
 
 class Refusal(ShiftrightError):
     """`param` names the field at fault, and `code` is OpenAI's name for the cause."""

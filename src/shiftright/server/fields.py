@@ -12,6 +12,7 @@ from shiftright.server.limits import Limits
 T = TypeVar("T")
 
 ENGINE_OPTIONS = options.NAMES - {"logits_callback"}
+TEXT_OPTIONS = ("cache_salt", "target_prefix", "regex")  # in a form, even if they read as JSON
 _KINDS = {bool: "true or false", int: "a whole number", str: "a string", dict: "an object"}
 
 

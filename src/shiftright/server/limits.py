@@ -1,4 +1,4 @@
-"""How much one request may ask for."""
+"""How much a request may ask for, alone and with all others."""
 
 import json
 from collections.abc import Mapping, Sized
@@ -17,6 +17,7 @@ MAX_OPTION_CHARACTERS = 20_000
 MAX_LOGPROBS = 500_000  # in one answer, which is built in memory
 _CHARACTERS_PER_TOKEN = 32  # far above any real text, and known without tokenising
 _MOST_COMPRESSION = 32  # Word's XML packs to between a fifth and a thirtieth
+_LARGEST_RECORDINGS = 20  # that the server holds at once
 _USUAL_ANSWER_TOKENS = 1024  # where an encoder-decoder that loops is stopped
 
 
@@ -28,14 +29,20 @@ class Limits:
     beams: int = 16
     n: int = 16
     texts: int = 256  # prompts times n, or texts to translate
-    requests: int = 128  # running or waiting
+    requests: int = 128  # arriving, waiting or running
     audio_bytes: int = 100 << 20  # of a request that holds a recording
     audio_seconds: int = 3600
+    working_mib: int = 1024  # of memory for all requests, besides the models and their caches
 
     @property
     def unpacked_bytes(self) -> int:
         """Of a Word or EPUB file."""
         return self.body_bytes * _MOST_COMPRESSION
+
+    @property
+    def all_audio_bytes(self) -> int:
+        """Of all recordings that wait in temporary files."""
+        return self.audio_bytes * _LARGEST_RECORDINGS
 
     def bound(self, request: Request) -> Request:
         """Refuses a search that is too wide, and ends an open-ended one at the output limit."""

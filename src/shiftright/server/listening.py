@@ -4,18 +4,22 @@ import logging
 import os
 import signal
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 
 from shiftright.errors import ShiftrightError
+from shiftright.server import connections
 
 log = logging.getLogger(__name__)
 
-# Longer than a balancer keeps an idle connection, or it would send into one that is closing.
-_KEEP_ALIVE_SECONDS = 75
+# A request gives up the GIL at each step, and waits this long for it while a document is parsed.
+_SWITCH_SECONDS = 0.0005
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -41,16 +45,18 @@ def _naming_faults(host: str, port: int) -> Iterator[None]:
 
 
 def new_server(app: FastAPI, drain_seconds: int) -> uvicorn.Server:
+    connection: Any = partial(connections.Connection, _most_connections(app))
     # uvicorn's access log would hold the query, where a text or a key may be.
     return uvicorn.Server(
         uvicorn.Config(
             app,
+            http=connection,
             access_log=False,
             log_config=None,
             ws="none",
             lifespan="off",
             server_header=False,
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_keep_alive=connections.KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=drain_seconds,
         )
     )
@@ -60,6 +66,8 @@ def serve(app: FastAPI, bound: socket.socket, drain_seconds: int) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it quotes bodies
     logging.getLogger("shiftright.server").setLevel(logging.INFO)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    _allow_descriptors(2 * _most_connections(app))  # an upload takes a file too
     server = new_server(app, drain_seconds)
     # uvicorn raises the signal again after draining. With its own handler, that ends normally.
     for number in signal.SIGINT, signal.SIGTERM:
@@ -70,6 +78,20 @@ def serve(app: FastAPI, bound: socket.socket, drain_seconds: int) -> None:
     log.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
     server.run([bound])
     log.info("Stopped.")
-    if app.state.workers.busy:
-        # Python would wait for their threads, and one that parses a document cannot be stopped.
-        os._exit(0)
+    if app.state.service.workers.was_cut_short:
+        os._exit(0)  # Python would wait for their threads, which may be in a long native call
+
+
+def _most_connections(app: FastAPI) -> int:
+    return int(app.state.service.limits.requests) + connections.SPARE_CONNECTIONS
+
+
+def _allow_descriptors(count: int) -> None:
+    """The usual soft limit of 1,024 would let idle connections shut all others out."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if soft != resource.RLIM_INFINITY and soft < count:
+            allowed = count if hard == resource.RLIM_INFINITY else min(count, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

@@ -28,11 +28,13 @@ _PER_MODEL = [
 class _Load(Collector):
     def __init__(self, service: Service) -> None:
         self._workers = service.workers
+        self._memory = service.memory
         self._models = service.catalog.models
 
     def collect(self) -> Iterator[Metric]:
-        busy = self._workers.busy
-        yield GaugeMetricFamily("shiftright_active_requests", "Running or waiting.", busy)
+        busy, reserved = self._workers.places.used, self._memory.reserved
+        yield GaugeMetricFamily("shiftright_active_requests", "Arriving, waiting or running.", busy)
+        yield GaugeMetricFamily("shiftright_reserved_bytes", "Of --max-working-mib.", reserved)
         for kind, name, meaning in _PER_MODEL:
             family = kind(f"shiftright_{name}", meaning, labels=["model"])
             for label, model in self._models.items():

@@ -1,6 +1,7 @@
 """What the routes share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import IO, Any
 
@@ -9,45 +10,83 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from shiftright.model import Model
+from shiftright.server import bodies
 from shiftright.server.access import Access
-from shiftright.server.bodies import Fields, any_fields, json_fields, read_audio_form, read_body
+from shiftright.server.bodies import Fields, Upload
 from shiftright.server.catalog import Catalog
 from shiftright.server.detection import Detector
 from shiftright.server.downloads import Downloads
 from shiftright.server.limits import Limits
-from shiftright.server.workers import Deferred, Workers
+from shiftright.server.memory import MemoryBudget
+from shiftright.server.memory_costs import archive_bytes, document_bytes, json_bytes
+from shiftright.server.quota import Quota
+from shiftright.server.receiving import read_body, upload_parts
+from shiftright.server.workers import Deferred, Work, Workers
 
 Handler = Callable[["Service", Fields], Any]  # blocking; returns what workers.Work does
 AudioHandler = Callable[["Service", Fields, IO[bytes]], Any]
 
 
 class Service:
+    """A body is parsed only once there is memory for it, since that makes it many times larger."""
+
     def __init__(self, models: Mapping[str, Model], access: Access, limits: Limits) -> None:
         self.access = access
         self.limits = limits
         self.catalog = Catalog(models)
         self.detector = Detector(self.catalog.targets)
         self.downloads = Downloads()
-        self.workers = Workers(limits.requests)
+        self.memory = MemoryBudget(limits.working_mib << 20)
+        self.workers = Workers(limits.requests, self.memory)
         self.audio_seconds = Counter(
             "shiftright_audio_seconds", "Of the recordings transcribed.", ["model"], registry=None
         )
+        self._uploads = Quota(limits.all_audio_bytes, "bytes of recordings")
 
     async def answer_json(self, request: Request, handler: Handler) -> Response:
         self.access.check_key(request)
-        fields = json_fields(await read_body(request, self.limits.body_bytes))
-        return Deferred(self.workers, partial(handler, self, fields))
+
+        def work(body: bytes) -> Any:
+            self.memory.reserve(json_bytes(len(body)))
+            return handler(self, bodies.json_fields(body))
+
+        @asynccontextmanager
+        async def receiving() -> AsyncIterator[Work]:
+            yield partial(work, await read_body(request, self.limits.body_bytes))
+
+        return Deferred(self.workers, receiving())
 
     async def answer_form(self, request: Request, handler: Handler) -> Response:
-        """For fields that may come as JSON, a form or a query, with the key among them."""
-        fields = await any_fields(request, await read_body(request, self.limits.body_bytes))
-        self.access.check_key(request, fields.pop("api_key", None))
-        return Deferred(self.workers, partial(handler, self, fields))
+        """For a document, whose fields and key may come as JSON, a form or a query."""
+
+        def work(body: bytes, form: Fields | None) -> Any:
+            uploads = [value for value in (form or {}).values() if isinstance(value, Upload)]
+            unpacked = sum(archive_bytes(upload.content) for upload in uploads)
+            size = len(body) + len(request.scope["query_string"])
+            self.memory.reserve(max(document_bytes(size), unpacked))
+            fields = bodies.query_fields(request)
+            fields |= bodies.text_fields(request, body) if form is None else form
+            self.access.check_key(request, fields.pop("api_key", None))
+            return handler(self, fields)
+
+        @asynccontextmanager
+        async def receiving() -> AsyncIterator[Work]:
+            body = await read_body(request, self.limits.body_bytes)
+            yield partial(work, body, await bodies.multipart_fields(request, body))
+
+        return Deferred(self.workers, receiving())
 
     async def answer_audio(self, request: Request, handler: AudioHandler) -> Response:
         """What needs no body is refused before the upload."""
         self.access.check_key(request)
         self.catalog.check_hears()
-        self.workers.check_room()
-        fields, file = await read_audio_form(request, self.limits.audio_bytes)
-        return Deferred(self.workers, partial(handler, self, fields, file))
+
+        @asynccontextmanager
+        async def receiving() -> AsyncIterator[Work]:
+            with self._uploads.borrowing() as take:
+                parts = upload_parts(request, self.limits.audio_bytes, take)
+                fields, file = await bodies.audio_form(request, parts)
+                with file:
+                    yield partial(handler, self, fields, file)
+
+        return Deferred(self.workers, receiving())

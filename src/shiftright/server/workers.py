@@ -1,23 +1,26 @@
-"""Runs each request's blocking work on a thread of its own, for as long as its client stays."""
+"""Takes a request from its first byte to its last: blocking work runs on a thread of its own."""
 
 import asyncio
 import json
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import AbstractAsyncContextManager, closing, suppress
 from typing import Any
 
 from starlette.responses import JSONResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from shiftright.engine.callers import Caller
 from shiftright.server.error_responses import error_response
-from shiftright.server.errors import Refusal
+from shiftright.server.errors import CLIENT_LEFT, Refusal
+from shiftright.server.memory import MemoryBudget
+from shiftright.server.quota import Quota
+from shiftright.server.sending import paced
 
 Events = Generator[dict[str, Any], None, None]
-Work = Callable[[], dict[str, Any] | list[Any] | Events | Response]
+Reporting = Callable[[Callable[[dict[str, Any]], None]], None]  # is given a way to send events
+Work = Callable[[], dict[str, Any] | list[Any] | Events | Reporting | Response]
 
-CLIENT_LEFT = 499  # nginx's status for it, which only the log and the metrics see
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-store"),
@@ -26,96 +29,110 @@ _STREAM_HEADERS = [
 
 
 class Workers:
-    """Only the event loop counts, so the count needs no lock."""
+    """A request has its place while it arrives, waits, runs and is sent."""
 
-    def __init__(self, limit: int) -> None:
-        self.busy = 0
-        self._limit = limit
-        self._threads = ThreadPoolExecutor(limit, "shiftright-request")
-
-    def check_room(self) -> None:
-        if self.busy >= self._limit:
-            raise Refusal(
-                f"The server is at its limit of {self._limit} requests (--max-requests). "
-                "Try again shortly.",
-                status=429,
-                code="rate_limit_exceeded",
-            )
-
-    def start(self, run: Callable[[], Response | bytes], deliver: Callable[[Any], None]) -> None:
-        self.check_room()
-
-        def finish(future: asyncio.Future[Response | bytes]) -> None:
-            self.busy -= 1  # first, so that the client's next request finds the place free
-            deliver(future.result())
-
-        loop = asyncio.get_running_loop()
-        loop.run_in_executor(self._threads, run).add_done_callback(finish)
-        self.busy += 1
+    def __init__(self, limit: int, memory: MemoryBudget) -> None:
+        self.places = Quota(limit, "requests (--max-requests)")
+        self.threads = ThreadPoolExecutor(limit, "shiftright-request")
+        self.memory = memory
+        self.was_cut_short = False  # some work outlasted the draining, and may still run
 
 
 class Deferred(Response):
-    """The answer that `work` will give: its own, JSON, or server-sent events for a generator."""
+    """The answer that the work will give: its own, JSON, or server-sent events.
 
-    def __init__(self, workers: Workers, work: Work) -> None:
+    Entering `receiving` reads the request's body, and gives the work.
+    """
+
+    def __init__(self, workers: Workers, receiving: AbstractAsyncContextManager[Work]) -> None:
         super().__init__()
-        self._workers, self._work = workers, work
+        self._workers, self._receiving = workers, receiving
         self._caller = Caller()
-        # Unbounded, so that a slow reader holds no rows. The output limit bounds it.
+        # Unbounded, so that a slow reader holds no rows. The request has reserved memory for it.
         self._parts: asyncio.Queue[Response | bytes] = asyncio.Queue()
+        self._has_begun = self._is_streaming = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        loop, path = asyncio.get_running_loop(), scope["path"]
-        self._workers.start(lambda: self._run(loop, path), self._parts.put_nowait)
-        watcher = asyncio.create_task(self._watch(receive))
-        is_streaming = False
+        send_paced = paced(send)
+
+        async def send_noting(message: Message) -> None:
+            await send_paced(message)
+            self._has_begun = True
+
         try:
-            while isinstance(part := await self._next(path), bytes):
-                if not is_streaming:
-                    is_streaming = True
+            with self._workers.places.borrowing() as take:
+                take(1)
+                async with self._receiving as work:
+                    await self._answer(work, scope, receive, send_noting)
+        except asyncio.CancelledError:  # the time for draining has run out
+            self._workers.was_cut_short = True
+            refusal = Refusal("The server is shutting down.", status=503)
+            if self._is_streaming or not self._has_begun:
+                with suppress(asyncio.CancelledError):
+                    await self._end(error_response(refusal, scope["path"]), scope, receive, send)
+        finally:
+            self._workers.memory.release(self._caller)
+
+    async def _answer(self, work: Work, scope: Scope, receive: Receive, send: Send) -> None:
+        """Returns once the work has stopped too, since until then it takes its memory."""
+        loop = asyncio.get_running_loop()
+        running = loop.run_in_executor(self._workers.threads, self._run, work, loop, scope["path"])
+        running.add_done_callback(self._deliver)
+        watcher = asyncio.create_task(self._watch(receive))
+        try:
+            while isinstance(part := await self._parts.get(), bytes):
+                if not self._is_streaming:
                     start = {"status": 200, "headers": list(_STREAM_HEADERS)}
                     await send({"type": "http.response.start", **start})
+                self._is_streaming = bool(part)
                 await send({"type": "http.response.body", "body": part, "more_body": bool(part)})
                 if not part:
                     return
-            if is_streaming:  # an error, and too late for a status
-                event = b"data: " + bytes(part.body) + b"\n\n"
-                await send({"type": "http.response.body", "body": event})
-            else:
-                await part(scope, receive, send)
+            await self._end(part, scope, receive, send)
         finally:
             self._caller.leave()
             watcher.cancel()
 
-    async def _next(self, path: str) -> Response | bytes:
-        try:
-            return await self._parts.get()
-        except asyncio.CancelledError:  # the time for draining has run out
-            return error_response(Refusal("The server is shutting down.", status=503), path)
+    async def _end(self, response: Response, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._is_streaming:  # an error, and too late for a status
+            event = b"data: " + bytes(response.body) + b"\n\n"
+            await send({"type": "http.response.body", "body": event})
+        else:
+            await response(scope, receive, send)
+
+    def _deliver(self, running: asyncio.Future[Response | bytes]) -> None:
+        self._parts.put_nowait(running.result())
 
     async def _watch(self, receive: Receive) -> None:
         while (await receive())["type"] != "http.disconnect":
             pass
         self._caller.leave()
-        self._parts.put_nowait(Response(status_code=CLIENT_LEFT))
 
-    def _run(self, loop: asyncio.AbstractEventLoop, path: str) -> Response | bytes:
+    def _run(self, work: Work, loop: asyncio.AbstractEventLoop, path: str) -> Response | bytes:
         """On the worker's thread. Returns the last part, which is empty for a complete stream."""
 
         def emit(data: str) -> None:
             loop.call_soon_threadsafe(self._parts.put_nowait, f"data: {data}\n\n".encode())
 
+        def emit_event(event: dict[str, Any]) -> None:
+            emit(json.dumps(event, allow_nan=False))
+
         try:
             with self._caller.acting():
-                answer = self._work()
+                answer = work()
                 if isinstance(answer, Response):
                     return answer
-                if not isinstance(answer, Generator):
+                if isinstance(answer, dict | list):
                     return JSONResponse(answer)
-                with closing(answer):
-                    for event in answer:
-                        emit(json.dumps(event, allow_nan=False))
+                if callable(answer):
+                    answer(emit_event)
+                else:
+                    with closing(answer):
+                        for event in answer:
+                            emit_event(event)
             emit("[DONE]")
             return b""
         except BaseException as error:  # a panic in a Rust library is no Exception
+            if self._caller.has_left:
+                return Response(status_code=CLIENT_LEFT)
             return error_response(error, path)

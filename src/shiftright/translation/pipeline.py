@@ -8,6 +8,7 @@ from shiftright.generation.request import Request
 from shiftright.translation import decoding, steering
 from shiftright.translation.alphabet import is_unreadable
 from shiftright.translation.attempts import Examiner, Translation
+from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.candidates import Store
 from shiftright.translation.decoding import NewJob, Work
 from shiftright.translation.glossary import Glossary
@@ -92,6 +93,7 @@ class Pipeline:
         fits = (lambda _: True) if is_steered else self._fits
         for passage, place in passages:
             for segment in segments(passage, languages, self.protect, fits, self.memory):
+                stop_if_cancelled()
                 sentences += bool(segment.sentence)
                 if is_steered and sentences > 1:
                     second = joined(segment.sentence)[:40]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from markdown_it.token import Token
@@ -21,8 +20,9 @@ from shiftright.documents.formats.front_matter import read_front_matter
 from shiftright.documents.formats.html_tags import OpenElements, Tag
 from shiftright.documents.formats.markdown import jsx
 from shiftright.documents.formats.markdown.anchors import Anchors, OldAnchors
+from shiftright.documents.formats.markdown.blocks import Block, read_blocks
 from shiftright.documents.formats.markdown.inline import InlineReader
-from shiftright.documents.formats.markdown.parser import MAX_NESTING, parser
+from shiftright.documents.formats.markdown.parser import inline_tokens
 from shiftright.documents.formats.markdown.writing import Writer
 from shiftright.documents.sites import fragments_in
 from shiftright.translation.passages import Passage, has_words, joined, outline
@@ -55,60 +55,46 @@ class _Page:
         self._reader = InlineReader(self._elements)
         site = context.site.with_page(text)
         self._anchors = Anchors(site, self._env["is_mdx"], fragments_in(text))
-        self._row_position = 0  # in a table's row, where the last cell ended
+        self._last_cell_end = 0
 
     def slots(self) -> Iterator[Slot]:
-        tokens = parser().parse(self._body, self._env)
-        quotations = 0
-        for index, token in enumerate(tokens):
-            if token.map and token.level >= MAX_NESTING - 1:
-                raise Malformed(token.map[0] + 1, "is nested too deeply. Flatten it")
-            lines = self._lines[slice(*token.map)] if token.map and not token.nesting else []
-            if token.type.startswith("blockquote"):
-                quotations += token.nesting
-            elif token.type == "tr_open":
-                self._row_position = 0
-            elif token.type == "html_block":
-                yield from self._html_slots(lines, is_quoted=quotations > 0)
-            elif token.type == "markup" and token.meta["tags"]:
-                yield from self._tag_slots(token, lines)
-            elif token.type == "markup" and self._elements.is_translated:
+        for block in read_blocks(self._body, self._env):
+            lines = self._lines[block.first_line : block.end_line]
+            if block.kind == "html_block":
+                yield from self._html_slots(lines, block.is_quoted)
+            elif block.kind != "markup":
+                yield from self._prose_slots(block, lines)
+            elif block.tags:
+                yield from self._tag_slots(block, lines)
+            elif self._elements.is_translated:
                 yield from self._title_slots(lines[0])
-            elif token.type == "inline" and token.content:
-                following = tokens[index + 2].type if index + 2 < len(tokens) else ""
-                yield from self._prose_slots(token, lines, tokens[index - 1], following)
 
-    def _prose_slots(
-        self, token: Token, lines: list[Line], opening: Token, following: str
-    ) -> Iterator[Slot]:
-        children, number = token.children or [], lines[0].number
-        passage, inner = self._reader.read(children, number, keeps_lines=following == "definition")
-        writer = Writer(self._env, passage, token.content)
-        if opening.type in ("td_open", "th_open"):
-            at = lines[0].text.replace("\0", "\ufffd").index(token.content, self._row_position)
-            self._row_position = at + len(token.content)
-            start, end = lines[0].start + at, lines[0].start + self._row_position
-            writer = replace(writer, is_cell=True)
-        else:
-            start, end, line_break = _extent(token.content, lines)
-            writer = replace(writer, line_break=line_break)
-        if opening.type == "paragraph_open":
-            is_wrapped = outline(passage).count("\n") < len(lines) - 1
-            width = max(_NARROWEST, *map(len, token.content.split("\n"))) if is_wrapped else None
-            writer = replace(writer, is_paragraph=True, width=width)
-        anchors = self._old_anchors(token, opening)
-
-        def write(translation: Passage) -> str:
-            return writer(anchors.added_to(translation))
-
+    def _prose_slots(self, block: Block, lines: list[Line]) -> Iterator[Slot]:
+        tokens, number = inline_tokens(block.content, self._env), lines[0].number
+        passage, inner = self._reader.read(tokens, number, keeps_lines=block.is_term)
+        is_cell, is_paragraph = block.kind in ("td_open", "th_open"), block.kind == "paragraph_open"
+        start, end, line_break = (
+            self._cell_extent(block.content, lines[0]) if is_cell else _extent(block.content, lines)
+        )
+        is_wrapped = is_paragraph and outline(passage).count("\n") < len(lines) - 1
+        width = max(_NARROWEST, *map(len, block.content.split("\n"))) if is_wrapped else None
+        anchors = self._old_anchors(block, tokens)
         if has_words(passage) or any(inner.values()):
-            yield prose_slot(self._text, start, end, number, passage, write, inner)
+            writer = Writer(
+                self._env, passage, block.content, line_break, width, is_paragraph, is_cell, anchors
+            )
+            yield prose_slot(self._text, start, end, number, passage, writer, inner)
 
-    def _old_anchors(self, token: Token, opening: Token) -> OldAnchors:
-        children = token.children or []
-        if opening.type == "heading_open":
-            return self._anchors.of_heading(token.content, children, is_title=opening.tag == "h1")
-        return self._anchors.of_tab(children) if opening.type == "tab" else OldAnchors()
+    def _cell_extent(self, content: str, row: Line) -> tuple[int, int, str]:
+        after = max(self._last_cell_end - row.start, 0)
+        start = row.start + row.text.replace("\0", "\ufffd").index(content, after)
+        self._last_cell_end = start + len(content)
+        return start, self._last_cell_end, "\n"
+
+    def _old_anchors(self, block: Block, tokens: list[Token]) -> OldAnchors | None:
+        if block.kind == "heading_open":
+            return self._anchors.of_heading(block.content, tokens, block.is_title)
+        return self._anchors.of_tab(tokens) if block.kind == "tab" else None
 
     def _html_slots(self, lines: list[Line], is_quoted: bool) -> Iterator[Slot]:
         first = lines[0]
@@ -126,17 +112,17 @@ class _Page:
             start, end = (line.start + at for at in title.span(1))
             yield prose_slot(self._text, start, end, line.number, [title[1]], _without_quotes)
 
-    def _tag_slots(self, token: Token, lines: list[Line]) -> Iterator[Slot]:
+    def _tag_slots(self, block: Block, lines: list[Line]) -> Iterator[Slot]:
         first = lines[0]
         start = first.start + first.text.replace("\0", "\ufffd").rindex(
-            token.content.split("\n")[0]
+            block.content.split("\n")[0]
         )
-        for begin, end in token.meta["tags"]:
+        for begin, end in block.tags:
             # The parser's lines end in \n alone.
-            rows = token.content.count("\n", 0, begin)
-            column = begin - token.content.rfind("\n", 0, begin) - 1
+            rows = block.content.count("\n", 0, begin)
+            column = begin - block.content.rfind("\n", 0, begin) - 1
             begin_at = lines[rows].start + column if rows else start + begin
-            source = token.content[begin:end].replace("\n", first.line_end)
+            source = block.content[begin:end].replace("\n", first.line_end)
             tag = Tag.read(source)
             if source.startswith("</"):
                 self._elements.close(tag.name)

@@ -9,6 +9,7 @@ from markdown_it.common.utils import normalizeReference
 from markdown_it.rules_inline import StateInline
 
 from shiftright.documents.formats.markdown import jsx
+from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.markup import icu
 from shiftright.translation.passages import Role
 
@@ -82,6 +83,7 @@ def _push(state: StateInline, end: int, role: Role, silent: bool = False) -> boo
 
 
 def _extension(state: StateInline, silent: bool) -> bool:
+    stop_if_cancelled()  # this rule is the first at every position
     match = _EXTENSION.match(state.src, state.pos, state.posMax)
     if match is None or silent:  # silent: the parser is looking for the end of a link's text
         return False

@@ -2,9 +2,11 @@
 
 import re
 from functools import cache
+from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
 
 from shiftright.documents.formats.markdown.block_rules import add_block_rules
 from shiftright.documents.formats.markdown.inline_rules import add_inline_rules
@@ -27,12 +29,22 @@ def parser() -> MarkdownIt:
     return markdown
 
 
-def _hide_bars(state: StateCore) -> None:
-    """Hides each | that ends no table cell, so that a cell's content is its source."""
-    used = set(state.src)
+def inline_tokens(content: str, env: dict[str, Any]) -> list[Token]:
+    return parser().inline.parse(content, parser(), env, [])
+
+
+def with_bars_hidden(text: str) -> tuple[str, str]:
+    """Hides each | that ends no table cell, so that a cell's content is its source.
+
+    Also returns the character that hides them.
+    """
+    used = set(text)
     unused = next((chr(code) for code in _SPARE_CODES if chr(code) not in used), "\ufdd0")
-    state.env["bar"] = unused
-    state.src = _HOLDS_BAR.sub(lambda match: match[0].replace("|", unused), state.src)
+    return _HOLDS_BAR.sub(lambda match: match[0].replace("|", unused), text), unused
+
+
+def _hide_bars(state: StateCore) -> None:
+    state.src, state.env["bar"] = with_bars_hidden(state.src)
 
 
 def _show_bars(state: StateCore) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from shiftright.documents.document import Unwritable
 from shiftright.documents.formats.html_tags import OpenElements, spellings
+from shiftright.documents.formats.markdown.anchors import OldAnchors
 from shiftright.documents.formats.markdown.inline import InlineReader
 from shiftright.documents.formats.markdown.parser import parser
 from shiftright.inputs.languages import Pair
@@ -23,7 +24,7 @@ _NAMED_TWICE = re.compile(r"(\[[^\[\]\n]+\])\1(?!\s?[\[(:])")  # a link whose te
 _EMPHASIS = {"*": "em", "_": "em", "**": "strong", "__": "strong", "~~": "s"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Writer:
     env: dict[str, Any]  # the parser's, with the document's references
     source: Passage
@@ -32,8 +33,11 @@ class Writer:
     width: int | None = None
     is_paragraph: bool = False
     is_cell: bool = False
+    anchors: OldAnchors | None = None
 
     def __call__(self, translation: Passage) -> str:
+        if self.anchors:
+            translation = self.anchors.added_to(translation)
         # Whatever the source itself does not read back as cannot be asked of the translation.
         allowed = None
         for passage, text in self._ways(tidied(translation)):

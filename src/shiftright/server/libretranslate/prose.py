@@ -1,0 +1,28 @@
+"""A document's words. Markup, addresses and placeholders say nothing about its language."""
+
+from shiftright.documents.archives import read_archive
+from shiftright.documents.document import Context, Document
+from shiftright.documents.formats import parse
+from shiftright.translation.markup.spans import with_spans
+from shiftright.translation.passages import Passage
+
+_MOST_DETECTED = 200_000  # characters of an archive, which may hold far more than a request
+
+
+def prose_of(text: str, format: str) -> str:
+    if format != "text":
+        text = _all_words(parse(text.removeprefix("\ufeff"), format, "the text", Context()))
+    return _words(with_spans([text])).strip()
+
+
+def archive_prose(content: bytes, format: str, limit: int) -> str:
+    archive = read_archive(content, format, "the file", Context(), limit)
+    return " ".join(map(_all_words, archive.documents.values()))[:_MOST_DETECTED]
+
+
+def _all_words(document: Document) -> str:
+    return _words([part for slot in document.slots for one in slot.passages for part in one])
+
+
+def _words(passage: Passage) -> str:
+    return " ".join(part for part in passage if isinstance(part, str))

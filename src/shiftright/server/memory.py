@@ -1,0 +1,65 @@
+"""One budget for the memory that all requests work with. A request that does not fit waits."""
+
+import threading
+from dataclasses import dataclass
+
+from shiftright.engine.callers import Caller, this_thread
+from shiftright.translation.cancellation import stop_if_cancelled
+
+_CANCELLATION_SECONDS = 0.1  # how often a waiting request looks for its client
+
+
+@dataclass(eq=False)
+class _Share:
+    held: int
+    wanted: int  # more than `held` while it waits
+
+
+class MemoryBudget:
+    """First come, first served, with backfilling: a request may pass those that it cannot delay.
+
+    Each leaves room for a smaller one, so that large requests never hold up a small one.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._most_left_free = size // 4
+        self._shares: dict[Caller, _Share] = {}  # in the order in which they last asked
+        self._released = threading.Condition()
+
+    @property
+    def reserved(self) -> int:
+        with self._released:
+            return sum(share.held for share in self._shares.values())
+
+    def reserve(self, size: int) -> None:
+        """Adds to the share of this thread's caller, and blocks until there is room."""
+        caller = this_thread.caller
+        with self._released:
+            stop_if_cancelled()  # or nobody would release it
+            held = self._shares.pop(caller).held if caller in self._shares else 0
+            wanted = min(held + size, self._size - self._most_left_free)
+            share = self._shares[caller] = _Share(held, wanted)
+            while wanted > held and not self._has_room_for(share):
+                self._released.wait(_CANCELLATION_SECONDS)
+                stop_if_cancelled()
+            share.held = wanted
+
+    def release(self, caller: Caller) -> None:
+        with self._released:
+            if self._shares.pop(caller, None):
+                self._released.notify_all()
+
+    def _has_room_for(self, share: _Share) -> bool:
+        shares = list(self._shares.values())
+        earlier = shares[: shares.index(share)]
+        if not earlier:  # so that requests which wait for more cannot block each other for ever
+            return True
+        needed = share.wanted - share.held + min(share.wanted, self._most_left_free)
+        if needed + sum(other.held for other in shares) > self._size:
+            return False
+        waiting = [other for other in earlier if other.wanted > other.held]
+        if not waiting:
+            return True
+        passed = sum(other.held for other in shares[shares.index(waiting[0]) :])
+        return needed + passed + max(other.wanted for other in waiting) <= self._size

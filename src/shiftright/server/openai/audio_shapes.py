@@ -1,0 +1,92 @@
+"""A transcript in the shapes that OpenAI's clients read."""
+
+import json
+import math
+import zlib
+
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+
+from shiftright.inputs.languages import english_name
+from shiftright.server.openai.shapes import Json
+from shiftright.server.workers import Events
+from shiftright.speech.formats import render
+from shiftright.speech.transcript import Segment, Transcript
+
+_WARNINGS_HEADER = "Shiftright-Warnings"
+_MOST_HEADER_CHARACTERS = 2000  # nginx refuses an answer whose headers pass 4 KiB
+_FRAMES_PER_SECOND = 100  # OpenAI's unit for `seek`
+
+
+def transcript_response(
+    transcript: Transcript, format: str, task: str, granularities: set[str], temperature: float
+) -> Response:
+    headers = _warnings_header(transcript.warnings)
+    if format == "json":
+        return JSONResponse(_brief(transcript), headers=headers)
+    if format == "verbose_json":
+        return JSONResponse(_verbose(transcript, task, granularities, temperature), headers=headers)
+    text = f"{transcript.text}\n" if format == "text" else render(transcript, format)
+    return PlainTextResponse(
+        text, headers=headers, media_type="text/vtt" if format == "vtt" else None
+    )
+
+
+def _brief(transcript: Transcript) -> Json:
+    usage = {"type": "duration", "seconds": math.ceil(transcript.duration)}
+    return {"text": transcript.text, "usage": usage} | _warnings_field(transcript)
+
+
+def _verbose(
+    transcript: Transcript, task: str, granularities: set[str], temperature: float
+) -> Json:
+    code = "en" if task == "translate" else transcript.language
+    body = _brief(transcript) | {
+        "task": task,
+        "language": (english_name(code) or code).lower() if code else "",
+        "duration": transcript.duration,
+    }
+    if "segment" in granularities:
+        body["segments"] = [_segment(s, i, temperature) for i, s in enumerate(transcript.segments)]
+    if "word" in granularities:
+        body["words"] = [
+            {"word": word.text.strip(), "start": word.start, "end": word.end}
+            for segment in transcript.segments
+            for word in segment.words
+        ]
+    return body
+
+
+def _segment(segment: Segment, index: int, temperature: float) -> Json:
+    encoded = segment.text.encode()
+    return {
+        "id": index,
+        "seek": round(segment.start * _FRAMES_PER_SECOND),
+        "start": segment.start,
+        "end": segment.end,
+        "text": f" {segment.text}",  # as OpenAI's, which clients join as they are
+        "tokens": segment.token_ids,
+        "temperature": temperature,
+        "avg_logprob": segment.mean_logprob,
+        "compression_ratio": len(encoded) / len(zlib.compress(encoded)),
+        "no_speech_prob": segment.no_speech_probability,
+    }
+
+
+def transcript_events(transcript: Transcript) -> Events:
+    yield {"type": "transcript.text.delta", "delta": transcript.text}
+    yield {"type": "transcript.text.done", "text": transcript.text} | _warnings_field(transcript)
+
+
+def _warnings_field(transcript: Transcript) -> Json:
+    return {"warnings": transcript.warnings} if transcript.warnings else {}
+
+
+def _warnings_header(warnings: tuple[str, ...]) -> dict[str, str]:
+    """Text and subtitles have no other place for them."""
+    shown: list[str] = []
+    for warning in warnings:
+        if len(json.dumps([*shown, warning])) > _MOST_HEADER_CHARACTERS:
+            shown.append(f"There are {len(warnings) - len(shown)} more, which verbose_json lists.")
+            break
+        shown.append(warning)
+    return {_WARNINGS_HEADER: json.dumps(shown)} if shown else {}
