@@ -10,7 +10,7 @@ from shiftright.results import Result
 from shiftright.speech.checks import Fault, find_faults
 from shiftright.speech.ending import Ending
 from shiftright.speech.recognizer import Opening
-from shiftright.speech.retries import Decode, Hearing, listen
+from shiftright.speech.retries import Attempt, Decoded, decode_and_retry
 from shiftright.speech.spans import read_spans
 
 SPEECH = Opening("en", {"en": 0.99}, 0.01)
@@ -49,14 +49,14 @@ def written(recognizer, *parts):
 
 def hear(recognizer, window, *script, logprob=-0.2, opening=SPEECH):
     """The passages, and the decodes that were asked for. The script's last line repeats."""
-    work = listen(recognizer, Decode(window))
+    work = decode_and_retry(recognizer, Attempt(window))
     asked = [next(work)]
     try:
         while True:
             line = script[min(len(asked), len(script)) - 1]
             ids = [*written(recognizer, *line), recognizer.tokens.end]
             result = Result("", ids, [logprob] * len(ids), logprob, "stop")
-            asked.append(work.send(Hearing(opening, result)))
+            asked.append(work.send(Decoded(opening, result)))
     except StopIteration as end:
         return end.value, asked
 

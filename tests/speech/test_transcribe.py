@@ -59,13 +59,16 @@ def test_silence_never_reaches_the_model(samples):
     assert model.usage.steps == steps
 
 
-def test_pytorch_needs_no_attention_unless_words_are_asked_for(monkeypatch):
-    # Words would be timed to tighten such texts.
+@pytest.mark.parametrize("word_timestamps", [False, True])
+def test_pytorch_gives_the_times_that_the_cpu_gives(monkeypatch, word_timestamps):
+    # Words are timed to tighten such texts, even if nobody asks for them.
     monkeypatch.setattr("shiftright.speech.checks._fault", lambda *_: Fault.SLOW)
-    model = whisper_in_pytorch("multilingual")
-    assert model.transcribe(syllables(9), warn=ignore).segments
-    with pytest.raises(ShiftrightError, match="Words can be timed only on the CPU"):
-        model.transcribe(silence(1), word_timestamps=True)
+
+    def times(model):
+        transcript = model.transcribe(syllables(9), word_timestamps=word_timestamps, warn=ignore)
+        return [(x.start, x.end, x.text) for one in transcript.segments for x in (one, *one.words)]
+
+    assert times(whisper_in_pytorch("multilingual")) == times(whisper("multilingual")) != []
 
 
 def test_warnings_name_the_time_and_go_to_one_place():

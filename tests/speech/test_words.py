@@ -8,7 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers.models.whisper.generation_whisper import _dynamic_time_warping
-from whispers import noise, reference, whisper, whisper_folder
+from whispers import noise, reference, whisper, whisper_folder, whisper_in_pytorch
 
 from shiftright import ShiftrightError
 from shiftright.speech.words import first_columns, spoken_spans, timed_words
@@ -61,6 +61,21 @@ def test_an_edge_near_a_pause_moves_into_it(edge):
     power = np.repeat(np.float32([0, 1, 0, 0.2, 0, 0.3, 0]), [5, 15, 30, 10, 4, 10, 26])
     first, second = spoken_spans(power, [0, edge, 100])
     assert (first, second) == ((5, 20), (50, 74))
+
+
+@pytest.mark.parametrize("load", [whisper, whisper_in_pytorch])
+def test_each_back_end_aligns_as_transformers_does(load):
+    recognizer, theirs = load("distilled").recognizer(), reference(whisper_folder("distilled"))
+    prompt = [recognizer.tokens.start, *recognizer.instructions("de", timestamps=False)]
+    tokens, heads, first = [40, 41, 42, 40], [(0, 1), (1, 2), (1, 0)], len(prompt) - 1
+    found = recognizer.backend.align(recognizer.frames(noise(3)), prompt, tokens, heads)
+    with torch.no_grad():
+        ids, features = torch.tensor([prompt + tokens]), theirs.features(noise(3))
+        output = theirs.model(features, decoder_input_ids=ids, output_attentions=True)
+    expected = [output.cross_attentions[layer][0, head, first:] for layer, head in heads]
+    np.testing.assert_allclose(found.attention, np.stack(expected), atol=1e-4)
+    logprobs = output.logits[0, first:-1].log_softmax(1)[range(len(tokens)), tokens]
+    np.testing.assert_allclose(found.logprobs, logprobs, atol=1e-3)
 
 
 def test_a_trace_has_transformers_cross_attention_over_time():

@@ -8,7 +8,7 @@ from shiftright.speech.checks import Fault
 from shiftright.speech.recognizer import Opening, Recognizer
 from shiftright.speech.spans import Span
 from shiftright.speech.windows import Window
-from shiftright.speech.words import word_bounds
+from shiftright.speech.word_bounds import word_bounds
 
 _SHARED_WORDS = 4  # the most that two texts may both take from the sound at their seam
 

@@ -45,29 +45,29 @@ _PASSING = (None, Fault.UNSURE)  # with less context, the model would be less su
 _TRUE_SO_FAR = (*_PASSING, *DRAWN_OUT)  # though words may be missing
 
 
-class Decode(NamedTuple):
+class Attempt(NamedTuple):
     window: Window
     is_greedy: bool = False  # whatever the options say
     is_second_chance: bool = False  # for sound that seemed to be no speech
 
 
-class Hearing(NamedTuple):
+class Decoded(NamedTuple):
     opening: Opening
     result: Result
 
 
-Work = Generator[Decode, Hearing, list[Passage]]
+Work = Generator[Attempt, Decoded, list[Passage]]
 
 
-def listen(
-    recognizer: Recognizer, decode: Decode, retries: int = _RETRIES, pace: float = 0
+def decode_and_retry(
+    recognizer: Recognizer, attempt: Attempt, retries: int = _RETRIES, pace: float = 0
 ) -> Work:
-    window = decode.window
-    opening, result = yield decode
+    window = attempt.window
+    opening, result = yield attempt
     spans = read_spans(recognizer, result, window)
     pace = max(pace, usual_pace(window, spans))
     faults = find_faults(window, opening, spans, pace)
-    if decode.is_second_chance and doubts_speech(opening):
+    if attempt.is_second_chance and doubts_speech(opening):
         faults = [Fault.INVENTED] * len(spans)  # in enough tries, some invention would pass
     is_no_speech = doubts_speech(opening) and all(fault is Fault.INVENTED for fault in faults)
     if is_no_speech:  # one closer look finds a few words amid music
@@ -83,8 +83,8 @@ def listen(
         is_greedy = bool(find_loops(token for span in spans[texts] for token in span.token_ids))
         found: list[Passage] = []
         for smaller in _parts_to_retry(part, window) if retries else ():
-            retry = Decode(smaller, is_greedy, is_no_speech or decode.is_second_chance)
-            found += yield from listen(recognizer, retry, retries - 1, pace)
+            retry = Attempt(smaller, is_greedy, is_no_speech or attempt.is_second_chance)
+            found += yield from decode_and_retry(recognizer, retry, retries - 1, pace)
         found = _better(recognizer, found, heard[texts])
         passages += found or ([Passage(part, opening, None)] if part else [])
     return join_seams(recognizer, window, passages + heard[done:])

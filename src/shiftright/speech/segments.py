@@ -14,7 +14,8 @@ from shiftright.speech.sound import to_frames
 from shiftright.speech.spans import Span
 from shiftright.speech.transcript import Segment, Word
 from shiftright.speech.windows import Window
-from shiftright.speech.words import can_time_words, timed_words, word_bounds
+from shiftright.speech.word_bounds import word_bounds
+from shiftright.speech.words import timed_words
 
 _LONGEST_HIDDEN_SILENCE = to_frames(2)  # that was cut out, and that a segment may still span
 _LONGEST_WORD = to_frames(0.8)
@@ -37,7 +38,7 @@ def to_segments(
         is_torn = any(span.start < at < span.end for span in spans for at in silences)
         drawn_out = [one.span for one in heard if one.fault in DRAWN_OUT]
         timed: list[tuple[Span, list[_Word]]] = [(span, []) for span in spans]
-        if spans and (with_words or is_torn or drawn_out) and can_time_words(recognizer):
+        if spans and (with_words or is_torn or drawn_out):
             timed = _with_words(recognizer, window, opening.language, spans)
             timed = [
                 _tightened(*one) if span in drawn_out else one

@@ -9,10 +9,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from shiftright.speech.features import SAMPLES_PER_POSITION, Floats
+
 Flags = NDArray[np.bool_]
 
-FRAME_SAMPLES = 320  # 20 ms, which is also the step of Whisper's timestamps
+FRAME_SAMPLES = SAMPLES_PER_POSITION  # 20 ms, which is also the step of Whisper's timestamps
 FRAMES_PER_SECOND = 50
 
 _BAND_EDGES = np.array([150, 500, 900, 1400, 2100, 3000, 4200, 7000]) // 50  # Hz, as FFT bins

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain, groupby
 from typing import IO, Any, cast
 
@@ -10,10 +10,21 @@ import av
 import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
-from numpy.typing import NDArray
 
 from shiftright.speech.channels import mix
 from shiftright.speech.containers import UnreadableRecording, read_layout
+from shiftright.speech.features import Floats
+from shiftright.speech.packets import (
+    BARE_STREAMS,
+    BROADCASTS,
+    SLACK_SECONDS,
+    Clock,
+    measure_seconds,
+    packet_seconds,
+    packets_of,
+    stated_seconds,
+    stray_seconds,
+)
 
 # These hold their own sound. Playlists, concat lists and manifests are not among them.
 _CONTAINERS = (
@@ -25,24 +36,14 @@ _GUARD = {
     "protocol_whitelist": "none",  # there is no such protocol, so nothing else can be opened
     "enable_drefs": "0",  # a MOV's references to other files
 }
-# These have no clock, and need not state their length. FFmpeg then guesses it from a bit rate.
-_BARE_STREAMS = ("aac", "ac3", "amr", "eac3", "mp3")
-# These state no length, and their clock may be set anew at any point.
-_BROADCASTS = ("mpeg", "mpegts")
 _RATES = range(1000, 1_000_000)  # beyond them, resampling one frame can take gigabytes
 _LOUDEST = 1000  # more than a float recorder's headroom, or a click in a damaged file
 _MOST_LINKS = 1000
-_LARGEST_FRAME_BYTES = 8192  # of a bare stream
-_TAGS = (b"ID3", b"APETAGEX", b"LYRICS")  # which may hold a picture
 _CHUNK_SECONDS = 10
 _SHORTEST_HOLE_SECONDS = 0.5  # a call's encoder leaves shorter ones in silence
-_SLACK_SECONDS = 0.25  # codecs pad their sound, and containers round their times
 _VIDEO_SLACK_SECONDS = 2.0  # the last picture may stay for a while
-_LONGEST_BROADCAST_PAUSE, _LONGEST_PAUSE = 10, 6 * 3600  # seconds; more is a jump of the clock
 # A damaged file can also make FFmpeg seek to a place that Python refuses.
 _FAULTS = (av.FFmpegError, OSError, ValueError, OverflowError)
-
-Samples = NDArray[np.float32]
 
 
 class SoundTrack:
@@ -60,12 +61,12 @@ class SoundTrack:
             if (count := len(container.streams.audio)) > 1:
                 number = container.streams.audio.index(track) + 1
                 self._warn(f"Only sound track {number} of the {count} in {name} was read.")
-            is_bare = container.format.name in _BARE_STREAMS
-            seconds = _measure(container, track) if is_bare else _stated_seconds(container)
+            is_bare = container.format.name in BARE_STREAMS
+            seconds = measure_seconds(container, track) if is_bare else stated_seconds(container)
         is_stated = len(self._links) == 1 and not self._is_understated
         self.duration = seconds if seconds and is_stated else None
 
-    def chunks(self) -> Iterator[Samples]:
+    def chunks(self) -> Iterator[Floats]:
         self._count = 0
         for link in self._links:
             with self._open(link) as (container, track):
@@ -73,7 +74,7 @@ class SoundTrack:
                 for chunk in self._convert(self._decode(container, track)):
                     self._count += len(chunk)
                     yield chunk
-                slack = _VIDEO_SLACK_SECONDS if len(container.streams) > 1 else _SLACK_SECONDS
+                slack = _VIDEO_SLACK_SECONDS if len(container.streams) > 1 else SLACK_SECONDS
                 self._is_cut |= (
                     max(self._end, (self._count - start) / self._rate) < promised - slack
                 )
@@ -130,35 +131,37 @@ class SoundTrack:
         """The track's packets. All tracks are followed, since a video may outlast its sound."""
         self._end = 0.0
         try:
-            for packet in _packets(container):
+            for packet in packets_of(container):
                 if packet.pts is not None:
-                    self._end = max(self._end, packet.pts * packet.time_base + _seconds(packet))
+                    self._end = max(
+                        self._end, packet.pts * packet.time_base + packet_seconds(packet)
+                    )
                 if packet.stream_index == track.index:
                     yield packet
         except _FAULTS:
             self._is_cut = True
 
     def _promised_seconds(self, container: InputContainer, track: av.AudioStream) -> float:
-        seconds, name = _stated_seconds(container), container.format.name
+        seconds, name = stated_seconds(container), container.format.name
         if name == "mp3":
             # A guess never needs more bytes than the file has, so a length that does was stated.
-            size = (seconds - _SLACK_SECONDS) * (track.bit_rate or 0) / 8
+            size = (seconds - SLACK_SECONDS) * (track.bit_rate or 0) / 8
             return seconds if size > len(self._links[0]) else 0
-        return 0 if name in ("ogg", *_BROADCASTS, *_BARE_STREAMS) else seconds
+        return 0 if name in ("ogg", *BROADCASTS, *BARE_STREAMS) else seconds
 
     def _decode(
         self, container: InputContainer, track: av.AudioStream
     ) -> Iterator[av.AudioFrame | float]:
         """Frames, and the seconds between them, so that times stay those of a player."""
-        clock, position = _Clock(container), self._count / self._rate
+        clock, position = Clock(container), self._count / self._rate
         first_loss, undecoded, skipped = None, 0.0, 0.0  # the last two may be of the same loss
-        is_bare = container.format.name in _BARE_STREAMS
+        is_bare = container.format.name in BARE_STREAMS
         for packet in chain(self._demux(container, track), [None]):
-            lost = _stray_seconds(packet, track) if is_bare and packet else 0.0
+            lost = stray_seconds(packet, track) if is_bare and packet else 0.0
             try:
                 frames = track.decode(packet)
             except av.FFmpegError:  # it goes on after damage, as a player does
-                frames, lost = [], lost + (_seconds(packet) if packet else 0)
+                frames, lost = [], lost + (packet_seconds(packet) if packet else 0)
             if lost:
                 first_loss, undecoded = first_loss or position, undecoded + lost
             for frame in frames:
@@ -172,13 +175,13 @@ class SoundTrack:
                 position += pause + frame.samples / frame.sample_rate
                 frame.pts = None  # the resampler needs none, and they may run backwards
                 yield frame
-        if max(undecoded, skipped) > _SLACK_SECONDS:
+        if max(undecoded, skipped) > SLACK_SECONDS:
             self._warn(
                 f"The sound of {self._name} is damaged or interrupted after {first_loss:.1f} "
                 "seconds, and some of it is missing."
             )
 
-    def _convert(self, items: Iterable[av.AudioFrame | float]) -> Iterator[Samples]:
+    def _convert(self, items: Iterable[av.AudioFrame | float]) -> Iterator[Floats]:
         size, scale = _CHUNK_SECONDS * self._rate, 1.0
         for setting, run in groupby(items, _setting):
             if setting is None:
@@ -190,7 +193,7 @@ class SoundTrack:
             resampler = av.AudioResampler("flt", rate=self._rate, frame_size=size)
             for frame in chain(cast(Iterable[av.AudioFrame], run), [None]):
                 for chunk in resampler.resample(frame):
-                    channels = cast(Samples, chunk.to_ndarray()).reshape(chunk.samples, -1)
+                    channels = cast(Floats, chunk.to_ndarray()).reshape(chunk.samples, -1)
                     samples = np.nan_to_num(mix(np.nan_to_num(channels, posinf=0, neginf=0)))
                     # Some programs write floats on the scale of integers.
                     scale = max(scale, float(np.abs(samples).max()))
@@ -209,51 +212,6 @@ class _Nameless:
 
     def __init__(self, file: IO[bytes]) -> None:
         self.read, self.seek, self.tell = file.read, file.seek, file.tell
-
-
-def _packets(container: InputContainer) -> Iterator[Any]:
-    with suppress(IndexError):  # PyAV's, after the last packet, if a track has begun midway
-        yield from (packet for packet in container.demux() if packet.size)
-
-
-def _seconds(packet: Any) -> float:
-    return float((packet.duration or 0) * packet.time_base)
-
-
-def _stated_seconds(container: InputContainer) -> float:
-    return max(container.duration or 0, 0) / av.time_base
-
-
-def _measure(container: InputContainer, track: av.AudioStream) -> float:
-    return sum(_seconds(p) for p in _packets(container) if p.stream_index == track.index)
-
-
-def _stray_seconds(packet: Any, track: av.AudioStream) -> float:
-    """What FFmpeg cannot parse of a bare stream joins the next packet, and is dropped unsaid."""
-    if packet.size <= _LARGEST_FRAME_BYTES or any(tag in bytes(packet) for tag in _TAGS):
-        return 0.0
-    return float(8 * packet.size / (track.bit_rate or 128_000))
-
-
-class _Clock:
-    """Finds where a track starts late or pauses."""
-
-    def __init__(self, container: InputContainer) -> None:
-        self.has_begun = False
-        self._name = container.format.name
-        self._expected = (container.start_time or 0) / av.time_base
-        self._longest = min(_stated_seconds(container) or _LONGEST_PAUSE, _LONGEST_PAUSE)
-
-    def pause_before(self, frame: av.AudioFrame) -> float:
-        jump = 0.0 if frame.time is None else frame.time - self._expected
-        if abs(jump) <= _SLACK_SECONDS or self._name in _BARE_STREAMS:
-            jump = 0.0
-        is_on_air = self.has_begun and self._name in _BROADCASTS
-        self._expected += jump + frame.samples / frame.sample_rate
-        self.has_begun = True
-        return (
-            jump if 0 < jump <= (_LONGEST_BROADCAST_PAUSE if is_on_air else self._longest) else 0.0
-        )
 
 
 def _setting(item: av.AudioFrame | float) -> tuple[str, str, int] | None:

@@ -9,22 +9,18 @@ from dataclasses import dataclass, replace
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 from shiftright.inputs import kinds
 from shiftright.speech.audio import SAMPLE_RATE, Audio, Recording, Samples, open_recording
-from shiftright.speech.checks import Fault, has_voice
-from shiftright.speech.decoding import Listener
-from shiftright.speech.passages import Passage
+from shiftright.speech.decoding import WindowDecoder
+from shiftright.speech.passage_warnings import PassageWarning, find_warnings, to_messages
 from shiftright.speech.recognizer import Recognizer
 from shiftright.speech.segments import to_segments
 from shiftright.speech.sound import FRAME_SAMPLES, to_frames
 from shiftright.speech.transcript import Segment, Transcript
 from shiftright.speech.windows import cut_into_windows
-from shiftright.speech.words import ENDS_UNSPACED, can_time_words
+from shiftright.speech.word_bounds import ENDS_UNSPACED
 
 Progress = Callable[[float, float | None], None]  # seconds done, and their total if it is known
 
 _CALLBACK = kinds.Kind("a function or None", lambda value: value is None or callable(value))
-_WORTH_A_WARNING = to_frames(0.4)  # of a voice or music that got no text
-_NO_WORDS = "there is sound, but no words were made out"
-_ONE_WARNING = 1.5  # seconds; equal faults that are closer than this share a warning
 
 
 def transcribe(
@@ -42,25 +38,21 @@ def transcribe(
             "out. For names and terms, give a prompt."
         )
     kinds.SWITCH.check("word_timestamps", word_timestamps)
-    if word_timestamps and not can_time_words(recognizer):
-        raise ShiftrightError(
-            'Words can be timed only on the CPU. Load the model with device="cpu" (--device cpu).'
-        )
     _CALLBACK.check("progress", progress)
     _CALLBACK.check("warn", warn)
     segments: list[Segment] = []
-    doubts: list[_Doubt] = []
+    found: list[PassageWarning] = []
     with open_recording(audio) as recording:
         reader = _Reader(recording, progress or (lambda done, total: None))
         windows = cut_into_windows(reader.chunks(), recognizer.window_samples // FRAME_SAMPLES)
-        with closing(Listener(recognizer, language).run(windows)) as results:
+        with closing(WindowDecoder(recognizer, language).run(windows)) as results:
             for window, passages in results:
                 segments += to_segments(recognizer, passages, word_timestamps)
-                doubts += _doubts(passages)
+                found += find_warnings(passages)
                 reader.report(window.seconds(0, len(window))[1])
         reader.finish()
     duration = reader.seconds
-    messages = (*recording.warnings, *_messages(doubts, recording.name))
+    messages = (*recording.warnings, *to_messages(found, recording.name))
     for message in messages:
         if warn:
             warn(message)
@@ -94,40 +86,6 @@ class _Reader:
     def finish(self) -> None:
         done = max(self.seconds, self._done)
         self.progress(done, done)
-
-
-@dataclass
-class _Doubt:
-    start: float
-    end: float
-    reason: str
-
-
-def _doubts(passages: Iterable[Passage]) -> Iterator[_Doubt]:
-    for one in passages:
-        if one.span and one.fault not in (None, Fault.SLOW):
-            yield _Doubt(*one.seconds, f"the text {one.fault}")
-        elif not one.span and has_voice(one.window, _WORTH_A_WARNING):
-            yield _Doubt(*one.seconds, _NO_WORDS)
-
-
-def _messages(doubts: Iterable[_Doubt], name: str) -> list[str]:
-    merged: list[_Doubt] = []
-    for doubt in doubts:
-        last = merged[-1] if merged else None
-        if last and last.reason == doubt.reason and doubt.start - last.end < _ONE_WARNING:
-            last.end = doubt.end
-        else:
-            merged.append(doubt)
-    return [
-        f"From {_clock(d.start)} to {_clock(d.end + 0.99)} in {name}, {d.reason}." for d in merged
-    ]
-
-
-def _clock(time: float) -> str:
-    minutes, seconds = divmod(int(time), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
 
 
 def _ending_by(duration: float, segment: Segment) -> Segment:

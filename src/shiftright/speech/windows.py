@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftright.speech import sound
-from shiftright.speech.sound import FRAME_SAMPLES, FRAMES_PER_SECOND, Flags, Floats, to_frames
+from shiftright.speech.features import Floats
+from shiftright.speech.sound import FRAME_SAMPLES, FRAMES_PER_SECOND, Flags, to_frames
 
 MARGIN = to_frames(0.5)  # of silence that stays beside sound, where a faint consonant may lie
 _LONGEST_WHOLE_PAUSE = to_frames(2)

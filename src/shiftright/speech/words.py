@@ -5,28 +5,18 @@ from itertools import pairwise
 from math import ceil, exp
 
 import numpy as np
-import regex
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from shiftright.backends.cpu.backend import CpuBackend, taps_of
-from shiftright.backends.cpu.taps import attention_weights
 from shiftright.families.speech import SECONDS_PER_POSITION
 from shiftright.speech.features import SAMPLES_PER_POSITION, Floats
 from shiftright.speech.recognizer import Recognizer
 from shiftright.speech.transcript import Word
-from shiftright.tokenization.scripts import UNSPACED
+from shiftright.speech.word_bounds import word_bounds
 
 _SMOOTHING = 7  # positions
 _QUIET = 1e-3  # of the power at a word's loudest
 _SHORTEST_PAUSE = 10  # positions; the lips close for less than that within a word
-_STARTS_WORD = regex.compile(rf"\s|(?!\p{{M}})[{UNSPACED}]")
-ENDS_UNSPACED = regex.compile(rf"[{UNSPACED}]\W*$")
-
-
-def can_time_words(recognizer: Recognizer) -> bool:
-    """Only the CPU's back end records attention."""
-    return isinstance(recognizer.backend, CpuBackend)
 
 
 def timed_words(
@@ -36,7 +26,12 @@ def timed_words(
     if not token_ids or not len(samples):
         return []
     positions = ceil(len(samples) / SAMPLES_PER_POSITION)
-    attention, logprobs = _replay(recognizer, samples, language, token_ids)
+    tokens, frames = recognizer.tokens, recognizer.frames(samples)
+    prompt = [tokens.start, *recognizer.instructions(language, timestamps=False)]
+    with recognizer.request.paused():
+        attention, logprobs = recognizer.backend.align(
+            frames, prompt, token_ids, tokens.alignment_heads
+        )
     # One more than there are tokens, since the last one ends where the end token begins.
     starts = first_columns(_affinities(attention[:, :, :positions]))
     filled = np.pad(samples, (0, positions * SAMPLES_PER_POSITION - len(samples)))
@@ -48,25 +43,6 @@ def timed_words(
         probability = sum(map(exp, logprobs[first:stop])) / (stop - first)
         words.append(Word(start, end, recognizer.text(token_ids[first:stop]), probability))
     return words
-
-
-def _replay(
-    recognizer: Recognizer, samples: Floats, language: str, token_ids: Sequence[int]
-) -> tuple[Floats, list[float]]:
-    """Attention as each token is written, [heads, tokens + 1, positions], and log-probabilities."""
-    taps, tokens = taps_of(recognizer.backend), recognizer.tokens
-    opening = [tokens.start, *recognizer.instructions(language, timestamps=False)]
-    layers = sorted({layer for layer, _ in tokens.alignment_heads} | {taps.depth - 1})
-    frames, first = recognizer.frames(samples), len(opening) - 1
-    with recognizer.request.paused():
-        tapped = taps.layers(frames, [*opening, *token_ids], layers)
-        logprobs = taps.logprobs(tapped[-1].output[first:-1], token_ids)
-    weights = [
-        attention_weights(tap.cross_attention, heads)[:, first:]
-        for layer, tap in zip(layers, tapped, strict=True)
-        if tap.cross_attention and (heads := [h for at, h in tokens.alignment_heads if at == layer])
-    ]
-    return np.concatenate(weights), logprobs
 
 
 def _affinities(attention: Floats) -> NDArray[np.float64]:
@@ -95,26 +71,6 @@ def first_columns(scores: NDArray[np.float64]) -> list[int]:
         columns.append(column := int(entry[: last + 1].argmax()))
         last = column - 1 if column and above[column - 1] >= above[column] else column
     return [0, *columns[::-1]]
-
-
-def word_bounds(token_bytes: Sequence[bytes], token_ids: Sequence[int]) -> list[int]:
-    """Where each word's tokens start, and the last one's end. Punctuation joins its neighbour."""
-    spellings = [token_bytes[token] for token in token_ids]
-
-    def text(first: int, stop: int) -> str:
-        return b"".join(spellings[first:stop]).decode(errors="ignore")
-
-    # A token that begins within a character goes with the one before it.
-    whole = [at for at, one in enumerate(spellings) if at and one and one[0] & 0xC0 != 0x80]
-    starts = [0]
-    for at, stop in pairwise([*whole, len(spellings)]):
-        piece, before = text(at, stop), text(starts[-1], at)
-        if _STARTS_WORD.match(piece) or (piece[:1].isalnum() and ENDS_UNSPACED.search(before)):
-            starts.append(at)
-    spoken = [
-        a for a, b in pairwise([*starts, len(spellings)]) if any(map(str.isalnum, text(a, b)))
-    ]
-    return [0, *spoken[1:], len(spellings)]
 
 
 def spoken_spans(power: Floats, edges: Sequence[int]) -> list[tuple[int, int]]:

@@ -154,6 +154,12 @@ class Ops(Protocol):
         """Logits for the batch's output rows. Nothing but selection or a loss follows."""
 
 
+class Alignment(NamedTuple):
+    # [heads by layer, tokens + 1, source positions]: as each token, and then the end, is written
+    attention: NDArray[np.float32]
+    logprobs: list[float]  # of the tokens
+
+
 class Backend(Protocol):
     """A loaded model, as the engine sees it. The engine owns the slots; this owns their layout."""
 
@@ -161,6 +167,18 @@ class Backend(Protocol):
     decoder_page_bytes: int
     source_page_bytes: int
     long_after: int  # as the decoder's spec has it
+
+    def align(
+        self,
+        source: Frames,
+        prompt: Sequence[int],
+        tokens: Sequence[int],
+        heads: Sequence[tuple[int, int]],
+    ) -> Alignment:
+        """Feeds the tokens after the prompt, and watches these (layer, head) of cross-attention.
+
+        The caller keeps the scheduler paused.
+        """
 
     def encode(self, batch: Batch) -> None:
         """Runs the encoder, and keeps each layer's Memory in the batch's slots."""

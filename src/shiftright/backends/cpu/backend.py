@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from shiftright.backends.cpu import _native, machine
+from shiftright.backends.cpu.alignment import align
 from shiftright.backends.cpu.recorder import Recorder
 from shiftright.backends.cpu.taps import Caches, Taps
 from shiftright.backends.cpu.weights import PackedWeights
@@ -11,7 +12,7 @@ from shiftright.decoding.queries import Answer, Best, Draw, Given, Query
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
-from shiftright.transformer.ops import Backend, Batch
+from shiftright.transformer.ops import Alignment, Backend, Batch, Frames
 from shiftright.transformer.spec import ModelSpec, StackSpec
 
 
@@ -56,6 +57,15 @@ class CpuBackend:
         self._decoder, (self._hidden,) = ops.graph.compile(runtime, hidden)
         # Caches of their own leave running jobs their slots, and take no memory until written.
         self.taps = Taps(runtime, encoder, decoder, caches())
+
+    def align(
+        self,
+        source: Frames,
+        prompt: Sequence[int],
+        tokens: Sequence[int],
+        heads: Sequence[tuple[int, int]],
+    ) -> Alignment:
+        return align(self.taps, source, prompt, tokens, heads)
 
     def encode(self, batch: Batch) -> None:
         self._encoder.run(batch, [], [])

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
+from shiftright.backends.torch.alignment import align
 from shiftright.backends.torch.cache import PAGE_SLOTS, Cache
 from shiftright.backends.torch.cached_operations import CachedOps
 from shiftright.backends.torch.selection import score_dtype, select
@@ -14,7 +15,7 @@ from shiftright.decoding.queries import Answer, Query
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
-from shiftright.transformer.ops import Batch
+from shiftright.transformer.ops import Alignment, Batch, Frames
 
 
 class TorchBackend:
@@ -34,6 +35,18 @@ class TorchBackend:
         self.decoder_page_bytes = self._kv_cache.page_bytes
         self.long_after = spec.decoder.long_after
         self.source_page_bytes = self._memory.page_bytes if spec.encoder else 0
+
+    def align(
+        self,
+        source: Frames,
+        prompt: Sequence[int],
+        tokens: Sequence[int],
+        heads: Sequence[tuple[int, int]],
+    ) -> Alignment:
+        assert self._encoder is not None
+        device, dtype = self._memory.entries.device, self._memory.entries.dtype
+        with _running():
+            return align(self._encoder, self._decoder, device, dtype, source, prompt, tokens, heads)
 
     def encode(self, batch: Batch) -> None:
         assert self._encoder is not None
