@@ -74,11 +74,21 @@ def test_a_cut_file_and_silence_are_named(tmp_path):
 def test_a_mistake_gets_one_line_and_loses_nothing(tmp_path, flags, message):
     (tmp_path / "a.wav").write_bytes(speech_path().read_bytes())
     (tmp_path / "old.srt").write_text("kept")
-    code, _, errors = run(*flags)
+    code, _, errors = run(*flags, "--overwrite")
     assert (code, errors.count("\n")) == (1, 1)
     assert re.search(message, errors)
     assert (tmp_path / "old.srt").read_text() == "kept"
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_corrected_transcript_is_replaced_only_on_request(tmp_path):
+    flags, transcript = ["-i", speech_path(), "-o", "a.txt"], tmp_path / "a.txt"
+    assert run(*flags) == (0, "", "")
+    transcript.write_text("corrected")
+    code, _, errors = run(*flags)
+    assert (code, "--overwrite" in errors, transcript.read_text()) == (1, True, "corrected")
+    assert run(*flags, "--overwrite") == (0, "", "")
+    assert "young man" in transcript.read_text()
 
 
 def test_a_folder_is_finished_around_a_bad_file_and_is_not_done_twice(tmp_path):

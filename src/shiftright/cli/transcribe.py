@@ -14,7 +14,6 @@ from shiftright.cli.flags import DecodingFlags, ModelFlags
 from shiftright.cli.progress import progress_bar
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 from shiftright.files.listing import listed
-from shiftright.files.writing import open_output
 from shiftright.generation.fingerprint import digest
 from shiftright.speech.audio import Recording, open_recording
 from shiftright.speech.transcript import Transcript
@@ -53,7 +52,7 @@ class TranscriptFlags:
         _file(help="text, srt, vtt or json. By default, the output's extension decides."),
     ] = None
     overwrite: Annotated[
-        bool, _file("--overwrite", help="Redo a folder, and drop people's corrections.")
+        bool, _file("--overwrite", help="Replace transcripts, even corrected ones.")
     ] = False
 
 
@@ -92,7 +91,7 @@ def transcribe(
 
 
 def _transcribe_one(run: Transcribe, source: Path, files: TranscriptFlags) -> None:
-    from shiftright.documents.recordings import transcript_mode
+    from shiftright.documents.transcript_file import write_transcript
     from shiftright.speech.formats import choose_format, render
 
     is_piped = source == Path("-")
@@ -102,16 +101,19 @@ def _transcribe_one(run: Transcribe, source: Path, files: TranscriptFlags) -> No
         raise ShiftrightError(f"{files.output} is a folder. Name the transcript's file with -o.")
     format = choose_format(files.format, files.output)
     audio, name = (sys.stdin.buffer, "standard input") if is_piped else (source, None)
-    with (
-        open_output(files.output, source, mode=transcript_mode(source)) as write,
-        open_recording(audio, name) as recording,
-    ):
-        # The text comes only at the end, so the bar shows even if that goes to the screen.
-        with progress_bar("Transcribing", "seconds", output_is_file=True) as show:
+
+    def content() -> bytes:
+        with (
+            open_recording(audio, name) as recording,
+            # The text comes only at the end, so the bar shows even if that goes to the screen.
+            progress_bar("Transcribing", "seconds", output_is_file=True) as show,
+        ):
             transcript = run(
                 recording, lambda done, total: show(round(done), round(total) if total else None)
             )
-        write(render(transcript, format))
+        return render(transcript, format).encode()
+
+    write_transcript(files.output, source, content, files.overwrite)
 
 
 def _transcribe_folder(run: Transcribe, settings: str, root: Path, files: TranscriptFlags) -> None:

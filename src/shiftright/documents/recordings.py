@@ -9,6 +9,7 @@ from pathlib import Path
 
 from shiftright.documents.draft_store import content_digest
 from shiftright.documents.folder_record import Record, Written, file_digest, keeping_record
+from shiftright.documents.transcript_file import Unwritable, transcript_digest, transcript_mode
 from shiftright.errors import ShiftrightError
 from shiftright.files.journal import JOURNAL_SUFFIX, journal_at
 from shiftright.files.listing import listed
@@ -63,7 +64,7 @@ class FolderJob:
 
                     try:
                         self._update(root, name, targets[name], record, advance, outcome)
-                    except (UnreadableRecording, _Unwritable) as error:
+                    except (UnreadableRecording, Unwritable) as error:
                         outcome.failures.append(str(error))
                     progress(index + 1, len(names))
         except OSError as error:
@@ -78,7 +79,7 @@ class FolderJob:
             origin = f"{file_digest(source)} {name.as_posix()}"
         except OSError as error:
             raise UnreadableRecording(f"Cannot read {source}: {error.strerror}.") from None
-        before = _digest_of_transcript(target)
+        before = transcript_digest(target)
         if before and not self.overwrite:
             known = record.versions(file)
             own = next((written for written in reversed(known) if written.output == before), None)
@@ -93,7 +94,7 @@ class FolderJob:
 
         with open_recording(source) as recording:
             content = render(self.transcribe(recording, advance), self.format).encode()
-        if _digest_of_transcript(target) != before:  # someone has saved it in the meantime
+        if transcript_digest(target) != before:  # someone has saved it in the meantime
             outcome.kept.append(target)
             return
         written = Written(file, origin, self.settings, content_digest(content), format=self.format)
@@ -125,10 +126,6 @@ class FolderJob:
                     self.warn(f"{path} was left out: it is neither a file nor a link to one.")
 
 
-class _Unwritable(ShiftrightError):
-    """Of one transcript. The others may still be written."""
-
-
 def _name_transcripts(names: list[Path], suffix: str, record: Record) -> dict[Path, str]:
     """talk.srt, or talk.mp3.srt beside talk.wav.srt. A name that was given once stays."""
     owners = {
@@ -156,30 +153,12 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _digest_of_transcript(path: Path) -> str:
-    """Empty if there is none."""
-    try:
-        return file_digest(path)
-    except FileNotFoundError:
-        return ""
-    except OSError as error:
-        raise _Unwritable(f"Cannot write {path}: {error.strerror}.") from None
-
-
 def _write(target: Path, content: bytes, source: Path) -> None:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with open_binary_output(target, source, mode=transcript_mode(source)) as write:
             write(content)
     except OSError as error:
-        raise _Unwritable(f"Cannot write {target}: {error.strerror}.") from None
+        raise Unwritable(f"Cannot write {target}: {error.strerror}.") from None
     except ShiftrightError as error:
-        raise _Unwritable(str(error)) from None
-
-
-def transcript_mode(recording: Path | None) -> int:
-    """Who may not hear a recording may not read its transcript."""
-    if recording is None or not recording.is_file():
-        return 0o666
-    readers = recording.stat().st_mode & 0o044
-    return 0o600 | readers | readers >> 1
+        raise Unwritable(str(error)) from None
