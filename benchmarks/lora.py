@@ -26,11 +26,13 @@ from shiftright.backends.cpu.machine import default_threads
 from shiftright.backends.torch.devices import DTYPES, fastest_precision
 from shiftright.checkpoint.folder import read_json
 from shiftright.training.corpus import Corpus, learned_labels
+from shiftright.training.inputs import Inputs
 from shiftright.training.learner import Learner
 from shiftright.training.machine import tuned
 from shiftright.training.network import Network
 from shiftright.training.pretrained import open_start
 from shiftright.training.processes import Processes
+from shiftright.training.resuming import prepare_to_resume
 from shiftright.training.state import read_state
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -127,6 +129,7 @@ def prepare(folder, given):
     settings = {"lora_rank": given.rank, "batch_tokens": given.batch_tokens, "steps": 1}
     settings["max_length"] = given.max_length
     shiftright.train(data=given.data, model=given.model, output=folder, quiet=True, **settings)
+    prepare_to_resume(Path(folder, "training-state"), Inputs(), {})  # for its corpus
 
 
 def main():

@@ -11,14 +11,13 @@ import torch
 import transformers
 from checkpoints import Reference, assert_decodes_like, text_of, tiny_folder
 from published import SMOL
-from toy import ENGLISH, run, write_pairs, write_records
+from toy import ENGLISH, run, stored_examples, write_pairs, write_records
 
 import shiftright
 from shiftright import ShiftrightError
 from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.tokenization.tokenizer import tokenizer_of
 from shiftright.training.continuations import Continuations
-from shiftright.training.corpus import Corpus
 from shiftright.training.evaluation import AnswerTest
 from shiftright.training.examples import fitting, question
 from shiftright.training.state import read_state
@@ -231,7 +230,7 @@ def test_without_languages_pairs_are_learned_as_given_and_validated_as_generated
     data = write_pairs(tmp_path / "tags.tsv", TAGS)
     result = tune(base, data, steps=120, learning_rate=0.01, dropout=0.0, batch_tokens=200)
     state = result.folder / "training-state"
-    assert min(Corpus(state, 1000, 0).batch(0)) == ([4, 5, END], [20, 20, 20, END])
+    assert min(stored_examples(result.folder)) == ([4, 5, END], [20, 20, 20, END])
     assert read_state(state)[0].recipe.keep_best == "loss"
     model = shiftright.load(result.folder, threads=1)
     assert model.settings.defaults["max_length"] == 30
@@ -274,7 +273,7 @@ def test_a_chat_model_learns_to_translate_from_the_prompt_that_translate_makes(t
     folder = tune(base, data, steps=1, source_language="en", target_language="de").folder
     request = shiftright.load(folder, threads=1).translator(*languages).request
     prompt = list(request.generation(TAGS[0][0], "").prompt)
-    assert Corpus(folder / "training-state", 1000, 0).batch(0) == [(prompt, [20, 20, 20, END])]
+    assert stored_examples(folder) == [(prompt, [20, 20, 20, END])]
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,9 @@ import sentencepiece
 import torch
 import transformers
 from checkpoints import Reference, assert_decodes_like, text_of, tiny_folder
-from toy import toy_pairs, write_pairs
+from toy import stored_examples, toy_pairs, write_pairs
 
 import shiftright
-from shiftright.training.corpus import Corpus
 from shiftright.training.pretrained import open_start
 from shiftright.training.state import read_state
 
@@ -34,10 +33,6 @@ def fine_tune(model, tmp_path, pairs, **settings):
         precision="float32",
         **settings,
     )
-
-
-def stored_examples(result):
-    return sorted(Corpus(result.folder / "training-state", 10**6, 0).batch(0))
 
 
 def assert_same_in_transformers(folder):
@@ -88,7 +83,7 @@ def trained_and_translated(folder, tmp_path, source, target):
     """The one example that training saw, after checking that translation starts the same way."""
     languages = {"source_language": source, "target_language": target}
     result = fine_tune(folder, tmp_path, WORDS[:1], steps=1, **languages)
-    [(ids, labels)] = stored_examples(result)
+    [(ids, labels)] = stored_examples(result.folder)
     start_id = open_start(result.folder, read_state(result.folder / "training-state")[0])[
         1
     ].start_id
@@ -165,5 +160,5 @@ def test_marian_targets_are_split_with_the_target_model(tmp_path):
     result = fine_tune(folder, tmp_path, pairs, steps=1, valid_pairs=2)
     tokenizer = transformers.AutoTokenizer.from_pretrained(result.folder)
     expected = [tokenizer(source, text_target=target) for source, target in pairs]
-    assert stored_examples(result) == sorted((one.input_ids, one.labels) for one in expected)
+    assert stored_examples(result.folder) == sorted((one.input_ids, one.labels) for one in expected)
     assert expected[0].labels != tokenizer(pairs[0][1]).input_ids

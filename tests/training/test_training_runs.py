@@ -56,7 +56,7 @@ def test_logs_and_a_plot_are_written_and_nothing_is_pickled(learned):
     assert bleu == pytest.approx([result.bleu for result in learned.validations])
     assert (learned.folder / "progress.png").read_bytes().startswith(b"\x89PNG")
     kinds = {path.suffix for path in files_in(learned.folder) if "tfevents" not in path.name}
-    assert kinds == {".json", ".jsonl", ".safetensors", ".int32", ".png"}
+    assert kinds == {".json", ".safetensors", ".png"}
 
 
 def test_evaluate_agrees_with_sacrebleu_and_transformers(learned, tmp_path):

@@ -9,6 +9,9 @@ from pathlib import Path
 from safetensors.numpy import load_file
 
 import shiftright
+from shiftright.training.corpus import Corpus
+from shiftright.training.inputs import Inputs
+from shiftright.training.resuming import prepare_to_resume
 
 ENGLISH = ["one", "two", "three", "four", "five", "six", "seven", "eight"]
 GERMAN = ["eins", "zwei", "drei", "vier", "fünf", "sechs", "sieben", "acht"]
@@ -60,6 +63,13 @@ def run(*parts):
 
 def state_tensors(folder):
     return load_file(Path(folder, "training-state", "state.safetensors"))
+
+
+def stored_examples(folder):
+    """Those that a finished run would go on with."""
+    state = Path(folder, "training-state")
+    prepare_to_resume(state, Inputs(), {})
+    return sorted(Corpus(state, 10**6, 0).batch(0))
 
 
 def files_in(folder):

@@ -64,8 +64,8 @@ def train(
             "Name the training data: --source and --target, or one file as --data."
         )
 
+    from shiftright.training.inputs import Inputs
     from shiftright.training.launch import launch
-    from shiftright.training.preparation import Inputs
     from shiftright.training.run_folder import RunFolder
 
     return launch(

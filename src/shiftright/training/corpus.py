@@ -24,6 +24,11 @@ def example_size(example: Example, has_encoder: bool) -> int:
     return max(map(len, example)) if has_encoder else sum(map(len, example))
 
 
+def label_tokens(labels: Iterable[int]) -> list[int]:
+    """Their ids, whether they are learned or only read."""
+    return [max(label, ~label) for label in labels]
+
+
 def learned_labels(examples: Iterable[Example]) -> NDArray[np.int64]:
     labels = np.concatenate([labels for _, labels in examples])
     return labels[labels >= 0]

@@ -10,8 +10,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from shiftright.training.network import Network
 from shiftright.training.results import TrainingStep
-from shiftright.training.validation import Sample
+from shiftright.training.state import State
+from shiftright.training.validation import SampleOutput
 
 _REDRAW_SECONDS = 0.5
 _LINE_SECONDS = 30
@@ -26,10 +28,26 @@ class Display:
         self._recent: deque[TrainingStep] = deque(maxlen=30)
         self._first: tuple[float, float] | None = None  # a time, and the budget spent by then
         self._shown_at = time.monotonic()
-        self._samples: list[Sample] = []
+        self._samples: list[SampleOutput] = []
 
     def say(self, message: str) -> None:
         self._console.print(message, soft_wrap=True)
+
+    def dropped(self, state: State) -> None:
+        for reason, count in state.dropped.items():
+            self.say(f"Dropped {count:,} {state.noun}{'' if count == 1 else 's'} {reason}.")
+
+    def start(self, state: State, network: Network, processes: int) -> None:
+        size = sum(weight.numel() for weight in network.learned.values())
+        where = f"{network.device} in {str(network.dtype).removeprefix('torch.')}"
+        where += f", {processes} processes" if processes > 1 else ""
+        doing = f"Resuming at step {state.step:,}:" if state.step else "Training"
+        kind = "adapter parameters" if state.base else "parameters"
+        self.say(f"{doing} {size:,} {kind} on {state.pairs:,} {state.noun}s ({where}).")
+        if state.has_encoder and not state.translates:
+            self.say("The pairs are learned as given. To learn to translate, name --from and --to.")
+        if "validation data" not in state.origin:
+            self.say("There is no validation data, so the latest weights are kept, not the best.")
 
     def step(self, step: TrainingStep) -> None:
         self._recent.append(step)
@@ -46,7 +64,9 @@ class Display:
             self._live.start()
         self._live.update(self._panel(), refresh=True)
 
-    def validation(self, step: int, summary: str, samples: list[Sample], is_best: bool) -> None:
+    def validation(
+        self, step: int, summary: str, samples: list[SampleOutput], is_best: bool
+    ) -> None:
         self._samples = samples
         when = f"Step {step:,}" if step else "Before training"
         note = " (best so far, saved)" if is_best else ""

@@ -10,13 +10,12 @@ from sacrebleu.metrics.chrf import CHRF
 
 from shiftright import results
 from shiftright.errors import ShiftrightError
-from shiftright.inputs.languages import short_code
 from shiftright.model import Model
-from shiftright.training.corpus import Example, learned_labels
-from shiftright.training.examples import Languages, Question, find_labeller, fitting, question
+from shiftright.training.corpus import label_tokens
+from shiftright.training.examples import find_labeller, fitting, question
+from shiftright.training.pairs import Languages
 from shiftright.training.records import Record, is_empty
-
-_SPARE_TOKENS = 10
+from shiftright.training.scores import answer, bleu_tokenizer, exact_match, output_limit
 
 
 class TranslationTest:
@@ -71,7 +70,7 @@ class AnswerTest:
         return answer(self._model, self._questions, options)
 
     def figures(self, outputs: Sequence[str]) -> dict[str, Any]:
-        pairs = ((prompt, [max(x, ~x) for x in labels]) for prompt, labels in self._examples)
+        pairs = ((prompt, label_tokens(labels)) for prompt, labels in self._examples)
         logprobs = [
             value
             for (_, labels), score in zip(
@@ -86,31 +85,6 @@ class AnswerTest:
             "examples": len(self._examples),
             "dropped": dict(self._dropped),
         }
-
-
-def answer(
-    model: Model, questions: Sequence[Question], options: Mapping[str, Any]
-) -> Iterator[str]:
-    """As `generate` decodes. If the checkpoint samples, every call draws alike."""
-    prompts = (asked.prompt for asked in questions)
-    return (one.text.strip() for one in model.generate_iter(prompts, **{"seed": 0, **options}))
-
-
-def output_limit(examples: Sequence[Example]) -> int:
-    """An untrained model seldom ends its outputs, and one that runs on matches no reference."""
-    return max(len(learned_labels([example])) for example in examples) + _SPARE_TOKENS
-
-
-def exact_match(outputs: Sequence[str], references: Sequence[str]) -> float:
-    return sum(a == b for a, b in zip(outputs, references, strict=True)) / len(references)
-
-
-def bleu_tokenizer(language: str | None) -> str:
-    """sacreBLEU's usual one splits at spaces, which some languages do not write."""
-    code = short_code(language) if language else None
-    if code in ("zh", "yue"):
-        return "zh"
-    return "char" if code in ("ja", "th", "km", "lo") else "13a"
 
 
 def _perplexity(logprobs: Sequence[float]) -> float:

@@ -9,12 +9,12 @@ from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import NO_TASK
 from shiftright.tokenization.tokenizer import Tokenizer
 from shiftright.training.continuations import Continuations, UnlearnableError
-from shiftright.training.corpus import Example, example_size
+from shiftright.training.corpus import Example, example_size, label_tokens
 from shiftright.training.direction import Direction, direction_of
+from shiftright.training.pairs import Languages
 from shiftright.training.records import Prompted, Record
 from shiftright.transformer.spec import ModelSpec
 
-Languages = tuple[str | None, str | None]
 Labeller = Direction | Continuations
 
 _MOST_CHARACTERS_PER_TOKEN = 64
@@ -83,8 +83,9 @@ def fitting(
                 dropped[too_long] += 1
             elif not all(example):
                 dropped["with an empty side"] += 1
-            elif max(source) >= reader.vocabulary or (
-                max(max(labels), ~min(labels)) >= spec.decoder.vocabulary
+            elif (
+                max(source) >= reader.vocabulary
+                or max(label_tokens(labels)) >= spec.decoder.vocabulary
             ):
                 dropped["with a token that the model lacks"] += 1
             else:
@@ -100,7 +101,7 @@ def question(record: Record, example: Example, labeller: Labeller) -> Question |
         assert isinstance(record, tuple)
         return Question(prompt, record[0], record[1].strip())
     start = max((index + 1 for index, label in enumerate(labels) if label < 0), default=0)
-    prompt = prompt + [max(label, ~label) for label in labels[:start]]
+    prompt = prompt + label_tokens(labels[:start])
     decode = labeller.tokenizer.decode
     if isinstance(record, tuple):
         shown = record[0]

@@ -35,11 +35,12 @@ TOKENS_FILE = "tokens.int32"
 LENGTHS_FILE = "lengths.int32"
 VALIDATION_FILE = "validation.jsonl"
 SPOOL_FILE = "pairs.jsonl"
-_STATE_FILES = (STATE_FILE, TOKENS_FILE, LENGTHS_FILE, VALIDATION_FILE, SPOOL_FILE)
+_CORPUS_FILES = (TOKENS_FILE, LENGTHS_FILE, VALIDATION_FILE, SPOOL_FILE)
+_STATE_FILES = (STATE_FILE, *_CORPUS_FILES)
 # What a killed run may leave: our temporary files, and those of the safetensors library.
 _TEMPORARY = re.compile(r"\.shiftright-[0-9a-f-]+\.tmp|\.tmp[A-Za-z0-9]{6}")
 
-_LOGGED_TAGS = (b"training/tokens_per_second", b"validation/samples")
+_LOGGED_TAG = b"training/tokens_per_second"
 _HEAD_BYTES = 1 << 16
 
 
@@ -47,6 +48,17 @@ def is_state(folder: Path) -> bool:
     """Goes by the layout, so that a run whose state is damaged can still be replaced."""
     has_progress = (folder / STATE_FILE).is_file() or (folder / TOKENS_FILE).is_file()
     return has_progress and any((folder / CANDIDATE / name).is_file() for name in CONSTANT_FILES)
+
+
+def has_corpus(folder: Path) -> bool:
+    """The spool is there for as long as the tokens are being written."""
+    return (folder / TOKENS_FILE).exists() and not (folder / SPOOL_FILE).exists()
+
+
+def remove_corpus(folder: Path) -> None:
+    """The tokens go first, so that what a kill leaves does not pass for a corpus."""
+    for name in _CORPUS_FILES:
+        (folder / name).unlink(missing_ok=True)
 
 
 def strangers_in_state(folder: Path) -> Iterator[Path]:
@@ -92,8 +104,7 @@ def files_published(candidate: Path, folder: Path) -> set[str]:
 
 
 def is_event_log(path: Path) -> bool:
-    head = _head(path)
-    return any(tag in head for tag in _LOGGED_TAGS)
+    return _LOGGED_TAG in _head(path)
 
 
 def is_plot(path: Path) -> bool:

@@ -13,12 +13,14 @@ from shiftright.backends.torch.devices import DTYPES, fastest_precision, find_de
 from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.errors import ShiftrightError
 from shiftright.training.display import Display
+from shiftright.training.inputs import Inputs
 from shiftright.training.loop import TrainingRun
 from shiftright.training.machine import tuned
-from shiftright.training.preparation import Inputs, check_same_inputs, prepare
+from shiftright.training.preparation import prepare
 from shiftright.training.processes import joined
 from shiftright.training.recipe import new_recipe, resumed_recipe
 from shiftright.training.results import Trained, TrainingStep
+from shiftright.training.resuming import prepare_to_resume
 from shiftright.training.run_folder import RunFolder
 from shiftright.training.state import read_state
 
@@ -49,7 +51,7 @@ def launch(
                 stack.enter_context(output.locked())
                 if resume and output.state.exists():
                     output.check_resumable()
-                    check_same_inputs(read_state(output.state)[0], inputs)
+                    prepare_to_resume(output.state, inputs, settings)
                 else:
                     _start(output, inputs, settings, overwrite, display)
             (waited,) = processes.largest(time.monotonic() - began)

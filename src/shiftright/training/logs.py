@@ -1,6 +1,5 @@
 """The curves of a run: TensorBoard's event files, and a picture."""
 
-import html
 from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
@@ -8,7 +7,6 @@ from torch.utils.tensorboard import SummaryWriter
 from shiftright.files.writing import replacing
 from shiftright.training.results import TrainingStep, Validation
 from shiftright.training.state import State
-from shiftright.training.validation import Sample
 
 
 class EventLog:
@@ -25,13 +23,11 @@ class EventLog:
             tokens_per_second=step.target_tokens / step.seconds,
         )
 
-    def validation(self, result: Validation, samples: list[Sample]) -> None:
+    def validation(self, result: Validation) -> None:
         self._scalars("validation", result.step, loss=result.loss)
         if result.bleu is None or result.exact_match is None:
             return
         self._scalars("validation", result.step, bleu=result.bleu, exact_match=result.exact_match)
-        text = "\n\n".join("\n".join(sample) for sample in samples)
-        self._writer.add_text("validation/samples", f"<pre>{html.escape(text)}</pre>", result.step)
 
     def close(self) -> None:
         self._writer.close()

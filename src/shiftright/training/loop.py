@@ -13,6 +13,7 @@ from shiftright.training import schedule
 from shiftright.training.adapter import write_adapter
 from shiftright.training.corpus import Corpus
 from shiftright.training.display import Display
+from shiftright.training.files import remove_corpus
 from shiftright.training.interrupts import deferred_signals
 from shiftright.training.learner import Learner
 from shiftright.training.logs import EventLog, draw_plot
@@ -63,7 +64,13 @@ class TrainingRun:
         self._drawn_at = time.monotonic()
 
     def train(self, on_step: Callable[[TrainingStep], None] | None) -> Trained:
-        self._announce()
+        self._display.dropped(self._state)
+        if self._spent() == 1:
+            self._display.say(
+                "This run has spent its budget. To train on, resume it with a larger one."
+            )
+        else:
+            self._display.start(self._state, self._learner.network, self._processes.count)
         try:
             with deferred_signals(patient=self._processes.count > 1) as received:
                 stop = self._loop(received, on_step)
@@ -77,6 +84,9 @@ class TrainingRun:
             )
             signal.raise_signal(stop)  # now it does what it would have done
             raise KeyboardInterrupt
+        self._processes.wait_for_all()
+        if self._processes.is_first:
+            remove_corpus(self._output.state)
         return self._result()
 
     def _loop(
@@ -86,7 +96,7 @@ class TrainingRun:
         state, recipe = self._state, self._recipe
         if self._spent() == 1:
             return 0
-        self._processes.largest(0)  # all have read the files before the first replaces any
+        self._processes.wait_for_all()  # all have read the files before the first replaces any
         if not state.step:
             self._save()  # later candidates replace the file that holds the first weights
             if state.origin["model"]:
@@ -139,11 +149,9 @@ class TrainingRun:
         loss = self._learner.find_gradients(batches, tokens, dropout)
         if not math.isfinite(loss):
             raise self._diverged()
-        state.step, state.batches, state.tokens = (
-            state.step + 1,
-            numbers.stop,
-            state.tokens + tokens,
-        )
+        state.step += 1
+        state.batches = numbers.stop
+        state.tokens += tokens
         rate = schedule.learning_rate(state.recipe, state.step, before, self._spent())
         self._learner.update(state.step, rate)
         seconds = time.perf_counter() - started
@@ -180,7 +188,7 @@ class TrainingRun:
             state.best_step = state.step
         state.validations.append(result)
         self._display.validation(state.step, summary(result, state.translates), samples, is_best)
-        self._log.validation(result, samples)
+        self._log.validation(result)
         state.validated_tokens, self._validation_seconds = state.tokens, time.monotonic() - started
 
     def _publish_latest(self) -> None:
@@ -222,24 +230,6 @@ class TrainingRun:
 
     def _best(self) -> Validation | None:
         return next((v for v in self._state.validations if v.step == self._state.best_step), None)
-
-    def _announce(self) -> None:
-        state, network, say = self._state, self._learner.network, self._display.say
-        for reason, count in state.dropped.items():
-            say(f"Dropped {count:,} {state.noun}{'' if count == 1 else 's'} {reason}.")
-        if self._spent() == 1:
-            say("This run has spent its budget. To train on, resume it with a larger one.")
-            return
-        size = sum(weight.numel() for weight in network.learned.values())
-        where = f"{network.device} in {str(network.dtype).removeprefix('torch.')}"
-        where += f", {self._processes.count} processes" if self._processes.count > 1 else ""
-        doing = f"Resuming at step {state.step:,}:" if state.step else "Training"
-        kind = "adapter parameters" if state.base else "parameters"
-        say(f"{doing} {size:,} {kind} on {state.pairs:,} {state.noun}s ({where}).")
-        if state.has_encoder and not state.translates:
-            say("The pairs are learned as given. To learn to translate, name --from and --to.")
-        if "validation data" not in state.origin:
-            say("There is no validation data, so the latest weights are kept, not the best.")
 
     def _result(self) -> Trained:
         state, best = self._state, self._best()

@@ -18,7 +18,7 @@ from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.checkpoint.saving import save_weights
 from shiftright.checkpoint.tensors import Array, Tensors
 from shiftright.families.family import Architecture
-from shiftright.training.corpus import Example
+from shiftright.training.corpus import Example, label_tokens
 from shiftright.training.loss import cross_entropy
 from shiftright.training.shortlist import Sample
 from shiftright.transformer.decoder import Decoder
@@ -79,7 +79,7 @@ class Network:
             memories = self._decoder.remember(ops, self._encoder(ops))
             examples = [([start_id], labels) for _, labels in examples]
         # Each token's row predicts the next token. Only rows that have a label reach the head.
-        sequences = [[*prompt, *(max(x, ~x) for x in labels[:-1])] for prompt, labels in examples]
+        sequences = [[*prompt, *label_tokens(labels[:-1])] for prompt, labels in examples]
         wanted = np.concatenate([[-1] * len(prompt[1:]) + labels for prompt, labels in examples])
         targets = self._batch(sequences, np.flatnonzero(wanted >= 0).tolist())
         kind = TorchOps if self._encoder else CausalOps

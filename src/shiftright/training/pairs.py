@@ -12,6 +12,7 @@ from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
 
 Pair = tuple[str, str]
+Languages = tuple[str | None, str | None]  # of the source and the target
 File = str | os.PathLike[str]
 
 PROMPTED_NAMES = [("prompt", "completion"), ("text", "label")]
@@ -24,7 +25,7 @@ _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 class PairFiles:
     paths: tuple[Path, ...]  # a source and a target, or one file with both
     encoding: str = "utf-8"
-    languages: tuple[str | None, str | None] = (None, None)  # may name the columns or keys
+    languages: Languages = (None, None)  # may name the columns or keys
 
     @property
     def suffixes(self) -> set[str]:
@@ -96,7 +97,7 @@ def pair_files(
     target: File | None,
     data: File | None,
     encoding: str,
-    languages: tuple[str | None, str | None],
+    languages: Languages,
     flag: str = "--",
 ) -> PairFiles | None:
     """None if no file is named. `flag` begins the flags' names in messages."""

@@ -1,12 +1,9 @@
 """Before the first step: reads the data once, makes the first weights, and tokenises to disk."""
 
-import hashlib
-import json
 import math
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -17,30 +14,20 @@ from shiftright.tokenization.tokenizer import tokenizer_of
 from shiftright.training.corpus import Corpus, Example, write_corpus
 from shiftright.training.decoding_limits import lift_limits
 from shiftright.training.direction import task_name
-from shiftright.training.examples import Languages, fitting, is_translation
+from shiftright.training.examples import fitting, is_translation
 from shiftright.training.files import CANDIDATE, SPOOL_FILE, VALIDATION_FILE
-from shiftright.training.pairs import PairFiles
+from shiftright.training.inputs import Inputs
+from shiftright.training.pairs import Languages, PairFiles
 from shiftright.training.pretrained import open_start, start_from
 from shiftright.training.recipe import Recipe, fitted_to_corpus, fitted_to_task
-from shiftright.training.records import Prompted, Record, is_empty, read_records
+from shiftright.training.records import Prompted, Record, read_records
 from shiftright.training.scratch import write_new_model
+from shiftright.training.spool import read_spool, write_spool
 from shiftright.training.state import State, write_state
 from shiftright.training.vocabulary import learn_vocabulary
 
 _VOCABULARY_RECORDS = 500_000  # spread evenly over the corpus
 _INSPECTED_TOKENS = 500_000
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What the caller named. On resuming, any of it may be left out."""
-
-    training: PairFiles | None
-    validation: PairFiles | None
-    languages: Languages
-    preset: str | None
-    model: str | os.PathLike[str] | None
-    revision: str | None
 
 
 def prepare(
@@ -56,7 +43,10 @@ def prepare(
     model, spool, dropped = folder / CANDIDATE, folder / SPOOL_FILE, Counter[str]()
     reasons = Counter[str]()  # for which validation examples are dropped
     has_encoder = bool(pretrained.spec.encoder if pretrained else recipe.encoder_layers)
-    state = State(recipe, _names(inputs), 0, {}, has_encoder=has_encoder)
+    state = State(recipe, inputs.names(), 0, {}, has_encoder=has_encoder)
+    state.encoding = inputs.training.encoding
+    for name, files in inputs.data().items():
+        state.data_paths[name] = [str(path.absolute()) for path in files.paths]
     records = read_records(inputs.training, takes_text=not has_encoder)
     head = list(islice(records, 1))
     if not head:
@@ -75,11 +65,11 @@ def prepare(
             state.recipe = replace(recipe, keep_best="loss")
     if inputs.validation:
         held_out = read_records(inputs.validation, takes_text=not has_encoder)
-        digest, count = _spool(held_out, folder / VALIDATION_FILE, reasons)
+        digest, count = write_spool(held_out, folder / VALIDATION_FILE, reasons)
         if not count:
             raise _nothing_left(inputs.validation, reasons)
         state.origin["validation data"] = digest
-    state.origin["training data"], count = _spool(chain(head, records), spool, dropped)
+    state.origin["training data"], count = write_spool(chain(head, records), spool, dropped)
     if not count:
         raise _nothing_left(inputs.training, dropped)
     if not pretrained:
@@ -116,42 +106,6 @@ def prepare(
     write_state(folder, state, {})
 
 
-def check_same_inputs(state: State, inputs: Inputs) -> None:
-    given = _names(inputs)
-    for name, files in ("training data", inputs.training), ("validation data", inputs.validation):
-        if files:
-            records = read_records(files, takes_text=not state.has_encoder)
-            given[name], _ = _spool(records, Path(os.devnull), Counter())
-    for name, value in given.items():
-        began = state.origin.get(name)
-        if value is not None and value != began and (began or name != "preset"):
-            raise ShiftrightError(
-                f"The {name} is not what this run began with. Leave it out to resume, or start "
-                "a run in another folder; --model fine-tunes this one's model on other data."
-            )
-
-
-def read_spool(path: Path) -> Iterator[Record]:
-    with path.open("rb") as file:
-        for record in map(json.loads, file):
-            yield (record[0], record[1]) if isinstance(record, list) else record
-
-
-def _spool(records: Iterable[Record], path: Path, dropped: Counter[str]) -> tuple[str, int]:
-    """Copies them, because a pipe can be read only once. Returns their digest and number."""
-    digest, count = hashlib.sha256(), 0
-    with path.open("wb") as file:
-        for record in records:
-            if is_empty(record):
-                dropped["without text" if isinstance(record, str) else "with an empty side"] += 1
-                continue
-            line = json.dumps(record, ensure_ascii=False).encode() + b"\n"
-            file.write(line)
-            digest.update(line)
-            count += 1
-    return digest.hexdigest(), count
-
-
 def _is_new_translator(has_encoder: bool, languages: Languages, first: Record) -> bool:
     if any(languages) and not has_encoder:
         raise ShiftrightError("A new decoder-only model has no languages. Leave them out.")
@@ -166,15 +120,6 @@ def _texts(records: Iterable[Record]) -> Iterator[str]:
                 "model with --model."
             )
         yield from [record] if isinstance(record, str) else record
-
-
-def _names(inputs: Inputs) -> dict[str, Any]:
-    return {
-        "source language": inputs.languages[0],
-        "target language": inputs.languages[1],
-        "preset": inputs.preset,
-        "model": None if inputs.model is None else str(Path(inputs.model)),
-    }
 
 
 def _nothing_left(files: PairFiles, dropped: Counter[str]) -> ShiftrightError:

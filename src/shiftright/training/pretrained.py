@@ -22,8 +22,9 @@ from shiftright.checkpoint.settings import read_settings
 from shiftright.errors import ShiftrightError
 from shiftright.tokenization.tokenizer import tokenizer_of
 from shiftright.training.direction import tasks_with_pair
-from shiftright.training.examples import Labeller, Languages, find_labeller
+from shiftright.training.examples import Labeller, find_labeller
 from shiftright.training.network import Network
+from shiftright.training.pairs import Languages
 from shiftright.training.recipe import Recipe
 from shiftright.training.state import Base, State
 

@@ -32,6 +32,9 @@ class Processes:
             for tensor, part in zip(tensors, parts, strict=True):
                 tensor.copy_(part.view_as(tensor))
 
+    def wait_for_all(self) -> None:
+        self.largest(0)
+
     def largest(self, *values: float) -> list[float]:
         """Waits for all. They must agree on clocks and signals, or their weights would part."""
         if self.count == 1:

@@ -8,11 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shiftright.errors import ShiftrightError
+from shiftright.files.listing import listed
 from shiftright.files.writing import replacing
 from shiftright.training import files
 from shiftright.training.files import CANDIDATE, CONSTANT_FILES, LEARNED_FILES, MODEL_FILES
-
-_MOST_NAMED = 3  # files in a message
 
 
 class RunFolder:
@@ -77,7 +76,8 @@ class RunFolder:
         """Yields a folder to fill. An earlier run is touched only once that has succeeded."""
         shutil.rmtree(self._unfinished, ignore_errors=True)
         try:
-            (self._unfinished / CANDIDATE).mkdir(parents=True)
+            self._unfinished.mkdir(0o700, exist_ok=True)  # it holds the user's data
+            (self._unfinished / CANDIDATE).mkdir()
             yield self._unfinished
             self._refuse(self._strangers())  # reading the data may have taken hours
             if self.state.exists():
@@ -135,10 +135,8 @@ class RunFolder:
         return [path for path in paths if os.path.lexists(path)]
 
     def _refuse(self, strangers: Iterable[Path]) -> None:
-        names = sorted(str(path.relative_to(self.folder)) for path in strangers)
-        if names:
-            more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        if paths := sorted(path.relative_to(self.folder) for path in strangers):
             raise ShiftrightError(
-                f"{self.folder} already holds other files: {', '.join(names[:_MOST_NAMED])}{more}. "
-                "Move them, or name a new or empty folder."
+                f"{self.folder} already holds other files: {listed(paths)}. Move them, or name a "
+                "new or empty folder."
             )

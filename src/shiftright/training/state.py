@@ -12,6 +12,7 @@ from torch import Tensor
 from shiftright.checkpoint.saving import write_tensors
 from shiftright.errors import ShiftrightError
 from shiftright.training.files import STATE_FILE
+from shiftright.training.pairs import Languages
 from shiftright.training.recipe import Recipe
 from shiftright.training.results import Validation
 
@@ -45,9 +46,12 @@ class State:
     translates: bool = True
     has_encoder: bool = True
     base: Base | None = None
+    # Where the data was, by its key in `origin`. A finished run reads it again to go on.
+    data_paths: dict[str, list[str]] = field(default_factory=dict)
+    encoding: str = "utf-8"
 
     @property
-    def languages(self) -> tuple[str | None, str | None] | None:
+    def languages(self) -> Languages | None:
         """None unless the task is translation."""
         source, target = self.origin["source language"], self.origin["target language"]
         return (source, target) if self.translates else None

@@ -10,20 +10,20 @@ from sacrebleu.metrics.bleu import BLEU
 from shiftright.model import load
 from shiftright.results import perplexity
 from shiftright.training.corpus import example_size, learned_labels
-from shiftright.training.evaluation import answer, bleu_tokenizer, exact_match, output_limit
 from shiftright.training.examples import Labeller, fitting, question
 from shiftright.training.files import VALIDATION_FILE
 from shiftright.training.network import Network
-from shiftright.training.preparation import read_spool
 from shiftright.training.results import Validation
 from shiftright.training.run_folder import RunFolder
+from shiftright.training.scores import answer, bleu_tokenizer, exact_match, output_limit
+from shiftright.training.spool import read_spool
 from shiftright.training.state import State
 from shiftright.transformer.spec import ModelSpec
 
 _SAMPLES = 3
 
 
-class Sample(NamedTuple):
+class SampleOutput(NamedTuple):
     source: str
     output: str
     reference: str
@@ -51,7 +51,7 @@ class Validator:
 
     def test_candidate(
         self, step: int, loss: float, device: str, threads: int
-    ) -> tuple[Validation, list[Sample]]:
+    ) -> tuple[Validation, list[SampleOutput]]:
         """Loads the saved weights as a user would. Returns their scores and a few outputs."""
         if not self._questions:
             return Validation(step, loss, None), []
@@ -68,7 +68,7 @@ class Validator:
         tokenize = bleu_tokenizer(self._languages[1] if self._languages else None)
         bleu = BLEU(tokenize=tokenize, force=True).corpus_score(texts, [references]).score
         shown = zip(self._questions[:_SAMPLES], texts, strict=False)
-        samples = [Sample(asked.shown, text, asked.reference) for asked, text in shown]
+        samples = [SampleOutput(asked.shown, text, asked.reference) for asked, text in shown]
         return Validation(step, loss, bleu, exact_match(texts, references)), samples
 
 
