@@ -1,17 +1,8 @@
-import shutil
 from functools import cache
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import shiftright
-
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
 
 
 @pytest.fixture(scope="package")
@@ -29,13 +20,16 @@ def gpt2(load):
     return load("openai-community/gpt2")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium")
-    if path is None:
-        pytest.skip("The browser tests need `chromium` on the PATH.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+@pytest.fixture(scope="package")
+def sampled(gpt2):
+    options = {"temperature": 0.8, "top_k": 40, "top_p": 0.85, "seed": 3, "max_new_tokens": 8}
+    return gpt2.explain("The cat sat on the", **options)
+
+
+@pytest.fixture(scope="package")
+def translated(t5):
+    options = {"num_beams": 4, "target_text": "Das Haus ist herrlich.", "compare": True, "seed": 1}
+    return t5.explain("The house is wonderful.", "en", "de", **options)
 
 
 @pytest.fixture
@@ -45,11 +39,11 @@ def open_page(browser, tmp_path):
     context.set_default_timeout(20_000)
     faults = []
 
-    def open_html(html, width=1280):
+    def open_html(html, width=1280, height=900):
         path = tmp_path / "trace.html"
         path.write_text(html, "utf-8")
         page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 900})
+        page.set_viewport_size({"width": width, "height": height})
         page.on("pageerror", faults.append)
         page.on("console", lambda message: faults.append(message.text))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

@@ -1,4 +1,4 @@
-"""The page, in Chromium."""
+"""The page's numbers and controls, in a browser."""
 
 import random
 
@@ -12,18 +12,6 @@ from shiftright.explain.output import spectrum
 pytestmark = pytest.mark.slow
 
 PROMPT = "The cat sat on the"
-HOUSE = "The house is wonderful."
-
-
-@pytest.fixture(scope="module")
-def sampled(gpt2):
-    return gpt2.explain(PROMPT, temperature=0.8, top_k=40, top_p=0.85, seed=3, max_new_tokens=8)
-
-
-@pytest.fixture(scope="module")
-def translated(t5):
-    target = "Das Haus ist herrlich."
-    return t5.explain(HOUSE, "en", "de", num_beams=4, target_text=target, compare=True, seed=1)
 
 
 def texts(page, selector):
@@ -125,8 +113,8 @@ def test_tokens_and_masks_follow_the_step(open_page, translated):
     assert texts(page, "#shift .now .token") == ["·Haus", "·ist"]
     causal = list(map(number, texts(page, "#causal td[class]")))
     assert causal == masks.causal(len(labels)).ravel().tolist()
-    padding = list(map(number, texts(page, "#padding .now td")))
-    assert padding == masks.padding([1, 1, 1, 0, 0, 0], pad_id=0).tolist()
+    padding = list(map(number, texts(page, "#padding td[class]")))
+    assert padding == masks.padding([[1] * 6, [1, 1, 1, 0, 0, 0]], pad_id=0).ravel().tolist()
     assert texts(page, "#stack-in code, #stack-out code") == ["[3, 512]", "[3, 32128]"]
     picks = [layer.picks[2].token.text for layer in translated.layers]
     assert texts(page, "#layer-list .token") == picks
@@ -135,9 +123,9 @@ def test_tokens_and_masks_follow_the_step(open_page, translated):
 def test_everything_works_from_the_keyboard(open_page, translated):
     page = open_page(translated.html())
 
-    def tab_to(selector):
+    def tab_to(selector, key="Tab"):
         for _ in range(40):
-            page.keyboard.press("Tab")
+            page.keyboard.press(key)
             if page.locator(f"{selector}:focus").count():
                 return
         pytest.fail(f"Tab does not reach {selector}")
@@ -152,17 +140,20 @@ def test_everything_works_from_the_keyboard(open_page, translated):
     tab_to("[name=layer]")
     press("ArrowUp", 2)
     tab_to("[name=head]")
-    press("ArrowRight", 5)
+    press("ArrowRight", 6)  # the first is the mean
     layer = translated.layers[3]
-    for name, weights in ("self", layer.self_attention[5]), ("cross", layer.cross_attention[5]):
-        tab_to(f"#{name}-map .plot")
+    for name, weights in ("cross", layer.cross_attention[5]), ("self", layer.self_attention[5]):
+        if name == "self":
+            tab_to("[name=kind]", "Shift+Tab")
+            press("ArrowRight", 1)
+        tab_to("#map .plot")
         press("ArrowLeft", 12)
         press("ArrowDown", 1)
         for column in range(5):
-            shown = float(page.text_content(f"#{name}-map .readout b"))
+            shown = float(page.text_content("#map .readout b"))
             assert shown == pytest.approx(weights[4, column], abs=6e-4)
             press("ArrowRight", 1)
-    assert page.text_content("#self-map .readout b") == "masked"
+    assert page.text_content("#map .readout b") == "masked"
     tab_to("#topK")
     press("ArrowRight", 2)
     assert page.text_content("#kept") == "2 tokens"
@@ -200,7 +191,7 @@ def test_chinese_and_its_bytes_are_readable(open_page, gpt2):
     page = open_page(gpt2.explain("猫坐在", max_new_tokens=3).html())
     assert page.text_content("#input") == "猫坐在"
     assert texts(page, "#shift tr:nth-child(2) .token")[:3] == ["\\xe7", "\\x8c", "\\xab"]
-    assert texts(page, "#self-map .rows .token")[:3] == ["猫 1/3", "猫 2/3", "猫 3/3"]
+    assert texts(page, "#map .rows .token:first-child")[:3] == ["猫 1/3", "猫 2/3", "猫 3/3"]
 
 
 def test_a_phone_needs_no_sideways_scrolling(open_page, translated, sampled):

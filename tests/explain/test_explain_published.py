@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +27,13 @@ LONG = (
 )
 
 
-def explain(*arguments, **keywords):
-    command = [sys.executable, "-m", "shiftright", "explain", "--threads", "1"]
+def run(name, *arguments, **keywords):
+    command = [sys.executable, "-m", "shiftright", name, "--threads", "1"]
     command += ["--model", "google-t5/t5-small", "--from", "en", "--to", "de", *arguments]
     return subprocess.run(command, capture_output=True, text=True, **keywords)
+
+
+explain = partial(run, "explain")
 
 
 def test_thirty_tokens_stay_under_5_mb(t5, gpt2):
@@ -103,6 +107,18 @@ def test_the_command_writes_a_page_and_prints_json(tmp_path, t5):
     record = json.loads(done.stdout)
     assert (record["text"], record["token_ids"]) == (trace.text, trace.token_ids)
     assert [step["token"]["id"] for step in record["steps"]] == trace.token_ids
+
+
+def test_the_command_explains_a_document_as_it_translates_it(tmp_path):
+    (tmp_path / "a.md").write_text(
+        "# The **old** house\n\n```\nkeep this\n```\n\nIt is\nred. We left.\n"
+    )
+    (tmp_path / "terms.csv").write_text("en,de\nhouse,Villa\n")
+    arguments = "-i", "a.md", "--glossary", "terms.csv"
+    record = json.loads(run("explain", *arguments, "--json", cwd=tmp_path).stdout)
+    assert record["text"] + "\n" == run("translate", *arguments, cwd=tmp_path).stdout
+    assert (record["version"], len(record["sentences"])) == (2, 3)
+    assert "Villa" in record["text"]
 
 
 @pytest.mark.parametrize(("layers", "message"), [("5-2", "0,3-5"), ("6", "from 0 to 5")])

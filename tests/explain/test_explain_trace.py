@@ -96,6 +96,23 @@ def test_the_shown_scores_allow_the_drawn_token(rules):
             assert 0 <= step.uniform < 1
 
 
+@given(
+    TEXTS,
+    st.sampled_from([{}, {"top_k": 6}, {"top_p": 0.7}, {"min_p": 0.2}, {"typical_p": 0.6}]),
+    st.sampled_from(RULES),
+    st.integers(0, 99),
+)
+def test_the_random_number_falls_in_the_drawn_tokens_interval(text, filters, rules, seed):
+    options = {**filters, **rules, "temperature": 1.2, "seed": seed, "max_new_tokens": 6}
+    for step in tiny("gpt2").explain(text, layers=[], **options).steps:
+        if step.method == "draw":
+            drawable = [one for one in step.candidates if one.interval]
+            hit = [
+                one.token for one in drawable if one.interval[0] <= step.uniform < one.interval[1]
+            ]
+            assert hit == [step.token]
+
+
 @pytest.mark.parametrize("beams", [1, 3])
 def test_a_callback_runs_as_often_as_without_a_trace_and_its_changes_show(beams):
     def counting(calls):
@@ -198,6 +215,9 @@ def test_the_tree_holds_the_search(text, width):
         pruned = [node for node in tree if (node.step, node.status) == (step, "pruned")]
         assert len(kept) == width
         assert all(node.score <= min(kept) for node in pruned if node.token.id > 8)
+        assert all(bool(node.reason) == (1 <= node.token.id <= 8) for node in pruned)
+        best = [node for node in tree if node.step == step][:width]
+        assert all((n.reason == "outscored") == (n in best) for n in pruned if n.reason)
 
     every = model.generate(text, **options, num_return_sequences=width)
     finished = sorted((n for n in tree if n.status == "finished"), key=lambda n: -n.final_score)
@@ -282,13 +302,58 @@ def test_refusals_name_the_way_out(text, options, advice):
     assert tiny("gpt2").explain(TEXT, max_new_tokens=2).steps  # and the model still works
 
 
-def test_too_much_attention_is_refused_until_it_is_narrowed():
+def test_too_much_attention_is_narrowed_unless_the_caller_named_it():
     text = "w5 " * 1100
     with pytest.raises(ShiftrightError, match="--layers"):
-        tiny("llama").explain(text, max_new_tokens=2)
+        tiny("llama").explain(text, max_new_tokens=2, layers=[0, 1])
+    assert [layer.index for layer in tiny("llama").explain(text, max_new_tokens=2).layers] == [1]
     assert tiny("llama").explain(text, max_new_tokens=2, layers=[0], heads=[0]).layers
     with pytest.raises(ShiftrightError, match="Shorten"):
         tiny("t5").explain("w5 " * limits.MAX_INPUT_TOKENS)
+
+
+@given(st.integers(1, 80), st.integers(1, 64), st.integers(1, 2304 * 2305 // 2))
+def test_a_trace_keeps_as_many_layers_as_fit(layers, heads, weights):
+    kept = limits.Selection.of(None, None, layers, heads).fitted(weights)
+    assert len(kept.layers) * len(kept.heads) * weights <= limits.MAX_ATTENTION_WEIGHTS
+    assert kept.layers == sorted(set(kept.layers))
+    assert kept.layers[-1] == layers - 1
+    one_more = (len(kept.layers) + 1) * heads * weights
+    assert len(kept.layers) == layers or one_more > limits.MAX_ATTENTION_WEIGHTS
+
+
+@pytest.mark.parametrize(
+    "options", [{"min_new_tokens": 300}, {"min_length": 300}, {"min_length": 200, "num_beams": 40}]
+)
+def test_a_trace_that_cannot_fit_is_refused_before_any_step(options):
+    steps = tiny("gpt2").usage.steps
+    with pytest.raises(ShiftrightError, match="a trace holds"):
+        tiny("gpt2").explain(TEXT, **options)
+    assert tiny("gpt2").usage.steps == steps
+
+
+@pytest.mark.parametrize("method", METHODS[:5])
+def test_a_long_output_is_decoded_in_full_and_its_first_steps_are_kept(method, monkeypatch):
+    never_ends = {"suppress_tokens": [1, 2], "logits_callback": lambda _, scores: scores * 1.1}
+    options = {**method, **never_ends, "max_new_tokens": 9, "seed": 1}
+    whole = tiny("gpt2").explain(TEXT, **options)
+    monkeypatch.setattr(limits, "MAX_STEPS", 4)
+    trace = tiny("gpt2").explain(TEXT, **options)
+    assert (trace.result, trace.steps) == (whole.result, whole.steps[:4])
+    assert trace.tree == [node for node in whole.tree if node.step < 4]
+    assert "(and 5 more steps)" in str(trace)
+
+
+def test_a_chat_is_traced_with_its_history():
+    model, options = with_layout("llama3"), {"max_new_tokens": 5, "temperature": 1.0, "seed": 2}
+    messages = [
+        {"role": "user", "content": "the ferry"},
+        {"role": "assistant", "content": "left"},
+        {"role": "user", "content": "die Fähre"},
+    ]
+    trace = model.explain(messages, **options)
+    assert trace.result == model.chat(messages, **options)
+    assert ids(trace.prompt).count(trace.prompt[0].id) == 1  # no second start token
 
 
 def test_ordinary_results_carry_the_alignments_that_a_trace_shows():
@@ -320,13 +385,18 @@ def test_saving_replaces_a_file_only_with_a_whole_page(tmp_path):
     assert str(tiny_folder("t5").parent) not in trace.html()
 
 
+@pytest.mark.filterwarnings("ignore::shiftright.ShiftrightWarning")
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "mt5"])  # it has no task
 def test_each_familys_translation_task_is_traced_and_scored(layout):
     model, text, target = with_layout(layout), "the ferry left", "die Fähre fuhr"
     options = {"source": "en", "target": "de", "max_new_tokens": 5}
     trace = model.explain(text, target_text=target, **options)
-    result = model.generate(text, alignments=bool(trace.source), **options)
-    assert (trace.token_ids, trace.alignments) == (result.token_ids, result.alignments)
+    assert trace.text == model.translate(text, **options)
+    (shown,) = [attempt.trace for attempt in trace.sentences[0].attempts if attempt.trace]
+    beams = {"num_return_sequences": 4, "stop": list(trace.options.stop)}
+    best = model.generate(shown.input, alignments=bool(trace.source), **options, **beams)
+    results = [(one.token_ids, one.alignments) for one in (best, *best.alternatives)]
+    assert (trace.token_ids, shown.alignments) in results
     score = model.score(text, target, "en", "de")
     assert ids(step.label for step in trace.forced) == score.token_ids
     assert [-step.loss for step in trace.forced] == pytest.approx(score.logprobs, abs=1e-4)

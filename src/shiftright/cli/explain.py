@@ -8,10 +8,12 @@ from typing import Annotated
 
 from typer import Option
 
+from shiftright import documents
 from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
+from shiftright.documents.formats import format_to_read
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
-from shiftright.files.writing import json_line, open_output
+from shiftright.files.writing import check_is_no_input, json_line, open_output
 from shiftright.speech.audio import Audio
 
 _trace = partial(Option, rich_help_panel="Trace")
@@ -22,6 +24,8 @@ def explain(
     text: Text = None,
     language: Annotated[str | None, Option("--from", help="Translate from this language.")] = None,
     into: Annotated[str | None, Option("--to", help="Translate into this language.")] = None,
+    format: Annotated[str | None, Option(help="The input's format, as in translate.")] = None,
+    glossary: Annotated[Path | None, Option(help="A file of terms, as in translate.")] = None,
     target: Annotated[str | None, _trace(help="A true output, for teacher forcing.")] = None,
     compare: Annotated[bool, _trace("--compare", help="Add greedy, beam, top-k, top-p.")] = False,
     layers: Annotated[str | None, _trace(help="Keep only these layers, as in 0,3-5.")] = None,
@@ -31,7 +35,7 @@ def explain(
     files: FileFlags,
     decoding: DecodingFlags,
 ) -> None:
-    """Show every step of one decode: as a table, or with -o, as a web page.
+    """Show every step of a decode or a translation: as a table, or with -o, as a web page.
 
     Example: shiftright explain -m google-t5/t5-small --to de "Good night." -o trace.html
 
@@ -46,8 +50,17 @@ def explain(
     reader = Source(text, files.input, files.encoding)
     if start is not None:
         options["start"] = start
+    is_translation = language is not None or into is not None
+    if (format or glossary) and not is_translation:
+        raise ShiftrightError("--format and --glossary are for a translation. Give --to.")
+    if glossary:
+        check_is_no_input(files.output, glossary)
+        options["glossary"] = documents.read_glossary(glossary, language, into, files.encoding)
     with open_output(files.output, reader.path) as write:
         loaded = model.load()
+        if is_translation and not loaded.spec.takes_audio:
+            format = format_to_read(str(files.input or ""), format)
+            options["translate"] = partial(documents.translate_text, format=format)
         given = _recording(text, files.input) if loaded.spec.takes_audio else reader.read()
         found = loaded.explain(
             given, language, into, target_text=target, compare=compare, **narrowed, **options
@@ -60,7 +73,7 @@ def explain(
         with open_output(None) as write:
             write(json_line(found.to_dict()))
     elif page:
-        print(f"Wrote {len(found.steps)} steps to {files.output}.", file=sys.stderr)
+        print(f"Wrote {found.step_count} steps to {files.output}.", file=sys.stderr)
 
 
 def _recording(argument: str | None, path: Path | None) -> Audio:

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from shiftright.backends.cpu.backend import taps_of
 from shiftright.backends.cpu.taps import attention_weights
-from shiftright.engine.jobs import Generation
 from shiftright.errors import ShiftrightError
 from shiftright.explain.labels import spelled
 from shiftright.generation.request import Repeats, Request
 from shiftright.results import Alignment, Result
 from shiftright.tokenization.scripts import LETTER
-from shiftright.transformer.ops import Backend, identity
+from shiftright.transformer.ops import Backend, Source, identity
 
 _WORD = regex.compile(rf"{LETTER}+|(?=\S)\X")  # in an unspaced script, a character counts as one
 
@@ -37,25 +36,32 @@ def generate_aligned(
     results = list(map(request.result, jobs))
     for job, (text, _), best in zip(jobs, texts, results, strict=True):
         for result in best, *best.alternatives:
-            result.alignments.extend(align(backend, request, job, text, result))
+            result.alignments.extend(align(backend, request, job.source, job.prompt, text, result))
     return results
 
 
 def align(
-    backend: Backend, request: Request, job: Generation, text: str, result: Result
+    backend: Backend,
+    request: Request,
+    source_ids: Source,
+    prompt: Sequence[int],
+    text: str,
+    result: Result,
 ) -> list[Alignment]:
-    """One alignment per word of a result of `job`, which `request` prepared from `text`."""
+    """One alignment per word of the result, for an encoder's input that was made from `text`."""
+    if not source_ids:
+        return []
     taps, tokenizer = taps_of(backend), request.tokenizer
     source_spans, source_words = _words(
-        spelled(tokenizer, identity(job.source), False), text, request.task.prefix
+        spelled(tokenizer, identity(source_ids), False), text, request.task.prefix
     )
     target_spans, target_words = _words(spelled(tokenizer, result.token_ids, True), result.text)
     if not source_spans or not target_spans:
         return []
 
-    decoder_input = [*job.prompt, *result.token_ids[:-1]]
+    decoder_input = [*prompt, *result.token_ids[:-1]]
     with request.paused():
-        tapped = taps.layers(job.source, decoder_input, range(taps.depth // 2, taps.depth))
+        tapped = taps.layers(source_ids, decoder_input, range(taps.depth // 2, taps.depth))
     attention = sum(
         attention_weights(tap, range(tap.site.spec.heads)).mean(axis=0)
         for tap in (layer.cross_attention for layer in tapped)
@@ -73,6 +79,38 @@ def align(
             source, weight = source_spans[eligible.argmax()], float(eligible.max() / weights.sum())
             links.append(Alignment(text[slice(*source)], word, source, target, weight))
     return links
+
+
+def in_whole_texts(
+    pieces: Sequence[tuple[str, str, list[Alignment]]], source: str, target: str
+) -> list[Alignment]:
+    """Moves the alignments of each input and output into the texts that they are pieces of.
+
+    A word that a whole text lacks, such as a placeholder, loses its alignment.
+    """
+    source_spans = _spans_in_whole([read for read, _, _ in pieces], source)
+    target_spans = _spans_in_whole([written for _, written, _ in pieces], target)
+    moved = []
+    for index, (_, _, links) in enumerate(pieces):
+        for link in links:
+            start = source_spans.get((index, link.source_span))
+            end = target_spans.get((index, link.target_span))
+            if start and end:
+                words = source[slice(*start)], target[slice(*end)]
+                moved.append(Alignment(*words, start, end, link.weight))
+    return moved
+
+
+def _spans_in_whole(pieces: Sequence[str], whole: str) -> dict[tuple[int, Span], Span]:
+    """By the index of a piece and a word's span in it. The case may differ."""
+    own = [(index, word) for index, piece in enumerate(pieces) for word in _WORD.finditer(piece)]
+    theirs = list(_WORD.finditer(whole))
+    spellings = [word[0].casefold() for _, word in own], [word[0].casefold() for word in theirs]
+    return {
+        (index, word.span()): same.span()
+        for a, b, size in SequenceMatcher(None, *spellings, autojunk=False).get_matching_blocks()
+        for (index, word), same in zip(own[a : a + size], theirs[b : b + size], strict=True)
+    }
 
 
 def _words(

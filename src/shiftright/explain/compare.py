@@ -33,11 +33,10 @@ def comparisons(
     text: str,
     given: Mapping[str, Any],
     traced: Options,
-    seed: int,
 ) -> list[Comparison]:
     """Where the traced call sets a method's option, the method takes that value."""
     shared = {name: value for name, value in given.items() if name not in _OF_ONE_METHOD}
-    sampling = {"num_beams": 1, "temperature": traced.temperature or 1.0, "seed": seed}
+    sampling = {"num_beams": 1, "temperature": traced.temperature or 1.0, "seed": traced.seed}
     top_p = traced.top_p if traced.top_p < 1 else 0.9
     beams = traced.num_beams if traced.num_beams > 1 else 4
     methods: dict[str, dict[str, Any]] = {

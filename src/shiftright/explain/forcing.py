@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from shiftright.decoding.answers import log_softmax
-from shiftright.engine.jobs import Scoring
-from shiftright.explain import labels
+from shiftright.explain import labels, limits
 from shiftright.explain.labels import Token
 from shiftright.generation.request import Request
+from shiftright.inputs.texts import check_text
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,12 @@ class ForcedStep:
     prediction_probability: float
 
 
-def forced_steps(request: Request, job: Scoring) -> list[ForcedStep]:
+def forced_steps(request: Request, text: str, target: str | None) -> list[ForcedStep]:
+    if target is None:
+        return []
+    job = request.scoring(text, check_text(target, "target_text"), "The input")
     label_ids = job.labels
+    limits.check_target(len(label_ids))
     rows = request.logits(job.source, job.prompt, len(label_ids))
     tokenizer = request.tokenizer
     tokens = labels.tokens(tokenizer, [*job.prompt, label_ids[-1]])[-len(label_ids) - 1 :]

@@ -12,20 +12,20 @@ import numpy as np
 
 from shiftright.backends.cpu.taps import Floats
 from shiftright.explain.layers import Layer
-from shiftright.explain.trace import Trace
+from shiftright.explain.trace import Trace, TracedTranslation
 from shiftright.options import Options
 
 _SCRIPTS = (
-    *("dom", "sampling", "tokens", "masks", "heatmap", "stack", "output", "tree"),
-    *("forcing", "results", "main"),
+    *("dom", "sentences", "tokens", "masks", "heatmap", "attention", "stack", "sampling"),
+    *("draw", "output", "endings", "tree", "forcing", "results", "stages", "main"),
 )
 
 
-def render_page(trace: Trace) -> str:
+def render_page(trace: Trace, translation: TracedTranslation | None) -> str:
     style = _read("style.css")
     script = "\n".join(_read(f"{name}.js") for name in _SCRIPTS)
     # Without "<", no text can end the element that holds the data.
-    data = json.dumps(page_data(trace), ensure_ascii=False, separators=(",", ":"))
+    data = json.dumps(_page_data(trace, translation), ensure_ascii=False, separators=(",", ":"))
     return Template(_read("index.html")).substitute(
         style=style,
         style_hash=_hash(style),
@@ -35,15 +35,31 @@ def render_page(trace: Trace) -> str:
     )
 
 
-def page_data(trace: Trace) -> dict[str, Any]:
+def _page_data(trace: Trace, translation: TracedTranslation | None) -> dict[str, Any]:
+    traces = translation.traces if translation else [trace]
+    sentences = translation.sentences if translation and not translation.is_plain else []
+    places = {one: {"index": index} for index, one in enumerate(traces)}
+    return {
+        "model": trace.model_name,
+        "input": translation.input if translation else trace.input,
+        "text": translation.text if translation else trace.result.text,
+        "settings": _settings(trace.options),
+        "is_plain": not translation or translation.is_plain,
+        "sentences": [sentence.to_dict(places.get) for sentence in sentences],
+        "traces": list(map(_trace_data, traces)),
+        "forced": list(map(asdict, trace.forced)),
+    }
+
+
+def _trace_data(trace: Trace) -> dict[str, Any]:
     options, stack, encoder = trace.options, trace.spec.decoder, trace.spec.encoder
     return {
-        **trace.to_dict(),
-        "model": trace.model_name,
+        **Trace.to_dict(trace),
         "prefix": trace.prefix,
         "input": trace.input,
         "suffix": trace.suffix,
-        "settings": _settings(options),
+        "beams": options.num_beams // options.num_beam_groups,
+        "early_stopping": options.early_stopping,
         "length_penalty": options.length_penalty,
         "sampling": _sliders(options),
         "stack": asdict(stack) | {"positions": type(stack.positions).__name__},
@@ -74,7 +90,8 @@ def _settings(options: Options) -> list[str]:
             plain = isinstance(value, int | float | str | tuple) and len(str(value)) <= 40
             text = str(list(value) if isinstance(value, tuple) else value)
             shown.append(f"{name} = {text}" if plain and " at 0x" not in text else name)
-    return shown
+    is_greedy = options.num_beams == 1 and not (options.do_sample or options.return_alternatives)
+    return ["greedy", *shown] if is_greedy else shown
 
 
 def _layer(layer: Layer) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from shiftright.explain.labels import Token
 from shiftright.generation.request import Request
 from shiftright.transformer.ops import Source
 
+_ROWS_PER_PAUSE = 32  # the output head is large, and other requests wait while it runs
+
 
 @dataclass(frozen=True)
 class Pick:
@@ -43,15 +45,21 @@ def replay_layers(
         weights = attention_weights(tap, heads)
         return np.add.reduceat(weights, columns, axis=2) if columns else weights
 
+    def picks(rows: Floats) -> list[Pick]:
+        found = []
+        for first in range(0, len(rows), _ROWS_PER_PAUSE):
+            with request.paused():
+                found += taps.picks(rows[first : first + _ROWS_PER_PAUSE])
+        return [Pick(label(token), exp(logprob)) for token, logprob in found]
+
     with request.paused():
         tapped = taps.layers(source, decoder_input, layers)
-        picks = [taps.picks(tap.output[-steps:]) for tap in tapped]
     return [
         Layer(
             index,
             attention_weights(tap.self_attention, heads, causal=True),
             cross_attention(tap.cross_attention) if tap.cross_attention else None,
-            [Pick(label(token), exp(logprob)) for token, logprob in picked],
+            picks(tap.output[-steps:]),
         )
-        for index, tap, picked in zip(layers, tapped, picks, strict=True)
+        for index, tap in zip(layers, tapped, strict=True)
     ]

@@ -1,12 +1,13 @@
-"""How large a trace may be, and what to tell someone who asks for more."""
+"""How large a trace may be: what is refused before the decoding, and what is kept after it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 from shiftright.errors import ShiftrightError
 
 MAX_STEPS = 256  # generated tokens, or tokens of a target
+MAX_TRANSLATION_STEPS = 1024  # over all sentences
 MAX_INPUT_TOKENS = 2048
 MAX_ROWS = 4096  # beams or samples, summed over the steps
 MAX_ATTENTION_WEIGHTS = 6_000_000  # 16 MB of the page
@@ -26,30 +27,66 @@ def check_target(tokens: int) -> None:
         )
 
 
-def check_search(steps: int, rows: int) -> None:
+def check_search(steps: int, rows_per_step: int) -> None:
+    """For a search that is sure to take this many steps."""
     if steps > MAX_STEPS:
         raise ShiftrightError(
-            f"The output runs past {MAX_STEPS} tokens, which is the most that a trace holds. "
-            "Set max_new_tokens (--max-new-tokens 30)."
+            f"The output would have at least {steps:,} tokens, and a trace holds {MAX_STEPS}. "
+            "Set max_new_tokens (--max-new-tokens 30), or lower the minimum length."
         )
-    if rows > MAX_ROWS:
+    if (steps - 1) * rows_per_step > MAX_ROWS:
         raise ShiftrightError(
             f"The search extends more than {MAX_ROWS:,} sequences in all, which is the most that "
             "a trace holds. Lower num_beams (--num-beams), num_return_sequences or max_new_tokens."
         )
 
 
-def check_attention(maps: int, source: int, positions: int) -> None:
-    """`maps` counts pairs of layer and head."""
-    if maps * (positions * (positions + 1) // 2 + positions * source) > MAX_ATTENTION_WEIGHTS:
-        raise ShiftrightError(
-            f"The trace would hold more than {MAX_ATTENTION_WEIGHTS:,} attention weights. Keep "
-            "fewer layers or heads (--layers 0,1 or --heads 0), or set --max-new-tokens."
-        )
+def weights_per_head(source_columns: int, positions: int) -> int:
+    """The triangle of self-attention, and the rectangle of cross-attention."""
+    return positions * (positions + 1) // 2 + positions * source_columns
 
 
-def chosen_indices(name: str, given: Any, count: int) -> list[int]:
-    """The layers or heads that a caller asked for, in order. None stands for all."""
+class Selection(NamedTuple):
+    """The layers and heads whose attention is recorded."""
+
+    layers: list[int]
+    heads: list[int]
+    may_drop_layers: bool  # the caller named none
+    may_drop_heads: bool
+
+    @classmethod
+    def of(cls, layers: Any, heads: Any, layer_count: int, head_count: int) -> "Selection":
+        chosen = _indices("layers", layers, layer_count), _indices("heads", heads, head_count)
+        if not chosen[1]:
+            raise ShiftrightError(
+                "heads is empty. Name one, or leave attention out with layers=[]."
+            )
+        return cls(*chosen, layers is None, heads is None and layers is None)
+
+    def fitted(self, weights_per_head: int) -> "Selection":
+        """With as many of the layers as there is room for, and then of the heads."""
+        layers, heads = self.layers, self.heads
+        room = MAX_ATTENTION_WEIGHTS // max(weights_per_head, 1)  # in pairs of layer and head
+        if self.may_drop_layers:
+            layers = _spread(layers, room // len(heads))
+        if self.may_drop_heads:
+            heads = _spread(heads, room)
+        if len(layers) * len(heads) > room:
+            raise ShiftrightError(
+                f"The trace would hold more than {MAX_ATTENTION_WEIGHTS:,} attention weights. Keep "
+                "fewer layers or heads (--layers 0,1 or --heads 0), or set --max-new-tokens."
+            )
+        return self._replace(layers=layers, heads=heads)
+
+
+def _spread(indices: Sequence[int], most: int) -> list[int]:
+    """Evenly spaced, and always with the last."""
+    count, last = min(max(most, 1), len(indices)), len(indices) - 1
+    return sorted(indices[last - n * last // max(count - 1, 1)] for n in range(count))
+
+
+def _indices(name: str, given: Any, count: int) -> list[int]:
+    """In order. None stands for all."""
     if given is None:
         return list(range(count))
     indices = list(given) if isinstance(given, Iterable) else [given]

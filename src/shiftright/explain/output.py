@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shiftright import sampling
 from shiftright.decoding.answers import log_softmax, process
-from shiftright.decoding.queries import Scores
+from shiftright.decoding.queries import Draw, Scores
 from shiftright.explain.labels import Token
 from shiftright.explain.watch import Choice, Method
 
@@ -26,6 +27,7 @@ class RankedToken:
     probability: float  # the model's own, before penalties and filters
     score: float | None  # the logit after bans and penalties; None if banned
     rank: int | None  # by score, from 0
+    interval: tuple[float, float] | None  # in a draw, the random numbers that would choose it
 
 
 @dataclass(frozen=True)
@@ -56,21 +58,32 @@ def output_step(
     allowed = int(np.isfinite(scores).sum())
     # The model's favourite stays in view when a processor has pushed it down.
     shown = {*order[: min(SHOWN_TOKENS, allowed)].tolist(), chosen.id, int(logits.argmax())}
+    intervals = _intervals(scores, choice.draw, shown) if choice.draw else {}
     candidates = [
         RankedToken(
             chosen if i == chosen.id else label(i),
             float(logits[i]),
             float(np.exp(logprobs[i])),
             *((float(scores[i]), int(ranks[i])) if ranks[i] < allowed else (None, None)),
+            intervals.get(i),
         )
         for i in sorted(shown, key=lambda i: ranks[i])
     ]
     others = float(np.exp(np.delete(logprobs, list(shown))).sum())
+    uniform = choice.draw.uniform if choice.draw else None
     step = TracedStep(
-        chosen, float(logprobs[chosen.id]), choice.method, choice.uniform, candidates, others
+        chosen, float(logprobs[chosen.id]), choice.method, uniform, candidates, others
     )
     alone = [one.rank for one in candidates if one.rank is not None]
     return step, spectrum(scores[order[:allowed]], alone)
+
+
+def _intervals(scores: Scores, draw: Draw, ids: set[int]) -> dict[int, tuple[float, float]]:
+    """The sampler lays the tokens that pass its filters along [0, 1), in the order of their ids."""
+    filters = draw.temperature, draw.top_k, draw.top_p, draw.min_p, draw.typical_p
+    chances = sampling.probabilities(scores, *filters)
+    edges = np.concatenate([[0], chances.cumsum()])
+    return {i: (float(edges[i]), float(edges[i + 1])) for i in ids if chances[i]}
 
 
 def spectrum(best_first: Scores, alone: list[int]) -> Spectrum:

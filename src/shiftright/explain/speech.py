@@ -11,7 +11,8 @@ from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.errors import ShiftrightError
 from shiftright.explain.explanation import Explanation
 from shiftright.explain.labels import Token
-from shiftright.explain.record import Tracer
+from shiftright.explain.tracer import Decode, Tracer
+from shiftright.explain.watch import Watcher
 from shiftright.families.speech import SECONDS_PER_POSITION
 from shiftright.inputs.kinds import number
 from shiftright.inputs.languages import is_same_language
@@ -51,7 +52,8 @@ def explain_speech(
     if not len(samples):
         raise ShiftrightError(f"{recording.name} has no sound from {start:g} s on.")
 
-    job = replace(recognizer, request=tracer.watched).job(samples, language, watch=tracer.watch)
+    watcher = Watcher(tracer.request)
+    job = replace(recognizer, request=watcher.request).job(samples, language, watch=watcher.watch)
     spoken = ceil(len(samples) / SAMPLES_PER_POSITION)
     step = next((n for n in _COLUMN_POSITIONS if spoken <= n * _MOST_COLUMNS), 50)
     columns = list(range(0, spoken, step))  # the first position of each
@@ -59,15 +61,14 @@ def explain_speech(
     if spoken < len(job.source):
         columns.append(spoken)
         source.append(Token(spoken, "padding"))
-    tracer.check_size(len(source), len(job.prompt))
+    tracer.check_size(job, len(source))
     recognizer.request.run([job])
     assert job.opening
     prompt = [*job.prompt, *recognizer.instructions(job.opening.language, timestamps=True)]
     name = recording.name.replace("\\", "/").rpartition("/")[2]  # pages get shared: no paths
     described = f"{name}, from {start:g} s to {start + len(samples) / SAMPLE_RATE:.1f} s"
-    return tracer.explanation(
-        described, job.source, source, prompt, recognizer.result(job), columns
-    )
+    decode = Decode(watcher, described, job.source, source, prompt, recognizer.result(job), columns)
+    return Explanation.of(tracer.traces([decode])[0])
 
 
 def _window(recording: Recording, first: int, count: int) -> Floats:

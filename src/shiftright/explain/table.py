@@ -6,20 +6,47 @@ from math import exp
 from rich.cells import cell_len
 
 from shiftright.explain.labels import visible
-from shiftright.explain.trace import Trace
+from shiftright.explain.trace import Trace, TracedAttempt, TracedSentence, TracedTranslation
 
 _RIVALS = 3
 
 
-def render_table(trace: Trace) -> str:
-    parts = [_steps(trace), _summary(trace)]
-    if trace.tree:
-        parts.append(_finished_table(trace))
+def render_table(trace: Trace, translation: TracedTranslation | None) -> str:
+    if translation is None or translation.is_plain:
+        parts = _decode(trace)
+    else:
+        numbered = enumerate(translation.sentences, 1)
+        parts = [part for number, sentence in numbered for part in _sentence(number, sentence)]
+        parts.append("\n".join(["Translation:", *map(_line, translation.text.splitlines())]))
     if trace.forced:
         parts.append(_forced_table(trace))
+    return "\n\n".join(parts)
+
+
+def _sentence(number: int, sentence: TracedSentence) -> list[str]:
+    lines = [f"Sentence {number}: {_line(sentence.source)}"]
+    for attempt in sentence.attempts:
+        lines.append(f"  read   {_line(attempt.input)}")
+        lines.append(f"  wrote  {_line(attempt.output)}  ({_verdict(attempt)})")
+    lines.append(f"  gives  {_line(sentence.translation)}")
+    lines += [f"  It {_line(warning)}." for warning in sentence.warnings]
+    traces = dict.fromkeys(attempt.trace for attempt in sentence.attempts if attempt.trace)
+    return ["\n".join(lines), *(part for trace in traces for part in _decode(trace))]
+
+
+def _verdict(attempt: TracedAttempt) -> str:
+    if attempt.fault:
+        return f"rejected: it {attempt.fault}"
+    return "kept" if attempt.is_kept else "not used"
+
+
+def _decode(trace: Trace) -> list[str]:
+    parts = [_steps(trace), _summary(trace)]
+    if any(node.status == "finished" for node in trace.tree):
+        parts.append(_finished_table(trace))
     if trace.comparisons:
         parts.append(_compared_table(trace))
-    return "\n\n".join(parts)
+    return parts
 
 
 def _steps(trace: Trace) -> str:
@@ -34,7 +61,8 @@ def _steps(trace: Trace) -> str:
         note = step.token.part or "forced" * (step.method == "forced")
         text = f"{step.token.text} ({note})" if note else step.token.text
         rows.append((str(number), text, str(step.token.id), f"{exp(step.logprob):.3f}", others))
-    return _columns(rows, "><>><")
+    more = len(trace.result.token_ids) - len(trace.steps)
+    return _columns(rows, "><>><") + (f"\n(and {more} more steps)" if more else "")
 
 
 def _summary(trace: Trace) -> str:

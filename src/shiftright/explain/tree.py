@@ -12,6 +12,9 @@ from shiftright.tokenization.tokenizer import Tokenizer
 
 # "stopped": still unfinished when the search ended.
 Status = Literal["kept", "pruned", "finished", "stopped"]
+# Why a candidate that would end its sequence was pruned: it was not among the step's best
+# `num_beams`, or as many better sequences had finished.
+Reason = Literal["ranked_low", "outscored"]
 
 
 @dataclass
@@ -23,8 +26,9 @@ class Node:
     score: float  # what the search ranked it by: summed log-probability, after any penalties
     status: Status
     final_score: float | None = None  # if finished: score / length ** length_penalty
-    text: str | None = None  # if finished: the whole hypothesis
+    text: str | None = None  # if it ends: the whole hypothesis
     winner: bool = False  # on the path of the result
+    reason: Reason | None = None  # if it was pruned although it ends
 
 
 def search_tree(
@@ -33,7 +37,7 @@ def search_tree(
     """The nodes step by step, within a step group by group, and within a group best first."""
     nodes: list[Node] = []
     place_of: dict[Hypothesis, int] = {}
-    winner = None
+    winner, is_cut = None, len(steps) < len(result.token_ids)
     for step, move in ((step, move) for step, moves in enumerate(steps) for move in moves):
         kept = {(beam.parent, beam.token): beam for beam in move.kept}
         finished = {(beam.parent, beam.token): score for score, beam in move.finished}
@@ -41,15 +45,20 @@ def search_tree(
             parent = move.before[row]
             label = following(tokenizer, [*prompt, *parent.tokens], token)
             node = Node(step, move.group, place_of.get(parent), label, score, "pruned")
+            token_ids = [*parent.tokens, token]
             if (parent, token) in finished:
-                token_ids = [*parent.tokens, token]
                 node.status, node.final_score = "finished", finished[parent, token]
                 node.text = tokenizer.decode(token_ids, prompt)
                 if (token_ids, node.final_score) == (result.token_ids, result.score):
                     winner = len(nodes) if winner is None else winner
             elif (parent, token) in kept:
                 node.status, place_of[kept[parent, token]] = "kept", len(nodes)
-            elif not kept and rank < move.width and token not in move.end_tokens:
+                if is_cut and token_ids == result.token_ids[: len(steps)]:
+                    winner = len(nodes)
+            elif move.space.ends(Hypothesis(parent, token)) or step + 1 == move.space.max_steps:
+                node.reason = "outscored" if rank < move.width else "ranked_low"
+                node.text = tokenizer.decode(token_ids, prompt)
+            elif not kept and rank < move.width:
                 node.status = "stopped"
             nodes.append(node)
     while winner is not None:

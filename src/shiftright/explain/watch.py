@@ -12,7 +12,7 @@ from shiftright.decoding.queries import Answer, Draw, RowProcessors, Scores
 from shiftright.decoding.space import SearchSpace
 from shiftright.decoding.strategy import Search
 from shiftright.explain import limits
-from shiftright.options import Options
+from shiftright.generation.request import Request
 
 Method = Literal["greedy", "draw", "beam", "beam_draw", "group", "phrases", "alternative", "forced"]
 
@@ -22,7 +22,7 @@ class Choice(NamedTuple):
 
     method: Method
     processors: RowProcessors = RowProcessors()
-    uniform: float | None = None
+    draw: Draw | None = None  # the random number and the filters of a sample
     on_logprobs: bool = False  # beams process log-probabilities, and the others logits
 
 
@@ -31,7 +31,7 @@ class Move(NamedTuple):
 
     group: int
     width: int
-    end_tokens: frozenset[int]
+    space: SearchSpace
     before: list[Hypothesis]
     weighed: Answer  # best first; its rows index `before`
     kept: list[Hypothesis]
@@ -39,20 +39,24 @@ class Move(NamedTuple):
 
 
 class Watcher:
-    def __init__(self, options: Options, check_length: Callable[[int], None]) -> None:
-        """Decode with `self.callback`. `check_length` may refuse a number of steps."""
-        self.callback = options.logits_callback and _RecordedCallback(options.logits_callback)
-        self._options = options
-        self._check_length = check_length
+    """For one job, which is to be made by `self.request` with `self.watch`."""
+
+    def __init__(self, request: Request) -> None:
+        callback = request.options.logits_callback
+        self._callback = _RecordedCallback(callback) if callback else None
+        self.request = request.with_options(logits_callback=self._callback)
 
     def watch(self, search: Search, space: SearchSpace, groups: Sequence[Beams]) -> Search:
+        """Notes as many steps as a trace holds, and lets the search go on after them."""
         self._space = space
         self.moves: list[list[Move]] = []  # per step
-        self._uniforms: list[float | None] = []  # per step, of the first sample
+        self._draws: list[Draw | None] = []  # per step, of the first sample
         step, rows = next(search), 0
         while True:
             first = step.queries[0]
-            self._uniforms.append(first.uniform if isinstance(first, Draw) else None)
+            has_room = len(self.moves) < limits.MAX_STEPS and rows <= limits.MAX_ROWS
+            if self._callback:
+                self._callback.records = has_room
             active = [(n, group, group.running) for n, group in enumerate(groups) if group.running]
             answers = yield step
             try:
@@ -60,33 +64,33 @@ class Watcher:
             except StopIteration as end:
                 return list(end.value)
             finally:
-                self.moves.append(
-                    [
-                        Move(n, g.width, space.end_tokens, old, g.weighed, g.running, g.finished)
-                        for n, g, old in active
-                    ]
-                )
+                if has_room:
+                    self._draws.append(first if isinstance(first, Draw) else None)
+                    self.moves.append(
+                        [
+                            Move(n, g.width, space, old, g.weighed, g.running, g.finished)
+                            for n, g, old in active
+                        ]
+                    )
             rows += len(step.tokens)
-            limits.check_search(len(self.moves) + 1, rows)
-            self._check_length(len(self.moves) + 1)
 
     def choices_along(self, token_ids: Sequence[int]) -> list[Choice]:
-        """For each token of the first result."""
+        """For each token of a beam, or of the first sample."""
         space, hypothesis, found = self._space, Hypothesis(), []
-        if self.callback:
-            self.callback.replays = True
+        if self._callback:
+            self._callback.replays = True
         for step, token in enumerate(token_ids):
             if step in space.forced:
                 found.append(Choice("forced"))
             else:
                 method, (processors,) = self._method(step), space.processors(step, [hypothesis])
-                uniform = self._uniforms[step] if method == "draw" else None
-                found.append(Choice(method, processors, uniform, bool(self.moves[0])))
+                draw = self._draws[step] if method == "draw" else None
+                found.append(Choice(method, processors, draw, bool(self.moves[0])))
             hypothesis = Hypothesis(hypothesis, token)
         return found
 
     def _method(self, step: int) -> Method:
-        options = self._options
+        options = self.request.options
         if options.return_alternatives and step == self._space.first_free_step:
             return "alternative"
         if options.num_beams == 1:
@@ -102,7 +106,7 @@ class _RecordedCallback:
     """A user's callback may count or draw, so the trace must not call it a second time."""
 
     def __init__(self, callback: Callable[[list[int], Any], Any]) -> None:
-        self.replays = False
+        self.records, self.replays = True, False
         self._callback = callback
         self._changes: dict[tuple[int, ...], bytes] = {}  # NaN where a score stayed
 
@@ -112,7 +116,7 @@ class _RecordedCallback:
             changes = np.frombuffer(zlib.decompress(self._changes[key]), np.float32)
             return np.where(np.isnan(changes), scores, changes)
         returned = self._callback(token_ids, scores)
-        if np.shape(returned) == given.shape and key not in self._changes:
+        if self.records and np.shape(returned) == given.shape and key not in self._changes:
             with np.errstate(over="ignore"):
                 changes = np.where(returned == given, np.nan, returned).astype(np.float32)
             self._changes[key] = zlib.compress(changes.tobytes(), 1)

@@ -38,6 +38,18 @@ const headRow = (...titles) => el("thead", {}, el("tr", {}, titles.map((t) => el
 const barCell = (share, text, attributes = {}) =>
   el("td", attributes, el("span", { class: "bar", style: { "--share": clamp(share, 0, 1) } }, text));
 
+/** Radio buttons, so that arrow keys move between them. Returns each one's face. */
+function radioGroup(box, name, labels, checked, choose) {
+  const faces = labels.map((label) => el("span", {}, String(label)));
+  show(box, el("small", {}, name), labels.map((label, i) => {
+    const input = el("input", { type: "radio", name, value: label, autocomplete: "off" });
+    input.checked = i === checked;
+    input.onchange = () => choose(i);
+    return el("label", {}, input, faces[i]);
+  }));
+  return faces;
+}
+
 /** Scrolls a box just enough to show one of its elements, and leaves the page where it is. */
 function reveal(box, node, margin = 0) {
   const outer = box.getBoundingClientRect();

@@ -12,36 +12,50 @@ function paintWeights(canvas, rows, columns, weight) {
   canvas.getContext("2d").putImageData(image, 0, 0);
 }
 
-/** Builds a map of `cell`-pixel squares. Returns a function that takes the weights and the step's row. */
-function heatMap(figure, name, rowTokens, columnTokens, causal, cell) {
+/** The side of a cell in pixels: as large as lets the map fit its box, while labels stay legible. */
+function cellSize(box, rows, columns) {
+  const [labelsWide, labelsHigh] = [170, 90];
+  const height = Math.min(innerHeight - 230, 700);
+  return clamp(Math.floor(Math.min((box.clientWidth - labelsWide) / columns, (height - labelsHigh) / rows)), 14, 34);
+}
+
+/**
+ * Fills a figure with a readout and a map. Each row `reads` a token and perhaps `writes` one.
+ * Returns a function that takes the weights, the step's row, and words for whose weights they are.
+ */
+function heatMap(figure, rows, columnTokens, causal) {
+  const cell = cellSize(figure, rows.length, columnTokens.length);
   const canvas = el("canvas");
   const [band, cursor] = [el("div", { class: "band" }), el("div", { class: "cursor" })];
-  const masked = svg("svg", { viewBox: `0 0 ${columnTokens.length} ${rowTokens.length}` },
-    causal && svg("path", { d: `M1 0${"v1h1".repeat(rowTokens.length - 1)}V0z` }));
+  const masked = svg("svg", { viewBox: `0 0 ${columnTokens.length} ${rows.length}` },
+    causal && svg("path", { d: `M1 0${"v1h1".repeat(rows.length - 1)}V0z` }));
   const plot = el("div",
-    { class: "plot", tabindex: 0, role: "application", "aria-label": `${name}. Arrow keys read the weights.` },
+    { class: "plot", tabindex: 0, role: "application", "aria-label": "Attention map. Arrow keys read the weights." },
     canvas, masked, band, cursor);
-  const rowLabels = rowTokens.map((token) => el("div", {}, tokenText(token)));
-  const columnLabels = columnTokens.map((token) => el("div", {}, tokenText(token)));
+  const rowLabels = rows.map(({ reads, writes }) => el("div", {}, tokenText(reads), writes ? tokenText(writes) : el("span")));
+  const rowAxis = el("div", { class: "rows" }, rowLabels);
   const grid = el("div",
-    { class: "heat", style: { "--cell": `${cell}px`, "--rows": rowTokens.length, "--columns": columnTokens.length } },
-    el("div", { class: "corner" }), el("div", { class: "columns" }, columnLabels), el("div", { class: "rows" }, rowLabels), plot);
+    { class: "heat", style: { "--cell": `${cell}px`, "--rows": rows.length, "--columns": columnTokens.length } },
+    el("div", { class: "corner" }, el("small", {}, "reads"), el("small", {}, "writes")),
+    el("div", { class: "columns" }, columnTokens.map((token) => el("div", {}, tokenText(token)))),
+    rowAxis, plot);
   const box = el("div", { class: "scroll" }, grid);
   const readout = el("p", { class: "readout", "aria-live": "polite" });
-  figure.append(box, readout);
+  show(figure, readout, box);
 
-  let weightAt, at;
+  let weightAt, whose, at;
   function point(row, column) {
-    at = { row: clamp(row, 0, rowTokens.length - 1), column: clamp(column, 0, columnTokens.length - 1) };
+    at = { row: clamp(row, 0, rows.length - 1), column: clamp(column, 0, columnTokens.length - 1) };
     plot.style.setProperty("--row", at.row);
     plot.style.setProperty("--column", at.column);
+    const { reads, writes } = rows[at.row];
     const value = causal && at.column > at.row ? "masked" : weightAt(at.row, at.column).toFixed(3);
-    show(readout, tokenText(rowTokens[at.row]), " looks at ", tokenText(columnTokens[at.column]), ": ", el("b", {}, value));
+    show(readout, "The position that reads ", tokenText(reads), writes ? [" and writes ", tokenText(writes)] : " in the prompt",
+      " looks at ", tokenText(columnTokens[at.column]), ": ", el("b", {}, value), ` (${whose})`);
   }
   function follow() {
-    const margin = box.clientHeight / 2;
-    box.scrollTop = plot.offsetTop + at.row * cell - margin;
-    reveal(box, cursor, 100);
+    box.scrollTop = at.row * cell - (box.clientHeight - plot.offsetTop) / 2;
+    box.scrollLeft = at.column * cell - (box.clientWidth - rowAxis.offsetWidth) / 2;
   }
   plot.onpointermove = plot.onpointerdown = (event) => {
     const { left, top } = plot.getBoundingClientRect();
@@ -55,9 +69,9 @@ function heatMap(figure, name, rowTokens, columnTokens, causal, cell) {
     follow();
   };
 
-  return (weight, position) => {
-    weightAt = weight;
-    paintWeights(canvas, rowTokens.length, columnTokens.length, weight);
+  return (weight, position, words) => {
+    [weightAt, whose] = [weight, words];
+    paintWeights(canvas, rows.length, columnTokens.length, weight);
     plot.style.setProperty("--now", position);
     rowLabels.forEach((label, row) => (label.className = classes({ now: row === position, later: row > position })));
     const weights = columnTokens.map((_, column) => weight(position, column));

@@ -1,36 +1,48 @@
-// The causal mask, and the padding mask that a batch would add.
+// The causal mask, and the padding mask that a batch would add at the same positions.
 
 const MASK_POSITIONS = 9;
-const PADDED_POSITIONS = 5;
 const PADS = 3;
 
 const maskCell = (visible) => el("td", { class: visible ? "open" : "closed" }, visible ? "0" : "−∞");
+const uprightRow = (labels) =>
+  el("tr", { class: "labels" }, el("td"), labels.map((label) => el("th", { scope: "col" }, el("span", { class: "upright" }, label))));
+const positionRow = (positions) =>
+  el("tr", { class: "positions" }, el("th", { scope: "row" }, "position"), positions.map((at) => el("th", { scope: "col" }, String(at))));
 
-function maskTable(columns, rows) {
-  const top = columns.map((label) => el("th", { scope: "col" }, el("span", { class: "upright" }, label)));
-  return el("table", { class: "mask" }, el("tr", {}, el("td"), top), rows);
+function showCausalMask(tokens, shown, position) {
+  const rows = shown.map((query) =>
+    el("tr", { class: classes({ now: query === position }) },
+      el("th", { scope: "row" }, tokenText(tokens[query])),
+      shown.map((key) => maskCell(key <= query))));
+  show(byId("causal"), el("table", { class: "mask" }, positionRow(shown), uprightRow(shown.map((at) => tokenText(tokens[at]))), rows));
+  show(byId("causal-note"), shown.length < tokens.length && `Shown: positions ${shown[0]} to ${shown.at(-1)} of ${tokens.length}.`);
+}
+
+/** A batch of this sequence and of its own beginning, which has to be padded. */
+function showPaddingMask(tokens, shown) {
+  const shorter = Math.max(shown.at(-1) + 1 - PADS, shown[0] + 1);
+  const sequence = (title, length) =>
+    el("tbody", {},
+      uprightRow(shown.map((at) => (at < length ? tokenText(tokens[at]) : el("i", {}, "padding")))),
+      el("tr", {}, el("th", { scope: "row" }, title), shown.map((at) => maskCell(at < length))));
+  show(byId("padding"), el("table", { class: "mask" },
+    positionRow(shown), sequence("this one", tokens.length), sequence("a shorter one", shorter)));
+  show(byId("padding-note"), shorter < tokens.length
+    ? `The shorter one is made up: it is this one's first ${counted(shorter, "token")}, padded to the same length. No position may see its padding.`
+    : "This sequence has one position, so there is nothing to pad.");
 }
 
 function masksStage(trace) {
-  const total = trace.decoderInput.length;
-  const label = (at) => tokenText(trace.decoderInput[at]);
+  const tokens = trace.decoderInput;
+  byId("start-note").hidden = !trace.hasStartToken;
+  show(byId("start-note"), "Position 0 holds the start token, ", tokenText(tokens[0]), ", which the decoder reads to write its first token. ",
+    /pad/i.test(tokens[0].text) && "This model uses its padding token for that, but here it is no padding. ",
+    "It is real input, so it stays visible in both masks.");
 
   return ({ position }) => {
-    const first = clamp(position - MASK_POSITIONS + 3, 0, Math.max(total - MASK_POSITIONS, 0));
-    const shown = range(first, Math.min(first + MASK_POSITIONS, total));
-    const rows = shown.map((query) =>
-      el("tr", { class: classes({ now: query === position }) },
-        el("th", { scope: "row" }, label(query)),
-        shown.map((key) => maskCell(key <= query))));
-    show(byId("causal"), maskTable(shown.map(label), rows));
-    show(byId("causal-note"), shown.length < total && `Shown: positions ${first} to ${shown.at(-1)} of ${total}.`);
-
-    const real = range(Math.max(position + 1 - PADDED_POSITIONS, 0), position + 1);
-    const pads = range(0, PADS);
-    const row = (title, padded) =>
-      el("tr", { class: classes({ now: padded }) },
-        el("th", { scope: "row" }, title), real.map(() => maskCell(true)), pads.map(() => maskCell(!padded)));
-    const columns = [...real.map(label), ...pads.map(() => el("i", {}, "padding"))];
-    show(byId("padding"), maskTable(columns, [row("this one", true), row("a longer one", false)]));
+    const first = clamp(position - MASK_POSITIONS + 3, 0, Math.max(tokens.length - MASK_POSITIONS, 0));
+    const shown = range(first, Math.min(first + MASK_POSITIONS, tokens.length));
+    showCausalMask(tokens, shown, position);
+    showPaddingMask(tokens, shown);
   };
 }

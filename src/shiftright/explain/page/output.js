@@ -92,7 +92,7 @@ function showNucleus(step, { rows }, stages, topP) {
     ]),
     topP < 1 && [
       level(topP, "level"),
-      svg("text", { class: "level", x: left + width, y: y(topP) + 14, "text-anchor": "end" }, `p = ${topP}`),
+      svg("text", { class: "level", x: left + 2, y: y(topP) - 5 }, `p = ${topP}`),
     ],
     svg("polyline", { points: points.join(" ") }),
     points.map(([cx, cy]) => svg("circle", { cx, cy, r: 3 })),
@@ -104,7 +104,7 @@ function showNucleus(step, { rows }, stages, topP) {
   const all = sum(step.counts);
   const held = sum(present.map((count, group) => (count / step.counts[group]) * stages[0].shares[group]));
   const about = kept > 256 && kept !== stages[1].kept ? "About " : "";
-  show(byId("cut-note"), "The line is the running sum of the bars, after temperature and top-k. ",
+  show(byId("cut-note"), "The line is the running sum of the bars, after temperature and top-k. It decides the top-p cut, and not the draw. ",
     el("b", { id: "kept", "data-count": kept }, kept === all ? `All ${counted(all, "token")}` : about + counted(kept, "token")),
     kept === all ? " can be drawn." : ` can be drawn, with ${chance(held)} of the softmax at T.`);
 }
@@ -112,12 +112,12 @@ function showNucleus(step, { rows }, stages, topP) {
 function choiceWords(trace, step) {
   const { rank } = step.candidates.find(({ token }) => token.id === step.token.id);
   const name = tokenText(step.token);
-  const own = `The model gave it ${chance(Math.exp(step.logprob))}`;
+  const own = `Its probability at temperature 1, before any filter, is ${chance(Math.exp(step.logprob))}`;
   const place = rank ? `, in place ${whole(rank + 1)}${isEdited(step.candidates) ? " after the rules" : ""}. ` : ". ";
   const whatIf = "The sliders show what sampling would have to choose from.";
   return {
     greedy: [`Greedy decoding took the best token${isEdited(step.candidates) ? " after the rules" : ""}, `, name, `. ${own}. ${whatIf}`],
-    draw: [`The random number ${step.uniform?.toFixed(3)} drew `, name, `. ${own}${place}The sliders start at this run's settings.`],
+    draw: [`The random number ${step.uniform?.toFixed(3)} drew `, name, `. ${own}${place}The sliders start at this run's settings, and moving them does not draw again.`],
     beam: ["The winning beam went on with ", name, `. ${own}${place}Beams are ranked by whole sequences, so this need not be the best token. ${whatIf}`],
     forced: ["The options forced ", name, ` here, whatever the logits say. ${own}.`],
     beam_draw: ["The winning beam went on with ", name, `. ${own}${place}The candidates were drawn at random from all beams together, and the filters left each beam at least two tokens.`],

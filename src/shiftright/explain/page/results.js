@@ -1,6 +1,10 @@
 // Views of whole outputs: word alignments, and the four ways to decode.
 
-function showAlignments({ alignments }) {
+function showAlignments({ alignments, stack }) {
+  const [first, last] = [Math.floor(stack.layers / 2), stack.layers - 1];
+  show(byId("alignment-note"), `The number is that word's share of the attention on the input's words, in the rows that write
+    the output word. It is the mean of all ${counted(stack.attention.heads, "head")} in ${first < last ? `layers ${first} to ${last}` : `layer ${last}`},
+    and leaves out the task's prefix and the end token, so it differs from the weight in any one map.`);
   show(byId("alignments"), alignments.map(({ source, target, weight }) =>
     el("span", { class: "card link" },
       el("bdi", { class: "word" }, target), el("small", {}, `↑ ${weight.toFixed(2)}`), el("bdi", {}, source))));

@@ -1,12 +1,13 @@
-// The beam search tree, a column per step, and the hypotheses that finished.
+// The beam search tree, a column per step.
 
 const NODE = { width: 132, height: 24, across: 164, down: 30, top: 26 };
 const STATUS_WORDS = {
-  winner: "the winner's path",
+  winner: "the result's path",
   kept: "kept",
   pruned: "pruned",
   finished: "finished",
   stopped: "unfinished when the search ended",
+  refused: "ends, but is pruned",
 };
 // How a search departs from plain beam search.
 const METHOD_WORDS = {
@@ -21,18 +22,6 @@ function pathTo(nodes, node) {
   return node.parent === null ? [node] : [...pathTo(nodes, nodes[node.parent]), node];
 }
 
-function showFinished(trace) {
-  const ends = trace.tree.filter(({ status }) => status === "finished");
-  ends.sort((a, b) => b.final_score - a.final_score || b.winner - a.winner);
-  show(byId("finished"), headRow("hypothesis", "log-prob", "tokens", "score"), el("tbody", {}, ends.map((end) =>
-    el("tr", { class: classes({ chosen: end.winner }) },
-      el("th", { scope: "row", dir: "auto" }, end.text.trim() || el("small", {}, "(no text)")),
-      [signed(end.score, 3), String(end.step + 1), signed(end.final_score, 3)].map((text) => el("td", {}, text))))));
-  show(byId("finished-note"),
-    "score = log-prob ÷ tokens", el("sup", {}, String(trace.length_penalty)),
-    ". The power is length_penalty. Without it short outputs would win, since every token lowers the sum.");
-}
-
 function treeStage(trace, goTo) {
   const nodes = trace.tree;
   const filled = [];
@@ -42,7 +31,7 @@ function treeStage(trace, goTo) {
     return { x: 4 + step * NODE.across, y: NODE.top + (filled[step] - 1) * NODE.down };
   });
   const [width, height] = [filled.length * NODE.across - 24, NODE.top + Math.max(...filled) * NODE.down];
-  const kind = (node) => `${node.status} ${node.winner ? "winner" : ""}`;
+  const kind = (node) => `${node.status} ${classes({ winner: node.winner, refused: node.reason })}`;
   const edge = (node, i) => {
     const [from, to] = [places[node.parent], places[i]];
     const [x1, y1, y2] = [from.x + NODE.width, from.y + NODE.height / 2, to.y + NODE.height / 2];
@@ -52,25 +41,26 @@ function treeStage(trace, goTo) {
   const box = (node, i) =>
     el("div", {
       class: `node ${kind(node)}`,
-      title: `${node.status}: ${pathTo(nodes, node).map(({ token }) => token.text).join("")}`,
+      title: `${pathTo(nodes, node).map(({ token }) => token.text).join("")}: ${fateWords(trace, node)}`,
       style: { left: `${places[i].x}px`, top: `${places[i].y}px`, width: `${NODE.width}px`, height: `${NODE.height}px` },
       onclick: () => goTo(node.step),
     }, el("bdi", { class: "token" }, tokenName(node.winner ? trace.steps[node.step].token : node.token)),
     el("small", {}, signed(node.score)),
-    el("span", { class: "spoken" }, kind(node)));
+    el("span", { class: "spoken" }, fateWords(trace, node)));
   const columns = filled.map((_, step) =>
-    el("div", { class: "column", style: { left: `${step * NODE.across}px`, width: `${NODE.width + 8}px` } }, `step ${step + 1}`));
+    el("div", { class: "column", style: { left: `${step * NODE.across}px`, width: `${NODE.width + 8}px` } },
+      `step ${step + 1}${step < trace.steps.length ? "" : ", past the result"}`));
 
   show(byId("tree"), el("div", { class: "canvas", style: { width: `${width}px`, height: `${height}px` } },
     columns, svg("svg", { width, height }, nodes.map((node, i) => node.parent !== null && edge(node, i))), nodes.map(box)));
-  const present = new Set(["winner", ...nodes.map(({ status }) => status)]);
+  const present = new Set(["winner", ...nodes.map(({ status, reason }) => (reason ? "refused" : status))]);
   show(byId("tree-legend"), Object.entries(STATUS_WORDS).map(([name, words]) =>
     present.has(name) && el("span", { class: `node ${name}` }, words)));
   const methods = new Set(trace.steps.map(({ method }) => method));
   const notes = Object.entries(METHOD_WORDS).filter(([method]) => methods.has(method)).map(([, words]) => words);
   if (trace.steps.some(({ candidates }) => isEdited(candidates))) notes.push("The numbers include this run's penalties and biases.");
   show(byId("tree-note"), notes.join(" "));
-  showFinished(trace);
+  showEndings(trace);
 
   return ({ step }) => {
     columns.forEach((column, i) => column.classList.toggle("now", i === step));
