@@ -1,185 +1,106 @@
-// The form. Text from users and models only ever goes into the page as text nodes.
+// Runs the chosen task or records its trace, one at a time, and reports how that ended.
 
-import { call, completion, setKey, transcription, translation } from "./api.js";
+import { call, UNREACHABLE } from "./api.js";
+import * as chat from "./chat.js";
+import { connect, needsKey } from "./connection.js";
+import { $ } from "./dom.js";
+import * as generate from "./generate.js";
+import { labelOf, showProblem } from "./problems.js";
+import { checkAll, decodingFields, task } from "./settings.js";
+import * as transcribe from "./transcribe.js";
+import * as translate from "./translate.js";
 
-const EXAMPLES = {
-  translate: "The house is wonderful.",
-  chat: "Why is the sky blue?",
-  generate: "Once upon a time",
-  transcribe: "",
-};
-const HINTS = {
-  greedy: "Takes the likeliest token at every step.",
-  beam: "Keeps several sequences and returns the best. Text appears once all beams agree on it.",
-  sample: "Draws each token by its probability. The same seed gives the same text.",
-};
+const TASKS = { translate, chat, generate, transcribe };
+const KEYS = { chat: "Enter sends, Shift+Enter adds a line", transcribe: "" };
+// After these, the server may have restarted with a key or with other models.
+const MAY_HAVE_RESTARTED = [UNREACHABLE, 401, 403, 404];
 
-const $ = (id) => document.getElementById(id);
-const controls = $("form").elements;
-let server; // its models, languages and limits
-let running; // an AbortController
-let lastRun; // {fields, text}
+let running = null; // an AbortController
 
-async function start() {
-  try {
-    server = await (await call("playground/models")).json();
-  } catch (error) {
-    const wasAsked = !$("unlock").hidden;
-    $("unlock").hidden = error.status !== 403;
-    if (wasAsked || error.status !== 403) say(error.status === 403 ? "That key is wrong." : error.message);
-    return;
-  }
-  say("");
-  $("unlock").hidden = true;
-  $("form").hidden = false;
-  for (const radio of controls.task) radio.parentElement.hidden = !modelsFor(radio.value).length;
-  for (const [name, limit] of [["num_beams", server.maxBeams], ["max_new_tokens", server.maxTokens]]) {
-    controls[name].value = Math.min(controls[name].value, limit);
-  }
-  controls.task.value = Object.keys(EXAMPLES).find((task) => modelsFor(task).length);
-  changeTask();
-}
-
-function modelsFor(task) {
-  return server.models.filter(
-    ({ pairs, chat, audio }) => ({ translate: Object.keys(pairs).length, chat, generate: !audio, transcribe: audio })[task],
-  );
-}
-
-function changeTask() {
-  const task = controls.task.value;
-  const models = modelsFor(task);
-  // Chat models can translate, and translation models can generate, but neither does it best.
-  const suits = (model) => model.encoder === (task === "translate");
-  fill(controls.model, models.map((model) => model.id));
-  controls.model.value = (models.find(suits) ?? models[0]).id;
-  controls.strategy.value = { translate: "beam", chat: "greedy", generate: "sample", transcribe: "greedy" }[task];
-  if (["", ...Object.values(EXAMPLES)].includes(controls.text.value)) controls.text.value = EXAMPLES[task];
-  refresh();
-}
-
-function refresh() {
-  const { pairs } = server.models.find((model) => model.id === controls.model.value);
-  fill(controls.source, Object.keys(pairs), server.languages, "en");
-  fill(controls.target, pairs[controls.source.value] ?? [], server.languages, "de");
-  for (const kind of ["task", "strategy"]) {
-    for (const label of document.querySelectorAll(`[data-${kind}]`)) {
-      label.hidden = label.control.disabled = !label.dataset[kind].includes(controls[kind].value);
-    }
-  }
-  $("text").hidden = $("text").disabled = $("keys").hidden = $("explain").hidden = controls.task.value === "transcribe";
-  $("hint").textContent = HINTS[controls.strategy.value];
-}
-
-function fill(select, values, names = {}, preferred) {
-  const chosen = [select.value, preferred].find((value) => values.includes(value));
-  select.replaceChildren(...values.map((value) => new Option(names[value] ?? value, value, false, value === chosen)));
-}
-
-// The same fields serve the run and its trace, so a sampled run always gets a seed.
-function chosenFields() {
-  const { task, strategy, model, text, file, source, target, ...numbers } = Object.fromEntries(new FormData($("form")));
-  const fields = { model, source, target, num_beams: 1, do_sample: strategy === "sample" };
-  if (fields.do_sample) fields.seed = Math.floor(Math.random() * 1e6);
-  for (const [name, value] of Object.entries(numbers)) if (value !== "") fields[name] = Number(value);
-  if (task === "transcribe") return { ...fields, file };
-  return task === "chat" ? { ...fields, messages: [{ role: "user", content: text }] } : { ...fields, prompt: text };
-}
-
-async function run() {
-  if (running) return;
-  const fields = chosenFields();
-  const started = performance.now();
-  const notes = [];
-  let [text, tokens, cut] = ["", 0, false];
-  lastRun = null;
-  setRunning(new AbortController());
-  say("");
-  $("status").textContent = "";
-  $("trace").hidden = true;
-  $("output").replaceChildren();
-  const continues = controls.task.value === "generate" && !server.models.find((m) => m.id === fields.model).encoder;
-  if (continues) show(fields.prompt, "prompt");
-  const request = fields.file ? transcription : fields.target ? translation : completion;
-  try {
-    for await (const part of request(fields, running.signal)) {
-      if (part.text) show(part.text, "piece");
-      text += part.text ?? "";
-      tokens = part.tokens ?? tokens;
-      cut ||= part.cut;
-      notes.push(...(part.warnings ?? []));
-    }
-    lastRun = { fields, text };
+function run() {
+  if (running || !checkAll()) return;
+  const [fields, started] = [decodingFields(), performance.now()];
+  perform("Running…", async (signal) => {
+    const facts = await TASKS[task].run(fields, signal);
     const seconds = ((performance.now() - started) / 1000).toFixed(2);
-    const facts = [tokens && `${tokens} tokens`, `${seconds} s`, fields.do_sample && `seed ${fields.seed}`, cut && "cut at the limit"];
-    $("status").textContent = facts.filter(Boolean).join(" · ");
-    say(notes.join("\n"));
-  } catch (error) {
-    if (error.name === "AbortError") $("status").textContent = "Stopped";
-    else say(error.message);
-  } finally {
-    setRunning(null);
-  }
+    return [...facts, `${seconds} s`, fields.do_sample && `seed ${fields.seed}`].filter(Boolean).join(" · ");
+  });
 }
 
-async function explain() {
-  const explained = lastRun;
-  const record = async (more) => (await call("explain", { ...explained.fields, ...more })).json();
-  $("explain").disabled = true;
-  say("");
+function explain() {
+  const { result } = TASKS[task];
+  perform("Recording the trace…", async (signal) => {
+    const { url } = await (await call("explain", result.explainable, signal)).json();
+    Object.assign(result.part("trace"), { href: url, hidden: false });
+    window.open(url, "_blank", "noopener"); // if the browser blocks this, the link remains
+    return "The trace is ready.";
+  });
+}
+
+// `work` takes the signal of Stop, and returns the status that it ends with.
+async function perform(status, work) {
+  const { result } = TASKS[task];
+  const starter = document.activeElement;
+  $("message").textContent = "";
+  result.status = status;
+  setRunning(new AbortController(), result);
+  let failure;
   try {
-    // A long run's attention maps fit in the page only for one head.
-    const trace = await record().catch((error) => {
-      if (!error.message.includes("attention weights")) throw error;
-      return record({ heads: [0] });
-    });
-    if (explained !== lastRun) return;
-    $("trace").href = trace.url;
-    $("trace").hidden = false;
-    if (trace.text.trim() !== explained.text.trim()) {
-      say("The trace decodes the text in one piece, so its output differs from this run's. Try one plain sentence.");
-    }
-    window.open(trace.url, "_blank", "noopener"); // if the browser blocks this, the link remains
+    result.status = await work(running.signal);
   } catch (error) {
-    say(error.message);
-  } finally {
-    $("explain").disabled = !lastRun;
+    result.status = running.signal.aborted ? "Stopped" : "";
+    if (!running.signal.aborted) failure = error;
+  }
+  // A button loses the focus when it is disabled.
+  const losesFocus = [document.body, $("stop")].includes(document.activeElement);
+  setRunning(null, result);
+  if (losesFocus) starter.focus({ preventScroll: true });
+  if (failure) await report(failure);
+}
+
+function setRunning(controller, result) {
+  running = controller;
+  result.busy = $("tasks").disabled = Boolean(running);
+  $("stop").disabled = !running;
+  $("run").setAttribute("aria-disabled", Boolean(running));
+}
+
+async function report({ message, status, field }) {
+  if (MAY_HAVE_RESTARTED.includes(status)) await connect();
+  if (needsKey() && status !== UNREACHABLE) return;
+  const control = field && $(field);
+  if (control?.labels?.length && !control.disabled) {
+    showProblem(control, message.replace(new RegExp(`^${field}\\b`), labelOf(control)));
+    control.focus();
+  } else {
+    $("message").textContent = message;
+    $("message").scrollIntoView({ block: "nearest" });
   }
 }
 
-function setRunning(controller) {
-  const hadFocus = [$("run"), $("stop")].includes(document.activeElement);
-  running = controller;
-  $("run").hidden = Boolean(running);
-  $("stop").hidden = !running;
-  if (hadFocus) $(running ? "stop" : "run").focus();
-  $("explain").disabled = !lastRun;
-  $("output").setAttribute("aria-busy", Boolean(running));
+function showTask() {
+  const { panel } = TASKS[task].result;
+  if (panel.isConnected) return;
+  $("result")?.remove();
+  $("input")[task === "chat" ? "before" : "after"](panel);
+  $("form").dataset.task = task;
+  $("keys").textContent = KEYS[task] ?? "Ctrl+Enter runs it";
+  $("message").textContent = "";
 }
 
-function show(textContent, className) {
-  $("output").append(Object.assign(document.createElement("span"), { textContent, className }));
-}
-
-function say(text) {
-  $("message").textContent = text;
-  $("message").hidden = !text;
-  if (text) $("message").scrollIntoView({ block: "nearest" });
-}
-
-$("unlock").addEventListener("submit", (event) => {
-  event.preventDefault();
-  setKey($("key").value.trim());
-  start();
-});
+$("form").addEventListener("task", showTask);
 $("form").addEventListener("submit", (event) => {
   event.preventDefault();
   run();
 });
-$("form").addEventListener("change", (event) => (event.target.name === "task" ? changeTask() : refresh()));
+// A short run is over before the second click of a double-click.
+$("run").addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
 $("text").addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("form").requestSubmit();
+  const sends = event.ctrlKey || event.metaKey || (task === "chat" && !event.shiftKey);
+  if (event.key !== "Enter" || !sends || event.isComposing) return;
+  event.preventDefault();
+  run();
 });
 $("stop").addEventListener("click", () => running?.abort());
-$("explain").addEventListener("click", explain);
-start();
+for (const { result } of Object.values(TASKS)) result.part("explain").addEventListener("click", explain);
+connect();

@@ -1,0 +1,38 @@
+// The formats that pasted text can have, and a guess at which one it is.
+
+export const FORMAT_NAMES = {
+  text: "Plain text",
+  markdown: "Markdown",
+  html: "HTML",
+  srt: "SRT subtitles",
+  vtt: "WebVTT subtitles",
+  po: "gettext",
+  json: "JSON",
+  arb: "Flutter ARB",
+  yaml: "YAML",
+  xliff: "XLIFF",
+  android: "Android strings",
+};
+
+// The first that matches decides. Markdown may hold HTML, and its fences may hold anything.
+const SIGNS = [
+  ["vtt", /^WEBVTT/],
+  ["srt", /^\d+\n[\d:,]+ --> /],
+  ["html", /^<(!doctype html|html)\b/i],
+  ["xliff", /^(<\?xml[^>]*>\s*)?<xliff\b/],
+  ["android", /^(<\?xml[^>]*>\s*)?<resources\b/],
+  ["markdown", /^[ >]*(```|~~~)/m],
+  ["po", /^msgid ".*\n(".*\n)*msgstr /m],
+  ["arb", /^\{\s*"@@locale"/],
+  ["json", /^\{\s*"[^"\n]*"\s*:[^]*\}$/],
+  ["markdown", /(^|\n\n)#{1,6} \S/],
+  ["html", /^<[a-z][^]*>$/i],
+  ["markdown", /`[^`\n]+`|\]\([^\s()]+\)|\*\*[^\s*][^*\n]*\*\*/],
+  ["html", /<\/(a|code|div|kbd|li|p|pre|script|span|style|td)>/i],
+  ["markdown", /^(#{1,6}|[-*+>]) \S|^\|? ?:?-{3,}|^\n( {4}|\t)\S/m],
+];
+
+export function guessFormat(text) {
+  const trimmed = text.trim();
+  return SIGNS.find(([, sign]) => sign.test(trimmed))?.[0] ?? "text";
+}

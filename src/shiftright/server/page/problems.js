@@ -1,0 +1,55 @@
+// Says what is wrong with a field beside it, in the words of its label.
+
+import { $, element, formatted } from "./dom.js";
+
+export function showProblem(control, text) {
+  clearProblem(control);
+  const id = `${control.id}-problem`;
+  control.closest(".field").append(element("p", { id, className: "problem", role: "alert" }, text));
+  control.setAttribute("aria-invalid", "true");
+  control.setAttribute("aria-describedby", id);
+}
+
+export function clearProblem(control) {
+  $(`${control.id}-problem`)?.remove();
+  control.removeAttribute("aria-invalid");
+  control.removeAttribute("aria-describedby");
+}
+
+// Whether the control's value may be sent.
+export function check(control) {
+  const problem = control.disabled ? "" : problemOf(control);
+  if (problem) showProblem(control, problem);
+  else clearProblem(control);
+  return !problem;
+}
+
+export const labelOf = (control) => control.labels[0].textContent;
+
+function problemOf(control) {
+  if (control.type === "file") return fileProblem(control);
+  if (control.type === "number") return control.validity.valid ? "" : `${labelOf(control)} must be ${range(control)}.`;
+  if (control.required && !control.value.trim()) return `${labelOf(control)} is empty.`;
+  return sizeProblem(labelOf(control), new Blob([control.value]).size, control);
+}
+
+function range({ min, max, step }) {
+  const kind = step === "any" ? "a number" : "a whole number";
+  if (max) return `${kind} from ${formatted(min)} to ${formatted(max)}`;
+  return min ? `${kind}, ${formatted(min)} or more` : kind;
+}
+
+function fileProblem(control) {
+  const [file] = control.files;
+  if (!file) return control.required ? "Choose a file first." : "";
+  const suffixes = control.accept ? control.accept.split(",") : [""];
+  if (!suffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix))) {
+    return `This kind of file cannot be translated. Choose one of ${suffixes.join(", ")}.`;
+  }
+  return sizeProblem("This file", file.size, control);
+}
+
+function sizeProblem(subject, bytes, { dataset: { maxBytes } }) {
+  if (!maxBytes || bytes <= maxBytes) return "";
+  return `${subject} has ${formatted(bytes)} bytes, and this server takes ${formatted(maxBytes)}.`;
+}

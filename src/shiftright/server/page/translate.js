@@ -1,0 +1,65 @@
+// Translates a text or a file in one request, and lists its sentences as they arrive.
+
+import { call, events, formData } from "./api.js";
+import { $, counted, element } from "./dom.js";
+import { guessFormat } from "./formats.js";
+import { Result } from "./result.js";
+
+export const result = new Result();
+
+export async function run(decoding, signal) {
+  const fields = { ...decoding, source: $("source").value, target: $("target").value };
+  const [file] = $("document").files;
+  return file ? translateFile(file, fields, signal) : translateText($("text").value, fields, signal);
+}
+
+async function translateText(text, fields, signal) {
+  const format = $("format").value || guessFormat(text);
+  const { translatedText, facts } = await follow(events("playground/translate", { ...fields, format, q: text }, signal));
+  result.show(translatedText);
+  result.explainable = { ...fields, format, prompt: text };
+  return facts;
+}
+
+async function translateFile(file, fields, signal) {
+  const form = formData({ ...fields, file, encoding: $("encoding").value.trim() });
+  const { translatedFileUrl, isText, facts } = await follow(events("playground/translate_file", form, signal));
+  // The server's link expires, so the page keeps the content.
+  const content = await (await call(translatedFileUrl, null, signal)).blob();
+  if (isText) result.show(await content.text());
+  result.addDownload(file.name.replace(/(?=\.[^.]*$)/, `_${fields.target}`), content);
+  return facts;
+}
+
+// Shows the sentences and the progress, and returns the last event, which has the translation.
+async function follow(stream) {
+  let [last, line] = [null, null];
+  for await (const event of stream) {
+    if (!last) result.clear();
+    last = event;
+    if (event.sentence) {
+      const gap = event.sentence.line === line ? " " : "\n";
+      result.append((result.text && gap) + event.sentence.translation);
+      addSentence(event.sentence);
+      line = event.sentence.line;
+    }
+    result.showProgress(event.share);
+    result.status = `${counted(event.done, "sentence")} so far`;
+  }
+  result.addWarnings(last.warnings);
+  const facts = [counted(last.done, "sentence"), last.warned && `${last.warned} with warnings`];
+  const listed = result.part("sentences").children.length;
+  return { ...last, facts: [...facts, listed < last.done && `${listed} listed below`] };
+}
+
+function addSentence({ source, translation, warnings, alternatives }) {
+  const text = (tag, className, content) => element(tag, { className, dir: "auto" }, content);
+  const item = element("li", {}, text("p", "source", source), text("p", "translation", translation));
+  item.append(...warnings.map((warning) => text("p", "warning notice", `This sentence ${warning}.`)));
+  if (alternatives.length) {
+    const list = element("ul", {}, ...alternatives.map((other) => text("li", "alternative", other)));
+    item.append(element("details", {}, element("summary", {}, counted(alternatives.length, "alternative")), list));
+  }
+  result.part("sentences").append(item);
+  result.part("review").hidden = false;
+}

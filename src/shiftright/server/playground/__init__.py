@@ -1,0 +1,5 @@
+"""The page at /, and the routes that only it needs."""
+
+from shiftright.server.playground.routes import add_routes
+
+__all__ = ["add_routes"]

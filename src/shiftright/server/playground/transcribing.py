@@ -1,0 +1,29 @@
+"""A transcription as a stream: its progress, and then the transcript in every format."""
+
+from collections.abc import Callable
+from typing import IO, Any
+
+from shiftright.inputs.languages import english_name
+from shiftright.server.bodies import Fields
+from shiftright.server.openai.audio import transcript_of
+from shiftright.server.service import Service
+from shiftright.server.workers import Reporting
+from shiftright.speech.formats import SUFFIXES, render
+
+
+def transcribe(service: Service, fields: Fields, file: IO[bytes]) -> Reporting:
+    def report(send: Callable[[dict[str, Any]], None]) -> None:
+        def progress(done: float, seconds: float | None) -> None:
+            send({"done": done, "seconds": seconds})
+
+        transcript = transcript_of(service, fields, file, "transcribe", progress)
+        code = transcript.language
+        send(
+            {
+                "files": {suffix: render(transcript, name) for name, suffix in SUFFIXES.items()},
+                "language": code and (english_name(code) or code),
+                "warnings": transcript.warnings,
+            }
+        )
+
+    return report
