@@ -3,6 +3,7 @@
 namespace shiftright {
 
 constexpr int kSpanTokens = 128, kSpanBeams = 8;
+constexpr int64_t kPartScores = 1 << 23;  // of queries against keys, for each thread: some milliseconds' work
 
 DistanceBias::DistanceBias(const std::vector<float>& values, int heads) {
   if (values.empty()) return;
@@ -35,6 +36,10 @@ void AttentionPlan::prepare(const Batch& batch, const Cache& cache, Scope scope)
     for (int token = begin; token < end; token += kSpanTokens)
       spans_.push_back({token, std::min(token + kSpanTokens, end), first_address, keys, in_order});
   }
+  int64_t scores = 1;
+  for (const Span& span : spans_) scores += int64_t(span.end - span.begin) * span.keys * cache.heads;
+  const int threads = cache.runtime->pool.size(), spans = int(spans_.size());
+  part_spans_ = int(std::clamp<int64_t>(kPartScores * threads * spans / scores, std::min(divide_up(8 * threads, cache.heads), spans), spans));
 }
 
 // Beams share most of their keys, so they take each head together, while those are in cache.
@@ -93,18 +98,19 @@ struct AttentionPlan::Task {
 };
 
 void AttentionPlan::attend(const Cache& cache, int layer, int heads, float scale, const DistanceBias& bias,
-                           int window, Rows queries, Rows out) const {
+                           int window, Rows queries, Rows out, std::optional<int> part) const {
   Runtime& runtime = *cache.runtime;
-  const int spans = int(spans_.size());
+  const int first_span = part.value_or(0) * part_spans_, spans_left = int(spans_.size()) - first_span;
+  const int spans = part ? std::min(part_spans_, spans_left) : spans_left;
   // A task takes all of a span's heads if that still leaves tasks to balance.
-  const int wanted_tasks = batch_->tokens() > 4 * spans ? spans * cache.heads : 8 * runtime.pool.size();
+  const int wanted_tasks = batch_->tokens() > 4 * int(spans_.size()) ? spans * cache.heads : 8 * runtime.pool.size();
   const int task_heads = divide_up(cache.heads, divide_up(wanted_tasks, spans));
   const int tasks_per_span = divide_up(cache.heads, task_heads);
 
   runtime.pool.run(spans * tasks_per_span, [&](int index, int thread) {
     const int first_head = index % tasks_per_span * task_heads, end_head = std::min(first_head + task_heads, cache.heads);
-    const Task task{*this, cache, spans_[index / tasks_per_span], layer, first_head, end_head, heads / cache.heads,
-                    scale, window, queries, out, runtime.per_thread[thread]};
+    const Task task{*this, cache, spans_[first_span + index / tasks_per_span], layer, first_head, end_head,
+                    heads / cache.heads, scale, window, queries, out, runtime.per_thread[thread]};
     if (cache.quantized()) attend_in_integers(task, bias);
     else attend_in_floats(task, bias);
   });

@@ -1,6 +1,7 @@
 // Attention over a whole batch: which queries read which keys, and how threads share the work.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "batch.h"
@@ -35,9 +36,11 @@ class DistanceBias {
 class AttentionPlan {
  public:
   void prepare(const Batch& batch, const Cache& cache, Scope scope);
-  // With a `window`, a token sees only so many of the last keys.
+  // The work can be done in so many parts, each with enough tasks for all threads.
+  int parts() const { return divide_up(int(spans_.size()), part_spans_); }
+  // With a `window`, a token sees only so many of the last keys. Without a `part`, it does them all.
   void attend(const Cache& cache, int layer, int heads, float scale, const DistanceBias& bias, int window,
-              Rows queries, Rows out) const;
+              Rows queries, Rows out, std::optional<int> part) const;
 
  private:
   // Consecutive tokens that read one list of keys, or in int8, beams that each read their own.
@@ -57,6 +60,7 @@ class AttentionPlan {
   const Batch* batch_ = nullptr;
   Scope scope_ = Scope::sequence;
   std::vector<Span> spans_;
+  int part_spans_ = 1;
   Addresses addresses_;
 };
 

@@ -138,6 +138,28 @@ struct Queries {
   }
 };
 
+// Answers the queries from the `hidden` rows that `run` leaves.
+template <class Run>
+nb::list select(Program& program, const Batch& batch, View hidden, Head& head, Queries& given, Run run) {
+  Queries queries = std::exchange(given, {});  // out of other Python threads' reach
+  require(head.runtime() == program.runtime() && head.width() == hidden.width, "the head does not fit the program");
+  for (const FloatRows& out : queries.outputs)
+    require(out.shape(1) == size_t(head.vocabulary()), "an array for logits must be [rows, vocabulary]");
+  {
+    Exclusive exclusive(*program.runtime());
+    run(exclusive);
+    head.answer(program.result(hidden), batch.output_rows, queries.rows);
+  }
+  return queries.answers();
+}
+
+// A pass, with what it needs kept alive.
+struct BoundPass {
+  std::shared_ptr<Program> program;
+  Pass pass;
+  Frames frames;
+};
+
 // A recording method of Program, which must not run during a replay.
 template <class Result, class... Arguments>
 auto recording(Result (Program::*method)(Arguments...)) {
@@ -264,18 +286,21 @@ void bind_program(nb::module_& m) {
             std::copy_n(rows[batch.output_rows[row]], width, outs[i].data() + row * width);
         }
       }, nb::arg(), nb::arg(), nb::arg().noconvert())
-      .def("select", [](Program& self, BatchFields fields, View hidden, Head& head, Queries& given) {
+      .def("select", [](Program& self, BatchFields fields, View hidden, Head& head, Queries& queries) {
         const Batch batch = to_batch(fields);
-        Queries queries = std::exchange(given, {});  // out of other Python threads' reach
-        require(head.runtime() == self.runtime() && head.width() == hidden.width, "the head does not fit the program");
-        for (const FloatRows& out : queries.outputs)
-          require(out.shape(1) == size_t(head.vocabulary()), "an array for logits must be [rows, vocabulary]");
-        {
-          Exclusive exclusive(*self.runtime());
-          self.run(batch, exclusive.signal_poll());
-          head.answer(self.result(hidden), batch.output_rows, queries.rows);
-        }
-        return queries.answers();
+        return select(self, batch, hidden, head, queries, [&](Exclusive& exclusive) { self.run(batch, exclusive.signal_poll()); });
+      });
+  nb::class_<BoundPass>(m, "Pass")
+      .def("__init__", [](BoundPass* self, std::shared_ptr<Program> program, BatchFields fields) {
+        new (self) BoundPass{program, {to_batch(fields)}, std::get<Frames>(fields)};
+      })
+      .def("advance", [](BoundPass& self, double seconds) {
+        Exclusive exclusive(*self.program->runtime());
+        return self.program->advance(self.pass, seconds);
+      })
+      .def("select", [](BoundPass& self, View hidden, Head& head, Queries& queries) {
+        Program& program = *self.program;
+        return select(program, self.pass.batch, hidden, head, queries, [&](Exclusive&) { program.advance(self.pass, INFINITY); });
       });
 }
 

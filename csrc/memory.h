@@ -26,11 +26,17 @@ class Scratch {
  public:
   template <class T>
   T* get(size_t count) {
-    if (count * sizeof(T) > size_) {
+    if (count * sizeof(T) > size_ || memory_.use_count() > 1) {
       memory_ = allocate(2 * count * sizeof(T));
       size_ = 2 * count * sizeof(T);
     }
     return reinterpret_cast<T*>(memory_.get());
+  }
+
+  // Keeps its contents for as long as the result lives. Meanwhile `get` gives other memory.
+  Memory lend(size_t bytes) {
+    get<char>(bytes);
+    return memory_;
   }
 
  private:

@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include <chrono>
 #include <cmath>
 
 namespace shiftright {
@@ -30,9 +31,9 @@ Rows Program::rows(View view) const {
 
 template <class Body>
 void Program::record_per_token(Body body) {
-  operations_.push_back([this, body = std::move(body)] {
+  operations_.push_back({[this, body = std::move(body)] {
     runtime_->pool.for_rows(batch_->tokens(), [&](int token, int thread) { body(runtime_->kernels, token, thread); });
-  });
+  }});
 }
 
 void Program::embed(const Matrix& table, bool by_position, int offset, float scale, View out) {
@@ -68,7 +69,7 @@ void Program::convolve(View x, std::shared_ptr<Linear> weight, Activation activa
   const int channels = weight->inputs() / 3, width = weight->width(), per_token = out.width == width ? 1 : 2;
   check(x, 2 * channels);
   check(out, per_token * width);
-  operations_.push_back([=, this] {
+  operations_.push_back({[=, this] {
     const int count = batch_->tokens() * per_token;
     const size_t input_stride = Rows::stride_for(3 * channels), output_stride = Rows::stride_for(width);
     const Rows inputs{runtime_->unfolded.get<float>(count * (input_stride + output_stride)), input_stride};
@@ -86,7 +87,7 @@ void Program::convolve(View x, std::shared_ptr<Linear> weight, Activation activa
     runtime_->pool.for_rows(count, [&](int row, int) {
       std::copy_n(outputs[row], width, rows(out)[row / per_token] + row % per_token * width);
     });
-  });
+  }});
 }
 
 void Program::add(View x, View y, View out) {
@@ -115,9 +116,9 @@ void Program::linear(View x, std::shared_ptr<Linear> weight, Activation activati
     require(view.width == buffers_[view.buffer].width, "a product's output and residual must be whole buffers");
   }
   require(x.buffer != out.buffer, "a product cannot overwrite its input");
-  operations_.push_back([=, this] {
+  operations_.push_back({[=, this] {
     weight->apply(rows(x), batch_->tokens(), activation, residual ? rows(*residual).data : nullptr, rows(out));
-  });
+  }});
 }
 
 void Program::angles(std::vector<float> frequencies, std::vector<float> long_frequencies, int long_after, float scale, View out) {
@@ -164,21 +165,53 @@ void Program::attend(View queries, std::shared_ptr<Cache> cache, int layer, Scop
   require(window == 0 || (window > 0 && scope == Scope::causal), "only causal attention takes a window");
   DistanceBias distance_bias(bias, heads);
   const AttentionPlan* plan = &plans_[{cache, scope}];
-  operations_.push_back([=, this, distance_bias = std::move(distance_bias)] {
-    plan->attend(*cache, layer, heads, scale, distance_bias, window, rows(queries), rows(out));
-  });
+  operations_.push_back({[=, this, distance_bias = std::move(distance_bias)] {
+    plan->attend(*cache, layer, heads, scale, distance_bias, window, rows(queries), rows(out), part_);
+  }, plan});
+}
+
+void Program::link(const Batch& batch) {
+  batch.check();
+  for (const auto& cache : written_caches_) cache->link(batch);
+}
+
+void Program::prepare(const Batch& batch, float* activations) {
+  for (auto& [key, plan] : plans_) plan.prepare(batch, *key.first, key.second);
+  batch_ = &batch;
+  activations_ = activations;
+  part_.reset();
 }
 
 void Program::run(const Batch& batch, const std::function<void()>& poll) {
-  batch.check();
-  for (const auto& cache : written_caches_) cache->link(batch);
-  for (auto& [key, plan] : plans_) plan.prepare(batch, *key.first, key.second);
-  batch_ = &batch;
-  activations_ = runtime_->activations.get<float>(floats_per_token_ * batch.tokens());
-  for (const auto& operation : operations_) {
-    operation();
+  link(batch);
+  prepare(batch, runtime_->activations.get<float>(floats_per_token_ * batch.tokens()));
+  for (const Operation& operation : operations_) {
+    operation.run();
     poll();
   }
+}
+
+bool Program::advance(Pass& pass, double seconds) {
+  using Clock = std::chrono::steady_clock;
+  const auto start = Clock::now();
+  if (!pass.activations) {
+    link(pass.batch);
+    pass.activations = runtime_->activations.lend(floats_per_token_ * pass.batch.tokens() * sizeof(float));
+    pass.floats_per_token = floats_per_token_;
+  }
+  require(pass.floats_per_token == floats_per_token_, "the program has grown since the pass began");
+  prepare(pass.batch, reinterpret_cast<float*>(pass.activations.get()));  // another run may have come between
+  while (pass.operation < operations_.size()) {
+    const Operation& operation = operations_[pass.operation];
+    part_ = pass.part;
+    operation.run();
+    if (!operation.plan || ++pass.part >= operation.plan->parts()) {
+      ++pass.operation;
+      pass.part = 0;
+    }
+    if (std::chrono::duration<double>(Clock::now() - start).count() >= seconds) break;
+  }
+  return pass.operation == operations_.size();
 }
 
 Rows Program::result(View view) const {

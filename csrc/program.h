@@ -20,6 +20,15 @@ struct View {
   int buffer, first, width;
 };
 
+// A run that stops between operations and goes on later. The runtime serves other runs meanwhile.
+struct Pass {
+  Batch batch;
+  Memory activations = {};
+  size_t floats_per_token = 0;
+  size_t operation = 0;  // the next one
+  int part = 0;          // of that operation, if it is attention
+};
+
 class Program {
  public:
   explicit Program(std::shared_ptr<Runtime> runtime) : runtime_(std::move(runtime)) {}
@@ -44,7 +53,10 @@ class Program {
 
   // `poll` is called between operations, and may throw to stop a long run.
   void run(const Batch& batch, const std::function<void()>& poll);
-  // A view's rows after a run. They are valid while its batch lives, until the runtime's next run.
+  // Goes on with a pass for about so long, and says whether it is finished.
+  bool advance(Pass& pass, double seconds);
+  // A view's rows after a run, or after the call that finished a pass.
+  // They are valid while its batch lives, until the runtime's next run.
   Rows result(View view) const;
 
   const std::shared_ptr<Runtime>& runtime() const { return runtime_; }
@@ -55,6 +67,13 @@ class Program {
     size_t start;  // floats per token in the buffers before it
   };
 
+  struct Operation {
+    std::function<void()> run;
+    const AttentionPlan* plan = nullptr;  // only attention grows faster than the batch, so only it has parts
+  };
+
+  void link(const Batch& batch);
+  void prepare(const Batch& batch, float* activations);
   void check(View view, int width) const;
   void check_cache(const std::shared_ptr<Cache>& cache, int layer) const;
   Rows rows(View view) const;
@@ -64,12 +83,13 @@ class Program {
   std::shared_ptr<Runtime> runtime_;
   std::vector<Buffer> buffers_;
   size_t floats_per_token_ = 0;
-  std::vector<std::function<void()>> operations_;
+  std::vector<Operation> operations_;
   std::vector<std::shared_ptr<Cache>> written_caches_;
   std::map<std::pair<std::shared_ptr<Cache>, Scope>, AttentionPlan> plans_;
 
   const Batch* batch_ = nullptr;  // during a run
   float* activations_ = nullptr;
+  std::optional<int> part_;
 };
 
 }  // namespace shiftright

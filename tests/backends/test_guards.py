@@ -131,3 +131,12 @@ def test_arbitrary_calls_leave_the_runtime_working(data):
         with suppress(ValueError):
             call()
     assert select(batch_of(3), [Given([1, 2, 3])]) == expected
+
+
+def test_a_pass_refuses_a_program_that_has_grown_since_it_began():
+    program, _, _ = attending()
+    paused = _native.Pass(program, batch_of(3))
+    assert not paused.advance(0)
+    program.buffer(8)
+    with pytest.raises(ValueError, match="has grown"):
+        paused.advance(0)

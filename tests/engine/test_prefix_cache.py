@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import shiftright
 from shiftright.engine.admission import Budget
+from shiftright.engine.callers import Caller
 from shiftright.engine.scheduler import Scheduler
 from shiftright.generation.resources import Resources
 
@@ -162,7 +163,8 @@ def test_any_mix_of_hits_evictions_and_cancellations_gives_a_cold_engines_bits(
     monkeypatch, name, precision, actions, idle_pages, tokens, probation_tokens
 ):
     monkeypatch.setattr("shiftright.engine.kv_cache._PROBATION_TOKENS", probation_tokens)
-    model = load(name, precision, idle_pages, tokens=tokens, rows=8)
+    monkeypatch.setattr("shiftright.engine.long_steps.SLICE_SECONDS", 0)
+    model, callers = load(name, precision, idle_pages, tokens=tokens, rows=8), [Caller(), Caller()]
     scheduler, started, cancelled = model._resources.scheduler, [], set()
 
     def start(kind, prompt, options, length):
@@ -171,6 +173,7 @@ def test_any_mix_of_hits_evictions_and_cancellations_gives_a_cold_engines_bits(
             job = request.scoring(prompt, PREFIX[len(prompt) % 60 :][:length], "")
         else:
             job = request.generation(prompt, "")
+        job.caller = callers[length % 2]
         request.submit(job)
         started.append((job, request, prompt))
 

@@ -27,6 +27,7 @@ class HistoryBackend:
     page_slots = 4
     decoder_page_bytes = source_page_bytes = 1
     long_after = 0
+    pauses = 0  # in each pass of a long step, which writes nothing until its end
 
     def __init__(self):
         self.past, self.memory = {NO_SLOT: ()}, {NO_SLOT: ()}
@@ -52,6 +53,14 @@ class HistoryBackend:
         rows = (np.random.default_rng(histories[row]).normal(size=9) for row in batch.output_rows)
         assert all(isinstance(query, Best) for query in queries)
         return [answer(query, np.array([next(rows) for _ in query.totals])) for query in queries]
+
+    def encode_in_slices(self, batch, seconds):
+        yield from [None] * self.pauses
+        self.encode(batch)
+
+    def decode_in_slices(self, batch, queries, seconds):
+        yield from [None] * self.pauses
+        return self.decode(batch, queries)
 
 
 def job(number, steps=None, **options):

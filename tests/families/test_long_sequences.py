@@ -27,6 +27,15 @@ def tokens(count, seed=0):
     return np.random.default_rng(seed).integers(4, 53, count).tolist()
 
 
+def decode_with(monkeypatch, model, decode):
+    def in_one_slice(batch, queries, seconds):
+        yield
+        return decode(batch, queries)
+
+    monkeypatch.setattr(model._backend, "decode", decode)
+    monkeypatch.setattr(model._backend, "decode_in_slices", in_one_slice)
+
+
 def with_budget(name, on_torch=False, **budget):
     checkpoint = open_checkpoint(tiny_folder(name))
     if on_torch:
@@ -105,7 +114,7 @@ def test_growing_long_keeps_to_the_budget_of_a_step(tmp_path, monkeypatch, optio
         sizes.append(len(batch.token_ids))
         return decode(batch, queries)
 
-    monkeypatch.setattr(model._backend, "decode", counting)
+    decode_with(monkeypatch, model, counting)
     assert model.generate(prompts, **options) == expected
     assert max(sizes) <= 32 + 16 * len(prompts)  # each job may always add a page
     assert model.usage.cache_bytes == 0
@@ -137,7 +146,7 @@ def test_a_restart_at_any_step_of_growing_long(monkeypatch, beams):
             raise MemoryError
         return decode(batch, queries)
 
-    monkeypatch.setattr(model._backend, "decode", failing_once)
+    decode_with(monkeypatch, model, failing_once)
     for step in range(1, 8):  # while both run, since a job that fails alone is not restarted
         steps_left = itertools.count(step, -1)
         assert model.generate(prompts, **options) == expected

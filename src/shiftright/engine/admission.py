@@ -1,7 +1,7 @@
 """The admission policy: which waiting jobs start, and which running ones go on, in each step."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from shiftright.engine.callers import Caller
@@ -24,6 +24,11 @@ class Budget:
     idle_cache_bytes: int = 1 << 30  # how much of that may hold what finished jobs computed
     draft_tokens: int = 15  # that a single sequence may guess ahead in a step
 
+    @property
+    def short_input(self) -> int:
+        """A job with more tokens than this to compute would hold up other callers' steps."""
+        return max(self.tokens // _SMALL, 1)
+
     @classmethod
     def keeping(cls, idle_cache_bytes: int) -> "Budget":
         """The usual budget, or a larger one if that would not hold so much idle cache."""
@@ -44,6 +49,10 @@ class Admission:
     def waiting(self) -> Iterator[Job]:
         return (job for queue in self._waiting.values() for job in queue)
 
+    @property
+    def waiting_callers(self) -> Iterable[Caller]:
+        return self._waiting
+
     def add(self, job: Job) -> None:
         self._waiting.setdefault(job.caller, deque()).append(job)
 
@@ -59,7 +68,7 @@ class Admission:
     def admit(self, running: list[Job], cache: KVCache) -> Iterator[Job]:
         """The jobs to start now. Each must be started and running before the next is asked for."""
         if self._recent_input:
-            allowance = max(self._budget.tokens // _SMALL, 1)
+            allowance = self._budget.short_input
             self._recent_input -= Counter(dict.fromkeys(self._recent_input, allowance))
         self._isolated = [job for job in self._isolated if not job.is_over]
         if self._isolated and not running:
@@ -93,8 +102,7 @@ class Admission:
         # Sources are cheaper to encode together, so wait for a gap that several can fill.
         has_gap = free_rows >= budget.rows // 8
         small = self._small_callers(running, cache)
-        token_bytes = cache.decoder.page_bytes / cache.decoder.page_slots
-        promised_bytes = token_bytes * sum(job.tokens_to_prefill for job in running)
+        promised_bytes = sum(_promised_bytes(job, cache) for job in running)
         # A prefill makes a step slow, so while others decode, a caller pauses after its own.
         paused = {caller for caller in self._recent_input if rows.keys() - {caller}}
         while callers := [caller for caller in self._waiting if caller not in paused]:
@@ -120,7 +128,7 @@ class Admission:
                 inputs[caller] += size
                 self._recent_input[caller] = inputs[caller]
                 free_rows -= job.width
-                promised_bytes += token_bytes * min(size, len(job.prompt))
+                promised_bytes += _promised_bytes(job, cache)
             if len(queue) > 1:
                 queue.popleft()
             else:
@@ -142,6 +150,16 @@ class Admission:
         if not large or cache.bytes_in_use - running[0].cache_bytes > 1.5 * budget.cache_bytes:
             return set()
         return callers - large
+
+
+def _promised_bytes(job: Job, cache: KVCache) -> float:
+    """What the rest of its input will take."""
+    if not (tokens := job.tokens_to_compute):
+        return 0
+    source_tokens = job.tokens_to_encode
+    source_bytes = source_tokens * cache.sources.page_bytes
+    prompt_bytes = (tokens - source_tokens) * cache.decoder.page_bytes
+    return (source_bytes + prompt_bytes) / cache.decoder.page_slots
 
 
 def _rows(jobs: Sequence[Job]) -> Counter[Caller]:

@@ -61,6 +61,20 @@ class Job(ABC):
         return max(len(self.prompt) - self._table.length, 0)
 
     @property
+    def tokens_to_encode(self) -> int:
+        """While it runs."""
+        is_missing = self.needs_source and not self._cache.sources.find(self._source_digest)
+        return len(self.source) if is_missing else 0
+
+    @property
+    def tokens_to_compute(self) -> int:
+        """While it runs: how much of its input is neither computed nor in the cache."""
+        if self.source:
+            return self.tokens_to_encode + self.tokens_to_prefill
+        left = self.tokens_to_prefill
+        return left and min(left, self.uncached_tokens(self._cache))
+
+    @property
     def cache_bytes(self) -> int:
         """While it runs."""
         source_pages = len(self._encoded.pages) if self._encoded else 0
@@ -78,18 +92,23 @@ class Job(ABC):
         self.error = error
         self.done = True
 
-    def start(self, cache: KVCache, sources: BatchBuilder) -> None:
+    def start(self, cache: KVCache) -> None:
         """Begins from the first token, also if an earlier start was interrupted."""
         self._cache = cache
         self.cached_tokens = 0
         self._has_grown_long = False
         # After a source, the decoder's keys and values depend on it, and its prompt is short.
         self._table = PageTable(cache.decoder, None if self.source else self._prefix_root(cache))
-        self._encoded = self._encode(sources) if self.source else None
+        self._encoded: Block | None = None
         self._memory_slot = NO_SLOT
-        if self._encoded:
-            last_index = (len(self.source) - 1) % cache.sources.page_slots
-            self._memory_slot = self._encoded.pages[-1] + last_index
+        self.needs_source = bool(self.source)
+
+    def encode(self, sources: BatchBuilder) -> None:
+        """Before its first `feed`. It adds its source, unless that is in the cache."""
+        self._encoded = self._source_block(sources)
+        last_index = (len(self.source) - 1) % self._cache.sources.page_slots
+        self._memory_slot = self._encoded.pages[-1] + last_index
+        self.needs_source = False
 
     def release(self) -> None:
         self._table.release()
@@ -121,7 +140,7 @@ class Job(ABC):
             self._digests[root] = prefix_digests(root, reusable, cache.decoder.page_slots)
         return self._digests[root]
 
-    def _encode(self, sources: BatchBuilder) -> Block:
+    def _source_block(self, sources: BatchBuilder) -> Block:
         pool, name = self._cache.sources, self._source_digest
         if block := pool.find(name):
             pool.acquire(block)
@@ -167,8 +186,14 @@ class Generation(Job):
         self.outcomes: list[Outcome] = []
         self.settled: Sequence[int] = ()
 
-    def start(self, cache: KVCache, sources: BatchBuilder) -> None:
-        super().start(cache, sources)
+    @property
+    def tokens_to_compute(self) -> int:
+        if self._has_grown_long:  # so its output is prefilled again too
+            return max(self._cache.long_after - self._table.length, 0)
+        return super().tokens_to_compute
+
+    def start(self, cache: KVCache) -> None:
+        super().start(cache)
         self._search = self._new_search()
         self._step = next(self._search)
         self._output: list[int] = []  # of a single sequence, as far as it has been fed

@@ -5,6 +5,7 @@ import heapq
 from array import array
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from shiftright.transformer.ops import Backend
@@ -53,6 +54,8 @@ class PagePool:
         self._idle: OrderedDict[Block, None] = OrderedDict()  # least recently used first
         self._on_probation: OrderedDict[Block, None] = OrderedDict()  # those of the idle ones
         self._probation_pages = 0
+        self._new_blocks: list[Block] | None = None  # only while they are being withheld
+        self._withheld: list[Block] = []
 
     @property
     def pages_in_use(self) -> int:
@@ -70,8 +73,23 @@ class PagePool:
 
     def share(self, digest: bytes, pages: list[int], parent: Block | None = None) -> Block:
         """Lets others find these pages. Their owner is the block's first user."""
-        self._index[digest] = Block(digest, pages, parent)
-        return self._index[digest]
+        block = self._index[digest] = Block(digest, pages, parent)
+        if self._new_blocks is not None:
+            self._new_blocks.append(block)
+        return block
+
+    @contextmanager
+    def withholding(self) -> Iterator[None]:
+        """What is shared in the block can be found there, and then not until it is published."""
+        self._withheld = self._new_blocks = []
+        yield
+        self._new_blocks = None
+        for block in self._withheld:
+            self._index.pop(block.digest, None)
+
+    def publish_withheld(self) -> None:
+        self._index.update((block.digest, block) for block in self._withheld)
+        self._withheld = []
 
     def find(self, digest: bytes) -> Block | None:
         return self._index.get(digest)
@@ -131,6 +149,16 @@ class KVCache:
     @property
     def idle_bytes(self) -> int:
         return sum(pool.idle_pages * pool.page_bytes for pool in (self.decoder, self.sources))
+
+    @contextmanager
+    def withholding(self) -> Iterator[None]:
+        """For planning a step whose pages will stay unwritten while other steps run."""
+        with self.decoder.withholding(), self.sources.withholding():
+            yield
+
+    def publish_withheld(self) -> None:
+        self.decoder.publish_withheld()
+        self.sources.publish_withheld()
 
     def evict_down_to(self, idle_bytes: int) -> None:
         """A model shares either its sources or its prefixes, so one pool has all idle pages."""

@@ -4,25 +4,20 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from time import perf_counter
 from typing import NamedTuple
 
-from shiftright.decoding.queries import Answer, Query
+from shiftright.decoding.queries import Answer
 from shiftright.engine.admission import Admission, Budget
-from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.draft_model import DraftModel
 from shiftright.engine.forking import pause_at_forks
 from shiftright.engine.jobs import Job
 from shiftright.engine.kv_cache import KVCache
+from shiftright.engine.long_steps import LongStep, TimeShares
+from shiftright.engine.plans import Plan
 from shiftright.engine.turns import Turns
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.ops import Backend
-
-
-class _Plan(NamedTuple):
-    sources: BatchBuilder  # for the encoder
-    batch: BatchBuilder  # for the decoder
-    queries: list[Query]
-    asking: list[tuple[Job, slice]]  # each job that has queries, and which they are
 
 
 class Usage(NamedTuple):
@@ -51,6 +46,8 @@ class Scheduler:
         pause_at_forks(self._turns)
         self._arrived: deque[Job] = deque()  # other threads add to this; steps own the rest
         self._running: list[Job] = []
+        self._long_step: LongStep | None = None
+        self._shares = TimeShares()
         self._is_mid_step = False
         self._steps = self._decoded_rows = self._computed_tokens = 0
 
@@ -90,61 +87,86 @@ class Scheduler:
         return Usage(*counts, rows, self._cache.bytes_in_use, self._cache.idle_bytes)
 
     def step(self) -> None:
+        """Runs one step, or one slice of a long step."""
         if self._is_mid_step:  # as Ctrl-C leaves it
             self._restart()
         self._is_mid_step = True
         try:
-            plan = self._schedule()
-            answers = self._run(plan)
-            self._update(plan, answers)
+            if plan := self._schedule():
+                self._run(plan)
+            elif self._long_step:
+                self._run_slice(self._long_step)
         except Exception as error:  # it is not the fault of the thread that happens to step
             self._recover_from(error)
         self._is_mid_step = False
 
-    def _schedule(self) -> _Plan:
+    def _schedule(self) -> Plan | None:
+        """The next short step, unless it is the long step's turn or there is nothing to do."""
         self._retire()  # those that were cancelled since the last step
         while self._arrived:
             self._admission.add(self._arrived[0])
             self._arrived.popleft()  # afterwards, so that Ctrl-C loses no job
-        plan = _Plan(BatchBuilder(), BatchBuilder(), [], [])
+        if self._long_step and not self._is_shared():
+            return None
         for job in self._admission.admit(self._running, self._cache):
             self._running.append(job)
-            job.start(self._cache, plan.sources)
-        chosen = self._admission.choose(self._running, self._cache)
-        drafting = self._admission.drafting(chosen, self._draft)
-        for job in chosen:
-            first, room = len(plan.queries), self._budget.tokens - len(plan.batch.token_ids)
-            if queries := job.feed(plan.batch, room, drafting):
-                plan.queries.extend(queries)
-                plan.asking.append((job, slice(first, len(plan.queries))))
-        return plan
+            job.start(self._cache)
+        jobs = self._admission.choose(self._running, self._cache)
+        long_jobs = [job for job in jobs if job.tokens_to_compute > self._budget.short_input]
+        if long_jobs and not self._long_step:
+            turn = self._shares.take_turn(long_jobs)
+            together = turn if self._is_shared() else jobs
+            self._long_step = LongStep(lambda: self._plan(together), self._backend, self._cache)
+        if self._long_step:
+            if not self._shares.is_short_steps_turn:
+                return None
+            busy = self._long_step.jobs.union(long_jobs)
+            jobs = [job for job in jobs if job not in busy]
+        return self._plan(jobs) if jobs else None
 
-    def _run(self, plan: _Plan) -> list[Answer]:
+    def _is_shared(self) -> bool:
+        return len({job.caller for job in self._running}.union(self._admission.waiting_callers)) > 1
+
+    def _plan(self, jobs: Sequence[Job]) -> Plan:
+        return Plan(jobs, self._budget.tokens, self._admission.drafting(jobs, self._draft))
+
+    def _run(self, plan: Plan) -> None:
+        start = perf_counter()
         if plan.sources.token_ids:
             self._backend.encode(plan.sources.build())
-        if not plan.batch.token_ids:
-            return []
-        answers = self._backend.decode(plan.batch.build(), plan.queries)
+        self._update(plan, self._backend.decode(plan.batch.build(), plan.queries))
+        if self._long_step:
+            self._shares.charge_short_step(perf_counter() - start)
+
+    def _run_slice(self, step: LongStep) -> None:
+        start = perf_counter()
+        answers = step.advance()
+        self._shares.charge_slice(perf_counter() - start)
+        if answers is not None:
+            self._long_step = None
+            self._update(step.plan, answers)
+
+    def _update(self, plan: Plan, answers: list[Answer]) -> None:
         self._steps += 1
         self._decoded_rows += len(plan.batch.output_rows)
         self._computed_tokens += len(plan.sources.token_ids) + len(plan.batch.token_ids)
-        return answers
-
-    def _update(self, plan: _Plan, answers: list[Answer]) -> None:
         for job, own in plan.asking:
             try:
                 job.advance(answers[own])
             except Exception as error:  # one job's failure is its own
                 job.fail(error)
         self._retire()
-        unused_bytes = self._budget.cache_bytes - self._cache.bytes_in_use
-        self._cache.evict_down_to(min(self._budget.idle_cache_bytes, unused_bytes))
 
     def _retire(self) -> None:
-        if finished := [job for job in self._running if job.is_over]:
+        if self._long_step and self._long_step.is_abandoned:
+            self._long_step = None
+        busy = self._long_step.jobs if self._long_step else ()  # it still writes to their pages
+        if finished := [job for job in self._running if job.is_over and job not in busy]:
             for job in finished:
                 job.release()
             self._running = [job for job in self._running if job not in finished]
+        unused_bytes = self._budget.cache_bytes - self._cache.bytes_in_use
+        self._cache.evict_down_to(min(self._budget.idle_cache_bytes, unused_bytes))
 
     def _recover_from(self, error: Exception) -> None:
         if not self._running:
@@ -162,6 +184,7 @@ class Scheduler:
         """
         self._admission.put_back(self._running)
         self._running = []
+        self._long_step = None
         self._cache = self._empty_cache()
 
     def _empty_cache(self) -> KVCache:

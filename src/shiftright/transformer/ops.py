@@ -6,7 +6,7 @@ once and replay it.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -185,3 +185,11 @@ class Backend(Protocol):
 
     def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
         """Runs the decoder. The queries cover the batch's output rows, in order."""
+
+    def encode_in_slices(self, batch: Batch, seconds: float) -> Iterator[None]:
+        """The same as `encode`, but it yields about this often, and other batches may run then."""
+
+    def decode_in_slices(
+        self, batch: Batch, queries: Sequence[Query], seconds: float
+    ) -> Generator[None, None, list[Answer]]:
+        """The same for `decode`."""

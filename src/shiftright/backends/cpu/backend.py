@@ -1,6 +1,6 @@
 """A model on the CPU: each stack is recorded once, and a step replays it in one native call."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 from shiftright.backends.cpu import _native, machine
 from shiftright.backends.cpu.alignment import align
@@ -72,6 +72,19 @@ class CpuBackend:
 
     def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
         return self._decoder.select(batch, self._hidden, self._head, native_queries(queries))
+
+    def encode_in_slices(self, batch: Batch, seconds: float) -> Iterator[None]:
+        encoding = _native.Pass(self._encoder, batch)
+        while not encoding.advance(seconds):
+            yield
+
+    def decode_in_slices(
+        self, batch: Batch, queries: Sequence[Query], seconds: float
+    ) -> Generator[None, None, list[Answer]]:
+        decoding = _native.Pass(self._decoder, batch)
+        while not decoding.advance(seconds):
+            yield
+        return decoding.select(self._hidden, self._head, native_queries(queries))
 
 
 def taps_of(backend: Backend) -> Taps:

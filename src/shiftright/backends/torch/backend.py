@@ -1,6 +1,6 @@
 """A model on one of PyTorch's devices, for the engine to decode with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -61,6 +61,19 @@ class TorchBackend:
             ops = CachedOps(batch, self._kv_cache, self._memory)
             logits = self._decoder(ops, self._memories).compute()
             return select(logits, queries, score_dtype(logits.device))
+
+    # PyTorch runs the layers' own Python, which cannot stop half way, so a pass is one slice.
+
+    def encode_in_slices(self, batch: Batch, seconds: float) -> Iterator[None]:
+        self.encode(batch)
+        yield
+
+    def decode_in_slices(
+        self, batch: Batch, queries: Sequence[Query], seconds: float
+    ) -> Generator[None, None, list[Answer]]:
+        answers = self.decode(batch, queries)
+        yield
+        return answers
 
 
 @contextmanager

@@ -1,0 +1,28 @@
+"""What one step computes: the jobs' next tokens, and what they ask about the logits."""
+
+from collections.abc import Sequence
+
+from shiftright.decoding.queries import Query
+from shiftright.engine.batching import BatchBuilder
+from shiftright.engine.jobs import Drafting, Job
+
+
+class Plan:
+    def __init__(self, jobs: Sequence[Job], tokens: int, drafting: Drafting | None) -> None:
+        """The jobs get room in order, for about `tokens` of sources and as many of prompts."""
+        self.jobs: list[Job] = []
+        self.sources = BatchBuilder()  # for the encoder
+        self.batch = BatchBuilder()  # for the decoder
+        self.queries: list[Query] = []
+        self.asking: list[tuple[Job, slice]] = []  # each job that has queries, and which they are
+        for job in jobs:
+            if job.needs_source:
+                encoded = len(self.sources.token_ids)
+                if encoded and job.tokens_to_encode and encoded + job.tokens_to_encode > tokens:
+                    continue
+                job.encode(self.sources)
+            self.jobs.append(job)
+            if queries := job.feed(self.batch, tokens - len(self.batch.token_ids), drafting):
+                first = len(self.queries)
+                self.queries += queries
+                self.asking.append((job, slice(first, len(self.queries))))
