@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import contextmanager
 from dataclasses import asdict
 from math import exp
 
@@ -367,6 +368,21 @@ def test_ordinary_results_carry_the_alignments_that_a_trace_shows():
     assert model.generate(TEXT, **options).alignments == []
     with pytest.raises(ShiftrightError, match="Use an encoder-decoder"):
         tiny("gpt2").generate(TEXT, alignments=True)
+
+
+def test_a_replay_pauses_for_one_layer_at_a_time_and_others_may_come_between():
+    model, pauses = tiny("bart"), []
+    taps, spec = taps_of(model._backend), model.spec
+
+    @contextmanager
+    def paused():
+        pauses.append(model.explain(text_of([4, 6, 7]), max_new_tokens=3))
+        yield
+
+    (alone,) = taps.layers([5, 9, 17], [2, 8, 11], [1])
+    (interrupted,) = taps.layers([5, 9, 17], [2, 8, 11], [1], paused)
+    np.testing.assert_array_equal(interrupted.output, alone.output)
+    assert len(pauses) > spec.encoder.layers + spec.decoder.layers
 
 
 def test_a_back_end_without_taps_is_refused():

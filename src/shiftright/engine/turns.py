@@ -1,6 +1,7 @@
 """Which of the waiting threads runs the next step. The others sleep until they have news."""
 
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -43,9 +44,13 @@ class Turns:
         try:
             self._pausing.add(threading.get_ident())
             with self._lock:
+                began = time.monotonic()
                 yield
+                held, kept_waiting = time.monotonic() - began, bool(self._sleepers)
         finally:
             self._stop_pausing()
+        if kept_waiting:  # so that a run of pauses leaves the steps half of the time
+            time.sleep(held)
 
     def try_to_pause(self, seconds: float) -> bool:
         """If it succeeds, no step runs until `resume`."""

@@ -60,8 +60,8 @@ def align(
         return []
 
     decoder_input = [*prompt, *result.token_ids[:-1]]
-    with request.paused():
-        tapped = taps.layers(source_ids, decoder_input, range(taps.depth // 2, taps.depth))
+    upper_half = range(taps.depth // 2, taps.depth)
+    tapped = taps.layers(source_ids, decoder_input, upper_half, request.paused)
     attention = sum(
         attention_weights(tap, range(tap.site.spec.heads)).mean(axis=0)
         for tap in (layer.cross_attention for layer in tapped)

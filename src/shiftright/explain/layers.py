@@ -52,8 +52,7 @@ def replay_layers(
                 found += taps.picks(rows[first : first + _ROWS_PER_PAUSE])
         return [Pick(label(token), exp(logprob)) for token, logprob in found]
 
-    with request.paused():
-        tapped = taps.layers(source, decoder_input, layers)
+    tapped = taps.layers(source, decoder_input, layers, request.paused)
     return [
         Layer(
             index,

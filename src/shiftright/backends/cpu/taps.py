@@ -3,7 +3,8 @@
 It runs the kernels and weights of decoding, so its values are the ones that decoding saw.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,12 @@ from shiftright.backends.cpu.recorder import Recorder
 from shiftright.backends.cpu.weights import as_matrix
 from shiftright.checkpoint.tensors import Array
 from shiftright.decoding.queries import Answer, Best
-from shiftright.transformer.decoder import Decoder
+from shiftright.transformer.decoder import Decoder, DecoderLayer
 from shiftright.transformer.encoder import Encoder
 from shiftright.transformer.ops import NO_SLOT, AttentionSite, Batch, Frames, Source
 
 Floats = NDArray[np.float32]
+Pause = Callable[[], AbstractContextManager[None]]
 
 
 class Caches(NamedTuple):
@@ -80,33 +82,59 @@ class Taps:
         self.depth = len(decoder.layers)
 
     def layers(
-        self, source: Source, tokens: Sequence[int], wanted: Sequence[int]
+        self,
+        source: Source,
+        tokens: Sequence[int],
+        wanted: Sequence[int],
+        paused: Pause = nullcontext,
     ) -> list[LayerTap]:
-        decoder, (kv_cache, source_cache, memory) = self._decoder, self._caches
-        memories, source_keys = None, []
-        if self._encoder and source_cache:
-            ops = _NotingRecorder(source_cache, memory)
-            memories = decoder.remember(ops, self._encoder(ops))
-            source_keys = self._run(ops.graph, _source_batch(source), [ops.keys[i] for i in wanted])
-
-        ops = _NotingRecorder(kv_cache, memory)
-        x, outputs = decoder.embeddings(ops), []
-        for index, layer in enumerate(decoder.layers):
-            x = layer(ops, x, memories[index] if memories else None)
-            outputs.append(decoder.final_norm(ops, x))
-        kinds = [outputs, ops.queries, ops.keys, *([ops.cross_queries] if memories else [])]
-        batch = _run_of(tokens, len(source) - 1 if memories else NO_SLOT)
-        values = iter(self._run(ops.graph, batch, [kind[i] for i in wanted for kind in kinds]))
-
+        """With `paused`, it pauses the scheduler itself, for one layer at a time."""
+        if not wanted:
+            return []
+        encoded = self._encoded(self._encoder, source, paused) if self._encoder else None
+        with paused():
+            ops = Recorder(self._caches.kv_cache, None)
+            (rows,) = self._run(ops.graph, _run_of(tokens), [self._decoder.embeddings(ops)])
         taps = []
-        for place, index in enumerate(wanted):
-            output, (site, bias) = next(values), ops.sites[index]
-            own = AttentionTap(site, next(values), next(values), bias)
-            cross = None
-            if memories:
-                cross = AttentionTap(ops.cross_sites[index], next(values), source_keys[place])
-            taps.append(LayerTap(own, cross, output))
-        return taps
+        for layer in self._decoder.layers[: max(wanted) + 1]:
+            with paused():
+                rows, tap = self._decoder_layer(layer, rows, encoded)
+            taps.append(tap if len(taps) in wanted else None)
+        return [tap for index in wanted if (tap := taps[index])]
+
+    def _encoded(self, encoder: Encoder, source: Source, paused: Pause) -> Floats:
+        assert self._caches.source
+        with paused():
+            ops = Recorder(self._caches.source, None)
+            (rows,) = self._run(ops.graph, _source_batch(source), [encoder.embeddings(ops)])
+        for layer in *encoder.layers, encoder.final_norm:
+            with paused():
+                ops = Recorder(self._caches.source, None)
+                x = layer(ops, _entered(ops.graph, rows))
+                (rows,) = self._run(ops.graph, _run_of(range(len(rows))), [x])
+        return rows
+
+    def _decoder_layer(
+        self, layer: DecoderLayer, rows: Floats, encoded: Floats | None
+    ) -> tuple[Floats, LayerTap]:
+        """It reads only cache slots that it has just written, so traces may take turns."""
+        kv_cache, source_cache, memory_cache = self._caches
+        memory, last_slot = None, NO_SLOT
+        if encoded is not None and source_cache:
+            ops = _NotingRecorder(source_cache, memory_cache)
+            memory = layer.cross_attention.remember(ops, _entered(ops.graph, encoded))
+            (source_keys,) = self._run(ops.graph, _run_of(range(len(encoded))), ops.keys)
+            last_slot = len(encoded) - 1
+
+        ops = _NotingRecorder(kv_cache, memory_cache)
+        x = layer(ops, _entered(ops.graph, rows), memory)
+        noted = [x, self._decoder.final_norm(ops, x), *ops.queries, *ops.keys, *ops.cross_queries]
+        batch = _run_of(range(len(rows)), last_slot)
+        rows, output, queries, keys, *cross_queries = self._run(ops.graph, batch, noted)
+        ((site, bias),), cross = ops.sites, None
+        if cross_queries:
+            cross = AttentionTap(ops.cross_sites[0], cross_queries[0], source_keys)
+        return rows, LayerTap(AttentionTap(site, queries, keys, bias), cross, output)
 
     def picks(self, hidden: Floats) -> list[tuple[int, float]]:
         """The head's best token and its log-probability for each row of [rows, width]."""
@@ -122,11 +150,8 @@ class Taps:
         return [logprob for *_, logprob in self._ask(hidden, queries)[0]]
 
     def _ask(self, hidden: Floats, queries: _native.Queries) -> list[Answer]:
-        # The rows enter a program as an embedding table, in which row i is "token" i.
         graph, rows = Graph(), np.ascontiguousarray(hidden)
-        table = as_matrix(rows)
-        x = graph.record(_native.Program.embed, table, False, 0, 1.0, width=rows.shape[1])
-        program, (view,) = graph.compile(self._runtime, x)
+        program, (view,) = graph.compile(self._runtime, _entered(graph, rows))
         return program.select(_run_of(range(len(rows))), view, self._decoder.head, queries)
 
     def _run(self, graph: Graph, batch: Batch, symbols: list[Symbol]) -> list[Floats]:
@@ -137,7 +162,7 @@ class Taps:
 
 
 class _NotingRecorder(Recorder):
-    """Notes the inputs of each decoder layer's attention, in the order of the layers."""
+    """Notes the inputs of a decoder layer's attention."""
 
     def __init__(self, cache: _native.Cache, memory: _native.Cache | None) -> None:
         super().__init__(cache, memory)
@@ -170,6 +195,11 @@ class _NotingRecorder(Recorder):
         self.cross_queries.append(query)
         self.cross_sites.append(site)
         return super().attend_to_memory(query, memory, site)
+
+
+def _entered(graph: Graph, rows: Floats) -> Symbol:
+    """The rows enter a program as an embedding table, in which row i is "token" i."""
+    return graph.record(_native.Program.embed, as_matrix(rows), False, 0, 1.0, width=rows.shape[1])
 
 
 def _source_batch(source: Source) -> Batch:
