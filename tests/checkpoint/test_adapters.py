@@ -154,7 +154,7 @@ def test_the_adapters_tokenizer_template_and_settings_are_used(tmp_path):
     tokenizer.save_pretrained(tmp_path)
     (tmp_path / "generation_config.json").write_text('{"max_new_tokens": 2}')
     model = shiftright.load(tmp_path)
-    assert model.tokenizer.encode(model.tokenizer.chat.prompt("w5", "", None)) == [VOCABULARY, 5]
+    assert model.tokenizer.encode(model.request({}, chat=True).chat_prompt("w5")) == [VOCABULARY, 5]
     assert len(model.chat("w5").token_ids) == 2
     assert_has_logits_of(model, expected, (VOCABULARY, 5))
 

@@ -7,8 +7,10 @@ from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
+import torch
 from adapters import assert_has_logits_of, random_adapter, set_config
-from checkpoints import tiny_folder
+from checkpoints import tiny, tiny_folder
+from safetensors.torch import load_file
 
 import shiftright
 from shiftright import ShiftrightError
@@ -22,7 +24,7 @@ def hub(tmp_path, monkeypatch):
     shutil.copytree(tiny_folder("llama"), published / BASE)
     state = SimpleNamespace(published=published, fetched=[], revisions={})
 
-    def snapshot_download(name, revision, allow_patterns):
+    def snapshot_download(name, revision, allow_patterns, tqdm_class):
         state.revisions[name] = revision
         repository = cache / "--".join(["models", *name.split("/")])
         snapshot = repository / "snapshots" / COMMIT
@@ -93,3 +95,16 @@ def test_a_gguf_repository(hub, config):
         shutil.copy(hub.published / BASE / "config.json", folder)
     with pytest.raises(ShiftrightError, match="holds only GGUF weights"):
         shiftright.load("someone/base-GGUF")
+
+
+@pytest.mark.parametrize("is_sharded", [False, True])
+def test_weights_in_the_older_format(hub, is_sharded):
+    folder, expected = hub.published / BASE, tiny("llama").logits([5, 6, 7])
+    tensors = load_file(folder / "model.safetensors")
+    (folder / "model.safetensors").unlink()
+    file = "pytorch_model-00001-of-00001.bin" if is_sharded else "pytorch_model.bin"
+    torch.save(tensors, folder / file)
+    if is_sharded:
+        index = {"weight_map": dict.fromkeys(tensors, file)}
+        (folder / "pytorch_model.bin.index.json").write_text(json.dumps(index))
+    assert (shiftright.load(BASE).logits([5, 6, 7]) == expected).all()

@@ -90,7 +90,7 @@ def test_only_one_format_and_no_code_is_downloaded(tmp_path, monkeypatch, has_sa
         (repository / "model.safetensors").unlink()
     (snapshot := tmp_path / "snapshot").mkdir()
 
-    def download(name, revision, allow_patterns):
+    def download(name, revision, allow_patterns, tqdm_class):
         for path in repository.iterdir():
             if path.name in allow_patterns:
                 shutil.copy(path, snapshot)

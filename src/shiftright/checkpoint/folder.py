@@ -60,6 +60,13 @@ def weight_files(folder: Path) -> list[str]:
     return [WEIGHT_FORMATS[0]]
 
 
+def has_weights(folder: Path) -> bool:
+    """Whether it holds a model's config and all its weights, or else an adapter's."""
+    if (folder / ADAPTER_CONFIG_FILE).exists():
+        return adapter_file(folder) is not None
+    return all((folder / file).exists() for file in ["config.json", *weight_files(folder)])
+
+
 def last_with(folders: Sequence[Path], *files: str) -> Path:
     """The last of a model's and its adapters' folders that has one of the files, or the model's."""
     having = (folder for folder in folders[:0:-1] if any((folder / f).exists() for f in files))

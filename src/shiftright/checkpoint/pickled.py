@@ -9,7 +9,6 @@ import math
 import mmap
 import pickle
 import struct
-import zipfile
 from collections import OrderedDict
 from collections.abc import Sequence
 from pathlib import Path
@@ -96,6 +95,8 @@ _Contents = tuple[dict[str, _Tensor], dict[str, tuple[str, int]], dict[str, tupl
 
 
 def _read_zip(path: Path, mapping: mmap.mmap) -> _Contents:
+    import zipfile  # here, since most checkpoints are no pickles
+
     with zipfile.ZipFile(path) as archive:
         members = {info.filename.partition("/")[2]: info for info in archive.infolist()}
 

@@ -1,0 +1,58 @@
+"""The Hugging Face cache on this machine.
+
+Its documented layout is read directly, because importing the hub's client takes longer than
+loading a small model.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from shiftright.checkpoint.folder import (
+    ADAPTER_CONFIG_FILE,
+    DESCRIPTION_FILES,
+    SETTINGS_FILES,
+    VOCABULARY_FILES,
+    has_weights,
+    read_json,
+)
+
+
+def find_in_cache(name: str, revision: str) -> Path | None:
+    """The folder of a cached commit, if it has at least a vocabulary and weights."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository = Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
+    reference = repository / "refs" / revision
+    commit = reference.read_text().strip() if reference.is_file() else revision
+    folder = repository / "snapshots" / commit
+    files = (ADAPTER_CONFIG_FILE, *VOCABULARY_FILES)  # an adapter may use its base's vocabulary
+    has_vocabulary = any((folder / file).exists() for file in files)
+    return folder if has_vocabulary and has_weights(folder) else None
+
+
+def files_to_ask_for(folder: Path) -> list[str]:
+    """Those that the cache lacks, unless it knows that the model has none.
+
+    Another tool may have fetched only what it needs, and left out a chat template, say.
+    """
+    listing = folder.parents[1] / "trees" / f"{folder.name}.json"
+    published = read_json(listing).get("files", DESCRIPTION_FILES)
+    needed = SETTINGS_FILES if (folder / "tokenizer.json").exists() else DESCRIPTION_FILES
+    lacking = [
+        file
+        for file in (*needed, ADAPTER_CONFIG_FILE)
+        if file in published and not (folder / file).exists()
+    ]
+    return [file for file in lacking if not _mark_of_absence(folder, file).exists()]
+
+
+def mark_as_absent(folder: Path, file: str) -> None:
+    """Notes that the commit has no such file, so that the next load needs no network."""
+    mark = _mark_of_absence(folder, file)
+    with suppress(OSError):  # the cache may be read-only
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+
+
+def _mark_of_absence(folder: Path, file: str) -> Path:
+    return folder.parents[1] / ".no_exist" / folder.name / file
