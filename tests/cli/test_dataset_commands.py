@@ -1,6 +1,7 @@
 """generate, chat and score over the rows of a file."""
 
 import csv
+import gzip
 import io
 import json
 from importlib.metadata import version
@@ -79,6 +80,14 @@ def test_any_cells_that_the_csv_module_writes_are_read_back(rows, separator):
 def test_old_line_ends_empty_rows_and_a_header_in_capitals():
     written = run("generate", "ID;Q\r1;w5\r;\r2;w6\r", "--column", "q", *SHORT, output="o.jsonl")
     assert [json.loads(line)["completion"] for line in written.splitlines()] == texts(["w5", "w6"])
+
+
+def test_an_output_named_gz_is_gzipped_in_the_format_before_that(tmp_path):
+    (tmp_path / "in.csv").write_text("q\nw5\n")
+    flags = ["-m", str(tiny_folder("gpt2")), "-i", "in.csv", "--column", "q", *SHORT]
+    get_command(app).main(["generate", *flags, "-o", "out.jsonl.gz"], standalone_mode=False)
+    row = json.loads(gzip.decompress((tmp_path / "out.jsonl.gz").read_bytes()))
+    assert [row["completion"]] == texts(["w5"])
 
 
 def test_a_single_column_may_hold_commas():

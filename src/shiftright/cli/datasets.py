@@ -7,9 +7,10 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from shiftright.cli.printing import shortfalls
 from shiftright.cli.progress import progress_bar
 from shiftright.cli.rows import Record, Rows
-from shiftright.files.journal import journal_beside
+from shiftright.files.journal import Journal, journal_beside
 from shiftright.files.tables import Row
 from shiftright.files.writing import open_output
 from shiftright.generation.datasets import Pending, in_order
@@ -23,7 +24,7 @@ Prepare = Callable[[list[Any], str], Pending[Record]]  # from a row's inputs and
 def complete_rows(
     rows: Rows, request: Request, to_prompt: Callable[[Any, str], Prompt], settings: object = None
 ) -> None:
-    repeats, shortfalls = Repeats(), Counter[str]()
+    repeats, shortfall_counts = Repeats(), Counter[str]()
 
     def prepare(inputs: list[Any], label: str) -> Pending[Record]:
         job = request.generation(to_prompt(inputs[0], label), label, repeats)
@@ -39,14 +40,13 @@ def complete_rows(
         return Pending([job], finish)
 
     def note(record: Record) -> None:
-        if record.whole["finish_reason"] == "length":
-            shortfalls["Stopped at the length limit"] += 1
-        for word in record.whole["missing_words"]:
-            shortfalls[f"The required phrase {word!r} did not fit"] += 1
+        result = record.whole
+        shortfall_counts.update(shortfalls(result["finish_reason"], result["missing_words"]))
 
     count = run_rows(rows, request, prepare, "Generating", settings, note)
-    for message, times in shortfalls.items() if not rows.files.json else ():
-        print(f"{message}, in {times:,} of {count:,} results.", file=sys.stderr)
+    if not rows.files.json:
+        for shortfall, times in shortfall_counts.items():
+            print(f"{shortfall}, in {times:,} of {count:,} results.", file=sys.stderr)
 
 
 def run_rows(
@@ -64,30 +64,44 @@ def run_rows(
         open_output(output, *(source.path for source in rows.sources)) as write,
         progress_bar(doing, "rows", output_is_file=output is not None) as progress,
     ):
-        run = digest(doing, settings, fingerprint(request)) if journal else ""
-        copies: Counter[str] = Counter()
+        if journal:
+            prepare = _resuming(prepare, journal, request, doing, settings)
 
-        def keep(key: str, row: Row, finish: Callable[[], Record]) -> tuple[Row, Record]:
+        def finish_row(row: Row, finish: Callable[[], Record]) -> tuple[Row, Record]:
             nonlocal done
             record, done = finish(), done + 1
             progress(done, total)
-            if journal:
-                journal.put(key, record)
             return row, record
 
         def pending() -> Iterator[Pending[tuple[Row, Record]]]:
             for row, inputs in rows.read():
-                # Also for a finished row, so that a later copy of it gets its own random numbers.
                 jobs, finish = prepare(inputs, f"Line {row.line}")
-                key = digest(run, inputs)
-                if request.options.do_sample:
-                    copies[key] += 1
-                    key = digest(key, copies[key])
-                if journal and (saved := journal.get(key)):
-                    jobs, finish = [], partial(Record, *saved)
-                yield Pending(jobs, partial(keep, key, row, finish))
+                yield Pending(jobs, partial(finish_row, row, finish))
 
         for row, record in in_order(request, pending()):
             write(rows.format(row, record))
             note(record)
     return done
+
+
+def _resuming(prepare: Prepare, journal: Journal, request: Request, *settings: object) -> Prepare:
+    """The same, but it saves each new record, and takes a saved one in place of a row's jobs."""
+    run = digest(*settings, fingerprint(request))
+    copies: Counter[str] = Counter()
+
+    def finish_and_save(key: str, finish: Callable[[], Record]) -> Record:
+        journal.put(key, record := finish())
+        return record
+
+    def prepare_or_recall(inputs: list[Any], label: str) -> Pending[Record]:
+        # Also for a saved row, so that a later copy of it gets its own random numbers.
+        jobs, finish = prepare(inputs, label)
+        key = digest(run, inputs)
+        if request.options.do_sample:
+            copies[key] += 1
+            key = digest(key, copies[key])
+        if saved := journal.get(key):
+            return Pending([], partial(Record, *saved))
+        return Pending(jobs, partial(finish_and_save, key, finish))
+
+    return prepare_or_recall

@@ -33,9 +33,13 @@ def write_stream(stream: Stream, write: Write) -> Result:
     return stream.result
 
 
+def shortfalls(finish_reason: str, missing_words: Iterable[str]) -> list[str]:
+    """What a result's plain text does not show, as sentences without their full stops."""
+    cut = ["Stopped at the length limit"] if finish_reason == "length" else []
+    return cut + [f"The required phrase {word!r} did not fit" for word in missing_words]
+
+
 def warn_of_shortfalls(results: Sequence[Result]) -> None:
-    """What plain text does not show."""
-    if any(result.finish_reason == "length" for result in results):
-        print("Stopped at the length limit.", file=sys.stderr)
-    for word in dict.fromkeys(word for result in results for word in result.missing_words):
-        print(f"The required phrase {word!r} did not fit.", file=sys.stderr)
+    found = (one for r in results for one in shortfalls(r.finish_reason, r.missing_words))
+    for shortfall in dict.fromkeys(found):
+        print(f"{shortfall}.", file=sys.stderr)

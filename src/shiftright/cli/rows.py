@@ -10,7 +10,7 @@ from shiftright.cli.printing import one_line
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source, without_line_end
 from shiftright.files.tables import Row, TableReader, csv_line, json_row
-from shiftright.files.writing import json_line
+from shiftright.files.writing import format_suffix, json_line
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _CSV_SUFFIXES = (".csv", ".tsv")
@@ -68,7 +68,7 @@ class TableRows:
 
     def read(self) -> Iterator[tuple[Row, list[Any]]]:
         self._table = TableReader(self.sources[0], self.columns)
-        suffix = self.files.output.suffix.lower() if self.files.output else ""
+        suffix = format_suffix(self.files.output) if self.files.output else ""
         self._writes_json = self._table.is_json or self.files.json or suffix in _JSON_SUFFIXES
         if self._writes_json and suffix in _CSV_SUFFIXES:
             raise ShiftrightError("The output is JSON Lines. Give it a name that ends in .jsonl.")

@@ -1,6 +1,7 @@
 """Text to standard output, or to a file that appears only when it is complete."""
 
 import fcntl
+import gzip
 import hashlib
 import json
 import os
@@ -39,18 +40,24 @@ def open_output(
 def open_binary_output(
     path: Path | None, *inputs: Path | None, mode: int = _USUAL_MODE
 ) -> Iterator[Callable[[bytes], None]]:
+    """A name that ends in .gz gets a gzipped file."""
     try:
         with _stream(path, inputs, mode) as file:
-
-            def write(data: bytes) -> None:
-                file.write(data)
-                file.flush()
-
-            yield write
+            if path and path.suffix.lower() == ".gz":
+                # With no name or time in the header, the same text gives the same bytes.
+                with gzip.GzipFile("", "wb", fileobj=file, mtime=0) as packed:
+                    yield lambda data: packed.writelines([data])
+            else:
+                yield partial(_write_at_once, file)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise ShiftrightError(f"Cannot write {path or 'the output'}: {error.strerror}.") from None
+
+
+def format_suffix(path: Path) -> str:
+    """The extension that names a file's format, such as .csv for both a.csv and a.CSV.gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def is_regular_file(path: Path | None) -> bool:
@@ -73,6 +80,11 @@ def check_is_no_input(path: Path | None, *inputs: Path | None) -> None:
     if output and output in (_identity(0 if p == Path("-") else p) for p in inputs if p):
         name = "Standard output" if is_stdout else path
         raise ShiftrightError(f"{name} is also the input, which would be lost. Name another file.")
+
+
+def _write_at_once(file: BinaryIO, data: bytes) -> None:
+    file.write(data)
+    file.flush()
 
 
 @contextmanager
