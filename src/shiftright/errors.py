@@ -1,5 +1,7 @@
 """What users are told when something is wrong."""
 
+import json
+import shlex
 from importlib.util import find_spec
 
 
@@ -15,5 +17,20 @@ def require_extra(purpose: str, extra: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
         raise ShiftrightError(
             f"{purpose} needs {', '.join(missing)}, from shiftright[{extra}]. "
-            f"In a clone of shiftright, run: pip install '.[{extra}]'"
+            f"{_how_to_install(extra)}"
         )
+
+
+def _how_to_install(extra: str) -> str:
+    """From wherever this copy came. Installers record that in direct_url.json."""
+    from importlib.metadata import distributions
+
+    records = (found.read_text("direct_url.json") for found in distributions(name="shiftright"))
+    origin = json.loads(next(filter(None, records), "{}"))
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    elif "archive_info" in origin:
+        url = origin["url"]
+    else:
+        return f"In a clone of shiftright, run: pip install '.[{extra}]'"
+    return f"Run: pip install {shlex.quote(f'shiftright[{extra}] @ {url}')}"
