@@ -9,8 +9,7 @@ from shiftright.errors import ShiftrightError
 from shiftright.inputs.languages import Pair, closest, english_name, is_same_language, parse
 
 TEXT = "\0"  # marks where the text goes in a chat prompt
-# What follows a blank line is the model's comment on its translation.
-_CHAT_DEFAULTS = {"do_sample": False, "max_new_tokens": 512, "stop": "\n\n"}
+_CHAT_DEFAULTS = {"do_sample": False, "max_new_tokens": 512}
 # A chat model names no languages and can be asked for any. These are offered in lists.
 _COMMON = "ar cs de en es fr hi id it ja ko nl pl pt ro ru sv tr uk vi zh".split()  # noqa: SIM905
 
