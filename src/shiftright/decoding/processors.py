@@ -17,14 +17,19 @@ class LogitsProcessors:
     """They are described, not applied, so that a back end need not hand over its logits."""
 
     def __init__(
-        self, options: Options, prompt: Tokens, constraints: Constraints, first_text_step: int
+        self,
+        options: Options,
+        prompt: Tokens,
+        constraints: Constraints,
+        end_tokens: frozenset[int],
+        first_text_step: int,
     ) -> None:
         """`first_text_step` is the first after a forced language or start token."""
         self._options = options
         self._prompt = prompt
         self._constraints = constraints
         self._first_text_step = first_text_step
-        self._end_tokens = frozenset(options.eos_token_id + constraints.end_tokens)
+        self._end_tokens = end_tokens
         self._min_steps = options.min_length - len(prompt)
         if options.min_new_tokens is not None:
             self._min_steps = options.min_new_tokens

@@ -42,7 +42,9 @@ class SearchSpace:
             )
 
         first_text_step = len(opening) - len(constraints.prefix)
-        self.processors = LogitsProcessors(options, tuple(prompt), constraints, first_text_step)
+        self.processors = LogitsProcessors(
+            options, tuple(prompt), constraints, self.end_tokens, first_text_step
+        )
         self.needs_python = bool(
             self.processors.need_whole_rows or options.typical_p < 1 or options.top_logprobs
         )

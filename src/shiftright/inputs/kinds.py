@@ -1,6 +1,5 @@
 """The kinds of value that options and settings take: how each is described, checked and stored."""
 
-import difflib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -26,6 +25,8 @@ class Kind:
 def check_named(kinds: Mapping[str, Kind], name: str, value: Any, noun: str) -> Any:
     """`noun` says what the names are, such as "option"."""
     if name not in kinds:
+        import difflib
+
         close = difflib.get_close_matches(name, kinds, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The {noun}s are {', '.join(kinds)}."
         raise ShiftrightError(f"Unknown {noun} {name}. {hint}")

@@ -1,19 +1,20 @@
 """What a word is in each writing system, as character classes for the `regex` module."""
 
 import unicodedata
-
-import regex
+from functools import lru_cache
 
 # The scripts that put no space between words. The last two signs lengthen or repeat a syllable.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー々"
 # Continues a word of any other script: a letter, a vowel sign, a joiner, a digit or _.
 LETTER = rf"[^\W{UNSPACED}]"
-_LETTER = regex.compile(LETTER)
 
 
+@lru_cache(4096)
 def is_word_character(character: str) -> bool:
     """Whether it continues a word of a script that separates its words."""
-    return character != "_" and bool(_LETTER.match(character))
+    import regex  # it is slow to import, and plain generation never needs it
+
+    return character != "_" and bool(regex.match(LETTER, character))
 
 
 def width(text: str) -> int:
