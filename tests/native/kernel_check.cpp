@@ -69,7 +69,7 @@ Batch sequence(int tokens) {
   return {counting, counting, counting, {0, tokens}, {-1}, {-1}, counting};
 }
 
-// Compares all rows with `expected`, and the first row with a run on it alone, bit for bit.
+// Compares all rows with `expected`. A row alone, and a pass that other runs interrupt, must give the same bits.
 template <class Expected>
 void compare(Program& program, View out, int tokens, double tolerance, const char* what, Expected expected) {
   const Batch all = sequence(tokens), alone = sequence(1);
@@ -83,9 +83,12 @@ void compare(Program& program, View out, int tokens, double tolerance, const cha
         close = false;
       }
   expect(close, program.runtime(), what);
-  const std::vector<float> first(rows[0], rows[0] + out.width);
+  const std::vector<float> first(rows[0], rows[0] + out.width), last(rows[tokens - 1], rows[tokens - 1] + out.width);
   program.run(alone, [] {});
   expect(std::equal(first.begin(), first.end(), program.result(out)[0]), program.runtime(), "a row alone");
+  Pass pass{all};
+  while (!program.advance(pass, 0)) program.run(alone, [] {});
+  expect(std::equal(last.begin(), last.end(), program.result(out)[tokens - 1]), program.runtime(), "an interrupted pass");
 }
 
 double activate(double x, Activation activation) {

@@ -59,7 +59,7 @@ class Turns:
             self._stop_pausing()
         return is_paused
 
-    def resume(self, is_forked_child: bool = False) -> None:
+    def resume(self, is_forked_child: bool) -> None:
         if is_forked_child:  # it has no other threads
             self._sleepers.clear()
             self._pausing.clear()
