@@ -315,3 +315,17 @@ def test_encodings_and_indentation_give_the_clean_result(encoding):
 def test_a_malformed_file_is_refused_with_its_place(contents, cause):
     with pytest.raises(ShiftrightError, match=f"Cannot read a.docx as docx: .*{cause}"):
         translate_bytes(fake_translator(shifted, TO_GERMAN), zipped(contents), "docx", "a.docx")
+
+
+@pytest.mark.parametrize(
+    "pieces", [['XE "oil:for R&amp;D" \\b'], ['XE "', "oil:fo", 'r R&amp;D" \\b']]
+)
+def test_an_index_entry_is_translated_level_by_level(pieces):
+    edge = '<w:r><w:fldChar w:fldCharType="{}"/></w:r>'.format
+    told = "".join(f"<w:r><w:instrText>{piece}</w:instrText></w:r>" for piece in pieces)
+    content = run("Change the oil.") + edge("begin") + told + edge("end")
+    paragraph, read = paragraph_of(content, lambda text: text.upper().replace("FOR", 'FOR: "X"'))
+    assert read == ["Change the oil.", "oil", "for R&D"]
+    assert texts(paragraph._p, "w:instrText") == r'XE "OIL:FOR\: \"X\" R&D" \b'
+    paragraph, _ = paragraph_of(content, unchanged)
+    assert texts(paragraph._p, "w:instrText") == r'XE "oil:for R&D" \b'

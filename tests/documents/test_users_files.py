@@ -189,3 +189,26 @@ def test_a_first_term_may_look_like_a_language(tmp_path, row):
 def test_a_glossary_row_with_an_empty_cell_is_skipped(tmp_path):
     with pytest.warns(ShiftrightWarning, match="line 2: 'cat'"):
         assert glossary(tmp_path, "a,b\ncat,\nc,d\n") == {"a": "b", "c": "d"}
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.txt"])
+def test_a_corrected_document_is_replaced_only_on_request(tmp_path, name):
+    source, output = tmp_path / name, tmp_path / f"de.{name}"
+    source.write_text("Hot oven.\n")
+    output.write_text("Not ours.\n")
+    for _ in range(2):
+        translate_file(fake_translator(), source, output)
+    output.write_text("Corrected.\n")
+    with pytest.raises(ShiftrightError, match="has been changed since it was translated"):
+        translate_file(fake_translator(), source, output)
+    assert output.read_text() == "Corrected.\n"
+    translate_file(fake_translator(), source, output, overwrite=True)
+    assert tree(tmp_path).keys() == {name, output.name}
+    assert output.read_text() == "HOT OVEN.\n"
+
+
+def test_a_private_documents_translation_is_private(tmp_path):
+    (source := tmp_path / "a.md").write_text("Hot oven.\n")
+    source.chmod(0o600)
+    translate_file(fake_translator(), source, tmp_path / "b.md")
+    assert (tmp_path / "b.md").stat().st_mode & 0o777 == 0o600

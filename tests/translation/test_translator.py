@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shiftright import ShiftrightError, ShiftrightWarning
-from shiftright.options import Options
+from shiftright.families.prompting import Task
 from shiftright.tokenization.sentences import split_sentences
 from shiftright.translation import candidates
 from shiftright.translation.translator import Translator
@@ -104,7 +104,7 @@ def test_a_faulty_output_is_redone_in_smaller_pieces(spoil):
 
 def test_a_chat_models_announcement_does_not_pass_for_the_translation():
     translator, reports = fake_translator(lambda sentence: "Here it is:"), []
-    translator.request.options = Options(stop=("\n",))
+    translator.request.task = Task("", {}, suffix="<answer>")
     translator.request.tokenizer.decode = lambda ids: "\n"
     assert list(translator.reporting_to(reports.append).translate([("Go", "Line 1")])) == ["Go"]
     assert reports == ["Line 1: 'Go' is unchanged, because its translation is only announced."]
@@ -272,3 +272,20 @@ def test_glossary_terms_survive_any_model(name):
 def test_a_senseless_glossary_is_refused(glossary):
     with pytest.raises(ShiftrightError, match="glossary"):
         translate("a", FakeRequest(), glossary=glossary)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["dd/MM/yyyy", "MMMM D, YYYY", "h:mm a", "EEE, d MMM yy", "yyyy-MM-dd'T'HH:mm:ss", "MMM Do"],
+)
+def test_a_date_pattern_stays(pattern):
+    translator = fake_translator(str.swapcase)
+    texts = [(pattern, "Input"), (f"Write it as {pattern}", "Input")]
+    assert list(translator.translate(texts)) == [pattern, f"wRITE IT AS {pattern}"]
+
+
+@pytest.mark.parametrize("text", ["It grows 5 mm a day.", "Hmm, ask an M.D. about mm/s.", "Yummy"])
+def test_words_and_units_are_no_date_patterns(text):
+    translator = fake_translator(unchanged)
+    list(translator.translate([(text, "Input")]))
+    assert translator.request.submitted == [text]

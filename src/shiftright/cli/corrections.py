@@ -14,7 +14,7 @@ _NAMED = "only if the translation was made without it."
 def corrections(
     *,
     input: Annotated[Path, Option("--input", "-i", help="A translated folder or catalog.")],
-    output: Annotated[Path, Option("--output", "-o", help="The TMX file to write.")],
+    output: Annotated[Path, Option("--output", "-o", help="The TMX file to add them to.")],
     source: Annotated[str | None, Option("--from", help=f"The source language, {_NAMED}")] = None,
     target: Annotated[str | None, Option("--to", help=f"The target language, {_NAMED}")] = None,
 ) -> None:

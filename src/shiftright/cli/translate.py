@@ -14,12 +14,13 @@ from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.cli.progress import progress_bar
 from shiftright.cli.reviewing import reviewing
 from shiftright.documents.file_job import FileJob
+from shiftright.documents.output_file import open_translation
 from shiftright.documents.resuming import resuming
 from shiftright.errors import ShiftrightError
 from shiftright.files.journal import journal_beside
 from shiftright.files.listing import listed
 from shiftright.files.reading import Source, without_line_end
-from shiftright.files.writing import check_is_no_input, is_regular_file, json_line, open_output
+from shiftright.files.writing import check_is_no_input, is_regular_file, json_line
 from shiftright.inputs.languages import Pair
 from shiftright.model import Model
 from shiftright.translation.default_model import default_model
@@ -71,7 +72,7 @@ def translate(
     ] = None,
     overwrite: Annotated[
         bool,
-        Option("--overwrite", help="Redo a folder or a catalog, and drop people's corrections."),
+        Option("--overwrite", help="Translate everything anew, and drop people's corrections."),
     ] = False,
     model: TranslationModelFlags,
     files: FileFlags,
@@ -142,12 +143,12 @@ def _translate_one(
             raise ShiftrightError(f"A {job.format} file is not text. Leave out --json.")
         with (
             journal_beside(files.output) as journal,
-            open_output(files.output, job.reader.path) as write,
+            open_translation(files.output, job.reader.path, overwrite) as write,
         ):
             for count, pair in enumerate(job.text.pairs(resuming(load(), journal)), 1):
                 if files.json:
                     line, text = map(without_line_end, pair) if job.format == "text" else pair
-                    write(json_line({"source": line, "text": text}))
+                    write(json_line({"source": line, "text": text}).encode())
                 else:
-                    write(pair[1] if pair[1].endswith("\n") else f"{pair[1]}\n")
+                    write((pair[1].removesuffix("\n") + "\n").encode())
                 progress(count, job.text.line_count)

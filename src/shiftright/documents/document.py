@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from shiftright.documents.sites import Site
 from shiftright.inputs.languages import Pair
+from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.passages import Mark, Passage, joined
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
@@ -44,6 +45,9 @@ class Slot:
     passages: Sequence[Passage]
     write: Callable[..., str]  # from the translated passages to the text for start:end
 
+    def __post_init__(self) -> None:
+        stop_if_cancelled()
+
     def moved(self, offset: int, lines: int = 0) -> "Slot":
         start, end = self.start + offset, self.end + offset
         return Slot(start, end, self.line + lines, self.passages, self.write)
@@ -60,6 +64,7 @@ class Document:
         """The translated document, each piece with the line that it reaches; 0 for the last."""
         position, line = 0, 1
         for slot in self.slots:
+            stop_if_cancelled()
             try:
                 written = slot.write(*islice(translations, len(slot.passages)))
             except Unwritable:
@@ -86,6 +91,7 @@ class Line(NamedTuple):
 
 def lines_of(text: str) -> Iterator[Line]:
     for number, match in enumerate(_LINE.finditer(text), 1):
+        stop_if_cancelled()
         if match[0]:
             yield Line(number, match.start(), match[1], match[2])
 

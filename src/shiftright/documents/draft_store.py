@@ -27,10 +27,9 @@ class DraftStore:
 
     def __init__(self, record: Path, is_read_only: bool = False) -> None:
         record, self._is_read_only = record.resolve(), is_read_only
-        state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
         above = (folder / SHARED_NAME for folder in record.parent.parents)
         self._shared = next(filter(os.path.isdir, above), None)
-        self._homes = [*filter(None, [self._shared]), Path(state, "shiftright", "drafts")]
+        self._homes = [*filter(None, [self._shared]), state_folder() / "drafts"]
         name = record.relative_to(self._shared.parent) if self._shared else record
         self.folder = self._homes[0] / content_digest(os.fsencode(name))[:16]
         self.error: OSError | None = None  # why a value could not be saved
@@ -78,6 +77,11 @@ class DraftStore:
             paths = (path for home in self._homes for path in home.glob(f"*/*{_SUFFIX}"))
             self._others = {path.stem: path for path in paths}
         return self._others
+
+
+def state_folder() -> Path:
+    home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(home, "shiftright")
 
 
 def content_digest(content: bytes) -> str:

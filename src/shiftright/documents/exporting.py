@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 
 from shiftright.documents.folder_record import RECORD_NAME, reading_record, record_beside
-from shiftright.documents.tmx import write_memory
+from shiftright.documents.tmx import add_to_memory
 from shiftright.documents.updates.merging import Uncertain
 from shiftright.documents.updates.reading import is_into, shown_in
 from shiftright.errors import ShiftrightError, ShiftrightWarning
@@ -22,11 +22,11 @@ def read_corrections(translations: Name) -> dict[str, str]:
 def export_corrections(
     translations: Name, path: Name, source: str | None = None, target: str | None = None
 ) -> int:
-    """Writes them as TMX, and returns how many. By default, the languages are the job's."""
+    """Adds them to a TMX file, and returns how many. By default, the languages are the job's."""
     if Path(path).suffix.lower() != ".tmx":
         raise ShiftrightError(f"The translation memory {path} must end in .tmx.")
     pairs, languages = _collected(Path(translations), Pair(source, target))
-    write_memory(path, pairs, languages.named_source, languages.named_target)
+    add_to_memory(Path(path), pairs, languages.named_source, languages.named_target)
     return len(pairs)
 
 

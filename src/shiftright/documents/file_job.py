@@ -9,13 +9,14 @@ from shiftright.documents.archives import read_archive
 from shiftright.documents.document import Context
 from shiftright.documents.formats import ARCHIVES, CATALOGS, format_to_read
 from shiftright.documents.input_file import InputFile
+from shiftright.documents.output_file import open_translation
 from shiftright.documents.resuming import resuming
 from shiftright.documents.sites import Site, find_site
 from shiftright.documents.translating import Progress, translate_archive
 from shiftright.errors import ShiftrightError
 from shiftright.files.journal import journal_beside
 from shiftright.files.reading import Source
-from shiftright.files.writing import check_is_no_input, is_regular_file, open_binary_output
+from shiftright.files.writing import check_is_no_input, is_regular_file
 from shiftright.inputs.languages import Pair
 from shiftright.translation.translator import Translator
 
@@ -55,7 +56,7 @@ class FileJob:
                 translator = resuming(load(), journal)
                 fill_catalog(translator, self.text, output, progress, overwrite)
                 return
-            with open_binary_output(output) as write:
+            with open_translation(output, self.reader.path, overwrite) as write:
                 translator = resuming(load(), journal)
                 if self.text:
                     self.text.run(translator, lambda text: write(text.encode()), progress)

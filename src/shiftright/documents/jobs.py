@@ -75,7 +75,7 @@ def translate_file(
 ) -> None:
     """Writes UTF-8, once all has succeeded. After an interruption, the same call resumes.
 
-    A catalog that is there keeps its translations, unless it is to be overwritten.
+    Without `overwrite`, a catalog keeps its translations, and an edited document is refused.
     """
     reader = Source(None, Path(source), encoding)
     job = FileJob(reader, str(source), format, translator.languages)

@@ -5,6 +5,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -64,24 +65,47 @@ def write_memory(
 
     if not (source and target):
         raise ShiftrightError(f"To write {path}, name both languages, with --from and --to.")
-    codes = [escape_attribute(languages.tag(language)) for language in (source, target)]
     lines = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         '<tmx version="1.4">',
         f'  <header creationtool="shiftright" creationtoolversion="{version("shiftright")}" '
         'datatype="plaintext" segtype="paragraph" o-tmf="shiftright" adminlang="en" '
-        f'srclang="{codes[0]}"/>',
+        f'srclang="{escape_attribute(languages.tag(source))}"/>',
         "  <body>",
     ]
     with open_output(Path(path)) as write:
         write("\n".join(lines) + "\n")
-        for pair in pairs.items():
-            variants = (
-                f'      <tuv xml:lang="{code}"><seg>{escape_text(text)}</seg></tuv>\n'
-                for code, text in zip(codes, pair, strict=True)
+        for piece in _body(pairs, source, target):
+            write(piece)
+
+
+def add_to_memory(
+    path: Path, pairs: Mapping[str, str], source: str | None, target: str | None
+) -> None:
+    """Refuses a file that holds more than `write_memory` would write again, such as notes."""
+    present: dict[str, str] = {}
+    if source and target and path.is_file() and path.stat().st_size:
+        body = None
+        with suppress(ShiftrightError):
+            present = read_memory(path, source, target)
+            body = path.read_bytes().replace(b"\r\n", b"\n").partition(b"<body>\n")[2]
+        if body != "".join(_body(present, source, target)).encode():
+            raise ShiftrightError(
+                f"{path} is another tool's memory, or one for other languages, and would be "
+                "lost. Name another file."
             )
-            write(f"    <tu>\n{''.join(variants)}    </tu>\n")
-        write("  </body>\n</tmx>\n")
+    write_memory(path, present | dict(pairs), source, target)
+
+
+def _body(pairs: Mapping[str, str], source: str, target: str) -> Iterator[str]:
+    codes = [escape_attribute(languages.tag(language)) for language in (source, target)]
+    for pair in pairs.items():
+        variants = (
+            f'      <tuv xml:lang="{code}"><seg>{escape_text(text)}</seg></tuv>\n'
+            for code, text in zip(codes, pair, strict=True)
+        )
+        yield f"    <tu>\n{''.join(variants)}    </tu>\n"
+    yield "  </body>\n</tmx>\n"
 
 
 class _Variant(NamedTuple):

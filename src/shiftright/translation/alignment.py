@@ -29,7 +29,8 @@ def gather_evidence(
     texts = [text for a, b in ranges for text in (source[a:b], source[:a] + source[b:])]
     logprobs = yield from score((text.strip() or "." for text in texts), candidate)
     word_ends = [word.end() - 1 for word in _WORD.finditer(translation)]
-    words = _word_of_each_token(candidate.token_ids, detokenize)
+    skipped = len(candidate.token_ids) - len(candidate.logprobs)
+    words = [None] * skipped + _word_of_each_token(candidate.token_ids[skipped:], detokenize)
     evidence = {}
     for span, inside, outside in zip(ranges, logprobs[::2], logprobs[1::2], strict=True):
         evidence[span] = weights = [0.0] * len(translation)

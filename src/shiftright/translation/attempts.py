@@ -59,7 +59,7 @@ class Examiner:
         languages = self.preparer.languages
         if ending == "limit" and not self.has_own_limit:
             return Fault.CUT_OFF
-        if ending == "line break" and text.endswith(":") and ":" not in prepared.text:
+        if ending == "line break" and checks.is_announcement(prepared.text, text):
             return Fault.ANNOUNCED
         if text and not prepared.has_survived(text):
             return Fault.MARK_LOST

@@ -15,7 +15,7 @@ class Candidate(NamedTuple):
 
     text: str  # on one line
     token_ids: Sequence[int]
-    logprobs: Sequence[float]  # of the last tokens: a forced language token has none here
+    logprobs: Sequence[float]  # of the last tokens: not of a language token or an announcement
     ending: Ending
     missing_words: Sequence[str] = ()  # of force_words
 

@@ -1,5 +1,6 @@
 """Stage 4: signs in the two texts that an output is not a whole translation of its source."""
 
+import math
 import re
 from collections import Counter
 from enum import StrEnum
@@ -34,6 +35,7 @@ _SUSPECT_OF_TWO = 0.85
 # An abbreviation may be spelled out, as USA is in "Vereinigte Staaten von Amerika".
 _LONGEST_EXPANSION, _LONGEST_IF_SHORT = 32, 8.0  # in length, and in times the source's
 _INNER_STOP = regex.compile(r"\p{Ll}{2}\. \p{Lu}\p{Ll}")
+_FINAL_STOP = regex.compile(r"\p{Sentence_Terminal}\W*$")
 _IDENTIFIER = regex.compile(r"\b(?:[A-Z][a-z]{3,}+|[a-z]{2,}+)(?:[A-Z][a-z]+)+\b")
 _WORD = regex.compile(rf"(?=\p{{L}}){LETTER}+|[{UNSPACED}]{{2}}")
 _SYLLABLE = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}]")
@@ -61,6 +63,22 @@ def may_lack_a_clause(source: str, translation: str) -> bool:
     given, written = _length(source), _length(translation)
     is_short = may_be_two and written < _SUSPECT_OF_TWO * given
     return bool(is_short) or _shrinks(given, written, _SUSPECT)
+
+
+def is_announcement(source: str, line: str) -> bool:
+    """Such as a chat model's "Here is the translation:"."""
+    return line.endswith((":", "：")) and not source.endswith((":", "："))
+
+
+def seems_unfinished(source: str, line: str) -> bool:
+    """Whether more of the translation may follow this line."""
+    lacks_stop = _FINAL_STOP.search(source) and not _FINAL_STOP.search(line)
+    return bool(lacks_stop) or _length(line) < _SUSPECT_OF_TWO * _length(source)
+
+
+def length_mismatch(source: str, translation: str) -> float:
+    """0 for equal lengths, and the same for half as for double."""
+    return abs(math.log(_length(translation) / _length(source)))
 
 
 def lost_identifiers(source: str, translation: str) -> list[Range]:

@@ -25,6 +25,12 @@ _LABEL = "A sentence"
 class Decode(NamedTuple):
     text: str
     prefix: str | None = None  # in place of the options' target_prefix
+    reads_on: bool = False  # past the line break at which a chat model is stopped at first
+
+    @property
+    def is_plain(self) -> bool:
+        """Only then does its text alone say what comes out."""
+        return self.prefix is None and not self.reads_on
 
 
 class Rescore(NamedTuple):
@@ -35,6 +41,11 @@ class Rescore(NamedTuple):
 NewJob = Callable[[Request, str, str], Generation]  # for a text and its label
 T = TypeVar("T")
 Work = Coroutine[Sequence[Decode | Rescore], Sequence[Any], T]
+
+
+def _may_comment(request: Request) -> bool:
+    """A chat model may go on after its translation, unless a grammar says where that ends."""
+    return bool(request.task.suffix) and not (request.options.regex or request.options.json_schema)
 
 
 def plain_job(request: Request, text: str, label: str) -> Generation:
@@ -119,10 +130,12 @@ class _Desk:
             self._scoring.add(ticket)
             request.submit(ticket.job)
             return ticket
+        if need.is_plain and (candidates := self._store.get(need.text)):
+            return _Ticket(need, answer=candidates)
         if need.prefix is not None:
             request = request.with_options(target_prefix=need.prefix)
-        elif candidates := self._store.get(need.text):
-            return _Ticket(need, answer=candidates)
+        if _may_comment(request) and not need.reads_on:
+            request = request.with_options(stop=(*request.options.stop, "\n"))
         if need not in self._decoding:
             self._decoding[need] = _Ticket(need, self._new_job(request, need.text, _LABEL))
             request.submit(self._decoding[need].job)
@@ -138,7 +151,7 @@ class _Desk:
             best = self._request.result(ticket.job)
             ticket.answer = [self._candidate(result) for result in (best, *best.alternatives)]
             del self._decoding[need]
-            if need.prefix is None:
+            if need.is_plain:
                 self._store.put(need.text, ticket.answer)
         return ticket.answer
 
@@ -157,9 +170,11 @@ class _Desk:
         options, last = self._request.options, result.token_ids[-1:]
         if result.finish_reason == "length":
             return "limit"
-        if not options.stop or last[0] in options.eos_token_id:
+        may_comment = _may_comment(self._request)
+        if not (options.stop or may_comment) or last[0] in options.eos_token_id:
             return "end token"
-        return "line break" if "\n" in self._request.tokenizer.decode(last) else "stop string"
+        is_line_end = "\n" in self._request.tokenizer.decode(last)
+        return "line break" if may_comment and is_line_end else "stop string"
 
 
 @dataclass(eq=False)

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from shiftright.translation import checks
+from shiftright.translation.answers import decode_in_full
 from shiftright.translation.attempts import Attempt, Examiner, Translation
 from shiftright.translation.checks import Fault
-from shiftright.translation.decoding import Work, decode
+from shiftright.translation.decoding import Work
 from shiftright.translation.frames import Frame
 from shiftright.translation.markup import placeholders
 from shiftright.translation.numerals import lost_numbers
@@ -125,7 +126,8 @@ class _Retries:
                 yield suited
 
     def _best_of(self, versions: Versions) -> Work[tuple[Attempt, Translation] | None]:
-        decoded = yield from decode(frame.around(prepared.text) for prepared, frame in versions)
+        texts = [frame.around(prepared.text) for prepared, frame in versions]
+        decoded = yield from decode_in_full(texts, self._examiner.detokenize)
         attempts = [
             Attempt(prepared, frame, candidate)
             for (prepared, frame), candidates in zip(versions, decoded, strict=True)

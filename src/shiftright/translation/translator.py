@@ -14,7 +14,7 @@ from shiftright.translation.attempts import Examiner, Translation
 from shiftright.translation.candidates import Recent, Store
 from shiftright.translation.decoding import NewJob
 from shiftright.translation.glossary import Glossary
-from shiftright.translation.lines import grouped_lines, lines_again
+from shiftright.translation.lines import grouped_lines, lines_again, passage_of
 from shiftright.translation.memory import Memory
 from shiftright.translation.passages import Passage, joined
 from shiftright.translation.pipeline import Pipeline
@@ -44,9 +44,6 @@ class Translator:
     ) -> "Translator":
         """With `has_own_limit`, the length limit is the caller's, and an output may end at it."""
         options, tokenizer = request.options, request.tokenizer
-        if request.task.suffix and not (options.regex or options.json_schema):
-            # A sentence has one line. What a chat model adds after that is commentary.
-            request = request.with_options(stop=(*options.stop, "\n"))
         has_minimum = bool(options.min_new_tokens or options.min_length > 1)
         preparer = Preparer(Alphabet(tokenizer), languages)
         examiner = Examiner(preparer, tokenizer.decode, has_own_limit, has_minimum)
@@ -106,13 +103,16 @@ class Translator:
 
     def translate(self, texts: Iterable[tuple[str, str]]) -> Iterator[str]:
         """One translation per pair of text and name, in order. It reads a bounded way ahead."""
-        passages = (([t], Place(name, 1 if "\n" in t.rstrip() else None)) for t, name in texts)
+        passages = (
+            (passage_of(text), Place(name, 1 if "\n" in text.rstrip() else None))
+            for text, name in texts
+        )
         return (joined(passage) for passage in self.translate_passages(passages))
 
     def translate_lines(self, lines: Iterable[str], first: Place) -> Iterator[str]:
-        """One translation per line, though an ICU message may run over several."""
+        """One translation per line, though a sentence or an ICU message may run over several."""
         groups, copies = tee(grouped_lines(lines, first))
-        passages = (([group.text], group.place) for group in groups)
+        passages = ((group.passage, group.place) for group in groups)
         for passage, group in zip(self.translate_passages(passages), copies, strict=True):
             yield from lines_again(joined(passage), group)
 

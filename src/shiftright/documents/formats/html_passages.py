@@ -9,6 +9,7 @@ from typing import NamedTuple
 from shiftright.documents.document import Malformed, Slot, prose_slot
 from shiftright.documents.formats import html_tags
 from shiftright.documents.formats.html_tags import BLOCK, SPACE, UNSEEN, VOID, OpenElements, Tag
+from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.passages import (
     LINE_BREAK,
     SHOWN,
@@ -54,6 +55,7 @@ class Passages:
         self._levels = [_Level()]
 
     def start_tag(self, name: str, start: int, end: int, line: int) -> None:
+        stop_if_cancelled()
         elements, source = self._elements, self._text[start:end]
         tag = Tag(source, name, Tag.read(source).attributes)
         elements.close_before(name)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from shiftright.documents.document import Context, Malformed, Slot, fixed_slot, line_end_of
 from shiftright.documents.formats.message_text import variables
 from shiftright.inputs.languages import parse
+from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.markup.plurals import CATEGORIES, Form, forms_for
 from shiftright.translation.passages import Range
 
@@ -44,6 +45,9 @@ class Entry:
     owner: str | None = None  # the entry that it describes, and comes and goes with
     is_optional: bool = False  # a translation that lacks it is complete
     is_pinned: bool = False  # other entries refer to it
+
+    def __post_init__(self) -> None:
+        stop_if_cancelled()
 
 
 @dataclass

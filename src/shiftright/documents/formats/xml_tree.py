@@ -12,6 +12,7 @@ from typing import Literal
 from xml.parsers import expat
 
 from shiftright.documents.document import Malformed, Slot, fixed_slot
+from shiftright.translation.cancellation import stop_if_cancelled
 
 XML = "http://www.w3.org/XML/1998/namespace"  # of xml:lang and xml:space
 DEEPEST = 200  # so that a format may walk the tree by recursion
@@ -207,6 +208,7 @@ class _Reader:
         return self._character
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
+        stop_if_cancelled()
         start, line = self._offset(), self._parser.CurrentLineNumber
         self._end_run(start)
         if len(self._open) > DEEPEST:

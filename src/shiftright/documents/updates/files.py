@@ -12,6 +12,7 @@ from shiftright.documents.draft_store import SHARED_NAME, content_digest
 from shiftright.documents.folder_record import Record, Written, file_digest
 from shiftright.documents.formats import ARCHIVES, CATALOGS
 from shiftright.documents.input_file import InputFile, read_text
+from shiftright.documents.output_file import mode_like
 from shiftright.documents.translating import Progress
 from shiftright.documents.updates import messages, prose
 from shiftright.documents.updates.drafts import Draft
@@ -272,8 +273,7 @@ class Updater:
     ) -> None:
         destination = task.destination
         destination.parent.mkdir(parents=True, exist_ok=True)
-        mode = task.source.stat().st_mode & 0o777 | 0o600  # a private file's translation is too
-        with replacing(destination, mode) as file:
+        with replacing(destination, mode_like(task.source)) as file:
             file.writelines(chunks)
             file.flush()
             if _digest_of(destination) != present and not self.overwrite:

@@ -47,6 +47,10 @@ _CONVERSION = (
     r"(?:<PRI\w{2,12}>|(?:hh|ll|[hlztjqL])?[A-Za-z@])"
 )
 _PER_CENT = rf"(?<=\d)%['-]?{LETTER}{{2}}|(?<=\d)%[^a-z]"  # as in 20%ige and 5%-Hürde
+# As in dd/MM/yyyy and h:mm a. It needs a field that is no word or unit, as `a` and `mm` are.
+_DATE_FIELD = r"(?:yy(?:yy)?|YY(?:YY)?|M{1,4}|Do|[dD]{1,4}|E{1,4}|HH?|hh?|mm|ss|SSS?)"
+_PLAINLY_A_DATE = r"(?:yy(?:yy)?|YY(?:YY)?|MMMM?|(?i:hh?:mm|mm:ss|dd[./-]mm|mm[./-]dd))"
+_DATE_GAP = r"(?:[-/.:,]? ?|'?T'?)"
 
 _KINDS = {
     "template_statement": _Kind(
@@ -91,6 +95,10 @@ _KINDS = {
         rf"(?<![\w/])(?:~|\.{{1,2}})?(?:/{_IN_NAME}{{1,100}})+/?(?<!\.)"
         rf"|(?<!{LETTER})[A-Z]:\\(?:{_IN_NAME}|\\)*(?<!\.)"
     ),
+    "date_pattern": _Kind(
+        rf"(?<!{LETTER})(?=[yYMmdDEHh])(?:(?!Do ){_DATE_FIELD}{_DATE_GAP}){{0,6}}{_PLAINLY_A_DATE}"
+        rf"(?:{_DATE_GAP}{_DATE_FIELD}){{0,8}}(?: ?(?:[aAzZ]|tt)$)?(?!{LETTER})"
+    ),
     "identifier": _Kind(  # Markdown may escape its underscores
         rf"(?<!{LETTER}|\\)(?:\\?_){{0,2}}{_ALNUM}++(?:(?:\\?_){{1,2}}{_ALNUM}+)+(?:\(\))?"
         rf"|(?<!{LETTER})(?:\\?_){{2}}{_ALNUM}+(?:\\?_){{2}}"
@@ -113,6 +121,7 @@ _KINDS = {
 # Most sentences have no span, and this tells so several times faster.
 _MAY_HOLD_A_SPAN = regex.compile(
     r"[^\p{L}\p{M}\d\s,.;!?'\"“”’()-]|\.[a-z]|www\.|\(\)|--|[\u20e3\u2139]"
+    r"|yy|YY|MM|dd-|-dd|mm-"
 )
 _COUNT = regex.compile(
     r"%(?:\(\w+\)|\d+\$)?['I]?(?:[hlzj]*[diu]|<PRI[diu]\w+>)|%\((?:n|num|count)\)s"

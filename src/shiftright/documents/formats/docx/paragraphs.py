@@ -8,6 +8,7 @@ import regex
 
 from shiftright.documents.document import Document, Malformed, Slot, fixed_slot
 from shiftright.documents.formats import xml_tree
+from shiftright.documents.formats.docx.index_entries import index_slots
 from shiftright.documents.formats.docx.items import words_in
 from shiftright.documents.formats.docx.language import LanguageChange
 from shiftright.documents.formats.docx.marking import Marked
@@ -21,6 +22,7 @@ from shiftright.documents.formats.docx.styles import StyleSheet, attribute, valu
 from shiftright.documents.formats.docx.writer import Writer
 from shiftright.documents.formats.xml_prose import attribute_prose, element_prose
 from shiftright.documents.formats.xml_tree import Element
+from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.passages import Passage, Range, has_words, joined
 
 _PROPERTIES = {
@@ -92,10 +94,12 @@ class _Part:
         return slots
 
     def _paragraph_slots(self, paragraph: Element) -> list[Slot]:
+        stop_if_cancelled()
         self._number += 1
         number, initial = self._number, self._drop_cap
         marked = self._marked(paragraph, initial.text if initial else "")
         slots = self._within(paragraph, is_translated=marked is not None)
+        slots += index_slots(self._source, paragraph, number)
         self._drop_cap = _drop_cap(paragraph)
         if marked is None:
             return slots

@@ -1,0 +1,63 @@
+"""Finds the translation in a chat model's answer, which may announce it or comment on it.
+
+A sentence has one line, so the model is first stopped at its first line break. Only where that
+line cannot be all of the translation is the answer decoded to its end.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+
+from shiftright.translation import checks
+from shiftright.translation.candidates import Candidate
+from shiftright.translation.decoding import Decode, Work, decode
+
+Detokenize = Callable[[Sequence[int]], str]
+
+
+def decode_in_full(
+    texts: Sequence[str], detokenize: Detokenize, prefix: str | None = None
+) -> Work[Sequence[Sequence[Candidate]]]:
+    """Like `decode`, but no candidate is a translation that a line break has cut short."""
+    decoded = []
+    for text, candidates in zip(texts, (yield from decode(texts, prefix)), strict=True):
+        if _may_go_on(text, candidates[0]):
+            (answers,) = yield [Decode(text, prefix, reads_on=True)]
+            decoded.append([_translation_in(answer, text, detokenize) for answer in answers])
+        else:
+            decoded.append([one for one in candidates if not _may_go_on(text, one)])
+    return decoded
+
+
+def _may_go_on(source: str, candidate: Candidate) -> bool:
+    line = candidate.text
+    return candidate.ending == "line break" and (
+        checks.is_announcement(source, line) or checks.seems_unfinished(source, line)
+    )
+
+
+def _translation_in(answer: Candidate, source: str, detokenize: Detokenize) -> Candidate:
+    """The first line after any announcement, and the next ones while the source has more to say."""
+    lines = [line.strip() for line in detokenize(answer.token_ids).split("\n")]
+    written = [number for number, line in enumerate(lines) if line]
+    if len(written) > 1 and checks.is_announcement(source, lines[written[0]]):
+        del written[0]
+    if len(lines) == 1 or not written or answer.ending == "stop string":
+        return answer
+    first = last = written[0]
+    text = lines[first]
+    for number in written[1:]:
+        longer = f"{text} {lines[number]}"
+        if checks.length_mismatch(source, longer) >= checks.length_mismatch(source, text):
+            break
+        text, last = longer, number
+    # How many line breaks there are up to and with each token.
+    breaks = list(accumulate(detokenize([token]).count("\n") for token in answer.token_ids))
+    start = sum(count < first for count in breaks) + bool(first)
+    end = min(sum(count <= last for count in breaks) + 1, len(breaks))
+    skipped = len(answer.token_ids) - len(answer.logprobs)
+    return answer._replace(
+        text=" ".join(text.split()),
+        token_ids=answer.token_ids[:end],
+        logprobs=answer.logprobs[max(start - skipped, 0) : end - skipped],
+        ending="line break" if last < len(lines) - 1 else answer.ending,
+    )
