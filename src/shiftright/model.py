@@ -17,9 +17,10 @@ from shiftright.engine.draft_model import DraftModel
 from shiftright.engine.scheduler import Scheduler, Usage
 from shiftright.errors import ShiftrightError
 from shiftright.families import speech_tokens
-from shiftright.families.prompting import CHAT, NO_TASK
+from shiftright.families.prompting import NO_TASK
 from shiftright.families.speech import SpeechTokens
 from shiftright.generation import datasets, scoring
+from shiftright.generation.chat import Chat
 from shiftright.generation.constraints import ConstraintCompiler
 from shiftright.generation.conversation import Conversation
 from shiftright.generation.drafts import draft_cost
@@ -27,15 +28,14 @@ from shiftright.generation.lengths import check_fit, check_takes_text
 from shiftright.generation.request import Request
 from shiftright.generation.resources import Resources
 from shiftright.generation.streaming import Stream
-from shiftright.generation.summaries import summarize
 from shiftright.inputs import kinds, texts
 from shiftright.inputs.languages import Pair
+from shiftright.inputs.messages import Message
 from shiftright.options import Options, one_text
 from shiftright.results import Result, Score
-from shiftright.tokenization.chat import Message, is_one_conversation
+from shiftright.tokenization.chat import is_one_conversation
 from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
 from shiftright.transformer.ops import Backend
-from shiftright.translation.records import Place
 
 if TYPE_CHECKING:
     from shiftright.explain.explanation import Explanation
@@ -65,6 +65,7 @@ def load(
     draft: bool | str | os.PathLike[str] = True,
     adapter: str | os.PathLike[str] | None = None,
     adapter_revision: str | None = None,
+    draft_revision: str | None = None,
 ) -> "Model":
     """Loads a Hugging Face checkpoint by hub name or folder.
 
@@ -79,6 +80,8 @@ def load(
         check_model_name(adapter)
     build_backend = choose_backend(device, precision)
     check_threads(threads)
+    if draft_revision is not None and isinstance(draft, bool):
+        raise ShiftrightError("draft_revision is given, so name the draft model too.")
     budget = Budget.keeping(kinds.whole(0, 2**30).check("cache_mib", cache_mib) << 20)
     if draft is False or (draft is True and device != "cpu"):  # PyTorch's bits vary with the batch
         budget = replace(budget, draft_tokens=0)
@@ -94,19 +97,18 @@ def load(
     draft_model = None
     if not isinstance(draft, bool):
         check_model_name(draft)
-        small = open_checkpoint(draft)
+        small = open_checkpoint(draft, draft_revision)
         cost = draft_cost(small, checkpoint, tokenizer)
         draft_model = DraftModel(build(small), small.spec.decoder.max_length, cost)
-        draft = small.origins[-1].name
+        draft, draft_revision = small.origins[-1].name, small.origins[-1].revision
     backend = build(checkpoint)
 
     settings: dict[str, Any] = {"precision": precision, "device": device, "threads": threads}
+    settings |= {"cache_mib": cache_mib, "draft": draft, "draft_revision": draft_revision}
     base, *adapters = checkpoint.origins[-2:]  # by name and commit, which find the same files
     if adapters:
         settings |= {"adapter": adapters[0].name, "adapter_revision": adapters[0].revision}
-    load_again = partial(
-        load, base.name, revision=base.revision, cache_mib=cache_mib, draft=draft, **settings
-    )
+    load_again = partial(load, base.name, revision=base.revision, **settings)
     return Model(
         checkpoint, tokenizer, backend, Scheduler(backend, budget, draft_model), load_again
     )
@@ -181,8 +183,8 @@ class Model:
         if texts.is_one_prompt(prompt):
             request, given = self.request(options), texts.check_prompt(prompt, "The input")
         else:
-            given = self._renderer(options)(prompt, "")
             request = self.request(options, chat=True)
+            given = request.chat_prompt(prompt)
         return Stream(request, request.generation(given, "The input", streams=True))
 
     @overload
@@ -192,23 +194,25 @@ class Model:
     def chat(
         self, messages: Messages | Sequence[Messages], **options: Any
     ) -> Result | list[Result]:
-        """The assistant's answer. `template_variables` may give the chat template extra values."""
-        render = self._renderer(options)
+        """The assistant's answer. With `tools`, it may hold calls, for the caller to run.
+
+        `continue_final_message` goes on with a last message from the assistant.
+        `template_variables` may give the chat template extra values.
+        """
+        request = self.request(options, chat=True)
         if is_one_conversation(messages):
-            inputs = [(render(messages, ""), "The conversation")]
-            return self.request(options, chat=True).generate(inputs)[0]
-        return self.request(options, chat=True).generate(texts.label_all(messages, False, render))
+            return request.generate([(request.chat_prompt(messages), "The conversation")])[0]
+        return request.generate(texts.label_all(messages, False, request.chat_prompt))
 
     def chat_iter(self, conversations: Iterable[Messages], **options: Any) -> Iterator[Result]:
         """Like `chat`, for any number of conversations. It reads a bounded way ahead."""
-        inputs = texts.label_lazily(conversations, self._renderer(options))
-        return datasets.generate_in_order(self.request(options, chat=True), inputs)
+        request = self.request(options, chat=True)
+        inputs = texts.label_lazily(conversations, request.chat_prompt)
+        return datasets.generate_in_order(request, inputs)
 
     def conversation(self, messages: Sequence[Message] = (), **options: Any) -> Conversation:
         """A chat over several turns."""
-        variables = options.pop("template_variables", None)
-        self.tokenizer.chat.require()
-        return Conversation(self.request(one_text(options), chat=True), messages, variables)
+        return Conversation(partial(self.request, chat=True), messages, options)
 
     @overload
     def translate(
@@ -241,6 +245,8 @@ class Model:
         **options: Any,
     ) -> Iterator[str]:
         """Like `translate`, for a stream of any length. Messages count from `first_line`."""
+        from shiftright.translation.records import Place
+
         if isinstance(lines, str) or not isinstance(lines, Iterable):
             raise ShiftrightError("translate_lines takes many strings. For one, use translate.")
         translator = self.translator(source, target, **options)
@@ -266,6 +272,8 @@ class Model:
     def summarize(self, article: Texts, **options: Any) -> list[str]: ...
     def summarize(self, article: str | Texts, **options: Any) -> str | list[str]:
         """Summarises with the checkpoint's settings for the task. A blank text gives ""."""
+        from shiftright.generation.summaries import summarize
+
         check_takes_text(self.spec)
         if self.spec.encoder is None:
             raise ShiftrightError(
@@ -348,29 +356,29 @@ class Model:
 
     def explain(
         self,
-        text: "str | Audio",
+        text: "str | Sequence[Message] | Audio",
         source: str | None = None,
         target: str | None = None,
         **options: Any,
     ) -> "Explanation":
-        """Records every step of one decode. With a language, it explains the translation task.
+        """Records every step of `generate`, of `chat` for messages, or with languages `translate`.
 
         A speech model takes a recording, and decodes the window from `start` seconds on.
         """
-        from shiftright.explain.record import explain
+        from shiftright.explain.generation import explain_generation
         from shiftright.explain.speech import explain_speech
+        from shiftright.explain.translation import explain_translation
 
+        checkpoint, backend, given = self._checkpoint, self._backend, cast(Any, text)
         if self.spec.takes_audio:
-            return explain_speech(
-                self._checkpoint, self.recognizer, text, source, target, **options
-            )
-
-        def request(given: Mapping[str, Any]) -> Request:
-            if source is None and target is None:
-                return self.request(given)
-            return self._translation(source, target, one_text(given))[1]
-
-        return explain(self._checkpoint, self._backend, request, cast(str, text), **options)
+            return explain_speech(checkpoint, self.recognizer, given, source, target, **options)
+        if source is not None or target is not None:
+            translator = partial(self.translator, source, target)
+            return explain_translation(checkpoint, backend, translator, given, **options)
+        is_chat = isinstance(text, list | tuple) and any(isinstance(m, Mapping) for m in text)
+        prompt = Chat(self.tokenizer, options).prompt(text) if is_chat else given
+        request = partial(self.request, chat=is_chat)
+        return explain_generation(checkpoint, backend, request, prompt, **options)
 
     def transcribe(
         self,
@@ -416,7 +424,7 @@ class Model:
     def request(self, options: Mapping[str, Any], chat: bool = False) -> Request:
         """What `generate` or `chat` uses, for callers that handle its jobs, such as the server."""
         if chat:
-            return Request.of(self._resources, CHAT, options)
+            return Request.of_chat(self._resources, options)
         given = dict(options)
         source, target = given.pop("source", None), given.pop("target", None)
         if source is None and target is None:
@@ -433,10 +441,3 @@ class Model:
         if (unknown := self.tokenizer.unknown_id) is not None:
             task = replace(task, banned_tokens=(unknown,))
         return languages, Request.of(self._resources, task, given)
-
-    def _renderer(self, options: dict[str, Any]) -> Callable[[Any, str], str]:
-        """From a conversation and its label to a prompt. It takes its own option out."""
-        self.tokenizer.chat.require()
-        return partial(
-            self.tokenizer.chat.prompt, variables=options.pop("template_variables", None)
-        )

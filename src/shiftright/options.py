@@ -1,8 +1,9 @@
 """A decoding request's options: their names, ranges and defaults."""
 
+import difflib
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from shiftright.errors import ShiftrightError
@@ -15,7 +16,6 @@ from shiftright.inputs.kinds import (
     TOKENS,
     Kind,
     as_tuple,
-    check_named,
     number,
     text,
     texts,
@@ -75,6 +75,10 @@ class Options:
     cache_salt: str = ""  # only requests with the same one share cached tokens
 
     @property
+    def has_grammar(self) -> bool:
+        return self.regex is not None or self.json_schema is not None
+
+    @property
     def steering_option(self) -> str | None:
         """The first that is set of those that describe one whole output, such as its opening."""
         return next((name for name in _STEERING if getattr(self, name)), None)
@@ -125,6 +129,7 @@ _KINDS = {
     "cache_salt": text(1000),
 }
 NAMES = frozenset(_KINDS)
+_MAY_BE_NONE = frozenset(name for name in NAMES if getattr(Options, name) is None)
 _STEERING = ("target_prefix", "force_words", "force_words_ids", "regex", "json_schema")
 _SAMPLING = ("temperature", "top_k", "top_p", "min_p", "typical_p")
 # None switches these off, as in transformers. For any other option it means "not given".
@@ -133,7 +138,11 @@ _CLEARED_BY_NONE = ("forced_bos_token_id", "forced_eos_token_id", "eos_token_id"
 
 def check_option(name: str, value: Any) -> Any:
     """The value in its option's own type, or an error that says what the option takes."""
-    return check_named(_KINDS, name, value, "option")
+    if name not in _KINDS:
+        close = difflib.get_close_matches(name, _KINDS, n=1)
+        hint = f"Did you mean {close[0]}?" if close else "Leave it out, or see docs/decoding.md."
+        raise ShiftrightError(f"Unknown option {name}. {hint}")
+    return _KINDS[name].check(name, value)
 
 
 def one_text(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -182,6 +191,18 @@ def resolve(
     _check_combination(options, asked)
     _check_token_ids(options, vocabulary)
     return options
+
+
+def change(options: Options, changes: Mapping[str, Any], vocabulary: int) -> Options:
+    """With these values in place of its own. They are checked, but imply no other change."""
+    checked: dict[str, Any] = {
+        name: None if value is None and name in _MAY_BE_NONE else check_option(name, value)
+        for name, value in changes.items()
+    }
+    changed = replace(options, **checked)
+    _check_combination(changed, {k: v for k, v in checked.items() if v is not None})
+    _check_token_ids(changed, vocabulary)
+    return changed
 
 
 def _check_combination(options: Options, asked: Mapping[str, Any]) -> None:

@@ -1,10 +1,13 @@
 """What the Model API returns."""
 
+import json
 import math
+import secrets
+import string
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-FinishReason = Literal["stop", "length"]
+FinishReason = Literal["stop", "length", "tool_calls"]
 _LARGEST_EXPONENT = 700
 
 
@@ -17,6 +20,25 @@ class Alignment:
     source_span: tuple[int, int]  # characters of the input text
     target_span: tuple[int, int]  # characters of the result's text
     weight: float  # this source word's share of the target word's attention
+
+
+def _new_call_id() -> str:
+    """Nine letters or digits, which is the only form that some chat templates take."""
+    return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(9))
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """The model's request to run one of the tools. The caller runs it."""
+
+    name: str
+    arguments: dict[str, Any]
+    id: str = field(default_factory=_new_call_id, compare=False)
+
+    def reply(self, result: Any) -> dict[str, Any]:
+        """The message that gives the model the result: a string, or any value that JSON holds."""
+        content = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+        return {"role": "tool", "tool_call_id": self.id, "name": self.name, "content": content}
 
 
 @dataclass(frozen=True)
@@ -33,6 +55,18 @@ class Result:
     top_logprobs: list[list[tuple[int, float]]] = field(default_factory=list)
     missing_words: list[str] = field(default_factory=list)  # those of force_words that did not fit
     alignments: list[Alignment] = field(default_factory=list)  # if asked for
+    tool_calls: list[ToolCall] = field(default_factory=list)  # they are not part of the text
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """The assistant's message, for a chat's next turn."""
+        calls = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+            for c in self.tool_calls
+        ]
+        return {"role": "assistant", "content": self.text} | (
+            {"tool_calls": calls} if calls else {}
+        )
 
 
 @dataclass(frozen=True)

@@ -68,11 +68,12 @@ def test_a_template_stays_in_its_sandbox(tmp_path, template, message):
 @pytest.mark.parametrize("layout", ["qwen2", "qwen3", "llama3", "llama2"])
 def test_chat_gives_transformers_tokens(layout):
     expected, options = reference(layout_folder(layout)), {"do_sample": False, "max_new_tokens": 12}
+    messages = [*MESSAGES[:2], {"role": "assistant", "content": ""}, MESSAGES[3]]
     inputs = expected.tokenizer.apply_chat_template(
-        MESSAGES, add_generation_prompt=True, return_tensors="pt"
+        messages, add_generation_prompt=True, return_tensors="pt"
     )
     tokens = expected.model.generate(**inputs, **options)[0, inputs.input_ids.shape[1] :].tolist()
-    assert with_layout(layout).chat(MESSAGES, **options).token_ids == tokens
+    assert with_layout(layout).chat(messages, **options).token_ids == tokens
 
 
 def test_an_answer_does_not_start_with_sentencepieces_space():
@@ -81,6 +82,45 @@ def test_an_answer_does_not_start_with_sentencepieces_space():
     options = {"logit_bias": {word: 99}, "max_new_tokens": 2}
     assert model.chat("a", **options).text == "the the"
     assert model.generate("a", **options).text == " the the"
+
+
+@pytest.mark.parametrize("template", [CHATML, CHATML.replace("m.content", "m.content | trim")])
+@pytest.mark.parametrize("begun", ["Thanks", "It is ", "1.\n", ""])
+def test_an_unfinished_message_renders_as_in_transformers(tmp_path, template, begun):
+    messages = [MESSAGES[3], {"role": "assistant", "content": begun}]
+    theirs = reference(layout_folder("qwen2")).tokenizer.apply_chat_template(
+        messages, chat_template=template, tokenize=False, continue_final_message=True
+    )
+    ours = ChatTemplate([tmp_path], {"chat_template": template})
+    assert ours.render_unfinished(messages, {}) == theirs
+
+
+def test_a_continued_message_gets_the_space_before_its_next_word():
+    model, begun = with_layout("llama2"), [MESSAGES[3], {"role": "assistant", "content": "at"}]
+    (word,) = model.tokenizer.encode("the", False)
+    options = {"logit_bias": {word: 99}, "max_new_tokens": 2, "continue_final_message": True}
+    assert model.chat(begun, **options).text == " the the"
+    chat = model.conversation()
+    assert "".join(chat.stream(begun, **options)) == " the the"
+    assert chat.messages == [begun[0], {"role": "assistant", "content": "at the the"}]
+    with pytest.raises(ShiftrightError, match="must be the assistant's"):
+        model.chat("Hi", **options)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"num_beams": 0}, "num_beams must be"),
+        ({"beams": 2}, "Did you mean num_beams"),
+        ({"regex": "a", "json_schema": {}}, "not both"),
+        ({"suppress_tokens": [10**6]}, "ids end at"),
+    ],
+)
+def test_a_requests_options_are_checked_when_they_change(changes, cause):
+    request = with_layout("qwen2").request({"seed": 1}, chat=True)
+    assert request.with_options(seed=None, stop="a").options.stop == ("a",)
+    with pytest.raises(ShiftrightError, match=cause):
+        request.with_options(**changes)
 
 
 @pytest.mark.parametrize("messages", [[], [["Hi"]], [{"role": "user"}], {"role": "user"}, None])

@@ -88,12 +88,13 @@ def test_completion_logprobs_spell_the_text(client, t5):
     ]
     found = choice.logprobs
     assert (found.tokens, found.text_offset) == (
-        ["Das", " Haus", " ist", " wunderbar"],
+        ["Das", " Haus", " ist", " "],
         [0, 3, 8, 12],
     )
     assert found.token_logprobs == pytest.approx(t5.generate(PROMPT).logprobs[:4], abs=1e-4)
     assert [(len(top), max(top, key=top.get)) for top in found.top_logprobs] == [
-        (3, token) for token in found.tokens
+        *((3, token) for token in found.tokens[:3]),
+        (4, " "),  # " wunderbar" is there too, as far as the text has it and whole
     ]
 
 
@@ -172,10 +173,13 @@ def test_structured_output_parses(client):
 @pytest.mark.parametrize(
     ("fields", "param", "cause"),
     [
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools", "not support"),
-        ({"tool_choice": "required"}, "tool_choice", "not support"),
+        ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "tools", "must be like"),
+        ({"tool_choice": "required"}, "tool_choice", "no tools"),
+        ({"functions": [{"name": "f"}]}, "functions", "not support"),
+        ({"continue_final_message": True}, None, "must be the assistant's"),
+        ({"colour": 1}, "colour", "Unknown option colour. Leave it out"),
         ({"modalities": ["audio"]}, "modalities", "not support"),
-        ({"messages": [{"role": "tool", "content": "4"}]}, "messages[0]", "no tools"),
+        ({"messages": [{"role": "function", "content": "4"}]}, "messages[0]", "old-style"),
         (
             {"messages": [{"role": "user", "content": [{"type": "image_url"}]}]},
             "messages[0].content",

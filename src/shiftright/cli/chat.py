@@ -1,7 +1,11 @@
 """The chat command."""
 
+import json
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -12,8 +16,11 @@ from shiftright.cli.printing import warn_of_shortfalls, write_result, write_stre
 from shiftright.cli.rows import open_rows
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
-from shiftright.files.writing import Write, open_output
+from shiftright.files.writing import Write, json_line, open_output
 from shiftright.generation.conversation import Conversation
+from shiftright.inputs.messages import Message
+from shiftright.inputs.tools import check_offer, check_tools
+from shiftright.results import Result
 
 _GREETING = "Ctrl-C stops an answer, /clear starts over, and Ctrl-D leaves."
 
@@ -22,6 +29,12 @@ def chat(
     *,
     text: Text = None,
     system: Annotated[str | None, Option(help="Instructions for the whole chat.")] = None,
+    tools: Annotated[
+        Path | None, Option(help="A JSON file with a list of tools that the model may call.")
+    ] = None,
+    tool_choice: Annotated[
+        str | None, Option(help="auto, none, required, or the name of the tool to call.")
+    ] = None,
     model: ModelFlags,
     files: FileFlags,
     table: TableFlags,
@@ -33,20 +46,21 @@ def chat(
 
     Example: shiftright chat -m HuggingFaceTB/SmolLM2-135M-Instruct --system "Be brief."
     """
-    options = decoding.options()
+    offered = _read_tools(tools, tool_choice)
+    options = decoding.options() | offered
     opening = [] if system is None else [{"role": "system", "content": system}]
     reader = Source(text, files.input, files.encoding)
     if rows := open_rows([reader], False, files, table, "completion"):
+        if offered and not files.json:
+            raise ShiftrightError("A row's tool calls need --json. Add it, or leave out --tools.")
         request = model.load().request(options, chat=True)
-        template = request.tokenizer.chat
-        template.require()
 
         def to_prompt(cell: Any, label: str) -> str:
             messages = [{"role": "user", "content": cell}] if isinstance(cell, str) else cell
             whole = [*opening, *messages] if messages and isinstance(messages, list) else messages
-            return template.prompt(whole, label, None)
+            return request.chat_prompt(whole, label)
 
-        complete_rows(rows, request, to_prompt, settings=system)
+        complete_rows(rows, request, to_prompt, settings=(system, offered) if offered else system)
         return
 
     if text is None and files.input is None and sys.stdin.isatty():
@@ -61,13 +75,31 @@ def chat(
         raise ShiftrightError("The message is empty. Give one as an argument, a file or a pipe.")
     messages = [*opening, {"role": "user", "content": message}]
     with open_output(files.output, reader.path) as write:
-        if files.json or options.get("num_return_sequences", 1) > 1:
+        if files.json:
+            write_result(model.load().chat(messages, **options), write, as_json=True)
+            return
+        if offered or options.get("num_return_sequences", 1) > 1:
             result = model.load().chat(messages, **options)
-            write_result(result, write, files.json)
+            for one in result, *result.alternatives:
+                write(f"{one.text}\n" if one.text or not one.tool_calls else "")
+                _write_calls(one, write)
         else:
             result = write_stream(model.load().stream(messages, **options), write)
-    if not files.json:
-        warn_of_shortfalls([result])
+    warn_of_shortfalls([result])
+
+
+def _read_tools(path: Path | None, choice: str | None) -> dict[str, Any]:
+    """The options that offer them. They are checked before the model is loaded."""
+    try:
+        tools = check_tools(json.loads(Source(None, path, "utf-8").read())) if path else []
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ShiftrightError(f"{path} is not JSON: {error}.") from None
+    return {"tools": tools, "tool_choice": choice} if check_offer(tools, choice, None) else {}
+
+
+def _write_calls(result: Result, write: Write) -> None:
+    for call in result.tool_calls:
+        write(json_line(asdict(call)))
 
 
 def _converse(conversation: Conversation, write: Write) -> None:
@@ -89,6 +121,23 @@ def _converse(conversation: Conversation, write: Write) -> None:
 
 
 def _answer(conversation: Conversation, message: str, write: Write) -> None:
+    """The person plays the tools. Unless they give every result, the turn is taken back."""
+    before = list(conversation.messages)
+    result = _show_turn(conversation, [{"role": "user", "content": message}], write)
+    while result and result.tool_calls:
+        _write_calls(result, write)
+        try:
+            replies = [call.reply(input(f"{call.name} returns: ")) for call in result.tool_calls]
+        except (EOFError, KeyboardInterrupt):
+            write("\n")
+            conversation.messages = before
+            return
+        result = _show_turn(conversation, replies, write, tool_choice="auto")
+
+
+def _show_turn(
+    conversation: Conversation, new: Sequence[Message], write: Write, **options: Any
+) -> Result | None:
     before, shown = list(conversation.messages), []
 
     def show(piece: str) -> None:
@@ -96,14 +145,17 @@ def _answer(conversation: Conversation, message: str, write: Write) -> None:
         write(piece)
 
     try:
-        warn_of_shortfalls([write_stream(conversation.stream(message), show)])
+        result = write_stream(conversation.stream(new, **options), show)
+        warn_of_shortfalls([result])
+        return result
     except KeyboardInterrupt:
         write("\n")
         if shown:  # the next message may well refer to what is on the screen
             conversation.messages = [
                 *before,
-                {"role": "user", "content": message},
+                *new,
                 {"role": "assistant", "content": "".join(shown)},
             ]
     except ShiftrightError as error:
         print(f"Error: {error} /clear starts over.", file=sys.stderr)
+    return None

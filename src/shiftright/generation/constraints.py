@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from shiftright.decoding.constraints import Constraints, Tokens
 from shiftright.errors import ShiftrightError
 from shiftright.generation.bad_words import BadWords
-from shiftright.generation.grammar import Grammar, token_table
+from shiftright.generation.grammar import Grammar, text_rules, token_table
 from shiftright.options import Options
 from shiftright.tokenization.detokenizer import ends_at_stop
 from shiftright.tokenization.scripts import is_word_character
@@ -26,7 +26,10 @@ class ConstraintCompiler:
         self._token_table = lru_cache(2)(partial(token_table, self.spelling))
         self._grammar = lru_cache(8)(self._new_grammar)
 
-    def compile(self, options: Options, prompt: Sequence[int]) -> Constraints:
+    def compile(
+        self, options: Options, prompt: Sequence[int], tool_rules: str | None = None
+    ) -> Constraints:
+        """`tool_rules` define an `answer` that may call tools."""
         found = Constraints()
         if options.stop:
             # Special tokens leave no text behind, so one that is named as a stop is an end token.
@@ -53,8 +56,10 @@ class ConstraintCompiler:
             )
         if options.bad_words:
             found = replace(found, banned=self._bad_words(options.bad_words))
-        if options.regex is not None or options.json_schema is not None:
-            grammar = self._grammar(options.regex, options.json_schema, options.eos_token_id)
+        if options.has_grammar or tool_rules:
+            grammar = self._grammar(
+                options.regex, options.json_schema, tool_rules, options.eos_token_id
+            )
             found = replace(found, grammar=grammar.follower)
         return found
 
@@ -74,9 +79,17 @@ class ConstraintCompiler:
         lone_space = bool(tokens) and self.spelling.tokens[tokens[0]] == b" "
         return tokens[1:] if lone_space and not spaced else tokens
 
-    def _new_grammar(self, regex: str | None, schema: str | None, ends: Tokens) -> Grammar:
+    def _new_grammar(
+        self, regex: str | None, schema: str | None, tool_rules: str | None, ends: Tokens
+    ) -> Grammar:
+        table = self._token_table(ends)
+        rules = ["start: answer", tool_rules] if tool_rules else ["start: text"]
+        names = ["schema of a tool"] if tool_rules else []
+        if regex is not None or schema is not None:
+            rules.append(text_rules(regex, schema, self._drops_first_space()))
+            names.append("json_schema" if schema else "regex")
+        return Grammar(table, "\n".join(rules), " or the ".join(names))
+
+    def _drops_first_space(self) -> bool:
         tokens = self._encode("a")
-        drops_space = (
-            self._has_encoder and bool(tokens) and self.spelling.tokens[tokens[0]][:1] == b" "
-        )
-        return Grammar(self._token_table(ends), regex, schema, drops_space)
+        return self._has_encoder and bool(tokens) and self.spelling.tokens[tokens[0]][:1] == b" "

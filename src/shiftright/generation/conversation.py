@@ -1,44 +1,58 @@
 """A chat that keeps its messages from turn to turn."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from shiftright.errors import ShiftrightError
 from shiftright.generation.request import Request
 from shiftright.generation.streaming import Stream
+from shiftright.inputs.messages import Message
+from shiftright.options import one_text
 from shiftright.results import Result
-from shiftright.tokenization.chat import Message
 
 
 class Conversation:
     """`messages` may be read and edited. A turn that fails or is closed early adds nothing."""
 
     def __init__(
-        self, request: Request, messages: Sequence[Message], variables: Mapping[str, Any] | None
+        self,
+        new_request: Callable[[Mapping[str, Any]], Request],
+        messages: Sequence[Message],
+        options: Mapping[str, Any],
     ) -> None:
         if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
             raise ShiftrightError(
                 'Messages must be a list like [{"role": "system", "content": "Be brief."}].'
             )
         self.messages = list(messages)
-        self._request = request
-        self._variables = variables
+        self._new_request, self._options = new_request, options
+        self._request({})  # refuses bad options before the first turn
 
-    def stream(self, text: str) -> Stream:
-        """The answer to the user's next message, piece by piece."""
-        messages = [*self.messages, {"role": "user", "content": text}]
-        prompt = self._request.tokenizer.chat.render(messages, self._variables)
-        job = self._request.generation(prompt, "The conversation", streams=True)
+    def stream(self, text: str | Sequence[Message], **options: Any) -> Stream:
+        """The answer to the user's next text, or to messages such as the results of tools.
+
+        `options` hold for this turn, over the conversation's own.
+        """
+        request = self._request(options)
+        new = text if isinstance(text, list | tuple) else [{"role": "user", "content": text}]
+        messages = [*self.messages, *new]
+        job = request.generation(request.chat_prompt(messages), "The conversation", streams=True)
 
         def remember(result: Result) -> None:
-            self.messages = [*messages, {"role": "assistant", "content": result.text}]
+            answer = result.message
+            if request.chat and request.chat.continues:
+                answer["content"] = messages.pop()["content"] + result.text
+            self.messages = [*messages, answer]
 
-        return Stream(self._request, job, remember)
+        return Stream(request, job, remember)
 
-    def say(self, text: str) -> Result:
-        """The answer to the user's next message."""
-        stream = self.stream(text)
+    def say(self, text: str | Sequence[Message], **options: Any) -> Result:
+        """Like `stream`, but waits for the whole answer."""
+        stream = self.stream(text, **options)
         for _ in stream:
             pass
         assert stream.result is not None
         return stream.result
+
+    def _request(self, options: Mapping[str, Any]) -> Request:
+        return self._new_request(one_text({**self._options, **options}))

@@ -1,8 +1,8 @@
-"""Regular expressions and JSON schemas as masks of allowed tokens, through llguidance."""
+"""Regular expressions, JSON schemas and tool calls as token masks, through llguidance."""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from shiftright.tokenization.spelling import Spelling
 
 # With free whitespace, small models write it for ever.
 _LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+_LENIENT = {"lenient": True, "coerce_one_of": True}
 # Where only one text can follow, the model still chooses among all its spellings of it.
 _HEADER = '%llguidance {"no_forcing": true}'
 # The whole output must match, so these say nothing. An odd run of backslashes escapes the $.
@@ -36,7 +37,7 @@ class _Tokens:
 
 
 def token_table(spelling: Spelling, end_tokens: Sequence[int]) -> Any:
-    require_extra("A regex or json_schema", "grammar", "llguidance")
+    require_extra("A regex, a json_schema or an enforced tool call", "grammar", "llguidance")
     import llguidance
 
     if not end_tokens:
@@ -45,37 +46,44 @@ def token_table(spelling: Spelling, end_tokens: Sequence[int]) -> Any:
     return llguidance.LLTokenizer(wrapper, eos_token=list(end_tokens))
 
 
-class Grammar:
-    def __init__(
-        self, table: Any, regex: str | None, schema: str | None, drops_space: bool
-    ) -> None:
-        """`drops_space` says that decoding removes a first space, so the model may write one."""
-        from llguidance import LLMatcher, regex_to_lark
+def json_rule(schema: Mapping[str, Any], is_lenient: bool = False) -> str:
+    """A lenient one passes over the keywords that cannot be enforced, and refuses none."""
+    settings = _LAYOUT | _LENIENT if is_lenient else _LAYOUT
+    return f"%json {json.dumps({'x-guidance': settings, **schema})}"
 
-        if schema is None:
-            pattern = _ANCHORS.sub(r"\1", regex or "")
-            rules = f"start: /{regex_to_lark(' ?' * drops_space + f'(?:{pattern})')}/"
-        else:
-            described = json.dumps({"x-guidance": _LAYOUT} | json.loads(schema))
-            space = '" "? ' * drops_space
-            rules = f"start: {space}value\nvalue: %json {described}"
+
+def text_rules(regex: str | None, schema: str | None, drops_space: bool) -> str:
+    """Rules for `text`. With `drops_space`, decoding removes a first space, so one may come."""
+    from llguidance import regex_to_lark
+
+    if schema is None:
+        pattern = _ANCHORS.sub(r"\1", regex or "")
+        return f"text: /{regex_to_lark(' ?' * drops_space + f'(?:{pattern})')}/"
+    space = '" "? ' * drops_space
+    return f"text: {space}value\nvalue: {json_rule(json.loads(schema))}"
+
+
+class Grammar:
+    def __init__(self, table: Any, rules: str, name: str) -> None:
+        """`rules` define `start`. `name` says in errors what they were made from."""
+        from llguidance import LLMatcher
+
         source = LLMatcher.grammar_from_lark(f"{_HEADER}\n{rules}")
         self._start = LLMatcher(table, source, log_level=0)
-        self._vocabulary = table.vocab_size
+        self._vocabulary, self._name = table.vocab_size, name
         if self._start.is_error():
-            name = "json_schema" if schema else "regex"
             raise ShiftrightError(f"The {name} is not usable: {_cause(self._start.get_error())}.")
 
     def follower(self) -> "_Follower":
-        return _Follower(self._start, self._vocabulary)
+        return _Follower(self._start, self._vocabulary, self._name)
 
 
 class _Follower:
     """One request's matchers: those of the current step's rows, and of their parents."""
 
-    def __init__(self, start: Any, vocabulary: int) -> None:
+    def __init__(self, start: Any, vocabulary: int, name: str) -> None:
         self._start = start
-        self._vocabulary = vocabulary
+        self._vocabulary, self._name = vocabulary, name
         self._matchers: dict[tuple[int, ...], Any] = {}
 
     def __call__(self, tokens: tuple[int, ...]) -> NDArray[np.bool_]:
@@ -86,7 +94,7 @@ class _Follower:
         bits = np.frombuffer(matcher.compute_bitmask(), np.uint8)
         if matcher.is_error():
             raise ShiftrightError(
-                f"The output cannot match the regex or json_schema ({_cause(matcher.get_error())})."
+                f"The output cannot match the {self._name} ({_cause(matcher.get_error())})."
                 " Check that target_prefix fits it, and that the model's vocabulary can spell it."
             )
         return np.unpackbits(bits, count=self._vocabulary, bitorder="little").view(np.bool_)

@@ -18,11 +18,12 @@ from shiftright.decoding.strategy import Search, as_result
 from shiftright.decoding.timestamps import Timestamps
 from shiftright.engine.jobs import AllLogits, Generation, Job, Scoring
 from shiftright.errors import ShiftrightError
-from shiftright.families.prompting import Task
+from shiftright.families.prompting import CHAT, Task
+from shiftright.generation.chat import CHAT_OPTIONS, Chat, ToolCalls
 from shiftright.generation.lengths import check_fit, check_takes_text, max_steps
 from shiftright.generation.resources import Resources
 from shiftright.inputs.texts import Prompt, check_text
-from shiftright.options import Options, resolve
+from shiftright.options import Options, change, resolve
 from shiftright.results import Result
 from shiftright.tokenization.detokenizer import before_stop, whole_characters
 from shiftright.tokenization.tokenizer import Tokenizer
@@ -42,6 +43,7 @@ class Request:
     _resources: Resources
     task: Task
     options: Options
+    chat: Chat | None = None
 
     @classmethod
     def of(cls, resources: Resources, task: Task, given: Mapping[str, Any]) -> "Request":
@@ -50,9 +52,17 @@ class Request:
         vocabulary = resources.spec.decoder.vocabulary
         return cls(resources, task, resolve(defaults, given, vocabulary, task.banned_tokens))
 
+    @classmethod
+    def of_chat(cls, resources: Resources, given: Mapping[str, Any]) -> "Request":
+        """`given` may hold the CHAT_OPTIONS too."""
+        check_takes_text(resources.spec)
+        chat = Chat(resources.tokenizer, given)
+        decoding = {name: value for name, value in given.items() if name not in CHAT_OPTIONS}
+        return replace(cls.of(resources, CHAT, decoding), chat=chat)
+
     def with_options(self, **changes: Any) -> "Request":
         """Another request for the same task, with these resolved options in place of its own."""
-        return replace(self, options=replace(self.options, **changes))
+        return replace(self, options=change(self.options, changes, self.spec.decoder.vocabulary))
 
     @property
     def spec(self) -> ModelSpec:
@@ -64,8 +74,17 @@ class Request:
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        has_grammar = self.options.regex is not None or self.options.json_schema is not None
-        return self._resources.tokenizer.verbatim() if has_grammar else self._resources.tokenizer
+        is_exact = self.options.has_grammar or self.tool_calls
+        return self._resources.tokenizer.verbatim() if is_exact else self._resources.tokenizer
+
+    @property
+    def tool_calls(self) -> ToolCalls | None:
+        """None unless an answer may call tools."""
+        return self.chat.calls if self.chat else None
+
+    @cached_property
+    def _tool_rules(self) -> str | None:
+        return self.tool_calls.rules(self.options.has_grammar) if self.tool_calls else None
 
     @property
     def token_bytes(self) -> list[bytes]:
@@ -76,6 +95,11 @@ class Request:
         return len(self.tokenizer.encode(text))
 
     # From inputs to jobs.
+
+    def chat_prompt(self, conversation: Any, label: str = "") -> str:
+        """For a request that `of_chat` made. A string is one message from the user."""
+        assert self.chat is not None
+        return self.chat.prompt(conversation, label)
 
     def generation(
         self,
@@ -103,7 +127,7 @@ class Request:
         """What begins the search that follows the decoder's prompt."""
         options, decoder = self.options, self.spec.decoder
         steps = max_steps(source, prompt, options, decoder, label)
-        constraints = self._resources.constraints.compile(options, prompt)
+        constraints = self._resources.constraints.compile(options, prompt, self._tool_rules)
         if timestamps:
             constraints = replace(constraints, timestamps=timestamps)
         space = SearchSpace(options, prompt, steps, constraints, streams)
@@ -142,7 +166,8 @@ class Request:
             ids = tokenizer.encode_input(check_text(ids, label), self.task)
         elif self.task.prefix or self.task.source_language:
             raise ShiftrightError(
-                f"{label} is token ids, which go in as they are. Give a text, or no languages."
+                f"{label} is token ids, and the prefix or token that asks for a translation can "
+                "only be added to a text. Give a text, or leave out the source and target language."
             )
         if spec.encoder is None:
             if not ids and (bos := self._resources.settings.bos_token_id) is not None:
@@ -185,18 +210,21 @@ class Request:
     def result(self, job: Generation, is_text: Callable[[int], bool] | None = None) -> Result:
         """`is_text` picks the tokens that make the text, if others do not count as special."""
         self.wait(job)
-        options, context = self.options, self.context(job)
+        options, context, calls = self.options, self.context(job), self.tool_calls
+        decode = calls.decode if calls else whole_characters
 
         def text_of(tokens: Sequence[int]) -> str:
             tokens = list(filter(is_text, tokens)) if is_text else tokens
-            return before_stop(whole_characters(self.tokenizer, tokens, context), options.stop)
+            return before_stop(decode(self.tokenizer, tokens, context), options.stop)
 
         phrases = [*options.force_words, *map(self.tokenizer.decode, options.force_words_ids)]
-        return as_result(job.outcomes, text_of, phrases)
+        result = as_result(job.outcomes, text_of, phrases)
+        return calls.extract(result) if calls else result
 
     def context(self, job: Generation) -> Sequence[int]:
         """The tokens that the new text continues. An answer in a chat is a text of its own."""
-        return job.prompt if self.task.special_tokens and not job.source else ()
+        continues = self.chat.continues if self.chat else self.task.special_tokens
+        return job.prompt if continues and not job.source else ()
 
     def generate(self, inputs: Iterable[tuple[Prompt, str]]) -> list[Result]:
         """For pairs of input and label. All are checked before any work starts."""

@@ -1,7 +1,7 @@
 """A text that arrives piece by piece."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from shiftright.engine.jobs import Generation
@@ -24,6 +24,8 @@ class Stream:
         context = request.context(job)
         self._text = Detokenizer(request.tokenizer, request.options.stop, context)
         self._seen = 0  # tokens
+        self._decoded = ""  # with tools: all text so far, of which some may be a call
+        self._sent = 0  # characters
         self._cancel = weakref.finalize(self, request.cancel, job)
         request.submit(job)
 
@@ -78,11 +80,20 @@ class Stream:
             if len(settled) <= self._seen:  # the job was restarted, and is catching up
                 return ""
             self._seen = len(settled)
-            return self._text.push(settled)
+            piece = self._new_text(settled)
+            self._sent += len(piece)
+            return piece
         self.close()
         if not job.outcomes:  # closed from another thread
             return ""
         self.result = self._request.result(job)
         if self._on_end:
             self._on_end(self.result)
-        return self.result.text[self._text.characters :]
+        return self.result.text[self._sent :]
+
+    def _new_text(self, tokens: Sequence[int]) -> str:
+        """From where a tool call may begin, the text waits until the whole answer is known."""
+        if (calls := self._request.tool_calls) is None:
+            return self._text.push(tokens)
+        self._decoded += self._text.push(calls.before_markers(tokens))
+        return calls.parser.certain_text(self._decoded)[self._sent :]

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 from shiftright.checkpoint.folder import damaged, last_with, read_json
 from shiftright.errors import ShiftrightError
-
-Message = Mapping[str, Any]
+from shiftright.inputs.messages import Message, check_shape
+from shiftright.tokenization.tools.support import ToolSupport, probe
 
 _SPECIAL_TOKENS = (
     "bos_token",
@@ -22,6 +22,7 @@ _SPECIAL_TOKENS = (
     "cls_token",
     "mask_token",
 )
+_END_MARK = "END_OF_THE_UNFINISHED_MESSAGE"
 _TRAINING_MARKS = re.compile(r"(?<=\{%)(-?\s*)(end)?generation(?=\s*-?%\})")
 
 
@@ -30,7 +31,9 @@ class ChatTemplate:
         """`folders` are the model's, then its adapters'."""
         folder = last_with(folders, "tokenizer_config.json", "chat_template.jinja")
         # Read now, because the folder may be replaced while the model is in use.
-        self.source = _read_source(folder, tokenizer_config)
+        sources = _read_sources(folder, tokenizer_config)
+        self.source = sources.get("default")
+        self._tool_source = sources.get("tool_use")  # a second one, for chats with tools
         folder = last_with(folders, "tokenizer_config.json")
         self._special_tokens = _read_special_tokens(folder, tokenizer_config) if self.source else {}
 
@@ -41,29 +44,29 @@ class ChatTemplate:
                 "such as HuggingFaceTB/SmolLM2-135M-Instruct."
             )
 
-    def prompt(self, conversation: Any, label: str, variables: Mapping[str, Any] | None) -> str:
-        """Like `render`, but a string is one message from the user, and `label` begins an error."""
-        if isinstance(conversation, str):
-            conversation = [{"role": "user", "content": conversation}]
-        try:
-            return self.render(conversation, variables)
-        except ShiftrightError as error:
-            raise ShiftrightError(f"{label}: {error}" if label else str(error)) from None
-
     def render(
         self, messages: Sequence[Message], variables: Mapping[str, Any] | None = None
     ) -> str:
         """The conversation as a prompt, up to where the assistant's answer begins."""
         self.require()
-        if (
-            not isinstance(messages, list | tuple)
-            or not messages
-            or not all(map(_is_message, messages))
-        ):
-            raise ShiftrightError(
-                'Messages must be a list like [{"role": "user", "content": "Hi"}].'
-            )
+        check_shape(messages)
         return self.fill(messages, variables)
+
+    def render_unfinished(self, messages: Sequence[Message], variables: Mapping[str, Any]) -> str:
+        """The conversation as a prompt that ends within its last message."""
+        *earlier, last = messages
+        marked = {**last, "content": f"{last['content']}{_END_MARK} "}
+        whole = self.render([*earlier, marked], {**variables, "add_generation_prompt": False})
+        prompt, mark, rest = whole.rpartition(_END_MARK)
+        if not mark:
+            raise ShiftrightError("The model's chat template leaves out the message to continue.")
+        return prompt if rest.startswith(" ") else prompt.rstrip()  # it trims its messages
+
+    def tool_support(self, has_tools: bool) -> ToolSupport:
+        """What the template does with tools, calls and results, in a chat with or without tools."""
+        support = self._tool_support
+        is_unaware = self._tool_source and not has_tools
+        return ToolSupport(support.takes_system_message) if is_unaware else support
 
     def fill(self, messages: Sequence[Message], variables: Mapping[str, Any] | None) -> str:
         """Like `render`, for messages of whatever shape the template takes."""
@@ -73,23 +76,24 @@ class ChatTemplate:
             "tools": None,
             "documents": None,
         }
+        values = self._special_tokens | values | dict(variables or {})
         try:
-            return str(self._template.render(self._special_tokens | values | dict(variables or {})))
+            is_for_tools = self._tool_source and values["tools"] is not None
+            return str((self._tool_template if is_for_tools else self._template).render(values))
         except Exception as error:  # a template can fail in any way that Python can
             raise ShiftrightError(f"The model's chat template refused or failed: {error}") from None
 
     @cached_property
     def _template(self) -> Any:
-        from jinja2.sandbox import ImmutableSandboxedEnvironment
+        return _compile(self.source or "")
 
-        environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        environment.filters["tojson"] = _to_json
-        environment.globals["raise_exception"] = _refuse
-        environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
-        # These tags only mark the assistant's text for training, so a plain block stands in.
-        return environment.from_string(_TRAINING_MARKS.sub(r"\1\2with", self.source or ""))
+    @cached_property
+    def _tool_template(self) -> Any:
+        return _compile(self._tool_source or "")
+
+    @cached_property
+    def _tool_support(self) -> ToolSupport:
+        return probe(self.fill)
 
 
 def is_one_conversation(given: Any) -> bool:
@@ -98,32 +102,47 @@ def is_one_conversation(given: Any) -> bool:
     return not (is_list and isinstance(given[0], list | tuple | str))
 
 
-def _read_source(folder: Path, tokenizer_config: Mapping[str, Any]) -> str | None:
-    path = folder / "chat_template.jinja"
-    if path.exists():
-        try:
-            return path.read_text(encoding="utf-8-sig")
-        except (OSError, ValueError) as error:
-            raise damaged(path, error) from None
+def _compile(source: str) -> Any:
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    environment = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+    )
+    environment.filters["tojson"] = _to_json
+    environment.globals["raise_exception"] = _refuse
+    environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
+    # These tags only mark the assistant's text for training, so a plain block stands in.
+    return environment.from_string(_TRAINING_MARKS.sub(r"\1\2with", source))
+
+
+def _read_sources(folder: Path, tokenizer_config: Mapping[str, Any]) -> dict[str, str]:
+    """The templates by name. Most models have only a default one."""
+    paths = {
+        "default": folder / "chat_template.jinja",
+        "tool_use": folder / "additional_chat_templates" / "tool_use.jinja",
+    }
+    if paths["default"].exists():
+        return {name: _read_file(path) for name, path in paths.items() if path.exists()}
     source = tokenizer_config.get("chat_template")
-    if isinstance(source, list):  # several, by name
-        named = {e.get("name"): e.get("template") for e in source if isinstance(e, dict)}
-        source = named.get("default")
-    return source if isinstance(source, str) else None
+    entries = source if isinstance(source, list) else [{"name": "default", "template": source}]
+    return {
+        str(entry.get("name")): entry["template"]
+        for entry in entries
+        if isinstance(entry, dict) and isinstance(entry.get("template"), str)
+    }
+
+
+def _read_file(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise damaged(path, error) from None
 
 
 def _read_special_tokens(folder: Path, tokenizer_config: Mapping[str, Any]) -> dict[str, Any]:
     named = {**read_json(folder / "special_tokens_map.json"), **tokenizer_config}
     tokens = {name: named[name] for name in _SPECIAL_TOKENS if named.get(name)}
     return {name: t.get("content") if isinstance(t, dict) else t for name, t in tokens.items()}
-
-
-def _is_message(message: Any) -> bool:
-    return (
-        isinstance(message, Mapping)
-        and isinstance(message.get("role"), str)
-        and (isinstance(message.get("content"), str) or "tool_calls" in message)
-    )
 
 
 def _to_json(value: Any, ensure_ascii: bool = False, **layout: Any) -> str:

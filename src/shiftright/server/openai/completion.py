@@ -47,7 +47,7 @@ class Completion:
         self._request.run(self._jobs)
         results = [result for job in self._jobs for result in self._results(job)]
         choices = [
-            self._choice(index, self._shape.whole(self._echo(index) + result.text), result)
+            self._choice(index, self._shape.whole(self._echo(index), result), result)
             for index, result in enumerate(results)
         ]
         return {**self._head, "choices": choices, "usage": self._usage()}
@@ -87,6 +87,8 @@ class Completion:
             for index, result in enumerate(self._results(job), number * n):
                 if result.text and not streams:
                     yield self._choice(index, shape.piece(result.text))
+                for call in shape.calls(result):
+                    yield self._choice(index, call)
                 yield self._choice(index, shape.piece(""), result)
 
     def _results(self, job: Generation) -> list[Result]:
@@ -113,7 +115,8 @@ class Completion:
         if not self._scores_prompts:
             return self._shape.logprobs(result)
         job = self._jobs[index // self._parameters.n]
-        return self._shape.echoed_logprobs(job.prompt[0], self._prompt_scores.get(job), result)
+        scores = self._prompt_scores.get(job)
+        return self._shape.echoed_logprobs(self._echo(index), job.prompt[0], scores, result)
 
     def _echo(self, index: int) -> str:
         prompt = (

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from shiftright.generation.chat import Chat
 from shiftright.generation.request import Request
 from shiftright.inputs.texts import Prompt
-from shiftright.model import Model
 from shiftright.server.bodies import Fields
 from shiftright.server.errors import Refusal
 from shiftright.server.fields import engine_options, take
 from shiftright.server.limits import check_logprobs, refuse_above
+from shiftright.server.openai.messages import take_chat_options, take_messages
 from shiftright.server.service import Service
 
 MAX_TOP_LOGPROBS = 20
@@ -21,13 +22,11 @@ _ALIASES = {
 # These have no bearing on the text of the answer.
 _IGNORED = (
     *("user", "metadata", "store", "service_tier", "safety_identifier", "prediction"),
-    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "parallel_tool_calls"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
 )
 # These have, and are accepted only with a value that asks for nothing.
 _UNSUPPORTED: dict[str, list[Any]] = {
-    "tools": [[]],
     "functions": [[]],
-    "tool_choice": ["none", "auto"],
     "function_call": ["none", "auto"],
     "modalities": [["text"]],
     "reasoning_effort": ["none"],
@@ -74,18 +73,16 @@ def read_completion(service: Service, fields: Fields) -> CompletionParameters:
 
 def read_chat(service: Service, fields: Fields) -> CompletionParameters:
     name = service.catalog.name(take(fields, "model", str, ""))
-    prompt = chat_prompt(service.catalog.models[name], fields)
+    messages, chat_options = take_messages(fields), take_chat_options(fields)
+    chat = Chat(service.catalog.models[name].tokenizer, chat_options)
+    has_format = {"response_format", "json_schema", "regex"} & fields.keys()
+    if chat.calls and (chat.calls.offer.is_required or chat.calls.offer.is_strict or has_format):
+        # They then become a grammar, which costs what a json_schema does.
+        service.limits.check_option("tools", tuple(chat.calls.offer.callable.values()), "tools")
     logprobs = take(fields, "logprobs", bool, False)
     if fields.get("top_logprobs") and not logprobs:
         raise Refusal("top_logprobs needs logprobs to be true.", "top_logprobs")
-    return _read(service, name, fields, [prompt], logprobs, is_chat=True)
-
-
-def chat_prompt(model: Model, fields: Fields) -> str:
-    messages = [_message(m, f"messages[{i}]") for i, m in enumerate(take(fields, "messages", list))]
-    variables = take(fields, "chat_template_kwargs", dict, {})  # vLLM's name for them
-    variables |= take(fields, "template_variables", dict, {})
-    return model.tokenizer.chat.render(messages, variables)
+    return _read(service, name, fields, [chat.prompt(messages)], logprobs, chat_options)
 
 
 def _read(
@@ -94,9 +91,10 @@ def _read(
     fields: Fields,
     prompts: list[Prompt],
     logprobs: bool,
-    is_chat: bool = False,
+    chat_options: dict[str, Any] | None = None,
 ) -> CompletionParameters:
     model, limits = service.catalog.models[name], service.limits
+    is_chat = chat_options is not None
     streams = take(fields, "stream", bool, False)
     streams_usage = take(take(fields, "stream_options", dict, {}), "include_usage", bool, False)
     best_of = take(fields, "best_of", int, 1)
@@ -105,6 +103,7 @@ def _read(
         param = "top_logprobs" if is_chat else "logprobs"
         raise Refusal(f"{param} may be at most {MAX_TOP_LOGPROBS}.", param)
 
+    options |= chat_options or {}
     n = options.pop("num_return_sequences", 1)
     refuse_above(limits.n, n, "n", "--max-n")
     refuse_above(limits.n, best_of, "best_of", "--max-n")
@@ -174,27 +173,3 @@ def _prompts(given: Any) -> list[Prompt]:
     if isinstance(given, list) and given and all(map(is_prompt, given)):
         return given
     raise Refusal("prompt must be a string, a list of token ids, or a list of either.", "prompt")
-
-
-def _message(message: Any, param: str) -> dict[str, str]:
-    if not isinstance(message, dict):
-        raise Refusal(f"{param} must be an object with a role and content.", param)
-    role, content = message.get("role"), message.get("content")
-    if role in ("tool", "function") or message.get("tool_calls") or message.get("function_call"):
-        raise Refusal(f"{param} is about a tool call, and this server supports no tools.", param)
-    if role not in ("system", "developer", "user", "assistant"):
-        raise Refusal(f"{param}.role must be system, developer, user or assistant.", param)
-    if isinstance(content, list):
-        content = "\n".join(_text_of(part, f"{param}.content") for part in content)
-    if content is None and role == "assistant":
-        content = message.get("refusal") or ""
-    if not isinstance(content, str):
-        raise Refusal(f"{param}.content must be a string or a list of text parts.", param)
-    return {"role": "system" if role == "developer" else role, "content": content}
-
-
-def _text_of(part: Any, param: str) -> str:
-    match part:
-        case {"type": "text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}:
-            return text
-    raise Refusal(f"{param} may hold only text parts: these models read nothing else.", param)

@@ -7,9 +7,10 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
 from shiftright.server.bodies import Fields
+from shiftright.server.memory_costs import answer_bytes
 from shiftright.server.openai.audio import transcribe
 from shiftright.server.openai.completion import Completion
-from shiftright.server.openai.parameters import read_chat, read_completion
+from shiftright.server.openai.parameters import CompletionParameters, read_chat, read_completion
 from shiftright.server.openai.shapes import ChatShape, CompletionShape, Json
 from shiftright.server.service import Service
 from shiftright.server.workers import Events
@@ -49,12 +50,17 @@ def add_routes(app: FastAPI, service: Service) -> None:
 
 
 def _complete(service: Service, fields: Fields) -> Json | Events:
-    parameters = read_completion(service, fields)
-    completion = Completion(parameters, CompletionShape(parameters.request), service.limits)
-    return completion.chunks() if parameters.streams else completion.whole()
+    return _answer(service, read_completion(service, fields), CompletionShape)
 
 
 def _chat(service: Service, fields: Fields) -> Json | Events:
-    parameters = read_chat(service, fields)
-    completion = Completion(parameters, ChatShape(parameters.request), service.limits)
+    return _answer(service, read_chat(service, fields), ChatShape)
+
+
+def _answer(
+    service: Service, parameters: CompletionParameters, shape: type[CompletionShape]
+) -> Json | Events:
+    request = parameters.request
+    service.memory.reserve(answer_bytes(request, len(parameters.prompts), parameters.logprobs))
+    completion = Completion(parameters, shape(request), service.limits)
     return completion.chunks() if parameters.streams else completion.whole()

@@ -1,12 +1,15 @@
 """How choices look in the two kinds of answer."""
 
 import codecs
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from shiftright.engine.jobs import Scoring
 from shiftright.generation.request import Request
-from shiftright.results import Result
+from shiftright.results import Result, ToolCall
+from shiftright.server.openai.offsets import cut_into_tokens
 
 Json = dict[str, Any]
 
@@ -26,8 +29,8 @@ class CompletionShape:
     def __init__(self, request: Request) -> None:
         self._request = request
 
-    def whole(self, text: str) -> Json:
-        return {"text": text}
+    def whole(self, echo: str, result: Result) -> Json:
+        return {"text": echo + result.text}
 
     def opening(self) -> Json:
         return self.piece("")
@@ -35,17 +38,26 @@ class CompletionShape:
     def piece(self, text: str) -> Json:
         return {"text": text}
 
-    def logprobs(self, result: Result) -> Json:
-        return _columns(self._in_text(result))
+    def calls(self, result: Result) -> list[Json]:
+        """The chunks that carry a streamed result's tool calls."""
+        return []
 
-    def echoed_logprobs(self, first: int, prompt: Scoring | None, result: Result) -> Json:
-        """Special tokens are listed too, because callers find the prompt's end by counting."""
-        opening = _Position(self._spelled(first), None, [])
-        scored = (
-            self._positions(prompt.labels, prompt.logprobs, prompt.top_logprobs) if prompt else ()
-        )
+    def logprobs(self, result: Result) -> Json:
+        positions = list(self._in_text(result))
+        return _columns(positions, _parts(result.text, [one.spelled for one in positions]))
+
+    def echoed_logprobs(
+        self, echo: str, first: int, prompt: Scoring | None, result: Result
+    ) -> Json:
+        """Every token is listed, because callers find the prompt's end by counting."""
+        given = [_Position(self._spelled(first), None, [])]
+        if prompt:
+            given += self._positions(prompt.labels, prompt.logprobs, prompt.top_logprobs)
         generated = self._positions(result.token_ids, result.logprobs, result.top_logprobs)
-        return _columns([opening, *scored, *generated])
+        # A prompt may spell out a special token, but a result's text never does.
+        parts = _parts(echo, [one.spelled for one in given])
+        parts += _parts(result.text, [self._spellings[token] for token in result.token_ids])
+        return _columns([*given, *generated], parts)
 
     def _in_text(self, result: Result) -> Iterator[_Position]:
         """Without special tokens, or those that lie wholly in a stop string."""
@@ -78,14 +90,21 @@ class ChatShape(CompletionShape):
     id_prefix = "chatcmpl"
     whole_object, chunk_object = "chat.completion", "chat.completion.chunk"
 
-    def whole(self, text: str) -> Json:
-        return {"message": {"role": "assistant", "content": text, "refusal": None}}
+    def whole(self, echo: str, result: Result) -> Json:
+        message: Json = {"role": "assistant", "content": result.text, "refusal": None}
+        if calls := list(map(_call, result.tool_calls)):
+            message |= {"content": result.text or None, "tool_calls": calls}
+        return {"message": message}
 
     def opening(self) -> Json:
         return {"delta": {"role": "assistant", "content": ""}}
 
     def piece(self, text: str) -> Json:
         return {"delta": {"content": text} if text else {}}
+
+    def calls(self, result: Result) -> list[Json]:
+        numbered = enumerate(map(_call, result.tool_calls))
+        return [{"delta": {"tool_calls": [{"index": i, **call}]}} for i, call in numbered]
 
     def logprobs(self, result: Result) -> Json:
         def entry(spelled: bytes, logprob: float | None) -> Json:
@@ -98,23 +117,30 @@ class ChatShape(CompletionShape):
         return {"content": content, "refusal": None}
 
 
-def _columns(positions: Iterable[_Position]) -> Json:
-    tokens, logprobs, tops, offsets, offset = [], [], [], [], 0
+def _call(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def _parts(text: str, spellings: Sequence[bytes]) -> list[str]:
+    """A character of several tokens belongs to the last of them."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    for spelled, logprob, rivals in positions:
-        tokens.append(_name(spelled))
-        logprobs.append(logprob)
+    return cut_into_tokens(text, list(map(decoder.decode, spellings)))
+
+
+def _columns(positions: Sequence[_Position], parts: list[str]) -> Json:
+    tops = []
+    for (_, logprob, rivals), part in zip(positions, parts, strict=True):
         top: dict[str, float] = {}
         for rival, value in rivals:  # of two that are spelled alike, the likelier one stays
             top.setdefault(_name(rival), value)
-        tops.append(None if logprob is None else top | {tokens[-1]: logprob})
-        offsets.append(offset)
-        offset += len(decoder.decode(spelled))
+        # The token's own entry must not hide a likelier one.
+        tops.append(None if logprob is None else {part: logprob} | top)
     return {
-        "tokens": tokens,
-        "token_logprobs": logprobs,
+        "tokens": parts,
+        "token_logprobs": [position.logprob for position in positions],
         "top_logprobs": tops,
-        "text_offset": offsets,
+        "text_offset": list(accumulate(map(len, parts), initial=0))[:-1],
     }
 
 

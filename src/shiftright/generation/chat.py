@@ -1,0 +1,111 @@
+"""What a chat adds to a request: its prompt, and the tool calls in its answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any
+
+from shiftright.errors import ShiftrightError
+from shiftright.generation.tool_grammar import tool_rules
+from shiftright.inputs.kinds import SWITCH
+from shiftright.inputs.messages import check_messages
+from shiftright.inputs.tools import ToolOffer, check_offer, check_tools
+from shiftright.results import Result
+from shiftright.tokenization.detokenizer import whole_characters
+from shiftright.tokenization.tokenizer import Tokenizer
+from shiftright.tokenization.tools.adapting import adapt
+from shiftright.tokenization.tools.call_format import CallFormat
+from shiftright.tokenization.tools.parsing import CallParser
+
+CHAT_OPTIONS = (
+    "template_variables",
+    "continue_final_message",
+    "tools",
+    "tool_choice",
+    "parallel_tool_calls",
+)
+
+
+class Chat:
+    def __init__(self, tokenizer: Tokenizer, given: Mapping[str, Any]) -> None:
+        """Of the `given` options, it reads the CHAT_OPTIONS."""
+        self._template = tokenizer.chat
+        self._template.require()
+        self._variables = given.get("template_variables") or {}
+        if not isinstance(self._variables, Mapping):
+            raise ShiftrightError("template_variables must be a dict.")
+        continues = given.get("continue_final_message") or False
+        self.continues: bool = SWITCH.check("continue_final_message", continues)
+        tools = [] if given.get("tools") is None else check_tools(given["tools"])
+        offer = check_offer(tools, given.get("tool_choice"), given.get("parallel_tool_calls"))
+        self.calls: ToolCalls | None = None
+        if offer:
+            form = self._template.tool_support(has_tools=True).call_format
+            self.calls = ToolCalls(offer, form, tokenizer)
+
+    def prompt(self, conversation: Any, label: str = "") -> str:
+        """A string is one message from the user. `label` begins an error."""
+        if isinstance(conversation, str):
+            conversation = [{"role": "user", "content": conversation}]
+        try:
+            return self._render(conversation)
+        except ShiftrightError as error:
+            raise ShiftrightError(f"{label}: {error}" if label else str(error)) from None
+
+    def _render(self, conversation: Any) -> str:
+        messages, variables = check_messages(conversation), dict(self._variables)
+        if self.continues and (messages[-1]["role"] != "assistant" or "tool_calls" in messages[-1]):
+            raise ShiftrightError(
+                "With continue_final_message, the last message must be the assistant's text."
+            )
+        tools = self.calls.offer.tools if self.calls else ()
+        if tools or any(one["role"] == "tool" or "tool_calls" in one for one in messages):
+            support = self._template.tool_support(bool(tools or variables.get("tools")))
+            messages, for_tools = adapt(messages, tools, support)
+            variables |= for_tools
+        render = self._template.render_unfinished if self.continues else self._template.render
+        return render(messages, variables)
+
+
+class ToolCalls:
+    """Enforces and reads the calls that one request's answers may make."""
+
+    def __init__(self, offer: ToolOffer, form: CallFormat, tokenizer: Tokenizer) -> None:
+        self.offer, self._form = offer, form
+        self.parser = CallParser(form, offer.callable, offer.is_single)
+        # Decoding leaves special tokens out, but those of the format show where a call is.
+        vocabulary = tokenizer.vocabulary
+        self._markers = {
+            token: piece
+            for piece in vocabulary.special_pieces()
+            if any(piece in part for part in form.parts)
+            and (token := vocabulary.id_of(piece, target=True)) is not None
+        }
+
+    def rules(self, has_text_rule: bool) -> str | None:
+        special = {piece: token for token, piece in self._markers.items()}
+        return tool_rules(self.offer, self._form, special, has_text_rule)
+
+    def before_markers(self, tokens: Sequence[int]) -> list[int]:
+        return list(takewhile(lambda token: token not in self._markers, tokens))
+
+    def decode(self, tokenizer: Tokenizer, tokens: Sequence[int], after: Sequence[int]) -> str:
+        """The text with its markers."""
+        text, start = "", 0
+        for index, token in enumerate(tokens):
+            if token in self._markers:
+                text += tokenizer.decode(tokens[start:index], after) + self._markers[token]
+                start, after = index + 1, ()
+        return text + whole_characters(tokenizer, tokens[start:], after)
+
+    def extract(self, result: Result) -> Result:
+        """Moves the calls out of the text."""
+        text, calls = self.parser.split(result.text)
+        has_called = calls and result.finish_reason == "stop"
+        return replace(
+            result,
+            text=text,
+            tool_calls=calls,
+            finish_reason="tool_calls" if has_called else result.finish_reason,
+            alternatives=list(map(self.extract, result.alternatives)),
+        )

@@ -1,0 +1,126 @@
+"""Restates tools, calls and results so that a template drops and refuses none of them."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from shiftright.inputs.messages import Message
+from shiftright.inputs.tools import Tool
+from shiftright.tokenization.tools.call_format import SAMPLE_ID
+from shiftright.tokenization.tools.support import ToolSupport
+
+_INSTRUCTIONS = """You can call these tools:
+{tools}
+
+To call a tool, answer with its name and arguments in exactly this form:
+<tool_call>
+{{"name": "the tool's name", "arguments": {{"parameter": "value"}}}}
+</tool_call>
+You will then get its result in <tool_response> tags. Use the result to answer in your own words. \
+If you need no tool, just answer."""
+_SHORT_ID = re.compile("[A-Za-z0-9]{9}")  # templates that write ids refuse any other
+
+
+def adapt(
+    messages: Sequence[Message], tools: Sequence[Tool], support: ToolSupport
+) -> tuple[list[Message], dict[str, Any]]:
+    """The messages and the variables to render. `messages` have passed check_messages."""
+    adapted = list(messages)
+    if support.call_format.separator is None:
+        adapted = list(_one_call_per_turn(adapted))
+    if any(SAMPLE_ID in part for part in support.call_format.parts):
+        adapted = list(map(_with_short_ids, adapted))
+    adapted = [_with_calls_restated(message, support) for message in adapted]
+    if not support.writes_results:
+        adapted = _with_results_from_user(adapted)
+    if not tools:
+        return adapted, {}
+    if support.tools_variable:
+        return adapted, {support.tools_variable: list(tools)}
+    return _with_tools_listed(adapted, [tool["function"] for tool in tools], support), {}
+
+
+def _one_call_per_turn(messages: list[Message]) -> Iterator[Message]:
+    """Each of a message's several calls is followed by its own result."""
+    at = 0
+    while at < len(messages):
+        message, results = messages[at], []
+        at += 1
+        if len(calls := message.get("tool_calls", ())) < 2:
+            yield message
+            continue
+        while at < len(messages) and messages[at]["role"] == "tool":
+            results.append(messages[at])
+            at += 1
+        for index, call in enumerate(calls):
+            yield {**message, "content": "" if index else message["content"], "tool_calls": [call]}
+            if own := next((r for r in results if r.get("tool_call_id") == call.get("id")), None):
+                results.remove(own)
+                yield own
+        yield from results
+
+
+def _with_short_ids(message: Message) -> Message:
+    def short(given: str) -> str:
+        digest = hashlib.sha256(given.encode(errors="replace")).hexdigest()
+        return given if _SHORT_ID.fullmatch(given) else digest[:9]
+
+    if message["role"] == "tool":
+        return {**message, "tool_call_id": short(message.get("tool_call_id", ""))}
+    calls = [call | {"id": short(call.get("id", ""))} for call in message.get("tool_calls", ())]
+    return {**message, "tool_calls": calls} if calls else message
+
+
+def _with_calls_restated(message: Message, support: ToolSupport) -> Message:
+    if not (calls := message.get("tool_calls")):
+        return message
+    if not support.writes_calls:
+        written = support.call_format.write(call["function"] for call in calls)
+        rest = {key: value for key, value in message.items() if key != "tool_calls"}
+        return rest | {"content": f"{message['content']}\n{written}".lstrip()}
+    if support.takes_arguments_as_text:
+        return {**message, "tool_calls": list(map(_with_arguments_as_text, calls))}
+    return message
+
+
+def _with_arguments_as_text(call: dict[str, Any]) -> dict[str, Any]:
+    function = call["function"]
+    return call | {"function": function | {"arguments": _json(function["arguments"])}}
+
+
+def _with_results_from_user(messages: list[Message]) -> list[Message]:
+    """They join the user's messages beside them, because some templates insist on turns."""
+    merged: list[Message] = []
+    follows_result = False
+    for message in messages:
+        is_result = message["role"] == "tool"
+        if is_result:
+            tagged = f"<tool_response>\n{message['content']}\n</tool_response>"
+            message = {"role": "user", "content": tagged}
+        is_same_turn = bool(merged) and merged[-1]["role"] == message["role"] == "user"
+        if is_same_turn and (is_result or follows_result):
+            message = {**message, "content": f"{merged.pop()['content']}\n{message['content']}"}
+        merged.append(message)
+        follows_result = is_result
+    return merged
+
+
+def _with_tools_listed(
+    messages: list[Message], functions: list[Any], support: ToolSupport
+) -> list[Message]:
+    first, *rest = messages
+    role = "system" if support.takes_system_message else "user"
+    if first["role"] != role:
+        first, rest = {"role": role, "content": ""}, messages
+    if support.takes_tools_in_message:
+        return [{**first, "tools": _json(functions)}, *rest]
+    instructions = _INSTRUCTIONS.format(tools="\n".join(map(_json, functions)))
+    own = first["content"]
+    parts = [own, instructions] if role == "system" else [instructions, own]
+    return [{**first, "content": "\n\n".join(filter(None, parts))}, *rest]
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
