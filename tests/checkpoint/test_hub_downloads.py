@@ -33,7 +33,8 @@ def hub(tmp_path, monkeypatch):
         (repository / "refs" / (revision or "main")).write_text(COMMIT)
         for file in allow_patterns:
             if (published / name / file).exists():
-                shutil.copy(published / name / file, snapshot)
+                (snapshot / file).parent.mkdir(exist_ok=True)
+                shutil.copy(published / name / file, snapshot / file)
                 state.fetched.append(f"{name}/{file}")
         return snapshot
 
@@ -108,3 +109,11 @@ def test_weights_in_the_older_format(hub, is_sharded):
         index = {"weight_map": dict.fromkeys(tensors, file)}
         (folder / "pytorch_model.bin.index.json").write_text(json.dumps(index))
     assert (shiftright.load(BASE).logits([5, 6, 7]) == expected).all()
+
+
+def test_a_second_template_for_tools_is_fetched(hub):
+    file = "additional_chat_templates/tool_use.jinja"
+    (hub.published / BASE / file).parent.mkdir()
+    (hub.published / BASE / file).write_text("w5")
+    shiftright.load(BASE)
+    assert f"{BASE}/{file}" in hub.fetched

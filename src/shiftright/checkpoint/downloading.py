@@ -10,6 +10,7 @@ from shiftright.checkpoint.folder import (
     ADAPTER_CONFIG_FILE,
     ADAPTER_FORMATS,
     DESCRIPTION_FILES,
+    TOOL_TEMPLATE_FILE,
     WEIGHT_FORMATS,
     WEIGHTS_FILE,
     adapter_file,
@@ -26,7 +27,8 @@ _SECONDS_TO_ASK = 5  # the hub which files a model has
 
 def download(name: str, revision: str | None, is_adapter: bool) -> Path:
     """The small files come first, so that an unsupported model is refused before its weights."""
-    small_files = [*DESCRIPTION_FILES, ADAPTER_CONFIG_FILE, f"{WEIGHTS_FILE}.index.json"]
+    index = f"{WEIGHTS_FILE}.index.json"
+    small_files = [*DESCRIPTION_FILES, TOOL_TEMPLATE_FILE, ADAPTER_CONFIG_FILE, index]
     folder = _fetch(name, revision, small_files)
     if is_adapter or (folder / ADAPTER_CONFIG_FILE).exists():
         AdapterConfig(folder)

@@ -20,6 +20,7 @@ SETTINGS_FILES = (
     "added_tokens.json",
     "chat_template.jinja",
 )
+TOOL_TEMPLATE_FILE = "additional_chat_templates/tool_use.jinja"  # few models have one
 VOCABULARY_FILES = (
     "tokenizer.json",
     "vocab.json",

@@ -11,6 +11,7 @@ from shiftright.checkpoint.folder import (
     ADAPTER_CONFIG_FILE,
     DESCRIPTION_FILES,
     SETTINGS_FILES,
+    TOOL_TEMPLATE_FILE,
     VOCABULARY_FILES,
     has_weights,
     read_json,
@@ -40,7 +41,7 @@ def files_to_ask_for(folder: Path) -> list[str]:
     needed = SETTINGS_FILES if (folder / "tokenizer.json").exists() else DESCRIPTION_FILES
     lacking = [
         file
-        for file in (*needed, ADAPTER_CONFIG_FILE)
+        for file in (*needed, TOOL_TEMPLATE_FILE, ADAPTER_CONFIG_FILE)
         if file in published and not (folder / file).exists()
     ]
     return [file for file in lacking if not _mark_of_absence(folder, file).exists()]
