@@ -44,7 +44,7 @@ def open_page(browser, tmp_path):
         path.write_text(html, "utf-8")
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": height})
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: faults.append(message.text))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda request: request.url == path.as_uri() or faults.append(request))
