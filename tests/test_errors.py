@@ -16,6 +16,10 @@ from shiftright.errors import ShiftrightError, require_extra
             "'shiftright[train] @ file:///tmp/shiftright-1.tar.gz'",
         ),
         (
+            {"url": "file:///src/s", "vcs_info": {"vcs": "git", "commit_id": "c0ffee"}},
+            "'shiftright[train] @ git+file://localhost/src/s@c0ffee'",
+        ),
+        (
             {"url": "https://example.org/s.git", "vcs_info": {"vcs": "git", "commit_id": "c0ffee"}},
             "'shiftright[train] @ git+https://example.org/s.git@c0ffee'",
         ),

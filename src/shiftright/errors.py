@@ -29,6 +29,7 @@ def _how_to_install(extra: str) -> str:
     origin = json.loads(next(filter(None, records), "{}"))
     if vcs := origin.get("vcs_info"):
         url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        url = url.replace("file:///", "file://localhost/")  # older pips insist on a host
     elif "archive_info" in origin:
         url = origin["url"]
     else:

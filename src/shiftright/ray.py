@@ -126,7 +126,7 @@ class _Worker:
 
 
 def _ray() -> Any:
-    require_extra("This", "ray", "ray")
+    require_extra("shiftright.ray", "ray", "ray")
     import ray.data
 
     return ray

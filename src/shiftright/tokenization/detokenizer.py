@@ -35,7 +35,6 @@ class Detokenizer:
         self._after = tuple(after)
         self._closed = 0  # tokens whose text has all gone out
         self._sent = 0  # characters of the others' text that have gone out
-        self.characters = 0
 
     def push(self, tokens: Sequence[int]) -> str:
         """The new text, given all tokens so far."""
@@ -45,7 +44,6 @@ class Detokenizer:
         end -= self._held(text[:end])
         piece = text[self._sent : end]
         self._sent += len(piece)
-        self.characters += len(piece)
         if piece and text[:end] == self._tokenizer.decode(open_tokens, context):
             self._closed, self._sent = len(tokens), 0
         return piece
