@@ -1,38 +1,21 @@
 """What the prefix cache saves: a shared system prompt, and a long chat through the server."""
 
-import re
 import secrets
 import statistics
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 
 import httpx
 from corpus import SMOL, Corpus, argument_parser
+from served import server
 
 import shiftright
 
 PREFIX_TOKENS = 1500
 TURNS = 10
 ANSWER = {"min_new_tokens": 40, "max_new_tokens": 40}
-
-
-@contextmanager
-def server(precision: str) -> Iterator[httpx.Client]:
-    command = [sys.executable, "-m", "shiftright", "serve", "-m", SMOL, "--port", "0"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen([*command, "--precision", precision], **pipes) as process:
-        try:
-            found = (re.search(r"Serving on (\S+)", line) for line in process.stdout)
-            url = next(filter(None, found))[1]
-            with httpx.Client(base_url=url, timeout=600, trust_env=False) as http:
-                yield http
-        finally:
-            process.kill()
 
 
 def post(http: httpx.Client, messages: list, **options) -> dict:
@@ -100,7 +83,10 @@ def main() -> None:
         [{"role": "system", "content": system}, {"role": "user", "content": question}]
         for question in lines[300:320]
     ]
-    with server(arguments.precision) as http:
+    with (
+        server([SMOL], precision=arguments.precision) as (_, port),
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as http,
+    ):
         model.chat("Hello.", max_new_tokens=1)  # compiles the template, outside the timings
         post(http, [{"role": "user", "content": "Hello."}], max_tokens=1)
         first_tokens("Python", model.chat, chats)

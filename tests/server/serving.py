@@ -49,9 +49,9 @@ def unanswered(http, path, fields=None, missing_bytes=0, files=None):
 
 
 @contextmanager
-def running(models, access=None, limits=None):
+def running(models, access=None, limits=None, port=0):
     server = listening.new_server(create_app(models, access, limits), drain_seconds=1)
-    with listening.bind("127.0.0.1", 0) as bound:
+    with listening.bind("127.0.0.1", port) as bound:
         bound.listen()
         with client_of(f"http://127.0.0.1:{bound.getsockname()[1]}") as http:
             thread = threading.Thread(target=server.run, args=([bound],))

@@ -197,6 +197,8 @@ def test_an_archive_is_no_text(http):
         ("a.pdf", b"%PDF", "format is not supported"),
         ("a.docx", b"PK", "cut off"),
         pytest.param("a.epub", zipped({"a": bytes(33 << 20)}), "limit is 33,554,432", id="large"),
+        pytest.param("a.epub", book(f"<p>{'Go. ' * 500_000}</p>"), "longest paragraph", id="long"),
+        pytest.param("a.epub", book("&lt;" * 6_000_000), "XML would take", id="entities"),
         ("a.json", b'{\n"a": }', "line 2"),
         ("a.txt", b"caf\xe9", "name its encoding"),
         ("a.txt", "Hi".encode("utf-16-le"), "NUL"),

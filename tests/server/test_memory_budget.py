@@ -18,7 +18,7 @@ from shiftright.server.memory import MemoryBudget
 from shiftright.server.memory_costs import document_bytes
 
 TABLE_HEAD, ROW = "| a | b | c | d | e |\n|-|-|-|-|-|\n", "| a | b | c | d | e |\n"
-# Each has a start, a piece that is repeated, and an end.
+# Each has a start, a piece that is repeated, with its number for #, and an end.
 WORST_SHAPES = [
     ("markdown", TABLE_HEAD, "|a|b|c|d|e|\n", ""),
     ("markdown", "", "- a\n", ""),
@@ -30,7 +30,7 @@ WORST_SHAPES = [
     ("json", '{"a":[', "1,", '"a"]}'),
     ("yaml", "k: [", "a,", "a]"),
     ("srt", "1\n00:00:01,000 --> 00:00:02,000\n", "-a\n", ""),
-    ("po", 'msgid ""\n', '"a\\n"\n', 'msgstr ""\n'),
+    ("po", "", 'msgid "a#"\nmsgstr ""\n', ""),
     ("android", '<resources><array name="a">', "<item>a</item>", "</array></resources>"),
 ]
 
@@ -81,7 +81,7 @@ def test_those_that_pass_cannot_starve_a_large_request():
 
 
 @pytest.mark.parametrize("asks", [1, 2])
-def test_all_are_served_within_the_budget(asks):
+def test_all_are_served_and_only_the_oldest_can_overdraw(asks):
     budget, chance = MemoryBudget(1000), random.Random(0)
 
     def work(size):
@@ -95,8 +95,12 @@ def test_all_are_served_within_the_budget(asks):
 
     sizes = [int(10 ** chance.uniform(0, 3)) for _ in range(500)]
     with ThreadPoolExecutor(6) as pool:
-        assert max(pool.map(work, sizes)) <= 1000 + (asks - 1) * 6 * 50
+        assert max(pool.map(work, sizes)) <= (1000 if asks == 1 else 1750)
     assert budget.reserved == 0
+
+
+def repeated(piece, times):
+    return "".join(piece.replace("#", str(number)) for number in range(times))
 
 
 def peak_bytes(text, format):
@@ -111,7 +115,7 @@ def peak_bytes(text, format):
 
 @pytest.mark.parametrize(("format", "start", "piece", "end"), WORST_SHAPES)
 def test_a_document_stays_within_its_share(format, start, piece, end):
-    text = start + piece * (3000 // len(piece)) + end
+    text = start + repeated(piece, 3000 // len(piece)) + end
     assert peak_bytes(text, format) < document_bytes(len(text))
 
 
@@ -134,7 +138,7 @@ class Impatient(Caller):
 @pytest.mark.parametrize(("format", "start", "piece", "end"), WORST_SHAPES)
 def test_parsing_stops_when_its_caller_leaves(format, start, piece, end):
     with Impatient().acting(), pytest.raises(ShiftrightError, match="cancelled"):
-        parse(start + piece * 200 + end, format, "it", Context())
+        parse(start + repeated(piece, 200) + end, format, "it", Context())
 
 
 @pytest.mark.slow

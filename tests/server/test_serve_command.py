@@ -9,7 +9,21 @@ import sys
 import httpx
 import psutil
 import pytest
-from serving import ENDLESS, HAUS, HOUSE, T5, command, eventually, metric, start_command, unanswered
+from adapters import random_adapter
+from serving import (
+    ENDLESS,
+    HAUS,
+    HOUSE,
+    PROMPT,
+    T5,
+    command,
+    eventually,
+    metric,
+    start_command,
+    unanswered,
+)
+
+import shiftright
 
 pytestmark = pytest.mark.slow
 
@@ -95,12 +109,24 @@ def test_work_that_cannot_be_stopped_does_not_outlast_the_draining(tmp_path):
         assert process.wait(60) == 0
 
 
+def test_an_adapter_is_served(t5, tmp_path):
+    random_adapter(t5._checkpoint.folder, tmp_path, spread=1.0)
+    adapted = shiftright.load(T5, adapter=tmp_path, precision="int8", threads=1)
+    expected = adapted.generate(PROMPT, max_new_tokens=8).text
+    assert expected != t5.generate(PROMPT, max_new_tokens=8).text
+    with command("--adapter", str(tmp_path)) as (_, http):
+        answer = http.post("/v1/completions", json={"prompt": PROMPT, "max_tokens": 8})
+        assert answer.json()["choices"][0]["text"] == expected
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
         (["--host", "0.0.0.0"], "--no-api-key"),
         (["--host", "0.0.0.0", "--api-key", ""], "An API key is"),
         (["--allow-origin", "example.org"], "is no origin"),
+        (["-m", "other", "--adapter", "a"], "--adapter goes with one model"),
+        (["-m", "other", "--draft", "a"], "--draft goes with one model"),
         ([], "Choose another --host or --port"),
         # These two are allowed, and get as far as the port that is in use.
         (["--host", "0.0.0.0", "--no-api-key"], "Cannot listen"),

@@ -11,20 +11,21 @@ _CANCELLATION_SECONDS = 0.1  # how often a waiting request looks for its client
 
 @dataclass(eq=False)
 class _Share:
-    held: int
-    wanted: int  # more than `held` while it waits
+    held: int = 0
+    wanted: int = 0  # more than `held` while it waits
 
 
 class MemoryBudget:
     """First come, first served, with backfilling: a request may pass those that it cannot delay.
 
     Each leaves room for a smaller one, so that large requests never hold up a small one.
+    The oldest never waits. If it asks a second time, it alone may overdraw the budget.
     """
 
     def __init__(self, size: int) -> None:
         self._size = size
         self._most_left_free = size // 4
-        self._shares: dict[Caller, _Share] = {}  # in the order in which they last asked
+        self._shares: dict[Caller, _Share] = {}  # in the order in which they first asked
         self._released = threading.Condition()
 
     @property
@@ -37,13 +38,12 @@ class MemoryBudget:
         caller = this_thread.caller
         with self._released:
             stop_if_cancelled()  # or nobody would release it
-            held = self._shares.pop(caller).held if caller in self._shares else 0
-            wanted = min(held + size, self._size - self._most_left_free)
-            share = self._shares[caller] = _Share(held, wanted)
-            while wanted > held and not self._has_room_for(share):
+            share = self._shares.setdefault(caller, _Share())
+            share.wanted = min(share.held + size, self._size - self._most_left_free)
+            while share.wanted > share.held and not self._has_room_for(share):
                 self._released.wait(_CANCELLATION_SECONDS)
                 stop_if_cancelled()
-            share.held = wanted
+            share.held = share.wanted
 
     def release(self, caller: Caller) -> None:
         with self._released:
@@ -55,7 +55,8 @@ class MemoryBudget:
         earlier = shares[: shares.index(share)]
         if not earlier:  # so that requests which wait for more cannot block each other for ever
             return True
-        needed = share.wanted - share.held + min(share.wanted, self._most_left_free)
+        added = share.wanted - share.held
+        needed = added + min(added, self._most_left_free)
         if needed + sum(other.held for other in shares) > self._size:
             return False
         waiting = [other for other in earlier if other.wanted > other.held]

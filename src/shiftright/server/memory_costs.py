@@ -2,21 +2,23 @@
 
 import io
 import zipfile
+import zlib
 from contextlib import suppress
 
-from shiftright.decoding.choice import rows_per_step
-from shiftright.explain.limits import MAX_ATTENTION_WEIGHTS, MAX_ROWS, MAX_STEPS
+from shiftright.explain.limits import MAX_ATTENTION_WEIGHTS, MAX_STEPS
 from shiftright.generation.request import Request
 
 RECORDING_BYTES = 48 << 20  # the windows in flight; a longer recording has no more of them
 
 _PER_JSON_BYTE = 32  # as in [[],[],...]
-_PER_DOCUMENT_BYTE = 640  # as in a YAML list of letters
-_PER_UNPACKED_BYTE = 160  # as in a book whose paragraphs have one letter
+_PER_DOCUMENT_BYTE = 720  # as in a YAML list of letters
+_PER_UNPACKED_BYTE = 4
+_PER_XML_SIGN = {b"<": 700, b"&": 200, b"=": 80}  # a tag, an entity and an attribute
 _PER_TOKEN = 400  # with its event, if the client is slow to read a stream
 _PER_LOGPROB = 700
 _PER_LOGIT = 4
 _PER_ATTENTION_WEIGHT = 20  # with its copies on the way into the page
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OSError)
 
 
 def json_bytes(size: int) -> int:
@@ -27,12 +29,17 @@ def document_bytes(size: int) -> int:
     return size * _PER_DOCUMENT_BYTE
 
 
-def archive_bytes(content: bytes) -> int:
-    """For what a Word or EPUB file unpacks to. Another file takes nothing here."""
-    faults = zipfile.BadZipFile, ValueError, NotImplementedError, OSError
-    with suppress(*faults), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        return sum(member.file_size for member in archive.infolist()) * _PER_UNPACKED_BYTE
-    return 0
+def archive_bytes(content: bytes, unpacked_limit: int) -> int:
+    """For the XML trees of a Word or EPUB file. A file that will be refused takes nothing."""
+    total = 0
+    with suppress(*_ZIP_FAULTS), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = [m for m in archive.infolist() if m.compress_type <= zipfile.ZIP_DEFLATED]
+        for member in members if sum(m.file_size for m in members) <= unpacked_limit else ():
+            with archive.open(member) as file:
+                while data := file.read(1 << 20):
+                    signs = sum(data.count(sign) * cost for sign, cost in _PER_XML_SIGN.items())
+                    total += signs + len(data) * _PER_UNPACKED_BYTE
+    return total
 
 
 def answer_bytes(request: Request, prompts: int, has_logprobs: bool) -> int:
@@ -42,9 +49,7 @@ def answer_bytes(request: Request, prompts: int, has_logprobs: bool) -> int:
 
 
 def trace_bytes(request: Request) -> int:
-    steps = min(_most_tokens(request), MAX_STEPS)
-    rows = min(steps * rows_per_step(request.options), MAX_ROWS)
-    logits = rows * request.spec.vocabulary
+    logits = min(_most_tokens(request), MAX_STEPS) * request.spec.decoder.vocabulary
     return logits * _PER_LOGIT + MAX_ATTENTION_WEIGHTS * _PER_ATTENTION_WEIGHT
 
 

@@ -61,7 +61,8 @@ class Service:
 
         def work(body: bytes, form: Fields | None) -> Any:
             uploads = [value for value in (form or {}).values() if isinstance(value, Upload)]
-            unpacked = sum(archive_bytes(upload.content) for upload in uploads)
+            limit = self.limits.unpacked_bytes
+            unpacked = sum(archive_bytes(upload.content, limit) for upload in uploads)
             size = len(body) + len(request.scope["query_string"])
             self.memory.reserve(max(document_bytes(size), unpacked))
             fields = bodies.query_fields(request)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import groupby
 
+from shiftright.translation.cancellation import stop_if_cancelled
+
 
 class Role(Enum):
     WORD = auto()  # has a part in the grammar: a variable, a URL, code
@@ -90,6 +92,7 @@ def marks_by_offset(passage: Passage) -> dict[int, Mark]:
 
 def cut(passage: Passage, offsets: Iterable[int]) -> list[list[Part]]:
     """The pieces between rising offsets: one more than there are offsets."""
+    stop_if_cancelled()  # segmenting and retrying both cut again and again
     pieces: list[list[Part]] = [[]]
     remaining = iter(offsets)
     offset, position = next(remaining, None), 0
@@ -115,6 +118,7 @@ def marked(passage: Passage, find: Callable[[str], Iterable[tuple[int, int, Mark
         if isinstance(part, str):
             position = 0
             for start, end, mark in find(part):
+                stop_if_cancelled()
                 parts += [part[position:start], mark]
                 position = end
             part = part[position:]

@@ -1,6 +1,6 @@
 """A document's words. Markup, addresses and placeholders say nothing about its language."""
 
-from shiftright.documents.archives import read_archive
+from shiftright.documents.archives import Archive
 from shiftright.documents.document import Context, Document
 from shiftright.documents.formats import parse
 from shiftright.translation.markup.spans import with_spans
@@ -15,8 +15,7 @@ def prose_of(text: str, format: str) -> str:
     return _words(with_spans([text])).strip()
 
 
-def archive_prose(content: bytes, format: str, limit: int) -> str:
-    archive = read_archive(content, format, "the file", Context(), limit)
+def archive_prose(archive: Archive) -> str:
     return " ".join(map(_all_words, archive.documents.values()))[:_MOST_DETECTED]
 
 

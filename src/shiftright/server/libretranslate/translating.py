@@ -8,13 +8,16 @@ from urllib.parse import quote
 import webencodings
 
 from shiftright import documents
+from shiftright.documents.document import Context
 from shiftright.documents.formats import ARCHIVES, checked_format
-from shiftright.documents.jobs import translate_bytes, translate_texts
+from shiftright.documents.jobs import translate_text, translate_texts
+from shiftright.documents.translating import translate_archive
 from shiftright.server.bodies import Fields, FormText, Upload, typed
 from shiftright.server.detection import Detection
 from shiftright.server.errors import Refusal
 from shiftright.server.fields import take
 from shiftright.server.libretranslate.alternatives import alternatives
+from shiftright.server.libretranslate.archives import open_archive
 from shiftright.server.libretranslate.plan import TranslationPlan
 from shiftright.server.libretranslate.prose import archive_prose, prose_of
 from shiftright.server.limits import refuse_above
@@ -85,16 +88,22 @@ def translate_file(
     name = PurePosixPath(upload.name.replace("\\", "/")[-200:])
     if (format := documents.format_of(name)) is None:
         raise Refusal(f"The file's format is not supported. Send one of {', '.join(SUFFIXES)}.")
-    content, limit = upload.content, service.limits.unpacked_bytes
+    content = upload.content
     if format in ARCHIVES:
         is_detected = fields.get("source") == "auto"
-        prose = archive_prose(content, format, limit) if is_detected else ""
+        prose = (
+            archive_prose(open_archive(service, content, format, Context())) if is_detected else ""
+        )
         plan = TranslationPlan(service, fields, [prose], "text")
+        for translator, _ in plan.groups:
+            archive = open_archive(service, content, format, Context(translator.languages))
+            content = translate_archive(adapt(translator), archive, "the file")
     else:
         text = _decoded(content, take(fields, "encoding", str, "utf-8"))
-        content, plan = text.encode(), TranslationPlan(service, fields, [text], format)
-    for translator, _ in plan.groups:
-        content = translate_bytes(adapt(translator), content, format, "the file", limit=limit)
+        plan = TranslationPlan(service, fields, [text], format)
+        for translator, _ in plan.groups:
+            text = translate_text(adapt(translator), text, format, "the file")
+        content = text.encode()
     saved_as = quote(f"{name.stem}_{plan.target}{name.suffix}", safe="", errors="replace")
     headers = {
         "Content-Type": _CONTENT_TYPES.get(format, "application/octet-stream"),
