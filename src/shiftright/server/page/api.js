@@ -9,11 +9,10 @@ export function setKey(value) {
   key = value;
 }
 
-// `field` is the server's name for the field at fault.
-export class ServerError extends Error {
-  constructor(message, status, field) {
+class ServerError extends Error {
+  constructor(message, status) {
     super(message);
-    Object.assign(this, { status, field });
+    this.status = status;
   }
 }
 
@@ -61,7 +60,7 @@ export function formData(fields) {
 
 // OpenAI's errors are objects, and the others are strings.
 function refusal(error, status) {
-  return new ServerError(error.message ?? error, status, error.param);
+  return new ServerError(error.message ?? error, status);
 }
 
 function throwUnreachable(error) {

@@ -5,11 +5,9 @@ import { $ } from "./dom.js";
 import { clearProblem, showProblem } from "./problems.js";
 import { offer } from "./settings.js";
 
-const KEY_REFUSED = 403;
+export const KEY_REFUSED = 403;
 
-export const needsKey = () => !$("unlock").hidden;
-
-// The form keeps its text and choices, so this may be called again after the server restarts.
+// Returns the error, if there is one. The form keeps its text and choices, whatever happens.
 export async function connect() {
   try {
     offer(await (await call("playground/models")).json());

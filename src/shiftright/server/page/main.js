@@ -2,10 +2,10 @@
 
 import { call, UNREACHABLE } from "./api.js";
 import * as chat from "./chat.js";
-import { connect, needsKey } from "./connection.js";
+import { connect, KEY_REFUSED } from "./connection.js";
 import { $ } from "./dom.js";
 import * as generate from "./generate.js";
-import { labelOf, showProblem } from "./problems.js";
+import { showBesideItsField } from "./problems.js";
 import { checkAll, decodingFields, task } from "./settings.js";
 import * as transcribe from "./transcribe.js";
 import * as translate from "./translate.js";
@@ -13,7 +13,7 @@ import * as translate from "./translate.js";
 const TASKS = { translate, chat, generate, transcribe };
 const KEYS = { chat: "Enter sends, Shift+Enter adds a line", transcribe: "" };
 // After these, the server may have restarted with a key or with other models.
-const MAY_HAVE_RESTARTED = [UNREACHABLE, 401, 403, 404];
+const MAY_HAVE_RESTARTED = [UNREACHABLE, 401, KEY_REFUSED, 404];
 
 let running = null; // an AbortController
 
@@ -65,17 +65,11 @@ function setRunning(controller, result) {
   $("run").setAttribute("aria-disabled", Boolean(running));
 }
 
-async function report({ message, status, field }) {
-  if (MAY_HAVE_RESTARTED.includes(status)) await connect();
-  if (needsKey() && status !== UNREACHABLE) return;
-  const control = field && $(field);
-  if (control?.labels?.length && !control.disabled) {
-    showProblem(control, message.replace(new RegExp(`^${field}\\b`), labelOf(control)));
-    control.focus();
-  } else {
-    $("message").textContent = message;
-    $("message").scrollIntoView({ block: "nearest" });
-  }
+async function report({ message, status }) {
+  const asksForKey = MAY_HAVE_RESTARTED.includes(status) && (await connect())?.status === KEY_REFUSED;
+  if (asksForKey || showBesideItsField(message)) return;
+  $("message").textContent = message;
+  $("message").scrollIntoView({ block: "nearest" });
 }
 
 function showTask() {

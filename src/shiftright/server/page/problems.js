@@ -24,7 +24,18 @@ export function check(control) {
   return !problem;
 }
 
-export const labelOf = (control) => control.labels[0].textContent;
+// For a refusal that names an option. Returns whether that option's field is on the page.
+export function showBesideItsField(message) {
+  // A name such as "seed" may also be a word in a quotation from the input.
+  const nameOf = ({ id }) => new RegExp(`${id.includes("_") ? "\\b" : "^"}${id}\\b( \\(--[^)]*\\))?`, "g");
+  const control = [...document.querySelectorAll("[type=number]:enabled")].find((one) => nameOf(one).test(message));
+  if (!control) return false;
+  showProblem(control, message.replace(nameOf(control), labelOf(control)));
+  control.focus();
+  return true;
+}
+
+const labelOf = (control) => control.labels[0].textContent;
 
 function problemOf(control) {
   if (control.type === "file") return fileProblem(control);

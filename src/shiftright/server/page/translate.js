@@ -22,13 +22,28 @@ async function translateText(text, fields, signal) {
 }
 
 async function translateFile(file, fields, signal) {
-  const form = formData({ ...fields, file, encoding: $("encoding").value.trim() });
+  const encoding = $("encoding").value.trim();
+  const form = formData({ ...fields, file, encoding });
   const { translatedFileUrl, isText, facts } = await follow(events("playground/translate_file", form, signal));
   // The server's link expires, so the page keeps the content.
   const content = await (await call(translatedFileUrl, null, signal)).blob();
-  if (isText) result.show(await content.text());
-  result.addDownload(file.name.replace(/(?=\.[^.]*$)/, `_${fields.target}`), content);
+  const [, stem, suffix] = file.name.match(/(.*)(\..*)/s);
+  result.addDownload(`${stem}_${fields.target}${suffix}`, content);
+  if (isText) {
+    result.show(await content.text());
+    result.explainable = { ...fields, format: suffix, prompt: await readText(file, encoding) };
+  }
   return facts;
+}
+
+// As on the server, a byte order mark overrides the encoding.
+function readText(file, encoding) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsText(file, encoding);
+  });
 }
 
 // Shows the sentences and the progress, and returns the last event, which has the translation.

@@ -1,0 +1,67 @@
+"""The routes that only the playground uses."""
+
+import json
+
+import pytest
+from serving import HAUS, HOUSE, T5, eventually, metric, running, unanswered
+
+from shiftright.server.access import Access
+from shiftright.server.limits import Limits
+from shiftright.server.playground import translating
+
+pytestmark = pytest.mark.slow
+
+ROUTE = "/playground/translate"
+LANGUAGES = {"source": "en", "target": "de"}
+
+
+def events(answer):
+    *blocks, end, _ = answer.text.split("\n\n")
+    assert end == "data: [DONE]"
+    return [json.loads(block.removeprefix("data: ")) for block in blocks]
+
+
+def test_sentences_past_the_list_are_counted_and_keep_their_warnings(http, monkeypatch):
+    monkeypatch.setattr(translating, "MAX_LISTED", 1)
+    text = "\n".join([HOUSE["q"], "Good morning.", "今天天气很好。", "مرحبا بالعالم"])
+    *listed, last = events(http.post(ROUTE, json=LANGUAGES | {"q": text}))
+    assert [event["sentence"]["translation"] for event in listed] == [HAUS, "今天天气很好。"]
+    assert (last["done"], last["warned"]) == (4, 2)
+    plain = http.post("/translate", json=LANGUAGES | {"q": text}).json()
+    assert last["translatedText"] == plain["translatedText"]
+    assert last["warnings"] == plain["warnings"][1:]
+
+
+@pytest.mark.parametrize(
+    "fields", [{}, {"q": 1}, {"q": "{", "format": "json"}, {"q": "Hi", "num_beams": 17}]
+)
+@pytest.mark.parametrize("route", [ROUTE, "/playground/translate_file"])
+def test_a_refusal_has_its_status(http, route, fields):
+    assert http.post(route, json=LANGUAGES | fields).status_code == 400
+
+
+def test_the_key_and_the_limits_apply(t5):
+    with running({T5: t5}, Access("sesame"), Limits(body_bytes=1000)) as http:
+        for name in "translate", "translate_file", "transcribe":
+            assert http.post(f"/playground/{name}", json=HOUSE).status_code == 403
+        large = HOUSE | {"q": "a" * 1000, "api_key": "sesame"}
+        assert http.post(ROUTE, json=large).status_code == 413
+
+
+@pytest.mark.parametrize(("route", "name"), [(ROUTE, "q"), ("/explain", "prompt")])
+def test_work_stops_when_the_client_leaves(http, route, name):
+    text = "\n".join(f"I have {n} books." for n in range(100))
+    fields = LANGUAGES | {"model": T5, name: text, "min_new_tokens": 250}
+    steps = metric(http, "steps_total")
+    with unanswered(http, route, fields):
+        eventually(lambda: metric(http, "steps_total") > steps)
+    eventually(lambda: metric(http, "active_requests") == 0)
+    assert metric(http, "steps_total") - steps < 250
+
+
+def test_a_text_too_long_to_explain_is_refused_before_any_step(http):
+    steps = metric(http, "steps_total")
+    for words in 3000, 5000:  # past a trace's limit, and past the server's
+        answer = http.post("/explain", json=LANGUAGES | {"model": T5, "prompt": "word " * words})
+        assert answer.status_code == 400
+    assert metric(http, "steps_total") == steps
