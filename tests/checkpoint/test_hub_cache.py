@@ -61,3 +61,16 @@ def test_the_caches_own_listing_spares_the_question(hub):
     (hub.repository / "trees" / f"{COMMIT}.json").write_text(json.dumps({"files": files}))
     shiftright.load(NAME)
     assert hub.calls == 0
+
+
+def test_without_the_hub_it_is_refused_if_its_settings_are_known_to_be_missing(hub, monkeypatch):
+    snapshot = hub.repository / "snapshots" / COMMIT
+    (hub.repository / "trees").mkdir()
+    files = {path.name: {} for path in snapshot.iterdir()}
+    (hub.repository / "trees" / f"{COMMIT}.json").write_text(json.dumps({"files": files}))
+    (snapshot / "generation_config.json").unlink()
+    hub.is_up = False
+    with pytest.raises(shiftright.ShiftrightError, match=r"lacks generation_config\.json"):
+        shiftright.load(NAME)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    assert shiftright.load(NAME).generate([5], max_new_tokens=1).token_ids

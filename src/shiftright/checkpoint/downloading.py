@@ -19,10 +19,12 @@ from shiftright.checkpoint.folder import (
     weight_files,
 )
 from shiftright.checkpoint.gguf import refuse_gguf
-from shiftright.checkpoint.hub_cache import files_to_ask_for, mark_as_absent
+from shiftright.checkpoint.hub_cache import files_to_ask_for, listed_files, mark_as_absent
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 
 _SECONDS_TO_ASK = 5  # the hub which files a model has
+# Without one of these, a model would still load, and then write something else.
+_SHAPING_THE_OUTPUT = {"generation_config.json", "tokenizer_config.json"}
 
 
 def download(name: str, revision: str | None, is_adapter: bool) -> Path:
@@ -63,6 +65,11 @@ def complete(name: str, folder: Path) -> None:
         for file in published.intersection(files):
             hf_hub_download(name, file, revision=folder.name)
     except Exception:  # the client's network errors share no base class
+        if lacking := _SHAPING_THE_OUTPUT.intersection(files, listed_files(folder)):
+            raise ShiftrightError(
+                f"The cached copy of {name} lacks {', '.join(sorted(lacking))}, and the hub gave "
+                "no answer. Check the connection. To load it as it is, set HF_HUB_OFFLINE=1."
+            ) from None
         warnings.warn(
             f"The cached copy of {name} may lack {', '.join(files)}, and the hub gave no answer. "
             "It is loaded as it is. To skip this check, set HF_HUB_OFFLINE=1.",

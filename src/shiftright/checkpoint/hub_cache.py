@@ -31,13 +31,17 @@ def find_in_cache(name: str, revision: str) -> Path | None:
     return folder if has_vocabulary and has_weights(folder) else None
 
 
+def listed_files(folder: Path) -> list[str]:
+    """All that the commit has on the hub. Empty if the cache has not recorded that."""
+    return list(read_json(folder.parents[1] / "trees" / f"{folder.name}.json").get("files", ()))
+
+
 def files_to_ask_for(folder: Path) -> list[str]:
     """Those that the cache lacks, unless it knows that the model has none.
 
     Another tool may have fetched only what it needs, and left out a chat template, say.
     """
-    listing = folder.parents[1] / "trees" / f"{folder.name}.json"
-    published = read_json(listing).get("files", DESCRIPTION_FILES)
+    published = listed_files(folder) or DESCRIPTION_FILES
     needed = SETTINGS_FILES if (folder / "tokenizer.json").exists() else DESCRIPTION_FILES
     lacking = [
         file
