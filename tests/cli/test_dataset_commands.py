@@ -90,6 +90,11 @@ def test_an_output_named_gz_is_gzipped_in_the_format_before_that(tmp_path):
     assert [row["completion"]] == texts(["w5"])
 
 
+def test_text_is_not_written_under_a_spreadsheets_name():
+    with pytest.raises(ShiftrightError, match=r"cannot be \.xlsx"):
+        run("generate", "q\nw5\n", "--column", "q", name="in.csv", output="out.xlsx")
+
+
 def test_a_single_column_may_hold_commas():
     table = TableReader(Source('q\nyes, sir\n"a; b"\n', None, "utf-8"), ["q"])
     assert [row.fields["q"] for row in table] == ["yes, sir", "a; b"]

@@ -14,6 +14,7 @@ from shiftright.files.writing import format_suffix, json_line
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _CSV_SUFFIXES = (".csv", ".tsv")
+_BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".arrow", ".feather")
 
 
 class Record(NamedTuple):
@@ -69,6 +70,8 @@ class TableRows:
     def read(self) -> Iterator[tuple[Row, list[Any]]]:
         self._table = TableReader(self.sources[0], self.columns)
         suffix = format_suffix(self.files.output) if self.files.output else ""
+        if suffix in _BINARY_SUFFIXES:
+            raise ShiftrightError(f"The output cannot be {suffix}. Name a .csv or .jsonl file.")
         self._writes_json = self._table.is_json or self.files.json or suffix in _JSON_SUFFIXES
         if self._writes_json and suffix in _CSV_SUFFIXES:
             raise ShiftrightError("The output is JSON Lines. Give it a name that ends in .jsonl.")
