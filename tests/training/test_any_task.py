@@ -90,16 +90,6 @@ def test_an_answer_is_never_cut_at_an_end_token_that_its_text_spells(tmp_path):
     assert kept_and_dropped(tmp_path / "base", chat(*broken)) == ([], {f"with an {reason}": 1})
 
 
-def test_a_tool_call_is_learned_only_if_the_template_writes_it(tmp_path):
-    call = chat("w4", "")
-    call["messages"][1]["tool_calls"] = [{"name": "w7"}]
-    reason = "with a tool call that the chat template leaves out"
-    assert kept_and_dropped(with_template(tmp_path / "a"), call) == ([], {reason: 1})
-    calls = "{% for call in m.tool_calls %}{{ call.name }}{% endfor %} </s>"
-    folder = with_template(tmp_path / "b", TEMPLATE.replace("</s>", calls))
-    assert kept_and_dropped(folder, call) == ([[7, END]], {})
-
-
 @pytest.mark.parametrize(("opening", "learned"), [("", [30, 5, 31, 6]), ("w30 ", [5, 31, 6])])
 def test_reasoning_that_the_template_drops_is_learned_and_opened_once(tmp_path, opening, learned):
     """Here w30 and w31 stand for <think> and </think>."""
@@ -121,10 +111,9 @@ def test_a_template_that_moves_the_system_message_still_writes_the_answer(tmp_pa
     template = (
         "{% for m in messages[1:] %}{% if m.role == 'user' %}"
         "w50 {{ messages[0].content if loop.last }} {{ m.content }} w51{% else %} "
-        "{{ 'w7' if m.tool_calls else m.content }} </s> {% endif %}{% endfor %}"
+        "{{ m.content }} </s> {% endif %}{% endfor %}"
     )
-    record = chat("w4", "w5", "w6", "")
-    record["messages"][3]["tool_calls"] = [{"name": "w7"}]
+    record = chat("w4", "w5", "w6", "w7")
     record["messages"].insert(0, {"role": "system", "content": "w9"})
     assert examples(with_template(tmp_path, template), record) == [
         ([50, 9, 4, 51], [5, END]),

@@ -261,6 +261,7 @@ def test_a_state_of_format_1_resumes_as_the_release_that_wrote_it_would(tmp_path
     losses = [one.loss for one in result.validations]
     assert losses == pytest.approx([5.729220, 5.665277, 5.633974], 1e-5)
     assert shiftright.load(folder, threads=1).translator("en", "de")
+    assert shiftright.train(output=folder, resume=True, steps=7, threads=1).steps == 7
 
 
 def test_a_state_of_another_version_or_a_damaged_one_is_refused(tmp_path):

@@ -67,7 +67,7 @@ def _table(figures: dict[str, Any]) -> str:
         lines.append(f"chrF        {figures['chrf']:6.2f}  {figures['chrf_signature']}")
     if figures.get("exact_match") is not None:
         lines.append(f"exact match {figures['exact_match']:6.1%}")
-    over = f"over {figures[noun]:,} {noun}"
+    over = f"over {figures[noun]:,} {noun.removesuffix('s') if figures[noun] == 1 else noun}"
     lines.append(f"perplexity  {figures['perplexity']:6.2f}  per target token, {over}")
     lines += [f"left out    {n:6,}  {reason}" for reason, n in figures.get("dropped", {}).items()]
     return "".join(f"{line}\n" for line in lines)

@@ -1,6 +1,7 @@
 """Examples for a decoder-only model: the prompt that decoding gives it, and what should follow."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,10 @@ from typing import Any
 from shiftright.checkpoint.settings import Settings
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import NO_TASK, Task
+from shiftright.inputs.messages import check_messages
+from shiftright.inputs.tools import check_tools
 from shiftright.tokenization.tokenizer import Tokenizer
+from shiftright.tokenization.tools.adapting import adapt
 from shiftright.training.corpus import Example
 from shiftright.training.records import Conversation, Record
 
@@ -61,7 +65,7 @@ class Continuations:
 
     def _answers(self, conversation: Conversation) -> Iterator[Example]:
         """Each answer, up to the token that stops decoding, and the prompt that `chat` makes."""
-        messages, tools = conversation["messages"], conversation["tools"]
+        messages, tools = self._as_in_chat(conversation)
         for index, message in enumerate(messages):
             has_content = message["content"].strip() or message.get("tool_calls")
             is_answer = index and message["role"] == _ASSISTANT and has_content
@@ -74,13 +78,27 @@ class Continuations:
             labels = self._ended(self._ids_after(prompt, answer), is_turn=True)
             yield self.tokenizer.encode(prompt, special_tokens=False), labels
 
+    def _as_in_chat(self, conversation: Conversation) -> tuple[list[_Message], Any]:
+        """The messages and the `tools` variable, restated if the template knows no tools."""
+        messages, tools = conversation["messages"], conversation["tools"]
+        if not tools and not any(one["role"] == "tool" or "tool_calls" in one for one in messages):
+            return messages, tools
+        self.tokenizer.chat.require()
+        with _quoting(messages):
+            offered = check_tools(tools or [])
+            support = self.tokenizer.chat.tool_support(bool(offered))
+            adapted, variables = adapt(check_messages(messages), offered, support)
+        return list(map(dict, adapted)), variables.get("tools")
+
     def _written(self, before: list[_Message], message: _Message, tools: Any, prompt: str) -> str:
         """What follows the prompt: the whole answer, and the template's end of a turn."""
         plain = {key: value for key, value in message.items() if key != "tool_calls"}
         whole, has_calls = self._render([*before, message], tools), bool(message.get("tool_calls"))
         if has_calls and whole == self._render([*before, plain], tools):
             raise UnlearnableError("with a tool call that the chat template leaves out")
-        is_complete = has_calls or _squeezed(message["content"]) in _squeezed(whole)
+        is_complete = _squeezed(message["content"]) in _squeezed(whole)
+        if has_calls and not is_complete:
+            raise UnlearnableError("with text beside a tool call that the chat template leaves out")
         if is_complete and whole.startswith(prompt):
             return whole[len(prompt) :]
         # The template opens an answer to come otherwise than a given one, or drops its reasoning.
@@ -102,11 +120,8 @@ class Continuations:
     def _render(self, messages: list[_Message], tools: Any, is_prompt: bool = False) -> str:
         self.tokenizer.chat.require()
         variables = {"tools": tools, "add_generation_prompt": is_prompt}
-        try:
+        with _quoting(messages):
             return self.tokenizer.chat.render(messages, variables)
-        except ShiftrightError as error:
-            last = messages[-1]["content"][:_QUOTED_CHARACTERS]
-            raise ShiftrightError(f"In the example with the message {last!r}: {error}") from None
 
     def _check_unbroken(self, answer: str) -> None:
         """Text such as HTML's </s> may spell an end token, at which decoding would stop."""
@@ -140,6 +155,17 @@ class Continuations:
         except (ShiftrightError, UnlearnableError):  # the template takes only requests to translate
             return self._end_ids[:1]
         return labels[-1:] if self._end_ids else []
+
+
+@contextmanager
+def _quoting(messages: list[_Message]) -> Iterator[None]:
+    """Lets an error say which example it is about."""
+    try:
+        yield
+    except ShiftrightError as error:
+        text = next((one["content"] for one in reversed(messages) if one["content"]), "")
+        quoted = repr(text[:_QUOTED_CHARACTERS])
+        raise ShiftrightError(f"In the example with the message {quoted}: {error}") from None
 
 
 def _squeezed(text: str) -> str:

@@ -35,7 +35,7 @@ class Display:
 
     def dropped(self, state: State) -> None:
         for reason, count in state.dropped.items():
-            self.say(f"Dropped {count:,} {state.noun}{'' if count == 1 else 's'} {reason}.")
+            self.say(f"Dropped {state.counted(count)} {reason}.")
 
     def start(self, state: State, network: Network, processes: int) -> None:
         size = sum(weight.numel() for weight in network.learned.values())
@@ -43,7 +43,7 @@ class Display:
         where += f", {processes} processes" if processes > 1 else ""
         doing = f"Resuming at step {state.step:,}:" if state.step else "Training"
         kind = "adapter parameters" if state.base else "parameters"
-        self.say(f"{doing} {size:,} {kind} on {state.pairs:,} {state.noun}s ({where}).")
+        self.say(f"{doing} {size:,} {kind} on {state.counted(state.pairs)} ({where}).")
         if state.has_encoder and not state.translates:
             self.say("The pairs are learned as given. To learn to translate, name --from and --to.")
         if "validation data" not in state.origin:

@@ -85,7 +85,7 @@ class TrainingRun:
             signal.raise_signal(stop)  # now it does what it would have done
             raise KeyboardInterrupt
         self._processes.wait_for_all()
-        if self._processes.is_first:
+        if self._processes.is_first and self._state.data_paths:  # format 1 did not note them
             remove_corpus(self._output.state)
         return self._result()
 

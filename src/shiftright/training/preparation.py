@@ -73,13 +73,13 @@ def prepare(
     if not count:
         raise _nothing_left(inputs.training, dropped)
     if not pretrained:
-        say(f"Learning a vocabulary from {count:,} {state.noun}s.")
+        say(f"Learning a vocabulary from {state.counted(count)}.")
         sample = islice(read_spool(spool), 0, None, math.ceil(count / _VOCABULARY_RECORDS))
         size = learn_vocabulary(_texts(sample), recipe.vocabulary, model, has_encoder)
         write_new_model(model, recipe, size, task_name(*inputs.languages))
     if isinstance(head[0], str):
         say("The data is plain text, so all of it is learned, and not just answers.")
-    say(f"Tokenising {count:,} {state.noun}s.")
+    say(f"Tokenising {state.counted(count)}.")
     checkpoint, labeller = open_start(model, state)
 
     def examples(path: Path, dropped: Counter[str]) -> Iterator[Example]:

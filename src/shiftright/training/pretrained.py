@@ -105,6 +105,20 @@ def _copy_description(folders: list[Path], target: Path) -> None:
     for name, home in homes.items():
         if name != "config.json" and (home / name).exists():
             shutil.copyfile(home / name, target / name)
+    _keep_named_templates(homes["chat_template.jinja"], target)
+
+
+def _keep_named_templates(home: Path, target: Path) -> None:
+    """Such as one for tools. They go into tokenizer_config.json, as a run writes no subfolders."""
+    paths = {path.stem: path for path in sorted(home.glob("additional_chat_templates/*.jinja"))}
+    if paths and (default := target / "chat_template.jinja").exists():
+        templates = [
+            {"name": name, "template": path.read_text("utf-8-sig", "replace")}
+            for name, path in ({"default": default} | paths).items()
+        ]
+        config = target / "tokenizer_config.json"
+        write_json(config, read_json(config) | {"chat_template": templates})
+        default.unlink()
 
 
 def _digest(checkpoint: Checkpoint) -> str:

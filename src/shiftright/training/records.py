@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, groupby, islice
 from typing import Any, NamedTuple, TypedDict
 
@@ -126,7 +127,8 @@ def _table_records(files: PairFiles, columns: tuple[str, ...]) -> Iterator[Recor
         cells = (row.fields[name].replace("\r\n", "\n") for name in table.columns)
         fields: dict[str, Any] = dict(zip(columns, cells, strict=True))
         if "messages" in fields:
-            fields = _json_object(f'{{"messages": {fields["messages"]}}}')
+            tools = next((cell for name, cell in row.fields.items() if name.lower() == "tools"), "")
+            fields = _json_object(f'{{"messages": {fields["messages"]}}}') | {"tools": tools}
         if (record := _record(fields, columns)) is None:
             raise unreadable(
                 files.paths[0],
@@ -163,14 +165,18 @@ def _record(fields: Mapping[str, Any], shape: tuple[str, ...]) -> Record | None:
 
 
 def _conversation(messages: Any, fields: Mapping[str, Any]) -> Conversation:
-    conversation = Conversation(messages=_messages(messages), tools=fields.get("tools"))
+    tools = fields.get("tools", fields.get("functions"))
+    if isinstance(tools, str):  # as in a table, or a data set whose columns need one type
+        with suppress(ValueError, RecursionError):  # the check of the tools refuses any other text
+            tools = json.loads(tools.strip() or "null")
+    conversation = Conversation(messages=_messages(messages), tools=tools)
     json.dumps(conversation, ensure_ascii=False).encode()  # fails for lone surrogates
     return conversation
 
 
 def _messages(given: Any) -> list[dict[str, Any]]:
     messages = []
-    for message in given:
+    for message in map(_with_current_names, given):
         role, content = _text(message["role"]), message.get("content")
         if "content" not in message and not message.get("tool_calls"):
             raise KeyError("content")
@@ -179,6 +185,14 @@ def _messages(given: Any) -> list[dict[str, Any]]:
         given_keys = {key: value for key, value in message.items() if value is not None}
         messages.append(given_keys | {"role": role.lower(), "content": _text(content)})
     return messages
+
+
+def _with_current_names(message: Any) -> dict[str, Any]:
+    """OpenAI's older files call tools functions."""
+    current = {**message}
+    if call := current.pop("function_call", None):
+        current["tool_calls"] = [*(current.get("tool_calls") or []), call]
+    return current | {"role": "tool"} if current["role"] == "function" else current
 
 
 def _text(value: Any) -> str:

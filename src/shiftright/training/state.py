@@ -56,9 +56,9 @@ class State:
         source, target = self.origin["source language"], self.origin["target language"]
         return (source, target) if self.translates else None
 
-    @property
-    def noun(self) -> str:
-        return "pair" if self.has_encoder else "example"
+    def counted(self, count: int) -> str:
+        """As in "29,000 pairs"."""
+        return f"{count:,} {'pair' if self.has_encoder else 'example'}{'' if count == 1 else 's'}"
 
 
 def write_state(folder: Path, state: State, tensors: Mapping[str, Tensor]) -> None:
