@@ -323,7 +323,7 @@ def test_a_malformed_file_is_refused_with_its_place(contents, cause):
 def test_an_index_entry_is_translated_level_by_level(pieces):
     edge = '<w:r><w:fldChar w:fldCharType="{}"/></w:r>'.format
     told = "".join(f"<w:r><w:instrText>{piece}</w:instrText></w:r>" for piece in pieces)
-    content = run("Change the oil.") + edge("begin") + told + edge("end")
+    content = run("Change the oil.") + edge("begin") + told + edge("separate") + edge("end")
     paragraph, read = paragraph_of(content, lambda text: text.upper().replace("FOR", 'FOR: "X"'))
     assert read == ["Change the oil.", "oil", "for R&D"]
     assert texts(paragraph._p, "w:instrText") == r'XE "OIL:FOR\: \"X\" R&D" \b'

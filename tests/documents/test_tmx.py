@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from shiftright import ShiftrightError
 from shiftright.documents import tmx
-from shiftright.documents.tmx import read_memory, write_memory
+from shiftright.documents.tmx import read_memory
+from shiftright.documents.tmx_writing import add_to_memory, write_memory
 from shiftright.training.pairs import PairFiles
 
 
@@ -182,12 +183,12 @@ def test_what_is_written_is_read_back_also_by_another_parser(tmp_path_factory, p
 
 def test_adding_to_a_memory_loses_nothing(tmp_path):
     path = tmp_path / "team.tmx"
-    tmx.add_to_memory(path, {"Open": "Offen", "R&D": "F&E"}, "en", "de")
-    tmx.add_to_memory(path, {"Open": "Öffnen", "Close": "Schließen"}, "en", "de")
+    add_to_memory(path, {"Open": "Offen", "R&D": "F&E"}, "en", "de")
+    add_to_memory(path, {"Open": "Öffnen", "Close": "Schließen"}, "en", "de")
     assert read_memory(path) == {"Open": "Öffnen", "R&D": "F&E", "Close": "Schließen"}
     with pytest.raises(ShiftrightError, match="would be lost"):
-        tmx.add_to_memory(path, {"Open": "Ouvrir"}, "en", "fr")
+        add_to_memory(path, {"Open": "Ouvrir"}, "en", "fr")
     path.write_text(annotated := path.read_text().replace("<tu>", "<tu><note>Checked</note>"))
     with pytest.raises(ShiftrightError, match="would be lost"):
-        tmx.add_to_memory(path, {"Save": "Speichern"}, "en", "de")
+        add_to_memory(path, {"Save": "Speichern"}, "en", "de")
     assert path.read_text() == annotated

@@ -17,7 +17,8 @@ from shiftright.documents.review import Review
 if TYPE_CHECKING:
     from shiftright.documents.exporting import export_corrections, read_corrections
     from shiftright.documents.folders import translate_folder
-    from shiftright.documents.tmx import read_memory, write_memory
+    from shiftright.documents.tmx import read_memory
+    from shiftright.documents.tmx_writing import write_memory
 
 __all__ = [
     "FORMATS",
@@ -39,7 +40,7 @@ _MODULES = {
     "read_corrections": "exporting",
     "read_memory": "tmx",
     "translate_folder": "folders",
-    "write_memory": "tmx",
+    "write_memory": "tmx_writing",
 }
 
 

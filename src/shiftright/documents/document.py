@@ -3,6 +3,7 @@
 Nothing is written out again from a parser's tree, so the rest stays as it is, byte for byte.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,8 @@ from shiftright.documents.sites import Site
 from shiftright.inputs.languages import Pair
 from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.passages import Mark, Passage, joined
+
+FileName = str | os.PathLike[str]
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 

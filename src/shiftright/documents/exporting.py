@@ -1,26 +1,24 @@
 """Collects the corrections that people have made, for a translation memory or for training."""
 
-import os
-import warnings
 from pathlib import Path
 
+from shiftright.documents.document import FileName
 from shiftright.documents.folder_record import RECORD_NAME, reading_record, record_beside
-from shiftright.documents.tmx import add_to_memory
+from shiftright.documents.tmx_writing import add_to_memory
 from shiftright.documents.updates.merging import Uncertain
 from shiftright.documents.updates.reading import is_into, shown_in
-from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.errors import ShiftrightError
 from shiftright.inputs.languages import Pair
+from shiftright.translation.warning import warn
 
-Name = str | os.PathLike[str]
 
-
-def read_corrections(translations: Name) -> dict[str, str]:
+def read_corrections(translations: FileName) -> dict[str, str]:
     """Each corrected sentence of a translated folder or catalog, by its source."""
     return _collected(Path(translations), Pair())[0]
 
 
 def export_corrections(
-    translations: Name, path: Name, source: str | None = None, target: str | None = None
+    translations: FileName, path: FileName, source: str | None = None, target: str | None = None
 ) -> int:
     """Adds them to a TMX file, and returns how many. By default, the languages are the job's."""
     if Path(path).suffix.lower() != ".tmx":
@@ -43,7 +41,7 @@ def _collected(translations: Path, languages: Pair) -> tuple[dict[str, str], Pai
         for name in record.files():
             written = record.versions(name)[-1]
             if not is_into(written, languages):
-                _warn(f"{path.parent / name} was left out: it is in {written.languages[1]}.")
+                warn(f"{path.parent / name} was left out: it is in {written.languages[1]}.")
                 continue
             named = Pair(*written.languages)
             languages = Pair(
@@ -53,12 +51,8 @@ def _collected(translations: Path, languages: Pair) -> tuple[dict[str, str], Pai
             earlier |= record.corrections(written)
             try:
                 shown |= shown_in(record, name)
-            except Uncertain as doubt:
-                _warn(f"{path.parent / name} was left out, because {doubt}.")
+            except Uncertain as uncertain:
+                warn(f"{path.parent / name} was left out, because {uncertain}.")
             except OSError as error:
                 raise ShiftrightError(f"Cannot read {error.filename}: {error.strerror}.") from None
     return earlier | shown, languages
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, ShiftrightWarning, stacklevel=4)

@@ -38,8 +38,8 @@ def fill_catalog(
             updater = Updater(translator, record, context, None, reader.encoding, overwrite, strays)
             updater.update(task)
             updater.warn_of_drafts()
-    except Uncertain as doubt:
-        raise ShiftrightError(doubt.message(output)) from None
+    except Uncertain as uncertain:
+        raise ShiftrightError(uncertain.message(output)) from None
     except OSError as error:
         raise ShiftrightError(f"Cannot write {output}: {error.strerror}.") from None
 

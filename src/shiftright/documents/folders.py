@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Set
 from pathlib import Path
 
-from shiftright.documents.document import Context
+from shiftright.documents.document import Context, FileName
 from shiftright.documents.folder_plan import plan_folder, plan_formats
 from shiftright.documents.folder_record import RECORD_NAME, Record, keeping_record
 from shiftright.documents.formats import checked_format, format_of, known_formats, unreadable_kind
@@ -22,8 +22,8 @@ from shiftright.translation.translator import Translator
 
 def translate_folder(
     translator: Translator,
-    source: str | os.PathLike[str],
-    destination: str | os.PathLike[str],
+    source: FileName,
+    destination: FileName,
     format: str | None = None,
     encoding: str = "utf-8",
     progress: Callable[[int, int], None] | None = None,
@@ -80,8 +80,8 @@ def _update_all(
         try:
             if updater.update(task) and not task.format:
                 copied.append(task.source)
-        except Uncertain as doubt:
-            warn(doubt.message(task.destination))
+        except Uncertain as uncertain:
+            warn(uncertain.message(task.destination))
         except ShiftrightError as error:
             failures.append(str(error))
         if progress:

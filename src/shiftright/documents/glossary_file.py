@@ -2,17 +2,16 @@
 
 import csv
 import io
-import os
 import re
-import warnings
 from functools import cache
 from pathlib import Path
 
-from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.documents.document import FileName
+from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
 from shiftright.inputs.languages import short_code
+from shiftright.translation.warning import warn
 
-Name = str | os.PathLike[str]
 Row = tuple[int, list[str]]  # a line number, and the cells
 
 _CODE = re.compile(r"[A-Za-z]{2}(?:[-_][A-Za-z]{2,4})?")
@@ -21,7 +20,7 @@ _TARGET_HEADING = re.compile(r"(target|tgt|trg|translation|to)( (term|text|langu
 
 
 def read_glossary(
-    path: Name,
+    path: FileName,
     source: str | None = None,
     target: str | None = None,
     encoding: str = "utf-8",
@@ -37,7 +36,7 @@ def read_glossary(
             raise _error(path, line, "needs a term and its translation, with , ; or a tab between")
         if bool(term) != bool(translation):
             message = f"{path}, line {line}: {term or translation!r} has an empty cell beside it"
-            warnings.warn(f"{message}, and was skipped.", ShiftrightWarning, stacklevel=2)
+            warn(f"{message}, and was skipped.")
         elif term and terms.setdefault(term, translation) != translation:
             raise _error(path, line, f"gives {term!r} a second translation. Keep one")
     if not terms:
@@ -45,7 +44,7 @@ def read_glossary(
     return terms
 
 
-def _for_pair(rows: list[Row], source: str | None, target: str | None, path: Name) -> list[Row]:
+def _for_pair(rows: list[Row], source: str | None, target: str | None, path: FileName) -> list[Row]:
     """Where each row ends with its two languages, as DeepL has it, the rows for this pair."""
     if not rows or not all(len(c) == 4 and all(map(_CODE.fullmatch, c[2:])) for _, c in rows):
         return rows
@@ -60,7 +59,7 @@ def _for_pair(rows: list[Row], source: str | None, target: str | None, path: Nam
 
 
 def _columns(
-    rows: list[Row], source: str | None, target: str | None, path: Name
+    rows: list[Row], source: str | None, target: str | None, path: FileName
 ) -> tuple[tuple[int, int], list[Row]]:
     """Those of the terms and their translations, and the rows without any header."""
     # Titles may stand above a header.
@@ -76,7 +75,7 @@ def _columns(
     return ((used[0], used[1]) if len(used) == 2 else (0, 1)), rows
 
 
-def _rows(text: str, path: Name) -> list[Row]:
+def _rows(text: str, path: FileName) -> list[Row]:
     """By the separator that gives the most rows a second cell."""
     readings = {separator: _split(text, separator, path) for separator in "\t;,|"}
     separator = max(readings, key=lambda s: sum(len(cells) > 1 for _, cells in readings[s]))
@@ -86,7 +85,7 @@ def _rows(text: str, path: Name) -> list[Row]:
     return [(n, [" ".join(cell.split()) for cell in cells]) for n, cells in readings[separator]]
 
 
-def _split(text: str, separator: str, path: Name) -> list[Row]:
+def _split(text: str, separator: str, path: FileName) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows, line = [], 1
     try:
@@ -157,10 +156,10 @@ def _english_names() -> dict[str, str]:
     return {code: str(name).lower() for code, name in Locale("en").languages.items()}
 
 
-def _other_languages(path: Name, line: int, languages: list[str]) -> ShiftrightError:
+def _other_languages(path: FileName, line: int, languages: list[str]) -> ShiftrightError:
     problem = f"is for {' and '.join(languages)}, which are not this translation's languages"
     return _error(path, line, f"{problem}. Name another glossary")
 
 
-def _error(path: Name, line: int, problem: str) -> ShiftrightError:
+def _error(path: FileName, line: int, problem: str) -> ShiftrightError:
     return ShiftrightError(f"Cannot read the glossary {path}: line {line} {problem}.")

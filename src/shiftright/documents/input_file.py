@@ -57,7 +57,7 @@ class InputFile:
     def _translated(self, translator: Translator, document: Document) -> Iterator[tuple[str, int]]:
         context = Context(translator.languages, self._context.site, translator.remembers)
         # The model may have named the languages, and a catalog may ask the memory.
-        if context != self._context or (translator.pipeline.memory and self.format in CATALOGS):
+        if context != self._context or (translator.memory and self.format in CATALOGS):
             document = parse(document.text, self.format, self.name or "the input", context)
         translations = translator.translate_passages(passages_of(document, self.name))
         return translated_pieces(translator, document, self.name, translations)

@@ -1,10 +1,9 @@
 """Translates one document, from a string or a file."""
 
-import os
 from pathlib import Path
 
 from shiftright.documents.archives import MAX_UNPACKED_BYTES, read_archive
-from shiftright.documents.document import Context
+from shiftright.documents.document import Context, FileName
 from shiftright.documents.file_job import FileJob
 from shiftright.documents.formats import ARCHIVES, checked_format, parse
 from shiftright.documents.translating import (
@@ -66,8 +65,8 @@ def translate_bytes(
 
 def translate_file(
     translator: Translator,
-    source: str | os.PathLike[str],
-    destination: str | os.PathLike[str],
+    source: FileName,
+    destination: FileName,
     format: str | None = None,
     encoding: str = "utf-8",
     progress: Progress | None = None,

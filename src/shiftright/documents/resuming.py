@@ -18,7 +18,7 @@ class _Sentences:
 
     def __init__(self, translator: Translator, journal: Journal) -> None:
         self._request = translator.request
-        self._recent = translator.pipeline.store
+        self._recent = translator.store
         self._journal = journal
 
     def get(self, text: str) -> Sequence[Candidate] | None:

@@ -12,7 +12,7 @@ from shiftright.documents.review_files import Row, Status, check_path, write_row
 from shiftright.errors import ShiftrightError
 from shiftright.translation.records import SentenceRecord, excerpt
 
-LOW_CONFIDENCE = 0.65  # docs/review.md has what other values find and miss
+LOW_CONFIDENCE = 0.65  # docs/performance.md says what it finds and misses
 COMPARED_WHEN_COUNTING = 20_000  # different translations, the most recent
 
 _NO_WORD = regex.compile(r"[^\p{L}\p{M}\p{N}]+")

@@ -1,24 +1,19 @@
-"""Translation memories in TMX. A file is read as a stream, since it may be very large."""
+"""Reads a translation memory in TMX, as a stream, since it may be very large."""
 
 import gzip
-import os
 import re
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 from xml.parsers import expat
 
 import webencodings
 
-from shiftright.documents.formats.xml_tree import escape_attribute, escape_text, without_forbidden
+from shiftright.documents.document import FileName
+from shiftright.documents.formats.xml_tree import without_forbidden
 from shiftright.errors import ShiftrightError
-from shiftright.files.writing import open_output
 from shiftright.inputs import languages
-
-Name = str | os.PathLike[str]
 
 _CHUNK_BYTES = 1 << 16
 _DECLARED_ENCODING = re.compile(
@@ -37,7 +32,9 @@ class Unit(NamedTuple):
     merit: tuple[int, str]  # of two for one source, the higher counts: by language, then by date
 
 
-def read_memory(path: Name, source: str | None = None, target: str | None = None) -> dict[str, str]:
+def read_memory(
+    path: FileName, source: str | None = None, target: str | None = None
+) -> dict[str, str]:
     """Each text with its newest translation. Inline codes come as the markup that they hold.
 
     A language that is not named is taken from the file, if that leaves no choice.
@@ -51,61 +48,10 @@ def read_memory(path: Name, source: str | None = None, target: str | None = None
 
 
 def read_units(
-    path: Name, source: str | None, target: str | None, keeps_tags: bool = True
+    path: FileName, source: str | None, target: str | None, keeps_tags: bool = True
 ) -> Iterator[Unit]:
     """Those that have text in both languages, in the file's order."""
     return _Reader(path, source, target, keeps_tags).units()
-
-
-def write_memory(
-    path: Name, pairs: Mapping[str, str], source: str | None, target: str | None
-) -> None:
-    """TMX 1.4 in UTF-8. The file appears once it is complete."""
-    from importlib.metadata import version
-
-    if not (source and target):
-        raise ShiftrightError(f"To write {path}, name both languages, with --from and --to.")
-    lines = [
-        '<?xml version="1.0" encoding="UTF-8"?>',
-        '<tmx version="1.4">',
-        f'  <header creationtool="shiftright" creationtoolversion="{version("shiftright")}" '
-        'datatype="plaintext" segtype="paragraph" o-tmf="shiftright" adminlang="en" '
-        f'srclang="{escape_attribute(languages.tag(source))}"/>',
-        "  <body>",
-    ]
-    with open_output(Path(path)) as write:
-        write("\n".join(lines) + "\n")
-        for piece in _body(pairs, source, target):
-            write(piece)
-
-
-def add_to_memory(
-    path: Path, pairs: Mapping[str, str], source: str | None, target: str | None
-) -> None:
-    """Refuses a file that holds more than `write_memory` would write again, such as notes."""
-    present: dict[str, str] = {}
-    if source and target and path.is_file() and path.stat().st_size:
-        body = None
-        with suppress(ShiftrightError):
-            present = read_memory(path, source, target)
-            body = path.read_bytes().replace(b"\r\n", b"\n").partition(b"<body>\n")[2]
-        if body != "".join(_body(present, source, target)).encode():
-            raise ShiftrightError(
-                f"{path} is another tool's memory, or one for other languages, and would be "
-                "lost. Name another file."
-            )
-    write_memory(path, present | dict(pairs), source, target)
-
-
-def _body(pairs: Mapping[str, str], source: str, target: str) -> Iterator[str]:
-    codes = [escape_attribute(languages.tag(language)) for language in (source, target)]
-    for pair in pairs.items():
-        variants = (
-            f'      <tuv xml:lang="{code}"><seg>{escape_text(text)}</seg></tuv>\n'
-            for code, text in zip(codes, pair, strict=True)
-        )
-        yield f"    <tu>\n{''.join(variants)}    </tu>\n"
-    yield "  </body>\n</tmx>\n"
 
 
 class _Variant(NamedTuple):
@@ -121,7 +67,7 @@ class _Code(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, path: Name, source: str | None, target: str | None, tags: bool) -> None:
+    def __init__(self, path: FileName, source: str | None, target: str | None, tags: bool) -> None:
         self._path, self._source, self._target, self._keeps_tags = path, source, target, tags
         self._is_target_named = bool(target)
         self._ready: list[Unit] = []
@@ -250,7 +196,7 @@ def _date(attributes: dict[str, str]) -> str:
     return attributes.get("changedate") or attributes.get("creationdate") or ""
 
 
-def _chunks(path: Name) -> Iterator[str]:
+def _chunks(path: FileName) -> Iterator[str]:
     """The text of a file that may be gzipped, without the space before its first tag."""
     line = 1
     try:
@@ -273,7 +219,7 @@ def _chunks(path: Name) -> Iterator[str]:
         raise _error(path, str(error.strerror)) from None
 
 
-def _encoding(start: bytes, path: Name) -> str:
+def _encoding(start: bytes, path: FileName) -> str:
     """For a file without a byte order mark. One that reads as ASCII is not in UTF-16."""
     if 0 in start[:2]:
         return "utf-16le" if start[0] else "utf-16be"
@@ -300,5 +246,5 @@ def _without_controls(chunks: Iterator[str]) -> Iterator[str]:
     yield rest
 
 
-def _error(path: Name, cause: str) -> ShiftrightError:
+def _error(path: FileName, cause: str) -> ShiftrightError:
     return ShiftrightError(f"Cannot read the translation memory {path}: {cause}.")

@@ -33,6 +33,11 @@ class Match(NamedTuple):
     problem: str = ""  # why it cannot be used
 
 
+def with_nameless_tags(text: str) -> str:
+    """Tags match by their position, so <b> and <a href="x"> both become <>."""
+    return _TAG.sub(r"<\1>", text)
+
+
 class Memory:
     """Case and punctuation count in a match. Spacing and the spelling of tags do not."""
 
@@ -98,7 +103,7 @@ class Memory:
 
     def _add(self, source: str, target: str) -> None:
         self._targets[source] = target
-        if "<" in source and (shape := _TAG.sub(r"<\1>", source)) != source:
+        if "<" in source and (shape := with_nameless_tags(source)) != source:
             self._sources_by_shape[shape] = source
 
     def _is_one_of_several_plurals(self, parts: Passage) -> bool:

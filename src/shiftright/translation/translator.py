@@ -1,14 +1,12 @@
 """Translates a stream of texts sentence by sentence, with what must not change protected."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import tee
 
-from shiftright.errors import ShiftrightWarning
 from shiftright.generation.request import Request
 from shiftright.inputs.languages import Pair
-from shiftright.translation import steering
+from shiftright.translation import steering, warning
 from shiftright.translation.alphabet import Alphabet
 from shiftright.translation.attempts import Examiner, Translation
 from shiftright.translation.candidates import Recent, Store
@@ -22,16 +20,12 @@ from shiftright.translation.preparation import Preparer
 from shiftright.translation.records import Place, SentenceRecord, warning_message
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, ShiftrightWarning, stacklevel=2)
-
-
 @dataclass(frozen=True)
 class Translator:
     """One language pair and choice of options. Threads may share it."""
 
     pipeline: Pipeline
-    warn: Callable[[str], None] = _warn
+    warn: Callable[[str], None] = warning.warn
     record: Callable[[SentenceRecord], None] = lambda record: None
 
     @classmethod
@@ -59,6 +53,18 @@ class Translator:
         return self.pipeline.examiner.preparer.languages
 
     @property
+    def memory(self) -> Memory | None:
+        return self.pipeline.memory
+
+    @property
+    def glossary(self) -> Glossary | None:
+        return self.pipeline.glossary
+
+    @property
+    def store(self) -> Store:
+        return self.pipeline.store
+
+    @property
     def takes_one_sentence(self) -> bool:
         return bool(self.request.options.steering_option)
 
@@ -72,12 +78,14 @@ class Translator:
 
     def remembering(self, pairs: Mapping[str, str]) -> "Translator":
         """A translator that takes these translations as they are, before any that it had."""
-        memory = Memory(pairs, self.languages, self.pipeline.memory)
+        return self.with_memory(Memory(pairs, self.languages, self.memory))
+
+    def with_memory(self, memory: Memory) -> "Translator":
         return replace(self, pipeline=replace(self.pipeline, memory=memory))
 
     def remembers(self, text: str) -> bool:
         """For a format that would cut the text up, and so miss its match."""
-        return bool(self.pipeline.memory and self.pipeline.memory.has(text))
+        return bool(self.memory and self.memory.has(text))
 
     def with_alternatives(self) -> "Translator":
         """A translator whose records also hold the other beams that pass the checks."""
@@ -127,5 +135,5 @@ class Translator:
 
     def _finish(self, record: SentenceRecord) -> None:
         self.record(record)
-        for warning in record.warnings:
-            self.warn(warning_message(record.place, record.source, warning))
+        for problem in record.warnings:
+            self.warn(warning_message(record.place, record.source, problem))

@@ -1,6 +1,5 @@
 """Makes a document's draft. What an earlier draft holds is not translated again."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -8,11 +7,10 @@ from shiftright.documents.document import Document
 from shiftright.documents.translating import Progress, member_name, passages_of, translated_pieces
 from shiftright.documents.updates.cutting import cut_paragraph, lines_between, squeezed
 from shiftright.documents.updates.drafts import Sentence, Unit, with_plain_line_ends
+from shiftright.translation.memory import with_nameless_tags
 from shiftright.translation.passages import Passage, Role, has_role, joined
 from shiftright.translation.records import SentenceRecord
 from shiftright.translation.translator import Translator
-
-_TAG = re.compile(r"<(/?)\w[^<>]*>")
 
 
 class WrittenSlot(NamedTuple):
@@ -91,7 +89,7 @@ class Drafter:
         return {number: self.sentences[number].translation for number in numbers}
 
     def _add(self, record: SentenceRecord) -> None:
-        """The memory takes every match for a person's, so an old sentence gets its doubts back."""
+        """The memory takes every match for a person's, so an old one gets its warnings back."""
         sentence = Sentence.of(record, self.name)
         if record.is_reused and (old := self._earlier.get(_shapes(sentence))):
             sentence = sentence._replace(
@@ -106,4 +104,4 @@ class Drafter:
 def _shapes(sentence: Sentence) -> tuple[str, ...]:
     """A memory also matches a sentence whose tags are spelled otherwise."""
     texts = sentence.source, sentence.translation
-    return tuple(squeezed(_TAG.sub(r"<\1>", text)) for text in texts)
+    return tuple(squeezed(with_nameless_tags(text)) for text in texts)

@@ -85,7 +85,7 @@ class Updater:
 
     @cached_property
     def _settings(self) -> str:
-        translator, glossary = self.translator, self.translator.pipeline.glossary
+        translator, glossary = self.translator, self.translator.glossary
         return digest(
             fingerprint(translator.request),
             translator.languages.codes,
@@ -102,7 +102,7 @@ class Updater:
     def _wanted(self, task: Task) -> Written:
         if task.format is None:
             return Written(task.name, file_digest(task.source), "")
-        languages, memory = self.translator.languages, self.translator.pipeline.memory
+        languages, memory = self.translator.languages, self.translator.memory
         return Written(
             task.name,
             file_digest(task.source),
@@ -163,7 +163,7 @@ class Updater:
         may_have_gaps = format in CATALOGS and not is_as_written
         if was and was.draft and _is_current(was, wanted) and not may_have_gaps:
             self.record.confirm(was)
-            self._report_as_it_is(task, file, found)
+            self._record_unchanged(task, file, found)
             return False
         try:
             earlier = self._earlier(task, file, wanted, was, found)
@@ -174,7 +174,7 @@ class Updater:
             )
             self._write(task, wanted, present, updated, stays)
         except Uncertain:
-            self._report_as_it_is(task, file, found)  # its sentences may still need review
+            self._record_unchanged(task, file, found)  # its sentences may still need review
             raise
         return not stays
 
@@ -224,14 +224,14 @@ class Updater:
             return messages.update(file, translator, source.decode(), earlier, task.progress)
         return prose.update(form_of(file), translator, source, earlier)
 
-    def _report_as_it_is(self, task: Task, file: File, found: Earlier) -> None:
+    def _record_unchanged(self, task: Task, file: File, found: Earlier) -> None:
         if found.draft is None:
             return
         standing = Standing(found.draft.sentences, {}, not found.is_pure)
         if not found.is_pure:
             with suppress(Uncertain, ShiftrightError):
                 standing = standing_of(file, found.draft, found.content)
-        self._report(task, standing)
+        self._record_sentences(task, standing)
 
     def _write(
         self, task: Task, wanted: Written, present: str, updated: Updated, stays: bool = False
@@ -261,7 +261,7 @@ class Updater:
                 f"{task.destination}: {text!r} was added by hand, and new text from the source "
                 "now stands beside it. Check that they do not say the same."
             )
-        self._report(task, updated.standing)
+        self._record_sentences(task, updated.standing)
 
     def _replace(
         self,
@@ -284,7 +284,7 @@ class Updater:
             version = self.record.announce(written, present)
         self.record.confirm(version)
 
-    def _report(self, task: Task, standing: Standing) -> None:
+    def _record_sentences(self, task: Task, standing: Standing) -> None:
         for sentence in standing.sentences:
             self.translator.record(sentence.record(str(task.source)))
         self.corrected += [task.destination] if standing.is_edited else []

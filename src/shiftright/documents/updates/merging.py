@@ -33,7 +33,7 @@ def merge(old: Draft, edits: Sequence[Edit], new: Draft) -> Merged:
     forwards, backwards = (merger.merge(edits, step) for step in (1, -1))
     if forwards.text != backwards.text:  # of two equal sentences, either may be the one that went
         for edit in sorted(forwards.dropped.keys() ^ backwards.dropped.keys()):
-            raise merger.doubt(edit)
+            raise merger.uncertainty(edit)
     return forwards
 
 
@@ -75,11 +75,11 @@ class _Merger:
         placed: list[Edit] = []
         for moved, edit in sorted(moves, key=lambda move: move[0][:2]):
             if placed and moved.start < placed[-1].end:
-                raise self.doubt(edit)
+                raise self.uncertainty(edit)
             placed.append(moved)
         return Merged(applied(self._new, placed), placed, dropped, doubled)
 
-    def doubt(self, edit: Edit) -> Uncertain:
+    def uncertainty(self, edit: Edit) -> Uncertain:
         earlier = [other for other in self._edits if other < edit]
         above = applied(Draft((), self._old.units[: edit.start]), earlier)
         line = above.count("\n") + 1
@@ -146,21 +146,21 @@ class _Merger:
             return moved
         closer, old_closer = lead.rstrip()[-1:], self._old_leads[edit.start].rstrip()[-1:]
         if closer != old_closer and closer in _CLOSERS and closer in edit.text:
-            raise self.doubt(edit)
+            raise self.uncertainty(edit)
         is_one_sentence = edit.is_certain and edit.end - edit.start == 1
         return moved._replace(text=unwrapped(edit.text)) if is_one_sentence else moved
 
     def _check_has_gone(self, edit: Edit) -> None:
         """An edit may only be dropped if all that it was about has changed, or was deleted."""
         if edit.start == edit.end or not edit.is_certain:
-            raise self.doubt(edit)
+            raise self.uncertainty(edit)
         units = self._old.units[edit.start : edit.end]
         has_prose = any(unit.is_prose for unit in units)
         for index, unit in enumerate(units, edit.start):
             sources = {unwrapped(self._old.sentences[number].source) for number in unit.sentences}
             counts = unit.is_prose if has_prose else bool(words_of(unit.text))
             if (counts and index in self._matches) or sources & self._unmatched_sources:
-                raise self.doubt(edit)
+                raise self.uncertainty(edit)
 
     def _successor(self, edit: Edit) -> int | None:
         """The new sentence nearby that has most of the old one's words, if any has half."""

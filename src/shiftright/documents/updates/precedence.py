@@ -5,7 +5,6 @@ and last a correction that has lost its place.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from shiftright.translation.memory import Match, Memory
 from shiftright.translation.passages import Mark, Passage, Role, unfused
@@ -14,7 +13,7 @@ from shiftright.translation.translator import Translator
 
 def is_remembered(translator: Translator, source: str) -> bool:
     """Whether the translator's own memory has a translation."""
-    memory = translator.pipeline.memory
+    memory = translator.memory
     return bool(memory and (match := memory.match([source])) and match.passage)
 
 
@@ -26,10 +25,10 @@ def falling_back_on(translator: Translator, pairs: Mapping[str, str]) -> Transla
 
 def keeping_apart(translator: Translator, neighbours: Iterable[tuple[str, str]]) -> Translator:
     """A match for a whole paragraph would take the place of a corrected sentence in it."""
-    if translator.pipeline.memory is None:
+    if translator.memory is None:
         return translator
     memory = _Apart(translator, [letters_of(one + other) for one, other in neighbours])
-    return replace(translator, pipeline=replace(translator.pipeline, memory=memory))
+    return translator.with_memory(memory)
 
 
 def letters_of(text: str) -> str:
@@ -39,7 +38,7 @@ def letters_of(text: str) -> str:
 
 class _Apart(Memory):
     def __init__(self, translator: Translator, joints: list[str]) -> None:
-        super().__init__({}, translator.languages, translator.pipeline.memory)
+        super().__init__({}, translator.languages, translator.memory)
         self._joints = joints
 
     def match(self, passage: Passage) -> Match | None:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 from shiftright.documents.document import Slot
-from shiftright.documents.formats.docx.styles import attribute
 from shiftright.documents.formats.xml_tree import Element, escape_text
 from shiftright.translation.passages import Passage, Range, has_words, joined
 
@@ -32,7 +31,7 @@ def _instructions(paragraph: Element) -> Iterator[list[Range]]:
         if child.name == "instrText":
             pieces.append((child.content_start, child.content_end))
         elif child.name == "fldChar":
-            yield from [pieces] if attribute(child, "fldCharType") == "end" else []
+            yield pieces
             pieces = []
 
 
