@@ -197,7 +197,7 @@ def test_chinese_and_its_bytes_are_readable(open_page, gpt2):
 def test_a_phone_needs_no_sideways_scrolling(open_page, translated, sampled):
     for trace in translated, sampled:
         page = open_page(trace.html(), width=360)
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.eval_on_selector("html", "root => root.scrollWidth - root.clientWidth") == 0
 
 
 @pytest.mark.parametrize(

@@ -409,7 +409,7 @@ def test_each_familys_translation_task_is_traced_and_scored(layout):
     trace = model.explain(text, target_text=target, **options)
     assert trace.text == model.translate(text, **options)
     (shown,) = [attempt.trace for attempt in trace.sentences[0].attempts if attempt.trace]
-    beams = {"num_return_sequences": 4, "stop": list(trace.options.stop)}
+    beams = {"num_return_sequences": 4, "stop": ["\n"] if trace.suffix else []}
     best = model.generate(shown.input, alignments=bool(trace.source), **options, **beams)
     results = [(one.token_ids, one.alignments) for one in (best, *best.alternatives)]
     assert (trace.token_ids, shown.alignments) in results

@@ -36,7 +36,7 @@ def assert_matches_translate(model, text, **options):
         assert attempt.trace or not attempt.is_kept
         if shown := attempt.trace:
             assert shown.input == attempt.input
-            assert shown.result.text.split() == attempt.output.split()
+            assert attempt.output in " ".join(shown.result.text.split())
             assert [step.token.id for step in shown.steps] == shown.result.token_ids
             logprobs = [step.logprob for step in shown.steps]
             assert logprobs == pytest.approx(shown.result.logprobs, abs=1e-3)

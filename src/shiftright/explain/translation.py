@@ -107,11 +107,12 @@ class _WatchedRun:
         return [self._finished[id(record)] for record in self._records]
 
     def decode(self, output: _Output) -> Decode:
+        """An attempt may be only the start of an answer, if a chat model went on to comment."""
         text, token_ids = output
         for watcher, job in reversed(self._jobs[text]):
             best = watcher.request.result(job)
             for result in best, *best.alternatives:
-                if tuple(result.token_ids) == token_ids:
+                if tuple(result.token_ids[: len(token_ids)]) == token_ids:
                     return Decode.of(watcher, text, job, replace(result, alternatives=[]))
         raise AssertionError("Every attempt is the result of a job.")
 

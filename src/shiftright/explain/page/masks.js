@@ -15,7 +15,8 @@ function showCausalMask(tokens, shown, position) {
       el("th", { scope: "row" }, tokenText(tokens[query])),
       shown.map((key) => maskCell(key <= query))));
   show(byId("causal"), el("table", { class: "mask" }, positionRow(shown), uprightRow(shown.map((at) => tokenText(tokens[at]))), rows));
-  show(byId("causal-note"), shown.length < tokens.length && `Shown: positions ${shown[0]} to ${shown.at(-1)} of ${tokens.length}.`);
+  show(byId("causal-note"), shown.length < tokens.length && `Shown: positions ${shown[0]} to ${shown.at(-1)} of ${tokens.length}.`,
+    shown[0] > 0 && " Each row also sees all earlier positions.");
 }
 
 /** A batch of this sequence and of its own beginning, which has to be padded. */
