@@ -50,6 +50,14 @@ def hub(tmp_path, monkeypatch):
     return state
 
 
+def test_a_pickle_keeps_the_commit_of_the_draft_model(hub, monkeypatch):
+    monkeypatch.setattr("shiftright.model.draft_cost", lambda *_: 0.1)  # as if it were smaller
+    model = shiftright.load(tiny_folder("llama"), draft=BASE, draft_revision="v2", threads=1)
+    assert hub.revisions == {BASE: "v2"}
+    assert COMMIT.encode() in pickle.dumps(model)
+    assert pickle.loads(pickle.dumps(model)).score("w5", "w6") == model.score("w5", "w6")
+
+
 def publish_adapter(hub, **settings):
     expected = random_adapter(tiny_folder("llama"), hub.published / ADAPTER, **settings)
     set_config(hub.published / ADAPTER, base_model_name_or_path=BASE, revision="v2")

@@ -9,6 +9,7 @@ from dataclasses import asdict, fields
 import pexpect
 import pytest
 from published import GPT2, SMOL, T5, published
+from tool_templates import TOOLS
 
 from shiftright import options
 from shiftright.cli.flags import DecodingFlags
@@ -79,6 +80,29 @@ def test_a_session_remembers_clears_and_survives_errors():
         assert session.wait() == 0
 
 
+@pytest.fixture
+def time_tool(tmp_path):
+    (tmp_path / "tools.json").write_text(json.dumps(TOOLS))
+    return ["--tools", str(tmp_path / "tools.json"), "--tool-choice", "get_time"]
+
+
+def test_a_tool_call_is_a_line_of_json(time_tool):
+    call = json.loads(run(*CHAT, *time_tool, "Is it late?").stdout)
+    assert (call["name"], call["arguments"]) == ("get_time", {})
+
+
+def test_a_session_asks_for_a_tools_result(time_tool):
+    chat = published(SMOL, precision="int8").conversation(tools=TOOLS, max_new_tokens=30)
+    (call,) = chat.say("Is it late?", tool_choice="get_time").tool_calls
+    answer = chat.say([call.reply("23:40")])
+    with on_a_terminal(*CHAT, *time_tool, "--max-new-tokens", "30") as session:
+        session.expect_exact("> ")
+        session.sendline("Is it late?")
+        session.expect_exact("get_time returns: ")
+        session.sendline("23:40")
+        session.expect_exact("23:40\r\n" + answer.text.replace("\n", "\r\n"))
+
+
 def test_ctrl_c_stops_an_answer_and_not_the_session():
     with on_a_terminal(*CHAT, "--min-new-tokens", "8000", "--target-prefix", "Once") as session:
         for _ in range(2):
@@ -116,6 +140,10 @@ def test_repeatable_flags_and_a_schema_file(tmp_path):
     [
         ([], "message is empty"),
         (["Hi", "--model", GPT2], "no chat template"),
+        (["Hi", "--tools", __file__], "is not JSON"),
+        (["Hi", "--tools", "missing.json"], "missing.json"),
+        (["Hi", "--tool-choice", "required"], "no tools"),
+        (["Hi", "--model", "openai/whisper-tiny"], "Use transcribe"),
         (["Hi", "--logit-bias", "the=1"], "as in 13=-2.5"),
         (["Hi", "--json-schema", "missing.json"], "no file missing.json"),
         (["Hi", "--json-schema", "{oops"], "a JSON schema"),

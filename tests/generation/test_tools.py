@@ -68,6 +68,7 @@ def test_no_template_drops_or_refuses_a_tool_a_call_or_a_result(style, tools):
         {"role": "user", "content": "Thanks"},
     ]
     rendered = prompt(style, messages, tools=tools)
+    assert rendered.index("Drizzle") < rendered.index('"hour"')
     assert all(rendered.count(part) == 1 for part in ("older", '"hour": 11', "Drizzle", "Thanks"))
     assert '{"city": "Köln"}' in rendered
     assert ("The weather in a city." in rendered) == bool(tools)
@@ -184,6 +185,8 @@ def test_random_weights_make_the_call_that_is_required(style):
 def test_required_allows_several_calls():
     result = answer("tagged", f"{TAGGED}\n{TAGGED}", tool_choice="required")
     assert result.tool_calls == [OSLO, OSLO]
+    untrained = answer("unaware", f"{TAGGED}\n{TAGGED}", tool_choice="required")
+    assert untrained.token_ids == answer("unaware", TAGGED).token_ids
 
 
 @pytest.mark.parametrize(

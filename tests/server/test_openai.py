@@ -93,9 +93,10 @@ def test_completion_logprobs_spell_the_text(client, t5):
     )
     assert found.token_logprobs == pytest.approx(t5.generate(PROMPT).logprobs[:4], abs=1e-4)
     assert [(len(top), max(top, key=top.get)) for top in found.top_logprobs] == [
-        *((3, token) for token in found.tokens[:3]),
-        (4, " "),  # " wunderbar" is there too, as far as the text has it and whole
+        (3, token) for token in ("Das", " Haus", " ist", " wunderbar")
     ]
+    own = [top[token] for token, top in zip(found.tokens, found.top_logprobs, strict=True)]
+    assert own == pytest.approx(found.token_logprobs, abs=1e-4)
 
 
 @pytest.mark.parametrize("new_tokens", [0, 1])

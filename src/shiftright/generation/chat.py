@@ -40,8 +40,11 @@ class Chat:
         offer = check_offer(tools, given.get("tool_choice"), given.get("parallel_tool_calls"))
         self.calls: ToolCalls | None = None
         if offer:
-            form = self._template.tool_support(has_tools=True).call_format
-            self.calls = ToolCalls(offer, form, tokenizer)
+            support = self._template.tool_support(has_tools=True)
+            if offer.is_required and not support.knows_tools:
+                # A model that has not learned where calls end would repeat its call for ever.
+                offer = replace(offer, is_single=True)
+            self.calls = ToolCalls(offer, support.call_format, tokenizer)
 
     def prompt(self, conversation: Any, label: str = "") -> str:
         """A string is one message from the user. `label` begins an error."""

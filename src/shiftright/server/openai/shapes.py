@@ -134,8 +134,9 @@ def _columns(positions: Sequence[_Position], parts: list[str]) -> Json:
         top: dict[str, float] = {}
         for rival, value in rivals:  # of two that are spelled alike, the likelier one stays
             top.setdefault(_name(rival), value)
-        # The token's own entry must not hide a likelier one.
-        tops.append(None if logprob is None else {part: logprob} | top)
+        if logprob is not None:
+            top[part] = max(logprob, top.get(part, logprob))
+        tops.append(top or None)
     return {
         "tokens": parts,
         "token_logprobs": [position.logprob for position in positions],

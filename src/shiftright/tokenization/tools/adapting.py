@@ -3,7 +3,9 @@
 import hashlib
 import json
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from shiftright.inputs.messages import Message
@@ -18,8 +20,7 @@ To call a tool, answer with its name and arguments in exactly this form:
 <tool_call>
 {{"name": "the tool's name", "arguments": {{"parameter": "value"}}}}
 </tool_call>
-You will then get its result in <tool_response> tags. Use the result to answer in your own words. \
-If you need no tool, just answer."""
+When you have its result, or if you need no tool, answer in plain words."""
 _SHORT_ID = re.compile("[A-Za-z0-9]{9}")  # templates that write ids refuse any other
 
 
@@ -27,14 +28,14 @@ def adapt(
     messages: Sequence[Message], tools: Sequence[Tool], support: ToolSupport
 ) -> tuple[list[Message], dict[str, Any]]:
     """The messages and the variables to render. `messages` have passed check_messages."""
-    adapted = list(messages)
+    adapted = _with_results_in_order(messages)
     if support.call_format.separator is None:
         adapted = list(_one_call_per_turn(adapted))
     if any(SAMPLE_ID in part for part in support.call_format.parts):
         adapted = list(map(_with_short_ids, adapted))
-    adapted = [_with_calls_restated(message, support) for message in adapted]
     if not support.writes_results:
         adapted = _with_results_from_user(adapted)
+    adapted = [_with_calls_restated(message, support) for message in adapted]
     if not tools:
         return adapted, {}
     if support.tools_variable:
@@ -43,23 +44,23 @@ def adapt(
 
 
 def _one_call_per_turn(messages: list[Message]) -> Iterator[Message]:
-    """Each of a message's several calls is followed by its own result."""
-    at = 0
-    while at < len(messages):
-        message, results = messages[at], []
-        at += 1
-        if len(calls := message.get("tool_calls", ())) < 2:
+    """Each of a message's several calls is followed by its result. These are in order."""
+    waiting: deque[Message] = deque()  # the calls still to come, one to a message
+    for message in messages:
+        calls = message.get("tool_calls", ())
+        if message["role"] == "tool":
+            if waiting:
+                yield waiting.popleft()
             yield message
             continue
-        while at < len(messages) and messages[at]["role"] == "tool":
-            results.append(messages[at])
-            at += 1
+        while waiting:
+            yield waiting.popleft()
         for index, call in enumerate(calls):
-            yield {**message, "content": "" if index else message["content"], "tool_calls": [call]}
-            if own := next((r for r in results if r.get("tool_call_id") == call.get("id")), None):
-                results.remove(own)
-                yield own
-        yield from results
+            text = "" if index else message["content"]
+            waiting.append({**message, "content": text, "tool_calls": [call]})
+        if not calls:
+            yield message
+    yield from waiting
 
 
 def _with_short_ids(message: Message) -> Message:
@@ -90,21 +91,33 @@ def _with_arguments_as_text(call: dict[str, Any]) -> dict[str, Any]:
     return call | {"function": function | {"arguments": _json(function["arguments"])}}
 
 
+def _with_results_in_order(messages: Sequence[Message]) -> list[Message]:
+    """In that of their calls, because most templates write no ids to pair them by."""
+    ordered: list[Message] = []
+    places: dict[str | None, int] = {}  # by the call's id
+    for are_results, run in groupby(messages, lambda message: message["role"] == "tool"):
+        if are_results:
+            ordered += sorted(run, key=lambda result: places.get(result.get("tool_call_id"), 0))
+        else:
+            ordered += run
+            places = {call.get("id"): i for i, call in enumerate(ordered[-1].get("tool_calls", ()))}
+    return ordered
+
+
 def _with_results_from_user(messages: list[Message]) -> list[Message]:
     """They join the user's messages beside them, because some templates insist on turns."""
     merged: list[Message] = []
-    follows_result = False
-    for message in messages:
-        is_result = message["role"] == "tool"
-        if is_result:
-            tagged = f"<tool_response>\n{message['content']}\n</tool_response>"
-            message = {"role": "user", "content": tagged}
-        is_same_turn = bool(merged) and merged[-1]["role"] == message["role"] == "user"
-        if is_same_turn and (is_result or follows_result):
-            message = {**message, "content": f"{merged.pop()['content']}\n{message['content']}"}
-        merged.append(message)
-        follows_result = is_result
+    for _, run in groupby(messages, lambda message: message["role"] in ("user", "tool")):
+        turn = list(run)
+        if any(message["role"] == "tool" for message in turn):
+            turn = [{"role": "user", "content": "\n".join(map(_tagged_if_result, turn))}]
+        merged += turn
     return merged
+
+
+def _tagged_if_result(message: Message) -> str:
+    text: str = message["content"]
+    return f"<tool_response>\n{text}\n</tool_response>" if message["role"] == "tool" else text
 
 
 def _with_tools_listed(

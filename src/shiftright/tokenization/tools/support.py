@@ -40,6 +40,10 @@ class ToolSupport:
     takes_arguments_as_text: bool = False
     writes_results: bool = False
 
+    @property
+    def knows_tools(self) -> bool:
+        return bool(self.tools_variable or self.takes_tools_in_message)
+
 
 def probe(fill: Fill) -> ToolSupport:
     def render(messages: Sequence[Message], **variables: Any) -> str:
