@@ -35,17 +35,20 @@ _FIREFOX_PREFERENCES = {
 _FIREFOX_ENVIRONMENT = {"MOZ_CRASHREPORTER_DISABLE": "1", "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"}
 
 
-def launch(playwright, name):
+def launch(playwright, name, downloads=None):
     """Skips the test if that browser is not installed."""
     path = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
     if path is None:
         pytest.skip(f"This test needs `{PROGRAMS[name][0]}` on the PATH.")
     if name == "chromium":
-        return playwright.chromium.launch(executable_path=path, args=_CHROMIUM_FLAGS)
+        return playwright.chromium.launch(
+            executable_path=path, args=_CHROMIUM_FLAGS, downloads_path=downloads
+        )
     # This channel speaks WebDriver BiDi, so it needs no patched build of Firefox.
     return playwright.firefox.launch(
         channel="moz-firefox",
         executable_path=path,
+        downloads_path=downloads,
         firefox_user_prefs=_FIREFOX_PREFERENCES,
         env=os.environ | _FIREFOX_ENVIRONMENT,
     )

@@ -22,8 +22,17 @@ def own_state_folder(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    """The folder in which the browsers save files."""
+    return tmp_path_factory.mktemp("downloads")
+
+
 @pytest.fixture(scope="module", params=browsers.PROGRAMS)
-def browser(request):
+def browser(request, downloads):
     """Per module, because Playwright's event loop keeps other tests from starting their own."""
-    with sync_playwright() as playwright, browsers.launch(playwright, request.param) as launched:
+    with (
+        sync_playwright() as playwright,
+        browsers.launch(playwright, request.param, downloads) as launched,
+    ):
         yield launched

@@ -55,6 +55,12 @@ def field(page, label):
     return page.get_by_label(label, exact=True)
 
 
+def enter(page, label, number):
+    """In Firefox, Playwright's `fill` appends to a number."""
+    field(page, label).press("ControlOrMeta+a")
+    page.keyboard.type(str(number))
+
+
 def run(page, text=None):
     if text is not None:
         field(page, "Input").fill(text)
@@ -81,10 +87,18 @@ def upload(page, name, content):
     field(page, "A file to translate").set_input_files(file)
 
 
-def download(page, label):
-    with page.expect_download() as started:
-        page.get_by_role("link", name=f"Download {label}").click()
-    return started.value.suggested_filename, started.value.path().read_bytes()
+def download(page, label, folder):
+    """The name and content of the file that a link saves."""
+    link = page.get_by_role("link", name=f"Download {label}")
+    if page.context.browser.browser_type.name == "chromium":
+        with page.expect_download() as started:
+            link.click()
+        return started.value.suggested_filename, started.value.path().read_bytes()
+    # Playwright hears nothing when Firefox saves a blob. The file is empty until it is complete.
+    link.click()
+    saved = folder / link.get_attribute("download")
+    eventually(lambda: saved.exists() and saved.stat().st_size)
+    return saved.name, saved.read_bytes()
 
 
 def forbid_the_end(page, end_token):
@@ -108,7 +122,7 @@ def turns(page):
 def test_a_chat_has_its_history_until_it_starts_over(visit, http, smol):
     page = visit(http)
     field(page, "Chat").check()
-    field(page, "New tokens").fill("12")
+    enter(page, "New tokens", 12)
     conversation = smol.conversation(max_new_tokens=12, do_sample=False)
     for text in "My dog's name is Biscuit.", "Thank you.", "What is my dog's name?":
         run(page, text)
@@ -133,7 +147,7 @@ def test_a_chat_has_its_history_until_it_starts_over(visit, http, smol):
 def test_the_trace_of_a_sampled_run_repeats_its_draw(visit, http, smol):
     page = visit(http)
     field(page, "Generate").check()
-    field(page, "New tokens").fill("8")
+    enter(page, "New tokens", 8)
     run(page)
     text = "".join(page.locator("#output .piece").all_text_contents())
     seed = int(page.get_by_role("status").inner_text().split("seed ")[1])
@@ -204,7 +218,7 @@ def test_pasted_markup_keeps_its_code_unless_another_format_is_chosen(visit, htt
     assert "good morning" not in run(page)
 
 
-def test_a_file_is_translated_and_downloaded(visit, http, t5):
+def test_a_file_is_translated_and_downloaded(visit, http, t5, downloads):
     page = visit(http)
     accepted = field(page, "A file to translate").get_attribute("accept").split(",")
     assert {documents.format_of(f"a{suffix}") for suffix in accepted} == set(documents.FORMATS)
@@ -212,7 +226,7 @@ def test_a_file_is_translated_and_downloaded(visit, http, t5):
     word = office_files.saved(office_files.word_document(office_files.run(HOUSE)))
     upload(page, "my.letter.docx", word)
     assert run(page) == HAUS
-    name, content = download(page, "my.letter_de.docx")
+    name, content = download(page, "my.letter_de.docx", downloads)
     assert name == "my.letter_de.docx"
     assert docx.Document(io.BytesIO(content)).paragraphs[0].text == HAUS
 
@@ -223,7 +237,7 @@ def test_a_file_is_translated_and_downloaded(visit, http, t5):
     field(page, "Encoding").fill("windows-1252")
     expected = documents.translate_text(t5.translator("en", "de"), text, "markdown")
     assert run(page) == expected
-    assert download(page, "menu_de.md")[1].decode() == expected
+    assert download(page, "menu_de.md", downloads)[1].decode() == expected
     trace = explained(page)
     expect(trace.locator("#output")).to_have_text(expected)
     trace.close()
@@ -232,12 +246,12 @@ def test_a_file_is_translated_and_downloaded(visit, http, t5):
     assert run(page) == HAUS
 
 
-def test_a_recording_is_transcribed_and_downloaded(visit, whisper):
+def test_a_recording_is_transcribed_and_downloaded(visit, whisper, downloads):
     with running({WHISPER: whisper}) as http:
         page = visit(http)
         field(page, "A recording or a video").set_input_files(speech_path())
         assert "young man" in run(page)
-        name, subtitles = download(page, ".srt")
+        name, subtitles = download(page, ".srt", downloads)
         assert name == speech_path().with_suffix(".srt").name
         assert re.match(r"1\n00:00:.* --> .*\n.*young man", subtitles.decode())
         expect(button(page, "Explain this run")).to_be_hidden()
@@ -289,7 +303,7 @@ def test_stop_stays_in_place_and_frees_the_server(visit, http, task, width):
     page.set_viewport_size({"width": width, "height": 800})
     field(page, task).check()
     field(page, "Greedy").check()
-    field(page, "New tokens").fill("4000")
+    enter(page, "New tokens", 4000)
     field(page, "Input").fill("Go on to 1000:\n" + "".join(f"{n}\n" for n in range(1, 30)))
     page.evaluate("scrollTo(0, 0)")
     place = button(page, "Stop").bounding_box()
@@ -340,13 +354,13 @@ def test_a_wrong_value_is_named_beside_its_field(visit, t5):
     with running({T5: t5}, limits=Limits(body_bytes=2000)) as http:
         page, port = visit(http), http.base_url.port
         sent = posts(page)
-        field(page, "Beams").fill("17")
+        enter(page, "Beams", 17)
         run(page)
         expect(field(page, "Beams")).to_be_focused()
         expect(field(page, "Beams")).to_have_accessible_description(
             "Beams must be a whole number from 1 to 16."
         )
-        field(page, "Beams").fill("8")
+        enter(page, "Beams", 8)
         for name, size, message in ("a.pdf", 1, "Choose one of .txt"), ("a.md", 2001, "2,000"):
             upload(page, name, b"a" * size)
             run(page)
@@ -385,7 +399,7 @@ def test_a_long_run_is_explained_with_progress(visit, http):
     field(page, "Generate").check()
     field(page, "Model").select_option(T5)
     field(page, "Greedy").check()
-    field(page, "New tokens").fill("300")
+    enter(page, "New tokens", 300)
     forbid_the_end(page, end_token=1)
     run(page)
     expect(page.get_by_role("status")).to_contain_text("300 tokens")
