@@ -29,7 +29,6 @@ from shiftright.generation.request import Request
 from shiftright.generation.resources import Resources
 from shiftright.generation.streaming import Stream
 from shiftright.inputs import kinds, texts
-from shiftright.inputs.languages import Pair
 from shiftright.inputs.messages import Message
 from shiftright.options import Options, one_text
 from shiftright.results import Result, Score
@@ -51,7 +50,6 @@ Prompts = Texts | list[list[int]]
 Messages = Sequence[Message] | str  # a string is one message from the user
 
 CACHE_MIB = Budget.idle_cache_bytes >> 20
-_TRANSLATION_BEAMS = 4
 
 
 def load(
@@ -262,7 +260,9 @@ class Model:
         """What `translate` uses, for callers that bring their own segments, such as documents."""
         from shiftright.translation.translator import Translator
 
-        languages, request = self._translation(source, target, one_text(given))
+        languages, request = Request.of_translation(
+            self._resources, source, target, one_text(given)
+        )
         own_limit = any(given.get(name) is not None for name in ("max_new_tokens", "max_length"))
         return Translator.of(request, languages, own_limit, glossary)
 
@@ -429,15 +429,4 @@ class Model:
         source, target = given.pop("source", None), given.pop("target", None)
         if source is None and target is None:
             return Request.of(self._resources, NO_TASK, given)
-        return self._translation(source, target, given)[1]
-
-    def _translation(
-        self, source: str | None, target: str | None, given: Mapping[str, Any]
-    ) -> tuple[Pair, Request]:
-        check_takes_text(self.spec)
-        languages, task = self.tokenizer.translation_task(self.settings, source, target)
-        task = replace(task, defaults={"num_beams": _TRANSLATION_BEAMS, **task.defaults})
-        # The unknown token decodes to nothing, so a word would lose a letter.
-        if (unknown := self.tokenizer.unknown_id) is not None:
-            task = replace(task, banned_tokens=(unknown,))
-        return languages, Request.of(self._resources, task, given)
+        return Request.of_translation(self._resources, source, target, given)[1]

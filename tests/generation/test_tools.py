@@ -142,6 +142,14 @@ def test_what_is_no_call_stays_text(text):
     assert (result.text, result.tool_calls, result.finish_reason) == (text, [], "stop")
 
 
+def test_a_draft_stays_text_when_the_prompt_has_opened_the_thoughts():
+    model, thoughts = model_with("unaware"), f"Perhaps {TAGGED}</think>"
+    begun = [QUESTION, {"role": "assistant", "content": "<think>\n"}]
+    options = writing(model, f"{thoughts}\n{TAGGED}") | {"continue_final_message": True}
+    result = model.chat(begun, tools=TOOLS, **options)
+    assert (result.text, result.tool_calls) == (thoughts, [OSLO])
+
+
 def test_a_cut_call_stays_text_after_the_whole_one():
     model, cut = model_with("tagged"), '<tool_call>\n{"name": "get_weather",'
     length = len(model.tokenizer.encode(f"{TAGGED}\n{cut}"))

@@ -101,14 +101,16 @@ class ToolCalls:
                 start, after = index + 1, ()
         return text + whole_characters(tokenizer, tokens[start:], after)
 
-    def extract(self, result: Result) -> Result:
+    def extract(self, result: Result, prompt_ending: str) -> Result:
         """Moves the calls out of the text."""
-        text, calls = self.parser.split(result.text)
+        text, calls = self.parser.split(
+            result.text, "" if self.offer.is_required else prompt_ending
+        )
         has_called = calls and result.finish_reason == "stop"
         return replace(
             result,
             text=text,
             tool_calls=calls,
             finish_reason="tool_calls" if has_called else result.finish_reason,
-            alternatives=list(map(self.extract, result.alternatives)),
+            alternatives=[self.extract(other, prompt_ending) for other in result.alternatives],
         )

@@ -22,6 +22,7 @@ from shiftright.families.prompting import CHAT, Task
 from shiftright.generation.chat import CHAT_OPTIONS, Chat, ToolCalls
 from shiftright.generation.lengths import check_fit, check_takes_text, max_steps
 from shiftright.generation.resources import Resources
+from shiftright.inputs.languages import Pair
 from shiftright.inputs.texts import Prompt, check_text
 from shiftright.options import Options, change, resolve
 from shiftright.results import Result
@@ -31,6 +32,9 @@ from shiftright.transformer.ops import Source, identity
 from shiftright.transformer.spec import ModelSpec
 
 Repeats = Counter[int]  # how often a call has begun each random stream
+
+_TRANSLATION_BEAMS = 4
+_ENDING_TOKENS = 12  # enough to hold a tag with which the prompt opens the answer
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,19 @@ class Request:
         chat = Chat(resources.tokenizer, given)
         decoding = {name: value for name, value in given.items() if name not in CHAT_OPTIONS}
         return replace(cls.of(resources, CHAT, decoding), chat=chat)
+
+    @classmethod
+    def of_translation(
+        cls, resources: Resources, source: str | None, target: str | None, given: Mapping[str, Any]
+    ) -> tuple[Pair, "Request"]:
+        """With the languages, of which one that goes without saying may have been None."""
+        check_takes_text(resources.spec)
+        languages, task = resources.tokenizer.translation_task(resources.settings, source, target)
+        task = replace(task, defaults={"num_beams": _TRANSLATION_BEAMS, **task.defaults})
+        # The unknown token decodes to nothing, so a word would lose a letter.
+        if (unknown := resources.tokenizer.unknown_id) is not None:
+            task = replace(task, banned_tokens=(unknown,))
+        return languages, cls.of(resources, task, given)
 
     def with_options(self, **changes: Any) -> "Request":
         """Another request for the same task, with these resolved options in place of its own."""
@@ -219,7 +236,9 @@ class Request:
 
         phrases = [*options.force_words, *map(self.tokenizer.decode, options.force_words_ids)]
         result = as_result(job.outcomes, text_of, phrases)
-        return calls.extract(result) if calls else result
+        if calls is None:
+            return result
+        return calls.extract(result, self.tokenizer.decode(job.prompt[-_ENDING_TOKENS:]))
 
     def context(self, job: Generation) -> Sequence[int]:
         """The tokens that the new text continues. An answer in a chat is a text of its own."""

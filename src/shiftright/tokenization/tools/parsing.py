@@ -11,7 +11,8 @@ from shiftright.tokenization.tools.call_format import ID_FIELD, SAMPLE_ID, CallF
 
 _Found = tuple[list[ToolCall], int]  # calls, and where their text ends
 
-_THINKING = re.compile(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_THINK = "<think>"  # some templates write it for the model
+_THOUGHTS = re.compile(r".*?(?:</think>|\Z)", re.DOTALL)
 _JSON_CALL = r'(?:\[\s*)?\{\s*"(?:name|type)"'
 _BETWEEN_VALUES = re.compile(r"\s*[,;]?\s*")
 _CALL_KEYS = {"name", "arguments", "parameters", "type", "id"}
@@ -36,11 +37,12 @@ class CallParser:
         marked = rf"{_loosely(form.start_marker)}|\A\s*{_JSON_CALL}"
         self._start = regex.compile(marked if form.start_marker else rf"(?m)^[ \t]*{_JSON_CALL}")
 
-    def split(self, answer: str) -> tuple[str, list[ToolCall]]:
+    def split(self, answer: str, prompt_ending: str = "") -> tuple[str, list[ToolCall]]:
         """The text and the calls. One that the model only drafts as it thinks is text."""
         texts: list[str] = []
         calls: list[ToolCall] = []
-        thinking = _THINKING.match(answer)
+        is_thinking = prompt_ending.rstrip().endswith(_THINK) or answer.lstrip().startswith(_THINK)
+        thinking = _THOUGHTS.match(answer) if is_thinking else None
         text_start, at = 0, thinking.end() if thinking else 0
         while start := self._start.search(answer, at):
             begin = start.end() - len(start[0].lstrip())
