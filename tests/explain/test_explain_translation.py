@@ -131,6 +131,23 @@ def test_sentences_past_the_limit_are_translated_without_their_steps(t5, monkeyp
     assert [bool(one.attempts[0].trace) for one in trace.sentences] == [True, False]
 
 
+def test_a_chat_models_whole_answer_is_traced_when_one_line_is_its_translation():
+    model, text = with_layout("qwen2"), "the ferry left"
+    answer = model.tokenizer.encode(
+        "Here is the translation:\ndie Fähre fuhr\nI hope that this helps you."
+    )
+
+    def dictate(ids, scores):
+        written = max(n for n in range(len(answer)) if ids[len(ids) - n :] == answer[:n])
+        scores[answer[written]] += 100
+        return scores
+
+    options = {"num_beams": 1, "logits_callback": dictate, "max_new_tokens": len(answer)}
+    attempts = assert_matches_translate(model, text, **options).sentences[0].attempts
+    attempt = next(one for one in attempts if one.trace)
+    assert (attempt.output, attempt.trace.result.token_ids) == ("die Fähre fuhr", answer)
+
+
 def test_an_unseeded_draw_states_the_seed_that_repeats_it():
     model, options = with_layout("marian"), {"num_beams": 1, "top_k": 9, "max_new_tokens": 6}
     trace = model.explain("the ferry left. The ferry.", "en", "de", **options)

@@ -64,7 +64,8 @@ def output_step(
             chosen if i == chosen.id else label(i),
             float(logits[i]),
             float(np.exp(logprobs[i])),
-            *((float(scores[i]), int(ranks[i])) if ranks[i] < allowed else (None, None)),
+            float(scores[i]) if ranks[i] < allowed else None,
+            int(ranks[i]) if ranks[i] < allowed else None,
             intervals.get(i),
         )
         for i in sorted(shown, key=lambda i: ranks[i])

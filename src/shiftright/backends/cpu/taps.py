@@ -95,19 +95,21 @@ class Taps:
         with paused():
             ops = Recorder(self._caches.kv_cache, None)
             (rows,) = self._run(ops.graph, _run_of(tokens), [self._decoder.embeddings(ops)])
-        taps = []
-        for layer in self._decoder.layers[: max(wanted) + 1]:
+        taps = {}
+        for index, layer in enumerate(self._decoder.layers[: max(wanted) + 1]):
             with paused():
                 rows, tap = self._decoder_layer(layer, rows, encoded)
-            taps.append(tap if len(taps) in wanted else None)
-        return [tap for index in wanted if (tap := taps[index])]
+            if index in wanted:
+                taps[index] = tap
+        return [taps[index] for index in wanted]
 
     def _encoded(self, encoder: Encoder, source: Source, paused: Pause) -> Floats:
         assert self._caches.source
         with paused():
             ops = Recorder(self._caches.source, None)
             (rows,) = self._run(ops.graph, _source_batch(source), [encoder.embeddings(ops)])
-        for layer in *encoder.layers, encoder.final_norm:
+        stack: list[Callable[[Recorder, Symbol], Symbol]] = [*encoder.layers, encoder.final_norm]
+        for layer in stack:
             with paused():
                 ops = Recorder(self._caches.source, None)
                 x = layer(ops, _entered(ops.graph, rows))
