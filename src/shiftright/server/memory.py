@@ -1,5 +1,7 @@
 """One budget for the memory that all requests work with. A request that does not fit waits."""
 
+import ctypes
+import sys
 import threading
 from dataclasses import dataclass
 
@@ -45,10 +47,12 @@ class MemoryBudget:
                 stop_if_cancelled()
             share.held = share.wanted
 
-    def release(self, caller: Caller) -> None:
+    def release(self, caller: Caller) -> int:
+        """Returns the size of its share."""
         with self._released:
-            if self._shares.pop(caller, None):
+            if share := self._shares.pop(caller, None):
                 self._released.notify_all()
+            return share.held if share else 0
 
     def _has_room_for(self, share: _Share) -> bool:
         shares = list(self._shares.values())
@@ -64,3 +68,9 @@ class MemoryBudget:
             return True
         passed = sum(other.held for other in shares[shares.index(waiting[0]) :])
         return needed + passed + max(other.wanted for other in waiting) <= self._size
+
+
+def trim_heap() -> None:
+    """glibc keeps what a thread has freed, where the next request's thread may not find it."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

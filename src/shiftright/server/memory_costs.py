@@ -8,7 +8,7 @@ from contextlib import suppress
 from shiftright.explain.limits import MAX_ATTENTION_WEIGHTS, MAX_STEPS
 from shiftright.generation.request import Request
 
-RECORDING_BYTES = 48 << 20  # the windows in flight; a longer recording has no more of them
+RECORDING_BYTES = 64 << 20  # the windows in flight; a longer recording has no more of them
 
 _PER_JSON_BYTE = 32  # as in [[],[],...]
 _PER_DOCUMENT_BYTE = 720  # as in a YAML list of letters

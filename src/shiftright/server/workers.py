@@ -13,7 +13,7 @@ from starlette.types import Message, Receive, Scope, Send
 from shiftright.engine.callers import Caller
 from shiftright.server.error_responses import error_response
 from shiftright.server.errors import CLIENT_LEFT, Refusal
-from shiftright.server.memory import MemoryBudget
+from shiftright.server.memory import MemoryBudget, trim_heap
 from shiftright.server.quota import Quota
 from shiftright.server.sending import paced
 
@@ -21,6 +21,7 @@ Events = Generator[dict[str, Any], None, None]
 Reporting = Callable[[Callable[[dict[str, Any]], None]], None]  # is given a way to send events
 Work = Callable[[], dict[str, Any] | list[Any] | Events | Reporting | Response]
 
+_WORTH_TRIMMING_BYTES = 32 << 20
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-store"),
@@ -71,7 +72,8 @@ class Deferred(Response):
                 with suppress(asyncio.CancelledError):
                     await self._end(error_response(refusal, scope["path"]), scope, receive, send)
         finally:
-            self._workers.memory.release(self._caller)
+            if self._workers.memory.release(self._caller) >= _WORTH_TRIMMING_BYTES:
+                self._workers.threads.submit(trim_heap)
 
     async def _answer(self, work: Work, scope: Scope, receive: Receive, send: Send) -> None:
         """Returns once the work has stopped too, since until then it takes its memory."""

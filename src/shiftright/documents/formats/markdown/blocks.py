@@ -4,6 +4,7 @@ markdown-it's list of tokens takes 2 kB for a table's cell, and its inline token
 token is dropped as soon as it is read, and a block's inside is parsed only when its turn comes.
 """
 
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -17,6 +18,7 @@ from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.passages import Range
 
 _KEPT = ("inline", "html_block", "markup")
+_MAY_HOLD_WORDS = re.compile(r"[^\W\d]|[&<]")  # most cells of a large table are numbers
 
 
 class Block(NamedTuple):
@@ -62,11 +64,12 @@ class _BlockReader(StateBlock):
         super().push(ttype, tag, nesting)
         self._recent.append(pushed := self.tokens.pop())
         before, token, _, _ = self._recent
+        is_number = before.type == "td_open" and not _MAY_HOLD_WORDS.search(token.content)
         if token.map and token.level >= MAX_NESTING - 1:
             raise Malformed(token.map[0] + 1, "is nested too deeply. Flatten it")
         if token.type.startswith("blockquote"):
             self._quotations += token.nesting
-        elif token.type in _KEPT and token.map and token.content:
+        elif token.type in _KEPT and token.map and token.content and not is_number:
             block = Block(
                 before.type if token.type == "inline" else token.type,
                 token.map[0],
