@@ -318,3 +318,16 @@ def test_a_text_that_is_too_long_for_the_record_is_kept_whole(project, monkeypat
     assert project.source("a.txt", "one\nsix\n").run().text("a.txt") == "ONE\nSIX\n"
     project.correct("a.txt", "ONE", "eins").source("a.txt", "one\nten\n").run()
     assert ("was kept" in project.warnings[0], project.text("a.txt")) == (True, "eins\nSIX\n")
+
+
+def test_a_correction_in_wrapped_text_outlives_a_change_beside_it(tmp_path):
+    text = (
+        "Whatever the baker may have told you, please do not open the\n"
+        "oven before the bell rings. Salt comes {}.\n"
+    )
+    project = Project(tmp_path).source("a.txt", text.format("last"))
+    project.run()
+    project.correct("a.txt", "BELL", "gong")
+    project.source("a.txt", text.format("first")).run()
+    assert project.text("a.txt") == text.format("first").upper().replace("BELL", "gong")
+    assert (project.read, project.warnings) == (["Salt comes first."], [])
