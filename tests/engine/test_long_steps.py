@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 from checkpoints import tiny_folder
+from test_prefix_cache import load
 from test_scheduler import HistoryBackend, alone, jobs_of
 
 import shiftright
@@ -80,6 +81,19 @@ def test_callers_with_long_prompts_take_turns(engine):
     assert ticks_until_done(engine, long) < 3 * 100
 
 
+@pytest.mark.parametrize("at_once", [1, 3])
+def test_a_stream_of_new_callers_does_not_starve_a_prompt_of_several_chunks(engine, at_once):
+    begin(engine, long := long_job("prompt", length=240))
+    for number in range(12 * at_once):
+        while engine.usage.running_rows > 2 * at_once and not long.done:
+            engine.step()
+        search = partial(beam_search, SearchSpace(Options(num_beams=2), [1], 1))
+        with Caller().acting():
+            engine.submit(Generation([], [2 + number] * 40, 2, search))
+        engine.step()
+    assert long.done
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_same_input_from_another_caller_waits_for_its_pages_and_reuses_them(engine, kind):
     first, second = long_job(kind), long_job(kind)
@@ -108,6 +122,20 @@ def test_a_job_that_is_cancelled_within_a_long_step_leaves_its_pages_to_the_othe
     engine.run([*jobs_of(Caller(), 4, steps=9), second])
     assert second.outcomes == outcomes_alone(long_job("prompt", length=42))
     assert engine.usage.cache_bytes == 0
+
+
+def test_a_scoring_job_that_is_cancelled_within_a_long_step_stays_cancelled(monkeypatch):
+    monkeypatch.setattr(long_steps, "SLICE_SECONDS", 0)
+    model = load(tokens=80)
+    request, engine = model.request({}), model._resources.scheduler
+    cancelled, kept = request.scoring([7], [8] * 180, ""), request.scoring([5] * 9, [6], "")
+    begin(engine, cancelled, kept)
+    while not engine.usage.steps:
+        engine.step()
+    engine.step()  # begins the second chunk, beside the other job
+    engine.cancel(cancelled)
+    engine.wait(kept)
+    assert (cancelled.done, engine.usage.cache_bytes) == (True, 0)
 
 
 @pytest.mark.parametrize("precision", ["float32", "int8"])

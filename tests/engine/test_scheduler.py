@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -235,3 +236,20 @@ def test_threads_hand_the_stepping_over_without_ever_polling(monkeypatch):
 
     with ThreadPoolExecutor(16) as pool:
         assert list(pool.map(run, range(200))) == list(map(alone, range(25))) * 8
+
+
+def test_a_long_pause_stands_back_only_until_the_waiting_jobs_are_done(monkeypatch):
+    scheduler, clock, sleep = Scheduler(HistoryBackend()), [0.0], time.sleep
+
+    def pass_time(seconds):
+        clock[0] += seconds
+        sleep(0.001)
+
+    monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=pass_time))
+    with ThreadPoolExecutor(1) as pool, scheduler.paused():
+        pool.submit(scheduler.run, [waiting := job(0)])
+        while not scheduler._turns._sleepers:
+            sleep(0.001)
+        clock[0] += 1000
+    assert waiting.done
+    assert clock[0] < 2000

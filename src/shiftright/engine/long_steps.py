@@ -57,9 +57,9 @@ class TimeShares:
     def take_turn(self, long_jobs: Sequence[Job]) -> list[Job]:
         """Of the jobs with a long input, those of the caller whose turn it is."""
         callers = dict.fromkeys(job.caller for job in long_jobs)
-        known = [caller for caller in self._queue if caller in callers]
-        new = [caller for caller in callers if caller not in known]
-        first, *others = known[:-1] + new + known[-1:]  # the last one has just had a turn
+        new = [caller for caller in callers if caller not in self._queue]
+        in_order = self._queue[:-1] + new + self._queue[-1:]  # the last one has just had a turn
+        first, *others = (caller for caller in in_order if caller in callers)
         self._queue = [*others, first]
         return [job for job in long_jobs if job.caller is first]
 

@@ -151,6 +151,8 @@ class Scheduler:
         self._decoded_rows += len(plan.batch.output_rows)
         self._computed_tokens += len(plan.sources.token_ids) + len(plan.batch.token_ids)
         for job, own in plan.asking:
+            if job.is_over:  # cancelled while the step ran
+                continue
             try:
                 job.advance(answers[own])
             except Exception as error:  # one job's failure is its own

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from shiftright.errors import ShiftrightError
 
 _LONGEST_SLEEP = 0.5  # seconds; matters only if Ctrl-C interrupts a handover
+_POLL_SECONDS = 0.005
 
 
 class Turns:
@@ -18,10 +19,12 @@ class Turns:
         self._lock = threading.Lock()
         self._holder: int | None = None
         self._pausing: set[int] = set()  # locks are not fair, so steps stand back for these threads
+        self._waiters: set[int] = set()  # the threads that need steps, asleep or not
         self._sleepers: dict[threading.Event, Callable[[], bool]] = {}
 
     def step_until(self, is_ready: Callable[[], bool], step: Callable[[], None]) -> None:
         try:
+            self._waiters.add(threading.get_ident())
             while not is_ready():
                 if self._is_taken():
                     self._sleep(is_ready)
@@ -37,6 +40,7 @@ class Turns:
                     if has_news():
                         alarm.set()
         finally:
+            self._waiters.discard(threading.get_ident())
             self._hand_over()
 
     @contextmanager
@@ -46,11 +50,12 @@ class Turns:
             with self._lock:
                 began = time.monotonic()
                 yield
-                held, kept_waiting = time.monotonic() - began, bool(self._sleepers)
+                ended = time.monotonic()
         finally:
             self._stop_pausing()
-        if kept_waiting:  # so that a run of pauses leaves the steps half of the time
-            time.sleep(held)
+        # So that a run of pauses leaves the steps half of the time, if anyone needs them.
+        while self._waiters and time.monotonic() - ended < ended - began:
+            time.sleep(min(ended - began, _POLL_SECONDS))
 
     def try_to_pause(self, seconds: float) -> bool:
         """If it succeeds, no step runs until `resume`."""
@@ -61,6 +66,7 @@ class Turns:
 
     def resume(self, is_forked_child: bool) -> None:
         if is_forked_child:  # it has no other threads
+            self._waiters.clear()
             self._sleepers.clear()
             self._pausing.clear()
             if after_fork := self._after_fork():
