@@ -95,6 +95,19 @@ def test_text_is_not_written_under_a_spreadsheets_name():
         run("generate", "q\nw5\n", "--column", "q", name="in.csv", output="out.xlsx")
 
 
+@pytest.mark.parametrize("line", ["sep=;\r\n", '"sep=;"\r\n', "SEP=;\r"])
+def test_excels_line_that_names_the_separator_is_no_header(line):
+    table = TableReader(Source(f"{line}id;q\r\n1;yes, sir\r\n", None, "utf-8"), ["q"])
+    assert [(row.line, row.fields) for row in table] == [(3, {"id": "1", "q": "yes, sir"})]
+
+
+def test_titles_above_the_header_are_skipped_but_rows_of_data_never_are():
+    table = TableReader(Source("Report, May;\n\nid;q\n1;yes, sir\n", None, "utf-8"), ["q"])
+    assert [(row.line, row.fields) for row in table] == [(4, {"id": "1", "q": "yes, sir"})]
+    with pytest.raises(ShiftrightError, match="has no column 'q'"):
+        TableReader(Source("id;letter\n1;q\n2;r\n", None, "utf-8"), ["q"])
+
+
 def test_a_single_column_may_hold_commas():
     table = TableReader(Source('q\nyes, sir\n"a; b"\n', None, "utf-8"), ["q"])
     assert [row.fields["q"] for row in table] == ["yes, sir", "a; b"]

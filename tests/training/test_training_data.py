@@ -120,6 +120,7 @@ PARTS = [{"role": "User", "content": [{"type": "text", "text": "Hi"}], "name": N
         ({"a_csv": "\ufeffsource,target\na ,b"}, [("a", "b")]),
         ({"a_csv": "prompt,completion\ra,b\r"}, [("a", "b")]),
         ({"a_json": json.dumps([{"text": "a"}, {"text": "b"}], indent=2)}, ["a", "b"]),
+        ({"a_csv": "sep=;\r\nsource;target\r\na, b;c\r\n"}, [("a, b", "c")]),
         ({"a_csv": "text\nOne, two\n"}, ["One, two"]),
         ({"a_tsv": "prompt\tcompletion\na\tb\n"}, [("a", "b")]),
         (

@@ -5,15 +5,17 @@ import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from typing import Any, NamedTuple
 
 from shiftright.files.reading import Source
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
 
+SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?\s*', re.IGNORECASE)  # Excel's, above a header
 _AFTER_LONE_CR = re.compile(r"(?<=\r)(?=[^\n])")
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # with one column, a comma in a cell is text
+_MOST_TITLE_LINES = 10
 
 
 class Row(NamedTuple):
@@ -31,6 +33,9 @@ class TableReader:
         split = (part for line in source.lines() for part in _AFTER_LONE_CR.split(line))
         lines = dropwhile(lambda line: not line[1].strip(), enumerate(split, 1))
         self._first_line, first = next(lines, (1, ""))
+        if declared := SEPARATOR_LINE.fullmatch(first):
+            lines = dropwhile(lambda line: not line[1].strip(), lines)
+            self._first_line, first = next(lines, (1, ""))
         if not first:
             raise source.error("it has no rows")
         if first.strip() in ("[", "{") or first.lstrip().startswith("[{"):
@@ -38,8 +43,11 @@ class TableReader:
         self._lines = chain([first], (text for _, text in lines))
         self.is_json = first.lstrip().startswith("{")
         self.header: list[str] = []
-        self._separator = _separator(first, columns[0])
+        self._separator = declared[1] if declared else _separator(first, columns[0])
         if not self.is_json:
+            csv.field_size_limit(MAX_TRANSLATED_CHARACTERS)
+            if not _names(first, self._separator, columns[0]):
+                self._skip_titles(columns[0])
             self._cell_rows = self._read_cells()
             self.header = self._read_header()
 
@@ -73,6 +81,19 @@ class TableReader:
                 )
             yield Row(number, dict(zip(self.header, cells, strict=False)))
 
+    def _skip_titles(self, column: str) -> None:
+        """Above a header of several columns, lines that fill only their first cell."""
+        head = list(islice(self._lines, _MOST_TITLE_LINES + 1))
+        for index, line in enumerate(head):
+            separator = _separator(line, column)
+            if separator != _NO_SEPARATOR and _names(line, separator, column):
+                titles = (next(csv.reader([title], delimiter=separator)) for title in head[:index])
+                if not any("".join(cells[1:]).strip() for cells in titles):
+                    head, self._separator = head[index:], separator
+                    self._first_line += index
+                break
+        self._lines = chain(head, self._lines)
+
     def _read_header(self) -> list[str]:
         _, names = next(self._cell_rows, (0, []))
         names = [name.strip() for name in names]
@@ -88,7 +109,6 @@ class TableReader:
         return names
 
     def _read_cells(self) -> Iterator[tuple[int, list[str]]]:
-        csv.field_size_limit(MAX_TRANSLATED_CHARACTERS)
         reader, number = (
             csv.reader(self._lines, delimiter=self._separator, strict=True),
             self._first_line,
@@ -125,12 +145,15 @@ def json_row(row: Row, added: Mapping[str, Any]) -> str:
     return f"{own.removesuffix('}')}, {json.dumps(added, ensure_ascii=False)[1:]}\n"
 
 
+def _names(header: str, separator: str, column: str) -> bool:
+    return column.lower() in (name.strip().strip('"').lower() for name in header.split(separator))
+
+
 def _separator(header: str, column: str) -> str:
     """The one that sets the column apart, or failing that, the commonest."""
 
     def fit(separator: str) -> tuple[bool, int]:
-        names = [name.strip().strip('"').lower() for name in header.split(separator)]
-        return column.lower() in names, len(names)
+        return _names(header, separator, column), header.count(separator)
 
     best = max(_SEPARATORS, key=fit)
     is_alone = best not in header or header.strip().strip('"') == column

@@ -8,7 +8,7 @@ from itertools import chain, groupby, islice
 from typing import Any, NamedTuple, TypedDict
 
 from shiftright.files.reading import Source
-from shiftright.files.tables import TableReader
+from shiftright.files.tables import SEPARATOR_LINE, TableReader
 from shiftright.training.pairs import PROMPTED_NAMES, Pair, PairFiles, read_lines, unreadable
 
 
@@ -113,7 +113,8 @@ def _json_records(files: PairFiles, rows: Iterable[tuple[str, dict[str, Any]]]) 
 def _columns(files: PairFiles, takes_text: bool) -> tuple[str, ...] | None:
     """None also for a TSV file of sentence pairs, whose quotes are mostly part of the text."""
     lines = Source(None, files.paths[0], files.encoding).lines()
-    header = next((line.strip() for line in lines if line.strip()), "").partition("\r")[0]
+    filled = (part for line in lines for part in line.split("\r") if part.strip())
+    header = next((line.strip() for line in filled if not SEPARATOR_LINE.fullmatch(line)), "")
     names = {name.strip().strip('"').lower() for name in re.split(r"[,;\t|]", header)}
     shape = next((shape for shape in _shapes(files) if names >= set(shape)), None)
     # For an encoder-decoder, a first line with the cell "text" or "messages" is just a pair.
