@@ -49,3 +49,11 @@ def test_data_that_has_moved_must_be_named_and_must_be_the_same(tmp_path):
         extend(folder)
     assert files_in(folder) == before
     assert extend(folder, data=moved).steps == 4
+
+
+def test_a_job_that_restarts_after_its_run_has_finished_needs_no_data(tmp_path):
+    first = train(tmp_path / "m", steps=None, epochs=1)
+    (tmp_path / "train.tsv").unlink()
+    before = files_in(first.folder)
+    assert shiftright.train(output=first.folder, resume=True, quiet=True, threads=1) == first
+    assert files_in(first.folder) == before

@@ -37,6 +37,9 @@ class Display:
         for reason, count in state.dropped.items():
             self.say(f"Dropped {state.counted(count)} {reason}.")
 
+    def spent(self) -> None:
+        self.say("This run has spent its budget. To train on, resume it with a larger one.")
+
     def start(self, state: State, network: Network, processes: int) -> None:
         size = sum(weight.numel() for weight in network.learned.values())
         where = f"{network.device} in {str(network.dtype).removeprefix('torch.')}"

@@ -13,8 +13,9 @@ from shiftright.backends.torch.devices import DTYPES, fastest_precision, find_de
 from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.errors import ShiftrightError
 from shiftright.training.display import Display
+from shiftright.training.files import has_corpus
 from shiftright.training.inputs import Inputs
-from shiftright.training.loop import TrainingRun
+from shiftright.training.loop import TrainingRun, report
 from shiftright.training.machine import tuned
 from shiftright.training.preparation import prepare
 from shiftright.training.processes import joined
@@ -57,6 +58,9 @@ def launch(
             (waited,) = processes.largest(time.monotonic() - began)
             state, tensors = read_state(output.state)
             state.recipe = resumed_recipe(state.recipe, settings)
+            if not has_corpus(output.state):  # it has finished, and has no larger budget
+                display.spent()
+                return report(state, output.folder, display)
             if not state.step and state.recipe.minutes:
                 state.seconds = min(waited, 60 * state.recipe.minutes * _MOST_PREPARATION)
             dtype = DTYPES[precision or fastest_precision(processes.device)]

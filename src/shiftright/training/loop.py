@@ -4,6 +4,7 @@ import math
 import signal
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -20,7 +21,7 @@ from shiftright.training.logs import EventLog, draw_plot
 from shiftright.training.network import Network
 from shiftright.training.pretrained import open_start
 from shiftright.training.processes import Processes
-from shiftright.training.results import Trained, TrainingStep, Validation
+from shiftright.training.results import Trained, TrainingStep
 from shiftright.training.run_folder import RunFolder
 from shiftright.training.shortlist import Shortlist
 from shiftright.training.state import State, write_state
@@ -48,6 +49,7 @@ class TrainingRun:
         recipe = state.recipe
         checkpoint, labeller = open_start(output.candidate, state)
         self._corpus = Corpus(output.state, recipe.batch_tokens, recipe.seed, state.has_encoder)
+        state.batches_per_epoch = self._corpus.batches_per_epoch
         network = Network(checkpoint, processes.device, dtype, recipe.lora_rank, recipe.seed)
         shortlist = None
         if recipe.shortlist:
@@ -66,9 +68,7 @@ class TrainingRun:
     def train(self, on_step: Callable[[TrainingStep], None] | None) -> Trained:
         self._display.dropped(self._state)
         if self._spent() == 1:
-            self._display.say(
-                "This run has spent its budget. To train on, resume it with a larger one."
-            )
+            self._display.spent()
         else:
             self._display.start(self._state, self._learner.network, self._processes.count)
         try:
@@ -87,7 +87,7 @@ class TrainingRun:
         self._processes.wait_for_all()
         if self._processes.is_first and self._state.data_paths:  # format 1 did not note them
             remove_corpus(self._output.state)
-        return self._result()
+        return report(self._state, self._output.folder, self._display)
 
     def _loop(
         self, received: Callable[[], int], on_step: Callable[[TrainingStep], None] | None
@@ -145,7 +145,7 @@ class TrainingRun:
             tokens += corpus.target_tokens(number)
             if index % processes.count == processes.rank:
                 batches[number] = corpus.batch(number)
-        dropout = schedule.dropout_strength(state.recipe, self._epochs())
+        dropout = schedule.dropout_strength(state.recipe, self._state.epochs)
         loss = self._learner.find_gradients(batches, tokens, dropout)
         if not math.isfinite(loss):
             raise self._diverged()
@@ -155,7 +155,7 @@ class TrainingRun:
         rate = schedule.learning_rate(state.recipe, state.step, before, self._spent())
         self._learner.update(state.step, rate)
         seconds = time.perf_counter() - started
-        step = TrainingStep(state.step, self._epochs(), loss, rate, tokens, seconds, self._spent())
+        step = TrainingStep(state.step, state.epochs, loss, rate, tokens, seconds, self._spent())
         self._record(step)
         return step
 
@@ -181,7 +181,7 @@ class TrainingRun:
             self._write_candidate(network)
         device, threads = str(self._processes.device), torch.get_num_threads()
         result, samples = self._validator.test_candidate(state.step, loss, device, threads)
-        best, keep = self._best(), state.recipe.keep_best
+        best, keep = self._state.best, state.recipe.keep_best
         is_best = bool(state.step) and (best is None or merit(result, keep) >= merit(best, keep))
         if is_best:
             self._output.publish()
@@ -223,31 +223,8 @@ class TrainingRun:
             self._drawn_at = time.monotonic()
 
     def _spent(self) -> float:
-        return schedule.spent(self._recipe, self._state.step, self._epochs(), self._state.seconds)
-
-    def _epochs(self) -> float:
-        return self._state.batches / self._corpus.batches_per_epoch
-
-    def _best(self) -> Validation | None:
-        return next((v for v in self._state.validations if v.step == self._state.best_step), None)
-
-    def _result(self) -> Trained:
-        state, best = self._state, self._best()
-        kept = f" Kept step {best.step:,}, with {summary(best, state.translates)}." if best else ""
-        self._display.say(
-            f"Trained for {state.step:,} steps ({self._epochs():.1f} epochs).{kept} "
-            f"The model is in {self._output.folder}."
-        )
-        return Trained(
-            self._output.folder,
-            state.step,
-            self._epochs(),
-            state.tokens,
-            state.seconds,
-            state.pairs,
-            state.dropped,
-            state.validations,
-            best,
+        return schedule.spent(
+            self._recipe, self._state.step, self._state.epochs, self._state.seconds
         )
 
     def _diverged(self) -> ShiftrightError:
@@ -256,3 +233,24 @@ class TrainingRun:
             "not finite. Nothing saved was replaced by them. Run again with a lower "
             f"--learning-rate than {self._recipe.learning_rate:g}, and --resume or --overwrite."
         )
+
+
+def report(state: State, folder: Path, display: Display) -> Trained:
+    """Of a run that has spent its budget."""
+    best = state.best
+    kept = f" Kept step {best.step:,}, with {summary(best, state.translates)}." if best else ""
+    display.say(
+        f"Trained for {state.step:,} steps ({state.epochs:.1f} epochs).{kept} "
+        f"The model is in {folder}."
+    )
+    return Trained(
+        folder,
+        state.step,
+        state.epochs,
+        state.tokens,
+        state.seconds,
+        state.pairs,
+        state.dropped,
+        state.validations,
+        best,
+    )

@@ -25,6 +25,7 @@ from shiftright.training.pairs import PairFiles
 from shiftright.training.pretrained import open_start
 from shiftright.training.recipe import resumed_recipe
 from shiftright.training.records import read_records
+from shiftright.training.schedule import spent
 from shiftright.training.spool import read_spool, write_spool
 from shiftright.training.state import State, read_state
 
@@ -37,28 +38,26 @@ def prepare_to_resume(folder: Path, inputs: Inputs, settings: Mapping[str, Any])
     for name, value in inputs.names().items():
         if value is not None and (name != "preset" or state.origin.get(name)):
             _check_same(state, name, value)
-    if has_corpus(folder):
+    recipe = resumed_recipe(state.recipe, settings)
+    if has_corpus(folder) or spent(recipe, state.step, state.epochs, state.seconds) == 1:
         for name, files in inputs.data().items():
             _copy_checked(state, name, files, Path(os.devnull))
         return
     try:
-        _restore_corpus(folder, state, inputs, settings)
+        _restore_corpus(folder, state, inputs)
     except BaseException:
         remove_corpus(folder)
         raise
 
 
-def _restore_corpus(
-    folder: Path, state: State, inputs: Inputs, settings: Mapping[str, Any]
-) -> None:
+def _restore_corpus(folder: Path, state: State, inputs: Inputs) -> None:
     named = inputs.data()
     for name, spool in _SPOOLS.items():
         if name in named or name in state.origin:
             _copy_checked(state, name, named.get(name) or _first_files(state, name), folder / spool)
-    recipe = resumed_recipe(state.recipe, settings)
     checkpoint, labeller = open_start(folder / CANDIDATE, state)
     records = read_spool(folder / SPOOL_FILE)
-    found = fitting(records, labeller, checkpoint.spec, recipe.max_length, Counter())
+    found = fitting(records, labeller, checkpoint.spec, state.recipe.max_length, Counter())
     write_corpus((example for _, example in found), folder)
     (folder / SPOOL_FILE).unlink()
 

@@ -49,6 +49,15 @@ class State:
     # Where the data was, by its key in `origin`. A finished run reads it again to go on.
     data_paths: dict[str, list[str]] = field(default_factory=dict)
     encoding: str = "utf-8"
+    batches_per_epoch: int = 0  # known once the corpus has been opened
+
+    @property
+    def epochs(self) -> float:
+        return self.batches / self.batches_per_epoch if self.batches_per_epoch else 0.0
+
+    @property
+    def best(self) -> Validation | None:
+        return next((one for one in self.validations if one.step == self.best_step), None)
 
     @property
     def languages(self) -> Languages | None:
