@@ -3,7 +3,8 @@
 from shiftright import masks, sampling
 from shiftright.decoding.own_model import decode
 from shiftright.errors import ShiftrightError, ShiftrightWarning
-from shiftright.model import Model, load
+from shiftright.loading import load
+from shiftright.model import Model
 from shiftright.results import Result, Score
 from shiftright.training.api import train
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from shiftright.errors import ShiftrightError, require_extra
-from shiftright.model import load
+from shiftright.loading import load
 
 _ROWS_PER_BATCH = 512  # enough to keep an engine's batch full, and little to redo after a failure
 _PROXY_VARIABLES = ("http_proxy", "no_proxy")  # these win over their capitalised forms

@@ -51,7 +51,7 @@ def hub(tmp_path, monkeypatch):
 
 
 def test_a_pickle_keeps_the_commit_of_the_draft_model(hub, monkeypatch):
-    monkeypatch.setattr("shiftright.model.draft_cost", lambda *_: 0.1)  # as if it were smaller
+    monkeypatch.setattr("shiftright.loading.draft_cost", lambda *_: 0.1)  # as if it were smaller
     model = shiftright.load(tiny_folder("llama"), draft=BASE, draft_revision="v2", threads=1)
     assert hub.revisions == {BASE: "v2"}
     assert COMMIT.encode() in pickle.dumps(model)

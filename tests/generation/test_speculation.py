@@ -32,7 +32,7 @@ def model(name, precision, draft):
     """A model's float16 copy serves as its draft model, with a low cost so that it is used."""
     draft = tiny_folder(name, "float16") if draft == "model" else draft
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("shiftright.model.draft_cost", lambda *_: 0.05)
+        patch.setattr("shiftright.loading.draft_cost", lambda *_: 0.05)
         return shiftright.load(tiny_folder(name), precision=precision, threads=1, draft=draft)
 
 

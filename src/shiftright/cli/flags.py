@@ -15,7 +15,8 @@ from shiftright.checkpoint.adapter import Adapter
 from shiftright.checkpoint.origins import find_origins
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
-from shiftright.model import CACHE_MIB, Model, load
+from shiftright.loading import CACHE_MIB, load
+from shiftright.model import Model
 
 Text = Annotated[str | None, Argument(help="The text. Without it, --input or standard input.")]
 Lines = Annotated[

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from shiftright.errors import ShiftrightError, require_extra
-from shiftright.model import CACHE_MIB, load
+from shiftright.loading import CACHE_MIB, load
 from shiftright.server.limits import Limits
 
 _LIBRARIES = ("fastapi", "uvicorn", "prometheus_client", "python_multipart", "py3langid")

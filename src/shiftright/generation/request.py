@@ -16,7 +16,8 @@ from shiftright.decoding.choice import Watch, new_search, rows_per_step
 from shiftright.decoding.space import SearchSpace
 from shiftright.decoding.strategy import Search, as_result
 from shiftright.decoding.timestamps import Timestamps
-from shiftright.engine.jobs import AllLogits, Generation, Job, Scoring
+from shiftright.engine.jobs import Generation, Job
+from shiftright.engine.teacher_forcing import AllLogits, Scoring
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import CHAT, Task
 from shiftright.generation.chat import CHAT_OPTIONS, Chat, ToolCalls

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from shiftright.engine.jobs import Scoring
+from shiftright.engine.teacher_forcing import Scoring
 from shiftright.errors import ShiftrightError
 from shiftright.generation.datasets import Pending, in_order
 from shiftright.generation.request import Request

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sacrebleu.metrics.bleu import BLEU
 
-from shiftright.model import load
+from shiftright.loading import load
 from shiftright.results import perplexity
 from shiftright.training.corpus import example_size, learned_labels
 from shiftright.training.examples import Labeller, fitting, question

@@ -4,7 +4,8 @@ import secrets
 import time
 from collections.abc import Iterator
 
-from shiftright.engine.jobs import Generation, Scoring
+from shiftright.engine.jobs import Generation
+from shiftright.engine.teacher_forcing import Scoring
 from shiftright.generation.request import Repeats
 from shiftright.generation.streaming import Stream
 from shiftright.results import Result

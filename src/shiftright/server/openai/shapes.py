@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from shiftright.engine.jobs import Scoring
+from shiftright.engine.teacher_forcing import Scoring
 from shiftright.generation.request import Request
 from shiftright.results import Result, ToolCall
 from shiftright.server.openai.offsets import cut_into_tokens
