@@ -1,5 +1,6 @@
 """A completion's tokens and offsets match its text, whatever the tokenizer and the ending."""
 
+import tracemalloc
 from itertools import accumulate
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from layouts import with_layout
 from serving import running
 
+from shiftright.server.memory import MemoryBudget
 from shiftright.server.openai.offsets import cut_into_tokens
 
 LAYOUTS = ["qwen2", "llama2", "llama3"]
@@ -60,3 +62,16 @@ def test_tokens_join_to_the_text_at_their_offsets(
 )
 def test_each_token_gets_its_own_part(text, spellings, parts):
     assert cut_into_tokens(text, spellings) == parts
+
+
+def test_a_scored_prompt_reserves_memory_for_its_logprobs(tiny_http, monkeypatch):
+    reserved = []
+    monkeypatch.setattr(MemoryBudget, "reserve", lambda _, size: reserved.append(size))
+    fields = {"model": "qwen2", "prompt": [5] * 40, "max_tokens": 0, "echo": True, "logprobs": 20}
+    answer = tiny_http.post("/v1/completions", json=fields)
+    tracemalloc.start()
+    parsed = answer.json()
+    size = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert len(parsed["choices"][0]["logprobs"]["tokens"]) == 40
+    assert sum(reserved) > size + len(answer.content)

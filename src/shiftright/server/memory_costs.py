@@ -48,6 +48,10 @@ def answer_bytes(request: Request, prompts: int, has_logprobs: bool) -> int:
     return tokens * (_PER_TOKEN + has_logprobs * (1 + options.top_logprobs) * _PER_LOGPROB)
 
 
+def scored_prompt_bytes(tokens: int, top_logprobs: int) -> int:
+    return tokens * (_PER_TOKEN + (1 + top_logprobs) * _PER_LOGPROB)
+
+
 def trace_bytes(request: Request) -> int:
     logits = min(_most_tokens(request), MAX_STEPS) * request.spec.decoder.vocabulary
     return logits * _PER_LOGIT + MAX_ATTENTION_WEIGHTS * _PER_ATTENTION_WEIGHT

@@ -9,9 +9,11 @@ from shiftright.engine.teacher_forcing import Scoring
 from shiftright.generation.request import Repeats
 from shiftright.generation.streaming import Stream
 from shiftright.results import Result
-from shiftright.server.limits import Limits, check_logprobs
+from shiftright.server.limits import check_logprobs
+from shiftright.server.memory_costs import scored_prompt_bytes
 from shiftright.server.openai.parameters import CompletionParameters
 from shiftright.server.openai.shapes import CompletionShape, Json
+from shiftright.server.service import Service
 from shiftright.server.workers import Events
 
 
@@ -19,7 +21,7 @@ class Completion:
     """Every prompt is checked here, so that a stream's faults still get their status."""
 
     def __init__(
-        self, parameters: CompletionParameters, shape: CompletionShape, limits: Limits
+        self, parameters: CompletionParameters, shape: CompletionShape, service: Service
     ) -> None:
         self._parameters, self._shape, self._request = parameters, shape, parameters.request
         # The engine streams one text per job. Of several, each goes out whole.
@@ -28,11 +30,11 @@ class Completion:
         count, repeats = len(parameters.prompts), Repeats()
         labels = [f"Prompt {i + 1}" for i in range(count)] if count > 1 else ["The prompt"]
         self._jobs = [
-            limits.generation(self._request, prompt, label, repeats, self._is_live)
+            service.limits.generation(self._request, prompt, label, repeats, self._is_live)
             for prompt, label in zip(parameters.prompts, labels, strict=True)
         ]
         self._scores_prompts = parameters.echo and parameters.logprobs
-        self._prompt_scores = self._score_prompts() if self._scores_prompts else {}
+        self._prompt_scores = self._score_prompts(service) if self._scores_prompts else {}
         if parameters.echo_only:
             for job in self._jobs:
                 self._request.cancel(job)
@@ -60,10 +62,11 @@ class Completion:
         if self._parameters.streams_usage:
             yield {**self._head, "choices": [], "usage": self._usage()}
 
-    def _score_prompts(self) -> dict[Generation, Scoring]:
+    def _score_prompts(self, service: Service) -> dict[Generation, Scoring]:
         """As evaluation tools ask. A prompt's first token follows nothing, so it has no score."""
         tokens = self._parameters.n * sum(len(job.prompt) for job in self._jobs)
         check_logprobs(tokens, self._request.options.top_logprobs)
+        service.memory.reserve(scored_prompt_bytes(tokens, self._request.options.top_logprobs))
         scores = {
             job: self._request.self_scoring(list(job.prompt), "The prompt")
             for job in self._jobs

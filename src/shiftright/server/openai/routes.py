@@ -62,5 +62,5 @@ def _answer(
 ) -> Json | Events:
     request = parameters.request
     service.memory.reserve(answer_bytes(request, len(parameters.prompts), parameters.logprobs))
-    completion = Completion(parameters, shape(request), service.limits)
+    completion = Completion(parameters, shape(request), service)
     return completion.chunks() if parameters.streams else completion.whole()
