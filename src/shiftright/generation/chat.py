@@ -29,7 +29,7 @@ CHAT_OPTIONS = (
 class Chat:
     def __init__(self, tokenizer: Tokenizer, given: Mapping[str, Any]) -> None:
         """Of the `given` options, it reads the CHAT_OPTIONS."""
-        self._template = tokenizer.chat
+        self._template, self._vocabulary = tokenizer.chat, tokenizer.vocabulary
         self._template.require()
         self._variables = given.get("template_variables") or {}
         if not isinstance(self._variables, Mapping):
@@ -64,7 +64,7 @@ class Chat:
         tools = self.calls.offer.tools if self.calls else ()
         if tools or any(one["role"] == "tool" or "tool_calls" in one for one in messages):
             support = self._template.tool_support(bool(tools or variables.get("tools")))
-            messages, for_tools = adapt(messages, tools, support)
+            messages, for_tools = adapt(messages, tools, support, self._vocabulary.special_pieces())
             variables |= for_tools
         render = self._template.render_unfinished if self.continues else self._template.render
         return render(messages, variables)

@@ -36,8 +36,12 @@ class _Tokens:
         return []  # only asked for text that is forced; see _HEADER
 
 
-def token_table(spelling: Spelling, end_tokens: Sequence[int]) -> Any:
+def _require_library() -> None:
     require_extra("A regex, a json_schema or an enforced tool call", "grammar", "llguidance")
+
+
+def token_table(spelling: Spelling, end_tokens: Sequence[int]) -> Any:
+    _require_library()
     import llguidance
 
     if not end_tokens:
@@ -50,6 +54,15 @@ def json_rule(schema: Mapping[str, Any], is_lenient: bool = False) -> str:
     """A lenient one passes over the keywords that cannot be enforced, and refuses none."""
     settings = _LAYOUT | _LENIENT if is_lenient else _LAYOUT
     return f"%json {json.dumps({'x-guidance': settings, **schema})}"
+
+
+def is_enforceable(pattern: str) -> bool:
+    """For the `pattern` of a string in a JSON schema."""
+    _require_library()
+    from llguidance import LLMatcher
+
+    source = LLMatcher.grammar_from_json_schema({"type": "string", "pattern": pattern})
+    return not LLMatcher.validate_grammar(source)
 
 
 def text_rules(regex: str | None, schema: str | None, drops_space: bool) -> str:

@@ -63,7 +63,10 @@ class Request:
         check_takes_text(resources.spec)
         chat = Chat(resources.tokenizer, given)
         decoding = {name: value for name, value in given.items() if name not in CHAT_OPTIONS}
-        return replace(cls.of(resources, CHAT, decoding), chat=chat)
+        request = replace(cls.of(resources, CHAT, decoding), chat=chat)
+        # A required call ends by its grammar. A stop string could only cut it short.
+        is_call = chat.calls is not None and chat.calls.offer.is_required
+        return request.with_options(stop=()) if is_call and request.options.stop else request
 
     @classmethod
     def of_translation(

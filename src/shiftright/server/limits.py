@@ -67,7 +67,7 @@ class Limits:
         elif isinstance(value, tuple) and len(value) > MAX_OPTION_ITEMS:
             raise Refusal(f"{field} may have {MAX_OPTION_ITEMS} items, not {len(value)}.", field)
         elif isinstance(value, tuple | str | Mapping):
-            text = value if isinstance(value, str) else json.dumps(value)
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             if len(text) > MAX_OPTION_CHARACTERS:
                 raise Refusal(f"{field} may have {MAX_OPTION_CHARACTERS:,} characters.", field)
 

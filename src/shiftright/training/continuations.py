@@ -87,7 +87,8 @@ class Continuations:
         with _quoting(messages):
             offered = check_tools(tools or [])
             support = self.tokenizer.chat.tool_support(bool(offered))
-            adapted, variables = adapt(check_messages(messages), offered, support)
+            special = self.tokenizer.vocabulary.special_pieces()
+            adapted, variables = adapt(check_messages(messages), offered, support, special)
         return list(map(dict, adapted)), variables.get("tools")
 
     def _written(self, before: list[_Message], message: _Message, tools: Any, prompt: str) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -22,16 +22,22 @@ To call a tool, answer with its name and arguments in exactly this form:
 </tool_call>
 When you have its result, or if you need no tool, answer in plain words."""
 _SHORT_ID = re.compile("[A-Za-z0-9]{9}")  # templates that write ids refuse any other
+_RESULT_TAGS = ("<tool_response>", "</tool_response>")
 
 
 def adapt(
-    messages: Sequence[Message], tools: Sequence[Tool], support: ToolSupport
+    messages: Sequence[Message],
+    tools: Sequence[Tool],
+    support: ToolSupport,
+    special_pieces: Collection[str],
 ) -> tuple[list[Message], dict[str, Any]]:
     """The messages and the variables to render. `messages` have passed check_messages."""
-    adapted = _with_results_in_order(messages)
-    if support.call_format.separator is None:
+    form = support.call_format
+    markers = sorted({*special_pieces, *_RESULT_TAGS, form.start_marker, form.end_marker})
+    adapted = [_with_markers_broken(one, markers) for one in _with_results_in_order(messages)]
+    if form.separator is None:
         adapted = list(_one_call_per_turn(adapted))
-    if any(SAMPLE_ID in part for part in support.call_format.parts):
+    if any(SAMPLE_ID in part for part in form.parts):
         adapted = list(map(_with_short_ids, adapted))
     if not support.writes_results:
         adapted = _with_results_from_user(adapted)
@@ -41,6 +47,17 @@ def adapt(
     if support.tools_variable:
         return adapted, {support.tools_variable: list(tools)}
     return _with_tools_listed(adapted, [tool["function"] for tool in tools], support), {}
+
+
+def _with_markers_broken(message: Message, markers: Sequence[str]) -> Message:
+    """A result may quote anyone's text, which must not end its turn or pass for a call."""
+    if message["role"] != "tool":
+        return message
+    text = message["content"]
+    for marker in markers:
+        if len(marker.strip()) > 1:
+            text = text.replace(marker, f"{marker[0]} {marker[1:]}")
+    return {**message, "content": text}
 
 
 def _one_call_per_turn(messages: list[Message]) -> Iterator[Message]:
@@ -117,7 +134,8 @@ def _with_results_from_user(messages: list[Message]) -> list[Message]:
 
 def _tagged_if_result(message: Message) -> str:
     text: str = message["content"]
-    return f"<tool_response>\n{text}\n</tool_response>" if message["role"] == "tool" else text
+    opening, closing = _RESULT_TAGS
+    return f"{opening}\n{text}\n{closing}" if message["role"] == "tool" else text
 
 
 def _with_tools_listed(
