@@ -12,7 +12,7 @@ from shiftright.translation.attempts import Examiner, Translation
 from shiftright.translation.candidates import Recent, Store
 from shiftright.translation.decoding import NewJob
 from shiftright.translation.glossary import Glossary
-from shiftright.translation.lines import grouped_lines, lines_again, passage_of
+from shiftright.translation.lines import grouped_lines, lines_again
 from shiftright.translation.memory import Memory
 from shiftright.translation.passages import Passage, joined
 from shiftright.translation.pipeline import Pipeline
@@ -111,16 +111,13 @@ class Translator:
 
     def translate(self, texts: Iterable[tuple[str, str]]) -> Iterator[str]:
         """One translation per pair of text and name, in order. It reads a bounded way ahead."""
-        passages = (
-            (passage_of(text), Place(name, 1 if "\n" in text.rstrip() else None))
-            for text, name in texts
-        )
+        passages = (([t], Place(name, 1 if "\n" in t.rstrip() else None)) for t, name in texts)
         return (joined(passage) for passage in self.translate_passages(passages))
 
     def translate_lines(self, lines: Iterable[str], first: Place) -> Iterator[str]:
-        """One translation per line, though a sentence or an ICU message may run over several."""
+        """One translation per line, though an ICU message may run over several."""
         groups, copies = tee(grouped_lines(lines, first))
-        passages = ((group.passage, group.place) for group in groups)
+        passages = (([group.text], group.place) for group in groups)
         for passage, group in zip(self.translate_passages(passages), copies, strict=True):
             yield from lines_again(joined(passage), group)
 

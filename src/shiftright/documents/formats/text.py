@@ -13,7 +13,7 @@ def parse(text: str, context: Context) -> Document:
     for group in grouped_lines((line.text + line.line_end for line in lines_of(text)), Place()):
         end = start + len(group.text)
         write = partial(_written, group) if len(group.lines) > 1 else joined
-        slots.append(Slot(start, end, group.place.line or 1, [group.passage], write))
+        slots.append(Slot(start, end, group.place.line or 1, [[group.text]], write))
         start = end
     return Document(text, slots)
 
