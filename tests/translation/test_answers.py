@@ -58,6 +58,13 @@ def test_a_short_translation_does_not_take_in_its_comment():
     assert translate("Good afternoon", "Guten Tag\n\nThis is a formal greeting.")[0] == "Guten Tag"
 
 
+@pytest.mark.parametrize("comment", ["\n\nThis is formal.", "\n(A formal phrase.)"])
+@pytest.mark.parametrize("stop", [".", ""])
+def test_a_comment_does_not_make_up_for_a_shorter_language(comment, stop):
+    source = f"Thank you very much indeed for your attention{stop}"
+    assert translate(source, f"Danke fürs Zuhören{stop}{comment}")[0] == f"Danke fürs Zuhören{stop}"
+
+
 def test_tags_find_their_place_after_an_announcement():
     translation, _ = translate("The <b>oven</b> is hot.", "In German:\nDer Ofen ist heiß.")
     assert translation.replace("<b>", "").replace("</b>", "") == "Der Ofen ist heiß."

@@ -107,6 +107,16 @@ def test_a_script_that_the_model_cannot_read_is_reported():
 
 
 @pytest.mark.parametrize(
+    ("text", "model"),
+    [("Я люблю свой дом.", str), ("Она не видит дома.", lambda text: text.replace("не ", "не"))],
+)
+def test_a_copy_of_a_half_readable_sentence_is_reported(text, model):
+    translation, _, (warning,) = translate(text, model, lacks="Яюй", languages=("en", "de"))
+    assert translation == text
+    assert "is unchanged" in warning
+
+
+@pytest.mark.parametrize(
     ("text", "glossary", "expected"),
     [
         ("Cancel it or cancel all", {"cancel": "abbrechen"}, "Abbrechen it or abbrechen all"),

@@ -139,11 +139,15 @@ class Alphabet:
 
 def is_unreadable(sentence: Passage) -> bool:
     """Whether so much of it is marked as unreadable that the rest makes no sense. Names may be."""
-    marked = (p.raw for p in sentence if isinstance(p, Mark) and p.name == _UNREADABLE)
-    words = [word for word in marked if word[0].isalpha() and not word[0].isupper()]
-    unreadable = sum(0.25 if _UNSPACED.match(word) else 1 for word in words)
+    unreadable = sum(0.25 if _UNSPACED.match(word) else 1 for word in unreadable_words(sentence))
     readable = sum(any(map(str.isalpha, word)) for word in outline(sentence).split())
     return unreadable >= max(3, readable / 2) if readable else unreadable > 0.5
+
+
+def unreadable_words(sentence: Passage) -> list[str]:
+    """Those that are marked as unreadable, and have no capital to make them names."""
+    marked = (p.raw for p in sentence if isinstance(p, Mark) and p.name == _UNREADABLE)
+    return [word for word in marked if word[0].isalpha() and not word[0].isupper()]
 
 
 def _is_word(unit: str) -> bool:

@@ -13,6 +13,8 @@ from shiftright.translation.decoding import Decode, Work, decode
 
 Detokenize = Callable[[Sequence[int]], str]
 
+_BRACKETS = ("(", "[", "（")
+
 
 def decode_in_full(
     texts: Sequence[str], detokenize: Detokenize, prefix: str | None = None
@@ -46,6 +48,11 @@ def _translation_in(answer: Candidate, source: str, detokenize: Detokenize) -> C
     first = last = written[0]
     text = lines[first]
     for number in written[1:]:
+        # A translation may rightly be shorter than its source, so length alone cannot tell.
+        is_aside = lines[number].startswith(_BRACKETS) and not any(b in source for b in _BRACKETS)
+        is_new_paragraph = number > last + 1 and not checks.lacks_final_stop(source, text)
+        if is_aside or is_new_paragraph:
+            break
         longer = f"{text} {lines[number]}"
         if checks.length_mismatch(source, longer) >= checks.length_mismatch(source, text):
             break

@@ -72,8 +72,11 @@ def is_announcement(source: str, line: str) -> bool:
 
 def seems_unfinished(source: str, line: str) -> bool:
     """Whether more of the translation may follow this line."""
-    lacks_stop = _FINAL_STOP.search(source) and not _FINAL_STOP.search(line)
-    return bool(lacks_stop) or _length(line) < _SUSPECT_OF_TWO * _length(source)
+    return lacks_final_stop(source, line) or _length(line) < _SUSPECT_OF_TWO * _length(source)
+
+
+def lacks_final_stop(source: str, translation: str) -> bool:
+    return bool(_FINAL_STOP.search(source)) and not _FINAL_STOP.search(translation)
 
 
 def length_mismatch(source: str, translation: str) -> float:
@@ -93,6 +96,8 @@ def copied_share(source: str, translation: str) -> float:
     found = Counter(map(str.lower, _WORD.findall(translation)))
     if found.total() > 1 and found.keys() <= set(map(str.lower, words)):
         return 1.0  # leaving some out translates none
+    if len(words) > 2 and source.replace(" ", "") == translation.replace(" ", ""):
+        return 1.0  # nor does joining some, though two may make a compound, as "Login" does
     return (wanted & found).total() / max(wanted.total(), 1)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from shiftright.translation import checks
+from shiftright.translation.alphabet import unreadable_words
 from shiftright.translation.answers import decode_in_full
 from shiftright.translation.attempts import Attempt, Examiner, Translation
 from shiftright.translation.checks import Fault
@@ -76,7 +77,10 @@ class _Retries:
             if wants_clauses and (in_clauses := (yield from self._in_clauses())):
                 return in_clauses
         faults = [fault for fault, _ in self._failures] or [Fault.MARK_LOST]
-        if faults[0] is Fault.UNTRANSLATED and _may_be_a_name(copy := self._failures[0][1]):
+        is_read_and_copied = faults[0] is Fault.UNTRANSLATED and not unreadable_words(
+            self._sentence
+        )
+        if is_read_and_copied and _may_be_a_name(copy := self._failures[0][1]):
             return (yield from self._examiner.restore(self._sentence, copy)) or faults[0]
         is_long = self._count_words() >= _FEWEST_TO_HALVE
         may_halve = is_long or faults[0] in _CURED_BY_LENGTH or not self._failures
