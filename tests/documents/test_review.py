@@ -44,6 +44,15 @@ def test_rows_come_least_confident_first_with_their_places():
     assert review.summary() == "3 translated, 1 reused, 1 in need of review"
 
 
+def test_a_list_is_private_until_its_owner_shares_it(tmp_path):
+    review, path = review_of([record("My salary", "Mein Gehalt")]), tmp_path / "review.csv"
+    review.write(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    path.chmod(0o644)
+    review.write(path)
+    assert path.stat().st_mode & 0o777 == 0o644
+
+
 def test_a_line_break_in_a_catalogs_string_is_no_line_of_the_file():
     review = Review()
     translate_text(fake_translator().recording_to(review.add), '{\n"a": "Go.\\nStay."}', "json")

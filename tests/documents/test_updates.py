@@ -250,6 +250,7 @@ def test_exported_corrections_serve_as_a_memory(project, tmp_path):
     project.correct("a.html", shifted("bread"), "Brot")
     path = tmp_path / "own.tmx"
     assert export_corrections(project.de, path) == 1
+    assert path.stat().st_mode & 0o777 == 0o600
     other = Project(tmp_path / "other").source("b.html", source)
     other.run(shifted, TO_GERMAN, memory=read_memory(path, "en", "de"))
     assert (other.text("b.html"), other.read) == (project.text("a.html"), ["Come in."])
@@ -320,7 +321,7 @@ def test_a_text_that_is_too_long_for_the_record_is_kept_whole(project, monkeypat
     assert ("was kept" in project.warnings[0], project.text("a.txt")) == (True, "eins\nSIX\n")
 
 
-def test_a_correction_in_wrapped_text_outlives_a_change_beside_it(tmp_path):
+def test_a_correction_outlives_a_change_on_its_line(tmp_path):
     text = (
         "Whatever the baker may have told you, please do not open the\n"
         "oven before the bell rings. Salt comes {}.\n"

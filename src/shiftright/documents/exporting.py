@@ -24,7 +24,8 @@ def export_corrections(
     if Path(path).suffix.lower() != ".tmx":
         raise ShiftrightError(f"The translation memory {path} must end in .tmx.")
     pairs, languages = _collected(Path(translations), Pair(source, target))
-    add_to_memory(Path(path), pairs, languages.named_source, languages.named_target)
+    # A new memory is private, as the documents that it quotes may be.
+    add_to_memory(Path(path), pairs, languages.named_source, languages.named_target, 0o600)
     return len(pairs)
 
 

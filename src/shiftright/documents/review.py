@@ -87,7 +87,7 @@ class Review:
         return [self._row(record, sources[_words(record.translation)]) for record in records]
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """As .csv, .html or .jsonl. The file appears once it is complete."""
+        """As .csv, .html or .jsonl. A new file is private, and appears once it is complete."""
         write_rows(Path(path), self.rows(), self.summary())
 
     def _is_doubtful(self, record: SentenceRecord) -> bool:

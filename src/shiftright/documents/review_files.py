@@ -54,7 +54,7 @@ def check_path(path: str | PathLike[str]) -> None:
 
 def write_rows(path: Path, rows: Sequence[Row], summary: str) -> None:
     check_path(path)
-    with open_output(path) as write:
+    with open_output(path, mode=0o600) as write:  # it quotes every source, however private
         for text in _WRITERS[path.suffix.lower()](rows, summary):
             write(text.encode(errors="replace").decode())  # a file's name may not be Unicode
 

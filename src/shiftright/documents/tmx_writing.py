@@ -14,9 +14,13 @@ from shiftright.inputs import languages
 
 
 def write_memory(
-    path: FileName, pairs: Mapping[str, str], source: str | None, target: str | None
+    path: FileName,
+    pairs: Mapping[str, str],
+    source: str | None,
+    target: str | None,
+    mode: int = 0o666,
 ) -> None:
-    """TMX 1.4 in UTF-8. The file appears once it is complete."""
+    """TMX 1.4 in UTF-8. The file appears once it is complete. `mode` is for a new file."""
     if not (source and target):
         raise ShiftrightError(f"To write {path}, name both languages, with --from and --to.")
     lines = [
@@ -27,14 +31,14 @@ def write_memory(
         f'srclang="{escape_attribute(languages.tag(source))}"/>',
         "  <body>",
     ]
-    with open_output(Path(path)) as write:
+    with open_output(Path(path), mode=mode) as write:
         write("\n".join(lines) + "\n")
         for piece in _body(pairs, source, target):
             write(piece)
 
 
 def add_to_memory(
-    path: Path, pairs: Mapping[str, str], source: str | None, target: str | None
+    path: Path, pairs: Mapping[str, str], source: str | None, target: str | None, mode: int = 0o666
 ) -> None:
     """Refuses a file that holds more than `write_memory` would write again, such as notes."""
     present: dict[str, str] = {}
@@ -48,7 +52,7 @@ def add_to_memory(
                 f"{path} is another tool's memory, or one for other languages, and would be "
                 "lost. Name another file."
             )
-    write_memory(path, present | dict(pairs), source, target)
+    write_memory(path, present | dict(pairs), source, target, mode)
 
 
 def _body(pairs: Mapping[str, str], source: str, target: str) -> Iterator[str]:
