@@ -197,6 +197,7 @@ def test_pasted_markup_keeps_its_code_unless_another_format_is_chosen(visit, htt
         ("Is 2 * 3 < 7? Call #5 - now.", "Plain text"),
         ("<p>Type <code>ls</code>.</p>", "HTML"),
         ("Type <kbd>ls</kbd> now.", "HTML"),
+        ("Dear Ann,\n\nType <kbd>ls</kbd> now.", "Markdown"),
         ("<h1>Title</h1>\n\n```\nls\n```\n\n<p>End</p>", "Markdown"),
         ("Type this:\n\n    open the door", "Markdown"),
         ("1\n00:00:01,000 --> 00:00:02,000\nHello.", "SRT subtitles"),
@@ -370,6 +371,16 @@ def test_a_wrong_value_is_named_beside_its_field(visit, t5):
     with running({T5: t5}, limits=Limits(beams=4), port=port):
         run(page)
         expect(page.locator("#num_beams-problem")).to_contain_text("Beams is 8")
+
+
+def test_a_message_below_the_windows_edge_comes_into_view(visit, http):
+    page = visit(http)
+    beams = field(page, "Beams").bounding_box()
+    page.set_viewport_size({"width": 1280, "height": int(beams["y"] + beams["height"]) + 1})
+    enter(page, "Beams", 17)
+    run(page)
+    message = page.locator("#num_beams-problem").bounding_box()
+    assert message["y"] + message["height"] <= page.viewport_size["height"] + 1
 
 
 def test_many_lines_are_one_request_with_progress(visit, http):

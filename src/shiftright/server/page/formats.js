@@ -28,6 +28,7 @@ const SIGNS = [
   ["markdown", /(^|\n\n)#{1,6} \S/],
   ["html", /^<[a-z][^]*>$/i],
   ["markdown", /`[^`\n]+`|\]\([^\s()]+\)|\*\*[^\s*][^*\n]*\*\*/],
+  ["markdown", /^(?!<)(?=[^]*\n\n)[^]*<\/(a|code|kbd|script|span)>/i], // HTML would join its paragraphs
   ["html", /<\/(a|code|div|kbd|li|p|pre|script|span|style|td)>/i],
   ["markdown", /^(#{1,6}|[-*+>]) \S|^\|? ?:?-{3,}|^\n( {4}|\t)\S/m],
 ];

@@ -8,6 +8,7 @@ export function showProblem(control, text) {
   control.closest(".field").append(element("p", { id, className: "problem", role: "alert" }, text));
   control.setAttribute("aria-invalid", "true");
   control.setAttribute("aria-describedby", id);
+  control.closest(".field").scrollIntoView({ block: "nearest" }); // focus shows only the control
 }
 
 export function clearProblem(control) {
