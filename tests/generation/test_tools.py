@@ -225,6 +225,32 @@ def test_a_parameter_may_be_required_without_being_described():
     assert answer("tagged", TAGGED, tools=tools, tool_choice="required").tool_calls == [OSLO]
 
 
+_CITY = {"type": "object", "properties": {"city": {"const": "Oslo"}}, "required": ["city"]}
+_DAY = {"properties": {"day": {"type": "integer"}}, "required": ["day"]}
+
+
+@pytest.mark.parametrize(
+    ("place", "takes_day"),
+    [
+        (_CITY, False),
+        ({"anyOf": [{"$ref": "#/$defs/City"}, {"type": "null"}]}, False),
+        (_CITY | {"additionalProperties": True}, True),
+        ({"type": "object", "properties": {}}, True),
+        ({"allOf": [{"$ref": "#/$defs/City"}, _DAY]}, True),
+        ({"$ref": "#/$defs/City", **_DAY}, True),
+    ],
+)
+def test_a_nested_object_takes_only_the_keys_that_its_schema_offers(place, takes_day):
+    parameters = {"properties": {"place": place}, "required": ["place"], "$defs": {"City": _CITY}}
+    tools = [{"name": "get_weather", "parameters": parameters}]
+    written = [{"city": "Oslo", "day": 1}, {"day": 1, "city": "Oslo"}]
+    texts = [TAGGED.replace('{"city": "Oslo"}', json.dumps({"place": one})) for one in written]
+    results = [answer("tagged", text, tools=tools, tool_choice="get_weather") for text in texts]
+    places = [call.arguments["place"] for result in results for call in result.tool_calls]
+    assert (written[0] in places) == takes_day
+    assert places
+
+
 def test_required_allows_several_calls():
     result = answer("tagged", f"{TAGGED}\n{TAGGED}", tool_choice="required")
     assert result.tool_calls == [OSLO, OSLO]

@@ -3,13 +3,11 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
 
-from shiftright.generation.grammar import is_enforceable, json_rule
+from shiftright.generation.grammar import json_rule
+from shiftright.generation.tool_schemas import arguments_schema
 from shiftright.inputs.tools import ToolOffer
 from shiftright.tokenization.tools.call_format import ID_FIELD, CallFormat
-
-_ADD_PROPERTIES = {"additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref"}
 
 
 def tool_rules(
@@ -43,35 +41,9 @@ def tool_rules(
     choices = []
     for index, (name, function) in enumerate(offer.callable.items()):
         choices.append(f"{_literal(name + form.middle, special)} arguments_{index}")
-        schema = _arguments_schema(function.get("parameters") or {"properties": {}})
-        is_lenient = not function.get("strict")
-        schema = _with_enforceable_patterns(schema) if is_lenient else schema
-        rules.append(f"arguments_{index}: {json_rule(schema, is_lenient)}")
+        rule = json_rule(arguments_schema(function), is_lenient=not function.get("strict"))
+        rules.append(f"arguments_{index}: {rule}")
     return "\n".join([*rules, f"call: {' | '.join(choices)}"])
-
-
-def _arguments_schema(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """A function takes only the parameters that it lists, unless it says otherwise."""
-    schema = {"type": "object", **parameters}
-    listed, required = schema.get("properties"), schema.get("required", [])
-    if not isinstance(listed, dict) or _ADD_PROPERTIES & schema.keys():
-        return schema
-    if isinstance(required, list):  # it may name more than the properties describe
-        listed = listed | {name: {} for name in map(str, required) if name not in listed}
-    return schema | {"properties": listed, "additionalProperties": False}
-
-
-def _with_enforceable_patterns(schema: Any) -> Any:
-    """Without those that look ahead, say, as pydantic's for decimals and zod's for emails do."""
-    if isinstance(schema, list):
-        return list(map(_with_enforceable_patterns, schema))
-    if not isinstance(schema, dict):
-        return schema
-    return {
-        key: value if key in ("const", "enum") else _with_enforceable_patterns(value)
-        for key, value in schema.items()
-        if key != "pattern" or not isinstance(value, str) or is_enforceable(value)
-    }
 
 
 def _literal(part: str, special: Mapping[str, int]) -> str:
