@@ -15,6 +15,7 @@ from serving import (
     HAUS,
     HOUSE,
     PROMPT,
+    SMOL,
     T5,
     command,
     eventually,
@@ -117,6 +118,14 @@ def test_an_adapter_is_served(t5, tmp_path):
     with command("--adapter", str(tmp_path)) as (_, http):
         answer = http.post("/v1/completions", json={"prompt": PROMPT, "max_tokens": 8})
         assert answer.json()["choices"][0]["text"] == expected
+
+
+def test_a_draft_model_reaches_the_model_that_is_served():
+    with start_command("--port", "0", "--draft", SMOL) as process:
+        try:
+            assert "must be decoder-only" in process.stdout.readline()
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize(
