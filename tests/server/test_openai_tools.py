@@ -6,6 +6,9 @@ import pytest
 from pydantic import BaseModel
 from serving import SMOL
 
+from shiftright.server.errors import Refusal
+from shiftright.server.limits import Limits
+
 pytestmark = pytest.mark.slow
 
 QUESTION = "What is the weather in Oslo?"
@@ -109,3 +112,9 @@ def test_pydantic_ai_gets_its_default_structured_output(client):
     model = OpenAIChatModel(SMOL, provider=provider)
     agent = Agent(model, output_type=Capital, model_settings={"max_tokens": 200})
     assert agent.run_sync("What is the capital of France?").output.city == "Paris"
+
+
+def test_the_limit_on_tools_counts_characters_alike_in_every_script():
+    Limits().check_option("tools", ({"description": "天" * 19_000},), "tools")
+    with pytest.raises(Refusal, match="20,000 characters"):
+        Limits().check_option("tools", ({"description": "天" * 20_000},), "tools")
