@@ -154,3 +154,19 @@ def test_the_kernels_give_the_same_bits_with_other_steps_between_all_operations(
             jobs.append(request.generation(prompt, ""))
     request.run(jobs)
     assert [request.result(job) for job in jobs] == expected
+
+
+def test_a_small_request_goes_on_while_another_callers_slow_updates_take_their_turns(
+    engine, monkeypatch
+):
+    monkeypatch.setattr(long_steps, "monotonic", count().__next__)
+    monkeypatch.setattr(long_steps, "SLOW_UPDATES_SECONDS", 2)
+    slow, (small,) = jobs_of(Caller(), 40, steps=3), jobs_of(Caller(), 1, steps=3)
+    for job in slow:
+        engine.submit(job)
+    assert ticks_until_done(engine, small) <= 3 + 3
+    assert engine.usage.decoded_rows < 2 * 40 + 10  # the others are still at their first step
+    engine.cancel(slow.pop())
+    engine.run(slow)
+    assert [job.outcomes for job in (small, *slow)] == [alone(0)] * 40
+    assert engine.usage.cache_bytes == 0

@@ -158,12 +158,14 @@ ACTIONS = st.one_of(
     idle_pages=st.sampled_from([0, 3, 8, 1000]),
     tokens=st.sampled_from([5, 40, 576]),
     probation_tokens=st.sampled_from([32, 2048]),
+    slow_updates=st.sampled_from([0, 9]),
 )
 def test_any_mix_of_hits_evictions_and_cancellations_gives_a_cold_engines_bits(
-    monkeypatch, name, precision, actions, idle_pages, tokens, probation_tokens
+    monkeypatch, name, precision, actions, idle_pages, tokens, probation_tokens, slow_updates
 ):
     monkeypatch.setattr("shiftright.engine.kv_cache._PROBATION_TOKENS", probation_tokens)
     monkeypatch.setattr("shiftright.engine.long_steps.SLICE_SECONDS", 0)
+    monkeypatch.setattr("shiftright.engine.long_steps.SLOW_UPDATES_SECONDS", slow_updates)
     model, callers = load(name, precision, idle_pages, tokens=tokens, rows=8), [Caller(), Caller()]
     scheduler, started, cancelled = model._resources.scheduler, [], set()
 

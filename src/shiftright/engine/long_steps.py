@@ -1,46 +1,53 @@
-"""A step with a long input runs in slices of time, and other callers' steps come in between."""
+"""A step that would take long runs in slices of time, and other callers' steps come in between."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from time import monotonic
 
-from shiftright.decoding.queries import Answer
 from shiftright.engine.callers import Caller
 from shiftright.engine.jobs import Job
-from shiftright.engine.kv_cache import KVCache
-from shiftright.engine.plans import Plan
-from shiftright.transformer.ops import Backend
+from shiftright.engine.plans import Update
 
 SLICE_SECONDS = 0.015
+SLOW_UPDATES_SECONDS = 0.1  # as when Python sorts many whole rows of logits
 _MOST_SHARES = 8  # so short steps get at least a ninth of the time
 
 
 class LongStep:
-    """Its jobs take part in no other step, and its pages cannot be found, until it is finished."""
+    """Its jobs take part in no other step until it is finished."""
 
-    def __init__(self, make_plan: Callable[[], Plan], backend: Backend, cache: KVCache) -> None:
-        with cache.withholding():
-            self.plan = make_plan()
-        self.jobs = set(self.plan.jobs)
-        self._cache = cache
-        self._slices = _slices(self.plan, backend)
+    def __init__(self, jobs: Iterable[Job], slices: Iterator[None]) -> None:
+        self.jobs = set(jobs)
+        self.slices = slices
 
     @property
     def is_abandoned(self) -> bool:
         return all(job.is_over for job in self.jobs)
 
-    def advance(self) -> list[Answer] | None:
-        """Runs one slice. After the last, it returns the answers to the plan's queries."""
-        try:
-            return next(self._slices)
-        except StopIteration as end:
-            self._cache.publish_withheld()
-            answers: list[Answer] = end.value
-            return answers
+
+def apply_or_defer(updates: Sequence[Update]) -> LongStep | None:
+    """If applying them proves slow, the caller with the most left gets a long step for those."""
+    start = monotonic()
+    for count, update in enumerate(updates, 1):
+        update.apply()
+        if monotonic() - start > SLOW_UPDATES_SECONDS and (left := updates[count:]):
+            ((caller, _),) = Counter(one.job.caller for one in left).most_common(1)
+            for other in left:
+                if other.job.caller is not caller:
+                    other.apply()
+            deferred = [one for one in left if one.job.caller is caller]
+            jobs = (one.job for one in updates if one.job.caller is caller)
+            return LongStep(jobs, _apply_in_slices(deferred))
+    return None
 
 
-def _slices(plan: Plan, backend: Backend) -> Generator[None, None, list[Answer]]:
-    if plan.sources.token_ids:
-        yield from backend.encode_in_slices(plan.sources.build(), SLICE_SECONDS)
-    return (yield from backend.decode_in_slices(plan.batch.build(), plan.queries, SLICE_SECONDS))
+def _apply_in_slices(updates: Sequence[Update]) -> Iterator[None]:
+    start = monotonic()
+    for update in updates:
+        if monotonic() - start > SLICE_SECONDS:
+            yield
+            start = monotonic()
+        update.apply()
 
 
 class TimeShares:
@@ -65,7 +72,7 @@ class TimeShares:
 
     def charge_slice(self, seconds: float) -> None:
         # Time that no short step was there to use is not saved up.
-        shares = min(len(self._queue), _MOST_SHARES)
+        shares = min(len(self._queue), _MOST_SHARES) or 1
         self._owed_to_short_steps = min(self._owed_to_short_steps, 0) + seconds / shares
 
     def charge_short_step(self, seconds: float) -> None:

@@ -1,10 +1,26 @@
 """What one step computes: the jobs' next tokens, and what they ask about the logits."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from shiftright.decoding.queries import Query
+from shiftright.decoding.queries import Answer, Query
 from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.jobs import Drafting, Job
+
+
+class Update(NamedTuple):
+    """The answers to one job's queries."""
+
+    job: Job
+    answers: Sequence[Answer]
+
+    def apply(self) -> None:
+        if self.job.is_over:  # cancelled while the step ran
+            return
+        try:
+            self.job.advance(self.answers)
+        except Exception as error:  # one job's failure is its own
+            self.job.fail(error)
 
 
 class Plan:
@@ -14,7 +30,7 @@ class Plan:
         self.sources = BatchBuilder()  # for the encoder
         self.batch = BatchBuilder()  # for the decoder
         self.queries: list[Query] = []
-        self.asking: list[tuple[Job, slice]] = []  # each job that has queries, and which they are
+        self._asking: list[tuple[Job, slice]] = []  # each job that has queries, and which they are
         for job in jobs:
             if job.needs_source:
                 encoded = len(self.sources.token_ids)
@@ -25,4 +41,7 @@ class Plan:
             if queries := job.feed(self.batch, tokens - len(self.batch.token_ids), drafting):
                 first = len(self.queries)
                 self.queries += queries
-                self.asking.append((job, slice(first, len(self.queries))))
+                self._asking.append((job, slice(first, len(self.queries))))
+
+    def updates(self, answers: Sequence[Answer]) -> list[Update]:
+        return [Update(job, answers[own]) for job, own in self._asking]

@@ -2,12 +2,13 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from time import perf_counter
 from typing import NamedTuple
 
 from shiftright.decoding.queries import Answer
+from shiftright.engine import long_steps
 from shiftright.engine.admission import Admission, Budget
 from shiftright.engine.draft_model import DraftModel
 from shiftright.engine.forking import pause_at_forks
@@ -115,8 +116,9 @@ class Scheduler:
         long_jobs = [job for job in jobs if job.tokens_to_compute > self._budget.short_input]
         if long_jobs and not self._long_step:
             turn = self._shares.take_turn(long_jobs)
-            together = turn if self._is_shared() else jobs
-            self._long_step = LongStep(lambda: self._plan(together), self._backend, self._cache)
+            with self._cache.withholding():
+                plan = self._plan(turn if self._is_shared() else jobs)
+            self._long_step = LongStep(plan.jobs, self._run_in_slices(plan))
         if self._long_step:
             if not self._shares.is_short_steps_turn:
                 return None
@@ -138,25 +140,34 @@ class Scheduler:
         if self._long_step:
             self._shares.charge_short_step(perf_counter() - start)
 
+    def _run_in_slices(self, plan: Plan) -> Iterator[None]:
+        backend, seconds = self._backend, long_steps.SLICE_SECONDS
+        if plan.sources.token_ids:
+            yield from backend.encode_in_slices(plan.sources.build(), seconds)
+        answers = yield from backend.decode_in_slices(plan.batch.build(), plan.queries, seconds)
+        self._cache.publish_withheld()
+        self._long_step = None
+        self._update(plan, answers)
+
     def _run_slice(self, step: LongStep) -> None:
         start = perf_counter()
-        answers = step.advance()
+        try:
+            next(step.slices)
+        except StopIteration:
+            if self._long_step is step:  # and not one that its updates have begun
+                self._long_step = None
+                self._retire()
         self._shares.charge_slice(perf_counter() - start)
-        if answers is not None:
-            self._long_step = None
-            self._update(step.plan, answers)
 
     def _update(self, plan: Plan, answers: list[Answer]) -> None:
         self._steps += 1
         self._decoded_rows += len(plan.batch.output_rows)
         self._computed_tokens += len(plan.sources.token_ids) + len(plan.batch.token_ids)
-        for job, own in plan.asking:
-            if job.is_over:  # cancelled while the step ran
-                continue
-            try:
-                job.advance(answers[own])
-            except Exception as error:  # one job's failure is its own
-                job.fail(error)
+        if self._long_step:  # there is only one at a time
+            for update in plan.updates(answers):
+                update.apply()
+        else:
+            self._long_step = long_steps.apply_or_defer(plan.updates(answers))
         self._retire()
 
     def _retire(self) -> None:
