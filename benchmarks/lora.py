@@ -32,7 +32,7 @@ from shiftright.training.machine import tuned
 from shiftright.training.network import Network
 from shiftright.training.pretrained import open_start
 from shiftright.training.processes import Processes
-from shiftright.training.resuming import prepare_to_resume
+from shiftright.training.resuming import restore_corpus
 from shiftright.training.state import read_state
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -129,7 +129,7 @@ def prepare(folder, given):
     settings = {"lora_rank": given.rank, "batch_tokens": given.batch_tokens, "steps": 1}
     settings["max_length"] = given.max_length
     shiftright.train(data=given.data, model=given.model, output=folder, quiet=True, **settings)
-    prepare_to_resume(Path(folder, "training-state"), Inputs(), {})  # for its corpus
+    restore_corpus(Path(folder, "training-state"), Inputs())
 
 
 def main():

@@ -33,7 +33,7 @@ from shiftright.training.machine import tuned
 from shiftright.training.network import Network
 from shiftright.training.processes import Processes
 from shiftright.training.recipe import PRESETS
-from shiftright.training.resuming import prepare_to_resume
+from shiftright.training.resuming import restore_corpus
 from shiftright.training.shortlist import Shortlist
 from shiftright.training.vocabulary import END_ID, PAD_ID
 from shiftright.transformer.positions import sinusoids
@@ -141,7 +141,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, tuned(given.threads):
         files = given.data / "train.en.gz", given.data / "train.de.gz"
         shiftright.train(*files, output=folder, steps=1, learning_rate=1e-9, quiet=True)
-        prepare_to_resume(Path(folder, "training-state"), Inputs(), {})  # for its corpus
+        restore_corpus(Path(folder, "training-state"), Inputs())
         checkpoint = open_checkpoint(folder)
         corpus = Corpus(Path(folder, "training-state"), RECIPE.batch_tokens, seed=0)
         print("| Precision | Loop | Target tokens/s | Ratio |\n|---|---|---|---|")

@@ -31,16 +31,16 @@ from shiftright.training.state import read_state
 pytestmark = pytest.mark.slow
 
 UNSEEN = toy_pairs(100, seed=2)
+LEARNED_SIZES = {"width": 48, "feed_forward": 96, "heads": 4, "batch_tokens": 256, "dropout": 0.0}
 
 
 @pytest.fixture(scope="module")
 def learned(tmp_path_factory):
     folder = tmp_path_factory.mktemp("toy")
     pairs = [pair for pair in toy_pairs(3000) if pair not in UNSEEN]
-    sizes = {"width": 48, "feed_forward": 96, "heads": 4, "batch_tokens": 256, "dropout": 0.0}
     data = write_pairs(folder / "many.tsv", pairs)
     settings = {"steps": 400, "learning_rate": 0.01, "valid_every": 200, "precision": "float32"}
-    return train(folder / "model", data=data, **sizes, **settings)
+    return train(folder / "model", data=data, **LEARNED_SIZES, **settings)
 
 
 def test_a_toy_task_is_learned(learned):
@@ -232,7 +232,7 @@ def test_an_existing_folder_is_never_overwritten_unasked(tmp_path, learned):
     for settings, message in [
         ({}, "--resume .* --overwrite"),
         ({"overwrite": True, "data": empty}, "no usable pair"),
-        ({"resume": True}, "training data is not what this run began with"),
+        ({"resume": True, **LEARNED_SIZES}, "training data is not what this run began with"),
         ({"resume": True, "data": None}, "began with width 48"),
     ]:
         with pytest.raises(ShiftrightError, match=message):

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 import shiftright
 from shiftright.training.corpus import Corpus
 from shiftright.training.inputs import Inputs
-from shiftright.training.resuming import prepare_to_resume
+from shiftright.training.resuming import restore_corpus
 
 ENGLISH = ["one", "two", "three", "four", "five", "six", "seven", "eight"]
 GERMAN = ["eins", "zwei", "drei", "vier", "fünf", "sechs", "sieben", "acht"]
@@ -68,7 +68,7 @@ def state_tensors(folder):
 def stored_examples(folder):
     """Those that a finished run would go on with."""
     state = Path(folder, "training-state")
-    prepare_to_resume(state, Inputs(), {})
+    restore_corpus(state, Inputs())
     return sorted(Corpus(state, 10**6, 0).batch(0))
 
 

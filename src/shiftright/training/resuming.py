@@ -44,14 +44,15 @@ def prepare_to_resume(folder: Path, inputs: Inputs, settings: Mapping[str, Any])
             _copy_checked(state, name, files, Path(os.devnull))
         return
     try:
-        _restore_corpus(folder, state, inputs)
+        restore_corpus(folder, inputs)
     except BaseException:
         remove_corpus(folder)
         raise
 
 
-def _restore_corpus(folder: Path, state: State, inputs: Inputs) -> None:
-    named = inputs.data()
+def restore_corpus(folder: Path, inputs: Inputs) -> None:
+    """From the files that `inputs` names, or else from those that the run began with."""
+    (state, _), named = read_state(folder), inputs.data()
     for name, spool in _SPOOLS.items():
         if name in named or name in state.origin:
             _copy_checked(state, name, named.get(name) or _first_files(state, name), folder / spool)
