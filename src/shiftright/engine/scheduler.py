@@ -169,6 +169,7 @@ class Scheduler:
         else:
             self._long_step = long_steps.apply_or_defer(plan.updates(answers))
         self._retire()
+        self._evict()  # idle pages give way to those that the running jobs have taken
 
     def _retire(self) -> None:
         if self._long_step and self._long_step.is_abandoned:
@@ -178,6 +179,9 @@ class Scheduler:
             for job in finished:
                 job.release()
             self._running = [job for job in self._running if job not in finished]
+            self._evict()
+
+    def _evict(self) -> None:
         unused_bytes = self._budget.cache_bytes - self._cache.bytes_in_use
         self._cache.evict_down_to(min(self._budget.idle_cache_bytes, unused_bytes))
 
