@@ -204,3 +204,14 @@ def test_a_unit_whose_source_was_indented_anew_keeps_its_note(tmp_path):
     (catalog.de / "a.xlf").write_text(SPELLINGS["a.xlf"][0].format(unit))
     assert [text.strip() for text in catalog.update(a="open it")] == [shifted("open it")]
     assert "<note>Mine</note>" in catalog.text("a.xlf")
+
+
+@pytest.mark.parametrize("gap", ["\\n", "\\n\\n", "\\t", "\\n  ", "    "])
+@pytest.mark.parametrize("name", ["a.json", "a.arb", "a.po", "strings.xml"])
+def test_a_message_that_did_not_change_keeps_its_bytes(tmp_path, name, gap):
+    catalog, message = Catalog(tmp_path, name, is_alone=False), f"Saved it.{gap}Close it.{gap}"
+    first = catalog.update(a=message, b="open it")[0]
+    assert catalog.update(a=message, b="open all")[0] == first
+    memory = {"Saved it.": shifted("Saved it.")}
+    catalog.run(shifted, TO_GERMAN, memory=memory, include="*", overwrite=True)
+    assert catalog.update(a=message, b="open all")[0] == first

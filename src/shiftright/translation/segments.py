@@ -141,7 +141,10 @@ def _matched(
 def _with_less_at_the_edges(passage: Passage) -> Iterator[Segment]:
     """Without its space, then without its breaks, and then without bullets and outer tags."""
     found = []
-    with_breaks = "".join(part if isinstance(part, str) else "_" for part in passage)
+    # A catalog's line break, tab or padding is a mark, and stays outside a match like any space.
+    with_breaks = "".join(
+        part if isinstance(part, str) else " " if part.raw.isspace() else "_" for part in passage
+    )
     for text in with_breaks, outline(passage, tag="_", ornament="_"):
         start = len(text) - len(text.lstrip())
         before, core, after = cut(passage, [start, max(start, len(text.rstrip()))])
