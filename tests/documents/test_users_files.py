@@ -196,6 +196,9 @@ def test_a_corrected_document_is_replaced_only_on_request(tmp_path, name):
     source, output = tmp_path / name, tmp_path / f"de.{name}"
     source.write_text("Hot oven.\n")
     output.write_text("Not ours.\n")
+    with pytest.raises(ShiftrightError, match="did not write it"):
+        translate_file(fake_translator(), source, output)
+    output.write_text("")
     for _ in range(2):
         translate_file(fake_translator(), source, output)
     output.write_text("Corrected.\n")
@@ -212,3 +215,13 @@ def test_a_private_documents_translation_is_private(tmp_path):
     source.chmod(0o600)
     translate_file(fake_translator(), source, tmp_path / "b.md")
     assert (tmp_path / "b.md").stat().st_mode & 0o777 == 0o600
+
+
+def test_one_file_of_a_folder_keeps_its_corrections(folders):
+    en, de = folders
+    make(en, {"a.md": b"one\n\ntwo\n"})
+    run(en, de)
+    make(de, {"a.md": b"eins\n\nTWO\n"})
+    make(en, {"a.md": b"one\n\nsix\n"})
+    translate_file(fake_translator(), en / "a.md", de / "a.md")
+    assert (de / "a.md").read_text() == "eins\n\nSIX\n"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shiftright.documents.archives import read_archive
 from shiftright.documents.document import Context
+from shiftright.documents.folder_record import record_above
 from shiftright.documents.formats import ARCHIVES, CATALOGS, format_to_read
 from shiftright.documents.input_file import InputFile
 from shiftright.documents.output_file import open_translation
@@ -50,6 +51,15 @@ class FileJob:
         if self.text is None and output in (None, Path("-")) and sys.stdout.isatty():
             raise ShiftrightError(f"A {self.format} file is not text. Name its output with -o.")
         with journal_beside(output) as journal:
+            if output and self._name and (record := record_above(output)):
+                from shiftright.documents.filling import update_in_folder  # it is slow to import
+
+                translator = resuming(load(), journal)
+                context = replace(self._context, languages=translator.languages)
+                update_in_folder(
+                    translator, self.reader, self.format, context, output, record, overwrite
+                )
+                return
             if output and self.text and self.fills(output):
                 from shiftright.documents.filling import fill_catalog  # it is slow to import
 

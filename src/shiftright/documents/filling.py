@@ -44,6 +44,27 @@ def fill_catalog(
         raise ShiftrightError(f"Cannot write {output}: {error.strerror}.") from None
 
 
+def update_in_folder(
+    translator: Translator,
+    reader: Source,
+    format: str,
+    context: Context,
+    output: Path,
+    record_path: Path,
+    overwrite: bool,
+) -> None:
+    """Update one file of a translated folder, by that folder's record."""
+    assert reader.path is not None
+    name = output.resolve().relative_to(record_path.parent).as_posix()
+    try:
+        with keeping_record(record_path) as record:
+            updater = Updater(translator, record, context, None, reader.encoding, overwrite)
+            updater.update(Task(name, reader.path, output, format))
+            updater.warn_of_drafts()
+    except Uncertain as uncertain:
+        raise ShiftrightError(uncertain.message(output)) from None
+
+
 def _fill_from_stream(
     translator: Translator, catalog: InputFile, output: Path, overwrite: bool
 ) -> None:

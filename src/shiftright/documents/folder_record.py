@@ -152,6 +152,17 @@ def record_beside(catalog: Path) -> Path:
     return hidden_beside(catalog, RECORD_NAME)
 
 
+def record_above(output: Path) -> Path | None:
+    """Return the record of the folder job that wrote this file."""
+    real = output.resolve()
+    for folder in real.parents:
+        if (path := folder / RECORD_NAME).is_file():
+            with reading_record(path) as record:
+                if record.versions(real.relative_to(folder).as_posix()):
+                    return path
+    return None
+
+
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]

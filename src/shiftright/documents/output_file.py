@@ -21,7 +21,6 @@ _FORMAT = "1"
 def open_translation(
     output: Path | None, source: Path | None, overwrite: bool
 ) -> Iterator[Callable[[bytes], None]]:
-    """A file that no job wrote is replaced, as by any command that is told to write there."""
     if output is None or not is_regular_file(output):
         with open_binary_output(output, source) as write:
             yield write
@@ -45,11 +44,12 @@ def mode_like(source: Path | None) -> int:
 
 
 def _check_unedited(output: Path, note: Path, overwrite: bool) -> None:
+    if overwrite or not (output.is_file() and output.stat().st_size):
+        return
     with suppress(OSError):
-        format, _, digest = note.read_text("latin-1").partition(" ")
-        is_known = format == _FORMAT and output.stat().st_size > 0
-        if is_known and not overwrite and file_digest(output) != digest:
-            raise ShiftrightError(
-                f"{output} has been changed since it was translated. To replace it, give "
-                "--overwrite. To keep corrections through updates, translate a folder."
-            )
+        if note.read_text("latin-1") == f"{_FORMAT} {file_digest(output)}":
+            return
+    raise ShiftrightError(
+        f"{output} has been changed since it was translated, or shiftright did not write it. "
+        "To replace it, give --overwrite."
+    )
