@@ -12,8 +12,9 @@ from xml.sax.saxutils import escape
 from corpus import T5
 
 import shiftright
-from shiftright.documents import catalogs, formats, translate_text
-from shiftright.documents.document import Context, Document
+from shiftright.documents import formats, translate_text
+from shiftright.documents.formats import catalogs
+from shiftright.documents.formats.document import Context, Document
 from shiftright.inputs.languages import Pair
 
 Messages = dict[str, str]

@@ -9,7 +9,7 @@ from corpus import T5
 from sacrebleu import CHRF
 
 import shiftright
-from shiftright.documents.review import Review
+from shiftright.documents.review.sentences import Review
 from shiftright.translation.records import Place
 
 RESAMPLES = 1000

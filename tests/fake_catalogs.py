@@ -3,8 +3,9 @@
 from fake_translation import fake_translator, shifted
 from hypothesis import strategies as st
 
-from shiftright.documents import catalogs, translate_text
-from shiftright.documents.document import Context
+from shiftright.documents import translate_text
+from shiftright.documents.formats import catalogs
+from shiftright.documents.formats.document import Context
 from shiftright.inputs.languages import Pair
 from shiftright.translation.records import Place
 

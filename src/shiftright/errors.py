@@ -9,6 +9,17 @@ class ShiftrightError(Exception):
     """A problem that the caller can fix. The message names the cause and the way out."""
 
 
+class Unreadable(ShiftrightError):
+    """A file's content cannot be read."""
+
+    def __init__(self, name: str, cause: str, advice: str = "") -> None:
+        super().__init__(name, cause, advice)
+        self.name, self.cause, self.advice = name, cause, advice
+
+    def __str__(self) -> str:
+        return f"Cannot read {self.name}: {self.cause}. {self.advice}".rstrip()
+
+
 class ShiftrightWarning(UserWarning):
     """A result that is worth checking, such as a text that reached its length limit."""
 

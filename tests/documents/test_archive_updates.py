@@ -9,9 +9,9 @@ from office_files import PAGE, book, members, run, saved, word_document, zipped
 from updating import Project
 
 from shiftright.documents import read_corrections, translate_file
-from shiftright.documents.archives import read_archive
-from shiftright.documents.document import Context
 from shiftright.documents.folder_record import RECORD_NAME
+from shiftright.documents.formats import parse_file
+from shiftright.documents.formats.document import Context
 from shiftright.documents.formats.docx.look import look_of
 
 GIF = b"GIF89a\1\0\1\0\0\0\0;".ljust(32, b"\0")
@@ -73,7 +73,7 @@ def test_a_word_file_keeps_its_corrected_wording(project, emphasis):
 
 
 def look(content):
-    archive = read_archive(content, "docx", "a.docx", Context())
+    archive = parse_file(content, "docx", "a.docx", Context())
     return look_of(archive.package, archive.documents.values())
 
 

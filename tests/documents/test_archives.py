@@ -1,6 +1,5 @@
 """The zip archive around a Word or EPUB file."""
 
-import gc
 import io
 import random
 import zipfile
@@ -11,8 +10,8 @@ from fake_translation import fake_translator
 from office_files import PAGE, book, members, page
 
 from shiftright import ShiftrightError
-from shiftright.documents.archives import read_archive
-from shiftright.documents.document import Context
+from shiftright.documents.formats import parse_file
+from shiftright.documents.formats.document import Context
 from shiftright.documents.jobs import translate_bytes
 
 
@@ -54,7 +53,7 @@ def with_password_flag(data):
 )
 def test_a_bad_archive_is_refused_with_its_cause(data, cause):
     with pytest.raises(ShiftrightError, match=cause):
-        read_archive(data, "epub", "a.epub", Context(), limit=100_000)
+        parse_file(data, "epub", "a.epub", Context(), limit=100_000)
 
 
 def test_damage_anywhere_gives_a_result_or_a_message():
@@ -63,10 +62,4 @@ def test_damage_anywhere_gives_a_result_or_a_message():
         damaged = bytearray(data)
         damaged[generator.randrange(len(data))] = generator.randrange(256)
         with suppress(ShiftrightError):
-            read_archive(bytes(damaged), "epub", "a.epub", Context()).packed({PAGE: ""})
-
-
-def test_reading_leaves_the_cycle_collector_on():
-    with pytest.raises(ShiftrightError):
-        read_archive(b"no archive", "epub", "a.epub", Context())
-    assert gc.isenabled()
+            parse_file(bytes(damaged), "epub", "a.epub", Context()).packed({PAGE: ""})

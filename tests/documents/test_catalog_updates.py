@@ -7,8 +7,9 @@ from fake_translation import TO_GERMAN, shifted
 from updating import Project
 
 from shiftright import ShiftrightError
-from shiftright.documents import catalogs, read_corrections, translate_file
-from shiftright.documents.document import Context
+from shiftright.documents import read_corrections, translate_file
+from shiftright.documents.formats import catalogs
+from shiftright.documents.formats.document import Context
 
 SPELLINGS = {
     "a.json": ("{{{}}}", '"{}": "{}"', ", "),

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from shiftright import ShiftrightError
-from shiftright.documents import catalogs, translate_file
-from shiftright.documents.formats import CATALOGS, FORMATS
+from shiftright.documents import translate_file
+from shiftright.documents.formats import CATALOGS, FORMATS, catalogs
 
 
 def written(format, texts, language="en", indent="  "):

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shiftright import ShiftrightError
-from shiftright.documents import review as review_module
 from shiftright.documents import translate_text
-from shiftright.documents.review import Review
+from shiftright.documents.review import sentences as review_module
+from shiftright.documents.review.sentences import Review
 from shiftright.translation.records import Place, SentenceRecord
 
 COLUMNS = ["file", "line", "source", "translation", "confidence", "warnings", "alternatives"]

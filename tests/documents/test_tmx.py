@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shiftright import ShiftrightError
-from shiftright.documents import tmx
-from shiftright.documents.tmx import read_memory
-from shiftright.documents.tmx_writing import add_to_memory, write_memory
+from shiftright.documents.review import tmx
+from shiftright.documents.review.tmx import read_memory
+from shiftright.documents.review.tmx_writing import add_to_memory, write_memory
 from shiftright.training.pairs import PairFiles
 
 

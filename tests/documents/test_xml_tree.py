@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shiftright.documents.document import Document, Malformed
-from shiftright.documents.formats import xml_tree
-from shiftright.documents.formats.xml_tree import Element, read_xml
+from shiftright.documents.formats.document import Document, Malformed
+from shiftright.documents.formats.xml import tree as xml_tree
+from shiftright.documents.formats.xml.tree import Element, read_xml
 
 SOURCE = (
     '\ufeff<?xml version="1.0" encoding="ISO-8859-1"?>\r\n<!-- über -->\r\n'

@@ -10,8 +10,8 @@ import pytest
 from serving import HAUS, HOUSE, T5, eventually, metric, running, unanswered
 
 from shiftright import ShiftrightError
-from shiftright.documents.document import Context
 from shiftright.documents.formats import parse
+from shiftright.documents.formats.document import Context
 from shiftright.engine.callers import Caller
 from shiftright.server.limits import Limits
 from shiftright.server.memory import MemoryBudget

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shiftright import ShiftrightError
-from shiftright.documents.document import Context
-from shiftright.documents.formats import srt as own_srt
-from shiftright.documents.formats import vtt as own_vtt
+from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.subtitles import srt as own_srt
+from shiftright.documents.formats.subtitles import vtt as own_vtt
 from shiftright.inputs.languages import Pair
 from shiftright.speech.cues import make_cues
 from shiftright.speech.formats import choose_format, render, save

@@ -10,15 +10,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from shiftright.documents.formats import FORMATS, format_of
-from shiftright.documents.glossary_file import read_glossary
 from shiftright.documents.jobs import translate_bytes, translate_file, translate_text
-from shiftright.documents.review import Review
+from shiftright.documents.review.glossary_file import read_glossary
+from shiftright.documents.review.sentences import Review
 
 if TYPE_CHECKING:
     from shiftright.documents.exporting import export_corrections, read_corrections
     from shiftright.documents.folders import translate_folder
-    from shiftright.documents.tmx import read_memory
-    from shiftright.documents.tmx_writing import write_memory
+    from shiftright.documents.review.tmx import read_memory
+    from shiftright.documents.review.tmx_writing import write_memory
 
 __all__ = [
     "FORMATS",
@@ -38,9 +38,9 @@ __all__ = [
 _MODULES = {
     "export_corrections": "exporting",
     "read_corrections": "exporting",
-    "read_memory": "tmx",
+    "read_memory": "review.tmx",
     "translate_folder": "folders",
-    "write_memory": "tmx_writing",
+    "write_memory": "review.tmx_writing",
 }
 
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from shiftright.documents.document import FileName
 from shiftright.documents.folder_record import RECORD_NAME, reading_record, record_beside
-from shiftright.documents.tmx_writing import add_to_memory
+from shiftright.documents.formats.document import FileName
+from shiftright.documents.review.tmx_writing import add_to_memory
 from shiftright.documents.updates.merging import Uncertain
 from shiftright.documents.updates.reading import is_into, shown_in
 from shiftright.errors import ShiftrightError

@@ -5,14 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from shiftright.documents.archives import read_archive
-from shiftright.documents.document import Context
 from shiftright.documents.folder_record import record_above
-from shiftright.documents.formats import ARCHIVES, CATALOGS, format_to_read
+from shiftright.documents.formats import ARCHIVES, CATALOGS, format_to_read, parse_file
+from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.sites import Site, find_site
 from shiftright.documents.input_file import InputFile
 from shiftright.documents.output_file import open_translation
 from shiftright.documents.resuming import resuming
-from shiftright.documents.sites import Site, find_site
 from shiftright.documents.translating import Progress, translate_archive
 from shiftright.errors import ShiftrightError
 from shiftright.files.journal import journal_beside
@@ -32,7 +31,7 @@ class FileJob:
         self.text: InputFile | None = None  # None for an archive
         if self.format in ARCHIVES:
             self._data = reader.read_bytes()
-            self._archive = read_archive(self._data, self.format, self._label, self._context)
+            self._archive = parse_file(self._data, self.format, self._label, self._context)
         else:
             self.text = InputFile(reader, self.format, name, self._context)
 
@@ -80,5 +79,5 @@ class FileJob:
     def _translated_archive(self, translator: Translator, progress: Progress | None) -> bytes:
         archive, context = self._archive, replace(self._context, languages=translator.languages)
         if context != self._context:  # the model has named them
-            archive = read_archive(self._data, self.format, self._label, context)
+            archive = parse_file(self._data, self.format, self._label, context)
         return translate_archive(translator, archive, self._name, progress)

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from shiftright.documents.document import Context
 from shiftright.documents.folder_record import keeping_record, record_beside
+from shiftright.documents.formats.document import Context
 from shiftright.documents.input_file import InputFile
 from shiftright.documents.translating import Progress
 from shiftright.documents.updates import messages

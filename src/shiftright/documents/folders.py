@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterable, Set
 from pathlib import Path
 
-from shiftright.documents.document import Context, FileName
 from shiftright.documents.folder_plan import plan_folder, plan_formats
 from shiftright.documents.folder_record import RECORD_NAME, Record, keeping_record
 from shiftright.documents.formats import checked_format, format_of, known_formats, unreadable_kind
+from shiftright.documents.formats.document import Context, FileName
+from shiftright.documents.formats.sites import find_site
 from shiftright.documents.resuming import resuming
-from shiftright.documents.sites import find_site
 from shiftright.documents.updates.files import Task, Updater
 from shiftright.documents.updates.merging import Uncertain
 from shiftright.documents.updates.reading import strays_in

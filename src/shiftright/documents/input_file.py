@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain, takewhile, tee
 
-from shiftright.documents.document import Context, Document
 from shiftright.documents.formats import CATALOGS, known_formats, parse
+from shiftright.documents.formats.document import Context, Document
 from shiftright.documents.translating import Progress, passages_of, translated_pieces
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import NotText, Source

@@ -2,10 +2,15 @@
 
 from pathlib import Path
 
-from shiftright.documents.archives import MAX_UNPACKED_BYTES, read_archive
-from shiftright.documents.document import Context, FileName
 from shiftright.documents.file_job import FileJob
-from shiftright.documents.formats import ARCHIVES, checked_format, parse
+from shiftright.documents.formats import (
+    ARCHIVES,
+    MAX_UNPACKED_BYTES,
+    checked_format,
+    parse,
+    parse_file,
+)
+from shiftright.documents.formats.document import Context, FileName
 from shiftright.documents.translating import (
     Progress,
     passages_of,
@@ -58,7 +63,7 @@ def translate_bytes(
     if not isinstance(data, bytes | bytearray):
         raise ShiftrightError(f"translate_bytes takes bytes, not {type(data).__name__}.")
     if (format := checked_format(format)) in ARCHIVES:
-        archive = read_archive(bytes(data), format, name, Context(translator.languages), limit)
+        archive = parse_file(bytes(data), format, name, Context(translator.languages), limit)
         return translate_archive(translator, archive, name)
     return translate_text(translator, decode(bytes(data), name, encoding), format, name).encode()
 

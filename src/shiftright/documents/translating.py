@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from shiftright.documents.archives import Archive
-from shiftright.documents.document import Document, Slot
+from shiftright.documents.formats import ParsedFile
+from shiftright.documents.formats.document import Document, Slot
 from shiftright.translation.passages import Passage, joined
 from shiftright.translation.records import Place, warning_message
 from shiftright.translation.translator import Translator
@@ -32,7 +32,7 @@ def member_name(archive: str, member: str) -> str:
 
 
 def translate_archive(
-    translator: Translator, archive: Archive, name: str, progress: Progress | None = None
+    translator: Translator, archive: ParsedFile, name: str, progress: Progress | None = None
 ) -> bytes:
     """`progress` counts paragraphs."""
     documents = archive.documents

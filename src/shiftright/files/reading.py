@@ -13,14 +13,14 @@ from pathlib import Path
 
 import webencodings
 
-from shiftright.errors import ShiftrightError
+from shiftright.errors import ShiftrightError, Unreadable
 from shiftright.inputs.texts import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS
 
 _CHUNK_BYTES = 1 << 16
 _GZIP_MARK = b"\x1f\x8b"
 
 
-class NotText(ShiftrightError):
+class NotText(Unreadable):
     """A file is binary, or in another encoding than was named."""
 
 
@@ -118,8 +118,8 @@ class Source:
         except OSError as error:
             raise self.error(str(error.strerror)) from None
 
-    def error(self, cause: str) -> ShiftrightError:
-        return ShiftrightError(f"Cannot read {self._name}: {cause}.")
+    def error(self, cause: str) -> Unreadable:
+        return Unreadable(self._name, cause)
 
 
 def decode(data: bytes, name: str, encoding: str = "utf-8") -> str:
@@ -138,9 +138,9 @@ def _decoded(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[str]
         except UnicodeDecodeError as error:
             line += error.object[: error.start].count(b"\n")
             problem = f"line {line} is not valid {decoder.encoding.name}"
-            raise NotText(f"Cannot read {name}: {problem}. {advice}") from None
+            raise NotText(name, problem, advice) from None
         if "\0" in chunk:
-            raise NotText(f"Cannot read {name}: it holds NUL characters. {advice}")
+            raise NotText(name, "it holds NUL characters", advice)
         line += chunk.count("\n")
         yield chunk
 

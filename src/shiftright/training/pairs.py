@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
-from shiftright.documents.tmx import read_units
+from shiftright.documents.review.tmx import read_units
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
 

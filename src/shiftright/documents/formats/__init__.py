@@ -1,33 +1,57 @@
-"""Which formats there are. Each has a module with a `parse`, imported when it is needed."""
+"""The registry of formats. Whatever its format, `parse_file` reads a file as documents."""
 
 import os
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import PurePath
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import webencodings
 
-from shiftright.documents.collector import pausing_collection
-from shiftright.documents.document import Context, Document, Malformed
-from shiftright.errors import ShiftrightError
+from shiftright.documents.formats.document import Context, Document, Malformed
+from shiftright.errors import ShiftrightError, Unreadable
 
-FORMATS = {
-    "text": (".txt", ".text"),
-    "markdown": (".md", ".markdown", ".mdown", ".mkd", ".mdx"),
-    "html": (".html", ".htm", ".xhtml"),
-    "srt": (".srt",),
-    "vtt": (".vtt",),
-    "po": (".po", ".pot"),
-    "json": (".json",),
-    "arb": (".arb",),
-    "yaml": (".yml", ".yaml"),
-    "xliff": (".xlf", ".xliff"),
-    "android": (".xml",),
-    "docx": (".docx",),
-    "epub": (".epub",),
+if TYPE_CHECKING:
+    from types import ModuleType
+
+    from shiftright.documents.formats.package import Package
+
+MAX_UNPACKED_BYTES = 1 << 30
+
+
+class Format(NamedTuple):
+    """A prose module has `parse`, an archive's `read_documents`, and a catalog's a `Reader`."""
+
+    kind: Literal["prose", "archive", "catalog"]
+    module_name: str
+    extensions: tuple[str, ...]
+
+    @property
+    def module(self) -> "ModuleType":
+        """Imported on first use, to keep the command's start quick."""
+        return import_module(f"{__name__}.{self.module_name}")
+
+
+REGISTRY = {
+    "text": Format("prose", "text", (".txt", ".text")),
+    "markdown": Format("prose", "markdown", (".md", ".markdown", ".mdown", ".mkd", ".mdx")),
+    "html": Format("prose", "html", (".html", ".htm", ".xhtml")),
+    "srt": Format("prose", "subtitles.srt", (".srt",)),
+    "vtt": Format("prose", "subtitles.vtt", (".vtt",)),
+    "po": Format("catalog", "catalogs.po", (".po", ".pot")),
+    "json": Format("catalog", "catalogs.json", (".json",)),
+    "arb": Format("catalog", "catalogs.arb", (".arb",)),
+    "yaml": Format("catalog", "catalogs.yaml", (".yml", ".yaml")),
+    "xliff": Format("catalog", "catalogs.xliff", (".xlf", ".xliff")),
+    "android": Format("catalog", "catalogs.android", (".xml",)),
+    "docx": Format("archive", "docx", (".docx",)),
+    "epub": Format("archive", "epub", (".epub",)),
 }
-ARCHIVES = ("docx", "epub")  # zip files, which are read as bytes
-CATALOGS = ("json", "arb", "yaml", "xliff", "android", "po")  # their messages have keys
+FORMATS = {name: format.extensions for name, format in REGISTRY.items()}
+ARCHIVES = tuple(name for name, format in REGISTRY.items() if format.kind == "archive")
+CATALOGS = tuple(name for name, format in REGISTRY.items() if format.kind == "catalog")
 BILINGUAL = ("xliff", "po")  # they hold a source and its translation
 _ONLY_ON_REQUEST = ("json", "yaml")  # in a folder, most such files are settings
 _RESOURCES = re.compile(
@@ -122,14 +146,50 @@ def checked_format(given: str) -> str:
     return found
 
 
-@pausing_collection()
+@dataclass(frozen=True)
+class ParsedFile:
+    """A file's documents in reading order: an archive's by member, and a text's one as ""."""
+
+    documents: dict[str, Document]
+    package: "Package | None" = None
+
+    @property
+    def archive(self) -> "Package":
+        assert self.package is not None
+        return self.package
+
+    def packed(self, texts: Mapping[str, str]) -> bytes:
+        """Return the file with these documents' texts replaced, and all else as it was."""
+        if self.package is None:
+            return texts[""].encode()
+        changed = {name: text for name, text in texts.items() if text != self.documents[name].text}
+        return self.package.packed(changed)
+
+
+def parse_file(
+    content: str | bytes, format: str, name: str, context: Context, limit: int = MAX_UNPACKED_BYTES
+) -> ParsedFile:
+    """Read text, or an archive's bytes. `limit` is the archive's unpacked size."""
+    if isinstance(content, str):
+        return ParsedFile({"": parse(content, format, name, context)})
+    from shiftright.documents.formats.package import BadPackage, Package
+
+    try:
+        package = Package(content, limit)
+        return ParsedFile(REGISTRY[format].module.read_documents(package, context), package)
+    except BadPackage as fault:
+        raise Unreadable(f"{name} as {format}", str(fault)) from None
+    except RecursionError:
+        raise Unreadable(f"{name} as {format}", "it is nested too deeply") from None
+
+
 def parse(text: str, format: str, name: str, context: Context) -> Document:
     try:
-        document: Document = import_module(f"{__name__}.{format}").parse(text, context)
+        document: Document = REGISTRY[format].module.parse(text, context)
     except Malformed as fault:
         raise refusal(fault, name, format) from None
     return document
 
 
-def refusal(fault: Malformed, name: str, format: str) -> ShiftrightError:
-    return ShiftrightError(f"Cannot read {name} as {format}: line {fault.line} {fault.problem}.")
+def refusal(fault: Malformed, name: str, format: str) -> Unreadable:
+    return Unreadable(f"{name} as {format}", f"line {fault.line} {fault.problem}")

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import filterfalse
 
-from shiftright.documents.document import Context, Document, Slot, fixed_slot
-from shiftright.documents.formats.html_tags import direction
+from shiftright.documents.formats.document import Context, Document, Slot, fixed_slot
+from shiftright.documents.formats.html.tags import direction
+from shiftright.documents.formats.html.xhtml import is_chapter_number, read_xhtml
 from shiftright.documents.formats.package import BadPackage, Package
-from shiftright.documents.formats.xhtml import is_chapter_number, read_xhtml
-from shiftright.documents.formats.xml_prose import attribute_prose, element_prose
-from shiftright.documents.formats.xml_tree import (
+from shiftright.documents.formats.xml.prose import attribute_prose, element_prose
+from shiftright.documents.formats.xml.tree import (
     XML,
     Element,
     attribute_slot,

@@ -8,7 +8,7 @@ from functools import partial
 
 import yaml
 
-from shiftright.documents.document import Slot, lines_of, prose_slot
+from shiftright.documents.formats.document import Slot, lines_of, prose_slot
 from shiftright.translation.passages import Passage, has_words, joined
 
 _FRONT_MATTER = re.compile(

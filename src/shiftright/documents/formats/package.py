@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 import webencodings
 
-from shiftright.documents.document import Malformed
+from shiftright.documents.formats.document import Malformed
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from shiftright.documents.document import Context, Document, Slot, lines_of
+from shiftright.documents.formats.document import Context, Document, Slot, lines_of
 from shiftright.translation.lines import LineGroup, grouped_lines, lines_again
 from shiftright.translation.passages import Passage, joined
 from shiftright.translation.records import Place

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Container
 
-from shiftright.documents.archives import Archive, read_archive
-from shiftright.documents.document import line_end_of
+from shiftright.documents.formats import ParsedFile, parse_file
+from shiftright.documents.formats.document import line_end_of
 from shiftright.documents.formats.package import Package
 from shiftright.documents.updates.drafting import Drafter
 from shiftright.documents.updates.drafts import Draft, Unit
@@ -20,28 +20,28 @@ _ANY_TITLE = re.compile(_TITLE.format("([^\0]*)"))
 
 
 class BookForm(Form):
-    _archive: Archive
+    _archive: ParsedFile
 
     def __init__(self, file: File) -> None:
         super().__init__(file)
         self._line_ends: dict[str, str] = {}
 
     def draft(self, drafter: Drafter, source: bytes) -> tuple[bytes, Draft]:
-        self._archive = read_archive(source, self.file.format, self.file.name, self.file.context)
+        self._archive = parse_file(source, self.file.format, self.file.name, self.file.context)
         texts, units = {}, []
         for member, document in self._archive.documents.items():
             texts[member], own = drafter.cut(document, member)
             self._line_ends[member] = line_end_of(texts[member])
             units += [Unit(_TITLE.format(member)), *own]
-        look = _look_of(self._archive.package, texts)
+        look = _look_of(self._archive.archive, texts)
         return self._archive.packed(texts), Draft(drafter.sentences, units, look=look)
 
     def is_restyled(self, draft: Draft, content: bytes) -> bool:
-        package = read_archive(content, self.file.format, "it", self.file.translated).package
+        package = parse_file(content, self.file.format, "it", self.file.translated).archive
         return _look_of(package, set(_ANY_TITLE.findall(draft.text()))) != draft.look
 
     def edits(self, draft: Draft, content: bytes) -> list[Edit]:
-        package = read_archive(content, self.file.format, "it", self.file.translated).package
+        package = parse_file(content, self.file.format, "it", self.file.translated).archive
         pieces = []
         for member in _ANY_TITLE.findall(draft.text()):
             if package.find(member) != member:
@@ -56,7 +56,7 @@ class BookForm(Form):
         texts = zip(pieces[::2], pieces[1::2], strict=True)
         content = self._archive.packed({m: t.replace("\n", self._line_ends[m]) for m, t in texts})
         try:
-            read_archive(content, self.file.format, "it", self.file.translated)
+            parse_file(content, self.file.format, "it", self.file.translated)
         except ShiftrightError:
             raise Uncertain("with its edits the new translation would not be valid") from None
         return content

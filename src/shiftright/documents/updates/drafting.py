@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from shiftright.documents.document import Document
+from shiftright.documents.formats.document import Document
 from shiftright.documents.translating import Progress, member_name, passages_of, translated_pieces
 from shiftright.documents.updates.cutting import cut_paragraph, lines_between, squeezed
 from shiftright.documents.updates.drafts import Sentence, Unit, with_plain_line_ends

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from shiftright.documents.document import Context
 from shiftright.documents.draft_store import SHARED_NAME, content_digest
 from shiftright.documents.folder_record import Record, Written, file_digest
 from shiftright.documents.formats import ARCHIVES, CATALOGS
+from shiftright.documents.formats.document import Context
 from shiftright.documents.input_file import InputFile, read_text
 from shiftright.documents.output_file import mode_like
 from shiftright.documents.translating import Progress

@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Sequence
 
-from shiftright.documents.document import line_end_of
 from shiftright.documents.formats import parse
+from shiftright.documents.formats.document import line_end_of
 from shiftright.documents.updates.cutting import NAMED_TWICE
 from shiftright.documents.updates.drafting import Drafter
 from shiftright.documents.updates.drafts import Draft

@@ -4,8 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from shiftright.documents import catalogs
-from shiftright.documents.formats import BILINGUAL, parse
+from shiftright.documents.formats import BILINGUAL, catalogs, parse
 from shiftright.documents.translating import Progress
 from shiftright.documents.updates.drafting import Drafter
 from shiftright.documents.updates.drafts import Draft, Message, Sentence

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from shiftright.documents.document import Context
+from shiftright.documents.formats.document import Context
 from shiftright.documents.updates.drafts import Draft, Sentence
 from shiftright.inputs.languages import Pair
 

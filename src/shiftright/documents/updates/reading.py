@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from shiftright.documents.document import Context
 from shiftright.documents.draft_store import content_digest
 from shiftright.documents.folder_record import Record, Written, file_digest
 from shiftright.documents.formats import CATALOGS
+from shiftright.documents.formats.document import Context
 from shiftright.documents.updates import messages, prose
 from shiftright.documents.updates.books import BookForm
 from shiftright.documents.updates.cutting import NAMED_TWICE, squeezed

@@ -14,9 +14,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NoReturn
 
-from shiftright.documents.archives import Archive, read_archive
-from shiftright.documents.document import Slot, Unwritable
 from shiftright.documents.draft_store import content_digest
+from shiftright.documents.formats import ParsedFile, parse_file
+from shiftright.documents.formats.document import Slot, Unwritable
 from shiftright.documents.formats.docx.look import look_of
 from shiftright.documents.formats.package import BadPackage
 from shiftright.documents.updates.cutting import cut_paragraph, lines_between, squeezed
@@ -37,14 +37,14 @@ _UNSEEN = "range"  # a bookmark, which Word leaves wherever someone has last typ
 
 
 class WordForm(Form):
-    _archive: Archive
+    _archive: ParsedFile
 
     def __init__(self, file: File) -> None:
         super().__init__(file)
         self._slots: dict[str, list[WrittenSlot]] = {}
 
     def draft(self, drafter: Drafter, source: bytes) -> tuple[bytes, Draft]:
-        self._archive = read_archive(source, self.file.format, self.file.name, self.file.context)
+        self._archive = parse_file(source, self.file.format, self.file.name, self.file.context)
         texts, units = {}, list[Unit]()
         for member, document in sorted(self._archive.documents.items()):
             texts[member], self._slots[member] = drafter.write(document, member)
@@ -130,13 +130,13 @@ class WordForm(Form):
 
         return html.unescape(_TAG.sub(numbered, text))
 
-    def _read(self, content: bytes) -> Archive:
-        return read_archive(content, self.file.format, "it", self.file.translated)
+    def _read(self, content: bytes) -> ParsedFile:
+        return parse_file(content, self.file.format, "it", self.file.translated)
 
     def _look_of(self, content: bytes) -> str:
         archive = self._read(content)
         try:
-            return look_of(archive.package, archive.documents.values())
+            return look_of(archive.archive, archive.documents.values())
         except (BadPackage, RecursionError):  # in a part that is not translated
             return content_digest(content)
 

@@ -1,8 +1,7 @@
 """A document's words. Markup, addresses and placeholders say nothing about its language."""
 
-from shiftright.documents.archives import Archive
-from shiftright.documents.document import Context, Document
-from shiftright.documents.formats import parse
+from shiftright.documents.formats import ParsedFile, parse
+from shiftright.documents.formats.document import Context, Document
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import Passage
 
@@ -15,7 +14,7 @@ def prose_of(text: str, format: str) -> str:
     return _words(with_spans([text])).strip()
 
 
-def archive_prose(archive: Archive) -> str:
+def archive_prose(archive: ParsedFile) -> str:
     return " ".join(map(_all_words, archive.documents.values()))[:_MOST_DETECTED]
 
 

@@ -8,8 +8,8 @@ from urllib.parse import quote
 import webencodings
 
 from shiftright import documents
-from shiftright.documents.document import Context
 from shiftright.documents.formats import ARCHIVES, checked_format
+from shiftright.documents.formats.document import Context
 from shiftright.documents.jobs import translate_text, translate_texts
 from shiftright.documents.translating import translate_archive
 from shiftright.server.bodies import Fields, FormText, Upload, typed

@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 
-from shiftright.documents.document import Slot
-from shiftright.documents.formats.xml_tree import Element, escape_text
+from shiftright.documents.formats.document import Slot
+from shiftright.documents.formats.xml.tree import Element, escape_text
 from shiftright.translation.passages import Passage, Range, has_words, joined
 
 # These read the XML as it is spelled. A colon sets off a subentry, unless it is escaped.

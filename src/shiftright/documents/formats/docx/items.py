@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from shiftright.documents.formats.docx.styles import Style
-from shiftright.documents.formats.xml_tree import Element
+from shiftright.documents.formats.xml.tree import Element
 from shiftright.translation.passages import Range, Role
 
 

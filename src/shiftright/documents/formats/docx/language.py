@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import regex
 
-from shiftright.documents.document import Slot, fixed_slot
+from shiftright.documents.formats.document import Slot, fixed_slot
 from shiftright.documents.formats.docx.styles import is_on
-from shiftright.documents.formats.html_tags import direction, name_set
-from shiftright.documents.formats.xml_tree import Element, attribute_slot
+from shiftright.documents.formats.html.tags import direction, name_set
+from shiftright.documents.formats.xml.tree import Element, attribute_slot
 from shiftright.inputs.languages import Pair, is_same_language, parse
 
 # Word insists on the schema's order. These are the properties that come after each one.

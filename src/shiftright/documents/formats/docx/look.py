@@ -9,11 +9,11 @@ import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 
-from shiftright.documents.document import Document
+from shiftright.documents.formats.document import Document
 from shiftright.documents.formats.docx.styles import attribute
-from shiftright.documents.formats.html_tags import name_set
+from shiftright.documents.formats.html.tags import name_set
 from shiftright.documents.formats.package import Package
-from shiftright.documents.formats.xml_tree import Element, read_xml
+from shiftright.documents.formats.xml.tree import Element, read_xml
 
 _UNSEEN_PARTS = name_set(
     "settings webSettings fontTable people extended-properties core-properties thumbnail "

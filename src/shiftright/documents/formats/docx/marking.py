@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from shiftright.documents.document import Unwritable
+from shiftright.documents.formats.document import Unwritable
 from shiftright.documents.formats.docx.emphasis import settled
 from shiftright.documents.formats.docx.items import Group, Item, Thing, Words, xml_of
 from shiftright.documents.formats.docx.writer import Writer

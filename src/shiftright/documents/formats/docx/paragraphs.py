@@ -6,8 +6,7 @@ from itertools import islice
 
 import regex
 
-from shiftright.documents.document import Document, Malformed, Slot, fixed_slot
-from shiftright.documents.formats import xml_tree
+from shiftright.documents.formats.document import Document, Malformed, Slot, fixed_slot
 from shiftright.documents.formats.docx.index_entries import index_slots
 from shiftright.documents.formats.docx.items import words_in
 from shiftright.documents.formats.docx.language import LanguageChange
@@ -20,8 +19,9 @@ from shiftright.documents.formats.docx.runs import (
 )
 from shiftright.documents.formats.docx.styles import StyleSheet, attribute, value_of
 from shiftright.documents.formats.docx.writer import Writer
-from shiftright.documents.formats.xml_prose import attribute_prose, element_prose
-from shiftright.documents.formats.xml_tree import Element
+from shiftright.documents.formats.xml import tree as xml_tree
+from shiftright.documents.formats.xml.prose import attribute_prose, element_prose
+from shiftright.documents.formats.xml.tree import Element
 from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.passages import Passage, Range, has_words, joined
 

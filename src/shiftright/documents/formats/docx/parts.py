@@ -4,13 +4,13 @@ import posixpath
 from collections.abc import Iterator
 from functools import partial
 
-from shiftright.documents.document import Context, Document
+from shiftright.documents.formats.document import Context, Document
 from shiftright.documents.formats.docx.language import LanguageChange
 from shiftright.documents.formats.docx.paragraphs import read_part
 from shiftright.documents.formats.docx.styles import StyleSheet
-from shiftright.documents.formats.html_tags import name_set
+from shiftright.documents.formats.html.tags import name_set
 from shiftright.documents.formats.package import BadPackage, Package
-from shiftright.documents.formats.xml_tree import read_xml
+from shiftright.documents.formats.xml.tree import read_xml
 
 _WITH_TEXT = name_set(
     "officeDocument header footer footnotes endnotes comments glossaryDocument numbering styles "

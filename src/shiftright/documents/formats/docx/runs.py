@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from shiftright.documents.formats.docx.fields import Fields, field_item
 from shiftright.documents.formats.docx.items import Edge, Group, Item, Thing, Words, words_in
 from shiftright.documents.formats.docx.styles import StyleSheet, attribute, is_on
-from shiftright.documents.formats.xml_tree import XML, Element
+from shiftright.documents.formats.xml.tree import XML, Element
 from shiftright.translation.passages import LINE_BREAK, Range, Role
 
 NO_BREAK_HYPHEN = "\u2011"

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from shiftright.documents.formats.html_tags import name_set
-from shiftright.documents.formats.xml_tree import Element
+from shiftright.documents.formats.html.tags import name_set
+from shiftright.documents.formats.xml.tree import Element
 
 Property = tuple[str, str]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from shiftright.documents.formats.docx.items import Words
 from shiftright.documents.formats.docx.language import by_direction, direction_slots
 from shiftright.documents.formats.docx.runs import NO_BREAK_HYPHEN, content_start, is_drawingml
-from shiftright.documents.formats.xml_tree import Element, escape_text
+from shiftright.documents.formats.xml.tree import Element, escape_text
 from shiftright.translation.passages import Range
 
 Edit = tuple[int, int, str]

@@ -6,7 +6,8 @@ from typing import Any
 
 from markdown_it.token import Token
 
-from shiftright.documents.document import (
+from shiftright.documents.formats import html
+from shiftright.documents.formats.document import (
     Context,
     Document,
     Line,
@@ -15,16 +16,16 @@ from shiftright.documents.document import (
     lines_of,
     prose_slot,
 )
-from shiftright.documents.formats import html, html_tags
 from shiftright.documents.formats.front_matter import read_front_matter
-from shiftright.documents.formats.html_tags import OpenElements, Tag
+from shiftright.documents.formats.html import tags as html_tags
+from shiftright.documents.formats.html.tags import OpenElements, Tag
 from shiftright.documents.formats.markdown import jsx
 from shiftright.documents.formats.markdown.anchors import Anchors, OldAnchors
 from shiftright.documents.formats.markdown.blocks import Block, read_blocks
 from shiftright.documents.formats.markdown.inline import InlineReader
 from shiftright.documents.formats.markdown.parser import inline_tokens
 from shiftright.documents.formats.markdown.writing import Writer
-from shiftright.documents.sites import fragments_in
+from shiftright.documents.formats.sites import fragments_in
 from shiftright.translation.passages import Passage, has_words, joined, outline
 
 _MARKDOWN_ATTRIBUTE = re.compile(r"\smarkdown(?:=\S{1,10})?>")

@@ -14,7 +14,7 @@ import regex
 from markdown_it.token import Token
 
 from shiftright.documents.formats.markdown.inline import is_attribute_list
-from shiftright.documents.sites import Site
+from shiftright.documents.formats.sites import Site
 from shiftright.translation.passages import Mark, Passage, Role, joined
 
 _OWN_ANCHOR = re.compile(r"\{[^{}]*(?:#|\bid=)[^{}]*\}\s*$|\[\[[^\]]+\]\]\s*$")

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
-from shiftright.documents.document import Malformed
+from shiftright.documents.formats.document import Malformed
 from shiftright.documents.formats.markdown.parser import MAX_NESTING, parser, with_bars_hidden
 from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.passages import Range

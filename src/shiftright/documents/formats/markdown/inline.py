@@ -6,9 +6,9 @@ from itertools import groupby, pairwise
 
 from markdown_it.token import Token
 
-from shiftright.documents.document import Slot, prose_slot
-from shiftright.documents.formats import html_tags
-from shiftright.documents.formats.html_tags import OpenElements, Tag
+from shiftright.documents.formats.document import Slot, prose_slot
+from shiftright.documents.formats.html import tags as html_tags
+from shiftright.documents.formats.html.tags import OpenElements, Tag
 from shiftright.translation.passages import (
     LINE_BREAK,
     Mark,

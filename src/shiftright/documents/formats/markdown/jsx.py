@@ -2,7 +2,7 @@
 
 import regex
 
-from shiftright.documents.sites import without_fenced_code
+from shiftright.documents.formats.sites import without_fenced_code
 
 _DEEPEST = 8  # braces within braces. The bound keeps a search for an unclosed one short.
 _QUOTED = r"""/\*(?:[^*]|\*(?!/)){0,5000}+\*/|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*+`"""

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from shiftright.documents.document import Unwritable
-from shiftright.documents.formats.html_tags import OpenElements, spellings
+from shiftright.documents.formats.document import Unwritable
+from shiftright.documents.formats.html.tags import OpenElements, spellings
 from shiftright.documents.formats.markdown.anchors import OldAnchors
 from shiftright.documents.formats.markdown.inline import InlineReader
 from shiftright.documents.formats.markdown.parser import parser

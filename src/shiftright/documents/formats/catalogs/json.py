@@ -1,0 +1,155 @@
+"""JSON catalogs, as i18next and FormatJS have them: only string values are translated."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+from shiftright.documents.formats.catalogs.keyed import (
+    DEEPEST,
+    Catalog,
+    Entry,
+    group_of,
+    plural_name,
+)
+from shiftright.documents.formats.catalogs.keyed_edits import translated
+from shiftright.documents.formats.catalogs.message_text import message_passage
+from shiftright.documents.formats.document import (
+    Context,
+    Document,
+    Malformed,
+    Slot,
+    fixed_slot,
+    prose_slot,
+)
+from shiftright.translation.markup import icu
+from shiftright.translation.passages import Passage, joined
+
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s\[\]{}",:]+|(?P<line_end>\r\n?|\n)')
+# What FormatJS extracts for a message. All but the default is for translators and tools.
+_DESCRIPTOR = {"defaultMessage", "description", "id", "file", "start", "end", "line", "col", "meta"}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_QUOTES_SYNTAX = re.compile(r"(?<!')'++(?=[{}#<])")
+
+
+def parse(text: str, context: Context) -> Document:
+    return translated(Reader(text, context))
+
+
+class _Token(NamedTuple):
+    text: str
+    start: int
+    end: int
+    line: int
+
+
+class Reader(Catalog):
+    def read(self) -> Entry:
+        _check(self.text)
+        tokens = _tokens(self.text)
+        first = next(tokens)
+        if first.text not in "[{":
+            raise Malformed(first.line, "starts no object or list, as a catalog does")
+        return self._entry("", first, first, tokens, 0)
+
+    def slots(self, entry: Entry) -> list[Slot]:
+        source = entry.message or ""
+        passage = message_passage([source], entry.count)
+        if "''" in source and not icu.spans_of_choices(source):
+            passage = icu.with_quoting(passage)
+
+        def write(translation: Passage) -> str:
+            return spelled(_without_quoting(joined(translation), source))
+
+        return [prose_slot(self.text, *entry.value, entry.line, passage, write)]
+
+    def refill(self, entry: Entry, source: Catalog, wanted: Entry) -> list[Slot]:
+        start, end = entry.value
+        return [replace(slot, start=start, end=end) for slot in source.slots(wanted)]
+
+    def reshape(self, entry: Entry, group: Entry, destination: Catalog) -> list[Slot] | None:
+        """FormatJS's translations often have plain strings where their source has descriptors."""
+        if not (_is_descriptor(entry) and isinstance(destination, Reader) and destination.is_plain):
+            return None
+        opening = self.text.index("{", next(_tokens(self.text, entry.start)).end)
+        around = [
+            fixed_slot(opening, entry.value[0], ""),
+            fixed_slot(entry.value[1], entry.end, ""),
+        ]
+        return around + self.slots(entry) if self.text[entry.start] == '"' else None
+
+    def separator(self, group: Entry) -> str:
+        return ","
+
+    @cached_property
+    def is_plain(self) -> bool:
+        messages = [entry for entry in self.root.children or () if entry.message is not None]
+        return bool(messages) and not any(map(_is_descriptor, messages))
+
+    def _entry(
+        self, name: str, key: _Token, value: _Token, tokens: Iterator[_Token], depth: int
+    ) -> Entry:
+        entry = Entry(name, value.line, key.start, value.end, (value.start, value.end))
+        if value.text[0] == '"' or value.text == "null":
+            entry.message = json.loads(value.text) or ""
+            entry.plural = plural_name(name, self.text, key.end - 1, "_")
+        if value.text not in "[{":
+            return entry
+        if depth > DEEPEST:
+            raise Malformed(value.line, "is nested too deeply. Flatten it")
+        children: list[Entry] = []
+        while (token := next(tokens)).text not in "]}":
+            if value.text == "{":
+                child = self._entry(json.loads(token.text), token, next(tokens), tokens, depth + 1)
+            else:
+                child = self._entry(str(len(children)), token, token, tokens, depth + 1)
+            children.append(child)
+        entry.end, entry.value = token.end, (value.start, token.end)
+        texts = {child.name: child for child in children if child.message is not None}
+        default = texts.get("defaultMessage")
+        if depth and default and _DESCRIPTOR.issuperset(child.name for child in children):
+            name = texts["id"].message or name if key is value and "id" in texts else name
+            return replace(default, name=name, start=entry.start, end=entry.end)
+        return group_of(entry, children, value.end if children else None)
+
+
+def spelled(text: str) -> str:
+    """Letters stay readable. Half of a surrogate pair can only be an escape."""
+    return json.dumps(text, ensure_ascii=bool(_SURROGATE.search(text)))
+
+
+def _check(text: str) -> None:
+    try:
+        json.loads(text, parse_int=str)
+    except json.JSONDecodeError as error:
+        line = len(re.findall(r"\r\n?|\n", text[: error.pos])) + 1
+        reason = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise Malformed(line, f"is not valid JSON. {reason} at column {error.colno}") from None
+    except RecursionError:
+        pass  # the reader gives up sooner, and knows the line
+
+
+def _tokens(text: str, start: int = 0) -> Iterator[_Token]:
+    """Of valid JSON, whose commas and colons say nothing new."""
+    line = 1
+    for match in _TOKEN.finditer(text, start):
+        if match["line_end"]:
+            line += 1
+        else:
+            yield _Token(match[0], *match.span(), line)
+
+
+def _is_descriptor(entry: Entry) -> bool:
+    return entry.message is not None and entry.end != entry.value[1]
+
+
+def _without_quoting(translation: str, source: str) -> str:
+    """In ICU's syntax, the apostrophe of l'{name} would make text of the variable.
+
+    Some libraries want it doubled and others would show both, but all take a typographic one.
+    """
+    if _QUOTES_SYNTAX.search(source) or ("{{" in source and not icu.spans_of_choices(source)):
+        return translation
+    return _QUOTES_SYNTAX.sub("’", translation) if re.search("[{<]", source) else translation

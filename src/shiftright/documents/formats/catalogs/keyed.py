@@ -1,0 +1,217 @@
+"""A catalog as a tree of keyed entries that know their places, whatever its syntax is."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from shiftright.documents.formats.catalogs.message_text import variables
+from shiftright.documents.formats.document import Context, Malformed, Slot, fixed_slot, line_end_of
+from shiftright.inputs.languages import parse
+from shiftright.translation.cancellation import stop_if_cancelled
+from shiftright.translation.markup.plurals import CATEGORIES, Form, forms_for
+from shiftright.translation.passages import Range
+
+DEEPEST = 100  # groups within groups
+_LONGEST_PATH = 2_000  # characters of a group's key, which each key within it repeats
+_SHADOWED = "\0"  # in the name of an entry whose key comes again
+
+
+class PluralName(NamedTuple):
+    """How an entry's name says that it is a plural form, as `files_one` does."""
+
+    stem: str
+    category: str
+    span: Range  # of the category in the text
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A message, a group of entries, or else a constant, such as a number."""
+
+    name: str  # within its group
+    line: int
+    start: int  # of its key
+    end: int  # of its value, or of a comment after that
+    value: Range
+    message: str | None = None
+    children: list["Entry"] | None = None
+    inside: int | None = None  # where a group's entries begin, if it is open to some
+    plural: PluralName | None = None
+    count: int | None = None  # a number that this plural form serves
+    edits: Sequence[Slot] = ()  # what changes in it besides messages, such as a language's code
+    owner: str | None = None  # the entry that it describes, and comes and goes with
+    is_optional: bool = False  # a translation that lacks it is complete
+    is_pinned: bool = False  # other entries refer to it
+
+    def __post_init__(self) -> None:
+        stop_if_cancelled()
+
+
+@dataclass
+class Catalog:
+    """A format gives `read` and `slots`. One that `is_translation` is in the target language."""
+
+    text: str
+    context: Context
+    is_translation: bool = False
+    root: Entry = field(init=False)
+
+    COMMENT = ""  # a pattern
+    # What follows a line break that only lays the file out, and so may be indented anew.
+    AFTER_LAYOUT = ""
+
+    def __post_init__(self) -> None:
+        self.line_end = line_end_of(self.text)
+        self.root = self.read()
+
+    def read(self) -> Entry:
+        raise NotImplementedError
+
+    def slots(self, entry: Entry) -> list[Slot]:
+        """Those that translate a message where it stands."""
+        raise NotImplementedError
+
+    def sources(self, key: str, entry: Entry) -> dict[str, str]:
+        """An entry's messages by key. In most formats it has one."""
+        return {key: entry.message or ""}
+
+    def translations(self, key: str, entry: Entry) -> dict[str, str]:
+        return {key: entry.message or ""}
+
+    def entry_key(self, key: str) -> str:
+        """The key of the entry that holds a message."""
+        return key
+
+    def refill(self, entry: Entry, source: "Catalog", wanted: Entry) -> list[Slot] | None:
+        """Slots that put the translation of `wanted` into `entry`. None to have it replaced."""
+        return None
+
+    def lacks_translation(self, entry: Entry) -> bool:
+        return entry.message == ""
+
+    def adopt(self, source: "Catalog", is_edited: bool) -> list[Slot]:
+        """What this file needs in order to be the translation of that one."""
+        return []
+
+    def bare(self, entry: Entry) -> Entry:
+        """Without a comment after it, if that can stay while the entry is replaced."""
+        return entry
+
+    def reshape(self, entry: Entry, group: Entry, destination: "Catalog") -> list[Slot] | None:
+        """The slots of a copy of `entry`, if it has to be spelled otherwise in that group."""
+        return None
+
+    def separator(self, group: Entry) -> str:
+        return ""
+
+    def gap_before(self, entry: Entry) -> str:
+        """The space to put before a neighbour of this entry."""
+        space = self.text[self.space_start(entry.start) : entry.start]
+        *above, indent = re.split(r"[\r\n]", space)
+        return self.line_end + indent if above else indent
+
+    @cached_property
+    def indent_step(self) -> str:
+        """One level of indentation, if it means nothing and may be changed."""
+        first = re.search(r"[\r\n]([ \t]+)\S", self.text[self.root.start :])
+        return first[1] if first else ""
+
+    def space_start(self, offset: int) -> int:
+        while offset and self.text[offset - 1] in " \t\r\n":
+            offset -= 1
+        return offset
+
+    def is_plural_set(self, forms: dict[str, Entry], group: Entry) -> bool:
+        """`color_other` alone is just a name, and so is `other` beside `red`."""
+        other, children = forms["other"], group.children or []
+        if other.name == "other" and not all(c.plural or c.name.isdigit() for c in children):
+            return False
+        return len(forms) > 1 or any("count" in one for one in self.variables(other))
+
+    def variables(self, entry: Entry) -> set[str]:
+        return variables([entry.message or ""])
+
+    def as_form(self, entry: Entry, form: Form) -> Entry:
+        """The entry under the name of that form."""
+        assert entry.plural is not None
+        stem, _, span = entry.plural
+        edits = [*entry.edits, fixed_slot(*span, form.category)]
+        return replace(entry, name=stem + form.category, count=form.example, edits=edits)
+
+    def wanted(self, group: Entry) -> list[Entry]:
+        """A group's entries as its translation has them, with the target's plural forms."""
+        children = group.children or []
+        sets: dict[str, dict[str, Entry]] = {}
+        for child in children:
+            if child.plural and child.message and not child.is_optional:
+                sets.setdefault(child.plural.stem, {})[child.plural.category] = child
+        replaced: dict[Entry, list[Entry]] = {}
+        names = {child.name for child in children}
+        for stem, forms in sets.items():
+            if "other" in forms and self.is_plural_set(forms, group):
+                replaced |= {entry: [] for entry in forms.values()}
+                replaced[next(iter(forms.values()))] = list(self._forms(stem, forms, names))
+        return [entry for child in children for entry in replaced.get(child, [child])]
+
+    def _forms(self, stem: str, given: dict[str, Entry], names: set[str]) -> Iterator[Entry]:
+        own = {category: self.variables(entry) for category, entry in given.items()}
+        forms = forms_for(self.context.languages, own, is_ordinal=stem.endswith("_ordinal_"))
+        for form in forms:
+            if form.category in given or stem + form.category not in names:  # else an alias is
+                yield self.as_form(given[form.source], form)
+        needed = {form.category for form in forms}
+        yield from (e for category, e in given.items() if e.is_pinned and category not in needed)
+
+    def check_target(self, named: str, line: int) -> None:
+        """A translation that says which language it is in has to be in the target's."""
+        target = self.context.languages.target_tag
+        if target and not names_language(named, target):
+            raise Malformed(line, f"names the language {named}, but the target is {target}")
+
+
+def names_language(named: str, language: str | None) -> bool:
+    return language is not None and parse(named)[:2] == parse(language)[:2]
+
+
+def group_of(entry: Entry, children: list[Entry], inside: int | None) -> Entry:
+    """Of entries with one name, programs read the last. The others get names of their own."""
+    seen: Counter[str] = Counter()
+    for child in reversed(children):
+        seen[name := child.name] += 1
+        if seen[name] > 1:
+            child.name, child.is_optional = f"{name}{_SHADOWED}{seen[name]}", True
+    entry.children, entry.inside = children, inside
+    return entry
+
+
+def plural_name(name: str, text: str, end: int, separator: str = "") -> PluralName | None:
+    """For a key that ends at `end`, and is a category, or has one after the separator."""
+    category = name.rpartition(separator)[2] if separator else name
+    if category not in CATEGORIES or not text.endswith(category, 0, end):
+        return None
+    return PluralName(name.removesuffix(category), category, (end - len(category), end))
+
+
+def key_of(entry: Entry, path: str) -> str:
+    """The names from the root down, as in a JSON pointer: `menu/file/open`."""
+    name = entry.name.replace("~", "~0").replace("/", "~1")
+    key = f"{path}/{name}" if path else name
+    if entry.children and len(key) > _LONGEST_PATH:
+        raise Malformed(entry.line, "starts a group whose key is too long. Shorten it")
+    return key
+
+
+def leaves(
+    group: Entry, children: Callable[[Entry], list[Entry] | None], path: str = ""
+) -> Iterator[tuple[str, Entry]]:
+    """The messages and constants within a group, with their keys."""
+    for entry in children(group) or ():
+        if _SHADOWED in entry.name:
+            continue
+        if entry.children is None:
+            yield key_of(entry, path), entry
+        else:
+            yield from leaves(entry, children, key_of(entry, path))

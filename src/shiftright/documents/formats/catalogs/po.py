@@ -1,0 +1,284 @@
+"""gettext catalogs: fills the entries that have no translation, and marks them fuzzy."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import accumulate, islice
+
+from shiftright.documents.formats.catalogs import keyed
+from shiftright.documents.formats.catalogs.access_keys import split_access_key, with_access_key
+from shiftright.documents.formats.catalogs.keyed_edits import translated
+from shiftright.documents.formats.catalogs.message_text import variables, with_count
+from shiftright.documents.formats.catalogs.po_header import Header
+from shiftright.documents.formats.catalogs.po_syntax import Entry, read_entries, spelled
+from shiftright.documents.formats.document import Context, Document, Slot, fixed_slot
+from shiftright.documents.formats.wrapping import wrapped
+from shiftright.tokenization.scripts import width
+from shiftright.translation.markup import icu
+from shiftright.translation.markup.seams import runs_on
+from shiftright.translation.markup.spans import with_spans
+from shiftright.translation.passages import ANY_NUMBER, Mark, Passage, Role, joined, marked
+
+_FULL_LINE = 50  # columns; one this long with no stop at its end was broken for its length
+_SHORTEST_WRAPPED = 20  # columns
+_COLUMN_GAP = re.compile(r"(?<=\S)(?: {3,}|(?<![.!?]) {2}|\t)(?=\S)")  # as in a list of options
+# With the flag that a format string has, "% d" is one too.
+_DIRECTIVE = re.compile(
+    r"%(?:\(\w+\)|\d+\$)?[-+ #0'I]*[\d*$]*(?:\.[\d*$]*)?[hlLqjzt]*(?:<\w+>|.|$)"
+)
+_PRINTF_FLAG = re.compile(r"(?<!no-)\b(?:c|objc|python|php|perl|awk|lua|javascript|ruby)-format")
+
+
+def parse(text: str, context: Context) -> Document:
+    return translated(Reader(text, context))
+
+
+class Reader(keyed.Catalog):
+    """An entry with plural forms is one entry here, and has a key for each form."""
+
+    def read(self) -> keyed.Entry:
+        entries = read_entries(self.text)
+        messages = [entry for entry in entries if entry.get("msgid") or entry.get("msgctxt")]
+        self._entries = {entry.start: entry for entry in entries}
+        end = self.space_start(len(self.text))
+        root = keyed.group_of(keyed.Entry("", 1, 0, end, (0, end)), [*map(_keyed, entries)], end)
+        root.inside = None if entries else end
+        self._header = Header("", 1)
+        for entry in entries:
+            if not (entry.get("msgid") or entry.get("msgctxt")):
+                root.edits = self._read_header(entry, messages)
+        return root
+
+    def slots(self, entry: keyed.Entry) -> list[Slot]:
+        return self._slots(self._entries[entry.start], self)
+
+    def sources(self, key: str, entry: keyed.Entry) -> dict[str, str]:
+        own = self._entries[entry.start]
+        if own.get("msgid_plural") is None:
+            return super().sources(key, entry)
+        return {f"{key}/{i}": text for i, (text, _) in enumerate(_plural_sources(own, self.forms))}
+
+    def translations(self, key: str, entry: keyed.Entry) -> dict[str, str]:
+        own = self._entries[entry.start]
+        if own.get("msgid_plural") is None:
+            return {key: own.translations[0].text} if entry.message else {}
+        return {f"{key}/{form}": field.text for form, field in enumerate(own.translations)}
+
+    def entry_key(self, key: str) -> str:
+        return key.partition("/")[0]
+
+    def lacks_translation(self, entry: keyed.Entry) -> bool:
+        return not _is_translated(self._entries[entry.start])
+
+    def refill(
+        self, entry: keyed.Entry, source: keyed.Catalog, wanted: keyed.Entry
+    ) -> list[Slot] | None:
+        """The translator's comments stay."""
+        assert isinstance(source, Reader)
+        own, model = self._entries[entry.start], source._entries[wanted.start]
+        if _is_translated(model):
+            return None
+        slots = _fuzzy_flag(own, self.line_end)
+        for field in own.fields:
+            if field.keyword == "msgid_plural" and field.text != (text := model.get(field.keyword)):
+                written = spelled(field.keyword, text or "", self.line_end)
+                slots.append(fixed_slot(field.start, field.end, written))
+        slot = _entry_slot(model, source, self)
+        return [*slots, replace(slot, start=own.translations[0].start, end=entry.end)]
+
+    def reshape(
+        self, entry: keyed.Entry, group: keyed.Entry, destination: keyed.Catalog
+    ) -> list[Slot] | None:
+        """The translation's own header says which plural forms it has."""
+        assert isinstance(destination, Reader)
+        return self._slots(self._entries[entry.start], destination) if entry.message else None
+
+    def gap_before(self, entry: keyed.Entry) -> str:
+        return self.line_end * 2
+
+    @cached_property
+    def words(self) -> set[str]:
+        texts = (entry.get("msgid") or "" for entry in self._entries.values())
+        return {word for text in texts for word in re.findall(r"\w+", text.lower())}
+
+    @cached_property
+    def forms(self) -> list[list[int]]:
+        return self._header.counts_by_form()
+
+    def _slots(self, entry: Entry, destination: "Reader") -> list[Slot]:
+        if _is_translated(entry):
+            return []
+        slot = _entry_slot(entry, self, destination)
+        return [*_fuzzy_flag(entry, self.line_end), slot]
+
+    def _read_header(self, entry: Entry, messages: list[Entry]) -> list[Slot]:
+        (field, *_) = entry.translations
+        self._header = Header(field.text, entry.fields[0].line).for_target(
+            self.context.languages,
+            has_translations=any(map(_is_translated, messages)),
+            has_plurals=any(message.get("msgid_plural") for message in messages),
+        )
+        written = spelled("msgstr", self._header.text, self.line_end)
+        is_same = self._header.text == field.text
+        return [] if is_same else [fixed_slot(field.start, field.end, written)]
+
+
+def _keyed(entry: Entry) -> keyed.Entry:
+    """Its name is as in a compiled catalog, with the context first."""
+    context, singular = entry.get("msgctxt"), entry.get("msgid") or ""
+    name = singular if context is None else f"{context}\x04{singular}"
+    name += "" if entry.get("msgid_plural") is None else "[n]"
+    span = entry.start, entry.fields[-1].end
+    found = keyed.Entry(name, entry.fields[0].line, *span, span, singular or None)
+    found.is_optional = not singular
+    return found
+
+
+@dataclass(frozen=True)
+class _Message:
+    """One string to fill. Lines that were broken only for their length are read as one."""
+
+    source: str
+    paragraphs: list[list[str]]
+    passages: list[Passage]
+    access_key: str
+
+    @classmethod
+    def read(
+        cls, source: str, catalog: Reader, is_printf: bool, count: int | None = None
+    ) -> "_Message":
+        if catalog.context.remembers(source):  # its match is for the whole string, as it is
+            return cls(source, [[source]], [_passage(source, is_printf, count)], "")
+        label, key = split_access_key(source, catalog.words)
+        paragraphs = _paragraphs(label)
+        texts = [" ".join([first, *(line.strip() for line in rest)]) for first, *rest in paragraphs]
+        return cls(source, paragraphs, [_passage(text, is_printf, count) for text in texts], key)
+
+    def written(self, translations: Sequence[Passage], is_printf: bool) -> str:
+        if list(map(joined, translations)) == list(map(joined, self.passages)):
+            return self.source
+        lines = []
+        for source, translation in zip(self.paragraphs, translations, strict=True):
+            if is_printf:  # every directive is a mark, so any other % is the model's
+                translation = [
+                    p.replace("%", "%%") if isinstance(p, str) else p for p in translation
+                ]
+            lines.append(_wrapped_like(source, translation))
+        text = "\n".join(lines)
+        parts = with_spans([text])
+        ends = accumulate(len(joined([part])) for part in parts)
+        spans = [
+            (end - len(p.raw), end)
+            for p, end in zip(parts, ends, strict=True)
+            if isinstance(p, Mark)
+        ]
+        return with_access_key(text, self.access_key, spans)
+
+
+def _is_translated(entry: Entry) -> bool:
+    return any(field.text for field in entry.translations)
+
+
+def _entry_slot(entry: Entry, catalog: Reader, destination: Reader) -> Slot:
+    is_printf = any(c.text.startswith("#,") and _PRINTF_FLAG.search(c.text) for c in entry.comments)
+    if entry.get("msgid_plural") is None:
+        messages = {"msgstr": _Message.read(str(entry.get("msgid")), catalog, is_printf)}
+    else:
+        sources = _plural_sources(entry, destination.forms)
+        messages = {
+            f"msgstr[{form}]": _Message.read(source, catalog, is_printf, count)
+            for form, (source, count) in enumerate(sources)
+        }
+    write = partial(_written, messages=messages, is_printf=is_printf, line_end=catalog.line_end)
+    passages = [passage for message in messages.values() for passage in message.passages]
+    line = next(field.line for field in entry.fields if field.keyword == "msgid")
+    return Slot(entry.translations[0].start, entry.translations[-1].end, line, passages, write)
+
+
+def _plural_sources(entry: Entry, forms: list[list[int]]) -> list[tuple[str, int]]:
+    singular, plural = str(entry.get("msgid")), str(entry.get("msgid_plural"))
+    return [_plural_source(singular, plural, counts, len(forms)) for counts in forms]
+
+
+def _plural_source(singular: str, plural: str, counts: list[int], forms: int) -> tuple[str, int]:
+    """Which text a form translates, and a number that it serves, for the model to agree with."""
+    if counts == [1] or (
+        1 in counts and forms > 1 and variables([singular]) == variables([plural])
+    ):
+        return singular, 1
+    if ANY_NUMBER in counts or not counts:
+        return plural, ANY_NUMBER
+    return plural, next((count for count in counts if count > 1), counts[-1])
+
+
+def _passage(text: str, is_printf: bool, count: int | None) -> Passage:
+    parts: Passage = marked([text], _directives) if is_printf else [text]
+    if not icu.spans_of_choices(text):
+        parts = marked(parts, _layout)
+    return with_count(parts, count)
+
+
+def _directives(text: str) -> Iterator[tuple[int, int, Mark]]:
+    for match in _DIRECTIVE.finditer(text):
+        first, *others = with_spans([match[0]])
+        if isinstance(first, str) or others:
+            first = Mark(match[0], is_markup=False, keeps_order=True)
+        yield *match.span(), first
+
+
+def _layout(text: str) -> Iterator[tuple[int, int, Mark]]:
+    """The gaps between columns, and &&, which is & in a label."""
+    for match in re.finditer(rf"{_COLUMN_GAP.pattern}|(?<= )&&(?= )", text):
+        is_gap = match[0].isspace()
+        mark = Mark(match[0], Role.BREAK) if is_gap else Mark("&&", Role.CHARACTER, "&")
+        yield *match.span(), replace(mark, is_markup=False)
+
+
+def _paragraphs(text: str) -> list[list[str]]:
+    if "\n" not in text or icu.spans_of_choices(text):
+        return [[text]]
+    first, *lines = text.split("\n")
+    paragraphs = [[first]]
+    for line in lines:
+        last = paragraphs[-1][-1]
+        is_full = len(last) >= _FULL_LINE and runs_on(last, "a") and line[:1].isalnum()
+        is_list = len(last) < _SHORTEST_WRAPPED or any(map(_COLUMN_GAP.search, (last, line)))
+        if (runs_on(last, line) or is_full) and not is_list:
+            paragraphs[-1].append(line)
+        else:
+            paragraphs.append([line])
+    return paragraphs
+
+
+def _wrapped_like(source: list[str], translation: Passage) -> str:
+    if len(source) == 1:
+        return joined(translation)
+    indent = source[1][: len(source[1]) - len(source[1].lstrip())]
+    most = max(max(map(width, source)) - len(indent), _SHORTEST_WRAPPED)
+    lines = wrapped(translation, most, len(source), indent=-len(indent))
+    return f"\n{indent}".join(map(joined, lines))
+
+
+def _fuzzy_flag(entry: Entry, line_end: str) -> list[Slot]:
+    for start, text in entry.comments:
+        if text.startswith("#,"):
+            has_it = "fuzzy" in re.split(r"[\s,]+", text)
+            return [] if has_it else [fixed_slot(start, start + 2, "#, fuzzy,")]
+    previous = (start for start, text in entry.comments if text.startswith("#|"))  # goes below it
+    top = next(previous, entry.fields[0].start)
+    return [fixed_slot(top, top, f"#, fuzzy{line_end}")]
+
+
+def _written(
+    *translations: Passage, messages: dict[str, _Message], is_printf: bool, line_end: str
+) -> str:
+    remaining = iter(translations)
+    return line_end.join(
+        spelled(
+            keyword,
+            message.written([*islice(remaining, len(message.passages))], is_printf),
+            line_end,
+        )
+        for keyword, message in messages.items()
+    )

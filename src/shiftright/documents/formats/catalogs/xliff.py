@@ -1,0 +1,151 @@
+"""XLIFF 1.2 and 2: fills the targets that are missing, and marks them for review."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from shiftright.documents.formats.catalogs.keyed import Catalog, Entry, names_language
+from shiftright.documents.formats.catalogs.keyed_edits import translated
+from shiftright.documents.formats.catalogs.xliff_units import FINISHED, UNTRANSLATED, Segment
+from shiftright.documents.formats.catalogs.xml_catalog import XmlCatalog
+from shiftright.documents.formats.document import Context, Document, Malformed, Slot
+from shiftright.documents.formats.xml.tree import XML, Element, attribute_slot, read_xml
+from shiftright.translation.passages import joined
+
+_UNITS = ("trans-unit", "unit")
+
+
+def parse(text: str, context: Context) -> Document:
+    return translated(Reader(text, context))
+
+
+class _Scope(NamedTuple):
+    """What a unit inherits."""
+
+    is_translated: bool = True
+    keeps_spaces: bool = False
+    # As in Symfony's and Xcode's files for the source language, where a source may be just a key.
+    has_text_in_targets: bool = False
+
+    def within(self, element: Element) -> "_Scope":
+        translate, space = element.get("translate"), element.get("space", XML)
+        return self._replace(
+            is_translated=translate != "no" if translate else self.is_translated,
+            keeps_spaces=space == "preserve" if space else self.keeps_spaces,
+        )
+
+
+class _Text(NamedTuple):
+    segment: Segment
+    original: Element  # that holds the text to translate
+    message: str
+    translation: str
+
+
+class Reader(XmlCatalog):
+    AFTER_LAYOUT = (
+        r"<(?:!--|source|target|seg-source|/?(?:trans-unit|unit|segment|group|file|body|context)"
+        r"|note|/notes|/?originalData|data|ignorable)"
+    )
+
+    def read(self) -> Entry:
+        self.top = top = read_xml(self.text)
+        if top.name != "xliff":
+            raise Malformed(top.line, f"starts <{top.tag}>, but an XLIFF file starts <xliff>")
+        self._texts: dict[int, list[_Text]] = {}  # by the start of their unit
+        self._is_version_2 = (top.get("version") or "").startswith("2") or bool(top.get("srcLang"))
+        root = self._group("", top, _Scope())
+        # Some tools start each target as a copy of its source, and give it no state.
+        texts = (text for texts in self._texts.values() for text in texts)
+        self._has_only_copies = all(text.translation in ("", text.message) for text in texts)
+        return root
+
+    def slots(self, entry: Entry) -> list[Slot]:
+        target = self.context.languages.target_tag
+        due = filter(self._is_due, self._texts[entry.start])
+        return [slot for text in due for slot in text.segment.slots(text.original, target)]
+
+    def translations(self, key: str, entry: Entry) -> dict[str, str]:
+        done = (text for text in self._texts.get(entry.start, ()) if not self._is_due(text))
+        return {key: " ".join(text.translation for text in done if text.translation)}
+
+    def lacks_translation(self, entry: Entry) -> bool:
+        return any(map(self._is_due, self._texts.get(entry.start, ())))
+
+    def refill(self, entry: Entry, source: Catalog, wanted: Entry) -> list[Slot] | None:
+        is_same = (entry.message or "").split() == (wanted.message or "").split()
+        if not is_same or not self.lacks_translation(entry):
+            return None
+        return [replace(slot, line=wanted.line) for slot in self.slots(entry)]
+
+    def adopt(self, source: Catalog, is_edited: bool) -> list[Slot]:
+        assert isinstance(source, Reader)
+        if source._is_version_2 != self._is_version_2:
+            raise Malformed(self.top.line, "starts another version of XLIFF than the source has")
+        return super().adopt(source, is_edited)
+
+    def _is_due(self, text: _Text) -> bool:
+        segment, state = text.segment, text.segment.state
+        if not text.message or text.original is segment.target:
+            return bool(text.message)
+        is_copy = state in UNTRANSLATED or (state is None and self._has_only_copies)
+        is_missing = not text.translation or (is_copy and text.translation == text.message)
+        return is_missing and state not in FINISHED
+
+    def _group(self, name: str, element: Element, scope: _Scope) -> Entry:
+        entry, scope = self.entry(name, element), scope.within(element)
+        if element.name == ("xliff" if self._is_version_2 else "file"):
+            scope = self._set_language(entry, element, scope)
+        body = element.find("body") or element
+        seen: Counter[str] = Counter()
+        children, files = [], body.elements("file")
+        for child in body.elements():
+            name = "" if files == [child] else _name(child)  # a lone file's name may be anything
+            seen[name] += 1
+            name += f"#{seen[name]}" if seen[name] > 1 else ""
+            if child.name in ("file", "group"):
+                children.append(self._group(name, child, scope))
+            elif child.name in _UNITS:
+                children.append(self._unit(name, child, scope.within(child)))
+            else:
+                children.append(replace(self.entry(name, child), is_optional=True))
+        return self.group(entry, body, children)
+
+    def _set_language(self, entry: Entry, element: Element, scope: _Scope) -> _Scope:
+        attribute = "trgLang" if self._is_version_2 else "target-language"
+        named, languages = element.get(attribute), self.context.languages
+        target = languages.target_tag
+        if target is None or (named and names_language(named, target)):
+            return scope
+        if named and not names_language(named, languages.named_source):
+            self.check_target(named, element.line)
+        entry.edits = [attribute_slot(self.text, element, attribute, target)]
+        return scope._replace(has_text_in_targets=bool(named))
+
+    def _unit(self, name: str, unit: Element, scope: _Scope) -> Entry:
+        entry = self.entry(name, unit)
+        if scope.is_translated:
+            texts = self._texts[entry.start] = list(self._segments(unit, scope))
+            entry.message = " ".join(text.message for text in texts if text.message)
+        return entry
+
+    def _segments(self, unit: Element, scope: _Scope) -> Iterator[_Text]:
+        for element in unit.elements("segment") if unit.name == "unit" else [unit]:
+            source = element.find("seg-source") or element.find("source")
+            if source is None:
+                raise Malformed(element.line, f"starts a <{element.tag}> with no <source>. Add one")
+            target = element.find("target")
+            segment = Segment(self, element, source, target, scope.within(source).keeps_spaces)
+            translation = joined(segment.passage(target))
+            if scope.has_text_in_targets and target and translation:
+                yield _Text(segment, target, translation, "")
+            else:
+                yield _Text(segment, source, joined(segment.passage(source)), translation)
+
+
+def _name(element: Element) -> str:
+    if element.name in _UNITS:
+        return element.get("id") or element.get("resname") or ""
+    names = (element.get(key) for key in ("original", "id", "resname", "name"))
+    return f"{element.name}:{next(filter(None, names), '')}"

@@ -1,0 +1,149 @@
+"""An XLIFF unit's text, its inline codes and its state, in versions 1.2 and 2."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from shiftright.documents.formats.catalogs.message_text import message_passage
+from shiftright.documents.formats.catalogs.xml_catalog import XmlCatalog, sole_cdata
+from shiftright.documents.formats.document import Slot, fixed_slot
+from shiftright.documents.formats.xml.tree import (
+    XML,
+    Element,
+    attribute_slot,
+    escape_cdata,
+    escape_text,
+)
+from shiftright.translation.passages import (
+    Mark,
+    Passage,
+    Range,
+    Role,
+    fused,
+    has_role,
+    joined,
+    marks_by_offset,
+    tidied,
+)
+
+FINISHED = ("final", "signed-off", "reviewed")
+UNTRANSLATED = ("new", "needs-translation", "initial")
+_FOR_REVIEW = {"state": "needs-review-translation"}
+_FOR_REVIEW_2 = {"state": "translated", "subState": "shiftright:needs-review"}
+_ROLES = (
+    dict.fromkeys(("x", "ph", "cp"), Role.WORD)
+    | dict.fromkeys(("bx", "bpt", "sc"), Role.OPEN)
+    | dict.fromkeys(("ex", "ept", "ec"), Role.CLOSE)
+    | dict.fromkeys(("it", "sm", "em"), Role.HIDDEN)
+)
+_BREAK = re.compile(r"(?:x-|xlf:)?(?:lb|pb|br|hr|p|div|li|ul|ol|t[dhr]|h[1-6])")
+_PROTECTING = re.compile(r"""<[\w:]*sm\b(?=[^>]*\stranslate=.no\b)[^>]*\sid=["']([^"']*)""")
+_INDENTED_LINE = re.compile(r"(?<![ \t\n])[ \t\n]*\n[ \t]+")
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A source and its target: a `trans-unit` in version 1.2, and a `segment` in version 2."""
+
+    catalog: XmlCatalog
+    element: Element
+    source: Element  # which the target follows
+    target: Element | None
+    keeps_spaces: bool
+
+    @property
+    def is_version_2(self) -> bool:
+        return self.element.name == "segment"
+
+    @property
+    def state(self) -> str | None:
+        if self.element.get("approved") == "yes":
+            return "final"
+        holder = self.element if self.is_version_2 else self.target
+        return holder.get("state") if holder else None
+
+    def passage(self, element: Element | None) -> Passage:
+        """Of the source or the target. Empty if it has nothing but space."""
+        parts = tidied(self.catalog.content(element, _role)) if element else []
+        if not self.keeps_spaces:
+            parts = [_INDENTED_LINE.sub(" ", p) if isinstance(p, str) else p for p in parts]
+        return fused(parts, _words_of_codes(parts)) if joined(parts).strip() else []
+
+    def slots(self, original: Element, language: str | None) -> Iterator[Slot]:
+        """Those that make the target a translation of `original`, and mark it for review."""
+        text, target = self.catalog.text, self.target
+        wanted = {} if self.is_version_2 else dict(_FOR_REVIEW)
+        if language and (target or self.source).get("lang", XML):
+            wanted["xml:lang"] = language
+        if space := self.source.get("space", XML):
+            wanted["xml:space"] = space
+        if self.is_version_2:
+            yield from (attribute_slot(text, self.element, *one) for one in _FOR_REVIEW_2.items())
+        elif self.element.get("approved") == "yes":
+            yield attribute_slot(text, self.element, "approved", "no")
+        if target is None:
+            tag = self.source.tag.removesuffix(self.source.name) + "target"
+            attributes = "".join(f' {name}="{value}"' for name, value in wanted.items())
+            gap = self.catalog.gap_before(self.catalog.entry("", self.source))
+            start = end = self.source.end
+            around = f"{gap}<{tag}{attributes}>", f"</{tag}>"
+        else:
+            yield from (attribute_slot(text, target, *one) for one in wanted.items())
+            start, end, around = target.content_start, target.content_end, ("", "")
+            if target.is_self_closing:
+                start, around = end - len("/>"), (">", f"</{target.tag}>")
+        yield fixed_slot(start, start, around[0])
+        yield self._text_slot(original, start, end, around[1])
+
+    def _text_slot(self, original: Element, start: int, end: int, closing: str) -> Slot:
+        passage = message_passage(_with_angulars_count(self.passage(original)))
+        spelled = self.catalog.text[original.content_start : original.content_end]
+
+        def write(translation: Passage) -> str:
+            if joined(translation) == joined(passage):
+                return spelled + closing
+            if sole_cdata(original):
+                written = f"<![CDATA[{escape_cdata(joined(translation))}]]>"
+            else:
+                written = joined(translation, escape_text)
+            return re.sub(r"\r?\n", self.catalog.line_end, written) + closing
+
+        return Slot(start, end, original.line, [passage], write)
+
+
+def _with_angulars_count(passage: Passage) -> Passage:
+    """Angular hides the name of a plural's number, so its only variable is taken for that."""
+    variables = {part for part in passage if has_role(part, Role.WORD)}
+    if len(variables) != 1 or not joined(passage).lstrip().startswith("{VAR_PLURAL"):
+        return passage
+    return [
+        replace(part, name="{VAR_PLURAL}") if isinstance(part, Mark) and part in variables else part
+        for part in passage
+    ]
+
+
+def _words_of_codes(passage: Passage) -> Iterator[Range]:
+    """An empty pair shows something, as a component does. Two markers may protect some text."""
+    marks, protected = marks_by_offset(passage), None
+    for offset, mark in marks.items():
+        following = marks.get(offset + 1)
+        if protected is None and (found := _PROTECTING.match(mark.raw)):
+            protected = offset, re.compile(rf"<[\w:]*em\s+startRef=.{re.escape(found[1])}['\"]")
+        elif protected and protected[1].match(mark.raw):
+            yield protected[0], offset + 1
+            protected = None
+        elif not protected and mark.role is Role.OPEN and has_role(following or "", Role.CLOSE):
+            yield offset, offset + 2
+
+
+def _role(element: Element) -> Role | None:
+    """Angular's tags are lone codes, which only their names pair up."""
+    if element.get("translate") == "no" or element.get("mtype") == "protected":
+        return Role.HIDDEN if element.name == "sm" else Role.WORD
+    name = element.get("equiv") or element.get("id") or ""
+    kind = element.get("ctype") or element.get("subType") or ""
+    if element.name in _ROLES and _BREAK.fullmatch(kind):
+        return Role.BREAK
+    if element.name in ("x", "ph") and name.startswith(("START_", "CLOSE_")):
+        return Role.OPEN if name.startswith("START_") else Role.CLOSE
+    return _ROLES.get(element.name)

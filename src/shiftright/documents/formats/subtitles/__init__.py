@@ -1,0 +1,1 @@
+"""SRT and WebVTT, which differ only around the text of their cues."""

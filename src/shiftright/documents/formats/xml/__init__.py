@@ -1,0 +1,1 @@
+"""XML whose nodes know their places, for catalogs, Word files and books."""

@@ -1,0 +1,118 @@
+"""Counts a job's sentences, and lists them for a person to check, the least confident first."""
+
+import os
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+from pathlib import Path
+
+import regex
+
+from shiftright.documents.review.lists import Row, Status, check_path, write_rows
+from shiftright.errors import ShiftrightError
+from shiftright.translation.records import SentenceRecord, excerpt
+
+LOW_CONFIDENCE = 0.65  # docs/performance.md says what it finds and misses
+COMPARED_WHEN_COUNTING = 20_000  # different translations, the most recent
+
+_NO_WORD = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
+
+
+@dataclass(slots=True)
+class _Namesakes:
+    """The sentences that have one translation."""
+
+    source: int  # a hash of the first one's words
+    have_other_sources: bool = False
+    trusted: int = 0  # of them, which need no review while their sources agree
+
+
+class Review:
+    """Give `add` to `Translator.recording_to`. Threads may share it.
+
+    Without `keeps_rows` it only counts, in bounded memory.
+    """
+
+    check_path = staticmethod(check_path)
+
+    def __init__(self, keeps_rows: bool = True, low_confidence: float = LOW_CONFIDENCE) -> None:
+        if not (isinstance(low_confidence, int | float) and 0 <= low_confidence <= 1):
+            raise ShiftrightError(f"low_confidence must be from 0 to 1, not {low_confidence!r}.")
+        self.translated = 0  # by the model
+        self.reused = 0
+        self.in_need_of_review = 0
+        self._low_confidence = low_confidence
+        self._records: list[SentenceRecord] | None = [] if keeps_rows else None
+        self._by_translation: OrderedDict[int, _Namesakes] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def add(self, record: SentenceRecord) -> None:
+        source, translation = hash(_words(record.source)), hash(_words(record.translation))
+        with self._lock:
+            self.reused += record.is_reused
+            self.translated += not record.is_reused
+            namesakes = self._by_translation.setdefault(translation, _Namesakes(source))
+            if self._is_doubtful(record):
+                self.in_need_of_review += 1
+            elif not record.is_by_a_person:
+                namesakes.trusted += 1
+            namesakes.have_other_sources |= source != namesakes.source
+            if namesakes.have_other_sources:
+                self.in_need_of_review += namesakes.trusted
+                namesakes.trusted = 0
+            if self._records is not None:
+                self._records.append(record)
+                return
+            self._by_translation.move_to_end(translation)
+            if len(self._by_translation) > COMPARED_WHEN_COUNTING:
+                self._by_translation.popitem(last=False)
+
+    def summary(self) -> str:
+        return (
+            f"{self.translated:,} translated, {self.reused:,} reused, "
+            f"{self.in_need_of_review:,} in need of review"
+        )
+
+    def rows(self) -> list[Row]:
+        """One per sentence. Those of equal confidence keep their order."""
+        if self._records is None:
+            raise ShiftrightError("This review only counts. For a list, leave out keeps_rows.")
+        with self._lock:
+            records = list(self._records)
+        sources: dict[str, dict[str, str]] = {}  # by the translation's words, then by their own
+        for record in records:
+            known = sources.setdefault(_words(record.translation), {})
+            known.setdefault(_words(record.source), record.source)
+        records.sort(key=lambda record: record.confidence)
+        return [self._row(record, sources[_words(record.translation)]) for record in records]
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """As .csv, .html or .jsonl. A new file is private, and appears once it is complete."""
+        write_rows(Path(path), self.rows(), self.summary())
+
+    def _is_doubtful(self, record: SentenceRecord) -> bool:
+        return bool(record.warnings) or record.confidence < self._low_confidence
+
+    def _row(self, record: SentenceRecord, sources: dict[str, str]) -> Row:
+        warnings = record.warnings
+        if len(sources) > 1 and not record.is_by_a_person:
+            own = _words(record.source)
+            other = next(source for words, source in sources.items() if words != own)
+            more = f" and {len(sources) - 2:,} more" if len(sources) > 2 else ""
+            warnings += (f"has the same translation as {excerpt(other)!r}{more}",)
+        status: Status = "reused" if record.is_reused else "translated"
+        return Row(
+            record.place.name,
+            record.place.line,
+            record.source,
+            record.translation,
+            record.confidence,
+            warnings,
+            record.alternatives,
+            "review" if warnings or self._is_doubtful(record) else status,
+        )
+
+
+def _words(text: str) -> str:
+    """`Sign in` and `Sign In…` are one source, and rightly get one translation."""
+    return _NO_WORD.sub("", text.casefold()) or text

@@ -1,0 +1,66 @@
+"""Writes translation memories in TMX 1.4."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from shiftright.documents.formats.document import FileName
+from shiftright.documents.formats.xml.tree import escape_attribute, escape_text
+from shiftright.documents.review.tmx import read_memory
+from shiftright.errors import ShiftrightError
+from shiftright.files.writing import open_output
+from shiftright.inputs import languages
+
+
+def write_memory(
+    path: FileName,
+    pairs: Mapping[str, str],
+    source: str | None,
+    target: str | None,
+    mode: int = 0o666,
+) -> None:
+    """TMX 1.4 in UTF-8. The file appears once it is complete. `mode` is for a new file."""
+    if not (source and target):
+        raise ShiftrightError(f"To write {path}, name both languages, with --from and --to.")
+    lines = [
+        '<?xml version="1.0" encoding="UTF-8"?>',
+        '<tmx version="1.4">',
+        f'  <header creationtool="shiftright" creationtoolversion="{version("shiftright")}" '
+        'datatype="plaintext" segtype="paragraph" o-tmf="shiftright" adminlang="en" '
+        f'srclang="{escape_attribute(languages.tag(source))}"/>',
+        "  <body>",
+    ]
+    with open_output(Path(path), mode=mode) as write:
+        write("\n".join(lines) + "\n")
+        for piece in _body(pairs, source, target):
+            write(piece)
+
+
+def add_to_memory(
+    path: Path, pairs: Mapping[str, str], source: str | None, target: str | None, mode: int = 0o666
+) -> None:
+    """Refuses a file that holds more than `write_memory` would write again, such as notes."""
+    present: dict[str, str] = {}
+    if source and target and path.is_file() and path.stat().st_size:
+        body = None
+        with suppress(ShiftrightError):
+            present = read_memory(path, source, target)
+            body = path.read_bytes().replace(b"\r\n", b"\n").partition(b"<body>\n")[2]
+        if body != "".join(_body(present, source, target)).encode():
+            raise ShiftrightError(
+                f"{path} is another tool's memory, or one for other languages, and would be "
+                "lost. Name another file."
+            )
+    write_memory(path, present | dict(pairs), source, target, mode)
+
+
+def _body(pairs: Mapping[str, str], source: str, target: str) -> Iterator[str]:
+    codes = [escape_attribute(languages.tag(language)) for language in (source, target)]
+    for pair in pairs.items():
+        variants = (
+            f'      <tuv xml:lang="{code}"><seg>{escape_text(text)}</seg></tuv>\n'
+            for code, text in zip(codes, pair, strict=True)
+        )
+        yield f"    <tu>\n{''.join(variants)}    </tu>\n"
+    yield "  </body>\n</tmx>\n"
