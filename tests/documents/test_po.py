@@ -132,3 +132,12 @@ def test_a_catalog_of_another_language_is_refused():
         translate(FILES, header=TEMPLATE.replace("Language: ", "Language: fr"))
     for own in "de_DE", "de_AT.UTF-8", "German":
         assert own in translate(FILES, header=TEMPLATE.replace("Language: ", f"Language: {own}"))[0]
+
+
+@pytest.mark.parametrize("stray", ['"string"', 'msgstr[2] ""'])
+def test_a_line_that_a_comment_cuts_off_from_its_entry_is_refused(stray):
+    text = (
+        f'msgid "a"\nmsgid_plural "b"\nmsgstr[0] ""\n\n#, c-format\n{stray}\nmsgid "c"\nmsgstr ""'
+    )
+    with pytest.raises(ShiftrightError, match="line 6"):
+        translate(text, header="")

@@ -81,6 +81,7 @@ def spelled(keyword: str, text: str, line_end: str) -> str:
 
 def _entries(text: str) -> Iterator[Entry]:
     entry, comments, line = Entry(), list[Comment](), 1
+    last_kind = None
     for token in _TOKEN.finditer(text):
         kind, last = token.lastgroup, entry.fields[-1] if entry.fields else None
         if kind == "line_end":
@@ -88,11 +89,13 @@ def _entries(text: str) -> Iterator[Entry]:
         elif kind == "comment":  # those above an obsolete entry are its own
             is_obsolete = token[0].startswith("#~")
             comments = [] if is_obsolete else [*comments, Comment(token.start(), token[0])]
-        elif kind == "string" and last:
+        elif kind == "string" and last and last_kind != "comment":
             last.spelled += _unescaped(token["string"], line)
             last.end = token.end()
         elif kind != "keyword" or (last and not last.end):
             raise Malformed(line, 'is not like msgid "text". Check its keyword and quotes')
+        elif last_kind == "comment" and entry.translations and token[0].startswith("msgstr"):
+            raise Malformed(line, "follows a comment within its entry. Move that above the entry")
         else:
             keyword = "msgstr[" if "[" in token[0] else token[0]
             if entry.translations and "" in _FOLLOWS[keyword]:
@@ -102,6 +105,7 @@ def _entries(text: str) -> Iterator[Entry]:
             entry.comments += comments
             entry.fields.append(Field(keyword, line, token.start()))
             comments = []
+        last_kind = last_kind if kind == "line_end" else kind
     if entry.fields and not (entry.translations and entry.fields[-1].end):
         raise _incomplete(entry.fields[-1])
     if entry.fields:
