@@ -228,3 +228,13 @@ def test_gettext_plurals_follow_the_translations_own_header():
 def test_a_translation_that_cannot_be_filled_is_refused(format, source, existing, message):
     with pytest.raises(ShiftrightError, match=message):
         update(source, existing, format)
+
+
+@pytest.mark.parametrize(
+    ("given", "declared"),
+    [("es-419", "es-419"), ("zh-Hans", "zh-Hans"), ("nb_no", "nb-NO"), ("deu_Latn", "de")],
+)
+def test_a_catalog_declares_its_language_as_it_was_given(given, declared):
+    assert list(yaml.safe_load(translate("en:\n  a: one\n", "yaml", given))) == [declared]
+    arb = json.loads(translate('{"a": "one"}', "arb", given))
+    assert arb["@@locale"] == declared.replace("-", "_")

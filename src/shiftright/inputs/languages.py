@@ -12,6 +12,10 @@ _ALIASES |= {"pb": "pt_BR", "zt": "zh_Hant"}
 # CLDR folds these into a wider language, though models tell the two apart.
 _ALIASES |= {"tw": "tw_Latn", "twi": "tw_Latn"}
 _RESPELLED = ("nb", "pb", "zt")  # the codes of two letters that are not the standard one here
+_TAG = re.compile(  # XX is mBART's "anywhere"
+    r"(?P<code>[a-z]{2})(?:[-_](?P<script>[a-z]{4}))?(?:[-_](?!xx)(?P<region>[a-z]{2}|\d{3}))?",
+    re.IGNORECASE,
+)
 
 
 class Language(NamedTuple):
@@ -42,7 +46,9 @@ class Pair:
     @property
     def target_tag(self) -> str | None:
         """As a document declares it, such as pt-BR. None if the target has no standard code."""
-        return tag(self.named_target) if self.named_target and len(self.codes[-1]) <= 3 else None
+        if not self.named_target or len(self.codes[-1]) > 3:
+            return None
+        return declared_tag(self.named_target)
 
 
 def parse(text: str) -> Language:
@@ -100,6 +106,15 @@ def tag(text: str) -> str:
     territory = "" if territory == "XX" else territory  # mBART's "anywhere"
     is_implied = script == parse(f"{code}_{territory}").script
     return "-".join(filter(None, [code, "" if is_implied else script, territory]))
+
+
+def declared_tag(text: str) -> str:
+    """Return a BCP 47 tag as it was given, and the shortest one for a model's own code."""
+    found = _TAG.fullmatch(text)
+    if found is None or found["code"].lower() in _ALIASES:
+        return tag(text)
+    parts = found["code"].lower(), (found["script"] or "").title(), (found["region"] or "").upper()
+    return "-".join(filter(None, parts))
 
 
 def is_same_language(one: str, other: str) -> bool:

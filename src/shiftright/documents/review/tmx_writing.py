@@ -28,7 +28,7 @@ def write_memory(
         '<tmx version="1.4">',
         f'  <header creationtool="shiftright" creationtoolversion="{version("shiftright")}" '
         'datatype="plaintext" segtype="paragraph" o-tmf="shiftright" adminlang="en" '
-        f'srclang="{escape_attribute(languages.tag(source))}"/>',
+        f'srclang="{escape_attribute(languages.declared_tag(source))}"/>',
         "  <body>",
     ]
     with open_output(Path(path), mode=mode) as write:
@@ -56,7 +56,7 @@ def add_to_memory(
 
 
 def _body(pairs: Mapping[str, str], source: str, target: str) -> Iterator[str]:
-    codes = [escape_attribute(languages.tag(language)) for language in (source, target)]
+    codes = [escape_attribute(languages.declared_tag(language)) for language in (source, target)]
     for pair in pairs.items():
         variants = (
             f'      <tuv xml:lang="{code}"><seg>{escape_text(text)}</seg></tuv>\n'
