@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+from dataclasses import replace
 from importlib.metadata import version
 
 import pytest
@@ -194,3 +195,10 @@ def test_an_interrupted_run_resumes_to_the_same_file(tmp_path, monkeypatch, samp
 def test_version(capsys):
     get_command(app).main(["--version"], standalone_mode=False)
     assert capsys.readouterr().out == f"shiftright {version('shiftright')}\n"
+
+
+def test_a_models_formula_is_text_in_a_table(monkeypatch):
+    result = Request.result
+    monkeypatch.setattr(Request, "result", lambda *given: replace(result(*given), text="=1+1"))
+    written = run("generate", "id,q\n-1,w5\n", "--column", "q", *SHORT, name="in.csv")
+    assert list(csv.reader(io.StringIO(written)))[1][:3] == ["-1", "w5", "'=1+1"]

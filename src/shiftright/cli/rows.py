@@ -9,7 +9,7 @@ from shiftright.cli.flags import FileFlags, TableFlags
 from shiftright.cli.printing import one_line
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source, without_line_end
-from shiftright.files.tables import Row, TableReader, csv_line, json_row
+from shiftright.files.tables import Row, TableReader, as_text_cell, csv_line, json_row
 from shiftright.files.writing import format_suffix, json_line
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -103,7 +103,8 @@ class TableRows:
             return json_row(row, added)
         header = "" if self._has_header else csv_line([*row.fields, *added], self._separator)
         self._has_header = True
-        return header + csv_line([*row.fields.values(), *added.values()], self._separator)
+        cells = (as_text_cell(one) if isinstance(one, str) else one for one in added.values())
+        return header + csv_line([*row.fields.values(), *cells], self._separator)
 
     def _collision(self, name: str, row: Row) -> ShiftrightError:
         return ShiftrightError(

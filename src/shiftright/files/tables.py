@@ -16,6 +16,9 @@ _AFTER_LONE_CR = re.compile(r"(?<=\r)(?=[^\n])")
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # with one column, a comma in a cell is text
 _MOST_TITLE_LINES = 10
+# Where a spreadsheet parts columns with semicolons, a cell may also begin within ours.
+_FORMULA = r'\A{0}(?=[\t\r]|["\s]*+[=+\-@＝＋－＠])|(?<=[;\t\r\n]){0}(?="*+[=+\-@＝＋－＠])'
+_FORMULA_START, _FORMULA_GUARD = re.compile(_FORMULA.format("")), re.compile(_FORMULA.format("'"))
 
 
 class Row(NamedTuple):
@@ -137,6 +140,16 @@ def csv_line(values: Sequence[Any], separator: str) -> str:
     line = io.StringIO()
     csv.writer(line, delimiter=separator).writerow(cells)
     return line.getvalue()
+
+
+def as_text_cell(text: str) -> str:
+    """Put an apostrophe before whatever a spreadsheet could take for a formula."""
+    return _FORMULA_START.sub("'", text)
+
+
+def from_text_cell(cell: str) -> str:
+    """Undo `as_text_cell`."""
+    return _FORMULA_GUARD.sub("", cell)
 
 
 def json_row(row: Row, added: Mapping[str, Any]) -> str:

@@ -1,22 +1,17 @@
 """Writes a review list for a spreadsheet, a browser or a program."""
 
 import html
-import re
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from shiftright.errors import ShiftrightError
-from shiftright.files.tables import csv_line
+from shiftright.files.tables import as_text_cell, csv_line
 from shiftright.files.writing import json_line, open_output
 
 Status = Literal["review", "translated", "reused"]
 
-# Where a spreadsheet parts columns with semicolons, a cell may also begin within ours.
-_FORMULA_START = re.compile(
-    r'\A(?=[\t\r]|["\s]*+[=+\-@＝＋－＠])|(?<=[;\t\r\n])(?="*+[=+\-@＝＋－＠])'
-)
 _STYLE = """\
 :root { color-scheme: light dark; font: 15px/1.4 system-ui, sans-serif }
 body { margin: 1.5rem }
@@ -62,7 +57,7 @@ def write_rows(path: Path, rows: Sequence[Row], summary: str) -> None:
 def _csv(rows: Sequence[Row], _: str) -> Iterator[str]:
     yield "\ufeff" + csv_line(Row._fields, ",")  # without the mark, Excel does not read UTF-8
     for row in rows:
-        yield csv_line([_FORMULA_START.sub("'", "\n".join(cell)) for cell in _cells(row)], ",")
+        yield csv_line([as_text_cell("\n".join(cell)) for cell in _cells(row)], ",")
 
 
 def _html(rows: Sequence[Row], summary: str) -> Iterator[str]:
