@@ -4,6 +4,7 @@ import argparse
 import json
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -51,6 +52,11 @@ WRITERS: dict[str, Callable[[Messages], str]] = {
 }
 
 
+def filled(source: str, existing: str, format: str, context: Context) -> Document:
+    present = catalogs.CatalogFile(existing, format, "", replace(context, is_translation=True))
+    return catalogs.CatalogFile(source, format, "", context).filled(present)
+
+
 def sample(count: int) -> Messages:
     """Each has a number of its own, so that no translation is reused."""
     lines = (Path(__file__).parent / "everyday.txt").read_text(encoding="utf-8").splitlines()
@@ -81,7 +87,7 @@ def without_model(format: str, count: int) -> list[float]:
     existing = in_capitals(formats.parse(half, format, "half", context))
     return [
         seconds(lambda: in_capitals(formats.parse(source, format, "source", context)), 2),
-        seconds(lambda: in_capitals(catalogs.filled(source, existing, format, "", context)), 2),
+        seconds(lambda: in_capitals(filled(source, existing, format, context)), 2),
     ]
 
 

@@ -60,6 +60,21 @@ def context(target="de"):
     return Context(Pair("en", target))
 
 
+def read(text, format, target="de", is_translation=False):
+    name = "the translation of en" if is_translation else "en"
+    own = Context(Pair("en", target), is_translation=is_translation)
+    return catalogs.CatalogFile(text, format, name, own)
+
+
+def messages(text, format, target="de", is_translation=False):
+    found = read(text, format, target, is_translation).messages
+    return {key: message.text for key, message in found.items()}
+
+
+def translations(text, format):
+    return messages(text, format, is_translation=True) if text.strip() else {}
+
+
 def translate(text, format, target="de", function=shifted):
     return translate_text(fake_translator(function, Pair("en", target)), text, format)
 
@@ -76,6 +91,8 @@ def read_by_model(text, format, target="de"):
 
 def update(source, existing, format, target="de", **changes):
     translator = fake_translator(shifted, Pair("en", target))
-    document = catalogs.filled(source, existing, format, "en", context(target), **changes)
+    present = read(existing, format, target, is_translation=True) if existing.strip() else None
+    keys = changes.get("outdated", ()), changes.get("deleted", ())
+    document = read(source, format, target).filled(present, *keys)
     passages = ((passage, Place()) for slot in document.slots for passage in slot.passages)
     return "".join(piece for piece, _ in document.pieces(translator.translate_passages(passages)))

@@ -44,13 +44,16 @@ class FakeRequest:
     """Its tokens are characters, and it hits its length limit past `most` words.
 
     `function` gives a text, or a list of beams: texts, or pairs of text and log-probability.
-    `scorer` gives the log-probability of an output's tokens after a source.
+    `scorer` gives the log-probability of an output's tokens after a source, and `judge` that of a
+    person's whole text.
     """
 
     adapter_digests = ()
     function: object = str.upper
     most: int = 1000
     scorer: object = lambda source, output: 0.0
+    judge: object = lambda source, text: 0.0
+    weights_digest: str = "weights"
     options: Options = field(default_factory=Options)
     task: Task = NO_TASK
     tokenizer: object = field(default_factory=_tokenizer)
@@ -69,6 +72,8 @@ class FakeRequest:
         return FakeJob(sentence)
 
     def scoring(self, source, token_ids, label):
+        if isinstance(token_ids, str):  # a person's text
+            return FakeJob(source, [self.judge(source, token_ids)], done=True)
         logprob = self.scorer(source, "".join(map(chr, token_ids)).strip())
         return FakeJob(source, [logprob] * len(token_ids), done=True)
 

@@ -2,7 +2,7 @@
 
 from shiftright import masks, sampling
 from shiftright.decoding.own_model import decode
-from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.errors import OutOfDate, ShiftrightError, ShiftrightWarning
 from shiftright.loading import load
 from shiftright.model import Model
 from shiftright.results import Result, Score
@@ -10,6 +10,7 @@ from shiftright.training.api import train
 
 __all__ = [
     "Model",
+    "OutOfDate",
     "Result",
     "Score",
     "ShiftrightError",

@@ -2,7 +2,9 @@
 
 import json
 import shlex
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
+from pathlib import Path
 
 
 class ShiftrightError(Exception):
@@ -18,6 +20,22 @@ class Unreadable(ShiftrightError):
 
     def __str__(self) -> str:
         return f"Cannot read {self.name}: {self.cause}. {self.advice}".rstrip()
+
+
+class OtherLanguages(ShiftrightError):
+    """A glossary or a memory is for other languages than the translation's."""
+
+
+class OutOfDate(ShiftrightError):
+    """Outputs were kept, and are not what their sources ask for. All other work is done."""
+
+    def __init__(self, reasons: Mapping[Path, str], edited: Sequence[Path] = ()) -> None:
+        super().__init__(reasons, edited)
+        self.edited = list(edited)  # what a job on a folder would have returned
+        self.reasons = dict(reasons)  # a message for each file
+
+    def __str__(self) -> str:
+        return "\n".join(self.reasons.values())
 
 
 class ShiftrightWarning(UserWarning):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shiftright.checkpoint.checkpoint import Checkpoint
+from shiftright.checkpoint.identity import WeightsIdentity
 from shiftright.engine.scheduler import Scheduler, Usage
 from shiftright.errors import ShiftrightError
 from shiftright.families import speech_tokens
@@ -66,8 +67,9 @@ class Model:
         self._backend = backend
         self._load_again = load_again
         constraints = ConstraintCompiler(tokenizer, spec)
+        weights = WeightsIdentity(checkpoint.folders)
         self._resources = Resources(
-            spec, self.settings, tokenizer, constraints, scheduler, self.adapter_digests
+            spec, self.settings, tokenizer, constraints, scheduler, weights, self.adapter_digests
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -36,6 +36,6 @@ def test_retraining_changes_what_a_folders_record_holds(tmp_path):
     flags, digests = ModelFlags(str(tmp_path)), []
     for spread in 0.1, 0.2:
         random_adapter(tiny_folder("llama"), tmp_path, spread=spread)
-        digests += flags.adapter_digests()
+        digests.append(flags.weights_digest())
     assert len(set(digests)) == 2
-    assert ModelFlags(str(tiny_folder("llama"))).adapter_digests() == []
+    assert ModelFlags(str(tiny_folder("llama"))).weights_digest() not in digests

@@ -88,7 +88,8 @@ def test_generate_summarize_and_score_print_what_the_api_returns():
         (["-i", "out"], "also the input"),
         (["-i", "out", "Hi"], "not both"),
         (["Hi", "--encoding", "klingon"], "Unknown encoding"),
-        (["Hi", "--to", "ja"], "does not translate"),
+        (["Hi", "--to", "ja"], "put {lang} into"),
+        (["Hi", "--from", "ja"], "does not translate"),
         (["Hi", "--num-beams", "1000000"], "from 1 to 256"),
         (["Hi", "--model", "./nothing"], "no model folder"),
         (["Hi", "-o", "no/folder"], "Cannot write"),
@@ -96,7 +97,7 @@ def test_generate_summarize_and_score_print_what_the_api_returns():
 )
 def test_a_users_error_is_one_line_and_harms_nothing(tmp_path, arguments, message):
     (tmp_path / "out").write_text("precious")
-    done = run(*TRANSLATE, "-o", "out", *arguments, cwd=tmp_path)
+    done = run(*TRANSLATE, "-o", "out", "--overwrite", *arguments, cwd=tmp_path)
     assert done.returncode == 1
     assert message in done.stderr
     assert done.stderr.count("\n") == 1
@@ -107,7 +108,7 @@ def test_a_users_error_is_one_line_and_harms_nothing(tmp_path, arguments, messag
 def test_an_interrupted_job_stops_and_keeps_the_old_output(tmp_path, number):
     (tmp_path / "en").write_text("".join(f"This is line {n}.\n" for n in range(200_000)))
     (tmp_path / "de").write_text("precious")
-    arguments = [*COMMAND, *TRANSLATE, "-i", "en", "-o", "de"]
+    arguments = [*COMMAND, *TRANSLATE, "-i", "en", "-o", "de", "--overwrite"]
     # A test run in the background inherits an ignored SIGINT.
     restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE, **restore) as process:
@@ -133,7 +134,7 @@ def test_a_killed_job_resumes_and_ends_as_an_unbroken_one_does(tmp_path):
     assert run(*arguments, cwd=tmp_path).returncode == 0
     expected = published(T5, precision="int8").translate(lines, "en", "de")
     assert (tmp_path / "de").read_text() == "\n".join(expected)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["de", "en"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".shiftright-record", "de", "en"]
 
 
 def test_a_folder_with_a_glossary(tmp_path):

@@ -86,7 +86,7 @@ def test_a_corrected_transcript_is_replaced_only_on_request(tmp_path):
     assert run(*flags) == (0, "", "")
     transcript.write_text("corrected")
     code, _, errors = run(*flags)
-    assert (code, "--overwrite" in errors, transcript.read_text()) == (1, True, "corrected")
+    assert (code, "--overwrite" in errors, transcript.read_text()) == (3, True, "corrected")
     assert run(*flags, "--overwrite") == (0, "", "")
     assert "young man" in transcript.read_text()
 

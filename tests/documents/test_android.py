@@ -103,7 +103,8 @@ def test_what_is_not_text_stays():
         '<color name="d">red</color> <!-- go -->',
         '<string-array name="e"><item>?attr/go</item><item>{}</item></string-array>',
     )
-    assert translate(text.format("on"), "android") == text.format("po")
+    colour = '    <color name="d">red</color> <!-- go -->\n'  # its copy would override dark mode's
+    assert translate(text.format("on"), "android") == text.format("po").replace(colour, "")
 
 
 @pytest.mark.parametrize("target", PLURALS)

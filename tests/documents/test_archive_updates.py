@@ -9,10 +9,10 @@ from office_files import PAGE, book, members, run, saved, word_document, zipped
 from updating import Project
 
 from shiftright.documents import read_corrections, translate_file
-from shiftright.documents.folder_record import RECORD_NAME
 from shiftright.documents.formats import parse_file
 from shiftright.documents.formats.document import Context
 from shiftright.documents.formats.docx.look import look_of
+from shiftright.files.manifest import RECORD_NAME
 
 GIF = b"GIF89a\1\0\1\0\0\0\0;".ljust(32, b"\0")
 BOLD = "<w:b/>"
@@ -68,7 +68,8 @@ def test_a_word_file_keeps_its_corrected_wording(project, emphasis):
         assert [(a.fragment, a.text) for a in links.hyperlinks] == [("a", "Salz"), ("b", "FLOUR")]
         assert project.read == [first.strip()]
     assert sorted(path.name for path in project.de.iterdir()) == [RECORD_NAME, "a.docx"]
-    pair = "Bread needs <b1>much</b1> time.", "BREAD NEEDS <b1>viel</b1> Zeit &."
+    b = "b2" if emphasis else "b1"
+    pair = f"Bread needs <{b}>much</{b}> time.", f"BREAD NEEDS <{b}>viel</{b}> Zeit &."
     assert pair in read_corrections(project.de).items()
 
 
@@ -106,7 +107,7 @@ def test_new_wording_goes_into_a_file_that_someone_has_restyled(project, change)
 def test_a_restyled_file_is_kept_if_its_source_is_restyled_too(project, change):
     project.source("a.docx", report()).run()
     before = edit(project, change)
-    (warning,) = project.source("a.docx", report(emphasis="<w:i/>")).run().warnings
+    (warning,) = project.source("a.docx", report(emphasis="<w:i/>")).run().stale
     assert ("was kept" in warning, (project.de / "a.docx").read_bytes()) == (True, before)
 
 
@@ -119,7 +120,7 @@ def test_text_that_is_not_translated_may_change_on_either_side(project, properti
     edit(project, reword(make="mine"))
     assert project.source("a.docx", source("type", "make")).run().warnings == []
     assert docx.Document(project.de / "a.docx").paragraphs[0].text == "THEN TYPE mine NOW."
-    (warning,) = project.source("a.docx", source("type", "cmake")).run().warnings
+    (warning,) = project.source("a.docx", source("type", "cmake")).run().stale
     assert "was kept" in warning
 
 
@@ -137,7 +138,7 @@ def test_what_word_changes_unasked_is_no_restyling(project):
 def test_retyping_a_paragraph_may_lose_its_bold(project):
     project.source("a.docx", report()).run()
     edit(project, lambda d: setattr(d.paragraphs[0], "text", "Der Ofen. Das Brot."))
-    project.source("a.docx", report("The oven is cold. ")).run()
+    project.run().source("a.docx", report("The oven is cold. ")).run()
     assert docx.Document(project.de / "a.docx").paragraphs[0].text == "THE OVEN IS COLD. Das Brot."
 
 
@@ -154,7 +155,7 @@ def test_retyping_a_paragraph_may_lose_its_bold(project):
 def test_a_word_file_with_other_edits_is_kept(project, change):
     project.source("a.docx", report()).run()
     before = edit(project, change)
-    (warning,) = project.source("a.docx", report("The oven is cold. ")).run().warnings
+    (warning,) = project.source("a.docx", report("The oven is cold. ")).run().stale
     assert ("was kept" in warning, (project.de / "a.docx").read_bytes()) == (True, before)
 
 
@@ -162,7 +163,7 @@ def test_a_book_with_another_cover_is_kept(project):
     project.source("a.epub", book()).run()
     own = members((path := project.de / "a.epub").read_bytes())
     path.write_bytes(before := zipped(own | {"book/cover.png": b"A German cover"}))
-    (warning,) = project.source("a.epub", book("<h1>The stove</h1>")).run().warnings
+    (warning,) = project.source("a.epub", book("<h1>The stove</h1>")).run().stale
     assert ("was kept" in warning, path.read_bytes()) == (True, before)
 
 

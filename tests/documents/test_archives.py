@@ -12,7 +12,7 @@ from office_files import PAGE, book, members, page
 from shiftright import ShiftrightError
 from shiftright.documents.formats import parse_file
 from shiftright.documents.formats.document import Context
-from shiftright.documents.jobs import translate_bytes
+from shiftright.documents.translating import translate_bytes
 
 
 def listing(data):

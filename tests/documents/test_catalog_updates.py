@@ -1,15 +1,17 @@
 """A catalog's translations stay, in a folder and for one file."""
 
 import json
+import re
+import shutil
 
 import pytest
+from fake_catalogs import translations
 from fake_translation import TO_GERMAN, shifted
 from updating import Project
 
-from shiftright import ShiftrightError
+from shiftright import OutOfDate
 from shiftright.documents import read_corrections, translate_file
-from shiftright.documents.formats import catalogs
-from shiftright.documents.formats.document import Context
+from shiftright.files.manifest import RECORD_NAME
 
 SPELLINGS = {
     "a.json": ("{{{}}}", '"{}": "{}"', ", "),
@@ -30,22 +32,29 @@ class Catalog(Project):
     def __init__(self, folder, name, is_alone):
         super().__init__(folder)
         self.name, self.is_alone = name, is_alone
+        self.is_bilingual = name in ("a.po", "a.xlf")
         self.de.mkdir()
 
-    def update(self, function=shifted, glossary=None, overwrite=False, **messages):
+    def update(self, function=shifted, weights="", overwrite=False, **messages):
         whole, one, separator = SPELLINGS[self.name]
         self.source(
             self.name, whole.format(separator.join(one.format(*m) for m in messages.items()))
         )
         if self.is_alone:
             paths = self.en / self.name, self.de / self.name
-            translator = self.translator(function, TO_GERMAN, glossary)
-            translate_file(translator, *paths, overwrite=overwrite)
+            translator = self.translator(function, TO_GERMAN, weights_digest=weights)
+            try:
+                translate_file(translator, *paths, overwrite=overwrite)
+                self.stale = []
+            except OutOfDate as error:
+                self.stale = [str(error)]
         else:
-            self.run(function, TO_GERMAN, glossary, include="*", overwrite=overwrite)
+            self.run(function, TO_GERMAN, weights_digest=weights, include="*", overwrite=overwrite)
         suffix = self.name.partition(".")[2]
-        about = FORMATS.get(suffix, suffix), self.name, Context(TO_GERMAN)
-        return list(catalogs.translations(self.text(self.name), *about).values())
+        return list(translations(self.text(self.name), FORMATS.get(suffix, suffix)).values())
+
+    def corrections(self):
+        return read_corrections(self.de / self.name if self.is_alone else self.de)
 
     def fix(self, source, text):
         return self.correct(self.name, shifted(source), text)
@@ -65,43 +74,83 @@ def project(tmp_path):
 
 def test_changed_keys_are_translated_again_and_deleted_ones_dropped(catalog):
     catalog.update(a="open it", b="save it", c="close it", d="print it")
-    catalog.fix("open it", "Auf").fix("save it", "Sichern")
-    found = catalog.update(a="open it", b="save all", e="quit now", d="print it")
-    assert sorted(found) == sorted(["Auf", *map(shifted, ["save all", "quit now", "print it"])])
-    assert sorted(catalog.read) == ["quit now", "save all"]
-    assert ["'Sichern' was dropped" in warning for warning in catalog.warnings] == [True]
+    catalog.fix("open it", "Auf").fix("close it", "Zu")
+    found = catalog.update(a="open it", b="save all", e="begin now", d="print it")
+    assert sorted(found) == sorted(["Auf", *map(shifted, ["save all", "begin now", "print it"])])
+    assert sorted(catalog.read) == ["begin now", "save all"]
+    assert ["'Zu' was dropped" in warning for warning in catalog.warnings] == [True]
     kinds = {r.source: (r.is_reused, r.is_earlier) for r in catalog.records}
     assert [kinds[s] for s in ("open it", "save all", "print it")] == [(1, 0), (0, 0), (1, 1)]
-    output = catalog.de / catalog.name if catalog.is_alone else catalog.de
-    assert read_corrections(output) == {"open it": "Auf", "save it": "Sichern"}
+    assert catalog.corrections() == {"open it": "Auf", "close it": "Zu"}
 
 
-def test_without_a_record_only_missing_keys_are_filled(catalog):
+def test_a_correction_of_a_changed_source_goes_unless_the_file_can_flag_it(catalog):
     catalog.update(a="open it", b="save it")
-    for record in catalog.de.glob(".*"):
-        record.unlink()
-    catalog.fix("open it", "Auf")
+    catalog.fix("save it", "Sichern").update(a="open it", b="save it")
+    found = catalog.update(a="open it", b="save it all")
+    assert found[1] == ("Sichern" if catalog.is_bilingual else shifted("save it all"))
+    assert "'save it'" in catalog.warnings[0]
+    assert catalog.corrections() == {"save it": "Sichern"}
+
+
+def test_a_text_that_has_changed_with_its_source_stays_with_the_new_one(catalog):
+    catalog.update(a="keep the file")
+    assert catalog.fix("keep the file", "Datei löschen").update(a="wipe the file") == [
+        "Datei löschen"
+    ]
+    assert "so has its translation" in catalog.warnings[0]
+    found = catalog.update(a="wipe the file", b="keep the file")
+    assert (found, catalog.corrections()) == (["Datei löschen", shifted("keep the file")], {})
+    assert [bool(record.warnings) for record in catalog.records] == [True, False]
+
+
+def test_a_new_key_gets_a_persons_wording_of_its_source(catalog):
+    catalog.update(a="save it")
+    assert catalog.fix("save it", "Sichern").update(a="save it", b="save it") == ["Sichern"] * 2
+    assert catalog.read == []
+
+
+def test_an_existing_translation_is_filled_and_serves_as_a_memory(catalog, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    theirs = Catalog(other, catalog.name, catalog.is_alone)
+    theirs.update(a="open it", b="save it")
+    text = re.sub(r"#, fuzzy\n| state=\S+\"", "", theirs.fix("open it", "Auf").text(catalog.name))
+    (catalog.de / catalog.name).write_text(text)
     for read in ["quit now"], []:
-        found = catalog.update(a="open it", c="quit now")
-        assert (sorted(found), catalog.read) == (
-            sorted(["Auf", shifted("save it"), shifted("quit now")]),
-            read,
-        )
+        found = catalog.update(a="open it", c="quit now", d="open it")
+        assert sorted(found) == sorted(["Auf", "Auf", shifted("save it"), shifted("quit now")])
+        assert catalog.read == read
+        assert ("cannot tell" in str(catalog.warnings)) == (bool(read) and not catalog.is_bilingual)
+    assert catalog.corrections() == {"open it": "Auf"}
     assert catalog.update(a="open it", overwrite=True) == [shifted("open it")]
+
+
+@pytest.mark.parametrize("damage", ["lost", "cut", "conflict"])
+@pytest.mark.parametrize("is_alone", [False, True])
+def test_without_its_record_a_job_says_that_it_cannot_tell(tmp_path, damage, is_alone):
+    catalog = Catalog(tmp_path, "a.json", is_alone)
+    before = catalog.update(a="keep it")
+    text = (entry := catalog.de / RECORD_NAME / "a.json.record").read_text()
+    entry.write_text(text[:30] if damage == "cut" else f"<<<<<<< a\n{text}=======\n{text}>>>>>>> b")
+    if damage == "lost":
+        shutil.rmtree(catalog.de / RECORD_NAME)
+    for _ in range(2):
+        assert catalog.update(a="wipe it") == before
+        assert "cannot tell whether it is up to date" in catalog.stale[0]
 
 
 def test_changed_keys_are_found_on_a_machine_without_the_draft(catalog, monkeypatch, tmp_path):
     catalog.update(a="open it", b="save it", c="close it")
-    catalog.fix("open it", "Auf").fix("save it", "Sichern")
+    catalog.fix("open it", "Auf").fix("close it", "Zu")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "other"))
     assert catalog.update(a="open it", b="save all") == ["Auf", shifted("save all")]
     assert catalog.read == ["save all"]
-    assert "'Sichern' was dropped, because its source has changed" in catalog.warnings[0]
+    assert "'Zu' was dropped, because its source has changed" in catalog.warnings[0]
 
 
 def test_another_model_redoes_a_catalog_only_if_nobody_has_worked_on_it(catalog):
     catalog.update(a="open it", b="save it")
-    found = catalog.update(lambda s: shifted(s) + "x", {"x": "y"}, a="open it", b="save it")
+    found = catalog.update(lambda s: shifted(s) + "x", "other", a="open it", b="save it")
     assert found == [shifted("open it") + "x", shifted("save it") + "x"]
     catalog.fix("open it", "Auf")
     assert catalog.update(a="open it", b="save it") == ["Aufx", found[1]]
@@ -150,8 +199,7 @@ def test_what_a_person_translates_in_the_input_reaches_an_edited_output(project)
 def test_a_translation_in_another_encoding_is_kept(project):
     project.source("a.json", '{"a": "one"}').run(include="*")
     (project.de / "a.json").write_bytes('{"a": "fünf"}'.encode("cp1252"))
-    with pytest.raises(ShiftrightError, match=r"not valid utf-8\. Save it as UTF-8"):
-        project.run(include="*")
+    assert "not valid utf-8. Save it as UTF-8" in project.run(include="*").stale[0]
 
 
 def test_a_correction_follows_its_item_in_a_list(project):
@@ -166,8 +214,10 @@ def test_a_correction_follows_its_item_in_a_list(project):
 
 def test_a_catalog_that_cannot_be_read_is_kept(project):
     project.source("a.json", '{"a": "one"}').run(include="*").correct("a.json", '"}', "}")
-    with pytest.raises(ShiftrightError, match=r"translation of .*a.json as json: line 1"):
-        project.source("a.json", '{"a": "two"}').run(include="*")
+    assert (
+        "cannot be read: line 1"
+        in project.source("a.json", '{"a": "two"}').run(include="*").stale[0]
+    )
     assert project.text("a.json") == '{"a": "ONE}'
 
 
@@ -195,7 +245,7 @@ def test_a_copy_is_translated_once_it_is_included_and_never_copied_again(project
     assert "matches --include *.jsn" in project.warnings[0]
     project.correct("a.json", "one", "eins").run(include="*.json")
     assert (project.text("a.json"), project.warnings) == ('{"a": "eins", "b": "TWO"}', [])
-    assert "was kept" in project.run().warnings[0]
+    assert "was kept" in project.run().stale[0]
     assert "TWO" in project.text("a.json")
 
 

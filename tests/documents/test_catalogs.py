@@ -2,10 +2,11 @@
 
 import json
 
+import fake_catalogs
 import polib
 import pytest
 import yaml
-from fake_catalogs import context, translate, update
+from fake_catalogs import context, translate, translations, update
 from fake_translation import fake_translator, shifted
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,7 +14,7 @@ from lxml import etree
 
 from shiftright import ShiftrightError
 from shiftright.documents import translate_file
-from shiftright.documents.formats import CATALOGS, FORMATS, catalogs
+from shiftright.documents.formats import CATALOGS, FORMATS
 
 
 def written(format, texts, language="en", indent="  "):
@@ -74,7 +75,7 @@ def test_an_update_changes_only_what_it_is_asked_to(
     pairs = read(format, output)
     assert sorted(pairs) == sorted(expected.items())
     assert [key for key, _ in pairs if key in had] == kept
-    assert catalogs.translations(output, format, "de", context()) == expected
+    assert translations(output, format) == expected
     if kept:
         assert update(source, output, format) == output
         assert "\n" not in output.replace(end, "")
@@ -110,7 +111,7 @@ def test_groups_are_added_merged_and_removed(own, had, format, is_flow):
     else:
         source = yaml.safe_dump(own, default_style="|")
         existing = yaml.safe_dump(had, indent=4, default_flow_style=None if is_flow else False)
-    messages = catalogs.messages(source, format, "en", context())
+    messages = fake_catalogs.messages(source, format)
     assert messages == flat(own)
     output = update(source, existing, format, deleted=flat(had).keys() - messages.keys())
     expected = {key: "mine" if key in flat(had) else "hp, po\nopx" for key in messages}
@@ -136,9 +137,7 @@ def test_files_as_people_save_them(tmp_path, format, encoding, end):
 def test_plural_forms_have_the_keys_of_the_target():
     source = '{"n_one": "a cat", "n_other": "{{count}} cats"}'
     keys = ["n_one", "n_few", "n_many", "n_other"]
-    assert catalogs.messages(source, "json", "en", context("ru")) == dict.fromkeys(
-        keys, "{{count}} cats"
-    )
+    assert fake_catalogs.messages(source, "json", "ru") == dict.fromkeys(keys, "{{count}} cats")
     output = update(source, '{"n_one": "mine", "n_other": "mine"}', "json", "ru")
     assert list(json.loads(output).values()) == ["mine", "{{count}} dbut", "{{count}} dbut", "mine"]
 
@@ -154,7 +153,7 @@ def test_one_text_may_stand_for_plural_forms_until_they_change():
 )
 def test_a_key_may_change_its_kind(now, was):
     source, existing = json.dumps({"n": now}), json.dumps({"n": was})
-    deleted = catalogs.translations(existing, "json", "de", context())
+    deleted = translations(existing, "json")
     assert update(source, existing, "json", deleted=deleted) == translate(source, "json")
 
 
@@ -187,7 +186,7 @@ def test_descriptors_become_plain_strings_in_a_plain_translation():
 
 def test_constants_follow_the_source_when_they_are_outdated():
     source, existing = '{"n": 2, "m": 2, "a": "a"}', '{"n": 1, "m": 1, "a": "mine"}'
-    assert catalogs.constants(source, "json", "en", context()) == {"n": "2", "m": "2"}
+    assert fake_catalogs.read(source, "json").constants == {"n": "2", "m": "2"}
     assert update(source, existing, "json", outdated=["n"]) == '{"n": 2, "m": 1, "a": "mine"}'
 
 
@@ -203,7 +202,7 @@ def test_gettext_plurals_follow_the_translations_own_header():
     entry = 'msgid "%d cat"\nmsgid_plural "%d {}"\nmsgstr[0] "{}"\nmsgstr[1] "{}"\n'
     header = 'msgid ""\nmsgstr "Language: fr\\nPlural-Forms: nplurals=1; plural=0;\\n"\n'
     source = 'msgid ""\nmsgstr ""\n\n' + entry.format("cats", "", "")
-    assert list(catalogs.messages(source, "po", "en", context("ru")).values()) == [
+    assert list(fake_catalogs.messages(source, "po", "ru").values()) == [
         "%d cat",
         "%d cats",
         "%d cats",

@@ -7,8 +7,8 @@ from fake_translation import ENGLISH, FakeRequest, fake_translator
 
 from shiftright import ShiftrightError, ShiftrightWarning
 from shiftright.documents import read_glossary, translate_file, translate_folder
-from shiftright.documents.folder_record import RECORD_NAME
 from shiftright.families.prompting import NO_TASK
+from shiftright.files.manifest import RECORD_NAME
 from shiftright.translation.translator import Translator
 
 
@@ -19,7 +19,7 @@ def make(root, files):
 
 
 def tree(root):
-    files = (path for path in root.rglob("*") if path.is_file() and path.name != RECORD_NAME)
+    files = (path for path in root.rglob("*") if path.is_file() and RECORD_NAME not in path.parts)
     return {str(path.relative_to(root)): path.read_bytes() for path in files}
 
 

@@ -16,7 +16,7 @@ from lxml import etree
 from office_files import NAMESPACES, field, members, run, saved, word_document, zipped
 
 from shiftright import ShiftrightError
-from shiftright.documents.jobs import translate_bytes
+from shiftright.documents.translating import translate_bytes
 from shiftright.inputs.languages import Pair
 
 BOLD, ITALIC = "<w:b/>", "<w:i/>"

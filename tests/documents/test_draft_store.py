@@ -5,9 +5,11 @@ import shutil
 import pytest
 from updating import Project
 
+from shiftright import ShiftrightError
 from shiftright.documents import read_corrections
-from shiftright.documents.draft_store import SHARED_NAME
-from shiftright.documents.folder_record import RECORD_NAME
+from shiftright.documents.update import store
+from shiftright.documents.update.store import SHARED_NAME
+from shiftright.files.manifest import RECORD_NAME
 
 PAGE = "The oven is hot. Bread needs time.\n\nSalt comes last.\n"
 
@@ -32,7 +34,7 @@ def test_the_output_holds_no_text_but_the_translations(project, tmp_path):
     project.source("a.md", PAGE.replace("time", "rest"))
     assert read_corrections(project.run().de) == {"Bread needs time.": "Brot NEEDS TIME."}
     assert sorted(path.name for path in project.de.iterdir()) == [RECORD_NAME, "a.md", "a.po"]
-    record = (project.de / RECORD_NAME).read_text().lower()
+    record = "".join(p.read_text() for p in (project.de / RECORD_NAME).iterdir()).lower()
     assert not any(word in record for word in ("oven", "brot", "salt", "secret"))
     drafts = list((tmp_path / "first").rglob("*.draft"))
     assert {path.stat().st_mode & 0o777 for path in drafts} == {0o600}
@@ -62,7 +64,7 @@ def test_without_its_drafts_a_job_keeps_all_that_people_wrote(project, move_to):
     project.source("a.md", "New.").source("b.md", "three").source("d.md", "six\n\nnine").run()
     assert project.read == ["three"]
     assert ("Brot" in project.text("a.md"), project.text("d.md")) == (True, "sechs\n\nTEN")
-    assert ["was kept" in warning for warning in project.warnings] == [True, True, False]
+    assert ["was kept" in reason for reason in project.stale] == [True, True]
     assert f"make a folder {SHARED_NAME}" in project.warnings[-1]
 
 
@@ -71,3 +73,17 @@ def test_a_job_with_no_place_for_drafts_still_translates(tmp_path, move_to):
     project = Project(tmp_path).source("a.md", PAGE).run()
     assert project.text("a.md") == PAGE.upper()
     assert "Set XDG_STATE_HOME" in project.warnings[0]
+
+
+def test_an_update_that_cannot_save_its_draft_changes_nothing(project, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    project.source("a.md", PAGE.replace("hot", "cold"))
+    before = {path: path.read_bytes() for path in project.de.rglob("*") if path.is_file()}
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "_save", full)
+        with pytest.raises(ShiftrightError, match=r"a.md was not updated.*No space left"):
+            project.run()
+    assert before == {path: path.read_bytes() for path in before}
+    assert "COLD. Brot" in project.run().text("a.md")

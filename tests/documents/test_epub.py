@@ -8,7 +8,7 @@ from lxml import etree
 from office_files import OPF, PAGE, book, members, page
 
 from shiftright import ShiftrightError
-from shiftright.documents.jobs import translate_bytes
+from shiftright.documents.translating import translate_bytes
 from shiftright.inputs.languages import Pair
 
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"

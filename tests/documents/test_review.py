@@ -182,5 +182,7 @@ def test_a_name_that_cannot_be_written_is_refused_beforehand(tmp_path):
 def test_a_failure_leaves_the_earlier_list(tmp_path):
     (path := tmp_path / "list.jsonl").write_text("earlier")
     with pytest.raises(TypeError):
-        review_of([record("a", "b"), record("c", "d", alternatives=(object(),))]).write(path)
+        review_of([record("a", "b"), record("c", "d", alternatives=(object(),))]).write(
+            path, overwrite=True
+        )
     assert [(p, p.read_text()) for p in tmp_path.iterdir()] == [(path, "earlier")]

@@ -4,12 +4,13 @@ import random
 import re
 import textwrap
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 import pytest
-from fake_translation import fake_translator
+from updating import Project, knowing
 
-from shiftright.documents import read_corrections, translate_folder
+from shiftright.documents import read_corrections
 
 COMMON = ["the", "of", "and", "to", "in", "is", "for", "with", "on", "that", "it", "you", "not"]
 RARE = [
@@ -114,11 +115,10 @@ def new_marks():
     return ("Mine" + "".join(chr(97 + int(digit)) for digit in str(n)) for n in count())
 
 
-def run(folder, function=str.upper, **keywords):
-    warnings = []
-    translator = fake_translator(function, **keywords).reporting_to(warnings.append)
-    translate_folder(translator, folder / "en", folder / "de")
-    return translator.request.submitted, "\n".join(warnings)
+def run(folder, judge=lambda source, text: 0.0):
+    """What the model read, and the warnings with the files that were kept."""
+    project = Project(folder).run(judge=judge)
+    return project.read, "\n".join([*project.warnings, *project.stale])
 
 
 def start(tmp_path, seed, suffix):
@@ -143,7 +143,8 @@ def test_every_correction_stays_with_its_sentence(tmp_path, seed, suffix):
         for _ in range(chance.randint(1, 3)):
             change_source(chance, blocks)
         source.write_text(spelled(blocks, suffix))
-        read, warnings = run(tmp_path)
+        known = {" ".join(one.correction) + ".": one.source() for one in before if one.correction}
+        read, warnings = run(tmp_path, knowing(known))
 
         now = sentences_of(blocks)
         assert "was kept" not in warnings
@@ -155,6 +156,11 @@ def test_every_correction_stays_with_its_sentence(tmp_path, seed, suffix):
             wording = " ".join(one.correction) + "."
             assert exported[one.source()] == wording
             assert (wording in warnings) == (one not in now)
+
+
+def for_an_old_source(new_sources, source, text):
+    """The person here edits the translation before the source changes, and the model sees that."""
+    return -10.0 if source == "." or any(one in source for one in new_sources) else -1.0
 
 
 def tangle(chance, text, own_words, suffix):
@@ -192,7 +198,8 @@ def test_whatever_a_person_does_nothing_vanishes_without_a_word(tmp_path, seed, 
         output.write_text(text)
         change_source(chance, blocks)
         source.write_text(spelled(blocks, suffix))
-        _, warnings = run(tmp_path)
+        new = [one.source() for one in sentences_of(blocks) if one not in known]
+        _, warnings = run(tmp_path, partial(for_an_old_source, new))
 
         if f"{output} was kept" in warnings:
             assert output.read_text() == text

@@ -1,6 +1,5 @@
 """An update keeps what people have corrected, and translates only what is new."""
 
-import json
 import os
 import pathlib
 from contextlib import suppress
@@ -11,9 +10,7 @@ from fake_translation import TO_GERMAN, shifted
 from updating import Project
 
 from shiftright import ShiftrightError
-from shiftright.documents import Review, export_corrections, read_corrections, read_memory
-from shiftright.documents.folder_record import RECORD_NAME, Record
-from shiftright.documents.updates import files
+from shiftright.documents import Review, export_corrections, job, read_corrections, read_memory
 from shiftright.inputs.languages import Pair
 
 PAGE = "The oven is hot. Bread needs time.\n\nSalt comes last.\n"
@@ -48,7 +45,7 @@ def test_a_correction_outlives_another_model_but_not_overwriting(corrected):
 
 
 def test_a_correction_whose_source_has_changed_is_named_saved_and_listed(corrected):
-    corrected.source("a.md", PAGE.replace("needs time", "needs more time")).run()
+    corrected.run().source("a.md", PAGE.replace("needs time", "needs more time")).run()
     assert "BREAD NEEDS MORE TIME" in corrected.text("a.md")
     (warning,) = corrected.warnings
     assert "'Brot braucht Zeit.' was dropped, because its source 'Bread needs time.'" in warning
@@ -60,13 +57,16 @@ def test_a_correction_whose_source_has_changed_is_named_saved_and_listed(correct
 
 def test_a_changed_source_is_noticed_even_if_the_model_gives_the_same(project):
     project.source("a.md", "Sign in").run(lambda _: "Anmelden").correct("a.md", "Anmelden", "Login")
+    project.run()
     assert project.source("a.md", "Sign out").run(lambda _: "Anmelden").text("a.md") == "Anmelden"
 
 
 def test_a_correction_follows_its_sentence_into_another_file(corrected):
-    (corrected.en / "a.md").rename(corrected.en / "b.md")
-    assert "Brot braucht Zeit." in corrected.run().text("b.md")
-    assert f"can be deleted: {corrected.de / 'a.md'}" in corrected.warnings[0]
+    (corrected.en / "a.md").unlink()
+    assert "Brot braucht Zeit." in corrected.source("b.md", "Bread needs time.").run().text("b.md")
+    assert corrected.stale == [
+        f"{corrected.de / 'a.md'} has no source any more, and can be deleted."
+    ]
     (corrected.de / "a.md").unlink()
     assert "Brot braucht Zeit." in corrected.run_another_model().text("b.md")
     assert (corrected.warnings, len(read_corrections(corrected.de))) == ([], 1)
@@ -134,7 +134,7 @@ def test_edits_of_every_kind(project, name, source, edit, change, expected):
 def test_a_paragraph_that_both_sides_have_added_gets_a_warning(project):
     project.source("a.md", "a b\n").run().correct("a.md", "B\n", "B\n\nNeu\n")
     (warning,) = project.source("a.md", "a b\n\nnew\n").run().warnings
-    assert "'Neu' was added by hand" in warning
+    assert "'Neu' was added to the translation" in warning
     assert project.text("a.md") == "A B\n\nNeu\n\nNEW\n"
 
 
@@ -176,7 +176,7 @@ def test_sentences_with_links_that_keep_their_names_are_told_apart(project):
 def test_a_file_whose_edits_are_in_doubt_is_kept_and_named(project, source, edit, change):
     before = project.source("a.md", source).run().correct("a.md", *edit).text("a.md")
     for _ in range(2):
-        (warning,) = project.source("a.md", source.replace(*change)).run().warnings
+        (warning,) = project.source("a.md", source.replace(*change)).run().stale
         assert warning.startswith(f"{project.de / 'a.md'} was kept, because it is not certain")
         assert project.text("a.md") == before
 
@@ -195,14 +195,14 @@ def test_files_as_people_save_them(corrected, encoding, ends):
 
 def test_a_translation_in_an_unknown_encoding_is_kept(corrected):
     (corrected.de / "a.md").write_bytes(saved := "Der Ofen ist heiß.".encode("cp1252"))
-    (warning,) = corrected.source("a.md", "New").run().warnings
+    (warning,) = corrected.source("a.md", "New").run().stale
     assert "was kept, because it cannot be read: line 1 is not valid utf-8" in warning
     assert (corrected.de / "a.md").read_bytes() == saved
 
 
 def test_corrections_are_not_carried_into_another_language(project):
     project.source("a.md", PAGE).run(shifted, TO_GERMAN).correct("a.md", shifted("hot"), "heiß")
-    (warning,) = project.run(shifted, Pair("en", "fr")).warnings
+    (warning,) = project.run(shifted, Pair("en", "fr")).stale
     assert "was kept, because it was translated into de" in warning
 
 
@@ -258,24 +258,6 @@ def test_exported_corrections_serve_as_a_memory(project, tmp_path):
         export_corrections(project.en, path)
 
 
-def as_format_1(project):
-    _, *lines = map(json.loads, (project.de / RECORD_NAME).read_text().splitlines())
-    kept = [{k: line[k] for k in ("file", "source", "settings", "output")} for line in lines]
-    text = "".join(f"{json.dumps(line)}\n" for line in [{"format": 1}, *kept])
-    (project.de / RECORD_NAME).write_text(text)
-
-
-def test_a_record_in_format_1_is_brought_up_to_date(corrected):
-    corrected.source("b.md", "one").source("c.md", "two").source("d.png", "x").run()
-    as_format_1(corrected)
-    corrected.correct("c.md", "TWO", "zwei").source("c.md", "six").source("b.md", "ten")
-    (warning,) = corrected.run().warnings
-    assert warning.startswith(f"{corrected.de / 'c.md'} was kept")
-    assert (corrected.text("b.md"), corrected.text("c.md")) == ("TEN", "zwei")
-    corrected.source("a.md", PAGE.replace("hot", "cold")).run()
-    assert "COLD. Brot braucht Zeit." in corrected.text("a.md")
-
-
 def test_a_kill_at_any_step_loses_nothing(tmp_path):
     def die_at(step):
         steps = count()
@@ -291,11 +273,11 @@ def test_a_kill_at_any_step_loses_nothing(tmp_path):
 
             return function
 
-        Record._append, pathlib.Path.replace = dying(Record._append), dying(pathlib.Path.replace)
+        pathlib.Path.replace = dying(pathlib.Path.replace)
 
     for step in count():
         project = Project(tmp_path / str(step)).source("a.md", PAGE).run()
-        project.correct("a.md", "BREAD", "Brot").correct("a.md", "SALT", "Salz")
+        project.correct("a.md", "BREAD", "Brot").correct("a.md", "SALT", "Salz").run()
         project.source("a.md", PAGE.replace("last", "first"))
         if (child := os.fork()) == 0:
             with suppress(BaseException):
@@ -309,16 +291,16 @@ def test_a_kill_at_any_step_loses_nothing(tmp_path):
         assert len(read_corrections(project.de)) == 2
         if status != 1:
             break
-    assert (status, step) == (0, 12)
+    assert (status, step) == (0, 10)
 
 
 def test_a_text_that_is_too_long_for_the_record_is_kept_whole(project, monkeypatch):
-    monkeypatch.setattr(files, "MAX_TRANSLATED_CHARACTERS", 5)
+    monkeypatch.setattr(job, "MAX_TRANSLATED_CHARACTERS", 5)
     assert project.source("a.txt", "one\ntwo\n").run().text("a.txt") == "ONE\nTWO\n"
     assert "not counted" in project.run().warnings[0]
     assert project.source("a.txt", "one\nsix\n").run().text("a.txt") == "ONE\nSIX\n"
     project.correct("a.txt", "ONE", "eins").source("a.txt", "one\nten\n").run()
-    assert ("was kept" in project.warnings[0], project.text("a.txt")) == (True, "eins\nSIX\n")
+    assert ("was kept" in project.stale[0], project.text("a.txt")) == (True, "eins\nSIX\n")
 
 
 def test_a_correction_outlives_a_change_on_its_line(tmp_path):

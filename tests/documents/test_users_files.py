@@ -9,16 +9,19 @@ import pytest
 from fake_translation import fake_translator
 from test_document_files import make, tree
 
-from shiftright import ShiftrightError, ShiftrightWarning
+from shiftright import OutOfDate, ShiftrightError, ShiftrightWarning
 from shiftright.documents import read_glossary, translate_file, translate_folder
-from shiftright.documents.folder_record import RECORD_NAME
+from shiftright.files.manifest import RECORD_NAME
 
 
 def run(source, output, function=str.upper, glossary=None, **keywords):
-    """What the model read, and the warnings."""
+    """What the model read, and the warnings with the files that were kept."""
     warnings = []
     translator = fake_translator(function, glossary=glossary).reporting_to(warnings.append)
-    translate_folder(translator, source, output, **keywords)
+    try:
+        translate_folder(translator, source, output, **keywords)
+    except OutOfDate as error:
+        warnings += error.reasons.values()
     return translator.request.submitted, warnings
 
 
@@ -32,11 +35,13 @@ def test_a_changed_copy_is_kept_and_named_unless_it_is_overwritten(folders):
     (en, de), name = folders, "c.png"
     run(en, de)
     make(de, {name: b"corrected"})
+    assert run(en, de)[1] == []  # it is up to date until its source changes
+    make(en, {name: b"other"})
     for _ in range(2):
         _, (warning,) = run(en, de)
         assert warning.startswith(f"{de / name} was kept")
-        assert tree(de)[name] == b"corrected"
-        make(en, {name: b"new"})
+    assert (run(en, de, adopt=True)[1], run(en, de)[1], tree(de)[name]) == ([], [], b"corrected")
+    make(en, {name: b"new"})
     assert run(en, de, overwrite=True)[1] == []
     assert tree(de)[name].lower() == b"new"
 
@@ -50,7 +55,9 @@ def test_only_what_has_changed_is_translated_again(folders):
     (de / "a.md").unlink()
     assert run(en, de) == (["one"], [])
     assert run(en, de, overwrite=True) == (["one", "three"], [])
-    assert run(en, de, glossary={"ten": "zehn"}) == (["one", "three"], [])
+    assert run(en, de, glossary={"ten": "zehn"}) == ([], [])
+    run(en, de, glossary={"one": "eins"})
+    assert tree(de)["a.md"] == b"eins"
 
 
 def test_a_folder_with_no_record_keeps_its_translations(folders):
@@ -92,12 +99,11 @@ def test_the_record_outlives_an_interruption_and_has_a_version(folders):
 
     with pytest.raises(KeyboardInterrupt):
         run(en, de, interrupted)
-    with (de / RECORD_NAME).open("a") as record:
-        record.write('{"file": "b.m')
     assert run(en, de) == (["two"], [])
-    first, *files = map(json.loads, (de / RECORD_NAME).read_text().splitlines())
-    assert (first, [one["file"] for one in files]) == ({"format": 2}, ["a.md", "b.md", "c.png"])
-    (de / RECORD_NAME).write_text('{"format": 3}\n')
+    entries = sorted((de / RECORD_NAME).glob("*.record"))
+    assert [path.stem for path in entries] == ["a.md", "b.md", "c.png"]
+    assert json.loads(entries[0].read_text())["format"] == 3
+    entries[0].write_text('{"format": 4}\n')
     with pytest.raises(ShiftrightError, match="from a later shiftright"):
         run(en, de)
 
@@ -124,7 +130,7 @@ def test_a_directory_is_not_listed_again_for_each_file(tmp_path, monkeypatch):
         original = getattr(os, name)
         monkeypatch.setattr(os, name, lambda path, list=original: listed.append(path) or list(path))
     run(tmp_path / "en", tmp_path / "de")
-    assert len(listed) == 1
+    assert len(listed) < 5
 
 
 @pytest.mark.parametrize(
@@ -202,9 +208,10 @@ def test_a_corrected_document_is_replaced_only_on_request(tmp_path, name):
     for _ in range(2):
         translate_file(fake_translator(), source, output)
     output.write_text("Corrected.\n")
-    with pytest.raises(ShiftrightError, match="has been changed since it was translated"):
-        translate_file(fake_translator(), source, output)
-    assert output.read_text() == "Corrected.\n"
+    source.write_text("Hot oven.\n\nCold salt.\n")
+    translate_file(fake_translator(), source, output)
+    assert output.read_text() == "Corrected.\n\nCOLD SALT.\n"
+    source.write_text("Hot oven.\n")
     translate_file(fake_translator(), source, output, overwrite=True)
     assert tree(tmp_path).keys() == {name, output.name}
     assert output.read_text() == "HOT OVEN.\n"

@@ -6,8 +6,8 @@ import fcntl
 import pytest
 
 from shiftright import ShiftrightError
+from shiftright.files.outputs import open_output
 from shiftright.files.reading import Source
-from shiftright.files.writing import open_output
 
 LINES = ["Grüße\r\n", "\n", "a\u2028b\rc\n", "x" * 70_000 + "€\n", "no end"]
 
@@ -53,7 +53,7 @@ def test_an_unreadable_file_gets_its_cause(tmp_path, data, message):
 
 def test_a_failure_keeps_the_old_output_and_leaves_nothing_behind(tmp_path):
     def interrupted():
-        with open_output(tmp_path / "out") as write:
+        with open_output(tmp_path / "out", overwrite=True) as write:
             write("new")
             raise KeyboardInterrupt
 

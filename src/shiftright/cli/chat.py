@@ -15,8 +15,9 @@ from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, TableFlag
 from shiftright.cli.printing import warn_of_shortfalls, write_result, write_stream
 from shiftright.cli.rows import open_rows
 from shiftright.errors import ShiftrightError
+from shiftright.files.outputs import open_output
 from shiftright.files.reading import Source
-from shiftright.files.writing import Write, json_line, open_output
+from shiftright.files.writing import Write, json_line
 from shiftright.generation.conversation import Conversation
 from shiftright.inputs.messages import Message
 from shiftright.inputs.tools import check_offer, check_tools
@@ -74,7 +75,7 @@ def chat(
     if not message.strip():
         raise ShiftrightError("The message is empty. Give one as an argument, a file or a pipe.")
     messages = [*opening, {"role": "user", "content": message}]
-    with open_output(files.output, reader.path) as write:
+    with open_output(files.output, reader.path, overwrite=files.overwrite) as write:
         if files.json:
             write_result(model.load().chat(messages, **options), write, as_json=True)
             return

@@ -11,8 +11,8 @@ from shiftright.cli.printing import shortfalls
 from shiftright.cli.progress import progress_bar
 from shiftright.cli.rows import Record, Rows
 from shiftright.files.journal import Journal, journal_beside
+from shiftright.files.outputs import open_output
 from shiftright.files.tables import Row
-from shiftright.files.writing import open_output
 from shiftright.generation.datasets import Pending, in_order
 from shiftright.generation.fingerprint import digest, fingerprint
 from shiftright.generation.request import Repeats, Request
@@ -59,9 +59,10 @@ def run_rows(
 ) -> int:
     """Returns their number. `settings` are whatever shapes the records, beside the request."""
     output, total, done = rows.files.output, rows.total, 0
+    inputs = [source.path for source in rows.sources]
     with (
         journal_beside(output) as journal,
-        open_output(output, *(source.path for source in rows.sources)) as write,
+        open_output(output, *inputs, overwrite=rows.files.overwrite) as write,
         progress_bar(doing, "rows", output_is_file=output is not None) as progress,
     ):
         if journal:

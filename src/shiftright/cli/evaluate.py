@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from shiftright.cli.flags import DecodingFlags, ModelFlags
+from shiftright.cli.flags import DecodingFlags, ModelFlags, Overwrite
 from shiftright.cli.progress import progress_bar
 from shiftright.cli.train import PairFlags
 from shiftright.errors import ShiftrightError, require_extra
-from shiftright.files.writing import json_line, open_output
+from shiftright.files.outputs import open_output
+from shiftright.files.writing import json_line
 
 
 def evaluate(
@@ -20,6 +21,7 @@ def evaluate(
     output: Annotated[
         Path | None, Option("--output", "-o", help="Also write the model's outputs to a file.")
     ] = None,
+    overwrite: Overwrite = False,
     json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     decoding: DecodingFlags,
 ) -> None:
@@ -47,8 +49,9 @@ def evaluate(
         test, doing = TranslationTest(loaded, records, languages), "Translating"
     else:
         test, doing = AnswerTest(loaded, records), "Answering"
+    file = output and open_output(output, *files.paths, overwrite=overwrite)
     with (
-        open_output(output, *files.paths) if output else nullcontext(lambda _: None) as write,
+        file or nullcontext(lambda _: None) as write,
         progress_bar(doing, "lines", output_is_file=True) as progress,
     ):
         for text in test.outputs(options):

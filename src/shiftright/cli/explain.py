@@ -12,8 +12,9 @@ from shiftright import documents
 from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.documents.formats import format_to_read
 from shiftright.errors import ShiftrightError
+from shiftright.files.outputs import open_output
 from shiftright.files.reading import Source
-from shiftright.files.writing import check_is_no_input, json_line, open_output
+from shiftright.files.writing import check_is_no_input, json_line
 from shiftright.speech.audio import Audio
 
 _trace = partial(Option, rich_help_panel="Trace")
@@ -56,7 +57,7 @@ def explain(
     if glossary:
         check_is_no_input(files.output, glossary)
         options["glossary"] = documents.read_glossary(glossary, language, into, files.encoding)
-    with open_output(files.output, reader.path) as write:
+    with open_output(files.output, reader.path, overwrite=files.overwrite) as write:
         loaded = model.load()
         if is_translation and not loaded.spec.takes_audio:
             format = format_to_read(str(files.input or ""), format)

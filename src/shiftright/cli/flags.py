@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from shiftright import options
-from shiftright.checkpoint.adapter import Adapter
+from shiftright.checkpoint.identity import WeightsIdentity
 from shiftright.checkpoint.origins import find_origins
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
@@ -33,6 +33,10 @@ _length = partial(Option, rich_help_panel="Length and repetition")
 _control = partial(Option, rich_help_panel="Wording and format")
 _ids = partial(Option, rich_help_panel="Token ids")
 
+Overwrite = Annotated[
+    bool, _file("--overwrite", help="Replace the output, even if it holds a person's work.")
+]
+
 
 @dataclass(frozen=True)
 class ModelFlags:
@@ -53,10 +57,10 @@ class ModelFlags:
     ] = None
     adapter_revision: Annotated[str | None, _model(help="Like --revision, for --adapter.")] = None
 
-    def adapter_digests(self) -> list[str]:
-        """Of any adapters' contents, which change under the same name when they are retrained."""
+    def weights_digest(self) -> str:
+        """Identify the model and its adapters without loading them."""
         origins = find_origins(self.model, self.revision, self.adapter, self.adapter_revision)
-        return [Adapter(origin.folder).digest for origin in origins[1:]]
+        return WeightsIdentity([origin.folder for origin in origins]).digest
 
     def load(self) -> Model:
         return load(
@@ -80,6 +84,7 @@ class FileFlags:
     ] = None
     encoding: Annotated[str, _file(help="Of input that has no byte-order mark.")] = "utf-8"
     json: Annotated[bool, _file("--json", help="Print one JSON object per result.")] = False
+    overwrite: Overwrite = False
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from shiftright.cli.flags import (
 )
 from shiftright.cli.printing import warn_of_shortfalls, write_result, write_stream
 from shiftright.cli.rows import open_rows
+from shiftright.files.outputs import open_output
 from shiftright.files.reading import Source
-from shiftright.files.writing import open_output
 from shiftright.inputs.texts import check_prompt
 
 
@@ -43,7 +43,7 @@ def generate(
 
     prompt = reader.read()
     is_watched = sys.stdout.isatty() and files.output is None and not files.json
-    with open_output(files.output, reader.path) as write:
+    with open_output(files.output, reader.path, overwrite=files.overwrite) as write:
         if is_watched and options.get("num_return_sequences", 1) == 1:
             result = write_stream(model.load().stream(prompt, **options), write)
         else:

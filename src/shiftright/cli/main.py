@@ -1,5 +1,6 @@
 """The entry point: the commands, and how errors reach the user."""
 
+import gc
 import os
 import signal
 import sys
@@ -20,7 +21,9 @@ from shiftright.cli.summarize import summarize
 from shiftright.cli.train import train
 from shiftright.cli.transcribe import transcribe
 from shiftright.cli.translate import translate
-from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.errors import OutOfDate, ShiftrightError, ShiftrightWarning
+
+OUT_OF_DATE = 3  # an exit status; 1 is an error, and 2 a wrong flag
 
 app = typer.Typer(
     help="Translate, transcribe and generate with Hugging Face checkpoints, fast, on a CPU.",
@@ -64,12 +67,16 @@ def _own_flags(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # by default, collecting takes half the time to parse a large file
     warnings.showwarning = _show_warning
     warnings.simplefilter("always", ShiftrightWarning)
     # Unwinding removes a half-written output file.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="shiftright")
+    except OutOfDate as error:
+        print(error, file=sys.stderr)
+        sys.exit(OUT_OF_DATE)
     except ShiftrightError as error:
         sys.exit(f"Error: {error}")
     except MemoryError:

@@ -10,8 +10,9 @@ from shiftright.cli.datasets import run_rows
 from shiftright.cli.flags import FileFlags, From, Lines, ModelFlags, TableFlags, Text, To
 from shiftright.cli.rows import Record, open_rows
 from shiftright.errors import ShiftrightError
+from shiftright.files.outputs import open_output
 from shiftright.files.reading import Source
-from shiftright.files.writing import json_line, open_output
+from shiftright.files.writing import json_line
 from shiftright.generation import scoring
 from shiftright.generation.datasets import Pending
 from shiftright.results import Score
@@ -72,7 +73,9 @@ def score(
         return
 
     source, *rest = (reader.read() for reader in readers)
-    with open_output(files.output, *(reader.path for reader in readers)) as write:
+    with open_output(
+        files.output, *(reader.path for reader in readers), overwrite=files.overwrite
+    ) as write:
         found = model.load().score(
             source,
             rest[0] if rest else None,

@@ -2,8 +2,9 @@
 
 from shiftright.cli.flags import DecodingFlags, FileFlags, Lines, ModelFlags, Text
 from shiftright.cli.printing import one_line
+from shiftright.files.outputs import open_output
 from shiftright.files.reading import Source, without_line_end
-from shiftright.files.writing import json_line, open_output
+from shiftright.files.writing import json_line
 
 
 def summarize(
@@ -21,7 +22,7 @@ def summarize(
     options = decoding.options()
     reader = Source(text, files.input, files.encoding)
     articles = list(map(without_line_end, reader.lines())) if lines else reader.read()
-    with open_output(files.output, reader.path) as write:
+    with open_output(files.output, reader.path, overwrite=files.overwrite) as write:
         summaries = model.load().summarize(articles, **options)
         for summary in [summaries] if isinstance(summaries, str) else summaries:
             plain = one_line([summary]) if lines else f"{summary}\n"

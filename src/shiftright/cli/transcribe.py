@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from shiftright.cli.flags import DecodingFlags, ModelFlags
+from shiftright.cli.flags import DecodingFlags, ModelFlags, Overwrite
 from shiftright.cli.progress import progress_bar
-from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.errors import OutOfDate, ShiftrightError, ShiftrightWarning
 from shiftright.files.listing import listed
+from shiftright.files.manifest import Entry
 from shiftright.generation.fingerprint import digest
 from shiftright.speech.audio import Recording, open_recording
 from shiftright.speech.transcript import Transcript
@@ -51,9 +52,7 @@ class TranscriptFlags:
         str | None,
         _file(help="text, srt, vtt or json. By default, the output's extension decides."),
     ] = None
-    overwrite: Annotated[
-        bool, _file("--overwrite", help="Replace transcripts, even corrected ones.")
-    ] = False
+    overwrite: Overwrite = False
 
 
 def transcribe(
@@ -82,16 +81,19 @@ def transcribe(
             _warn(f"No speech was found in {recording.name}.")
         return transcript
 
+    def settings() -> str:
+        return digest(model.weights_digest(), sorted(options.items()))
+
     if source != Path("-") and source.is_dir():
-        named = model.model, model.revision, model.precision, *model.adapter_digests()
-        settings = digest(*named, sorted(options.items()))
-        _transcribe_folder(run, settings, source, files)
+        _transcribe_folder(run, settings(), source, files)
     else:
-        _transcribe_one(run, source, files)
+        _transcribe_one(run, settings, source, files)
 
 
-def _transcribe_one(run: Transcribe, source: Path, files: TranscriptFlags) -> None:
-    from shiftright.documents.transcript_file import write_transcript
+def _transcribe_one(
+    run: Transcribe, settings: Callable[[], str], source: Path, files: TranscriptFlags
+) -> None:
+    from shiftright.speech.folder import write_transcript
     from shiftright.speech.formats import choose_format, render
 
     is_piped = source == Path("-")
@@ -102,7 +104,7 @@ def _transcribe_one(run: Transcribe, source: Path, files: TranscriptFlags) -> No
     format = choose_format(files.format, files.output)
     audio, name = (sys.stdin.buffer, "standard input") if is_piped else (source, None)
 
-    def content() -> bytes:
+    def content() -> tuple[bytes, Entry]:
         with (
             open_recording(audio, name) as recording,
             # The text comes only at the end, so the bar shows even if that goes to the screen.
@@ -111,13 +113,13 @@ def _transcribe_one(run: Transcribe, source: Path, files: TranscriptFlags) -> No
             transcript = run(
                 recording, lambda done, total: show(round(done), round(total) if total else None)
             )
-        return render(transcript, format).encode()
+        return render(transcript, format).encode(), Entry(settings=settings(), format=format)
 
     write_transcript(files.output, source, content, files.overwrite)
 
 
 def _transcribe_folder(run: Transcribe, settings: str, root: Path, files: TranscriptFlags) -> None:
-    from shiftright.documents.recordings import FolderJob
+    from shiftright.speech.folder import FolderJob
     from shiftright.speech.formats import choose_format
 
     if files.output is None or files.output == Path("-"):
@@ -134,7 +136,9 @@ def _transcribe_folder(run: Transcribe, settings: str, root: Path, files: Transc
     if failures := outcome.failures:
         total = sum(map(len, asdict(outcome).values()))
         summary = f"{len(failures)} of {total} files failed; the others are done."
-        raise ShiftrightError("\n".join([summary, *failures]))
+        raise ShiftrightError("\n".join([summary, *failures, *outcome.stale.values()]))
+    if outcome.stale:
+        raise OutOfDate(outcome.stale)
 
 
 def _warn(message: str) -> None:

@@ -10,19 +10,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from shiftright.documents.formats import FORMATS, format_of
-from shiftright.documents.jobs import translate_bytes, translate_file, translate_text
 from shiftright.documents.review.glossary_file import read_glossary
 from shiftright.documents.review.sentences import Review
+from shiftright.documents.translating import translate_bytes, translate_text
 
 if TYPE_CHECKING:
-    from shiftright.documents.exporting import export_corrections, read_corrections
-    from shiftright.documents.folders import translate_folder
+    from shiftright.documents.check import check_translation
+    from shiftright.documents.folder import translate_file, translate_folder
+    from shiftright.documents.review.corrections import export_corrections, read_corrections
     from shiftright.documents.review.tmx import read_memory
     from shiftright.documents.review.tmx_writing import write_memory
 
 __all__ = [
     "FORMATS",
     "Review",
+    "check_translation",
     "export_corrections",
     "format_of",
     "read_corrections",
@@ -36,10 +38,12 @@ __all__ = [
 ]
 # Imported when they are needed, to keep the command's start quick.
 _MODULES = {
-    "export_corrections": "exporting",
-    "read_corrections": "exporting",
+    "check_translation": "check",
+    "export_corrections": "review.corrections",
+    "read_corrections": "review.corrections",
     "read_memory": "review.tmx",
-    "translate_folder": "folders",
+    "translate_file": "folder",
+    "translate_folder": "folder",
     "write_memory": "review.tmx_writing",
 }
 

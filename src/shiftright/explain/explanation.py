@@ -9,7 +9,7 @@ from typing import Any
 from shiftright.explain.html_page import render_page
 from shiftright.explain.table import render_table
 from shiftright.explain.trace import Trace, TracedSentence, TracedTranslation
-from shiftright.files.writing import open_output
+from shiftright.files.outputs import open_output
 
 JSON_VERSION = 2  # the first had no such field, and no sentences
 
@@ -54,9 +54,9 @@ class Explanation(Trace):
         """One page that needs no other file and no network."""
         return render_page(self, self.translation)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the page. An existing file is replaced only once the new one is complete."""
-        with open_output(Path(path)) as write:
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write the page. Without `overwrite`, a file that may be a person's work is refused."""
+        with open_output(Path(path), overwrite=overwrite) as write:
             write(self.html())
 
     def __str__(self) -> str:

@@ -1,12 +1,10 @@
 """Keeps a job's finished results on disk, so that it resumes after an interruption.
 
 Results are found by a digest of what they came from, so the input may be edited between two runs.
-The journal is also the job's lock on its output.
+Opening the journal also locks the job's output.
 """
 
-import fcntl
 import json
-import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
@@ -21,6 +19,7 @@ if TYPE_CHECKING:  # else it is imported when needed, to keep the command's star
 
 JOURNAL_SUFFIX = ".shiftright-resume"
 
+_LOCK_SUFFIX = ".shiftright-lock"
 _FORMAT = b"\x03"  # begins every key, so that the rows of another format are never found
 _SECONDS_BETWEEN_SAVES = 1.0
 
@@ -33,7 +32,7 @@ class Journal:
         self._database: sqlite3.Connection | None = None
         self._unsaved: list[tuple[str, Any]] = []
         self._saved_at = time.monotonic()
-        self.has_saved = path.stat().st_size > 0
+        self.has_saved = path.is_file() and path.stat().st_size > 0
 
     def get(self, key: str) -> Any:
         """None if it has not been saved."""
@@ -64,7 +63,8 @@ class Journal:
         if self._database is None:
             import sqlite3
 
-            # The job's lock covers it, and on some systems SQLite's own would collide with that.
+            self._path.touch(0o600)  # it holds the user's text
+            # The job's lock covers it, and some network file systems refuse SQLite's own.
             self._database = sqlite3.connect(f"{self._path.absolute().as_uri()}?nolock=1", uri=True)
             self._database.execute("PRAGMA cache_size = -256")  # KiB
             self._database.execute(
@@ -85,7 +85,7 @@ def journal_at(path: Path, output: Path) -> Iterator[Journal]:
     """Success removes the journal."""
     import sqlite3
 
-    with _locking(path, output):
+    with _locking(path.with_name(path.name.replace(JOURNAL_SUFFIX, _LOCK_SUFFIX)), output):
         try:
             with closing(Journal(path)) as journal:
                 try:
@@ -103,26 +103,21 @@ def journal_at(path: Path, output: Path) -> Iterator[Journal]:
 
 @contextmanager
 def _locking(path: Path, output: Path) -> Iterator[None]:
-    while True:
+    from filelock import FileLock, Timeout  # it is slow to import
+
+    if not path.parent.is_dir():  # the lock would make it
+        raise ShiftrightError(f"Cannot write {output}: No such file or directory.")
+    try:
+        lock = FileLock(path, blocking=False).acquire()
+    except Timeout:
+        raise ShiftrightError(
+            f"Another job is writing {output}. Wait for it, or name another output."
+        ) from None
+    except OSError as error:
+        raise ShiftrightError(f"Cannot write {output}: {error.strerror}.") from None
+    with lock:
         try:
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)  # it holds the user's text
-        except OSError as error:
-            raise ShiftrightError(f"Cannot write {output}: {error.strerror}.") from None
-        with open(descriptor, "rb") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise ShiftrightError(
-                    f"Another job is writing {output}. Wait for it, or name another output."
-                ) from None
-            except OSError:  # some network file systems have no locks
-                pass
-            if not os.fstat(descriptor).st_nlink:  # a job that has just ended removed it
-                continue
-            try:
-                yield
-                return
-            finally:
-                with suppress(OSError):
-                    if (status := os.fstat(descriptor)).st_nlink and not status.st_size:
-                        path.unlink()
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()

@@ -1,13 +1,10 @@
-"""Text to standard output, or to a file that appears only when it is complete."""
+"""Replaces a file so that it appears only when it is complete."""
 
 import fcntl
-import gzip
 import hashlib
 import json
 import os
-import shutil
 import stat
-import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,40 +16,11 @@ from typing import Any, BinaryIO
 from shiftright.errors import ShiftrightError
 
 Write = Callable[[str], None]
-_STDOUT = (Path("-"), Path("/dev/stdout"))
-_USUAL_MODE = 0o666  # before the umask
+STDOUT = (Path("-"), Path("/dev/stdout"))
 
 
 def json_line(record: dict[str, Any]) -> str:
     return json.dumps(record, ensure_ascii=False) + "\n"
-
-
-@contextmanager
-def open_output(
-    path: Path | None, *inputs: Path | None, mode: int = _USUAL_MODE
-) -> Iterator[Write]:
-    """`inputs` are the files that the output must not be. The path - is standard input."""
-    with open_binary_output(path, *inputs, mode=mode) as write:
-        yield lambda text: write(text.encode())
-
-
-@contextmanager
-def open_binary_output(
-    path: Path | None, *inputs: Path | None, mode: int = _USUAL_MODE
-) -> Iterator[Callable[[bytes], None]]:
-    """A name that ends in .gz gets a gzipped file."""
-    try:
-        with _stream(path, inputs, mode) as file:
-            if path and path.suffix.lower() == ".gz":
-                # With no name or time in the header, the same text gives the same bytes.
-                with gzip.GzipFile("", "wb", fileobj=file, mtime=0) as packed:
-                    yield lambda data: packed.writelines([data])
-            else:
-                yield partial(_write_at_once, file)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise ShiftrightError(f"Cannot write {path or 'the output'}: {error.strerror}.") from None
 
 
 def format_suffix(path: Path) -> str:
@@ -62,7 +30,7 @@ def format_suffix(path: Path) -> str:
 
 def is_regular_file(path: Path | None) -> bool:
     """Whether output to this path makes a file, rather than going to a device or a pipe."""
-    return path is not None and path not in _STDOUT and (path.is_file() or not path.exists())
+    return path is not None and path not in STDOUT and (path.is_file() or not path.exists())
 
 
 def hidden_beside(path: Path, suffix: str) -> Path:
@@ -75,29 +43,11 @@ def hidden_beside(path: Path, suffix: str) -> Path:
 
 
 def check_is_no_input(path: Path | None, *inputs: Path | None) -> None:
-    is_stdout = path is None or path in _STDOUT
+    is_stdout = path is None or path in STDOUT
     output = _identity(1 if path is None or is_stdout else path)
     if output and output in (_identity(0 if p == Path("-") else p) for p in inputs if p):
         name = "Standard output" if is_stdout else path
         raise ShiftrightError(f"{name} is also the input, which would be lost. Name another file.")
-
-
-def _write_at_once(file: BinaryIO, data: bytes) -> None:
-    file.write(data)
-    file.flush()
-
-
-@contextmanager
-def _stream(path: Path | None, inputs: tuple[Path | None, ...], mode: int) -> Iterator[BinaryIO]:
-    check_is_no_input(path, *inputs)
-    if path is None or path in _STDOUT:
-        yield sys.stdout.buffer
-    elif not is_regular_file(path):  # a device or a pipe cannot be replaced
-        with path.open("wb") as file:
-            yield file
-    else:
-        with replacing(Path(os.path.realpath(path)), mode) as file:
-            yield file
 
 
 def _identity(file: Path | int) -> tuple[int, int] | None:
@@ -109,8 +59,13 @@ def _identity(file: Path | int) -> tuple[int, int] | None:
 
 
 @contextmanager
-def replacing(path: Path, mode: int = _USUAL_MODE) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete. `mode` is for a new path."""
+def replacing(
+    path: Path, mode: int = 0o666, limit: int = 0o777, is_durable: bool = True
+) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` once it is complete.
+
+    A new path gets `mode`, and an existing one keeps those of its permissions that `limit` has.
+    """
     stem = f".shiftright-{zlib.crc32(os.fsencode(path.name)):08x}"
     # Numbered names, so that a killed run's file is found without listing a large directory.
     for number in count():
@@ -127,10 +82,11 @@ def replacing(path: Path, mode: int = _USUAL_MODE) -> Iterator[BinaryIO]:
                 continue
             try:
                 with suppress(FileNotFoundError):
-                    shutil.copymode(path, temporary)
+                    temporary.chmod(path.stat().st_mode & limit)
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
+                if is_durable:
+                    os.fsync(file.fileno())
                 temporary.replace(path)
                 return
             finally:

@@ -17,6 +17,16 @@ def fingerprint(request: Request) -> str:
     """Differs with the options, the task's prompt, the weights, any adapter and the precision."""
     request.run([job := request.scoring("1, 2, 3.", list(range(5, 13)), "A test sentence")])
     scores = [round(logprob, 2) for logprob in job.logprobs]  # processors differ a little
+    adapters = request.adapter_digests  # a slight one may leave those scores as they were
+    return digest(*_asked_for(request), scores, _unless_repeatable(request), *adapters)
+
+
+def settings_digest(request: Request) -> str:
+    """Differs with the options, the task's prompt and the weights, and is the same anywhere."""
+    return digest(*_asked_for(request), request.weights_digest, _unless_repeatable(request))
+
+
+def _asked_for(request: Request) -> tuple[object, ...]:
     options, task = request.options, request.task
     values = ((field, getattr(options, field.name)) for field in fields(options))
     chosen = [
@@ -24,7 +34,9 @@ def fingerprint(request: Request) -> str:
         for field, value in values
         if value != field.default and field.name not in _WITHOUT_EFFECT
     ]
-    # Nothing tells whether a callback is the same as in the last run.
-    unique = secrets.token_hex() if options.logits_callback else ""
-    adapters = request.adapter_digests  # a slight one may leave those scores as they were
-    return digest(chosen, task.prefix, task.suffix, task.source_language, scores, unique, *adapters)
+    return chosen, task.prefix, task.suffix, task.source_language
+
+
+def _unless_repeatable(request: Request) -> str:
+    """Nothing tells whether a callback is the same as in the last run."""
+    return secrets.token_hex() if request.options.logits_callback else ""

@@ -93,6 +93,10 @@ class Request:
     def adapter_digests(self) -> tuple[str, ...]:
         return self._resources.adapter_digests
 
+    @property
+    def weights_digest(self) -> str:
+        return self._resources.weights.digest
+
     @cached_property
     def tokenizer(self) -> Tokenizer:
         is_exact = self.options.has_grammar or self.tool_calls

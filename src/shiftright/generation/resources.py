@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from shiftright.checkpoint.identity import WeightsIdentity
 from shiftright.checkpoint.settings import Settings
 from shiftright.engine.scheduler import Scheduler
 from shiftright.generation.constraints import ConstraintCompiler
@@ -16,4 +17,5 @@ class Resources:
     tokenizer: Tokenizer
     constraints: ConstraintCompiler
     scheduler: Scheduler
+    weights: WeightsIdentity
     adapter_digests: tuple[str, ...] = ()

@@ -39,6 +39,10 @@ class Pair:
     def target(self) -> str | None:
         return self.named_target and short_code(self.named_target)
 
+    def completed_by(self, other: "Pair") -> "Pair":
+        source, target = self.named_source, self.named_target
+        return Pair(source or other.named_source, target or other.named_target)
+
     @property
     def codes(self) -> list[str]:
         return [code for code in (self.source, self.target) if code]

@@ -11,7 +11,7 @@ from pathlib import Path
 import regex
 
 from shiftright.errors import ShiftrightError
-from shiftright.files.writing import open_output
+from shiftright.files.outputs import open_output
 from shiftright.speech.cues import Cue, make_cues, one_line
 from shiftright.speech.transcript import Transcript
 from shiftright.tokenization.scripts import UNSPACED
@@ -29,10 +29,15 @@ def render(transcript: Transcript, format: str = "text") -> str:
     return _RENDERERS[choose_format(format)](transcript)
 
 
-def save(transcript: Transcript, path: str | os.PathLike[str], format: str | None = None) -> None:
-    """The file appears once it is complete. Without a format, its extension decides."""
+def save(
+    transcript: Transcript,
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write a transcript, by default in its extension's format. An edited one is refused."""
     text = render(transcript, choose_format(format, Path(path)))
-    with open_output(Path(path)) as write:
+    with open_output(Path(path), overwrite=overwrite) as write:
         write(text)
 
 

@@ -15,11 +15,10 @@ from shiftright.translation.frames import Frame
 from shiftright.translation.markup.capitals import with_capitals_restored
 from shiftright.translation.markup.seams import shared_out
 from shiftright.translation.markup.tags import NoRoom, TagPlacer
-from shiftright.translation.numerals import lost_numbers
+from shiftright.translation.numerals import changes_a_number, lost_numbers
 from shiftright.translation.passages import Passage
 from shiftright.translation.preparation import Prepared, Preparer
 
-_MOST_DIGITS_IN_WORDS = 2
 _MOST_COPIED = 0.8  # of the words; close languages, such as Danish and Norwegian, share many
 
 
@@ -131,8 +130,7 @@ class Examiner:
         source, codes = attempt.prepared.text, self.preparer.languages.codes
         if not (lost := lost_numbers(source, attempt.text, codes)):
             return False
-        has_other_numbers = lost_numbers(attempt.text, source, codes)
-        if has_other_numbers or any(end - start > _MOST_DIGITS_IN_WORDS for start, end in lost):
+        if changes_a_number(source, attempt.text, codes):
             return True
         framed = attempt.frame.around
         return not (yield from support.spells_out(source, lost, attempt.candidate, framed))

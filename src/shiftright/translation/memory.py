@@ -12,6 +12,8 @@ from shiftright.inputs.languages import Pair
 from shiftright.translation.markup.matching import Spelled, Unusable, with_marks_of
 from shiftright.translation.markup.plurals import counts_by_category
 from shiftright.translation.markup.seams import shared_out
+from shiftright.translation.markup.spans import with_spans
+from shiftright.translation.numerals import changes_a_number
 from shiftright.translation.passages import (
     ANY_NUMBER,
     TAGS,
@@ -21,6 +23,7 @@ from shiftright.translation.passages import (
     Role,
     has_role,
     joined,
+    outline,
     tidied,
     unfused,
 )
@@ -99,7 +102,11 @@ class Memory:
             raise Unusable("may be for another plural form")
         if "\n" not in joined(source):  # plain text has one line out for each line in
             target = " ".join(filter(None, (line.strip() for line in target.splitlines())))
-        return with_marks_of(source, spelled, target)
+        found = with_marks_of(source, spelled, target)
+        old, new = (outline(with_spans(passage)) for passage in (source, found))
+        if changes_a_number(old, new, self._languages.codes):
+            raise Unusable("has another number")
+        return found
 
     def _add(self, source: str, target: str) -> None:
         self._targets[source] = target

@@ -14,6 +14,7 @@ _NUMBER = re.compile(
 )
 _TIME_OR_DATE = re.compile(r"\d\d?[.:]\d\d|\d+(?:[.,:]\d+){2,}")  # its parts may stand apart
 _TWELVE_HOURS = re.compile(r"\d\s?(?:[ap]\.?\s?m\b|o['’]clock)|午後|下午|晚上|오후", re.IGNORECASE)
+_MOST_DIGITS_IN_WORDS = 2
 _CONTINUED = re.compile(r"\d[万萬億亿千만억천]$")  # the 2000 of 1万2000 is no number of its own
 
 
@@ -37,6 +38,14 @@ def lost_numbers(source: str, translation: str, languages: Sequence[str]) -> lis
         if not (_is_among(number, values) or _is_rescaled(number, written, tuple(languages)))
         or (has_strays and counts[_value(number)] > 0 and _value(number) in map(_value, written))
     ]
+
+
+def changes_a_number(source: str, translation: str, languages: Sequence[str]) -> bool:
+    """Whether a number has become another, or one is lost that is too long to be spelled out."""
+    lost = lost_numbers(source, translation, languages)
+    if any(end - start > _MOST_DIGITS_IN_WORDS for start, end in lost):
+        return True
+    return bool(lost and lost_numbers(translation, source, languages))
 
 
 def _groups(number: re.Match[str]) -> list[str]:

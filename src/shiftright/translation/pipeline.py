@@ -1,6 +1,7 @@
 """Takes passages through the stages, and ends each sentence with its record."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,13 +37,15 @@ from shiftright.translation.retries import translate_sentence
 from shiftright.translation.segments import Segment, segments
 
 MAX_SENTENCE_TOKENS = 160  # past this, models trained on sentences start to skip clauses
+END = Segment(())  # between two passages or files; it passes through like any empty segment
 
 
-class _Done(NamedTuple):
-    parts: Passage
-    is_changed: bool = False
+class Translated(NamedTuple):
+    """A segment with its sentence's translation. One that has no sentence has no record."""
+
+    segment: Segment
+    passage: Passage = ()
     record: SentenceRecord | None = None
-    ends: Passage | None = None  # the source passage, after its last segment
 
 
 @dataclass(frozen=True)
@@ -60,17 +63,39 @@ class Pipeline:
     def translate(
         self, passages: Iterable[tuple[Passage, Place]], record: Callable[[SentenceRecord], None]
     ) -> Iterator[Passage]:
-        parts: list[Part] = []
-        is_changed = False  # if nothing is, ICU messages keep their form too
-        works = self._works(passages)
-        for done in decoding.run(self._with_all_beams(), self.store, works, self.new_job):
-            parts += done.parts
-            is_changed = is_changed or done.is_changed
-            if done.record:
-                record(done.record)
-            if done.ends is not None:
-                yield tidied(unfused(icu.escaped(parts))) if is_changed else done.ends
-                parts, is_changed = [], False
+        sources: deque[Passage] = deque()
+
+        def placed() -> Iterator[tuple[Segment, Place]]:
+            for passage, place in passages:
+                sources.append(passage)
+                yield from self.segments(passage, place)
+                yield END, place
+
+        done: list[tuple[Segment, Segment]] = []
+        for one in self.translate_segments(placed()):
+            if one.record:
+                record(one.record)
+            if one.segment is END:
+                yield assembled(sources.popleft(), done)
+                done = []
+            else:
+                done.append((one.segment, one.segment._replace(sentence=one.passage)))
+
+    def segments(self, passage: Passage, place: Place) -> Iterator[tuple[Segment, Place]]:
+        """Cut a passage into sentences, each with the place at which it begins."""
+        languages = self.examiner.preparer.languages
+        fits = (lambda _: True) if self.request.options.steering_option else self._fits
+        for segment in segments(passage, languages, self.protect, fits, self.memory):
+            stop_if_cancelled()
+            start = _after(place, segment.before)
+            place = _after(start, [*segment.sentence, *segment.after])
+            if not segment.sentence and is_unreadable(segment.before):  # it has no word left
+                segment = Segment((), segment.before)
+            yield segment, start
+
+    def translate_segments(self, placed: Iterable[tuple[Segment, Place]]) -> Iterator[Translated]:
+        """Translate in order, reading a bounded way ahead."""
+        return decoding.run(self._with_all_beams(), self.store, self._works(placed), self.new_job)
 
     def protect(self, passage: Passage) -> Passage:
         """With everything that the model must not touch as marks."""
@@ -87,32 +112,25 @@ class Pipeline:
         count = max(options.num_beams, options.num_return_sequences)
         return self.request.with_options(num_return_sequences=count)
 
-    def _works(self, passages: Iterable[tuple[Passage, Place]]) -> Iterator[Work[_Done]]:
-        options, languages = self.request.options, self.examiner.preparer.languages
-        is_steered, sentences = options.steering_option, 0
-        fits = (lambda _: True) if is_steered else self._fits
-        for passage, place in passages:
-            for segment in segments(passage, languages, self.protect, fits, self.memory):
-                stop_if_cancelled()
-                sentences += bool(segment.sentence)
-                if is_steered and sentences > 1:
-                    second = joined(segment.sentence)[:40]
-                    raise steering.refusal(options, f"{second!r} starts a second ({place})")
-                yield self._translate_segment(segment, _after(place, segment.before))
-                place = _after(place, [*segment.before, *segment.sentence, *segment.after])
-            yield _at_once(_Done((), ends=passage))
+    def _works(self, placed: Iterable[tuple[Segment, Place]]) -> Iterator[Work[Translated]]:
+        options, sentences = self.request.options, 0
+        for segment, place in placed:
+            sentences += bool(segment.sentence)
+            if options.steering_option and sentences > 1:
+                second = joined(segment.sentence)[:40]
+                raise steering.refusal(options, f"{second!r} starts a second ({place})")
+            yield self._translate_segment(segment, place)
 
-    def _translate_segment(self, segment: Segment, place: Place) -> Work[_Done]:
-        before, sentence, after, is_too_long, match = segment
-        if not (sentence or is_unreadable(before)):
-            return _Done(before, _has_terms(before))
+    def _translate_segment(self, segment: Segment, place: Place) -> Work[Translated]:
+        _, sentence, _, is_too_long, match = segment
+        if not sentence:
+            return Translated(segment)
         is_reused = bool(match and match.passage)
         if match and is_reused:
             translation = Translation(match.passage, 1.0)
         elif match and not has_words(sentence):
             translation = Translation(sentence, 0.0)
-        elif not sentence or is_unreadable(sentence):  # with no word left, it counted as an edge
-            before, sentence = (before, sentence) if sentence else ((), before)
+        elif is_unreadable(sentence):
             warning = "is unchanged, because the model cannot read its script"
             translation = Translation(sentence, 0.0, (warning,))
         elif (options := self.request.options).steering_option:
@@ -133,15 +151,15 @@ class Pipeline:
             warnings += ("still has the English ending of its ordinal",)
         if match and match.problem:
             warnings += (f"has a match in the memory that was not used, as it {match.problem}",)
-        texts = _as_written(_on_one_line(sentence)), joined(_on_one_line(translation.passage))
-        others = (joined(_on_one_line(other)) for other in translation.alternatives)
+        texts = source_text(sentence), translation_text(translation.passage)
+        others = map(translation_text, translation.alternatives)
         alternatives = tuple(dict.fromkeys(other for other in others if other != texts[1]))
         record = SentenceRecord(
             place, *texts, translation.confidence, warnings, is_reused, alternatives
         )
         if self.on_sentence:
             self.on_sentence(record, translation)
-        return _Done([*before, *translation.passage, *after], texts[0] != texts[1], record)
+        return Translated(segment, translation.passage, record)
 
     def _fits(self, sentence: Passage) -> bool:
         text = outline(sentence, shown="QZX", ornament="QZX")
@@ -151,18 +169,25 @@ class Pipeline:
         return not is_huge and self.request.count_tokens(text) <= MAX_SENTENCE_TOKENS
 
 
-def _has_terms(passage: Passage) -> bool:
-    return any(has_role(part, Role.TERM) for part in passage)
+def assembled(source: Passage, translations: Sequence[tuple[Segment, Segment]]) -> Passage:
+    """Join a passage's translated segments, each given with its source."""
+    parts = [part for _, one in translations for part in one.parts]
+    written = "".join(source_text(segment.parts) for segment, _ in translations)
+    if translation_text(parts) == written:  # then ICU messages keep their form too
+        return source
+    return tidied(unfused(icu.escaped(parts)))
 
 
-def _on_one_line(sentence: Passage) -> Passage:
-    """A seam between two subtitles holds their timing."""
-    return [" " if has_role(p, Role.SEAM) and "\n" in joined([p]) else p for p in sentence]
+def source_text(sentence: Passage) -> str:
+    """Return a sentence as a record has it, with its own words in place of glossary terms."""
+    return translation_text(
+        [p.name if isinstance(p, Mark) and p.role is Role.TERM else p for p in sentence]
+    )
 
 
-def _as_written(sentence: Passage) -> str:
-    """With the source's own words where the glossary has put its terms."""
-    return joined([p.name if isinstance(p, Mark) and p.role is Role.TERM else p for p in sentence])
+def translation_text(sentence: Passage) -> str:
+    """A seam between two subtitles holds their timing, and is shown as a space."""
+    return joined([" " if has_role(p, Role.SEAM) and "\n" in joined([p]) else p for p in sentence])
 
 
 def _after(place: Place, passage: Passage) -> Place:
@@ -175,8 +200,3 @@ def _after(place: Place, passage: Passage) -> Place:
 def _is_escaped_line_break(part: Part) -> bool:
     """As in a catalog's string, which has one line in its file."""
     return isinstance(part, Mark) and part.name == LINE_BREAK and not part.is_markup
-
-
-def _at_once(done: _Done) -> Work[_Done]:
-    yield from ()
-    return done

@@ -26,6 +26,8 @@ class SentenceRecord:
     is_reused: bool = False  # the model was not run for it. A memory's match has the confidence 1
     alternatives: tuple[str, ...] = ()  # the other beams, if the translator was asked for them
     is_earlier: bool = False  # it is reused, but the model made it, in an earlier run
+    is_approved: bool = False  # a person has read it, so it needs no review
+    language: str | None = None  # of the translation, if it is a file's
 
     @property
     def is_by_a_person(self) -> bool:

@@ -42,6 +42,10 @@ class Segment(NamedTuple):
     is_too_long: bool = False  # for the model, and it cannot be cut
     match: Match | None = None  # the memory's translation, or why it cannot be used
 
+    @property
+    def parts(self) -> Passage:
+        return [*self.before, *self.sentence, *self.after]
+
 
 def segments(
     passage: Passage,
@@ -64,7 +68,7 @@ def segments(
         else:
             yield from _fitting(sentence, segment, fits)
 
-    sentences = _sentences(protect(passage), languages.source or "en")
+    sentences = sentences_of(protect(passage), languages.source or "en")
     if memory is None:
         return chain.from_iterable(map(of_sentence, sentences))
     return _matched(sentences, memory, of_sentence)
@@ -101,7 +105,7 @@ def peeled(sentence: Passage) -> Segment:
     return Segment(before, core, after)
 
 
-def _sentences(passage: Passage, language: str) -> list[list[Part]]:
+def sentences_of(passage: Passage, language: str) -> list[list[Part]]:
     text = outline(passage, shown=_NAME)
     starts = set(accumulate(map(len, split_sentences(text, language)))) - {len(text)}
     for offset, mark in marks_by_offset(passage).items():

@@ -78,9 +78,7 @@ class Translator:
 
     def remembering(self, pairs: Mapping[str, str]) -> "Translator":
         """A translator that takes these translations as they are, before any that it had."""
-        return self.with_memory(Memory(pairs, self.languages, self.memory))
-
-    def with_memory(self, memory: Memory) -> "Translator":
+        memory = Memory(pairs, self.languages, self.memory)
         return replace(self, pipeline=replace(self.pipeline, memory=memory))
 
     def remembers(self, text: str) -> bool:

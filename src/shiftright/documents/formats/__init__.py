@@ -54,6 +54,10 @@ ARCHIVES = tuple(name for name, format in REGISTRY.items() if format.kind == "ar
 CATALOGS = tuple(name for name, format in REGISTRY.items() if format.kind == "catalog")
 BILINGUAL = ("xliff", "po")  # they hold a source and its translation
 _ONLY_ON_REQUEST = ("json", "yaml")  # in a folder, most such files are settings
+_FOR_PROGRAMS = re.compile(  # text files that tools read, and those that must stay as they are
+    r"(?i)(?:^|/)(?:(?:[\w.]+[-_.])?(?:requirements|constraints)(?:[-_.][\w.-]+|/[^/]+)?|robots|ads|app-ads"
+    r"|security|sitemap|runtime|packages|CMakeLists|conanfile|licen[cs]e|copying|notice|OFL)\.txt$"
+)
 _RESOURCES = re.compile(
     r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+<resources[\s>/]", re.DOTALL
 )
@@ -91,24 +95,31 @@ def format_in_folder(name: str | os.PathLike[str]) -> str | None:
     `name` is the whole path, because only the content tells Android's strings from other XML.
     """
     format = format_of(name)
-    if format in _ONLY_ON_REQUEST or (format == "android" and not _holds_android_strings(name)):
-        return None
-    return format
+    if format == "android":
+        is_marked = PurePath(name).name.startswith("donottranslate")  # Android's own convention
+        has_strings = is_android_values(name) and _STRING_RESOURCE.search(_start_of(name))
+        return format if has_strings and not is_marked else None
+    return (
+        None
+        if format in _ONLY_ON_REQUEST or _FOR_PROGRAMS.search(PurePath(name).as_posix())
+        else format
+    )
 
 
 def is_android_resources(text: str) -> bool:
     return bool(_RESOURCES.match(text))
 
 
-def _holds_android_strings(path: str | os.PathLike[str]) -> bool:
-    if PurePath(path).name.startswith("donottranslate"):  # Android's own convention
-        return False
+def is_android_values(path: str | os.PathLike[str]) -> bool:
+    return format_of(path) == "android" and is_android_resources(_start_of(path))
+
+
+def _start_of(path: str | os.PathLike[str]) -> str:
     try:
         with open(path, "rb") as file:
-            text, _ = webencodings.decode(file.read(_SNIFFED_BYTES), "utf-8")
+            return str(webencodings.decode(file.read(_SNIFFED_BYTES), "utf-8")[0])
     except OSError:  # the job reports that when it copies the file
-        return False
-    return is_android_resources(text) and bool(_STRING_RESOURCE.search(text))
+        return ""
 
 
 def unreadable_kind(name: str | os.PathLike[str]) -> str | None:

@@ -28,6 +28,7 @@ class Context:
     site: Site = field(default_factory=Site)
     # Whether the translation memory has a text, which the format then should not cut up.
     remembers: Callable[[str], bool] = field(default=lambda text: False, compare=False)
+    is_translation: bool = False  # the file is read to find what people have edited
 
 
 class Malformed(Exception):
@@ -47,9 +48,15 @@ class Slot:
     line: int
     passages: Sequence[Passage]
     write: Callable[..., str]  # from the translated passages to the text for start:end
+    key: str = ""  # of a catalog's message
 
     def __post_init__(self) -> None:
         stop_if_cancelled()
+
+    @property
+    def inner(self) -> Sequence[tuple[Mark, Sequence["Slot"]]]:
+        """The marks that hold text of their own, as an image does, with their slots."""
+        return self.write.inner if isinstance(self.write, _Prose) else ()
 
     def moved(self, offset: int, lines: int = 0) -> "Slot":
         start, end = self.start + offset, self.end + offset

@@ -43,6 +43,13 @@ def read_documents(package: Package, context: Context) -> dict[str, Document]:
     return documents
 
 
+def read_member(source: str, languages: Pair) -> Document:
+    """Read a package document, a table of contents or a page, whichever it is."""
+    finders = {"package": _listing_slots, "ncx": _ncx_slots}
+    find = finders.get(read_xml(source, allows_undeclared=True).name)
+    return _reader(find, languages)(source) if find else read_xhtml(source, languages)
+
+
 def _listings(package: Package) -> list[str]:
     """The package documents, which list a book's files."""
     if (container := package.find("META-INF/container.xml")) is None:

@@ -20,6 +20,12 @@ class Site(NamedTuple):
     # The generator, if it is known to let a heading name its anchor.
     generator: Literal["hugo", "mkdocs", None] = None
     fragments: Set[str] = frozenset()  # what follows a # anywhere, as in the links to anchors
+    asked: dict[str, bool] | None = None  # takes the anchors that a page's translation depends on
+
+    def links_to(self, anchor: str) -> bool:
+        if self.asked is not None:
+            self.asked[anchor] = anchor in self.fragments
+        return anchor in self.fragments
 
     def with_page(self, text: str) -> "Site":
         """With what one page shows about it."""
@@ -28,7 +34,7 @@ class Site(NamedTuple):
             generator = "mkdocs"
         elif generator is None and _SHORTCODE.search(text):
             generator = "hugo"
-        return Site(generator, self.fragments)
+        return self._replace(generator=generator)
 
 
 def without_fenced_code(text: str) -> str:

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from shiftright.documents.formats.document import FileName
-from shiftright.errors import ShiftrightError
+from shiftright.errors import OtherLanguages, ShiftrightError
 from shiftright.files.reading import Source
 from shiftright.inputs.languages import short_code
 from shiftright.translation.warning import warn
@@ -156,9 +156,9 @@ def _english_names() -> dict[str, str]:
     return {code: str(name).lower() for code, name in Locale("en").languages.items()}
 
 
-def _other_languages(path: FileName, line: int, languages: list[str]) -> ShiftrightError:
+def _other_languages(path: FileName, line: int, languages: list[str]) -> OtherLanguages:
     problem = f"is for {' and '.join(languages)}, which are not this translation's languages"
-    return _error(path, line, f"{problem}. Name another glossary")
+    return OtherLanguages(str(_error(path, line, f"{problem}. Name another glossary")))
 
 
 def _error(path: FileName, line: int, problem: str) -> ShiftrightError:

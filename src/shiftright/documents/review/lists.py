@@ -1,16 +1,19 @@
 """Writes a review list for a spreadsheet, a browser or a program."""
 
 import html
+import re
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from shiftright.errors import ShiftrightError
+from shiftright.files.outputs import PRIVATE, open_output
 from shiftright.files.tables import as_text_cell, csv_line
-from shiftright.files.writing import json_line, open_output
+from shiftright.files.writing import json_line
+from shiftright.generation.fingerprint import digest
 
-Status = Literal["review", "translated", "reused"]
+Status = Literal["review", "translated", "reused", "approved"]
 
 _STYLE = """\
 :root { color-scheme: light dark; font: 15px/1.4 system-ui, sans-serif }
@@ -22,7 +25,7 @@ td { vertical-align: top; white-space: pre-wrap; overflow-wrap: anywhere }
 td p { margin: 0 0 .4rem }
 .file, .warnings { width: 11% }
 .line { width: 3rem }
-.confidence, .status { width: 6.5rem }
+.confidence, .status, .language { width: 6.5rem }
 .alternatives { width: 24% }
 .review { background: #f902 }"""
 
@@ -36,6 +39,41 @@ class Row(NamedTuple):
     warnings: tuple[str, ...]
     alternatives: tuple[str, ...]
     status: Status
+    language: str = ""
+    id: str = ""  # by which the row is known when the list comes back
+
+
+class RowId(NamedTuple):
+    """What a row said when it was written. Its texts are digests, as a spreadsheet may mangle them."""
+
+    is_approved: bool
+    source: str
+    translation: str
+    place: int  # among the file's sentences with that source
+    twins: int
+
+    def __str__(self) -> str:
+        """It starts with a letter, so that no spreadsheet takes it for a number."""
+        return (
+            f"{'ua'[self.is_approved]}1-{self.source}-{self.translation}-{self.place}-{self.twins}"
+        )
+
+    @classmethod
+    def read(cls, text: str) -> "RowId | None":
+        found = re.fullmatch(r"([ua])1-(\w+)-(\w+)-(\d{1,9})-(\d{1,9})", text.strip())
+        if found is None or int(found[4]) >= int(found[5]):
+            return None
+        return cls(found[1] == "a", found[2], found[3], int(found[4]), int(found[5]))
+
+
+def source_file(place: str) -> str:
+    """Return the file of a place such as `report.docx (word/document.xml)`."""
+    return re.sub(r"(?i)(?<=\.docx|\.epub) \(.*\)$", "", place)
+
+
+def text_digest(text: str) -> str:
+    """A spreadsheet may change line ends, and the space at a cell's ends."""
+    return digest(text.replace("\r\n", "\n").strip(" \t\n"))[:10]
 
 
 def check_path(path: str | PathLike[str]) -> None:
@@ -47,9 +85,11 @@ def check_path(path: str | PathLike[str]) -> None:
         raise ShiftrightError(f"The review list {path} is a folder. Name a file.")
 
 
-def write_rows(path: Path, rows: Sequence[Row], summary: str) -> None:
+def write_rows(path: Path, rows: Sequence[Row], summary: str, overwrite: bool) -> None:
     check_path(path)
-    with open_output(path, mode=0o600) as write:  # it quotes every source, however private
+    with open_output(
+        path, overwrite=overwrite, mode=PRIVATE
+    ) as write:  # it quotes every source, however private
         for text in _WRITERS[path.suffix.lower()](rows, summary):
             write(text.encode(errors="replace").decode())  # a file's name may not be Unicode
 
@@ -61,7 +101,7 @@ def _csv(rows: Sequence[Row], _: str) -> Iterator[str]:
 
 
 def _html(rows: Sequence[Row], summary: str) -> Iterator[str]:
-    headings = "".join(f'<th class="{name}">{name.title()}</th>' for name in Row._fields)
+    headings = "".join(f'<th class="{name}">{name.title()}</th>' for name in Row._fields[:-1])
     yield (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width">\n'
@@ -72,7 +112,9 @@ def _html(rows: Sequence[Row], summary: str) -> Iterator[str]:
         f'<table translate="no">\n<thead><tr>{headings}</tr></thead>\n<tbody>\n'
     )
     for row in rows:
-        cells = ("".join(f'<p dir="auto">{html.escape(t)}</p>' for t in c) for c in _cells(row))
+        cells = (
+            "".join(f'<p dir="auto">{html.escape(t)}</p>' for t in c) for c in _cells(row)[:-1]
+        )
         yield f'<tr class="{row.status}">{"".join(f"<td>{cell}</td>" for cell in cells)}</tr>\n'
     yield "</tbody>\n</table>\n</html>\n"
 
@@ -85,7 +127,14 @@ def _cells(row: Row) -> list[Sequence[str]]:
     """Each with its lines of text."""
     line = "" if row.line is None else str(row.line)
     texts = [row.file, line, row.source, row.translation, f"{row.confidence:.4f}"]
-    return [*([text] for text in texts), row.warnings, row.alternatives, [row.status]]
+    return [
+        *([text] for text in texts),
+        row.warnings,
+        row.alternatives,
+        [row.status],
+        [row.language],
+        [row.id],
+    ]
 
 
 _WRITERS: dict[str, Callable[[Sequence[Row], str], Iterator[str]]] = {

@@ -2,13 +2,21 @@
 
 import os
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
 
 import regex
 
-from shiftright.documents.review.lists import Row, Status, check_path, write_rows
+from shiftright.documents.review.lists import (
+    Row,
+    RowId,
+    Status,
+    check_path,
+    source_file,
+    text_digest,
+    write_rows,
+)
 from shiftright.errors import ShiftrightError
 from shiftright.translation.records import SentenceRecord, excerpt
 
@@ -19,7 +27,7 @@ _NO_WORD = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 
 
 @dataclass(slots=True)
-class _Namesakes:
+class _SameTranslation:
     """The sentences that have one translation."""
 
     source: int  # a hash of the first one's words
@@ -43,23 +51,23 @@ class Review:
         self.in_need_of_review = 0
         self._low_confidence = low_confidence
         self._records: list[SentenceRecord] | None = [] if keeps_rows else None
-        self._by_translation: OrderedDict[int, _Namesakes] = OrderedDict()
+        self._by_translation: OrderedDict[int, _SameTranslation] = OrderedDict()
         self._lock = threading.Lock()
 
     def add(self, record: SentenceRecord) -> None:
-        source, translation = hash(_words(record.source)), hash(_words(record.translation))
+        source, translation = hash(_words(record.source)), hash(_wording(record))
         with self._lock:
             self.reused += record.is_reused
             self.translated += not record.is_reused
-            namesakes = self._by_translation.setdefault(translation, _Namesakes(source))
+            same = self._by_translation.setdefault(translation, _SameTranslation(source))
             if self._is_doubtful(record):
                 self.in_need_of_review += 1
-            elif not record.is_by_a_person:
-                namesakes.trusted += 1
-            namesakes.have_other_sources |= source != namesakes.source
-            if namesakes.have_other_sources:
-                self.in_need_of_review += namesakes.trusted
-                namesakes.trusted = 0
+            elif not _is_read(record):
+                same.trusted += 1
+            same.have_other_sources |= source != same.source
+            if same.have_other_sources:
+                self.in_need_of_review += same.trusted
+                same.trusted = 0
             if self._records is not None:
                 self._records.append(record)
                 return
@@ -79,28 +87,34 @@ class Review:
             raise ShiftrightError("This review only counts. For a list, leave out keeps_rows.")
         with self._lock:
             records = list(self._records)
-        sources: dict[str, dict[str, str]] = {}  # by the translation's words, then by their own
+        sources: dict[object, dict[str, str]] = {}  # by the translation's words, then by their own
         for record in records:
-            known = sources.setdefault(_words(record.translation), {})
+            known = sources.setdefault(_wording(record), {})
             known.setdefault(_words(record.source), record.source)
-        records.sort(key=lambda record: record.confidence)
-        return [self._row(record, sources[_words(record.translation)]) for record in records]
+        rows = [
+            self._row(r, sources[_wording(r)], id)
+            for r, id in zip(records, _ids(records), strict=True)
+        ]
+        return sorted(rows, key=lambda row: row.confidence)
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """As .csv, .html or .jsonl. A new file is private, and appears once it is complete."""
-        write_rows(Path(path), self.rows(), self.summary())
+    def write(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write .csv, .html or .jsonl. A new file is private, and an edited one is refused."""
+        write_rows(Path(path), self.rows(), self.summary(), overwrite)
 
     def _is_doubtful(self, record: SentenceRecord) -> bool:
-        return bool(record.warnings) or record.confidence < self._low_confidence
+        is_unsure = record.confidence < self._low_confidence and not record.is_approved
+        return bool(record.warnings) or is_unsure
 
-    def _row(self, record: SentenceRecord, sources: dict[str, str]) -> Row:
+    def _row(self, record: SentenceRecord, sources: dict[str, str], id: RowId) -> Row:
         warnings = record.warnings
-        if len(sources) > 1 and not record.is_by_a_person:
+        if len(sources) > 1 and not _is_read(record):
             own = _words(record.source)
             other = next(source for words, source in sources.items() if words != own)
             more = f" and {len(sources) - 2:,} more" if len(sources) > 2 else ""
             warnings += (f"has the same translation as {excerpt(other)!r}{more}",)
         status: Status = "reused" if record.is_reused else "translated"
+        status = "approved" if record.is_approved else status
+        status = "review" if warnings or self._is_doubtful(record) else status
         return Row(
             record.place.name,
             record.place.line,
@@ -109,8 +123,27 @@ class Review:
             record.confidence,
             warnings,
             record.alternatives,
-            "review" if warnings or self._is_doubtful(record) else status,
+            status,
+            record.language or "",
+            str(id._replace(is_approved=status == "approved")),
         )
+
+
+def _ids(records: list[SentenceRecord]) -> list[RowId]:
+    keys = [(r.language, source_file(r.place.name), text_digest(r.source)) for r in records]
+    counts, seen, ids = Counter(keys), Counter[object](), []
+    for record, key in zip(records, keys, strict=True):
+        ids.append(RowId(False, key[2], text_digest(record.translation), seen[key], counts[key]))
+        seen[key] += 1
+    return ids
+
+
+def _is_read(record: SentenceRecord) -> bool:
+    return record.is_by_a_person or record.is_approved
+
+
+def _wording(record: SentenceRecord) -> tuple[str | None, str]:
+    return record.language, _words(record.translation)
 
 
 def _words(text: str) -> str:

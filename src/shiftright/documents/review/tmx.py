@@ -12,7 +12,7 @@ import webencodings
 
 from shiftright.documents.formats.document import FileName
 from shiftright.documents.formats.xml.tree import without_forbidden
-from shiftright.errors import ShiftrightError
+from shiftright.errors import OtherLanguages, ShiftrightError
 from shiftright.inputs import languages
 
 _CHUNK_BYTES = 1 << 16
@@ -98,7 +98,8 @@ class _Reader:
         yield from self._ready  # expat may hold text back until the end
         if self._seen and not self._has_pair:
             wanted = f"from {self._source or 'one language'} to {self._target or 'another'}"
-            raise _error(self._path, f"it has nothing {wanted}. Its languages are {self._listed()}")
+            cause = f"it has nothing {wanted}. Its languages are {self._listed()}"
+            raise OtherLanguages(str(_error(self._path, cause)))
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         if not self._has_root and name != "tmx":

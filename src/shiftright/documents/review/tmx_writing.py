@@ -9,7 +9,7 @@ from shiftright.documents.formats.document import FileName
 from shiftright.documents.formats.xml.tree import escape_attribute, escape_text
 from shiftright.documents.review.tmx import read_memory
 from shiftright.errors import ShiftrightError
-from shiftright.files.writing import open_output
+from shiftright.files.outputs import open_output
 from shiftright.inputs import languages
 
 
@@ -19,8 +19,9 @@ def write_memory(
     source: str | None,
     target: str | None,
     mode: int = 0o666,
+    overwrite: bool = False,
 ) -> None:
-    """TMX 1.4 in UTF-8. The file appears once it is complete. `mode` is for a new file."""
+    """Write TMX 1.4. A file that may be a person's work is refused. `mode` is for a new file."""
     if not (source and target):
         raise ShiftrightError(f"To write {path}, name both languages, with --from and --to.")
     lines = [
@@ -31,7 +32,7 @@ def write_memory(
         f'srclang="{escape_attribute(languages.declared_tag(source))}"/>',
         "  <body>",
     ]
-    with open_output(Path(path), mode=mode) as write:
+    with open_output(Path(path), overwrite=overwrite, mode=mode) as write:
         write("\n".join(lines) + "\n")
         for piece in _body(pairs, source, target):
             write(piece)
@@ -52,7 +53,7 @@ def add_to_memory(
                 f"{path} is another tool's memory, or one for other languages, and would be "
                 "lost. Name another file."
             )
-    write_memory(path, present | dict(pairs), source, target, mode)
+    write_memory(path, present | dict(pairs), source, target, mode, overwrite=True)
 
 
 def _body(pairs: Mapping[str, str], source: str, target: str) -> Iterator[str]:

@@ -10,8 +10,7 @@ import webencodings
 from shiftright import documents
 from shiftright.documents.formats import ARCHIVES, checked_format
 from shiftright.documents.formats.document import Context
-from shiftright.documents.jobs import translate_text, translate_texts
-from shiftright.documents.translating import translate_archive
+from shiftright.documents.translating import translate_archive, translate_text, translate_texts
 from shiftright.server.bodies import Fields, FormText, Upload, typed
 from shiftright.server.detection import Detection
 from shiftright.server.errors import Refusal

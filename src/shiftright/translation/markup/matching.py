@@ -35,7 +35,7 @@ def with_marks_of(source: Passage, spelled: Sequence[Spelled], translation: str)
     """
     parts = tidied(_placed(translation, spelled))
     taken = {mark for _, mark in spelled}
-    _check_text(_text_of(source, taken), _text_of(parts, taken))
+    check_variables(_text_of(source, taken), _text_of(parts, taken))
     # A format may treat these unlike other text, as a catalog does with % d.
     own = {p.raw: p for p in source if isinstance(p, Mark) and p not in taken and p.raw.strip()}
     own.setdefault("''", Mark("''", Role.CHARACTER, "'", is_markup=False))  # ICU's apostrophe
@@ -95,7 +95,7 @@ def _text_of(passage: Passage, left_out: set[Mark]) -> str:
     return joined([" " if part in left_out else part for part in passage])
 
 
-def _check_text(source: str, translation: str) -> None:
+def check_variables(source: str, translation: str) -> None:
     """The variables and tags that stand in the text itself, as they do in a catalog."""
     wanted, found = variables_of(source), variables_of(translation)
     found -= {f"%{number}" for number in _PER_CENT.findall(source)} - wanted  # Turkish writes %50

@@ -1,104 +1,135 @@
-"""Reads catalogs by key, and brings a translated catalog up to date with its source.
+"""Reads catalogs by key, and edits a translated catalog.
 
 A key is a string that names one message in every language: `menu/file/open`, `files_few`.
-`format` is one of CATALOGS, and `name` is what an error calls the file. Texts have no BOM.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
 
 from shiftright.documents import formats
 from shiftright.documents.formats.catalogs import keyed_edits
-from shiftright.documents.formats.catalogs.keyed import Catalog, leaves
-from shiftright.documents.formats.document import Context, Document, Malformed
+from shiftright.documents.formats.catalogs.keyed import Catalog, Entry, key_of, leaves
+from shiftright.documents.formats.document import Context, Document, Malformed, Slot
 from shiftright.errors import ShiftrightError
+from shiftright.translation.passages import Passage
 
 
-def messages(text: str, format: str, name: str, context: Context) -> dict[str, str]:
-    """Each message of a source catalog, by the key that its translation has.
+class Message(NamedTuple):
+    text: str
+    entry: Entry
+    catalog: Catalog
 
-    So for Russian there is a key for `few`, with the text of `other`. Empty messages are left out.
-    """
-    with _naming(name, format):
-        source = _read(text, format, context)
-        found = leaves(source.root, source.wanted)
-        return _without_empty(source.sources(key, entry) for key, entry in found if entry.message)
+    @property
+    def passage(self) -> Passage:
+        return self.catalog.passage(self.entry, self.text)
 
-
-def constants(text: str, format: str, name: str, context: Context) -> dict[str, str]:
-    """What a source catalog has besides messages, as it is spelled, by key.
-
-    These are numbers, ARB's metadata, Android's untranslatable strings and the like. `filled` takes
-    their keys as `outdated` and `deleted` too, so that a translation's copies of them stay true.
-    """
-    with _naming(name, format):
-        source = _read(text, format, context)
-        found = leaves(source.root, source.wanted)
-        return {key: text[slice(*e.value)] for key, e in found if not (e.message or e.edits)}
+    @property
+    def is_fuzzy(self) -> bool | None:
+        return self.catalog.is_fuzzy(self.entry)
 
 
-def translations(text: str, format: str, name: str, context: Context) -> dict[str, str]:
-    """The translations in a translated catalog that are not empty, by the keys of `messages`."""
-    if not text.strip():
-        return {}
-    with _naming(name, format):
-        present = _read(text, format, context, is_translation=True)
-        found = leaves(present.root, lambda group: group.children)
-        return _without_empty(present.translations(key, entry) for key, entry in found)
+class CatalogFile:
+    """A source catalog or a translated one, as `context` says. An error calls it `name`."""
 
+    def __init__(self, text: str, format: str, name: str, context: Context) -> None:
+        self.text, self.format, self.name, self.context = text, format, name, context
+        with self._naming():
+            reader: type[Catalog] = formats.REGISTRY[format].module.Reader
+            self.catalog = catalog = reader(text, context, context.is_translation)
+            self._children = (lambda g: g.children) if context.is_translation else catalog.wanted
+            self._leaves = list(leaves(catalog.root, self._children))
 
-def filled(
-    source_text: str,
-    existing_text: str,
-    format: str,
-    name: str,
-    context: Context,
-    outdated: Collection[str] = (),
-    deleted: Collection[str] = (),
-) -> Document:
-    """The existing translation, with slots that bring it up to date. Their lines are the source's.
+    @cached_property
+    def messages(self) -> dict[str, Message]:
+        """The messages that are not empty, by the keys that the translation has.
 
-    Missing and empty keys are filled, `outdated` ones translated again, and `deleted` ones removed,
-    unless the source has them. All else stays, also a key that only the existing file has.
-    Raises ShiftrightError if the two files cannot be merged.
-    """
-    if not existing_text.strip():
-        return formats.parse(source_text, format, name, context)
-    with _naming(name, format):
-        source = _read(source_text, format, context)
-    with _naming(f"the translation of {name}", format):
-        present = _read(existing_text, format, context, is_translation=True)
-        changes = (set(map(source.entry_key, keys)) for keys in (outdated, deleted))
-        document = keyed_edits.updated(source, present, *changes)
-    if document.slots:
-        _check_merged(document, format, name, context)
-    return document
+        So a source has a key for Russian's `few`, with the text of `other`.
+        """
+        catalog = self.catalog
+        read = catalog.translations if self.context.is_translation else catalog.sources
+        with self._naming():
+            return {
+                key: Message(text, entry, catalog)
+                for path, entry in self._leaves
+                for key, text in read(path, entry).items()
+                if text
+            }
 
+    @cached_property
+    def constants(self) -> dict[str, str]:
+        """What it has besides messages, as it is spelled: numbers, ARB's metadata and the like."""
+        plain = ((key, e) for key, e in self._leaves if not (e.message or e.edits))
+        return {key: self.text[slice(*entry.value)] for key, entry in plain}
 
-def _read(text: str, format: str, context: Context, is_translation: bool = False) -> Catalog:
-    reader: type[Catalog] = formats.REGISTRY[format].module.Reader
-    return reader(text, context, is_translation)
+    @cached_property
+    def lists(self) -> dict[str, list[list[str]]]:
+        """For each outermost list, the keys within each of its items."""
+        return dict(self._lists(self.catalog.root, ""))
 
+    @cached_property
+    def plurals(self) -> dict[str, str]:
+        """For each plural form of a source, the texts of all forms of its message."""
+        groups = defaultdict(list)
+        for key, (_, entry, catalog) in self.messages.items():
+            if entry.plural and entry.count is not None:
+                groups[key.rpartition("/")[0], entry.plural.stem].append(key)
+            elif catalog.entry_key(key) != key:
+                groups[catalog.entry_key(key), ""].append(key)
+        forms = (
+            (keys, {self.messages[key].text: None for key in keys}) for keys in groups.values()
+        )
+        return {key: " ".join(texts) for keys, texts in forms for key in keys}
 
-def _without_empty(entries: Iterable[dict[str, str]]) -> dict[str, str]:
-    return {key: text for texts in entries for key, text in texts.items() if text}
+    def filled(self, present: "CatalogFile | None", *changes: Collection[str]) -> Document:
+        """Return this source's translation, with the slots that bring it up to date.
 
+        The changes are keys: outdated, deleted, and of lists to leave alone. Missing and empty
+        keys are filled, and all else stays. Without a `present` translation, all is new.
+        """
+        if present is None:
+            with self._naming():
+                return keyed_edits.translated(self.catalog)
+        with present._naming():
+            keys = (set(map(self.catalog.entry_key, own)) for own in changes)
+            document = keyed_edits.updated(self.catalog, present.catalog, *keys)
+        try:  # an entry may be unfit for its new place, as an alias is without its anchor
+            sources = (passage for slot in document.slots for passage in slot.passages)
+            text = "".join(piece for piece, _ in document.pieces(sources))
+            if document.slots:
+                type(self.catalog)(text, present.context, True)
+        except Malformed as fault:
+            raise ShiftrightError(
+                f"Cannot add the new entries of {self.name} to its translation: then line "
+                f"{fault.line} {fault.problem}."
+            ) from None
+        return document
 
-def _check_merged(document: Document, format: str, name: str, context: Context) -> None:
-    """An entry may be unfit for its new place, as an alias is where its anchor is missing."""
-    sources = (passage for slot in document.slots for passage in slot.passages)
-    try:
-        _read("".join(piece for piece, _ in document.pieces(sources)), format, context, True)
-    except Malformed as fault:
-        raise ShiftrightError(
-            f"Cannot add the new entries of {name} to its translation: then line {fault.line} "
-            f"{fault.problem}."
-        ) from None
+    def edited(self, slots: Iterable[Slot]) -> "CatalogFile":
+        if not (ordered := sorted(slots, key=lambda slot: (slot.start, slot.end))):
+            return self
+        text = "".join(piece for piece, _ in Document(self.text, ordered).pieces(iter(())))
+        return CatalogFile(text, self.format, self.name, self.context)
 
+    def _lists(self, group: Entry, path: str) -> Iterator[tuple[str, list[list[str]]]]:
+        children = self._children(group) or []
+        keys = [key_of(child, path) for child in children]
+        if children and all(child.name == str(index) for index, child in enumerate(children)):
+            items = (
+                [one for one, _ in leaves(child, self._children, key)] if child.children else [key]
+                for child, key in zip(children, keys, strict=True)
+            )
+            yield path, list(items)
+            return
+        for child, key in zip(children, keys, strict=True):
+            if child.children:
+                yield from self._lists(child, key)
 
-@contextmanager
-def _naming(name: str, format: str) -> Iterator[None]:
-    try:
-        yield
-    except Malformed as fault:
-        raise formats.refusal(fault, name, format) from None
+    @contextmanager
+    def _naming(self) -> Iterator[None]:
+        try:
+            yield
+        except Malformed as fault:
+            raise formats.refusal(fault, self.name, self.format) from None

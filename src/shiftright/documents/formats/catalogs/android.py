@@ -36,6 +36,7 @@ class Reader(XmlCatalog):
             raise Malformed(1, f"{problem}. {known_formats().removesuffix('.')}")
         self.top = top = read_xml(self.text)
         self._strings: dict[int, tuple[Element, Passage]] = {}  # by start
+        self._others: set[int] = set()  # the starts of the resources that are no strings
         is_translated = top.get("translatable") != "false"
         root = self.entry("", top)
         self.group(root, top, [self._resource(one, is_translated) for one in top.elements()])
@@ -56,6 +57,15 @@ class Reader(XmlCatalog):
         passage = message_passage(passage, entry.count)
         return [prose_slot(self.text, start, end, entry.line, passage, write)]
 
+    def passage(self, entry: Entry, message: str) -> Passage:
+        return self._strings[entry.start][1]
+
+    def wanted(self, group: Entry) -> list[Entry]:
+        """A translation's copy of a colour or a style would override dark mode's."""
+        languages = self.context.languages
+        is_copy = group is not self.root or languages.source == languages.target
+        return [e for e in super().wanted(group) if is_copy or e.start not in self._others]
+
     def is_plural_set(self, forms: dict[str, Entry], group: Entry) -> bool:
         return True
 
@@ -68,6 +78,8 @@ class Reader(XmlCatalog):
         names = [] if kind == "string" else [kind]
         names += filter(None, [element.get("name"), element.get("product")])
         entry = self.entry(":".join(names), element)
+        if kind not in ("string", *_GROUPS) and element.get("name"):
+            self._others.add(entry.start)
         if is_translated and element.get("translatable") != "false":
             if kind == "string":
                 self._read_string(entry, element)

@@ -65,6 +65,9 @@ class Reader(Catalog):
 
         return [prose_slot(self.text, *entry.value, entry.line, passage, write)]
 
+    def rewrite(self, entry: Entry, key: str, message: Passage) -> list[Slot]:
+        return [fixed_slot(*entry.value, spelled(joined(message)))]
+
     def refill(self, entry: Entry, source: Catalog, wanted: Entry) -> list[Slot]:
         start, end = entry.value
         return [replace(slot, start=start, end=end) for slot in source.slots(wanted)]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from shiftright.documents.formats.document import Context, Malformed, Slot, fixe
 from shiftright.inputs.languages import parse
 from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.markup.plurals import CATEGORIES, Form, forms_for
-from shiftright.translation.passages import Range
+from shiftright.translation.passages import Passage, Range
 
 DEEPEST = 100  # groups within groups
 _LONGEST_PATH = 2_000  # characters of a group's key, which each key within it repeats
@@ -92,6 +92,41 @@ class Catalog:
     def lacks_translation(self, entry: Entry) -> bool:
         return entry.message == ""
 
+    def passage(self, entry: Entry, message: str) -> Passage:
+        """Return one of an entry's messages, with any markup of the file's own as marks."""
+        return [message]
+
+    def rewrite(self, entry: Entry, key: str, message: Passage) -> list[Slot]:
+        """Return the slots that give a translated entry this very message."""
+        (slot,) = self.slots(entry)
+        return [fixed_slot(slot.start, slot.end, slot.write(message))]
+
+    def is_one_text(self, entry: Entry) -> bool:
+        """Whether `rewrite` can take its message."""
+        return True
+
+    def notes(self) -> list[str]:
+        """Return the comments, which people may have written."""
+        return re.findall(self.COMMENT, self.text) if self.COMMENT else []
+
+    # These are for the formats that hold a source beside its translation.
+
+    def is_fuzzy(self, entry: Entry) -> bool | None:
+        """Whether it is marked as in need of review."""
+        return None
+
+    def mark(self, entry: Entry, is_fuzzy: bool) -> list[Slot]:
+        return []
+
+    def declared_source(self, entry: Entry) -> str:
+        return ""
+
+    def take_source(
+        self, entry: Entry, source: "Catalog", wanted: Entry, names_earlier: bool
+    ) -> list[Slot] | None:
+        """Return slots that give an entry the source of `wanted`, and leave all else in it."""
+        return None
+
     def adopt(self, source: "Catalog", is_edited: bool) -> list[Slot]:
         """What this file needs in order to be the translation of that one."""
         return []
@@ -103,6 +138,15 @@ class Catalog:
     def reshape(self, entry: Entry, group: Entry, destination: "Catalog") -> list[Slot] | None:
         """The slots of a copy of `entry`, if it has to be spelled otherwise in that group."""
         return None
+
+    def keyed(self, entry: Entry, slots: Iterable[Slot]) -> list[Slot]:
+        """Give the slots that translate an entry its key."""
+        key = self._keys.get((entry.start, entry.name), _SHADOWED)
+        return [replace(slot, key=key + slot.key) if slot.passages else slot for slot in slots]
+
+    @cached_property
+    def _keys(self) -> dict[tuple[int, str], str]:
+        return {(entry.start, entry.name): key for key, entry in leaves(self.root, self.wanted)}
 
     def separator(self, group: Entry) -> str:
         return ""

@@ -21,8 +21,8 @@ def translated(source: Catalog) -> Document:
     return _Editor(source, source).document()
 
 
-def updated(source: Catalog, present: Catalog, outdated: Set[str], deleted: Set[str]) -> Document:
-    return _Editor(source, present, outdated, deleted).document()
+def updated(source: Catalog, present: Catalog, *changes: Set[str]) -> Document:
+    return _Editor(source, present, *changes).document()
 
 
 @dataclass
@@ -31,6 +31,7 @@ class _Editor:
     present: Catalog  # the file that is edited. If it is the source, every message is translated.
     outdated: Set[str] = field(default_factory=frozenset)
     deleted: Set[str] = field(default_factory=frozenset)
+    untouched: Set[str] = field(default_factory=frozenset)  # lists whose items cannot be matched
 
     def document(self) -> Document:
         slots = self._edits(self.source.root, self.present.root, self.present.root, "")
@@ -54,11 +55,16 @@ class _Editor:
         if self._is_new and wanted.start == entry.start:
             if wanted.children is not None:
                 return [*wanted.edits, *self._group_edits(wanted, entry, key)]
-            return [*wanted.edits, *(self.source.slots(wanted) if wanted.message else ())]
+            own = self.source.slots(wanted) if wanted.message else ()
+            return [*wanted.edits, *self.source.keyed(wanted, own)]
+        if key in self.untouched and _is_list(entry):
+            return []
         is_open = entry.children or entry.inside is not None
         is_recast = _is_list(wanted) != _is_list(entry) and self._is_deleted(entry, key)
         if wanted.children is not None and is_open and not (key and is_recast):
             return [*entry.edits, *self._group_edits(wanted, entry, key)]
+        if wanted.message == "" and entry.children and not self._is_deleted(entry, key):
+            return self._group_edits(replace(wanted, children=[]), entry, key)  # an emptied group
         is_empty = entry.children == [] or self.present.lacks_translation(entry)
         if entry.message == "" and wanted.message and not any(map(str.isalnum, wanted.message)):
             is_empty = False  # a language may have no use for a comma between thousands
@@ -66,7 +72,7 @@ class _Editor:
         is_due = self._is_new or key in self.outdated or not self.outdated.isdisjoint(forms)
         if wanted.message and entry.message is not None and (is_due or is_empty):
             if (slots := self.present.refill(entry, self.source, wanted)) is not None:
-                return slots
+                return self.source.keyed(wanted, slots)
         elif wanted.message and entry.message:
             return []
         elif not (is_due or self._is_deleted(entry, key) or (is_empty and _has_text(wanted))):
@@ -174,6 +180,8 @@ class _Editor:
         slots = self.source.reshape(entry, group, self.present)
         if slots is None:
             slots = self._anew._edits(entry, entry, entry, "")
+        else:
+            slots = self.source.keyed(entry, slots)
         pieces: list[Slot | str] = []
         position, lay_out = entry.start, self._layout(entry, gap)
         for slot in _in_order(slots):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import accumulate, islice
+from itertools import accumulate
 
 from shiftright.documents.formats.catalogs import keyed
 from shiftright.documents.formats.catalogs.access_keys import split_access_key, with_access_key
@@ -18,7 +18,7 @@ from shiftright.tokenization.scripts import width
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import runs_on
 from shiftright.translation.markup.spans import with_spans
-from shiftright.translation.passages import ANY_NUMBER, Mark, Passage, Role, joined, marked
+from shiftright.translation.passages import ANY_NUMBER, Mark, Passage, Range, Role, joined, marked
 
 _FULL_LINE = 50  # columns; one this long with no stop at its end was broken for its length
 _SHORTEST_WRAPPED = 20  # columns
@@ -84,8 +84,51 @@ class Reader(keyed.Catalog):
             if field.keyword == "msgid_plural" and field.text != (text := model.get(field.keyword)):
                 written = spelled(field.keyword, text or "", self.line_end)
                 slots.append(fixed_slot(field.start, field.end, written))
-        slot = _entry_slot(model, source, self)
-        return [*slots, replace(slot, start=own.translations[0].start, end=entry.end)]
+        return [*slots, *_form_slots(model, source, self, (own.translations[0].start, entry.end))]
+
+    def rewrite(self, entry: keyed.Entry, key: str, message: Passage) -> list[Slot]:
+        form = key.partition("/")[2]
+        field = self._entries[entry.start].translations[int(form or 0)]
+        keyword = f"msgstr[{form}]" if form else "msgstr"
+        return [
+            fixed_slot(field.start, field.end, spelled(keyword, joined(message), self.line_end))
+        ]
+
+    def notes(self) -> list[str]:
+        comments = (one.text for entry in self._entries.values() for one in entry.comments)
+        return [text for text in comments if text[1:2] not in ".:,|"]  # the others are programs'
+
+    def is_fuzzy(self, entry: keyed.Entry) -> bool:
+        return not _fuzzy_flag(self._entries[entry.start], self.line_end)
+
+    def mark(self, entry: keyed.Entry, is_fuzzy: bool) -> list[Slot]:
+        own, slots = self._entries[entry.start], []
+        if is_fuzzy:
+            return _fuzzy_flag(own, self.line_end)
+        for start, text in (one for one in own.comments if one.text.startswith(("#,", "#|"))):
+            flags = [flag.strip() for flag in text[2:].split(",") if flag.strip() != "fuzzy"]
+            rest = f"#, {', '.join(flags)}{self.line_end}" if flags and text[1] == "," else ""
+            slots.append(fixed_slot(start, start + len(text) + len(self.line_end), rest))
+        return slots
+
+    def declared_source(self, entry: keyed.Entry) -> str:
+        return self._entries[entry.start].get("msgid_plural") or entry.message or ""
+
+    def take_source(
+        self, entry: keyed.Entry, source: keyed.Catalog, wanted: keyed.Entry, names_earlier: bool
+    ) -> list[Slot] | None:
+        """As msgmerge does, with the source's flags, and the earlier source in #| lines."""
+        assert isinstance(source, Reader)
+        own, model = self._entries[entry.start], source._entries[wanted.start]
+        if (own.get("msgid_plural") is None) != (model.get("msgid_plural") is None):
+            return None
+        earlier = [one.text for one in own.comments if one.text.startswith("#|")]
+        if names_earlier and not earlier:
+            earlier = [f"#| {line}" for line in _source_lines(own)]
+        lines = [one.text for one in own.comments if one.text[1:2] not in (".", ":", ",", "|")]
+        lines += [one.text for one in model.comments if one.text[1:2] in (".", ":", ",")]
+        lines += [*earlier, *_source_lines(model), ""]
+        return [fixed_slot(own.start, own.translations[0].start, self.line_end.join(lines))]
 
     def reshape(
         self, entry: keyed.Entry, group: keyed.Entry, destination: keyed.Catalog
@@ -109,8 +152,8 @@ class Reader(keyed.Catalog):
     def _slots(self, entry: Entry, destination: "Reader") -> list[Slot]:
         if _is_translated(entry):
             return []
-        slot = _entry_slot(entry, self, destination)
-        return [*_fuzzy_flag(entry, self.line_end), slot]
+        span = entry.translations[0].start, entry.translations[-1].end
+        return [*_fuzzy_flag(entry, self.line_end), *_form_slots(entry, self, destination, span)]
 
     def _read_header(self, entry: Entry, messages: list[Entry]) -> list[Slot]:
         (field, *_) = entry.translations
@@ -180,20 +223,28 @@ def _is_translated(entry: Entry) -> bool:
     return any(field.text for field in entry.translations)
 
 
-def _entry_slot(entry: Entry, catalog: Reader, destination: Reader) -> Slot:
+def _source_lines(entry: Entry) -> list[str]:
+    fields = (field for field in entry.fields if not field.keyword.startswith("msgstr"))
+    return [line for one in fields for line in spelled(one.keyword, one.text, "\n").split("\n")]
+
+
+def _form_slots(entry: Entry, catalog: Reader, destination: Reader, span: Range) -> list[Slot]:
+    """Return a slot for each msgstr. Together they replace the span."""
     is_printf = any(c.text.startswith("#,") and _PRINTF_FLAG.search(c.text) for c in entry.comments)
-    if entry.get("msgid_plural") is None:
-        messages = {"msgstr": _Message.read(str(entry.get("msgid")), catalog, is_printf)}
-    else:
-        sources = _plural_sources(entry, destination.forms)
-        messages = {
-            f"msgstr[{form}]": _Message.read(source, catalog, is_printf, count)
-            for form, (source, count) in enumerate(sources)
-        }
-    write = partial(_written, messages=messages, is_printf=is_printf, line_end=catalog.line_end)
-    passages = [passage for message in messages.values() for passage in message.passages]
-    line = next(field.line for field in entry.fields if field.keyword == "msgid")
-    return Slot(entry.translations[0].start, entry.translations[-1].end, line, passages, write)
+    is_plural = entry.get("msgid_plural") is not None
+    sources: Sequence[tuple[str, int | None]] = (
+        _plural_sources(entry, destination.forms)
+        if is_plural
+        else [(str(entry.get("msgid")), None)]
+    )
+    line, slots = next(field.line for field in entry.fields if field.keyword == "msgid"), []
+    for form, (source, count) in enumerate(sources):
+        message = _Message.read(source, catalog, is_printf, count)
+        keyword = catalog.line_end * bool(form) + (f"msgstr[{form}]" if is_plural else "msgstr")
+        write = partial(_written, keyword, message, is_printf, catalog.line_end)
+        key = f"/{form}" if is_plural else ""
+        slots.append(Slot(span[bool(form)], span[1], line, message.passages, write, key))
+    return slots
 
 
 def _plural_sources(entry: Entry, forms: list[list[int]]) -> list[tuple[str, int]]:
@@ -271,14 +322,6 @@ def _fuzzy_flag(entry: Entry, line_end: str) -> list[Slot]:
 
 
 def _written(
-    *translations: Passage, messages: dict[str, _Message], is_printf: bool, line_end: str
+    keyword: str, message: _Message, is_printf: bool, line_end: str, *translations: Passage
 ) -> str:
-    remaining = iter(translations)
-    return line_end.join(
-        spelled(
-            keyword,
-            message.written([*islice(remaining, len(message.passages))], is_printf),
-            line_end,
-        )
-        for keyword, message in messages.items()
-    )
+    return spelled(keyword, message.written(translations, is_printf), line_end)

@@ -9,11 +9,18 @@ from shiftright.documents.formats.catalogs.keyed import Catalog, Entry, names_la
 from shiftright.documents.formats.catalogs.keyed_edits import translated
 from shiftright.documents.formats.catalogs.xliff_units import FINISHED, UNTRANSLATED, Segment
 from shiftright.documents.formats.catalogs.xml_catalog import XmlCatalog
-from shiftright.documents.formats.document import Context, Document, Malformed, Slot
-from shiftright.documents.formats.xml.tree import XML, Element, attribute_slot, read_xml
-from shiftright.translation.passages import joined
+from shiftright.documents.formats.document import Context, Document, Malformed, Slot, fixed_slot
+from shiftright.documents.formats.xml.tree import (
+    XML,
+    Element,
+    attribute_slot,
+    escape_text,
+    read_xml,
+)
+from shiftright.translation.passages import Passage, joined, unfused
 
 _UNITS = ("trans-unit", "unit")
+_EARLIER = "Earlier source:"
 
 
 def parse(text: str, context: Context) -> Document:
@@ -54,6 +61,7 @@ class Reader(XmlCatalog):
         if top.name != "xliff":
             raise Malformed(top.line, f"starts <{top.tag}>, but an XLIFF file starts <xliff>")
         self._texts: dict[int, list[_Text]] = {}  # by the start of their unit
+        self._units: dict[int, Element] = {}
         self._is_version_2 = (top.get("version") or "").startswith("2") or bool(top.get("srcLang"))
         root = self._group("", top, _Scope())
         # Some tools start each target as a copy of its source, and give it no state.
@@ -74,10 +82,86 @@ class Reader(XmlCatalog):
         return any(map(self._is_due, self._texts.get(entry.start, ())))
 
     def refill(self, entry: Entry, source: Catalog, wanted: Entry) -> list[Slot] | None:
+        """The translator's notes stay."""
+        assert isinstance(source, Reader)
         is_same = (entry.message or "").split() == (wanted.message or "").split()
-        if not is_same or not self.lacks_translation(entry):
+        if not (is_same and source.lacks_translation(wanted)):
             return None
-        return [replace(slot, line=wanted.line) for slot in self.slots(entry)]
+        texts, target = self._texts[entry.start], self.context.languages.target_tag
+        due = list(filter(self._is_due, texts)) or [text for text in texts if text.message]
+        slots = (slot for text in due for slot in text.segment.slots(text.original, target))
+        return [replace(slot, line=wanted.line) for slot in slots]
+
+    def passage(self, entry: Entry, message: str) -> Passage:
+        if not self.is_one_text(entry):
+            return [message]
+        segment, original, own, _ = self._texts[entry.start][0]
+        return list(unfused(segment.passage(original if message == own else segment.target)))
+
+    def rewrite(self, entry: Entry, key: str, message: Passage) -> list[Slot]:
+        target = self._texts[entry.start][0].segment.target
+        assert target is not None
+        return [fixed_slot(target.content_start, target.content_end, joined(message, escape_text))]
+
+    def is_one_text(self, entry: Entry) -> bool:
+        return len(self._texts[entry.start]) == 1
+
+    def notes(self) -> list[str]:
+        notes = (one.text for one in self.top.descendants("note") if not _is_ours(one))
+        return [*super().notes(), *notes]
+
+    def is_fuzzy(self, entry: Entry) -> bool:
+        return any(text.segment.needs_review for text in self._texts[entry.start])
+
+    def mark(self, entry: Entry, is_fuzzy: bool) -> list[Slot]:
+        slots = [slot for text in self._texts[entry.start] for slot in text.segment.mark(is_fuzzy)]
+        unit = self._units[entry.start]
+        for note in filter(_is_ours, () if is_fuzzy else unit.descendants("note")):
+            notes = unit.find("notes")
+            gone = notes if notes and notes.elements() == [note] else note
+            slots.append(fixed_slot(self.space_start(gone.start), gone.end, ""))
+        return slots
+
+    def declared_source(self, entry: Entry) -> str:
+        segments = (text.segment for text in self._texts[entry.start])
+        return " ".join(" ".join(joined(one.passage(one.source)) for one in segments).split())
+
+    def take_source(
+        self, entry: Entry, source: Catalog, wanted: Entry, names_earlier: bool
+    ) -> list[Slot] | None:
+        """The earlier source goes into a note."""
+        assert isinstance(source, Reader)
+        unit, model = self._units[entry.start], source._units[wanted.start]
+        olds, news = (list(one.descendants("source")) for one in (unit, model))
+        if len(olds) != len(news) or unit.find("seg-source") or model.find("seg-source"):
+            return None
+        slots = [
+            fixed_slot(old.start, old.end, source.text[new.start : new.end])
+            for old, new in zip(olds, news, strict=True)
+        ]
+        for name in "id", "resname":
+            if (value := model.get(name)) and value != unit.get(name):
+                slots.append(attribute_slot(self.text, unit, name, value))
+        if (data := model.find("originalData")) and not unit.find("originalData"):
+            at, spelled = unit.elements("segment")[0].start, source.text[data.start : data.end]
+            slots.append(fixed_slot(at, at, spelled))
+        elif data and (own := unit.find("originalData")):
+            slots.append(fixed_slot(own.start, own.end, source.text[data.start : data.end]))
+        if names_earlier and not any(map(_is_ours, unit.descendants("note"))):
+            slots.append(self._note(unit, f"{_EARLIER} {entry.message}"))
+        return slots
+
+    def _note(self, unit: Element, text: str) -> Slot:
+        """Version 1.2 has notes after the target, and version 2 in a list before the segments."""
+        prefix, elements = unit.tag.removesuffix(unit.name), unit.elements()
+        note = f"<{prefix}note>{escape_text(text)}</{prefix}note>"
+        gap = self.gap_before(self.entry("", elements[0]))
+        if not self._is_version_2:
+            return fixed_slot(elements[-1].end, elements[-1].end, gap + note)
+        if (notes := unit.find("notes")) and not notes.is_self_closing:
+            return fixed_slot(notes.content_end, notes.content_end, note)
+        at = unit.elements("originalData", "segment", "ignorable")[0].start
+        return fixed_slot(at, at, f"<{prefix}notes>{note}</{prefix}notes>{gap}")
 
     def adopt(self, source: Catalog, is_edited: bool) -> list[Slot]:
         assert isinstance(source, Reader)
@@ -125,6 +209,7 @@ class Reader(XmlCatalog):
 
     def _unit(self, name: str, unit: Element, scope: _Scope) -> Entry:
         entry = self.entry(name, unit)
+        self._units[entry.start] = unit
         if scope.is_translated:
             texts = self._texts[entry.start] = list(self._segments(unit, scope))
             entry.message = " ".join(text.message for text in texts if text.message)
@@ -142,6 +227,10 @@ class Reader(XmlCatalog):
                 yield _Text(segment, target, translation, "")
             else:
                 yield _Text(segment, source, joined(segment.passage(source)), translation)
+
+
+def _is_ours(note: Element) -> bool:
+    return note.text.startswith(_EARLIER)
 
 
 def _name(element: Element) -> str:

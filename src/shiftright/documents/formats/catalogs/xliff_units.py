@@ -30,6 +30,7 @@ FINISHED = ("final", "signed-off", "reviewed")
 UNTRANSLATED = ("new", "needs-translation", "initial")
 _FOR_REVIEW = {"state": "needs-review-translation"}
 _FOR_REVIEW_2 = {"state": "translated", "subState": "shiftright:needs-review"}
+_REVIEWED_2 = {"state": "reviewed", "subState": "shiftright:approved"}
 _ROLES = (
     dict.fromkeys(("x", "ph", "cp"), Role.WORD)
     | dict.fromkeys(("bx", "bpt", "sc"), Role.OPEN)
@@ -61,6 +62,27 @@ class Segment:
             return "final"
         holder = self.element if self.is_version_2 else self.target
         return holder.get("state") if holder else None
+
+    @property
+    def needs_review(self) -> bool:
+        state, is_ours = self.state or "", self.element.get("subState") == _FOR_REVIEW_2["subState"]
+        return (
+            state.startswith("needs-")
+            or state in UNTRANSLATED
+            or (is_ours and state not in FINISHED)
+        )
+
+    def mark(self, needs_review: bool) -> list[Slot]:
+        """Return the slots that set the state of a segment that has a target."""
+        text, element = self.catalog.text, self.element
+        if self.is_version_2:
+            wanted = _FOR_REVIEW_2 if needs_review else _REVIEWED_2
+            return [attribute_slot(text, element, *one) for one in wanted.items()]
+        state = _FOR_REVIEW["state"] if needs_review else "signed-off"
+        slots = [attribute_slot(text, self.target, "state", state)] if self.target else []
+        if needs_review and element.get("approved") == "yes":
+            slots.append(attribute_slot(text, element, "approved", "no"))
+        return slots
 
     def passage(self, element: Element | None) -> Passage:
         """Of the source or the target. Empty if it has nothing but space."""

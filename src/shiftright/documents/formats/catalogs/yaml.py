@@ -18,7 +18,7 @@ from shiftright.documents.formats.document import (
 )
 from shiftright.inputs.languages import english_name
 from shiftright.translation.markup.plurals import Form
-from shiftright.translation.passages import joined
+from shiftright.translation.passages import Passage, joined
 
 _LANGUAGE = re.compile(r"[a-z]{2,3}(?:[-_][A-Za-z0-9]{2,4}){0,2}")
 # Strings that Rails reads as settings.
@@ -62,6 +62,19 @@ class Reader(Catalog):
             text, span, line = style.text, style.span, line + 1
         passage = message_passage([text], entry.count)
         return [prose_slot(self.text, *span, line, passage, lambda t: style.spelled(joined(t)))]
+
+    def rewrite(self, entry: Entry, key: str, message: Passage) -> list[Slot]:
+        style, text = self._tree.scalars[entry.start], joined(message)
+        if not style.is_block:
+            return [fixed_slot(*entry.value, style.spelled(text))]
+        block = Block.read(self.text, entry.value, entry.message or "", self.line_end)
+        return [fixed_slot(*block.span, block.spelled(text.strip("\n")))]
+
+    def notes(self) -> list[str]:
+        values = sorted(entry.value for _, entry in leaves(self.root, lambda g: g.children))
+        edges = [0, *(offset for value in values for offset in value), len(self.text)]
+        gaps = (self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+        return [comment for gap in gaps for comment in re.findall(self.COMMENT, gap)]
 
     def refill(self, entry: Entry, source: Catalog, wanted: Entry) -> list[Slot] | None:
         assert isinstance(source, Reader)

@@ -15,9 +15,19 @@ from markdown_it.token import Token
 
 from shiftright.documents.formats.markdown.inline import is_attribute_list
 from shiftright.documents.formats.sites import Site
-from shiftright.translation.passages import Mark, Passage, Role, joined
+from shiftright.translation.passages import (
+    Mark,
+    Passage,
+    Role,
+    cut,
+    joined,
+    marks_by_offset,
+    outline,
+    tidied,
+)
 
 _OWN_ANCHOR = re.compile(r"\{[^{}]*(?:#|\bid=)[^{}]*\}\s*$|\[\[[^\]]+\]\]\s*$")
+_EMPTY_LINK = re.compile(r'<a id="[^"]*"></a>')
 
 
 class OldAnchors(NamedTuple):
@@ -25,9 +35,14 @@ class OldAnchors(NamedTuple):
     name: str = ""  # to be written in an attribute list
     spelling: str = "{{#{}}}"  # of that list
 
-    def added_to(self, heading: Passage) -> Passage:
+    def added_to(self, heading: Passage, source: Passage) -> Passage:
         """After its words, and before any attributes of its own, which must come last."""
-        parts = list(heading)
+        parts, end = list(heading), _end_of_words(heading)
+        present, ending = cut(heading, [end])[1], cut(source, [_end_of_words(source)])[1]
+        if present and joined(present) != joined(
+            ending
+        ):  # a person's heading has the earlier anchors
+            heading = parts = tidied([*cut(heading, [end])[0], *ending])
         words = "".join(part for part in parts if isinstance(part, str)).strip()
         names = {*self.links, self.name} - {""}
         if names <= {_github_slug(words), _python_slug(words)}:
@@ -79,7 +94,18 @@ class Anchors:
         return OldAnchors([name] if self._is_linked(name) else [])
 
     def _is_linked(self, name: str) -> bool:
-        return name in self._own_fragments or name in self._site.fragments
+        return name in self._own_fragments or self._site.links_to(name)
+
+
+def _end_of_words(heading: Passage) -> int:
+    """Return the offset after which a heading has only empty links and an attribute list."""
+    text, marks = outline(heading, tag="_"), marks_by_offset(heading)
+    end = len(text.rstrip(" "))
+    while True:
+        last = [marks.get(at, "?") for at in (end - 2, end - 1)]
+        if not (size := 2 if _EMPTY_LINK.fullmatch(joined(last)) else is_attribute_list(last[1])):
+            return end
+        end = len(text[: end - size].rstrip(" "))
 
 
 def _shown(tokens: Sequence[Token], with_icons: bool) -> str:

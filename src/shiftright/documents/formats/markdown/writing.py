@@ -37,7 +37,7 @@ class Writer:
 
     def __call__(self, translation: Passage) -> str:
         if self.anchors:
-            translation = self.anchors.added_to(translation)
+            translation = self.anchors.added_to(translation, self.source)
         # Whatever the source itself does not read back as cannot be asked of the translation.
         allowed = None
         for passage, text in self._ways(tidied(translation)):

@@ -47,7 +47,7 @@ _REOPENED = re.compile(r"</([ibu])>[ \t]*[\r\n]+[ \t]*<\1>")  # each line may ha
 _ENDED = re.compile(r"""(?:[.!?。！？؟।♪\])）-]|–|—)["'”’»\s]*$""")
 _TIMESTAMP = re.compile(r"<\d+:[\d:.]+>")  # of one word, inside its cue
 _TIME = re.compile(r"(?:(\d+):)?(\d+):(\d+)(?:[,.:](\d+))?")
-_NEXT_CUE = "cue"
+NEXT_CUE = "cue"
 
 
 class Cue(NamedTuple):
@@ -83,10 +83,12 @@ def cue_slots(
     widths = (visible_width(_parts(line, unescape)) for line in shown)
     width = max(_NARROWEST, *widths, 0)
     slots = []
-    for chain in _chains(turns, context.languages.source or "en"):
+    # A translation's sentences may be cut otherwise than its source's, so its turns stay apart.
+    apart = [[turn] for turn in turns]
+    for chain in apart if context.is_translation else _chains(turns, context.languages.source):
         passage = list(chain[0].passage)
         for before, turn in pairwise(chain):
-            passage += [Mark(text[before.end : turn.start], Role.SEAM, _NEXT_CUE), *turn.passage]
+            passage += [Mark(text[before.end : turn.start], Role.SEAM, NEXT_CUE), *turn.passage]
         write = partial(_written, turns=chain, width=width, escape=escape)
         line = chain[0].lines[0].number
         slots.append(prose_slot(text, chain[0].start, chain[-1].end, line, passage, write))
@@ -159,14 +161,14 @@ def _markup(text: str) -> Iterator[tuple[int, int, Mark]]:
         yield *match.span(), mark
 
 
-def _chains(turns: Sequence[_Turn], language: str) -> list[list[_Turn]]:
+def _chains(turns: Sequence[_Turn], language: str | None) -> list[list[_Turn]]:
     """The turns that share a sentence."""
     # Chapter titles and lyrics have no stops, and there a capital is the only sign of a new start.
     is_punctuated = 5 * sum(bool(_ENDED.search(turn.text)) for turn in turns) >= len(turns)
     chains: list[list[_Turn]] = []
     for turn in turns:
         has_room = chains and sum(len(t.text) for t in [*chains[-1], turn]) <= _MOST_CHARACTERS
-        if has_room and _runs_on(chains[-1][-1], turn, is_punctuated, language):
+        if has_room and _runs_on(chains[-1][-1], turn, is_punctuated, language or "en"):
             chains[-1].append(turn)
         else:
             chains.append([turn])
@@ -211,7 +213,7 @@ def _written(
     shares: list[list[Part]] = [[]]
     seams = []
     for part in passage:
-        if isinstance(part, Mark) and part.name == _NEXT_CUE:
+        if isinstance(part, Mark) and part.name == NEXT_CUE:
             shares.append([])
             seams.append(part.raw)
         else:

@@ -1,0 +1,174 @@
+"""Finds what is stale or broken in a translation, without a model and without writing."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from shiftright.documents.folder import Globs, Tree
+from shiftright.documents.folder_files import plan_folder, plan_formats
+from shiftright.documents.formats import CATALOGS, checked_format, format_to_read
+from shiftright.documents.formats.catalogs import CatalogFile
+from shiftright.documents.formats.document import Context, FileName
+from shiftright.documents.job import Task, glossary_digest
+from shiftright.documents.translating import read_content
+from shiftright.documents.update import catalog_edits
+from shiftright.documents.update.checks import FUZZY, problems
+from shiftright.documents.update.current import Current, read_current
+from shiftright.documents.update.store import Store
+from shiftright.documents.update.units import Draft, File, State, is_into
+from shiftright.files.manifest import Conflict, digest_of
+from shiftright.files.reading import Source
+from shiftright.inputs.languages import Pair
+from shiftright.translation.glossary import Glossary
+from shiftright.translation.records import excerpt
+from shiftright.translation.warning import warn
+
+
+class Finding(NamedTuple):
+    file: str  # the translation
+    kind: Literal["missing", "stale", "unknown", "orphan", "broken", "review"]
+    problem: str
+    source_file: str
+    line: int | None = None  # in that
+    source: str = ""
+    translation: str = ""
+
+    def __str__(self) -> str:
+        if not self.source:
+            return f"{self.file}: {self.kind}: {self.problem}."
+        place = f"{self.source_file}, line {self.line}"
+        return f"{self.file}: {self.kind}: {excerpt(self.source)!r} ({place}) {self.problem}."
+
+
+def check_translation(
+    source: FileName,
+    destination: FileName,
+    source_language: str | None = None,
+    target_language: str | None = None,
+    glossary: Mapping[str, str] | None = None,
+    format: str | None = None,
+    encoding: str = "utf-8",
+    include: Globs = (),
+    exclude: Globs = (),
+) -> list[Finding]:
+    """Return what is stale or broken in the translation of a file or a folder."""
+    root, output = Path(source), Path(destination)
+    Source(None, root, encoding)  # checks the path and the encoding's name
+    formats: Mapping[Path, str | None]
+    if root.is_dir():
+        names = plan_folder(root, output, warn, exclude)
+        formats = plan_formats(root, names, format and checked_format(format), include, warn)
+    else:
+        formats = {Path(): format_to_read(str(root), format)}
+    tree = Tree(
+        root,
+        output,
+        formats,
+        Pair(source_language, target_language),
+        encoding,
+        Store(is_read_only=True),
+    )
+    terms = Glossary(glossary) if glossary else None
+    findings = [one for task in tree.tasks for one in _findings(task, tree, terms)]
+    orphans = (
+        one
+        for one in tree.orphans
+        if one.digest and tree.is_ours(one) and one.entry and one.entry.format
+    )
+    return findings + [
+        Finding(str(one.path), "orphan", "its source is gone", str(tree.source_of(one)))
+        for one in orphans
+    ]
+
+
+def _findings(task: Task, tree: Tree, glossary: Glossary | None) -> Iterator[Finding]:
+    output, entry, source = task.output, task.output.entry, digest_of(task.source)
+    finding = Finding(str(output.path), "stale", "", str(task.source))
+    if not output.digest or (
+        output.is_empty
+        and output.digest != source
+        and not (entry and entry.output == output.digest)
+    ):
+        yield finding._replace(kind="missing", problem="it has not been made")
+        return
+    if task.format is None and output.digest == source:
+        return
+    if entry is None or (task.format and not entry.format):
+        yield finding._replace(
+            kind="unknown", problem="no record says which source it was made for"
+        )
+    elif not is_into(entry, tree.languages):
+        yield finding._replace(problem=f"it was translated into {entry.languages[1]}")
+        return
+    elif entry.source != source:
+        yield finding._replace(problem="its source has changed")
+    elif output.digest != entry.output and any(
+        output.digest == old[0] and old[1] != source for old in entry.earlier
+    ):
+        yield finding._replace(problem="it is the translation of an earlier source")
+    elif (
+        task.format and glossary and entry.settings and entry.glossary != glossary_digest(glossary)
+    ):
+        yield finding._replace(problem="the glossary has changed")
+    if task.format:
+        languages = tree.languages.completed_by(Pair(*entry.languages) if entry else Pair())
+        try:
+            yield from _unit_findings(task, tree, task.file(Context(languages)), glossary, finding)
+        except Conflict as conflict:
+            yield finding._replace(kind="broken", problem=conflict.reason)
+
+
+def _unit_findings(
+    task: Task, tree: Tree, file: File, glossary: Glossary | None, finding: Finding
+) -> Iterator[Finding]:
+    output, entry = task.output, task.output.entry
+    draft = tree.store.draft(output, file) if entry and entry.format == file.format else None
+    if file.format in CATALOGS:
+        text = str(read_content(Source(None, task.source, tree.encoding), file.format, file.name))
+        source = CatalogFile(text, file.format, file.name, file.context)
+        current = _catalog(task, file, draft, source)
+        present = current.catalog.messages if current.catalog else {}
+        empty = current.catalog.constants if current.catalog else {}
+        for key, message in source.messages.items():
+            if key not in present and (key not in empty or any(map(str.isalnum, message.text))):
+                yield finding._replace(
+                    kind="missing",
+                    problem="has no translation",
+                    line=message.entry.line,
+                    source=message.text,
+                )
+    elif draft:
+        current = read_current(output, file, draft)
+    else:
+        if entry and not output.is_replaceable:
+            warn(
+                f"The draft of {output.path} is not on this machine, so its edits were not checked."
+            )
+        return
+    for text in current.outdated:
+        yield finding._replace(problem=f"{excerpt(text)!r} is the translation of an earlier source")
+    for block, unit in current.draft.units():
+        own = finding._replace(
+            line=block.line + unit.line, source=unit.texts[0], translation=unit.texts[1]
+        )
+        for problem in unit.warnings if unit.state is State.STALE else ():
+            yield own._replace(kind="review", problem=problem)
+        for problem in problems(block, unit, file, glossary):
+            yield own._replace(kind="review" if problem == FUZZY else "broken", problem=problem)
+
+
+def _catalog(task: Task, file: File, draft: Draft | None, source: CatalogFile) -> Current:
+    """Read a catalog, with a block for each message that no draft knows."""
+    output = task.output
+    current = read_current(output, file, draft or Draft())
+    if draft is None and current.catalog and output.entry:
+        draft = catalog_edits.draft_of_digests(output.entry.keys, source, current.catalog)
+        current = read_current(output, file, draft)
+    blocks, plurals = {block.key: block for block in current.draft.blocks}, source.plurals
+    for key, found in current.catalog.messages.items() if current.catalog else ():
+        if message := source.messages.get(key):
+            if key not in blocks:
+                current.draft.blocks.append(catalog_edits.whole_block(key, message.passage, found))
+            block = blocks.get(key) or current.draft.blocks[-1]
+            block.line, block.plural = message.entry.line, plurals.get(key, "")
+    return current

@@ -1,0 +1,159 @@
+"""Takes back what a person has changed or approved in a review list."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from shiftright.documents.review.lists import Row, RowId, source_file, text_digest
+from shiftright.documents.update.checks import records
+from shiftright.documents.update.units import Block, Draft, File, State, Unit
+from shiftright.documents.update.wording import as_passage, flat
+from shiftright.errors import OutOfDate, ShiftrightError, Unreadable
+from shiftright.files.manifest import Manifest
+from shiftright.files.reading import NotText, Source
+from shiftright.files.tables import TableReader, from_text_cell
+from shiftright.files.writing import format_suffix
+from shiftright.translation.markup.matching import Unusable
+from shiftright.translation.records import excerpt
+
+_STATUSES = ("approved", "review", "translated", "reused", "")
+
+
+@dataclass
+class Verdict:
+    """A row that a person has changed."""
+
+    line: int  # in the list
+    language: str
+    source: str
+    translation: str
+    is_approved: bool
+    id: RowId | None  # None if the list has lost that column
+    problem: str = "its file is not part of this job, or was kept"
+    is_taken: bool = False
+
+
+class ReviewedList:
+    def __init__(self, path: Path) -> None:
+        if format_suffix(path) in (".xlsx", ".xls", ".ods", ".numbers", ".html", ".htm"):
+            raise ShiftrightError(f"Cannot read the review list {path}. Save it as CSV in UTF-8.")
+        self.path, self._output = path, Manifest().output(path)
+        self._digest = self._output.digest  # from before it is read
+        self._by_file: defaultdict[str, list[Verdict]] = defaultdict(list)
+        self._has_notes = False
+        try:
+            for file, verdict in self._read():
+                self._by_file[_identity(file)].append(verdict)
+        except NotText as error:
+            raise Unreadable(str(path), error.cause, "Save it as CSV in UTF-8.") from None
+
+    def has_verdicts(self, file: File) -> bool:
+        return bool(self._verdicts(file))
+
+    def apply(self, draft: Draft, file: File) -> list[Verdict]:
+        """Put a file's verdicts into its draft, and return those that had a place there."""
+        if not (verdicts := self._verdicts(file)):
+            return []
+        blocks, by_source = {unit: block for block, unit in draft.units()}, defaultdict(list)
+        for unit, record in records(draft, file, None):
+            by_source[text_digest(record.source)].append(unit)
+        applied = []
+        for verdict in verdicts:
+            id = verdict.id or RowId(False, text_digest(verdict.source), "", 0, 1)
+            if len(units := by_source[id.source]) != id.twins:
+                verdict.problem = (
+                    "its source has changed since the list was written"
+                    if verdict.id or not units
+                    else "its source is there several times, and the row has no id"
+                )
+            elif not (problem := _take(verdict, blocks[units[id.place]], units[id.place])):
+                applied.append(verdict)
+            else:
+                verdict.problem = problem
+        return applied
+
+    def finish(self, languages: Collection[str | None]) -> None:
+        """Name the rows that were not taken. Without any, a new list may replace this one."""
+        left = [one for own in self._by_file.values() for one in own if not one.is_taken]
+        if not (left or self._has_notes):
+            self._output.note()
+        if own := sorted(
+            (one for one in left if not one.language or one.language in languages),
+            key=lambda one: one.line,
+        ):
+            lines = (
+                f"{self.path}, line {one.line}: {excerpt(one.translation)!r} was not taken, because {one.problem}."
+                for one in own
+            )
+            raise OutOfDate({self.path: "\n".join(lines)})
+
+    def _verdicts(self, file: File) -> list[Verdict]:
+        own = self._by_file.get(_identity(file.name), [])
+        return [one for one in own if one.language in ("", file.languages.named_target)]
+
+    def _read(self) -> Iterator[tuple[str, Verdict]]:
+        source = Source(None, self.path, "utf-8")
+        table = TableReader(source, ["translation", "source", "file", "status"])
+        for line, fields, _ in table:
+            cells = {name.lower(): str(value or "") for name, value in fields.items()}
+            if not table.is_json:
+                cells = {
+                    name: from_text_cell(cell).replace("\r\n", "\n") for name, cell in cells.items()
+                }
+            self._has_notes |= any(
+                cell.strip() for name, cell in cells.items() if name not in Row._fields
+            )
+            if (status := cells["status"].strip().lower()) not in _STATUSES:
+                raise source.error(
+                    f"line {line} has the status {cells['status']!r}. Write approved, or leave it as it was"
+                )
+            id = RowId.read(cells.get("id", ""))
+            verdict = Verdict(
+                line,
+                cells.get("language", "").strip(),
+                cells["source"],
+                cells["translation"],
+                status == "approved",
+                id,
+            )
+            if id is None or (id.translation, id.is_approved) != (
+                text_digest(verdict.translation),
+                verdict.is_approved,
+            ):
+                yield source_file(cells["file"].strip()), verdict
+
+
+def _take(verdict: Verdict, block: Block, unit: Unit) -> str | None:
+    """Change a unit as a row says, or return why not."""
+    now, wanted = text_digest(unit.texts[1]), text_digest(verdict.translation)
+    if now != wanted:
+        if now != verdict.id.translation if verdict.id else unit.state is not State.MACHINE:
+            return "the file's translation has changed since the list was written"
+        if not verdict.translation.strip():
+            return "its translation is empty"
+        text = (
+            verdict.translation
+            if "\n" in unit.texts[0]
+            else " ".join(verdict.translation.split("\n"))
+        )
+        if not block.is_verbatim:
+            text = text.strip()
+        try:
+            sentence = flat(as_passage(unit.source.sentence, text))
+        except Unusable as error:
+            return f"it {error}"
+        unit.history = unit.with_own_history
+        unit.translation = unit.translation._replace(sentence=sentence)
+        unit.state, unit.author, unit.warnings, unit.alternatives = State.EDITED, "person", (), ()
+        block.is_changed, block.is_fuzzy = True, block.is_fuzzy and False
+    if verdict.is_approved:
+        unit.state, block.is_fuzzy = State.APPROVED, block.is_fuzzy and False
+    elif unit.state is State.APPROVED and verdict.id and verdict.id.is_approved:
+        unit.state = State.EDITED if unit.author == "person" else State.MACHINE
+    return None
+
+
+def _identity(name: str) -> str:
+    return os.path.realpath(name.replace("\\", "/"))

@@ -1,0 +1,362 @@
+"""Updates a catalog by its keys. A message whose source has not changed keeps its bytes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from shiftright.documents.formats import BILINGUAL
+from shiftright.documents.formats.catalogs import CatalogFile, Message
+from shiftright.documents.formats.document import Slot
+from shiftright.documents.update.catalog_edits import (
+    history_of,
+    read_translation,
+    rendering_of,
+    source_passage,
+    whole_block,
+)
+from shiftright.documents.update.catalog_keys import match_keys
+from shiftright.documents.update.checks import fits
+from shiftright.documents.update.merge import (
+    BOTH_ADDED,
+    BOTH_CHANGED,
+    Merger,
+    replacing,
+    translated,
+)
+from shiftright.documents.update.units import Block, Draft, Removed, State, Unit, short
+from shiftright.documents.update.wording import as_passage, plain
+from shiftright.translation.markup.matching import Unusable
+from shiftright.translation.passages import Passage, joined
+from shiftright.translation.segments import Segment
+
+
+class CatalogUpdate:
+    """Made once the old draft holds the edits. `write` follows when no unit is missing."""
+
+    def __init__(
+        self, merger: Merger, source: str, present: CatalogFile | None, adopts: bool
+    ) -> None:
+        self.merger, self._present, self._adopts = merger, present, adopts
+        self._file, self._old = file, _ = merger.file, merger.old
+        context = replace(file.context, remembers=merger.translator.remembers)
+        self._source = CatalogFile(source, file.format, file.name, context)
+        self._wanted, self._found = self._source.messages, present.messages if present else {}
+        self._is_in_place = present is not None and present.text == source
+        self._olds = {block.key: block for block in self._old.blocks}
+        self._match = match_keys(self._old, self._source, present)
+        self._settled: dict[str, tuple[Block, Passage]] = {}  # the messages whose wording is known
+        self._doubted: list[str] = []  # those of them that may be the model's after all
+        self._rendered: defaultdict[str, list[tuple[Block, Passage]]] = defaultdict(list)
+        self._outdated: set[str] = set()
+        self._staying: set[Block] = set()  # old ones
+        self.problems = list(self._match.unmatched_lists.values())  # which leave it out of date
+
+    def plan(self) -> None:
+        """Decide on each message, which leaves the units of some missing."""
+        for key in (key for key in self._wanted if key not in self._match.untouched):
+            self._decide(key)
+        old, values = self._old, self._source.constants
+        self._outdated |= {key for key, was in old.constants.items() if values.get(key, was) != was}
+        deleted = {*self._olds, *old.constants} - {*self._wanted, *values}
+        # A file that nobody has edited is written anew, and so follows the source's comments too.
+        present = self._with_new_sources(self._present) if self._present and old.is_edited else None
+        changes = self._outdated, deleted, self._match.unmatched_lists
+        self._document = self._source.filled(present, *changes)
+        slots = [slot for slot in self._document.slots if slot.key not in self._settled]
+        for key in self._doubted:
+            _, entry, catalog = self._wanted[key]
+            slots += (one for one in catalog.keyed(entry, catalog.slots(entry)) if one.key == key)
+        for slot in slots:
+            self._rendered[slot.key] += [
+                (self.merger.block(p, slot.line), p) for p in slot.passages
+            ]
+        by_sentence = {
+            b
+            for b in old.blocks
+            if not (b.is_verbatim or b in self._staying or b.key in self._match.untouched)
+        }
+        regions = []
+        for key, own in self._rendered.items():
+            olds = by_sentence.intersection([self._match.predecessors.get(key)])
+            by_sentence -= olds
+            regions.append(([*olds], [block for block, _ in own]))
+        self.merger.merge([*regions, ([b for b in old.blocks if b in by_sentence], [])])
+
+    def write(self) -> tuple[bytes | None, Draft]:
+        """Return the new file, or None if it stays as it is, and its draft."""
+        passages = {key: [translated(*pair) for pair in own] for key, own in self._rendered.items()}
+        remaining = {key: iter(own) for key, own in passages.items()}
+        translations = (
+            passage if slot.key in self._settled else next(remaining[slot.key])
+            for slot in self._document.slots
+            for passage in slot.passages
+        )
+        text = "".join(piece for piece, _ in self._document.pieces(translations))
+        keys = (key for key in self._wanted if key not in self._match.untouched)
+        blocks = [self._final_block(key, passages.get(key, [])) for key in keys]
+        if written := read_translation(text, self._file):
+            written = written.edited(self._rewritings(written))
+            written = written.edited(self._markings(written, blocks))
+            text = written.text
+        for block in blocks:
+            if written and (found := written.messages.get(block.key)):
+                block.wording, block.is_fuzzy = found.text, found.is_fuzzy
+        blocks += [block for block in self._old.blocks if block.key in self._match.untouched]
+        if self._present and self._old.is_edited | any(not b.is_machine for b in self._old.blocks):
+            self.merger.removed += self._lost(self._present, written, blocks)
+        draft = Draft(blocks, rendering=rendering_of(text), is_edited=self._old.is_edited)
+        draft.notes = sorted(set(map(short, self._source.catalog.notes())))
+        draft.constants = self._source.constants
+        draft.lists = {name: len(items) for name, items in self._source.lists.items()}
+        draft.lists |= {name: self._old.lists.get(name, -1) for name in self._match.unmatched_lists}
+        return None if self._present and text == self._present.text else text.encode(), draft
+
+    def _decide(self, key: str) -> None:
+        message, found, given = self._wanted[key], self._found.get(key), self._given.get(key)
+        old = self._match.predecessors.get(key)
+        if key in self._match.mirrored and found:
+            if same := self._match.mirrored[key]:
+                self._keep(key, same, found.passage)
+            else:
+                self._take(key, found, State.STALE, BOTH_ADDED)
+        elif given and (found is None or (old and given.text != old.given)):
+            self._outdated.add(key)
+            block = whole_block(key, message.passage, given, State.MACHINE, "memory")
+            self._settled[key] = block, given.passage
+        elif found and key not in self._olds and old is None:
+            self._decide_unknown(key, found)
+        elif old and old.source == message.text and (passage := self._wording_to_keep(key, old)):
+            self._outdated |= {key} - {old.key}
+            self._keep(key, old, passage)
+        elif not (old and old.source != message.text and self._keeps_for_new_source(key, old)):
+            self._outdated.add(key)
+            if not (old and old.source == message.text and not old.is_absent):
+                self._reuse_whole(key)
+
+    def _decide_unknown(self, key: str, found: Message) -> None:
+        """Decide on a translation that no draft knows."""
+        message = self._wanted[key]
+        declared = (
+            found.catalog.sources(key.partition("/")[0], found.entry).get(key, found.entry.message)
+            or ""
+        )
+        is_alike = found.catalog.declared_source(found.entry) == message.catalog.declared_source(
+            message.entry
+        )
+        if not is_alike and declared != message.text:
+            old = whole_block(key, source_passage(declared, self._file.format), found)
+            self._match.predecessors[key] = old
+            self._keeps_for_new_source(key, old)
+            return
+        is_approved = (
+            self._adopts
+            and not found.is_fuzzy
+            and fits(message.passage, found.passage, self._file, self._source.plurals.get(key, ""))
+        )
+        self._take(key, found, State.APPROVED if is_approved else State.EDITED)
+        if self._old.rendering and not self._is_in_place:  # as after a merge of two branches
+            self._doubted.append(key)
+
+    def _wording_to_keep(self, key: str, old: Block) -> Passage:
+        """Return the wording of a message whose source is the same, unless it is written anew."""
+        if old.is_absent:
+            return ()
+        if old.is_changed:
+            unit, *others = old.units
+            if not old.is_verbatim or others or unit.texts[0] != old.source:
+                old.is_verbatim = False
+                return ()
+            with suppress(Unusable):
+                return as_passage(self._wanted[key].passage, unit.texts[1])
+            return unit.translation.sentence
+        if old.is_machine and self.merger.translator.remembers(old.source) and not old.given:
+            return ()
+        # In a file that people work on, one may have approved a message without changing it.
+        is_models = any(u.author == "model" and u.state is State.MACHINE for u in old.units)
+        is_whole = old.is_verbatim or all(unit.author == "memory" for unit in old.units)
+        stays = self._old.is_edited or (is_whole and (self.merger.keeps_model or not is_models))
+        return self._found[old.key].passage if stays else ()
+
+    def _keeps_for_new_source(self, key: str, old: Block) -> bool:
+        """Keep a person's translation of a changed source, if it may fit or the file can flag it."""
+        unit, found = old.units[0], self._found.get(old.key)
+        if (
+            found is None
+            or old.is_machine
+            or (old.is_changed and self._file.format not in BILINGUAL)
+        ):
+            return False
+        is_for_new = (
+            old.is_verbatim
+            and unit.is_new
+            and (not old.source or self.merger.is_for_new_source(unit, self._wanted[key].passage))
+        )
+        if is_for_new:
+            self._take(key, found, State.STALE, BOTH_CHANGED)
+            self._doubted.append(key)
+        elif self._file.format in BILINGUAL:
+            self._take(
+                key,
+                found,
+                State.STALE,
+                f"has changed from {old.source!r}, and still has its translation",
+            )
+            self.merger.saved += [
+                Removed(*one.texts, True) for one in old.units if one.is_correction
+            ]
+        else:
+            return False
+        self._outdated |= {key} - {old.key} if self._file.format not in BILINGUAL else set()
+        self._staying.add(old)
+        self._old.is_edited = True
+        return True
+
+    def _reuse_whole(self, key: str) -> None:
+        """Take a person's translation of the same source, from another key or an earlier run."""
+        message = self._wanted[key]
+        if (
+            self._source.plurals.get(key)
+            or not message.catalog.is_one_text(message.entry)
+            or self.merger.translator.remembers(message.text)
+        ):
+            return
+        wordings, passage = self._peoples_wordings.get(message.text, {}), None
+        if len(wordings) == 1:
+            (passage,) = wordings.values()
+        elif not wordings and message.text in self.merger.strays:
+            with suppress(Unusable):
+                passage = as_passage(message.passage, self.merger.strays[message.text])
+        if passage and fits(message.passage, passage, self._file):
+            unit = Unit(Segment((), message.passage), Segment((), passage), State.EDITED, "person")
+            self._settled[key] = Block([unit], key, source=message.text, is_verbatim=True), passage
+
+    def _take(self, key: str, found: Message, state: State, warning: str = "") -> None:
+        """Take a message of the file as a person's translation of the new source."""
+        block = whole_block(key, self._wanted[key].passage, found, state)
+        block.units[0].warnings, block.units[0].is_new = (warning,) if warning else (), True
+        self._settled[key] = block, found.passage
+
+    def _keep(self, key: str, old: Block, passage: Passage) -> None:
+        self._settled[key] = replace(old, key=key), passage
+        self._staying.add(old)
+
+    @cached_property
+    def _given(self) -> Mapping[str, Message]:
+        """The translations that the input itself holds."""
+        is_bilingual = self._file.format in BILINGUAL and not self._is_in_place
+        own = read_translation(self._source.text, self._file) if is_bilingual else None
+        return own.messages if own else {}
+
+    @cached_property
+    def _peoples_wordings(self) -> dict[str, dict[str, Passage]]:
+        """For each source, the ways in which people have translated it here."""
+        wordings: defaultdict[str, dict[str, Passage]] = defaultdict(dict)
+        for key, found in {**self._given, **self._found}.items():
+            old, wanted = self._olds.get(key), self._wanted.get(key)
+            if old and found.text == old.wording and all(unit.is_correction for unit in old.units):
+                wordings[old.source][found.text] = found.passage
+            elif (
+                wanted
+                and (old is None or old.given == found.text)
+                and not (found.is_fuzzy or key in self._match.untouched)
+            ):
+                wordings[wanted.text][found.text] = found.passage
+        return wordings
+
+    def _with_new_sources(self, present: CatalogFile) -> CatalogFile:
+        """Change a bilingual file's sources in place, so that people's comments stay."""
+        stale = {
+            self._wanted[key].entry
+            for key, (block, _) in self._settled.items()
+            if block.units[0].state is State.STALE
+        }
+        slots, done = list[Slot](), set[object]()
+        for key, old in self._match.predecessors.items() if self._file.format in BILINGUAL else ():
+            found, (text, entry, catalog) = self._found.get(old.key), self._wanted[key]
+            if (
+                found
+                and (old.source, old.key) != (text, key)
+                and entry not in done
+                and key not in self._given
+            ):
+                change = found.catalog.take_source(found.entry, catalog, entry, entry in stale)
+                self._outdated |= {key} if change is None else set()
+                slots += change or ()
+                done.add(entry)
+        return present.edited(slots)
+
+    def _final_block(self, key: str, translations: Sequence[Passage]) -> Block:
+        message, own = self._wanted[key], [block for block, _ in self._rendered.get(key, ())]
+        block, passage = self._settled.get(key, (None, ()))
+        if block is None or (
+            own and plain([" ".join(map(joined, translations))]) == plain([joined(passage)])
+        ):
+            units = [replace(u, line=u.line + b.line - own[0].line) for b in own for u in b.units]
+            whole = Segment((), message.passage)
+            block = Block(units or [Unit(whole, whole, author="nobody")], key, source=message.text)
+        block.line, block.plural = (
+            own[0].line if own else message.entry.line,
+            self._source.plurals.get(key, ""),
+        )
+        block.given, block.is_changed = self._given[key].text if key in self._given else "", False
+        if old := self._match.predecessors.get(key):
+            block.history = old.history if old.source == message.text else history_of(old)
+            if (
+                key not in self._settled
+                and old.is_verbatim
+                and old.units[0].author == "person"
+                and not old.is_absent
+            ):
+                block.units[0].warnings = (*block.units[0].warnings, replacing(old.wording))
+        return block
+
+    def _rewritings(self, written: CatalogFile) -> Iterator[Slot]:
+        for key, (_, passage) in self._settled.items():
+            found = written.messages.get(key)
+            if found and found.text != joined(passage) and found.catalog.is_one_text(found.entry):
+                yield from found.catalog.rewrite(found.entry, key, passage)
+
+    def _markings(self, written: CatalogFile, blocks: Sequence[Block]) -> Iterator[Slot]:
+        """Flag an entry that is stale, and unflag one that people have read."""
+        by_entry = defaultdict(list)
+        for block in blocks if self._file.format in BILINGUAL else ():
+            if found := written.messages.get(block.key):
+                by_entry[found.entry].append((block, self._match.predecessors.get(block.key)))
+        for entry, own in by_entry.items():
+            states = {u.state for block, _ in own for u in block.units if u.author != "nobody"}
+            was_read = any(
+                old and old.source == b.source and old.is_fuzzy is False for b, old in own
+            )
+            is_read = was_read and bool(states) and State.MACHINE not in states
+            if State.STALE in states or (is_read and written.catalog.is_fuzzy(entry)):
+                yield from written.catalog.mark(entry, is_fuzzy=State.STALE in states)
+
+    def _lost(
+        self, present: CatalogFile, written: CatalogFile | None, blocks: Sequence[Block]
+    ) -> Iterator[Removed]:
+        """Yield people's messages, values and comments that have gone, whatever the cause."""
+        texts = {message.text for message in written.messages.values()} if written else set()
+        pairs = {(block.source, block.wording) for block in blocks}
+        for key, found in present.messages.items():
+            old = self._olds.get(key)
+            if old is None or (found.text != old.wording and not old.is_changed):
+                yield from [Removed("", found.text)] * (found.text not in texts)
+            elif old.is_verbatim and old.units[0].author == "person" and not old.is_changed:
+                is_kept = (old.source, old.wording) in pairs or (
+                    old in self._staying and found.text in texts
+                )
+                yield from [Removed(old.source, found.text, old.units[0].is_correction)] * (
+                    not is_kept
+                )
+        values = written.constants if written else {}
+        for key, value in present.constants.items():
+            was = self._old.constants.get(key, value)
+            if value.split() not in (was.split(), values.get(key, "").split()):
+                yield Removed(was.strip("\0"), value)
+        notes = [*(written.catalog.notes() if written else ()), *self._source.catalog.notes()]
+        known = {*self._old.notes, *map(short, notes)}
+        yield from (
+            Removed("", note) for note in present.catalog.notes() if short(note) not in known
+        )

@@ -1,0 +1,99 @@
+"""Checks a person's text against its source, and reports a draft's units as records."""
+
+import re
+from collections.abc import Iterator
+
+from shiftright.documents.formats import CATALOGS
+from shiftright.documents.translating import member_name
+from shiftright.documents.update.units import Block, Draft, File, State, Unit
+from shiftright.documents.update.wording import flat, own_words, plain
+from shiftright.inputs.languages import Pair
+from shiftright.translation.glossary import Glossary
+from shiftright.translation.markup.matching import Unusable, check_variables
+from shiftright.translation.markup.spans import with_spans
+from shiftright.translation.markup.variables import variables_of
+from shiftright.translation.numerals import changes_a_number
+from shiftright.translation.passages import Mark, Passage, joined, outline
+from shiftright.translation.records import Place, SentenceRecord
+
+FUZZY = "has a translation that is marked as in need of review"
+# XLIFF's codes for variables, and the element that Android may put around one.
+_CODE = re.compile(r"""<(?:\w+:)?(?:x|ph)\s(?:[^>]*\s)?id=["'](\w+)[^>]*/>|</?\w+:g\b[^>]*>""")
+
+
+def placeholder_problem(
+    source: Passage, translation: Passage, plural: str, is_message: bool
+) -> str | None:
+    """`plural` has a message's other forms. A form may spell its count out, or add it."""
+    texts = [_as_program_text(one, is_message) for one in (own_words(source), flat(translation))]
+    try:
+        check_variables(*texts)
+    except Unusable as error:
+        wanted, found = map(variables_of, texts)
+        if plural and len(wanted - found) <= 1 and found <= wanted | variables_of(plural):
+            return None
+        return f"has a translation that {error}"
+    return None
+
+
+def number_problem(source: Passage, translation: Passage, languages: Pair) -> str | None:
+    texts = (outline(with_spans([plain(passage)])) for passage in (own_words(source), translation))
+    is_changed = changes_a_number(next(texts), next(texts), languages.codes)
+    return "has a translation with another number" if is_changed else None
+
+
+def fits(source: Passage, translation: Passage, file: File, plural: str = "") -> bool:
+    """Whether a translation has its source's placeholders and numbers."""
+    problem = placeholder_problem(source, translation, plural, file.format in CATALOGS)
+    return not (problem or number_problem(source, translation, file.languages))
+
+
+def problems(block: Block, unit: Unit, file: File, glossary: Glossary | None) -> list[str]:
+    """Return what is wrong with a person's text. Approval leaves only broken placeholders."""
+    source, translation = unit.source.sentence, unit.translation.sentence
+    if unit.author not in ("person", "memory") or not (source and translation):
+        return []
+    found = [placeholder_problem(source, translation, block.plural, file.format in CATALOGS)]
+    if unit.state is not State.APPROVED:
+        found.append(number_problem(source, translation, file.languages))
+        found.append(FUZZY if block.is_fuzzy and unit.state is State.EDITED else None)
+        if glossary and unit.author == "person":  # it may inflect a term, or join it to another
+            text = outline(with_spans(own_words(source)))
+            terms = dict.fromkeys(mark.raw for _, _, mark in glossary.spans(text))
+            missing = (
+                term for term in terms if term.casefold() not in plain(translation).casefold()
+            )
+            found += (f"has a translation without the glossary's {term!r}" for term in missing)
+    return [problem for problem in found if problem]
+
+
+def records(
+    draft: Draft, file: File, glossary: Glossary | None
+) -> Iterator[tuple[Unit, SentenceRecord]]:
+    for block, unit in draft.units():
+        if unit.author == "nobody" or not (unit.source.sentence and unit.translation.sentence):
+            continue
+        is_models, is_approved = unit.author == "model", unit.state is State.APPROVED
+        name = member_name(file.name, block.member)
+        warnings = () if is_approved else unit.warnings
+        yield (
+            unit,
+            SentenceRecord(
+                Place(name, block.line + unit.line),
+                *unit.texts,
+                confidence=unit.confidence if is_models else 1.0,
+                warnings=(*warnings, *problems(block, unit, file, glossary)),
+                is_reused=not (is_models and unit.is_new and unit.state is State.MACHINE),
+                alternatives=tuple(unit.alternatives),
+                is_earlier=is_models and not unit.is_new,
+                is_approved=is_approved,
+                language=file.languages.named_target,
+            ),
+        )
+
+
+def _as_program_text(passage: Passage, is_message: bool) -> str:
+    """A document's markup is a person's to change, but a program needs that of its messages."""
+    if is_message:
+        return _CODE.sub(lambda code: f"{{{code[1]}}}" if code[1] else "", joined(passage))
+    return joined([" " if isinstance(p, Mark) and p.is_markup else p for p in passage])

@@ -1,0 +1,42 @@
+"""A translated file as it is now: its draft, with what people have changed since."""
+
+from dataclasses import dataclass, field
+
+from shiftright.documents.formats import CATALOGS
+from shiftright.documents.formats.catalogs import CatalogFile
+from shiftright.documents.translating import read_content
+from shiftright.documents.update import catalog_edits
+from shiftright.documents.update.edits import Edits, read_edits
+from shiftright.documents.update.units import Draft, File
+from shiftright.errors import Unreadable
+from shiftright.files.manifest import Conflict, Output
+from shiftright.files.reading import NotText, Source
+
+
+@dataclass
+class Current:
+    draft: Draft
+    content: str | bytes | None = None  # None if the draft says all about it
+    edits: Edits | None = None  # of a document
+    catalog: CatalogFile | None = None
+    outdated: list[str] = field(default_factory=list)  # the model's wordings of earlier sources
+
+
+def read_current(output: Output, file: File, draft: Draft, adopts: bool = False) -> Current:
+    """Raises Conflict if the file cannot be read."""
+    is_catalog = file.format in CATALOGS
+    if output.is_replaceable and not is_catalog and not adopts:
+        return Current(draft)
+    try:
+        content = read_content(Source(None, output.real, "utf-8"), file.format, str(output.path))
+        if not is_catalog:
+            edits = read_edits(draft, content, file, adopts)
+            return Current(draft, content, edits, outdated=edits.outdated)
+        assert isinstance(content, str)
+        catalog = catalog_edits.read_translation(content, file)
+    except Unreadable as error:
+        advice = "Save it as UTF-8." if isinstance(error, NotText) else "Repair it."
+        raise Conflict(f"it cannot be read: {error.cause}", advice) from None
+    if output.is_replaceable:  # a draft in format 1 does not say so itself
+        draft.rendering = catalog_edits.rendering_of(content)
+    return Current(draft, content, None, catalog, catalog_edits.read_edits(draft, catalog))

@@ -1,0 +1,342 @@
+"""Reads a translated document, and notes in its draft what people have changed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from shiftright.documents.formats.document import Slot
+from shiftright.documents.update import word
+from shiftright.documents.update.align import Region, align, gaps, matches, tangles, with_neighbours
+from shiftright.documents.update.checks import fits
+from shiftright.documents.update.layout import (
+    Paragraph,
+    Token,
+    leads_of,
+    parse_translation,
+    rendering_of,
+    tokens_of,
+)
+from shiftright.documents.update.merge import before_openings, joined_unit
+from shiftright.documents.update.units import (
+    EARLIER_WORDING,
+    Block,
+    Draft,
+    File,
+    Piece,
+    State,
+    Unit,
+    earlier_source,
+)
+from shiftright.documents.update.wording import (
+    flat,
+    meaning,
+    plain,
+    signature,
+    tags_of,
+    trimmed,
+    without_marks,
+    words_of,
+)
+from shiftright.files.manifest import Conflict
+from shiftright.translation.markup.spans import with_spans
+from shiftright.translation.passages import Mark, Part, Passage, Role, joined
+from shiftright.translation.segments import Segment, peeled, sentences_of
+
+_NEXT_CUE = Mark("\n", Role.SEAM)
+
+
+@dataclass
+class Edits:
+    """A translated document as it is now. Indexes are those of its tokens."""
+
+    tokens: list[Token]
+    owners: dict[int, int] = field(default_factory=dict)  # each paragraph's place in the layout
+    added: list[int] = field(default_factory=list)  # the paragraphs that are new since the last run
+    # The layout's paragraphs whose text is still there, but mixed with others'.
+    obscured: list[int] = field(default_factory=list)
+    is_rearranged: bool = False  # paragraphs have come or gone since then
+    outdated: list[str] = field(default_factory=list)  # the model's wordings of earlier sources
+    conflict: Conflict | None = None  # why no new file could take the edits
+
+
+def read_edits(draft: Draft, content: str | bytes, file: File, adopts: bool = False) -> Edits:
+    """With `adopts`, the file must have its source's structure, and is taken as approved."""
+    parsed = parse_translation(content, file)
+    edits = Edits(tokens := tokens_of(parsed, file.format))
+    draft.is_edited = rendering_of(tokens, file.format) != draft.rendering or (
+        parsed.package is not None and word.look_of(parsed, file.format) != draft.looks[0]
+    )
+    reader = _Reader(draft, file, edits, adopts)
+    if adopts:
+        reader.pair_by_structure()
+    else:
+        reader.pair_by_wording()
+    reader.read()
+    return edits
+
+
+@dataclass
+class _Reader:
+    draft: Draft
+    file: File
+    edits: Edits
+    adopts: bool
+
+    def __post_init__(self) -> None:
+        self._pieces = {i: one for i, one in enumerate(self.draft.layout) if isinstance(one, Piece)}
+        self._found = {
+            i: one for i, one in enumerate(self.edits.tokens) if isinstance(one, Paragraph)
+        }
+        self._leads = (
+            leads_of(self.draft.layout, self.file.format),
+            leads_of(self.edits.tokens, self.file.format),
+        )
+
+    def pair_by_wording(self) -> None:
+        known = set(self.draft.notes) - {piece.wording for piece in self._pieces.values()}
+        olds, news = (
+            list(self._pieces),
+            [i for i, one in self._found.items() if one.wording not in known],
+        )
+        old = [without_marks(self._pieces[i].wording) for i in olds]
+        new = [without_marks(self._found[j].wording) for j in news]
+        leads = [self._leads[0][i] for i in olds], [self._leads[1][j] for j in news]
+        regions = with_neighbours(align(old, new, leads), old, new)
+        tangled = {index for pair in tangles(regions, old, new) for index in pair}
+        for index, region in enumerate(regions):
+            if index in tangled or (region.old and region.new and not region.is_pair):
+                self.edits.obscured += [olds[i] for i in region.old]
+            elif region.is_pair:
+                self.edits.owners[news[region.new[0]]] = olds[region.old[0]]
+            elif not region.old:
+                self.edits.added += [news[j] for j in region.new]
+        notes = (
+            one.wording
+            for j, one in self._found.items()
+            if one.wording in known or j in self.edits.added
+        )
+        self.draft.notes = list(dict.fromkeys(notes))
+
+    def pair_by_structure(self) -> None:
+        """Both must have the same kinds of paragraphs, and their code between the same ones."""
+        olds, news = list(self._pieces), list(self._found)
+        exact = [list(leads.values()) for leads in self._leads]
+        kinds = [[re.sub(r"[\w\W]*\n|[^\W_]{3,}.*|\d", "", lead) for lead in own] for own in exact]
+        shifted = [
+            (i, i, j, j) for i, j in matches(*exact) if i != j and len(words_of(exact[0][i])) > 2
+        ]
+        if kinds[0] != kinds[1] or shifted:
+            labelled = [
+                [
+                    one if one in exact[1 - side] else kind
+                    for one, kind in zip(exact[side], kinds[side], strict=True)
+                ]
+                for side in (0, 1)
+            ]
+            differences = (
+                g
+                for g in gaps(matches(*labelled), len(olds), len(news))
+                if kinds[0][g[0] : g[1]] != kinds[1][g[2] : g[3]]
+            )
+            i, _, j, _ = next(differences, (0, 0, 0, 0))
+            source = (
+                self.draft.blocks[self._pieces[olds[min(i, len(olds) - 1)]].block].line
+                if olds
+                else 1
+            )
+            line = self._found[news[min(j, len(news) - 1)]].slot.line if news else 1
+            raise Conflict(
+                f"its structure differs from its source's, at about its line {line} and the "
+                f"source's line {source}. It has {len(news)} paragraphs, and the source {len(olds)}",
+                "Make them agree, and give --adopt again.",
+            )
+        self.edits.owners = dict(zip(news, olds, strict=True))
+
+    def read(self) -> None:
+        found = {i: self._found[j] for j, i in self.edits.owners.items()}
+        by_block = defaultdict(list)
+        for i, piece in self._pieces.items():
+            by_block[piece.block].append(i)
+        self.edits.is_rearranged = bool(self.edits.added)
+        for number, own in by_block.items():
+            blocks = self.draft.blocks[number : number + 1 + self.draft.blocks[number].inner]
+            is_absent = not all(i in found for i in own)
+            self.edits.is_rearranged |= is_absent and not blocks[0].is_absent
+            for block in blocks:
+                block.is_absent = is_absent
+            if is_absent:  # then its other pieces are merged as lines too
+                self.edits.owners = (
+                    {j: i for j, i in self.edits.owners.items() if i not in own}
+                    if any(i in found for i in own)
+                    else self.edits.owners
+                )
+            elif self.adopts or any(found[i].wording != self._pieces[i].wording for i in own):
+                seen = " ".join(self._pieces[i].wording for i in own)
+                self._read_paragraph(blocks, [found[i].slot for i in own], seen)
+                for i in own:
+                    self._pieces[i].wording, self._pieces[i].is_edited = found[i].wording, True
+        if (
+            self.file.format == "docx"
+            and sorted(self.edits.owners.items()) != [*zip(self._found, self._pieces, strict=False)]
+        ) or (self.file.format == "docx" and len(self._found) != len(self._pieces)):
+            self.edits.conflict = Conflict("paragraphs were added, removed or moved in it")
+
+    def _read_paragraph(self, blocks: Sequence[Block], slots: Sequence[Slot], seen: str) -> None:
+        outer, *inner = blocks
+        passage = [part for slot in slots for part in (_NEXT_CUE, *slot.passages[0])][1:]
+        self._read_block(outer, _with_sources_marks(passage, slots[0].inner, outer), seen)
+        passages = slots[0].passages[1:]
+        texts = [plain(_translation(block)) for block in inner], [plain(one) for one in passages]
+        for olds, news in align(*texts, leads=([""] * len(inner), [""] * len(passages))):
+            if len(olds) == len(news) == 1:
+                self._read_block(inner[olds[0]], passages[news[0]], seen)
+
+    def _read_block(self, block: Block, passage: Passage, seen: str) -> None:
+        if self.file.format == "docx":
+            try:
+                passage = word.with_marks_of(_translation(block), passage)
+            except Conflict as conflict:
+                self.edits.conflict = conflict
+                return
+        chunks = _sentences(passage, self.file.languages.target or "en")
+        shown = [unit for unit in block.units if unit.translation.parts]
+        old, new = [plain(unit.translation.parts) for unit in shown], list(map(plain, chunks))
+        units: dict[Unit, list[Unit]] = {}  # what each has become
+        added: list[Unit] = []  # before the first
+        last = added
+        for region in (
+            [Region([*range(len(old))], [*range(len(new))])]
+            if self.adopts and len(old) != len(new)
+            else _regions(old, new)
+        ):
+            own, text = (
+                [shown[i] for i in region.old],
+                [part for j in region.new for part in chunks[j]],
+            )
+            if not own and self.draft.has_guessed_marks and plain(text) in without_marks(seen):
+                continue  # format 1 kept no unit for what has no words
+            if not own:
+                last.append(Unit(Segment(()), trimmed(text), State.EDITED, "person", is_new=True))
+            elif self.adopts or not self._is_unchanged(own, text, seen):
+                units |= {unit: [] for unit in own}
+                last = units[own[0]] = self._edited(own, text)
+                block.is_changed |= last == own  # an outdated wording is to be replaced
+            else:
+                last = units[own[-1]] = [own[-1]]
+        block.units = [*added, *(now for unit in block.units for now in units.get(unit, [unit]))]
+
+    def _is_unchanged(self, units: Sequence[Unit], text: Passage, seen: str) -> bool:
+        was = [part for unit in units for part in unit.translation.parts]
+        if self.draft.has_guessed_marks:
+            is_marked_alike = all(meaning(mark) in seen for mark in tags_of(text))
+            return (
+                is_marked_alike
+                and words_of(plain(was)) == words_of(plain(text))
+                and plain(was) in plain(text)
+            )
+        return signature(was) == signature(text) or (
+            signature(text) in seen and plain(was) == plain(text)  # as with a heading's anchor
+        )
+
+    def _edited(self, units: Sequence[Unit], text: Passage) -> list[Unit]:
+        """Return what these units have become, now that they read so."""
+        sourced = [unit for unit in units if unit.source.parts]
+        if not text:
+            return [
+                replace(
+                    u, translation=Segment(()), state=State.EDITED, author="person", is_new=True
+                )
+                for u in sourced
+            ]
+        if not sourced:
+            return [Unit(Segment(()), trimmed(text), State.EDITED, "person")]
+        unit = joined_unit(sourced) if sourced[1:] else sourced[0]
+        translation = like(unit.source, text)
+        wording = plain(translation.sentence)
+        if self.adopts:
+            is_fit = fits(unit.source.sentence, translation.sentence, self.file)
+            state = State.APPROVED if is_fit else State.EDITED
+            return [
+                replace(
+                    unit,
+                    translation=translation,
+                    state=state,
+                    author="nobody" if unit.author == "nobody" else "person",
+                )
+            ]
+        edited = replace(unit, translation=translation, state=State.EDITED, is_new=True)
+        if len(units) == 1 and wording == plain(unit.translation.sentence):  # only markup differs
+            return [
+                replace(
+                    edited,
+                    state=State.STALE if unit.state is State.STALE else State.EDITED,
+                    is_new=False,
+                )
+            ]
+        edited = replace(edited, author="person", warnings=(), alternatives=())
+        edited.history = unit.with_own_history if len(sourced) == 1 else ()
+        match earlier_source(unit.history, unit.key, wording):
+            case "undone":
+                return [replace(edited, state=State.MACHINE, author="model", is_new=False)]
+            case "outdated":
+                self.edits.outdated.append(joined(translation.sentence))
+                return list(units)
+            case "stale":
+                return [replace(edited, state=State.STALE, warnings=(EARLIER_WORDING,))]
+        return [edited]
+
+
+def _regions(old: Sequence[str], new: Sequence[str]) -> Iterator[Region]:
+    """Align sentences. Those between which text has moved become one region."""
+    regions = with_neighbours(align(old, new), old, new)
+    ends = list(range(len(regions)))
+    for first, last in tangles(regions, old, new):
+        ends[first] = max(ends[first], last)
+    start = 0
+    while start < len(regions):
+        end = ends[start]
+        while max(ends[start : end + 1]) > end:
+            end = max(ends[start : end + 1])
+        own = regions[start : end + 1]
+        yield Region([i for one in own for i in one.old], [j for one in own for j in one.new])
+        start = end + 1
+
+
+def _sentences(passage: Passage, language: str) -> list[list[Part]]:
+    """Cut as the source's units are: space and tags between sentences go with a neighbour."""
+    chunks: list[list[Part]] = [[]]
+    for sentence in sentences_of(with_spans(flat(passage)), language):
+        if words_of(plain(sentence)) and words_of(plain(chunks[-1])):
+            chunks[-1:] = before_openings(chunks[-1])
+        chunks[-1] += sentence
+    return chunks
+
+
+def like(source: Segment, text: Passage) -> Segment:
+    """Take off a translation's edges, unless they hold what its source has within the sentence."""
+    before, sentence, after, *_ = peeled(text)
+    if words_of(plain(before)) and not words_of(plain(source.before)):  # as in "1. Mai"
+        before, sentence = [], [*before, *sentence]
+    if not sentence or len(tags_of(sentence)) < len(tags_of(source.sentence)):
+        return trimmed(text)
+    return Segment(before, flat(sentence), after)
+
+
+def _translation(block: Block) -> Passage:
+    return [part for unit in block.units for part in unit.translation.parts]
+
+
+def _with_sources_marks(
+    passage: Passage, inner: Sequence[tuple[Mark, Sequence[Slot]]], block: Block
+) -> Passage:
+    """An image whose description is translated is still the source's image."""
+    own = [mark for unit in block.units for mark in tags_of(unit.source.parts)]
+    sources: dict[Mark, Mark] = {}
+    for mark, slots in inner:
+        edges = [0, *(offset for slot in slots for offset in (slot.start, slot.end)), len(mark.raw)]
+        pattern = ".*".join(re.escape(mark.raw[a:b]) for a, b in [*pairwise(edges)][::2])
+        if same := next((one for one in own if re.fullmatch(pattern, one.raw, re.DOTALL)), None):
+            sources[mark] = own.pop(own.index(same))
+    return [sources.get(part, part) if isinstance(part, Mark) else part for part in passage]

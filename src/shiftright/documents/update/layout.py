@@ -1,0 +1,341 @@
+"""Cuts a translated document into paragraphs and lines of markup, and merges edits to those lines.
+
+It is a three-way merge. The base is the layout that the old source gave. A person's changes to it
+move to the layout of the new source, in which each paragraph is known by its source.
+"""
+
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+from shiftright.documents.formats import ParsedFile, parse_file
+from shiftright.documents.formats.document import Context, Slot
+from shiftright.documents.update.align import Region, gaps, matches, moves
+from shiftright.documents.update.merge import uncertainty
+from shiftright.documents.update.units import File, Piece, Removed, short
+from shiftright.documents.update.wording import signature, without_marks, words_of
+from shiftright.inputs.languages import Pair
+from shiftright.translation.passages import has_words
+
+MEMBER = "\0{}\0"  # starts each member of a book; XML has no NUL
+_BULLET = re.compile(r"\s*[*+-]\s+")
+_CUE_NUMBER = re.compile(r"(?m)^\d+(?=[ \t]*\n.*-->)")
+_SUBTITLES = ("srt", "vtt")
+_FURTHEST_SLIDE = 8  # tokens by which a change may be moved, where its place is ambiguous
+
+
+@dataclass(eq=False)
+class Paragraph:
+    """Of a translated file. In subtitles, it is one speaker's lines in one cue."""
+
+    text: str
+    member: str
+    slot: Slot
+
+    @cached_property
+    def wording(self) -> str:
+        return " ".join(map(signature, self.slot.passages))
+
+
+Token = str | Paragraph
+
+
+def parse_translation(content: str | bytes, file: File) -> ParsedFile:
+    target = file.languages.named_target
+    context = Context(Pair(target, target), is_translation=True)
+    return parse_file(content, file.format, f"the translation of {file.name}", context)
+
+
+def tokens_of(parsed: ParsedFile, format: str) -> list[Token]:
+    """Return the paragraphs and the markup, with plain line ends and none at the very end.
+
+    Word rewrites its XML on saving, so of that there are only the paragraphs.
+    """
+    tokens: list[Token] = []
+    for member, document in (
+        sorted(parsed.documents.items()) if format == "docx" else parsed.documents.items()
+    ):
+        text, position = document.text, 0
+        tokens += [MEMBER.format(member)] * (format == "epub")
+        for slot in (slot for slot in document.slots if any(map(has_words, slot.passages))):
+            own = text[slot.start : slot.end]
+            start = slot.end - len(own.lstrip())
+            if format != "docx":
+                tokens += markup_tokens(text[position:start])
+            tokens.append(Paragraph(_with_plain_line_ends(own.strip()), member, slot))
+            position = start + len(own.strip())
+        if format != "docx":
+            tokens += markup_tokens(text[position:])
+    return tokens[:-1] if tokens and is_line_break(tokens[-1]) else tokens
+
+
+def markup_tokens(text: str) -> list[str]:
+    """Cut at line breaks and between tags. Blank lines belong to the break before them."""
+    tokens = re.split(r"((?:\n[ \t]*(?=\n))*\n)|(?<=>)(?=<)", _with_plain_line_ends(text))
+    return [token for token in tokens if token]
+
+
+def text_of(tokens: Sequence[Token]) -> str:
+    return "".join(token if isinstance(token, str) else token.text for token in tokens)
+
+
+def rendering_of(tokens: Sequence[Token], format: str) -> str:
+    """Return a digest by which to tell whether a file has been edited."""
+    if format == "docx":
+        return short([token.wording for token in tokens if isinstance(token, Paragraph)])
+    return short(text_of(tokens))
+
+
+def is_line_break(token: object) -> bool:
+    return isinstance(token, str) and token.endswith("\n")
+
+
+def markup_key(token: str, format: str) -> str:
+    """Return what is left of markup once a formatter's choices are taken away."""
+    if token.endswith("\n"):
+        return (token.count("\n") > 1 and "\n\n") or "\n"
+    if format in _SUBTITLES and token.strip().isdecimal():
+        return "1"  # cues are numbered anew
+    return "-" if _BULLET.fullmatch(token) else re.sub(r"\s+|(?<=-)-+", "", token)
+
+
+def leads_of(tokens: Sequence[str | Piece | Paragraph], format: str) -> dict[int, str]:
+    """Return the markup between each paragraph and the one before it, by the paragraph's index."""
+    places = [index for index, token in enumerate(tokens) if not isinstance(token, str)]
+    return {
+        end: "".join(markup_key(str(token), format) for token in tokens[start + 1 : end]).strip()
+        for start, end in pairwise([-1, *places])
+    }
+
+
+def renumbered(text: str, model: str, format: str) -> str:
+    """Give subtitles the numbers of `model`'s cues, or if they have others, number them in order."""
+    if format not in _SUBTITLES:
+        return text
+    count, numbers = len(_CUE_NUMBER.findall(text)), _CUE_NUMBER.findall(model)
+    in_order = iter(numbers if len(numbers) == count else map(str, range(1, count + 1)))
+    return _CUE_NUMBER.sub(lambda _: next(in_order), text)
+
+
+@dataclass
+class LayoutMerge:
+    format: str
+    base: Sequence[str | Piece]
+    present: Sequence[Token]
+    owners: Mapping[int, int]  # from the present paragraphs to the base's
+    new: Sequence[Token]
+    texts: list[str]  # what to write for each new token
+    successors: Mapping[int, int]  # from the base's paragraphs to the new ones
+    unchanged: Set[int]  # the base's paragraphs whose source is the same
+    taken: Set[int]  # the present paragraphs that the new layout has as translations
+    removed: list[Removed] = field(default_factory=list)
+
+    def merged(self) -> str:
+        """Raises Conflict if an edit's place is not certain."""
+        self._base_keys = self._keys(
+            self.base, {i: i for i, one in enumerate(self.base) if isinstance(one, Piece)}
+        )
+        self._present_keys = self._keys(self.present, self.owners)
+        self._new_keys = self._keys(self.new, {j: i for i, j in self.successors.items()})
+        self._places = self._find_places()
+        self._inserted = [""] * (len(self.new) + 1)  # before each new token
+        self._own_texts = list(self.texts)
+        pairs = matches(self._base_keys, self._present_keys)
+        self._matched = set(pairs)
+        self._respell(pairs)
+        for start, end, first, last in gaps(pairs, len(self.base), len(self.present)):
+            if start == end:
+                self._insert(start, first, last)
+            elif first == last:
+                self._delete(start, end, first)
+            else:
+                self._replace(start, end, first, last)
+        return "".join(a + b for a, b in zip(self._inserted, [*self.texts, ""], strict=True))
+
+    def _keys(
+        self, tokens: Sequence[str | Piece | Paragraph], known: Mapping[int, int]
+    ) -> list[Hashable]:
+        return [
+            known[index]
+            if index in known
+            else markup_key(one if isinstance(one, str) else getattr(one, "text", ""), self.format)
+            for index, one in enumerate(tokens)
+        ]
+
+    def _find_places(self) -> dict[int, int]:
+        """Find the base's tokens among the new ones. What has moved takes its neighbours along."""
+        old, new = self._base_keys, self._new_keys
+        places = dict(matches(old, new))
+        taken = set(places.values())
+        left = Region(
+            [i for i in range(len(old)) if i not in places],
+            [j for j in range(len(new)) if j not in taken],
+        )
+        moved = [(i, j) for i, j in moves(old, new, left) if words_of(str(old[i]))]
+        places |= moved
+        taken |= {j for _, j in moved}
+        for (i, j), step in ((pair, step) for pair in moved for step in (-1, 1)):
+            while 0 <= (i := i + step) < len(old) and 0 <= (j := j + step) < len(new):
+                if i in places or j in taken or old[i] != new[j]:
+                    break
+                places[i] = j
+                taken.add(j)
+        return places
+
+    def _respell(self, pairs: Sequence[tuple[int, int]]) -> None:
+        """Keep a formatter's spelling. A new item gets its list's bullet, or it would start another."""
+        bullets: dict[int, str] = {}
+        for i, at in pairs:
+            was, now, j = self.base[i], self.present[at], self._places.get(i)
+            if isinstance(now, str) and j is not None and was == self.new[j]:
+                self.texts[j] = now
+                bullets |= {j: now.strip()} if self._base_keys[i] == "-" and now != was else {}
+        bullet, known = next(iter(bullets.values()), ""), set(self._places.values())
+        for j, key in enumerate(self._new_keys if bullets else ()):
+            if key == "-" and j in known:
+                bullet = self.texts[j].strip()
+            elif key == "-":
+                self.texts[j] = re.sub(r"\S", bullet, self.texts[j])
+
+    def _insert(self, at: int, first: int, last: int) -> None:
+        if not self.taken.isdisjoint(range(first, last)):
+            self._name_markup(
+                [self.present[k] for k in range(first, last) if k not in self.taken], ""
+            )
+            return
+        for shift in self._slides(at, at, first, last):
+            i, keys = at + shift, self._present_keys[first + shift : last + shift]
+            after_previous = self._places.get(i - 1, -2) + 1 if i else 0
+            for j in (after_previous, self._places.get(i, -1)):
+                if j >= 0 and all(
+                    _kind(self._base_keys, i + k, self.base)
+                    == _kind(self._new_keys, j + k, self.new)
+                    for k in (-1, 0)
+                ):
+                    is_there = (
+                        self._new_keys[j : j + len(keys)] == keys and self._places.get(i) != j
+                    )
+                    self._inserted[j] += (
+                        "" if is_there else self._written(first + shift, last + shift)
+                    )
+                    return
+        if words_of(text := text_of(self.present[first:last])):
+            raise uncertainty(text.strip())
+
+    def _delete(self, start: int, end: int, at: int) -> None:
+        for shift in self._slides(start, end, at, at):
+            if (j := self._place(start + shift, end + shift)) is not None:
+                self.texts[j : j + end - start] = [""] * (end - start)
+                return
+        for i in (
+            i for i in range(start, end) if isinstance(self.base[i], Piece) and i in self._places
+        ):
+            if i in self.unchanged:
+                self._delete_line(self._places[i])
+            else:
+                self.removed.append(Removed("", ""))
+
+    def _delete_line(self, j: int) -> None:
+        """Delete a paragraph, with the markup on its line unless another paragraph is there too."""
+        start, end = j, j + 1
+        while (
+            start
+            and isinstance(self.new[start - 1], str)
+            and not is_line_break(self.new[start - 1])
+        ):
+            start -= 1
+        while (
+            end < len(self.new)
+            and isinstance(self.new[end], str)
+            and not is_line_break(self.new[end])
+        ):
+            end += 1
+        is_alone = all(
+            k in (-1, len(self.new)) or is_line_break(self.new[k]) for k in (start - 1, end)
+        )
+        start, end = (start, min(end + 1, len(self.new))) if is_alone else (j, j + 1)
+        self.texts[start:end] = [""] * (end - start)
+
+    def _replace(self, start: int, end: int, first: int, last: int) -> None:
+        if (j := self._place(start, end)) is not None and self.taken.isdisjoint(range(first, last)):
+            self.texts[j : j + end - start] = [
+                self._written(first, last),
+                *[""] * (end - start - 1),
+            ]
+        elif all(
+            isinstance(token, str) for token in [*self.base[start:end], *self.present[first:last]]
+        ):
+            self._name_markup(self.present[first:last], "".join(map(str, self.base[start:end])))
+        else:
+            raise uncertainty(text_of(self.present[first:last]).strip())
+
+    def _name_markup(self, tokens: Sequence[Token], earlier: str) -> None:
+        """Save an edit that has no place, unless it only respells, or the source has made it too."""
+        if any(isinstance(token, Paragraph) for token in tokens):
+            raise uncertainty(text_of(tokens).strip())
+        text = text_of(tokens)
+        is_new = any(
+            markup_key(str(token), self.format) not in self._new_key_set for token in tokens
+        )
+        if is_new and words_of(text) != words_of(earlier):
+            self.removed.append(Removed(earlier.strip(), text.strip()))
+
+    @cached_property
+    def _new_key_set(self) -> set[Hashable]:
+        return set(self._new_keys)
+
+    def _place(self, start: int, end: int) -> int | None:
+        """Return where the base's tokens are among the new, if they are together and unchanged."""
+        if any(
+            isinstance(self.base[i], Piece) and i not in self.unchanged for i in range(start, end)
+        ):
+            return None
+        j = self._places.get(start, -1)
+        return j if all(self._places.get(i) == j + i - start for i in range(start, end)) else None
+
+    def _slides(self, start: int, end: int, first: int, last: int) -> Iterator[int]:
+        """Yield the shifts under which an insertion or deletion gives the same text, leftmost first."""
+        keys, a, b = (
+            (self._present_keys, first, last) if start == end else (self._base_keys, start, end)
+        )
+        low = high = 0
+        while (
+            low > -_FURTHEST_SLIDE
+            and (start + low - 1, first + low - 1) in self._matched
+            and keys[a + low - 1] == keys[b + low - 1]
+        ):
+            low -= 1
+        while (
+            high < _FURTHEST_SLIDE
+            and (end + high, last + high) in self._matched
+            and keys[a + high] == keys[b + high]
+        ):
+            high += 1
+        return iter(range(low, high + 1))
+
+    def _written(self, first: int, last: int) -> str:
+        """Return a person's tokens. A paragraph that they have moved must not have changed."""
+        pieces = []
+        for at in range(first, last):
+            owner = self.owners.get(at)
+            if owner is not None and owner not in self.unchanged:
+                raise uncertainty(without_marks(self.present[at].wording))  # type: ignore[union-attr]
+            pieces.append(
+                text_of([self.present[at]])
+                if owner is None
+                else self._own_texts[self.successors[owner]]
+            )
+        return "".join(pieces)
+
+
+def _kind(keys: Sequence[Hashable], index: int, tokens: Sequence[object]) -> Hashable:
+    """An insertion may hold the markup around it again, so the same kind must stand there."""
+    if not 0 <= index < len(keys) or is_line_break(tokens[index]):
+        return "\n"
+    return keys[index] if isinstance(tokens[index], str) else None
+
+
+def _with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,450 @@
+"""Gives each unit of a new source its translation. Documents and catalogs share this.
+
+A person's unit comes first, then the memory, what the model made earlier, a correction that has
+lost its place, and last the model.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from shiftright.documents.translating import member_name
+from shiftright.documents.update.align import align, matches, with_neighbours
+from shiftright.documents.update.checks import fits
+from shiftright.documents.update.judging import is_rather_for, is_translation
+from shiftright.documents.update.units import Block, Draft, File, Removed, State, Unit
+from shiftright.documents.update.wording import (
+    flat,
+    marks_of,
+    own_words,
+    plain,
+    respelled,
+    source_key,
+    tags_of,
+    trimmed,
+    with_seams_of,
+    words_of,
+)
+from shiftright.files.manifest import Conflict
+from shiftright.translation.memory import Memory
+from shiftright.translation.passages import (
+    Mark,
+    Part,
+    Passage,
+    Role,
+    has_role,
+    joined,
+    outline,
+    tidied,
+)
+from shiftright.translation.pipeline import Translated, assembled
+from shiftright.translation.records import Place, excerpt
+from shiftright.translation.segments import Segment
+from shiftright.translation.translator import Translator
+
+BOTH_CHANGED = "has changed, and so has its translation. Check that they agree"
+BOTH_ADDED = "is new, and so is the text that was taken for its translation. Check that they agree"
+
+
+class Merger:
+    """For one file. `strays` are corrections whose sentences have left their place."""
+
+    def __init__(
+        self,
+        translator: Translator,
+        file: File,
+        old: Draft,
+        strays: Mapping[str, str],
+        keeps_model: bool,
+    ) -> None:
+        self.translator, self.file, self.old = translator, file, old
+        self.strays, self.keeps_model = strays, keeps_model
+        self.missing: dict[Unit, Place] = {}  # for the model or the memory
+        self.removed: list[Removed] = []
+        self.saved: list[Removed] = []  # corrections that stay in the file, for another source
+        self._candidates: dict[Unit, Unit] = {}  # a person's, unless the model writes the same
+        self._replaced: dict[Unit, str] = {}  # the correction that a new translation replaces
+        self._stray_memory = Memory(strays, file.languages)
+        units = [unit for block in old.blocks for unit in block.units]
+        self._machine = {unit.key: unit for unit in units if unit.state is State.MACHINE}
+        self._peoples = {unit.key for unit in units if unit.state is not State.MACHINE}
+        wholes = (unit.key for unit in units if unit.is_joined or unit.author == "memory")
+        self._wholes = sorted({*wholes, *(source_key([source]) for source in strays)})
+
+    def block(self, passage: Passage, line: int, member: str = "", **fields: Any) -> Block:
+        """Cut a passage of the new source into units, which have no translation yet."""
+        place = Place(member_name(self.file.name, member), line)
+        pipeline = self.translator.pipeline
+        units = self._units(replace(pipeline, memory=None).segments(passage, place), line)
+        if pipeline.memory and self._peoples.isdisjoint(unit.key for unit in units):
+            units = self._units(pipeline.segments(passage, place), line)
+        elif pipeline.memory:  # a match for the whole would take a correction's place
+            for unit in units:
+                unit.source = unit.source._replace(
+                    match=pipeline.memory.match(unit.source.sentence)
+                )
+        for unit in (unit for unit in units if unit.author != "nobody"):
+            self.missing[unit] = Place(place.name, line + unit.line)
+        return Block(units, member=member, line=line, **fields)
+
+    def merge(self, regions: Sequence[tuple[Sequence[Block], Sequence[Block]]]) -> None:
+        """Translate what the old draft allows. Each region has old blocks and what they became."""
+        sides = [(_sourced(olds), _sourced(news)) for olds, news in regions]
+        partners: dict[Unit, Unit] = {}  # from old to new
+        for olds, news in sides:
+            pairs = matches([unit.key for unit in olds], [unit.key for unit in news])
+            partners |= {olds[i]: news[j] for i, j in pairs}
+        taken, waiting = set(partners.values()), defaultdict[str, deque[Unit]](deque)
+        for new in (unit for _, news in sides for unit in news if unit not in taken):
+            waiting[new.key].append(new)
+        for old in (unit for olds, _ in sides for unit in olds if unit not in partners):
+            if waiting[old.key]:  # it has moved
+                partners[old] = waiting[old.key].popleft()
+        earlier = {new: old for old, new in partners.items()}
+        for new in (unit for _, news in sides for unit in news):
+            self._reuse(earlier.get(new), new)
+        homes = {unit: block for _, news in regions for block in news for unit in block.units}
+        unmatched = {key for key, news in waiting.items() if news}
+        for olds, news in sides:
+            gone = [unit for unit in olds if unit not in partners]
+            come = [unit for unit in news if unit not in earlier]
+            self._succeed(gone, come, partners, homes, unmatched)
+        for old_blocks, new_blocks in regions:
+            for block in old_blocks:
+                self._place_additions(block, new_blocks, partners, homes)
+
+    def offer(self, candidate: Unit, new: Unit, warning: str) -> None:
+        """Take a person's text for a new source, and flag it."""
+        own = replace(
+            candidate, source=new.source, state=State.STALE, author="person", line=new.line
+        )
+        own.translation = _spaced_like(new.source, candidate.translation)
+        own.warnings, own.is_new = (warning,), True
+        self._candidates[new] = own
+        if new not in self.missing:
+            self._settle(new)
+
+    def is_for_new_source(self, old: Unit, source: Passage) -> bool:
+        """Whether a person wrote their edit for the new source, when both have changed."""
+        text, file = old.translation.sentence, self.file
+        if fits(old.source.sentence, text, file) and not fits(source, text, file):
+            return False
+        texts = plain(text), plain(own_words(old.source.sentence)), plain(own_words(source))
+        if old.is_joined:  # a part of it may be for a sentence that has not changed
+            return is_rather_for(self.translator, texts[0], texts[2], texts[1])
+        return not is_rather_for(self.translator, *texts)
+
+    def translates(self, text: Passage, source: Passage) -> bool:
+        """Whether text that a person has added is a translation of what the source has added."""
+        texts = plain(text), plain(own_words(source))
+        return fits(source, text, self.file) and is_translation(self.translator, *texts)
+
+    def drop(self, unit: Unit) -> None:
+        """Let a unit leave the file. A person's text in it is saved."""
+        if unit.author == "person" or unit.state is State.EDITED:
+            source, text = unit.texts
+            whole = (
+                text
+                if unit.author == "person"
+                else joined(trimmed(unit.translation.parts).sentence)
+            )
+            self.removed.append(Removed(source, whole, unit.is_correction))
+
+    def finish(self, translations: Iterator[Translated]) -> None:
+        """Take a translation for each missing unit."""
+        for unit in self.missing:
+            _, passage, record = next(translations)
+            assert record is not None
+            unit.translation = unit.source._replace(sentence=flat(passage))
+            unit.author, unit.is_new = "memory" if record.is_reused else "model", True
+            unit.confidence, unit.alternatives = record.confidence, record.alternatives
+            unit.warnings = record.warnings
+            if text := self._replaced.get(unit):
+                unit.warnings += (replacing(text),)
+            self._settle(unit)
+
+    def _settle(self, unit: Unit) -> None:
+        own = self._candidates.get(unit)
+        if own and plain(own.translation.sentence) != plain(unit.translation.sentence):
+            vars(unit).update(vars(replace(own, alternatives=(unit.texts[1],))))
+
+    def _units(self, placed: Iterable[tuple[Segment, Place]], first_line: int) -> list[Unit]:
+        """Space and tags between sentences go with a neighbour."""
+        units: list[Unit] = []
+        waiting: list[Part] = []
+        for segment, place in placed:
+            is_wordless = not segment.sentence
+            if is_wordless and not words_of(plain(segment.before)):
+                waiting += segment.before
+                continue
+            segment = trimmed(segment.before) if is_wordless else segment
+            if units:
+                last = units[-1].source
+                after, waiting = before_openings([*last.after, *waiting])
+                units[-1].source = last._replace(after=after)
+            segment, waiting = segment._replace(before=[*waiting, *segment.before]), []
+            line = (place.line or first_line) - first_line
+            units.append(
+                Unit(segment, segment, author="nobody" if is_wordless else "model", line=line)
+            )
+        if units:
+            units[-1].source = units[-1].source._replace(after=[*units[-1].source.after, *waiting])
+        else:
+            units.append(Unit(trimmed(waiting), Segment(()), author="nobody"))
+        for unit in units:
+            unit.translation = unit.source
+        return list(self._with_wholes(units)) if self._wholes else units
+
+    def _with_wholes(self, units: list[Unit]) -> Iterator[Unit]:
+        """Join the sentences that have one translation."""
+        start = 0
+        while start < len(units):
+            longest, size = units[start], 1
+            for end in range(start + 1, len(units) + 1):
+                whole = units[start] if end == start + 1 else joined_unit(units[start:end])
+                at = bisect_left(self._wholes, whole.key)
+                if at == len(self._wholes) or not self._wholes[at].startswith(whole.key):
+                    break
+                is_known = whole.key in self._peoples or whole.key in self._machine
+                if self._wholes[at] == whole.key and (is_known or self._stray(whole)):
+                    longest, size = whole, end - start
+            yield longest
+            start += size
+
+    def _reuse(self, old: Unit | None, new: Unit) -> None:
+        if old is None or old.state is State.MACHINE:
+            if new.author == "nobody" or (new.source.match and new.source.match.passage):
+                return
+            history = old.history if old else ()
+            old = old or self._machine.get(new.key)
+            if not (old and self._is_reusable(old, new)):
+                old = self._stray(new)
+            if not old:
+                new.history = history
+        if old:
+            self.missing.pop(new, None)
+            own = replace(old, source=new.source, translation=self._refitted(old, new.source))
+            vars(new).update(vars(replace(own, line=new.line, is_new=False)))
+
+    def _is_reusable(self, old: Unit, new: Unit) -> bool:
+        """The glossary's terms and a plural's count are part of what the model read."""
+        steering = (
+            [(m.raw, m.example) for m in marks_of(unit.source.sentence) if m.role is Role.TERM]
+            + [("", m.example) for m in marks_of(unit.source.sentence) if m.example is not None]
+            for unit in (old, new)
+        )
+        return old.author == "memory" or (self.keeps_model and next(steering) == next(steering))
+
+    def _stray(self, new: Unit) -> Unit | None:
+        match = self._stray_memory.match(new.source.sentence) if self.strays else None
+        if not (match and match.passage):
+            return None
+        return Unit(
+            new.source, new.source._replace(sentence=flat(match.passage)), State.EDITED, "person"
+        )
+
+    def _refitted(self, old: Unit, source: Segment) -> Segment:
+        """Return a unit's translation with the markup of another spelling of its source."""
+        if flat(old.translation.parts) == flat(old.source.parts) and old.key == source_key(
+            source.sentence
+        ):
+            return source._replace(sentence=flat(source.sentence))
+        pairs: list[tuple[Mark, Mark]] = []
+        own: list[Passage] = []
+        for was, now, text in zip(old.source[:3], source[:3], old.translation[:3], strict=True):
+            olds, news = (tags_of(passage) for passage in (was, now))
+            is_same = [m.role for m in olds] == [m.role for m in news]
+            pairs += zip(olds, news, strict=True) if is_same else ()
+            is_edge = len(own) != 1
+            is_sources = old.state is State.MACHINE or source_key(was) != source_key(now)
+            own.append(now if is_edge and is_sources else text)
+
+        def name(mark: Mark, was: Mark) -> None:
+            self.removed.append(Removed(was.raw, mark.raw))
+
+        marker = Mark("", Role.HIDDEN, is_markup=False)
+        parts = list(respelled([*own[0], marker, *flat(own[1]), marker, *own[2]], pairs, name))
+        first, last = (at for at, part in enumerate(parts) if part is marker)
+        sentence: Passage = parts[first + 1 : last]
+        if old.state is State.MACHINE and _seams(old.source.sentence) != _seams(source.sentence):
+            sentence = with_seams_of(flat(source.sentence), sentence)
+        if old.state is State.MACHINE:
+            return source._replace(sentence=sentence)
+        return _spaced_like(source, Segment(parts[:first], sentence, parts[last + 1 :]))
+
+    def _succeed(
+        self,
+        gone: list[Unit],
+        come: list[Unit],
+        partners: dict[Unit, Unit],
+        homes: Mapping[Unit, Block],
+        unmatched: set[str],
+    ) -> None:
+        """Decide on the units whose source has changed or gone."""
+        olds, news = (
+            [plain(own_words(unit.source.sentence)) for unit in side] for side in (gone, come)
+        )
+        regions = with_neighbours(align(olds, news), olds, news)
+        successors = {
+            gone[i]: ([come[j] for j in one.new], len(one.old)) for one in regions for i in one.old
+        }
+        for old in gone:
+            after, rivals = successors.get(old, ([], 0))
+            has_text = bool(old.translation.sentence)
+            for new in after:
+                new.history = old.with_own_history
+            if old.is_new and old.author == "person" and has_text and after and rivals == 1:
+                whole = joined_unit(after) if after[1:] else after[0]
+                if _are_neighbours(after, homes) and self.is_for_new_source(
+                    old, whole.source.sentence
+                ):
+                    partners[old] = new = self.join(after, homes[after[0]])
+                    self.offer(
+                        replace(old, translation=self._refitted(old, new.source)), new, BOTH_CHANGED
+                    )
+                    continue
+            if (
+                old.is_joined
+                and old.state is State.EDITED
+                and any(key in old.key for key in unmatched)
+            ):
+                raise uncertainty(old.texts[1])
+            if has_text or after:
+                self.drop(old)
+            if after and has_text and old.author == "person":
+                self._replaced[after[0]] = old.texts[1]
+
+    def join(self, units: list[Unit], block: Block) -> Unit:
+        """Make one unit of neighbours in a new block."""
+        first, units = units[0], list(units)
+        if units[1:]:
+            vars(first).pop("key", None)
+            vars(first).update(vars(joined_unit(units)))
+            for unit in units[1:]:
+                self.missing.pop(unit, None)
+                block.units.remove(unit)
+        return first
+
+    def _place_additions(
+        self,
+        block: Block,
+        news: Sequence[Block],
+        partners: Mapping[Unit, Unit],
+        homes: dict[Unit, Block],
+    ) -> None:
+        """Put each sentence that a person has added beside its old neighbour."""
+        placed = dict(partners)
+        for index, added in enumerate(block.units):
+            if added.source.parts:
+                continue
+            sides = [(one, 1) for one in block.units[:index][::-1]] + [
+                (one, 0) for one in block.units[index:]
+            ]
+            anchor, step = next(
+                ((placed[one], step) for one, step in sides if one in placed), (None, 0)
+            )
+            if anchor is None and not news:
+                self.drop(added)
+                continue
+            home = homes[anchor] if anchor else news[0]
+            at = home.units.index(anchor) + step if anchor else len(home.units)
+            rival = home.units[at - 1 + step : at + step] if anchor and at + step else []
+            is_free = (
+                rival
+                and added.is_new
+                and rival[0] in self.missing
+                and rival[0] not in placed.values()
+            )
+            if is_free and self.translates(added.translation.sentence, rival[0].source.sentence):
+                self.offer(added, rival[0], BOTH_ADDED)
+                placed[added] = rival[0]
+                continue
+            if is_free:
+                self.warn_of_double(added.texts[1])
+            home.units.insert(at, added)
+            placed[added], homes[added] = added, home
+
+    def warn_of_double(self, text: str) -> None:
+        self.translator.warn(
+            f"{self.file.name}: {excerpt(text)!r} was added to the translation, and new text from "
+            "the source now stands beside it. Check that they do not say the same."
+        )
+
+
+def translated(block: Block, source: Passage) -> Passage:
+    """Return a block's translation, given the passage that it was cut from."""
+    pairs = [(unit.source, unit.translation) for unit in block.units]
+    if not all(unit.source.parts and unit.translation.parts for unit in block.units):
+        # Sentences were added or removed, so the space between them is set anew.
+        lead, _, trail, *_ = trimmed([part for unit in block.units for part in unit.source.parts])
+        parts: list[Part] = []
+        for _, text, gap, *_ in (trimmed(unit.translation.parts) for unit in block.units):
+            parts += [*text, *(gap if gap and gap != trail else [" "])] if text else []
+        whole = Segment(lead, trimmed(parts).sentence, trail)
+        pairs = [(Segment([part for own, _ in pairs for part in own.parts]), whole)]
+    passage = assembled(source, pairs)
+    seams = [part for part in source if has_role(part, Role.SEAM)]
+    if sum(has_role(part, Role.SEAM) for part in passage) != len(seams):
+        return with_seams_of(source, passage)
+    in_order = iter(seams)
+    return [next(in_order) if has_role(part, Role.SEAM) else part for part in passage]
+
+
+def joined_unit(units: Sequence[Unit]) -> Unit:
+    """Return one unit for the sources of several."""
+    first, *middle, last = (unit.source for unit in units)
+    inner = [part for segment in middle for part in segment.parts]
+    sentence = tidied([*first.sentence, *first.after, *inner, *last.before, *last.sentence])
+    source = Segment(first.before, sentence, last.after)
+    return Unit(source, source, line=units[0].line, is_joined=True)
+
+
+def before_openings(parts: Passage) -> tuple[list[Part], list[Part]]:
+    """Cut off the tags at the end that open for the next sentence."""
+    end = len(parts)
+    for index, part in reversed(list(enumerate(parts))):
+        if has_role(part, Role.OPEN):
+            end = index
+        elif isinstance(part, Mark) or part.strip():
+            break
+    return list(parts[:end]), list(parts[end:])
+
+
+def replacing(correction: str) -> str:
+    """Return the warning by which whoever reviews a new sentence sees the old correction."""
+    return f"has changed since its translation was corrected to {correction!r}"
+
+
+def uncertainty(text: str) -> Conflict:
+    return Conflict(
+        f"it is not certain which part of the changed source the edit {excerpt(text)!r} belongs to",
+        "Undo that edit, or to replace the file, delete it or give --overwrite.",
+    )
+
+
+def _sourced(blocks: Iterable[Block]) -> list[Unit]:
+    return [unit for block in blocks for unit in block.units if unit.source.parts]
+
+
+def _are_neighbours(units: Sequence[Unit], homes: Mapping[Unit, Block]) -> bool:
+    own = homes[units[0]].units
+    return own[(start := own.index(units[0])) : start + len(units)] == list(units)
+
+
+def _seams(source: Passage) -> str:
+    return outline(
+        [Mark("", Role.BREAK) if has_role(part, Role.SEAM) else part for part in flat(source)]
+    )
+
+
+def _spaced_like(source: Segment, translation: Segment) -> Segment:
+    """Give a translation the space that its source has before and after it."""
+    if not translation.parts:
+        return translation
+    lead, _, trail, *_ = trimmed(source.parts)
+    marker = Mark("", Role.HIDDEN)
+    before = trimmed([*translation.before, marker]).sentence[:-1]
+    after = trimmed([marker, *translation.after]).sentence[1:]
+    return Segment([*lead, *before], translation.sentence, [*after, *trail])

@@ -1,0 +1,239 @@
+"""What is remembered of a translated file: its draft."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import MISSING, dataclass, field, fields
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from shiftright.documents.formats.document import Context
+from shiftright.documents.update.wording import flat, marks_of, plain, source_key
+from shiftright.files.manifest import Entry
+from shiftright.generation.fingerprint import digest
+from shiftright.inputs.languages import Pair, is_same_language
+from shiftright.translation.passages import Mark, Part, Passage, Role
+from shiftright.translation.pipeline import source_text, translation_text
+from shiftright.translation.segments import Segment
+
+EARLIER_WORDING = "has a translation that was written for an earlier source"
+_MOST_REMEMBERED = 8  # earlier wordings of one unit
+
+# Digests of a wording and of its source, and whether the model wrote it.
+History = Sequence[tuple[str, str, bool]]
+
+
+class File(NamedTuple):
+    name: str  # of the source, for messages
+    format: str
+    context: Context
+
+    @property
+    def languages(self) -> Pair:
+        return self.context.languages
+
+
+class State(StrEnum):
+    MACHINE = "machine"  # no person has touched it in this file
+    EDITED = "edited"
+    APPROVED = "approved"
+    STALE = "stale"  # a person's, and perhaps written for an earlier source
+
+
+@dataclass(eq=False)
+class Unit:
+    """A sentence, or several that have one translation, or a catalog's whole message.
+
+    A sentence that a person has added has no source, and one that was removed no translation.
+    """
+
+    source: Segment
+    translation: Segment
+    state: State = State.MACHINE
+    # "memory" also stands for a translation that the input held, and "nobody" for no words.
+    author: Literal["model", "memory", "person", "nobody"] = "model"
+    line: int = 0  # below its block's
+    confidence: float = 1.0  # the model's
+    warnings: Sequence[str] = ()
+    alternatives: Sequence[str] = ()
+    history: History = ()  # of it and of the units that it has replaced
+    is_joined: bool = False
+    is_new: bool = False  # the model made it in this run, or a person since the last
+
+    @cached_property
+    def key(self) -> str:
+        return source_key(self.source.sentence)
+
+    @property
+    def texts(self) -> tuple[str, str]:
+        """The source and the translation, with their markup."""
+        return source_text(flat(self.source.sentence)), translation_text(self.translation.sentence)
+
+    @property
+    def with_own_history(self) -> History:
+        wording = plain(self.translation.sentence)
+        return remembering(self.history, self.key, wording, self.author == "model")
+
+    @property
+    def is_correction(self) -> bool:
+        """Whether a person stands behind it as a translation of its source."""
+        is_read = self.state is State.APPROVED or self.author == "person"
+        is_pair = self.source.sentence and self.translation.sentence
+        return bool(is_read and is_pair) and self.state is not State.STALE
+
+
+@dataclass(eq=False)
+class Block:
+    """A paragraph, a text within its markup, or a catalog's message."""
+
+    units: list[Unit]
+    key: str = ""  # a message's key, or the markup that starts a paragraph's line
+    member: str = ""  # of an archive
+    line: int = 0
+    source: str = ""  # a message's, or a digest of a paragraph's
+    inner: int = 0  # how many of the next blocks lie within its markup
+    is_absent: bool = False  # a person has removed it, or changed it beyond recognition
+    # Of a message:
+    wording: str = ""  # as it was last seen in the file
+    is_verbatim: bool = False  # it is written as that, and not from its units
+    is_fuzzy: bool | None = None
+    given: str = ""  # a translation that the input itself held
+    plural: str = ""  # the source's other forms, whose variables it may use
+    history: History = ()
+    is_changed: bool = False  # the file does not show its units yet
+
+    @property
+    def is_machine(self) -> bool:
+        return all(unit.state is State.MACHINE for unit in self.units)
+
+
+@dataclass(eq=False)
+class Piece:
+    """Where a paragraph stands in a translated document. Subtitles may have several for one."""
+
+    block: int
+    wording: str  # its signature, as it was last seen
+    is_edited: bool = False
+
+
+@dataclass
+class Draft:
+    blocks: list[Block] = field(default_factory=list)
+    layout: list[str | Piece] = field(default_factory=list)  # a document's markup and paragraphs
+    rendering: str = ""  # a digest of the text that the source and the units give
+    is_edited: bool = False  # the file differs from that
+    # A document's added paragraphs, or the comments of a catalog's source.
+    notes: list[str] = field(default_factory=list)
+    anchors: dict[str, bool] = field(default_factory=dict)  # whether other pages link to them
+    looks: Sequence[str] = ()  # digests of all but an archive's wording: its own and its source's
+    constants: dict[str, str] = field(default_factory=dict)  # of a catalog's source
+    lists: dict[str, int] = field(default_factory=dict)  # their lengths
+    has_guessed_marks: bool = False  # it was converted from format 1, which held only strings
+
+    def units(self) -> Iterator[tuple[Block, Unit]]:
+        """Yield the units that the file shows."""
+        return ((b, unit) for b in self.blocks if not b.is_absent for unit in b.units)
+
+    def piece(self, index: int) -> Piece:
+        assert isinstance(piece := self.layout[index], Piece)
+        return piece
+
+    def to_json(self) -> dict[str, Any]:
+        return _changed(self) | {
+            "blocks": [_changed(b) | {"units": [*map(_unit_json, b.units)]} for b in self.blocks],
+            "layout": [one if isinstance(one, str) else _changed(one) for one in self.layout],
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Draft":
+        blocks = [Block(**one | {"units": [*map(_unit, one["units"])]}) for one in saved["blocks"]]
+        layout = [one if isinstance(one, str) else Piece(**one) for one in saved["layout"]]
+        values: dict[str, Any] = saved | {"blocks": blocks, "layout": layout}
+        return cls(**values)
+
+
+class Removed(NamedTuple):
+    """A person's text that an update takes out of the file."""
+
+    source: str
+    text: str
+    is_correction: bool = False  # it may serve again as a translation of that source
+    is_outdated: bool = False  # it is the model's wording of an earlier source, which had come back
+
+
+def is_into(entry: Entry, languages: Pair) -> bool:
+    """Whether a file is in that target language, as far as both name one."""
+    old, new = Pair(*entry.languages).named_target, languages.named_target
+    return not (old and new) or old == new or is_same_language(old, new)
+
+
+def remembering(history: History, source: str, wording: str, is_models: bool) -> History:
+    return [*history, (short(wording), short(source), is_models)][-_MOST_REMEMBERED:]
+
+
+def earlier_source(
+    history: History, source: str, wording: str
+) -> Literal["undone", "outdated", "stale", None]:
+    """Say what a wording is that was there before.
+
+    It is the model's for this source, the model's for an earlier one, or a person's for that.
+    """
+    found = {
+        (was == short(source), is_models)
+        for own, was, is_models in history
+        if own == short(wording)
+    }
+    if (True, True) in found or (True, False) in found:
+        return "undone" if (True, True) in found else None
+    return "outdated" if (False, True) in found else "stale" if found else None
+
+
+def short(*values: object) -> str:
+    return digest(*values)[:12]
+
+
+def _changed(value: Any) -> dict[str, Any]:
+    """Return the fields that are worth saving."""
+    own = ((one, getattr(value, one.name)) for one in fields(value))
+    return {
+        one.name: found
+        for one, found in own
+        if one.name not in ("is_new", "is_changed")
+        and (one.default is MISSING or found != one.default)
+    }
+
+
+def _unit_json(unit: Unit) -> dict[str, Any]:
+    """A translation's mark is saved as its number among the source's, since two may look alike."""
+    numbers = {id(mark): number for number, mark in enumerate(marks_of(unit.source.parts))}
+
+    def saved(part: Part, numbers: dict[int, int]) -> Any:
+        if isinstance(part, str) or id(part) in numbers:
+            return part if isinstance(part, str) else numbers[id(part)]
+        return [part.raw, part.role.name, part.name, part.is_markup, part.keeps_order, part.example]
+
+    return _changed(unit) | {
+        "source": [[saved(part, {}) for part in flat(own)] for own in unit.source[:3]],
+        "translation": [[saved(p, numbers) for p in flat(own)] for own in unit.translation[:3]],
+    }
+
+
+def _unit(saved: dict[str, Any]) -> Unit:
+    def passage(parts: list[Any], marks: list[Mark]) -> Passage:
+        return [
+            Mark(p[0], Role[p[1]], *p[2:])
+            if isinstance(p, list)
+            else marks[p]
+            if isinstance(p, int)
+            else p
+            for p in parts
+        ]
+
+    before, sentence, after = (passage(parts, []) for parts in saved["source"])
+    marks = marks_of([*before, *sentence, *after])
+    own_before, own, own_after = (passage(parts, marks) for parts in saved["translation"])
+    texts = {
+        "source": Segment(before, sentence, after),
+        "translation": Segment(own_before, own, own_after),
+    }
+    values: dict[str, Any] = saved | texts | {"state": State(saved.get("state", "machine"))}
+    return Unit(**values)

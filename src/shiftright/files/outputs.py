@@ -1,0 +1,94 @@
+"""A command's output: standard output, or a file that is as private as its input.
+
+A file appears only when it is complete, and never replaces a person's work unasked.
+"""
+
+import gzip
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from shiftright.errors import ShiftrightError
+from shiftright.files.manifest import Entry, Manifest, Output, refusing
+from shiftright.files.writing import STDOUT, Write, check_is_no_input, is_regular_file
+
+PRIVATE = 0o600
+
+
+@contextmanager
+def open_output(
+    path: Path | None, *inputs: Path | None, overwrite: bool = False, mode: int = 0o666
+) -> Iterator[Write]:
+    """`inputs` are the files that it is made of, with - for standard input."""
+    with open_binary_output(path, *inputs, overwrite=overwrite, mode=mode) as write:
+        yield lambda text: write(text.encode())
+
+
+@contextmanager
+def open_binary_output(
+    path: Path | None, *inputs: Path | None, overwrite: bool = False, mode: int = 0o666
+) -> Iterator[Callable[[bytes], None]]:
+    check_is_no_input(path, *inputs)
+    with naming_the_output(path):
+        if path is None or path in STDOUT:
+            yield _writer(sys.stdout.buffer)
+        elif not is_regular_file(path):  # a device or a pipe cannot be replaced
+            with path.open("wb") as file:
+                yield _writer(file)
+        else:
+            with refusing(path):
+                output = Manifest().output(path)
+                output.check_is_replaceable(overwrite)
+                with writing(output, None, *inputs, mode=mode) as write:
+                    yield write
+
+
+@contextmanager
+def writing(
+    output: Output, entry: Entry | None, *inputs: Path | None, mode: int = 0o666
+) -> Iterator[Callable[[bytes], None]]:
+    """Replace an output. A name that ends in .gz gets a gzipped file, unless it is a copy."""
+    limit = 0o777
+    for given in filter(None, inputs):
+        with suppress(OSError):
+            own = os.stat(0 if given == Path("-") else given).st_mode
+            if stat.S_ISREG(own):  # whoever may not read an input has no right to the output
+                readers = own & 0o044
+                mode, limit = mode & (own | PRIVATE), limit & (0o700 | readers // 4 * 7)
+    with output.replacing(entry, mode & limit, limit) as file:
+        if output.path.suffix.lower() == ".gz" and (entry is None or entry.format):
+            # With no name or time in the header, the same text gives the same bytes.
+            with gzip.GzipFile("", "wb", fileobj=file, mtime=0) as packed:
+                yield lambda data: packed.writelines([data])
+        else:
+            yield _writer(file)
+
+
+def make_folder(folder: Path, like: Path) -> None:
+    """Make a folder and those above it, each as private as its counterpart above `like`."""
+    if not folder.is_dir():
+        if folder.name == like.name:
+            make_folder(folder.parent, like.parent)
+        folder.mkdir(like.stat().st_mode & 0o777 | 0o700, parents=True, exist_ok=True)
+
+
+@contextmanager
+def naming_the_output(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ShiftrightError(f"Cannot write {path or 'the output'}: {error.strerror}.") from None
+
+
+def _writer(file: BinaryIO) -> Callable[[bytes], None]:
+    def write(data: bytes) -> None:
+        file.write(data)
+        file.flush()
+
+    return write
