@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -11,7 +12,7 @@ from shiftright.documents.formats import BILINGUAL, CATALOGS, ParsedFile, epub, 
 from shiftright.documents.formats.document import Context, Document, Slot
 from shiftright.documents.update.layout import Paragraph, markup_key, rendering_of, tokens_of
 from shiftright.documents.update.units import Block, Draft, File, Piece, State, Unit
-from shiftright.documents.update.wording import XML_TAG, flat, plain, with_guessed_marks
+from shiftright.documents.update.wording import XML_TAG, flat, plain, tags_of, with_guessed_marks
 from shiftright.errors import Unreadable
 from shiftright.inputs.languages import Pair
 from shiftright.translation.markup.spans import with_spans
@@ -23,7 +24,8 @@ _WITHOUT_TAGS = ("text", "json", "arb", "yaml", "po")
 _MARKDOWN = (
     r"!\[[^\]]*\]\([^()]*\)|\](?:\([^()]*\)|\[[^\]]*\])|\[(?=[^\]]*\][(\[])|(?<!\\)\*+|~~|\b_+|_+\b"
 )
-_PROSE = 2
+_PROSE = 2  # a kind of unit
+_MOST_TWINS = 20  # equal sentences that are compared
 
 
 def converted(saved: dict[str, Any], file: File) -> Draft | None:
@@ -38,11 +40,17 @@ def converted(saved: dict[str, Any], file: File) -> Draft | None:
 
 def bind(draft: Draft, blocks: Sequence[Block], file: File) -> None:
     """Give each old unit the marks of its sentence in the new source, if that is still there."""
-    sources = {_shape(unit): unit.source for block in blocks for unit in block.units}
+    sources = defaultdict(list)
+    for unit in (unit for block in blocks for unit in block.units):
+        sources[_shape(unit)].append(unit.source)
     for block in draft.blocks:
         for index, unit in enumerate(block.units):
-            if (source := sources.get(_shape(unit))) is None or not unit.source.sentence:
+            if not (unit.source.sentence and (same := sources[_shape(unit)])):
                 continue
+            tags = {mark.raw for mark in tags_of(unit.translation.parts)}  # also those around it
+            source = min(
+                same[:_MOST_TWINS], key=lambda s: len(tags ^ {m.raw for m in tags_of(s.parts)})
+            )
             translation = unit.translation
             if unit.state is State.MACHINE or file.format == "docx":
                 match = Memory(dict([unit.texts]), file.languages).match(source.sentence)

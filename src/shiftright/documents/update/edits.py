@@ -8,7 +8,8 @@ from itertools import pairwise
 
 from shiftright.documents.formats.document import Slot
 from shiftright.documents.update import word
-from shiftright.documents.update.align import Region, align, gaps, matches, tangles, with_neighbours
+from shiftright.documents.update.adopting import pair_by_structure
+from shiftright.documents.update.align import Region, align, tangles, with_neighbours
 from shiftright.documents.update.checks import fits
 from shiftright.documents.update.layout import (
     Paragraph,
@@ -70,7 +71,9 @@ def read_edits(draft: Draft, content: str | bytes, file: File, adopts: bool = Fa
     )
     reader = _Reader(draft, file, edits, adopts)
     if adopts:
-        reader.pair_by_structure()
+        edits.owners = pair_by_structure(draft, tokens, file.format)
+        titles = (one for j, one in enumerate(tokens) if j not in edits.owners)
+        draft.notes = [one.wording for one in titles if isinstance(one, Paragraph)]
     else:
         reader.pair_by_wording()
     reader.read()
@@ -118,41 +121,6 @@ class _Reader:
             if one.wording in known or j in self.edits.added
         )
         self.draft.notes = list(dict.fromkeys(notes))
-
-    def pair_by_structure(self) -> None:
-        """Both must have the same kinds of paragraphs, and their code between the same ones."""
-        olds, news = list(self._pieces), list(self._found)
-        exact = [list(leads.values()) for leads in self._leads]
-        kinds = [[re.sub(r"[\w\W]*\n|[^\W_]{3,}.*|\d", "", lead) for lead in own] for own in exact]
-        shifted = [
-            (i, i, j, j) for i, j in matches(*exact) if i != j and len(words_of(exact[0][i])) > 2
-        ]
-        if kinds[0] != kinds[1] or shifted:
-            labelled = [
-                [
-                    one if one in exact[1 - side] else kind
-                    for one, kind in zip(exact[side], kinds[side], strict=True)
-                ]
-                for side in (0, 1)
-            ]
-            differences = (
-                g
-                for g in gaps(matches(*labelled), len(olds), len(news))
-                if kinds[0][g[0] : g[1]] != kinds[1][g[2] : g[3]]
-            )
-            i, _, j, _ = next(differences, (0, 0, 0, 0))
-            source = (
-                self.draft.blocks[self._pieces[olds[min(i, len(olds) - 1)]].block].line
-                if olds
-                else 1
-            )
-            line = self._found[news[min(j, len(news) - 1)]].slot.line if news else 1
-            raise Conflict(
-                f"its structure differs from its source's, at about its line {line} and the "
-                f"source's line {source}. It has {len(news)} paragraphs, and the source {len(olds)}",
-                "Make them agree, and give --adopt again.",
-            )
-        self.edits.owners = dict(zip(news, olds, strict=True))
 
     def read(self) -> None:
         found = {i: self._found[j] for j, i in self.edits.owners.items()}

@@ -265,19 +265,17 @@ class LayoutMerge:
                 *[""] * (end - start - 1),
             ]
         elif all(
-            isinstance(token, str) for token in [*self.base[start:end], *self.present[first:last]]
-        ):
+            isinstance(token, str) for token in self.base[start:end]
+        ) and self.owners.keys().isdisjoint(range(first, last)):
             self._name_markup(self.present[first:last], "".join(map(str, self.base[start:end])))
         else:
             raise uncertainty(text_of(self.present[first:last]).strip())
 
     def _name_markup(self, tokens: Sequence[Token], earlier: str) -> None:
         """Save an edit that has no place, unless it only respells, or the source has made it too."""
-        if any(isinstance(token, Paragraph) for token in tokens):
-            raise uncertainty(text_of(tokens).strip())
         text = text_of(tokens)
         is_new = any(
-            markup_key(str(token), self.format) not in self._new_key_set for token in tokens
+            markup_key(text_of([token]), self.format) not in self._new_key_set for token in tokens
         )
         if is_new and words_of(text) != words_of(earlier):
             self.removed.append(Removed(earlier.strip(), text.strip()))
