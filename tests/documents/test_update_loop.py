@@ -121,6 +121,17 @@ def test_a_changed_xliff_source_keeps_its_target_and_notes(project, source, note
     assert ("needs-review" in text, f'id="{new_id}"' in text) == (True, True)
 
 
+def test_a_gettext_header_stays_its_translators(project):
+    source = 'msgid ""\nmsgstr "POT-Creation-Date: {}\\n"\n\nmsgid "Go"\nmsgstr ""\n'.format
+    project.source("a.po", source(2025)).run().correct("a.po", 'msgid ""', '# Team\nmsgid ""')
+    before = project.run().text("a.po")
+    assert "Language: " in before
+    assert (project.source("a.po", source(2026)).run().text("a.po"), project.warnings) == (
+        before,
+        [],
+    )
+
+
 def test_a_persons_comment_that_goes_with_its_key_is_named(project):
     source = 'msgid "one"\nmsgstr ""\n\n{}'.format
     project.source("a.po", source('# Theirs\nmsgid "two"\nmsgstr ""\n')).run()
@@ -419,6 +430,15 @@ def test_a_row_that_cannot_be_taken_is_named_and_keeps_its_list(project, row, me
     )
     with pytest.raises(OutOfDate):
         review.write("list.csv")
+
+
+def test_only_a_review_list_approves_other_placeholders(project):
+    source = '#, python-format\nmsgid "{}"\nmsgstr ""\n'.format
+    project.source("a.po", source("Today is %d")).run().correct("a.po", "TODAY IS", "Heute ist")
+    project.run().source("a.po", source("Today is %s")).run().correct("a.po", "fuzzy, ", "")
+    assert project.run().findings() == [("broken", "Today is %s")]
+    review_list(project, {"Today is %s": {"status": "approved"}})
+    assert project.run(reviewed="list.csv").findings() == []
 
 
 def test_an_unknown_status_is_refused(project):

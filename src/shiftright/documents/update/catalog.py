@@ -59,6 +59,8 @@ class CatalogUpdate:
             self._decide(key)
         old, values = self._old, self._source.constants
         self._outdated |= {key for key, was in old.constants.items() if values.get(key, was) != was}
+        if self._file.format == "po":  # the header, whose key is empty, is its translators'
+            self._outdated.discard("")
         deleted = {*self._olds, *old.constants} - {*self._wanted, *values}
         # A file that nobody has edited is written anew, and so follows the source's comments too.
         present = self._with_new_sources(self._present) if self._present and old.is_edited else None

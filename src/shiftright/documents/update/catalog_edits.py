@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from shiftright.documents.formats.catalogs import CatalogFile, Message
+from shiftright.documents.update.checks import placeholder_problem
 from shiftright.documents.update.units import (
     EARLIER_WORDING,
     Block,
@@ -52,7 +53,9 @@ def read_edits(draft: Draft, present: CatalogFile | None) -> list[str]:
         elif block.is_fuzzy is not None and block.is_fuzzy != found.is_fuzzy:
             for unit in block.units:  # someone has marked it as read, or as doubtful again
                 unread = State.EDITED if unit.author == "person" else State.MACHINE
-                unit.state = unread if found.is_fuzzy else State.APPROVED
+                texts = unit.source.sentence, unit.translation.sentence
+                is_broken = placeholder_problem(*texts, block.plural, is_message=True)
+                unit.state = unread if found.is_fuzzy or is_broken else State.APPROVED
         block.is_fuzzy = found.is_fuzzy
     return outdated
 

@@ -49,21 +49,21 @@ def fits(source: Passage, translation: Passage, file: File, plural: str = "") ->
 
 
 def problems(block: Block, unit: Unit, file: File, glossary: Glossary | None) -> list[str]:
-    """Return what is wrong with a person's text. Approval leaves only broken placeholders."""
+    """Return what is wrong with a person's text, unless someone has approved it as it is."""
     source, translation = unit.source.sentence, unit.translation.sentence
-    if unit.author not in ("person", "memory") or not (source and translation):
+    is_unread = unit.author in ("person", "memory") and unit.state is not State.APPROVED
+    if not (is_unread and source and translation):
         return []
-    found = [placeholder_problem(source, translation, block.plural, file.format in CATALOGS)]
-    if unit.state is not State.APPROVED:
-        found.append(number_problem(source, translation, file.languages))
-        found.append(FUZZY if block.is_fuzzy and unit.state is State.EDITED else None)
-        if glossary and unit.author == "person":  # it may inflect a term, or join it to another
-            text = outline(with_spans(own_words(source)))
-            terms = dict.fromkeys(mark.raw for _, _, mark in glossary.spans(text))
-            missing = (
-                term for term in terms if term.casefold() not in plain(translation).casefold()
-            )
-            found += (f"has a translation without the glossary's {term!r}" for term in missing)
+    found = [
+        placeholder_problem(source, translation, block.plural, file.format in CATALOGS),
+        number_problem(source, translation, file.languages),
+        FUZZY if block.is_fuzzy and unit.state is State.EDITED else None,
+    ]
+    if glossary and unit.author == "person":  # it may inflect a term, or join it to another
+        text, wording = outline(with_spans(own_words(source))), plain(translation).casefold()
+        for term in dict.fromkeys(mark.raw for _, _, mark in glossary.spans(text)):
+            if term.casefold() not in wording:
+                found.append(f"has a translation without the glossary's {term!r}")
     return [problem for problem in found if problem]
 
 

@@ -157,9 +157,16 @@ class _Reader:
         self._read_block(outer, _with_sources_marks(passage, slots[0].inner, outer), seen)
         passages = slots[0].passages[1:]
         texts = [plain(_translation(block)) for block in inner], [plain(one) for one in passages]
-        for olds, news in align(*texts, leads=([""] * len(inner), [""] * len(passages))):
+        if self.adopts and len(inner) == len(passages):
+            regions = [Region([index], [index]) for index in range(len(inner))]
+        else:
+            regions = align(*texts, leads=([""] * len(inner), [""] * len(passages)))
+        for olds, news in regions:
             if len(olds) == len(news) == 1:
                 self._read_block(inner[olds[0]], passages[news[0]], seen)
+            elif self.adopts:  # it has no known translation, and its paragraph stays as it is
+                for unit in (unit for index in olds for unit in inner[index].units):
+                    unit.state, unit.author = State.EDITED, "nobody"
 
     def _read_block(self, block: Block, passage: Passage, seen: str) -> None:
         if self.file.format == "docx":
