@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import polib
 import pytest
@@ -13,7 +14,7 @@ from lxml import etree
 from updating import Project, knowing
 
 from shiftright import OutOfDate, ShiftrightError
-from shiftright.documents import Review, read_corrections, translate_file
+from shiftright.documents import Review, export_corrections, read_corrections, translate_file
 from shiftright.files.manifest import RECORD_NAME
 
 PAGE = (
@@ -295,6 +296,13 @@ def test_a_check_finds_a_missing_term_and_writes_nothing(project, tmp_path):
     assert before == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
 
 
+def test_a_padded_message_is_exported_again_and_again(project):
+    project.source("a.json", '{"a": "Total: "}').run(include="*").correct("a.json", "TOTAL", "Summe")
+    for _ in range(2):
+        export_corrections(project.de, "memory.tmx", "en", "en-GB")
+    assert "<seg>Summe:</seg>" in Path("memory.tmx").read_text()
+
+
 def test_a_gettext_catalog_is_filled_in_place(project):
     path = (
         project.source("de.po", 'msgid "one"\nmsgstr "eins"\n\nmsgid "two"\nmsgstr ""\n').en
@@ -399,8 +407,8 @@ def test_a_review_list_brings_corrections_and_approvals(project, separator, enco
 def test_each_of_two_equal_sentences_has_its_row(project):
     project.source("a.txt", "ok\nno\nok\n").run()
     review_list(project, {})
-    text = open("list.csv", encoding="utf-8-sig").read()  # noqa: SIM115
-    open("list.csv", "w").write(text.replace("3,ok,OK", "3,ok,Gut"))  # noqa: SIM115
+    path = Path("list.csv")
+    path.write_bytes(path.read_bytes().replace(b"3,ok,OK", b"3,ok,Gut"))
     assert project.run(reviewed="list.csv").text("a.txt") == "OK\nNO\nGut\n"
 
 

@@ -53,7 +53,8 @@ def add_to_memory(
                 f"{path} is another tool's memory, or one for other languages, and would be "
                 "lost. Name another file."
             )
-    write_memory(path, present | dict(pairs), source, target, mode, overwrite=True)
+    trimmed = {text.strip(): own.strip() for text, own in pairs.items()}  # as they are read back
+    write_memory(path, present | trimmed, source, target, mode, overwrite=True)
 
 
 def _body(pairs: Mapping[str, str], source: str, target: str) -> Iterator[str]:
