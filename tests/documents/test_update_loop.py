@@ -99,11 +99,13 @@ def test_a_changed_msgid_keeps_its_translation_as_in_msgmerge(project):
     ("source", "note"),
     [
         (
-            '<xliff version="1.2"><file><body><trans-unit id="{}"><source>Save the {} file</source></trans-unit></body></file></xliff>',
+            '<xliff version="1.2"><file><body><trans-unit id="{}">'
+            "<source>Save the {} file</source></trans-unit></body></file></xliff>",
             ("</trans-unit>", "<note>Asked</note></trans-unit>"),
         ),
         (
-            '<xliff version="2.0" srcLang="en"><file id="f"><unit id="{}"><segment><source>Save the {} file</source></segment></unit></file></xliff>',
+            '<xliff version="2.0" srcLang="en"><file id="f"><unit id="{}"><segment>'
+            "<source>Save the {} file</source></segment></unit></file></xliff>",
             ("<segment", "<notes><note>Asked</note></notes><segment"),
         ),
     ],
@@ -297,7 +299,9 @@ def test_a_check_finds_a_missing_term_and_writes_nothing(project, tmp_path):
 
 
 def test_a_padded_message_is_exported_again_and_again(project):
-    project.source("a.json", '{"a": "Total: "}').run(include="*").correct("a.json", "TOTAL", "Summe")
+    project.source("a.json", '{"a": "Total: "}').run(include="*").correct(
+        "a.json", "TOTAL", "Summe"
+    )
     for _ in range(2):
         export_corrections(project.de, "memory.tmx", "en", "en-GB")
     assert "<seg>Summe:</seg>" in Path("memory.tmx").read_text()
@@ -457,7 +461,10 @@ def test_an_unknown_status_is_refused(project):
 
 # Translations that were there first.
 
-THEIRS = "# Sicherungen\n\nDer Ofen ist _sehr_ heiß. Siehe [Liste](de.md).\n\n- Erst Salz. Wenig.\n- Dann Mehl.\n"
+THEIRS = (
+    "# Sicherungen\n\nDer Ofen ist _sehr_ heiß. Siehe [Liste](de.md).\n\n"
+    "- Erst Salz. Wenig.\n- Dann Mehl.\n"
+)
 
 
 def test_an_adopted_document_is_updated_like_any_other(project):

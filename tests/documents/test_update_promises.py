@@ -188,7 +188,8 @@ def spelled(messages, suffix, bold):
     units = (
         f'<trans-unit id="{k}"><source>{text}</source></trans-unit>\n' for k, text in texts.items()
     )
-    return f'<xliff version="1.2"><file source-language="en"><body>\n{"".join(units)}</body></file></xliff>'
+    body = f"<body>\n{''.join(units)}</body>"
+    return f'<xliff version="1.2"><file source-language="en">{body}</file></xliff>'
 
 
 def word_file(texts):
@@ -197,7 +198,8 @@ def word_file(texts):
         return f"<w:p>{''.join(run(html.escape(t), '<w:b/>' * (i % 2)) for i, t in pieces)}</w:p>"
 
     body = "".join(map(paragraph, texts))
-    listing = f'<Relationships><Relationship Id="a" Type="{RELATIONSHIP}" Target="d.xml"/></Relationships>'
+    link = f'<Relationship Id="a" Type="{RELATIONSHIP}" Target="d.xml"/>'
+    listing = f"<Relationships>{link}</Relationships>"
     return zipped(
         {
             "_rels/.rels": listing,

@@ -24,7 +24,7 @@ class WeightsIdentity:
 
     @cached_property
     def digest(self) -> str:
-        """Computed on first use. Files that have changed since they were loaded match no other model."""
+        """Computed on first use. Files that have changed since loading match no other model."""
         if any(version is None or _version(path) != version for path, version in self._versions):
             return secrets.token_hex(16)
         digests = "".join(_sha256(path) for path, _ in self._versions)

@@ -37,10 +37,8 @@ def reviewing(
     try:
         yield review
     except ShiftrightError as error:
-        if not (
-            review.translated + review.reused
-            and (isinstance(error, OutOfDate) or (files.input and files.input.is_dir()))
-        ):
+        is_partial = isinstance(error, OutOfDate) or (files.input and files.input.is_dir())
+        if not (is_partial and review.translated + review.reused):
             raise
         errors.append(error)  # the other files are done
     try:
@@ -51,22 +49,15 @@ def reviewing(
     if path and (files.overwrite or Manifest().output(path).is_replaceable):
         review.write(path, files.overwrite)
     elif path:
-        errors.append(
-            OutOfDate(
-                {
-                    path: f"{path} was kept, because it holds more than was taken. Name another list, or delete it."
-                }
-            )
-        )
+        reason = "was kept, because it holds more than was taken. Name another list, or delete it."
+        errors.append(OutOfDate({path: f"{path} {reason}"}))
     if not is_quiet:
         print(f"{review.summary()}.", file=sys.stderr)
     if errors:
         message = "\n".join(map(str, errors))
-        raise (
-            OutOfDate({Path(): message})
-            if all(isinstance(e, OutOfDate) for e in errors)
-            else ShiftrightError(message)
-        )
+        if all(isinstance(error, OutOfDate) for error in errors):
+            raise OutOfDate({Path(): message})
+        raise ShiftrightError(message)
 
 
 def _edited(path: Path) -> str:

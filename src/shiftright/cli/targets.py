@@ -48,25 +48,20 @@ def plan_targets(
 ) -> list[Target]:
     """Read the glossaries and memories, so that their faults show before a model is loaded."""
     own: list[str | None] = [*dict.fromkeys(languages)] or [None]
-    if (
-        own[1:]
-        and is_regular_file(files.output) | (files.output is not None and files.output.is_dir())
-        and LANGUAGE not in str(files.output)
-    ):
+    is_one_place = files.output and (files.output.is_dir() or is_regular_file(files.output))
+    if own[1:] and is_one_place and LANGUAGE not in str(files.output):
         raise ShiftrightError(
-            f"For several languages, put {LANGUAGE} into the output's name, as in -o 'docs/{LANGUAGE}'."
+            f"For several languages, put {LANGUAGE} into the output's name, as in "
+            f"-o 'docs/{LANGUAGE}'."
         )
     terms = _read_for_each(
         glossaries, own, lambda path, to: documents.read_glossary(path, source, to, files.encoding)
     )
     pairs = _read_for_each(memories, own, lambda path, to: documents.read_memory(path, source, to))
-    for path in glossaries if own[1:] else ():
-        found = [by_path.get(path) for by_path in terms]
-        if (
-            found[0]
-            and found.count(found[0]) == len(own)
-            and any(a != b for a, b in found[0].items())
-        ):
+    for path in glossaries:
+        first, *others = (by_path.get(path, {}) for by_path in terms)
+        translates = any(term != text for term, text in first.items())
+        if translates and others and all(other == first for other in others):
             raise ShiftrightError(
                 f"The glossary {path} does not say which language it is for. Head its columns "
                 f"with their languages, or put {LANGUAGE} into its name."

@@ -15,17 +15,17 @@ from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.cli.progress import progress_bar
 from shiftright.cli.reviewing import reviewing
 from shiftright.cli.targets import Target, plan_targets
-from shiftright.documents.formats import ARCHIVES, BILINGUAL, CATALOGS, format_to_read
+from shiftright.documents.formats import ARCHIVES, CATALOGS, format_to_read
 from shiftright.documents.formats.document import Context
 from shiftright.documents.formats.sites import Site, find_site
 from shiftright.documents.resuming import resuming
-from shiftright.documents.translating import Stream
+from shiftright.documents.translating import Stream, check_is_apart
 from shiftright.errors import OutOfDate, ShiftrightError
 from shiftright.files.journal import journal_beside
 from shiftright.files.listing import listed
 from shiftright.files.outputs import open_output
 from shiftright.files.reading import Source, without_line_end
-from shiftright.files.writing import check_is_no_input, is_regular_file, json_line
+from shiftright.files.writing import is_regular_file, json_line
 from shiftright.inputs.languages import Pair
 from shiftright.model import Model
 from shiftright.translation.default_model import default_model
@@ -204,13 +204,8 @@ def _check(
 def _read(reader: Source, format: str | None, targets: list[Target], files: FileFlags) -> Stream:
     name = "" if files.input in (None, Path("-")) else str(files.input)
     format = format_to_read(name, format)
-    if (
-        format not in BILINGUAL
-        or files.json
-        or not (reader.is_rereadable and is_regular_file(targets[0].output))
-    ):
-        for one in targets:
-            check_is_no_input(one.output, reader.path)
+    for one in targets:
+        check_is_apart(one.output, reader, "text" if files.json else format)
     if format in ARCHIVES and files.json:
         raise ShiftrightError(f"A {format} file is not text. Leave out --json.")
     if format in ARCHIVES and files.output in (None, Path("-")) and sys.stdout.isatty():

@@ -4,18 +4,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from shiftright.documents.folder import Globs, Tree
+from shiftright.documents.folder import Globs
 from shiftright.documents.folder_files import plan_folder, plan_formats
 from shiftright.documents.formats import CATALOGS, checked_format, format_to_read
-from shiftright.documents.formats.catalogs import CatalogFile
+from shiftright.documents.formats.catalogs import CatalogFile, Message
 from shiftright.documents.formats.document import Context, FileName
-from shiftright.documents.job import Task, glossary_digest
-from shiftright.documents.translating import read_content
+from shiftright.documents.job import glossary_digest
+from shiftright.documents.task import Task
+from shiftright.documents.tree import Tree
 from shiftright.documents.update import catalog_edits
-from shiftright.documents.update.checks import FUZZY, problems
+from shiftright.documents.update.checks import note_problems
 from shiftright.documents.update.current import Current, read_current
 from shiftright.documents.update.store import Store
-from shiftright.documents.update.units import Draft, File, State, is_into
+from shiftright.documents.update.units import FUZZY, Draft, File, State, is_into
 from shiftright.files.manifest import Conflict, digest_of
 from shiftright.files.reading import Source
 from shiftright.inputs.languages import Pair
@@ -60,55 +61,37 @@ def check_translation(
         formats = plan_formats(root, names, format and checked_format(format), include, warn)
     else:
         formats = {Path(): format_to_read(str(root), format)}
-    tree = Tree(
-        root,
-        output,
-        formats,
-        Pair(source_language, target_language),
-        encoding,
-        Store(is_read_only=True),
-    )
+    languages = Pair(source_language, target_language)
+    tree = Tree(root, output, formats, languages, encoding, Store(is_read_only=True))
     terms = Glossary(glossary) if glossary else None
     findings = [one for task in tree.tasks for one in _findings(task, tree, terms)]
-    orphans = (
-        one
-        for one in tree.orphans
-        if one.digest and tree.is_ours(one) and one.entry and one.entry.format
-    )
-    return findings + [
-        Finding(str(one.path), "orphan", "its source is gone", str(tree.source_of(one)))
-        for one in orphans
-    ]
+    for orphan in tree.orphans:
+        if orphan.digest and orphan.entry and orphan.entry.format and tree.is_ours(orphan):
+            gone = str(tree.source_of(orphan))
+            findings.append(Finding(str(orphan.path), "orphan", "its source is gone", gone))
+    return findings
 
 
 def _findings(task: Task, tree: Tree, glossary: Glossary | None) -> Iterator[Finding]:
     output, entry, source = task.output, task.output.entry, digest_of(task.source)
     finding = Finding(str(output.path), "stale", "", str(task.source))
-    if not output.digest or (
-        output.is_empty
-        and output.digest != source
-        and not (entry and entry.output == output.digest)
-    ):
+    rightly_empty = (source, entry.output) if entry else (source,)
+    if not output.digest or (output.is_empty and output.digest not in rightly_empty):
         yield finding._replace(kind="missing", problem="it has not been made")
         return
     if task.format is None and output.digest == source:
         return
     if entry is None or (task.format and not entry.format):
-        yield finding._replace(
-            kind="unknown", problem="no record says which source it was made for"
-        )
+        problem = "no record says which source it was made for"
+        yield finding._replace(kind="unknown", problem=problem)
     elif not is_into(entry, tree.languages):
         yield finding._replace(problem=f"it was translated into {entry.languages[1]}")
         return
     elif entry.source != source:
         yield finding._replace(problem="its source has changed")
-    elif output.digest != entry.output and any(
-        output.digest == old[0] and old[1] != source for old in entry.earlier
-    ):
+    elif entry.earlier_version(output.digest):
         yield finding._replace(problem="it is the translation of an earlier source")
-    elif (
-        task.format and glossary and entry.settings and entry.glossary != glossary_digest(glossary)
-    ):
+    elif glossary and entry.settings and entry.glossary != glossary_digest(glossary):
         yield finding._replace(problem="the glossary has changed")
     if task.format:
         languages = tree.languages.completed_by(Pair(*entry.languages) if entry else Pair())
@@ -124,37 +107,35 @@ def _unit_findings(
     output, entry = task.output, task.output.entry
     draft = tree.store.draft(output, file) if entry and entry.format == file.format else None
     if file.format in CATALOGS:
-        text = str(read_content(Source(None, task.source, tree.encoding), file.format, file.name))
-        source = CatalogFile(text, file.format, file.name, file.context)
+        source = CatalogFile(str(task.read()), file.format, file.name, file.context)
         current = _catalog(task, file, draft, source)
-        present = current.catalog.messages if current.catalog else {}
-        empty = current.catalog.constants if current.catalog else {}
-        for key, message in source.messages.items():
-            if key not in present and (key not in empty or any(map(str.isalnum, message.text))):
-                yield finding._replace(
-                    kind="missing",
-                    problem="has no translation",
-                    line=message.entry.line,
-                    source=message.text,
-                )
+        missing = finding._replace(kind="missing", problem="has no translation")
+        for message in _untranslated(source, current.catalog):
+            yield missing._replace(line=message.entry.line, source=message.text)
     elif draft:
         current = read_current(output, file, draft)
     else:
         if entry and not output.is_replaceable:
-            warn(
-                f"The draft of {output.path} is not on this machine, so its edits were not checked."
-            )
+            warn(f"{output.path} has no draft on this machine, so its edits were not checked.")
         return
     for text in current.outdated:
         yield finding._replace(problem=f"{excerpt(text)!r} is the translation of an earlier source")
+    note_problems(current.draft, file, glossary)
     for block, unit in current.draft.units():
-        own = finding._replace(
-            line=block.line + unit.line, source=unit.texts[0], translation=unit.texts[1]
-        )
-        for problem in unit.warnings if unit.state is State.STALE else ():
-            yield own._replace(kind="review", problem=problem)
-        for problem in problems(block, unit, file, glossary):
+        original, wording = unit.texts
+        own = finding._replace(line=block.line + unit.line, source=original, translation=wording)
+        if unit.state is State.STALE:
+            yield from (own._replace(kind="review", problem=one) for one in unit.warnings)
+        for problem in unit.problems:
             yield own._replace(kind="review" if problem == FUZZY else "broken", problem=problem)
+
+
+def _untranslated(source: CatalogFile, present: CatalogFile | None) -> Iterator[Message]:
+    """Yield the messages that are lacking. One without words may rightly be empty."""
+    filled, empty = (present.messages, present.constants) if present else ({}, {})
+    for key, message in source.messages.items():
+        if key not in filled and (key not in empty or any(map(str.isalnum, message.text))):
+            yield message
 
 
 def _catalog(task: Task, file: File, draft: Draft | None, source: CatalogFile) -> Current:

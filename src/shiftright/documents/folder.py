@@ -1,44 +1,25 @@
 """Translates a tree of documents into another. A single file is a folder of one."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from shiftright.documents.folder_files import (
-    is_left_out,
-    name_untranslated,
-    plan_folder,
-    plan_formats,
-)
-from shiftright.documents.formats import (
-    ARCHIVES,
-    BILINGUAL,
-    CATALOGS,
-    checked_format,
-    format_to_read,
-)
-from shiftright.documents.formats.document import Context, FileName
-from shiftright.documents.formats.sites import Site, find_site
-from shiftright.documents.job import Job, Task, origin_of
+from shiftright.documents.folder_files import name_untranslated, plan_folder, plan_formats
+from shiftright.documents.formats import CATALOGS, checked_format, format_to_read
+from shiftright.documents.formats.document import FileName
+from shiftright.documents.job import Job
 from shiftright.documents.resuming import resuming
 from shiftright.documents.review.reviewed import ReviewedList
-from shiftright.documents.translating import Progress, Stream, read_content
-from shiftright.documents.update.current import read_current
+from shiftright.documents.translating import Progress, Stream, check_is_apart, read_content
+from shiftright.documents.tree import Tree, context_of
 from shiftright.documents.update.store import Store
-from shiftright.documents.update.units import File, is_into
-from shiftright.documents.update.wording import plain, words_of
 from shiftright.errors import OutOfDate, ShiftrightError
-from shiftright.files import record_format_2
 from shiftright.files.journal import JOURNAL_SUFFIX, journal_at, journal_beside
 from shiftright.files.listing import listed
-from shiftright.files.manifest import Conflict, Manifest, Output, digest_of
 from shiftright.files.outputs import make_folder, naming_the_output, open_binary_output
 from shiftright.files.reading import Source
-from shiftright.files.writing import check_is_no_input, hidden_beside, is_regular_file
+from shiftright.files.writing import is_regular_file
 from shiftright.inputs.languages import Pair
 from shiftright.translation.translator import Translator
 
@@ -67,41 +48,20 @@ def translate_folder(
     translator.check_takes_many()
     root, output = Path(source), Path(destination)
     Source("", None, encoding)  # checks the encoding's name
-    formats = plan_formats(
-        root,
-        plan_folder(root, output, translator.warn, exclude),
-        format and checked_format(format),
-        include,
-        translator.warn,
-    )
+    names = plan_folder(root, output, translator.warn, exclude)
+    formats = plan_formats(root, names, format and checked_format(format), include, translator.warn)
     with naming_the_output(output), _taking(reviewed, translator.languages) as verdicts:
         make_folder(output, root)
         with journal_at(output / JOURNAL_SUFFIX, output) as journal:
             tree = Tree(root, output, formats, translator.languages, encoding, Store())
-            tree.manifest.migrate(output)
-            for old, new in tree.follow_moves():
-                translator.warn(f"{old} is now {new}, as its source has moved.")
-            job = Job(
-                resuming(translator, journal),
-                tree.context,
-                tree.store,
-                encoding,
-                overwrite,
-                adopt,
-                verdicts,
-                tree.strays,
-                is_folder=True,
-            )
+            job = _start(resuming(translator, journal), tree, overwrite, adopt, verdicts)
             job.run(tree.tasks, on_file=progress)
             name_untranslated(job.copied, translator.warn)
             _settle_orphans(tree, job)
             if job.failures:
-                summary = (
-                    f"{len(job.failures)} of {len(formats)} files failed; the others are done."
-                )
-                raise ShiftrightError(
-                    "\n".join([summary, *map(str, job.failures), *job.stale.values()])
-                )
+                count = f"{len(job.failures)} of {len(formats)} files failed; the others are done."
+                lines = [count, *map(str, job.failures), *job.stale.values()]
+                raise ShiftrightError("\n".join(lines))
         tree.discard_old_drafts()
         if job.stale:
             raise OutOfDate(job.stale, job.edited)
@@ -119,18 +79,10 @@ def translate_file(
     adopt: bool = False,
     reviewed: FileName | ReviewedList | None = None,
 ) -> None:
-    """Translate one file, or update its translation. After an interruption, the same call resumes."""
+    """Translate one file, or update its translation. After an interruption, it resumes."""
     reader, output = Source(None, Path(source), encoding), Path(destination)
-    translate_input(
-        translator,
-        reader,
-        output,
-        format_to_read(str(source), format),
-        progress,
-        overwrite,
-        adopt,
-        reviewed,
-    )
+    format = format_to_read(str(source), format)
+    translate_input(translator, reader, output, format, progress, overwrite, adopt, reviewed)
 
 
 def translate_input(
@@ -157,24 +109,12 @@ def translate_input(
                     write(chunk)
             return
         with naming_the_output(output):
-            tree = Tree(
-                path, output, {Path(): format}, translator.languages, source.encoding, Store()
-            )
-            tree.manifest.migrate(output)
+            languages = translator.languages
+            tree = Tree(path, output, {Path(): format}, languages, source.encoding, Store())
+            job = _start(translator, tree, overwrite, adopt, verdicts)
             if not is_file:
-                tree.tasks[0].content = str(
-                    stream.content if stream else read_content(source, format, name)
-                )
-            job = Job(
-                translator,
-                tree.context,
-                tree.store,
-                source.encoding,
-                overwrite,
-                adopt,
-                verdicts,
-                tree.strays,
-            )
+                content = stream.content if stream else read_content(source, format, name)
+                tree.tasks[0].content = str(content)
             job.run(tree.tasks, on_line=progress)
             tree.discard_old_drafts()
         if job.failures:
@@ -183,213 +123,17 @@ def translate_input(
         raise OutOfDate(job.stale)
 
 
-def check_is_apart(output: Path | None, source: Source, format: str) -> None:
-    """Refuse an output that is the input, unless that is a bilingual file to be filled in place."""
-    if not (format in BILINGUAL and is_regular_file(output) and source.is_rereadable):
-        check_is_no_input(output, source.path)
-
-
-def context_of(source: Path, languages: Pair) -> Context:
-    return Context(languages, Site() if source == Path("-") else find_site(source.parent))
-
-
-@dataclass
-class Tree:
-    """A job's sources and outputs. For a single file, the roots are those two files."""
-
-    root: Path
-    output: Path
-    formats: Mapping[Path, str | None]  # by each file's path below the roots
-    languages: Pair
-    encoding: str
-    store: Store
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        return Manifest(folder=self.output if self.root.is_dir() else None)
-
-    @cached_property
-    def known(self) -> dict[Path, Output]:
-        """The outputs that have an entry."""
-        return (
-            {one.path: one for one in self.manifest.outputs(self.output)}
-            if self.root.is_dir()
-            else {}
-        )
-
-    @cached_property
-    def tasks(self) -> list[Task]:
-        paths = (
-            (self.root / name, self.output / name, format) for name, format in self.formats.items()
-        )
-        return [
-            Task(source, self.known.get(path) or self.manifest.output(path), own)
-            for source, path, own in paths
-        ]
-
-    @cached_property
-    def orphans(self) -> list[Output]:
-        """The outputs whose source is gone."""
-        return [
-            one
-            for one in self.known.values()
-            if not os.path.lexists(self.source_of(one))
-            or (
-                one.path.relative_to(self.output) not in self.formats
-                and is_left_out(self.source_of(one))
-            )
-        ]
-
-    @cached_property
-    def context(self) -> Context:
-        """A part of a site gets the anchors that it would get with the whole."""
-        if "markdown" not in self.formats.values():
-            return Context(self.languages)
-        root, whole = self.root, self.manifest.job_folder(self.output)
-        below = self.output.resolve().relative_to(whole).parts if whole else ()
-        if below and root.resolve().parts[-len(below) :] == below:
-            root = root.resolve().parents[len(below) - 1]
-            known = self.manifest.outputs(whole) if whole else []
-            pages = [
-                root / one.path.relative_to(str(whole))
-                for one in known
-                if one.entry and one.entry.format == "markdown"
-            ]
-        elif root.is_dir():
-            pages = []
-        else:
-            return context_of(root, self.languages)
-        pages += [self.root / name for name, format in self.formats.items() if format == "markdown"]
-        return Context(self.languages, find_site(root, pages))
-
-    def source_of(self, output: Output) -> Path:
-        return self.root / output.path.relative_to(self.output)
-
-    def is_ours(self, output: Output) -> bool:
-        """Whether it was made from this folder, and not by another job with the same output."""
-        return output.entry is not None and output.entry.origin == origin_of(
-            self.source_of(output), output
-        )
-
-    def strays(self) -> dict[str, str]:
-        """Return the corrections whose sentences have left their file, and may turn up in another."""
-        whole = self.manifest.job_folder(self.output)
-        outputs = (
-            self.known.values()
-            if whole == self.output.resolve()
-            else self.manifest.outputs(whole)
-            if whole
-            else [self.tasks[0].output]
-        )
-        own = (one for one in outputs if one.entry and is_into(one.entry, self.languages))
-        strays = {
-            r.source: r.text for one in own for r in self.store.removed(one) if r.is_correction
-        }
-        for output in self.known.values():
-            source, entry = self.source_of(output), output.entry
-            with suppress(OSError, Conflict, ShiftrightError):  # its own turn comes, with a message
-                if (
-                    entry
-                    and entry.format
-                    and entry.source != digest_of(source)
-                    and is_into(entry, self.languages)
-                    and not output.is_replaceable
-                ):
-                    file = File(str(source), entry.format, self.context)
-                    draft, text = self.store.draft(output, file), " ".join(self._words(source))
-                    units = read_current(output, file, draft).draft.units() if draft else ()
-                    left = (
-                        u
-                        for _, u in units
-                        if u.is_correction
-                        and " ".join(words_of(plain(u.source.sentence))) not in text
-                    )
-                    strays |= dict(
-                        unit.texts
-                        for unit in left
-                        if not (unit.is_new and source.exists() and entry.format in CATALOGS)
-                    )
-        return strays
-
-    def follow_moves(self) -> Iterator[tuple[Path, Path]]:
-        """Move the work on each source that has been renamed, and yield the files that moved."""
-        orphans = [
-            one for one in self.orphans if one.entry and (self.is_ours(one) or not one.entry.origin)
-        ]
-        news = [task for task in self.tasks if task.output.entry is None] if orphans else []
-        for task, orphan in self._renamed(news, orphans):
-            assert orphan.entry is not None
-            if (
-                not task.output.is_empty
-                and os.path.lexists(orphan.real)
-                and task.output.digest != orphan.digest
-            ):
-                continue
-            task.output.record(orphan.entry)
-            if task.output.is_empty and orphan.real.is_file():
-                make_folder(task.output.real.parent, task.source.parent)
-                orphan.real.replace(task.output.real)
-                yield orphan.path, task.output.path
-            task.output = self.known[task.output.path] = self.manifest.output(task.output.path)
-            self.store.draft(task.output, task.file(self.context))  # which fetches it
-            self.store.tidy(task.output)
-
-    def discard_old_drafts(self) -> None:
-        own = [task.output for task in self.tasks if task.format]
-        if all(
-            one.entry and one.entry.settings
-            for one in [*own, *(o for o in self.known.values() if o.entry and o.entry.draft)]
-        ):
-            real = self.output.resolve()
-            self.store.discard(
-                real / record_format_2.NAME
-                if self.root.is_dir()
-                else hidden_beside(real, record_format_2.NAME)
-            )
-
-    def _renamed(
-        self, news: Sequence[Task], orphans: list[Output]
-    ) -> Iterator[tuple[Task, Output]]:
-        """Pair new sources with old outputs: by their content, or else by most of their words."""
-        by_digest = {
-            (one.entry.format, digest): one
-            for one in orphans
-            if one.entry
-            for digest in (one.entry.source, one.entry.output)
-        }
-        free, rest = set(orphans), []
-        for task in news:
-            same = (
-                by_digest.get((task.format or "", digest))
-                for digest in (digest_of(task.source), task.output.digest)
-            )
-            if orphan := next((one for one in same if one in free), None):
-                free.remove(orphan)
-                yield task, orphan
-            elif task.format and task.format not in ARCHIVES:
-                rest.append(task)
-        drafted = {one: self._drafted_phrases(one) for one in orphans if one in free and rest}
-        for task in rest if drafted else ():
-            phrases = set(pairwise(self._words(task.source)))
-            shares = {
-                one: len(own & phrases) / len(own)
-                for one, own in drafted.items()
-                if own and one.entry and one.entry.format == task.format
-            }
-            if shares and shares[best := max(shares, key=shares.__getitem__)] > 0.5:
-                del drafted[best]
-                yield task, best
-
-    def _drafted_phrases(self, output: Output) -> set[tuple[str, str]]:
-        format = output.entry.format if output.entry else ""
-        draft = format and self.store.draft(output, File("", format, self.context))
-        texts = (plain(unit.source.sentence) for _, unit in draft.units()) if draft else ()
-        return {pair for text in texts for pair in pairwise(words_of(text))}
-
-    def _words(self, source: Path) -> list[str]:
-        with suppress(ShiftrightError):
-            return words_of(Source(None, source, self.encoding).read_exactly())
-        return []
+def _start(
+    translator: Translator, tree: Tree, overwrite: bool, adopt: bool, reviewed: ReviewedList | None
+) -> Job:
+    """Bring the records in line with the files, and return the job that updates them."""
+    tree.manifest.migrate(tree.output)
+    for old, new in tree.follow_moves():
+        translator.warn(f"{old} is now {new}, as its source has moved.")
+    displaced, is_folder = tree.displaced_corrections, tree.root.is_dir()
+    return Job(
+        translator, tree.context, tree.store, displaced, overwrite, adopt, reviewed, is_folder
+    )
 
 
 def _settle_orphans(tree: Tree, job: Job) -> None:

@@ -4,27 +4,26 @@ Every file is first planned without the model. Then its missing sentences join o
 other files', so that many small files fill the engine's batch as a large one does.
 """
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import tee
 from pathlib import Path
 
-from shiftright.documents.formats import BILINGUAL, CATALOGS
-from shiftright.documents.formats.catalogs import CatalogFile
+from shiftright.documents.formats import CATALOGS
 from shiftright.documents.formats.document import Context
 from shiftright.documents.review.reviewed import ReviewedList, Verdict
-from shiftright.documents.translating import Progress, Stream, read_content
+from shiftright.documents.task import ADOPT, OutputReader, Task, origin_of
+from shiftright.documents.translating import Progress, Stream
 from shiftright.documents.update import catalog_edits
 from shiftright.documents.update.catalog import CatalogUpdate
-from shiftright.documents.update.checks import FUZZY, records
-from shiftright.documents.update.current import Current, read_current
+from shiftright.documents.update.checks import note_problems, records
+from shiftright.documents.update.current import Current
 from shiftright.documents.update.merge import Merger
 from shiftright.documents.update.prose import ProseUpdate
 from shiftright.documents.update.store import SHARED_NAME, Store
-from shiftright.documents.update.units import Draft, File, Removed, State, is_into, short
+from shiftright.documents.update.units import FUZZY, Draft, Removed, State, is_into, short
 from shiftright.errors import ShiftrightError
 from shiftright.files.listing import listed
 from shiftright.files.manifest import Conflict, Entry, Output, content_digest, digest_of
@@ -40,30 +39,22 @@ from shiftright.translation.translator import Translator
 
 _CHUNK_BYTES = 1 << 20
 _MOST_DRAFTED_ALONE = 1_000_000  # bytes
-_EARLIER_VERSIONS = 10
-_ADOPT = "If it is up to date, give --adopt. To replace it, delete it or give --overwrite."
 _SHARE = f"make a folder {SHARED_NAME} above the output"
 
 
 @dataclass
-class Task:
-    source: Path
-    output: Output
-    format: str | None  # None for a file that is copied
-    content: str | None = None  # of a catalog from a pipe, which gets no entry
-
-    def file(self, context: Context) -> File:
-        return File("the input" if self.content else str(self.source), self.format or "", context)
-
-
-@dataclass
 class _Update:
-    """A file that waits for its missing sentences."""
+    """A file on its way to being saved. With a writer, it waits for its missing sentences."""
 
     task: Task
     entry: Entry
-    writer: ProseUpdate | CatalogUpdate
     verdicts: Sequence[Verdict]
+    writer: ProseUpdate | CatalogUpdate | None = None
+
+    @property
+    def missing(self) -> list[tuple[Segment, Place]]:
+        units = self.writer.merger.missing.items() if self.writer else ()
+        return [(unit.source, place) for unit, place in units]
 
 
 @dataclass
@@ -71,18 +62,16 @@ class Job:
     translator: Translator
     context: Context
     store: Store
-    encoding: str = "utf-8"
-    overwrite: bool = False
-    adopt: bool = False
-    reviewed: ReviewedList | None = None
-    find_strays: Callable[[], Mapping[str, str]] = dict
+    find_displaced: Callable[[], Mapping[str, str]]  # corrections that have left their file
+    overwrite: bool
+    adopt: bool
+    reviewed: ReviewedList | None
     is_folder: bool = False
     edited: list[Path] = field(default_factory=list)  # the files that hold people's edits
     copied: list[Path] = field(default_factory=list)  # their sources
     stale: dict[Path, str] = field(default_factory=dict)
     failures: list[ShiftrightError] = field(default_factory=list)
     _without_drafts: list[Path] = field(default_factory=list)
-    _on_line: Progress | None = None
     _has_warned_of_store: bool = False
 
     def run(
@@ -91,14 +80,15 @@ class Job:
         on_file: Progress | None = None,
         on_line: Progress | None = None,
     ) -> None:
-        """Go on after a file that fails or has to be kept, and note it."""
-        self._on_line = on_line
-        updates, ahead = tee(map(self._planned, tasks))
+        """Update each file. One that fails or has to be kept is noted, and the others go on."""
+        updates, ahead = tee(self._planned(task, on_line) for task in tasks)
         sentences = self.translator.pipeline.translate_segments(
-            placed for update in ahead for placed in _missing(update)
+            placed
+            for update in ahead
+            for placed in [*(update.missing if update else ()), (END, Place())]
         )
         for done, update in enumerate(updates, 1):
-            own = list(_until_end(sentences, update, on_line))
+            own = list(_until_end(sentences, len(update.missing) if update else 0, on_line))
             if update:
                 with self._noting(update.task):
                     self._finish(update, iter(own))
@@ -126,8 +116,8 @@ class Job:
             self.failures.append(ShiftrightError(f"Cannot {doing}: {error.strerror}."))
 
     @cached_property
-    def _strays(self) -> Mapping[str, str]:
-        return {} if self.overwrite else self.find_strays()
+    def _displaced(self) -> Mapping[str, str]:
+        return {} if self.overwrite else self.find_displaced()
 
     @cached_property
     def _settings(self) -> Entry:
@@ -140,24 +130,21 @@ class Job:
             languages=(languages.named_source, languages.named_target),
         )
 
-    def _planned(self, task: Task) -> _Update | None:
+    def _planned(self, task: Task, on_line: Progress | None) -> _Update | None:
         with self._noting(task):
             source = digest_of(task.source) if task.content is None else ""
-            entry = Entry(source=source, origin=origin_of(task.source, task.output))
+            origin = origin_of(task.source, task.output)
             if task.format is None:
-                self._copy(task, entry)
+                self._copy(task, Entry(source=source, origin=origin))
                 return None
             generator = self.context.site.generator if task.format == "markdown" else None
+            parsing = short(task.encoding, generator)
             entry = self._settings._replace(
-                source=source,
-                origin=entry.origin,
-                format=task.format,
-                parsing=short(self.encoding, generator),
+                source=source, origin=origin, format=task.format, parsing=parsing
             )
-            if task.format == "text" and task.source.stat().st_size > self._most_drafted(task):
-                self._stream(task, entry)
-                return None
-            return self._plan(task, entry)
+            if task.format != "text" or task.source.stat().st_size <= self._most_drafted(task):
+                return self._plan(task, entry)
+            self._stream(task, entry, on_line)
         return None
 
     def _most_drafted(self, task: Task) -> int:
@@ -167,33 +154,28 @@ class Job:
         return MAX_TRANSLATED_CHARACTERS if has_draft or self.is_folder else _MOST_DRAFTED_ALONE
 
     def _copy(self, task: Task, entry: Entry) -> None:
-        """A person's version of a copy, such as a picture, is up to date until its source changes."""
+        """Copy a file. A person's version of it is up to date until its source changes."""
         output, known = task.output, task.output.entry
         if known and known.format and not (self.overwrite or output.is_empty):
             raise Conflict("it is a translation, and without --include its source is copied")
-        if output.digest == entry.source or (
-            self.adopt and not (self.overwrite or output.is_replaceable)
-        ):
-            entry = entry._replace(
-                output=output.digest, has_peoples_text=output.digest != entry.source
-            )
-            if entry != known:
-                output.record(entry)
-        elif self.overwrite or output.is_replaceable:
+        is_same, may_replace = (
+            output.digest == entry.source,
+            self.overwrite or output.is_replaceable,
+        )
+        if is_same or (self.adopt and not may_replace):
+            output.record(entry._replace(output=output.digest, has_peoples_text=not is_same))
+        elif may_replace:
             with task.source.open("rb") as original:
-                self._write(task, entry, iter(lambda: original.read(_CHUNK_BYTES), b""))
+                _write(task, entry, iter(lambda: original.read(_CHUNK_BYTES), b""))
             self.copied.append(task.source)
-        elif known and known.source == entry.source:
-            self.edited.append(output.path)
+        elif known is None:
+            raise Conflict("shiftright did not write it", ADOPT)
+        elif known.source != entry.source:
+            raise Conflict("it is a person's version, and its source has changed", ADOPT)
         else:
-            raise Conflict(
-                "it is a person's version, and its source has changed"
-                if known
-                else "shiftright did not write it",
-                _ADOPT,
-            )
+            self.edited.append(output.path)
 
-    def _stream(self, task: Task, entry: Entry) -> None:
+    def _stream(self, task: Task, entry: Entry, on_line: Progress | None) -> None:
         """Translate a text that is too long to be held in memory. It has no draft."""
         output = task.output
         if not (self.overwrite or output.is_empty) and _is_current(output.entry, entry):
@@ -203,200 +185,130 @@ class Job:
             )
             return
         output.check_is_replaceable(self.overwrite)
-        stream = Stream(
-            Source(None, task.source, self.encoding), "text", str(task.source), self.context
-        )
-        self._write(task, entry, stream.chunks(self.translator, self._on_line))
+        source = Source(None, task.source, task.encoding)
+        stream = Stream(source, "text", str(task.source), self.context)
+        _write(task, entry, stream.chunks(self.translator, on_line))
 
     def _plan(self, task: Task, entry: Entry) -> _Update | None:
         """Finish a file that needs no writing, or else find what the model has to translate."""
-        output, file = task.output, task.file(self.context)
-        known = None if self.overwrite or output.is_empty else output.entry
-        if known and not is_into(known, file.languages):
-            if known.removed or not output.is_replaceable:
-                raise Conflict(f"it was translated into {known.languages[1]}, and has been edited")
-            known = None
+        output, file, known = task.output, task.file(self.context), self._known(task.output)
         draft = self.store.draft(output, file) if known and known.format == task.format else None
-        is_current = _is_current(known, entry) and (
-            draft is None
-            or all(self.context.site.links_to(a) == was for a, was in draft.anchors.items())
-        )
-        is_as_recorded = known is not None and known.output == output.digest
         if known and known.draft and draft is None:
             self._without_drafts.append(output.path)
-        if is_current and draft is None and (is_as_recorded or task.format not in CATALOGS):
+        anchors = draft.anchors.items() if draft else ()
+        is_current = _is_current(known, entry) and all(
+            self.context.site.links_to(anchor) == was_linked for anchor, was_linked in anchors
+        )
+        is_untouched = known is not None and known.output == output.digest
+        has_news = self.adopt or bool(self.reviewed and self.reviewed.has_verdicts(file))
+        if is_current and draft is None and (is_untouched or task.format not in CATALOGS):
             return None
-        has_verdicts = self.reviewed is not None and self.reviewed.has_verdicts(file)
-        if draft and known and is_current and is_as_recorded and not (has_verdicts or self.adopt):
-            if (known.settings, known.origin) == (entry.settings, entry.origin):
-                self._report(task, draft)
-                return None
+        is_recorded = known and (known.settings, known.origin) == (entry.settings, entry.origin)
+        if draft and is_current and is_untouched and is_recorded and not has_news:
+            self._report(task, draft)
+            return None
         try:
-            current = self._current(task, file, known, draft)
+            current = self._read_output(task, known, draft)
             draft = current.draft
             verdicts = self.reviewed.apply(draft, file) if self.reviewed else []
-            entry = self._with_history(entry, known)
-            has_gaps = task.format in CATALOGS and (
-                bool(verdicts) or not is_as_recorded or self.adopt
-            )
-            if is_current and not has_gaps and not any(block.is_changed for block in draft.blocks):
-                self._commit(task, entry, None, draft, verdicts=verdicts)
+            update = _Update(task, entry.following(known), verdicts)
+            # A person may have emptied or deleted a message, to have it translated again.
+            may_have_gaps = task.format in CATALOGS and (has_news or not is_untouched)
+            if is_current and not may_have_gaps and not any(b.is_changed for b in draft.blocks):
+                self._commit(update, None, draft)
                 return None
             keeps_model = known is None or known.settings in ("", entry.settings)
-            merger = Merger(self.translator, file, draft, self._strays, keeps_model)
+            merger = Merger(self.translator, file, draft, self._displaced, keeps_model)
             merger.removed += [Removed("", text, is_outdated=True) for text in current.outdated]
-            writer = self._writer(task, merger, current)
-            writer.plan()
+            if task.format in CATALOGS:
+                update.writer = CatalogUpdate(merger, str(task.read()), current.catalog, self.adopt)
+            else:
+                update.writer = ProseUpdate(merger, task.read(), current.edits)
+            update.writer.plan()
         except Conflict:
-            if draft:  # its sentences may still need review
-                self._report(task, draft)
+            self._report_kept(task, draft)
             raise
-        return _Update(task, entry, writer, verdicts)
+        return update
 
-    def _current(self, task: Task, file: File, known: Entry | None, draft: Draft | None) -> Current:
-        """Read what is there, with a draft if it has none."""
-        output = task.output
-        if self.overwrite or output.is_empty:
+    def _known(self, output: Output) -> Entry | None:
+        """Return the output's entry, unless the file is to be made from nothing."""
+        known = None if self.overwrite or output.is_empty else output.entry
+        if known is None or is_into(known, self.context.languages):
+            return known
+        if known.removed or not output.is_replaceable:
+            raise Conflict(f"it was translated into {known.languages[1]}, and has been edited")
+        return None
+
+    def _read_output(self, task: Task, known: Entry | None, draft: Draft | None) -> Current:
+        if self.overwrite or task.output.is_empty:
             return Current(Draft())
-        if not output.real.is_file():
-            raise Conflict("it is no file")
-        is_other = known is not None and known.output != output.digest
-        older = (
-            [
-                has_edits
-                for digest, source, has_edits in known.earlier
-                if digest == output.digest and source != known.source
-            ]
-            if known and is_other
-            else []
-        )
-        if older and not older[-1]:
-            self.translator.warn(f"{output.path} was the translation of an earlier source.")
-            draft = replace(draft or Draft(), is_edited=False)
-            for block in draft.blocks:
-                block.is_changed, block.is_absent = True, False
-            return Current(draft)
-        if draft:
-            try:
-                current = read_current(output, file, draft)
-                if older and current.edits and current.edits.is_rearranged:
-                    raise Conflict(
-                        "it is the translation of an earlier source", "Restore the later one."
-                    )
-                return current
-            except Conflict:
-                if not self.adopt or file.format in CATALOGS:
-                    raise
-        if output.is_replaceable and (
-            known is None or file.format not in CATALOGS or not known.keys
-        ):
-            return Current(Draft())
-        if file.format in CATALOGS:
-            return self._catalog_without_draft(task, file, known)
-        if self.adopt:
+        file = task.file(self.context)
+
+        def untranslated() -> Draft:
             merger = Merger(self.translator, file, Draft(), {}, keeps_model=False)
-            draft = ProseUpdate(merger, self._source(task, file), None, None).untranslated_draft()
-            return read_current(output, file, draft, adopts=True)
-        if known and known.format:
-            raise Conflict("it holds people's work, and its draft is not on this machine", _ADOPT)
-        raise _unknown(output, self.store)
+            return ProseUpdate(merger, task.read()).untranslated_draft()
 
-    def _catalog_without_draft(self, task: Task, file: File, known: Entry | None) -> Current:
-        output, text = task.output, str(self._source(task, file))
-        current = read_current(output, file, Draft(is_edited=True))
-        is_in_place = task.content is None and output.real == task.source.resolve()
-        if current.catalog is None or (current.content == text and not is_in_place):
-            return Current(Draft())
-        source = CatalogFile(text, file.format, file.name, file.context)
-        if known and known.format:
-            return read_current(
-                output, file, catalog_edits.draft_of_digests(known.keys, source, current.catalog)
-            )
-        if known:
-            return read_current(output, file, catalog_edits.draft_of_copy(source, current.catalog))
-        if not (self.adopt or file.format in BILINGUAL or task.content):  # those hold their sources
-            if output.has_damaged_entry or self.store.has_known(output):
-                raise _unknown(output, self.store)
-            if current.catalog.messages:
-                self.translator.warn(
-                    f"{output.path} has no record, so shiftright cannot tell whether its "
-                    "translations are up to date. They stay, and later changes will be noticed."
-                )
-        return current
-
-    def _source(self, task: Task, file: File) -> str | bytes:
-        return task.content or read_content(
-            Source(None, task.source, self.encoding), file.format, file.name
-        )
-
-    def _writer(self, task: Task, merger: Merger, current: Current) -> ProseUpdate | CatalogUpdate:
-        source = self._source(task, merger.file)
-        if merger.file.format in CATALOGS:
-            return CatalogUpdate(merger, str(source), current.catalog, self.adopt)
-        return ProseUpdate(merger, source, current.content, current.edits)
-
-    def _with_history(self, entry: Entry, known: Entry | None) -> Entry:
-        if known is None:
-            return entry
-        earlier = [*known.earlier, [known.output, known.source, known.has_peoples_text]]
-        is_new_source = known.source != entry.source
-        return entry._replace(
-            removed=known.removed,
-            memory=entry.memory or known.memory,
-            earlier=tuple(earlier[-_EARLIER_VERSIONS:]) if is_new_source else known.earlier,
+        adopted = untranslated if self.adopt else None
+        return OutputReader(task, file, known, self.store, self.translator.warn, adopted).read(
+            draft
         )
 
     def _finish(self, update: _Update, sentences: Iterator[Translated]) -> None:
-        task, entry, writer, verdicts = update.task, update.entry, update.writer, update.verdicts
+        task, writer = update.task, update.writer
+        assert writer is not None
         writer.merger.finish(sentences)
         try:
             content, draft = writer.write()
         except Conflict:
-            self._report(task, writer.merger.old)
+            self._report_kept(task, writer.merger.old)
             raise
-        if task.content is None and task.output.real == task.source.resolve():
-            entry = entry._replace(source=content_digest(content) if content else entry.source)
-        if writer.problems:  # so the next run looks at it again
-            entry = entry._replace(source="")
-        self._commit(
-            task, entry, content, draft, writer.merger.removed, writer.merger.saved, verdicts
-        )
+        if writer.problems:  # so that the next run looks at it again
+            update.entry = update.entry._replace(source="")
+        elif content and task.is_in_place:
+            update.entry = update.entry._replace(source=content_digest(content))
+        self._commit(update, content, draft)
         if writer.problems:
-            path = task.output.path
-            self.stale[path] = (
-                f"{path} is not up to date: {'; '.join(writer.problems)}. Add or remove the items that differ."
+            self.stale[task.output.path] = (
+                f"{task.output.path} is not up to date: {'; '.join(writer.problems)}. Add or "
+                "remove the items that differ."
             )
 
-    def _commit(
-        self,
-        task: Task,
-        entry: Entry,
-        content: bytes | None,
-        draft: Draft,
-        removed: Sequence[Removed] = (),
-        saved: Sequence[Removed] = (),
-        verdicts: Sequence[Verdict] = (),
-    ) -> None:
+    def _commit(self, update: _Update, content: bytes | None, draft: Draft) -> None:
         """Save the draft, then the file with its entry, so that a failure changes neither."""
-        output = task.output
-        units = [unit for block in draft.blocks for unit in block.units]
-        is_peoples = draft.is_edited or any(
-            u.state is not State.MACHINE or u.author == "memory" for u in units
+        task, output = update.task, update.task.output
+        note_problems(draft, task.file(self.context), self.translator.glossary)
+        entry = self._store(update, draft, is_durable=content is not None)._replace(
+            has_peoples_text=draft.has_peoples_text,
+            keys=catalog_edits.key_digests(draft) if task.format in CATALOGS else {},
         )
-        entry = entry._replace(has_peoples_text=is_peoples)
-        if task.format in CATALOGS:
-            entry = entry._replace(keys=catalog_edits.key_digests(draft))
-        place = None
+        if task.content is not None:
+            entry = Entry(has_peoples_text=entry.has_peoples_text)
+        if content is not None and content_digest(content) != output.digest:
+            _write(task, entry, [content])
+        elif task.content is None:
+            output.record(entry._replace(output=output.digest))
+        self.store.tidy(output)
+        for verdict in update.verdicts:
+            verdict.is_taken = True
+        self._report(task, draft)
+
+    def _store(self, update: _Update, draft: Draft, is_durable: bool) -> Entry:
+        """Save the draft and what leaves the file, and return the entry that names them."""
+        output, entry, place = update.task.output, update.entry, None
+        merger = update.writer and update.writer.merger
+        removed, saved = (merger.removed, merger.saved) if merger else ([], [])
         try:
-            if any(one.text for one in [*removed, *saved]):
-                place = self.store.put_removed(output, [*removed, *saved])
+            if any(one.text for one in removed + saved):
+                place = self.store.put_removed(output, removed + saved)
                 entry = entry._replace(removed=tuple(dict.fromkeys([*entry.removed, place.stem])))
-            if task.content is None:
-                entry = entry._replace(
-                    draft=self.store.put_draft(output, draft, is_durable=content is not None)
-                )
+            if update.task.content is None:
+                entry = entry._replace(draft=self.store.put_draft(output, draft, is_durable))
         except OSError as error:
-            problem = f"Cannot keep the drafts that updates need in {self.store.folder(output.real).parent}: {error.strerror}. Set XDG_STATE_HOME, or {_SHARE}."
+            home = self.store.folder(output.real).parent
+            problem = (
+                f"Cannot keep the drafts that updates need in {home}: {error.strerror}. "
+                f"Set XDG_STATE_HOME, or {_SHARE}."
+            )
             if removed or (output.entry and output.entry.draft and not output.is_empty):
                 raise ShiftrightError(f"{output.path} was not updated. {problem}") from None
             if not self._has_warned_of_store:
@@ -404,44 +316,23 @@ class Job:
             self._has_warned_of_store = True
         for one in removed:  # before it goes, in case the job is killed
             self.translator.warn(_removal_warning(output.path, one, place))
-        if content is not None and content_digest(content) != output.digest:
-            self._write(
-                task,
-                entry if task.content is None else Entry(has_peoples_text=is_peoples),
-                [content],
-            )
-        elif (
-            task.content is None and (entry := entry._replace(output=output.digest)) != output.entry
-        ):
-            output.record(entry)
-        self.store.tidy(output)
-        for verdict in verdicts:
-            verdict.is_taken = True
-        self._report(task, draft)
+        return entry
 
-    def _write(self, task: Task, entry: Entry, chunks: Iterable[bytes]) -> None:
-        make_folder(task.output.real.parent, task.source.parent)
-        with writing(
-            task.output, entry, task.source, mode=0o666 if task.format else 0o777
-        ) as write:
-            for chunk in chunks:
-                write(chunk)
+    def _report_kept(self, task: Task, draft: Draft | None) -> None:
+        """The sentences of a file that has to stay as it is may still need review."""
+        if draft:
+            note_problems(draft, task.file(self.context), self.translator.glossary)
+            self._report(task, draft)
 
     def _report(self, task: Task, draft: Draft) -> None:
         """Give the translator each sentence's record, and the warnings that are new."""
-        for unit, record in records(draft, task.file(self.context), self.translator.glossary):
+        for unit, record in records(draft, task.file(self.context)):
             self.translator.record(record)
-            for problem in record.warnings if unit.is_new else ():
-                if problem != FUZZY and not problem.startswith("has changed since"):
+            if unit.is_new and unit.state is not State.APPROVED:
+                for problem in (one for one in (*unit.warnings, *unit.problems) if one != FUZZY):
                     self.translator.warn(warning_message(record.place, record.source, problem))
         if draft.is_edited or any(unit.state is State.EDITED for _, unit in draft.units()):
             self.edited.append(task.output.path)
-
-
-def origin_of(source: Path, output: Output) -> str:
-    return short(
-        Path(os.path.relpath(source.parent.resolve() / source.name, output.real.parent)).as_posix()
-    )
 
 
 def glossary_digest(glossary: Glossary | None) -> str:
@@ -456,30 +347,9 @@ def _is_current(known: Entry | None, wanted: Entry) -> bool:
     return is_same and wanted.memory in ("", known.memory)  # matches stay when the memory goes
 
 
-def _unknown(output: Output, store: Store) -> Conflict:
-    if output.has_damaged_entry:
-        return Conflict(
-            "its record is damaged or in conflict, so shiftright cannot tell whether it is up to date",
-            f"Restore the record. {_ADOPT}",
-        )
-    if store.has_known(output):
-        return Conflict(
-            "its record is gone, so shiftright cannot tell whether it is up to date",
-            f"Restore the record. {_ADOPT}",
-        )
-    return Conflict("shiftright did not write it, or it has changed since", _ADOPT)
-
-
-def _missing(update: _Update | None) -> Iterator[tuple[Segment, Place]]:
-    if update:
-        yield from ((unit.source, place) for unit, place in update.writer.merger.missing.items())
-    yield END, Place()
-
-
 def _until_end(
-    sentences: Iterator[Translated], update: _Update | None, progress: Progress | None
+    sentences: Iterator[Translated], total: int, progress: Progress | None
 ) -> Iterator[Translated]:
-    total = len(update.writer.merger.missing) if update else 0
     for done, sentence in enumerate(sentences, 1):
         if sentence.segment is END:
             return
@@ -488,14 +358,22 @@ def _until_end(
             progress(done, total)
 
 
+def _write(task: Task, entry: Entry, chunks: Iterable[bytes]) -> None:
+    make_folder(task.output.real.parent, task.source.parent)
+    with writing(task.output, entry, task.source, mode=0o666 if task.format else 0o777) as write:
+        for chunk in chunks:
+            write(chunk)
+
+
 def _removal_warning(path: Path, removed: Removed, place: Path | None) -> str:
     if removed.is_outdated:
-        return f"{path}: {removed.text!r} was replaced, because it is the model's translation of an earlier source. To use it anyway, enter it in a review list."
-    edit = (
-        f"the {'correction' if removed.is_correction else 'text'} {removed.text!r}"
-        if removed.text
-        else "a removal"
-    )
+        return (
+            f"{path}: {removed.text!r} was replaced, because it is the model's translation of an "
+            "earlier source. To use it anyway, enter it in a review list."
+        )
     source = f"its source {removed.source!r}" if removed.source else "its source"
-    saved = f" It is saved in {place}." if removed.text else ""
-    return f"{path}: {edit} was dropped, because {source} has changed or gone.{saved}"
+    cause = f"was dropped, because {source} has changed or gone"
+    if not removed.text:
+        return f"{path}: a removal {cause}."
+    kind = "correction" if removed.is_correction else "text"
+    return f"{path}: the {kind} {removed.text!r} {cause}. It is saved in {place}."

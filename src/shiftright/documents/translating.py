@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain, takewhile, tee
+from pathlib import Path
 
 from shiftright.documents.formats import (
     ARCHIVES,
+    BILINGUAL,
     MAX_UNPACKED_BYTES,
     ParsedFile,
     checked_format,
@@ -18,6 +20,7 @@ from shiftright.documents.formats import (
 from shiftright.documents.formats.document import Context, Document, Slot
 from shiftright.errors import ShiftrightError
 from shiftright.files.reading import NotText, Source, decode
+from shiftright.files.writing import check_is_no_input, is_regular_file
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS, check_text
 from shiftright.translation.passages import Passage, joined
 from shiftright.translation.records import Place, warning_message
@@ -159,6 +162,12 @@ class Stream:
             for translation, line in zip(translations, copies, strict=True):
                 yield line, translation
                 number += 1
+
+
+def check_is_apart(output: Path | None, source: Source, format: str) -> None:
+    """Refuse an output that is the input, unless that is a bilingual file to be filled in place."""
+    if not (format in BILINGUAL and is_regular_file(output) and source.is_rereadable):
+        check_is_no_input(output, source.path)
 
 
 def read_content(source: Source, format: str, name: str) -> str | bytes:

@@ -12,18 +12,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from shiftright.errors import OutOfDate, ShiftrightError
 from shiftright.files import record_format_2
+from shiftright.files.record_format_2 import Contents
 from shiftright.files.writing import replacing
 
 RECORD_NAME = ".shiftright-record"
-Contents = Literal["translations", "transcripts"]  # names the file that marks a job's folder
 
 _FORMAT = 3
 _NOTE_FORMAT = 1
 _SUFFIX = ".record"  # formatters would rewrite a .json file
+_MOST_VERSIONS = 10  # of one output that are remembered
 _LONGEST_NAME = 240  # bytes
 
 
@@ -44,6 +45,22 @@ class Entry(NamedTuple):
     removed: Sequence[str] = ()  # the saved texts that updates took out of the file
     keys: Mapping[str, str] = {}  # of a catalog, for a machine that lacks the draft
     earlier: Sequence[Sequence[Any]] = ()  # output, source and has_peoples_text of old versions
+
+    def following(self, old: "Entry | None") -> "Entry":
+        """Return this entry with the history of the one that it replaces."""
+        if old is None:
+            return self
+        earlier = old.earlier
+        if old.source != self.source:
+            earlier = (*earlier, [old.output, old.source, old.has_peoples_text])[-_MOST_VERSIONS:]
+        return self._replace(removed=old.removed, memory=self.memory or old.memory, earlier=earlier)
+
+    def earlier_version(self, digest: str) -> "Entry | None":
+        """Return what is known of an output that was made for another source, and has come back."""
+        for output, source, has_peoples_text in reversed(self.earlier):
+            if output == digest != self.output and source != self.source:
+                return Entry(output, source, has_peoples_text=has_peoples_text)
+        return None
 
 
 class Conflict(Exception):
@@ -95,11 +112,9 @@ class Manifest:
         """Turn the records in format 2 that cover this file or folder into entries."""
         real = path.resolve()
         for record in record_format_2.records_of(real / "any" if real.is_dir() else real):
-            if contents := record_format_2.FOLDER_RECORDS.get(record.name):
-                manifest = Manifest(contents, record.parent)  # type: ignore[arg-type]
-            else:
-                manifest = Manifest(self._contents)
             if record.is_file():
+                contents = record_format_2.FOLDER_RECORDS.get(record.name)
+                manifest = Manifest(contents or self._contents, record.parent if contents else None)
                 for output in map(manifest.output, record_format_2.read(record)):
                     if output.entry:
                         output.record(output.entry)
@@ -130,6 +145,7 @@ class Output:
         self.path, self.real, self.root = path, real, root
         self._place, self._marker = place, marker
         self.entry: Entry | None = None
+        self._saved: Entry | None = None  # if the record holds just this
         self.has_damaged_entry = False
         self._read_entry()
 
@@ -144,8 +160,10 @@ class Output:
     @property
     def is_replaceable(self) -> bool:
         """Whether it is certain to hold nothing that a person wrote."""
-        if self.is_empty or (self.entry and self.digest == self.entry.output):
-            return self.is_empty or not (self.entry and self.entry.has_peoples_text)
+        if self.is_empty:
+            return True
+        if self.entry and self.digest == self.entry.output:
+            return not self.entry.has_peoples_text
         with suppress(OSError):
             return self._note.read_text("latin-1") == f"{_NOTE_FORMAT} {self.digest}"
         return False
@@ -190,8 +208,9 @@ class Output:
 
     def record(self, entry: Entry) -> None:
         """Save the entry of a file that stays as it is."""
-        self._save([_fields(entry)], is_durable=False)
-        self.entry = entry
+        if entry != self._saved:
+            self._save([_fields(entry)], is_durable=False)
+        self.entry = self._saved = entry
 
     def note(self) -> None:
         """Remember on this machine that the file holds nothing that could be lost."""
@@ -202,7 +221,7 @@ class Output:
 
     def forget(self) -> None:
         self._place.unlink(missing_ok=True)
-        self.entry = None
+        self.entry = self._saved = None
 
     @property
     def _note(self) -> Path:
@@ -216,12 +235,14 @@ class Output:
                     f"{self._place} is from a later shiftright. Upgrade to use it."
                 )
             self.choose_version([(one, one.get("replaces")) for one in saved["versions"]])
+            self._saved = None if saved["versions"][1:] else self.entry
         except (FileNotFoundError, NotADirectoryError):
             pass
         except (OSError, ValueError, LookupError, TypeError, AttributeError):  # or a conflict
             self.has_damaged_entry = True
 
     def _save(self, versions: list[dict[str, Any]], is_durable: bool) -> None:
+        self._saved = None
         self._place.parent.mkdir(parents=True, exist_ok=True)
         if self._marker and not holds(self.root, self._marker):
             (self.root / RECORD_NAME / self._marker).write_text(f'{{"format": {_FORMAT}}}\n')

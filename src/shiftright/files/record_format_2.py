@@ -5,12 +5,16 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from shiftright.files.writing import hidden_beside
 
 NAME = ".shiftright-record.jsonl"
-FOLDER_RECORDS = {NAME: "translations", ".shiftright-transcripts.jsonl": "transcripts"}
+Contents = Literal["translations", "transcripts"]  # of a job's folder
+FOLDER_RECORDS: dict[str, Contents] = {
+    NAME: "translations",
+    ".shiftright-transcripts.jsonl": "transcripts",
+}
 _OWN_RECORDS = (NAME, ".shiftright-transcript.jsonl")  # after a file's name
 
 Version = tuple[dict[str, Any], str | None]  # an entry's fields, and what it was about to replace

@@ -44,7 +44,7 @@ class Row(NamedTuple):
 
 
 class RowId(NamedTuple):
-    """What a row said when it was written. Its texts are digests, as a spreadsheet may mangle them."""
+    """What a row said when it was written, in digests, as a spreadsheet may mangle texts."""
 
     is_approved: bool
     source: str
@@ -87,9 +87,7 @@ def check_path(path: str | PathLike[str]) -> None:
 
 def write_rows(path: Path, rows: Sequence[Row], summary: str, overwrite: bool) -> None:
     check_path(path)
-    with open_output(
-        path, overwrite=overwrite, mode=PRIVATE
-    ) as write:  # it quotes every source, however private
+    with open_output(path, overwrite=overwrite, mode=PRIVATE) as write:  # it quotes every source
         for text in _WRITERS[path.suffix.lower()](rows, summary):
             write(text.encode(errors="replace").decode())  # a file's name may not be Unicode
 

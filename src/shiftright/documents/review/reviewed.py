@@ -57,7 +57,7 @@ class ReviewedList:
         if not (verdicts := self._verdicts(file)):
             return []
         blocks, by_source = {unit: block for block, unit in draft.units()}, defaultdict(list)
-        for unit, record in records(draft, file, None):
+        for unit, record in records(draft, file):
             by_source[text_digest(record.source)].append(unit)
         applied = []
         for verdict in verdicts:
@@ -79,14 +79,13 @@ class ReviewedList:
         left = [one for own in self._by_file.values() for one in own if not one.is_taken]
         if not (left or self._has_notes):
             self._output.note()
-        if own := sorted(
-            (one for one in left if not one.language or one.language in languages),
-            key=lambda one: one.line,
-        ):
-            lines = (
-                f"{self.path}, line {one.line}: {excerpt(one.translation)!r} was not taken, because {one.problem}."
-                for one in own
-            )
+        lines = [
+            f"{self.path}, line {one.line}: {excerpt(one.translation)!r} was not taken, because "
+            f"{one.problem}."
+            for one in sorted(left, key=lambda one: one.line)
+            if not one.language or one.language in languages
+        ]
+        if lines:
             raise OutOfDate({self.path: "\n".join(lines)})
 
     def _verdicts(self, file: File) -> list[Verdict]:
@@ -99,29 +98,15 @@ class ReviewedList:
         for line, fields, _ in table:
             cells = {name.lower(): str(value or "") for name, value in fields.items()}
             if not table.is_json:
-                cells = {
-                    name: from_text_cell(cell).replace("\r\n", "\n") for name, cell in cells.items()
-                }
-            self._has_notes |= any(
-                cell.strip() for name, cell in cells.items() if name not in Row._fields
-            )
+                cells = {name: from_text_cell(c).replace("\r\n", "\n") for name, c in cells.items()}
+            self._has_notes |= any(cells[name].strip() for name in cells.keys() - Row._fields)
             if (status := cells["status"].strip().lower()) not in _STATUSES:
-                raise source.error(
-                    f"line {line} has the status {cells['status']!r}. Write approved, or leave it as it was"
-                )
-            id = RowId.read(cells.get("id", ""))
-            verdict = Verdict(
-                line,
-                cells.get("language", "").strip(),
-                cells["source"],
-                cells["translation"],
-                status == "approved",
-                id,
-            )
-            if id is None or (id.translation, id.is_approved) != (
-                text_digest(verdict.translation),
-                verdict.is_approved,
-            ):
+                problem = f"line {line} has the status {cells['status']!r}"
+                raise source.error(f"{problem}. Write approved, or leave it as it was")
+            id, language = RowId.read(cells.get("id", "")), cells.get("language", "").strip()
+            text, is_approved = cells["translation"], status == "approved"
+            if id is None or (id.translation, id.is_approved) != (text_digest(text), is_approved):
+                verdict = Verdict(line, language, cells["source"], text, is_approved, id)
                 yield source_file(cells["file"].strip()), verdict
 
 
@@ -129,15 +114,14 @@ def _take(verdict: Verdict, block: Block, unit: Unit) -> str | None:
     """Change a unit as a row says, or return why not."""
     now, wanted = text_digest(unit.texts[1]), text_digest(verdict.translation)
     if now != wanted:
-        if now != verdict.id.translation if verdict.id else unit.state is not State.MACHINE:
+        is_as_listed = now == verdict.id.translation if verdict.id else unit.state is State.MACHINE
+        if not is_as_listed:
             return "the file's translation has changed since the list was written"
         if not verdict.translation.strip():
             return "its translation is empty"
-        text = (
-            verdict.translation
-            if "\n" in unit.texts[0]
-            else " ".join(verdict.translation.split("\n"))
-        )
+        text = verdict.translation
+        if "\n" not in unit.texts[0]:
+            text = text.replace("\n", " ")
         if not block.is_verbatim:
             text = text.strip()
         try:

@@ -6,7 +6,13 @@ from itertools import groupby
 from typing import NamedTuple
 
 from shiftright.documents.update.align import gaps, matches
-from shiftright.documents.update.layout import Paragraph, Token, is_line_break, markup_key
+from shiftright.documents.update.layout import (
+    Paragraph,
+    Token,
+    is_line_break,
+    markup_key,
+    paragraph_at,
+)
 from shiftright.documents.update.units import Draft, Piece
 from shiftright.files.manifest import Conflict
 
@@ -25,45 +31,20 @@ def pair_by_structure(draft: Draft, tokens: Sequence[Token], format: str) -> dic
     """
     old, new = list(_lines(draft.layout, format)), list(_lines(tokens, format))
     pairs = matches([line.markup for line in old], [line.markup for line in new])
-    sides = [(i, j, old[i].paragraphs, new[j].paragraphs) for i, j in pairs if old[i].paragraphs]
-    for start, end, first, last in gaps(pairs, len(old), len(new)):
-        olds, news = (
-            [i for line in own for i in line.paragraphs]
-            for own in (old[start:end], new[first:last])
-        )
-        kinds = [
-            [_kind(line) for line in own if line.paragraphs]
-            for own in (old[start:end], new[first:last])
-        ]
-        sides.append((start, first, olds, news if kinds[0] == kinds[1] else [-1] * (len(olds) + 1)))
+    regions = [(i, i + 1, j, j + 1) for i, j in pairs if old[i].paragraphs]
     owners: dict[int, int] = {}
-    for i, j, olds, news in sorted(sides):
-        if len(olds) != len(news):
-            source = next(
-                (
-                    draft.blocks[draft.piece(at).block].line
-                    for line in old[i:]
-                    for at in line.paragraphs
-                ),
-                None,
-            )
-            own = next(
-                (
-                    one.slot.line
-                    for line in new[j:]
-                    for at in line.paragraphs
-                    if isinstance(one := tokens[at], Paragraph)
-                ),
-                None,
-            )
-            places = (f"line {line}" if line else "end" for line in (own, source))
+    for start, end, first, last in sorted([*regions, *gaps(pairs, len(old), len(new))]):
+        olds, news = _paragraphs(old[start:end]), _paragraphs(new[first:last])
+        if len(olds) != len(news) or _kinds(old[start:end]) != _kinds(new[first:last]):
+            sources = [draft.blocks[draft.piece(at).block].line for at in _paragraphs(old[start:])]
+            lines = [paragraph_at(tokens, at).slot.line for at in _paragraphs(new[first:])]
+            own, other = (f"line {side[0]}" if side else "end" for side in (lines, sources))
             raise Conflict(
-                "its structure differs from its source's, at about its {} and the source's {}".format(
-                    *places
-                ),
+                f"its structure differs from its source's, at about its {own} and the source's "
+                f"{other}",
                 "Make them agree, and give --adopt again.",
             )
-        owners |= dict(zip(news, olds, strict=True))
+        owners.update(zip(news, olds, strict=True))
     return owners
 
 
@@ -76,6 +57,11 @@ def _lines(tokens: Sequence[str | Piece | Paragraph], format: str) -> Iterator[_
             yield _Line(markup if "-->" in markup else _DETAILS.sub("", markup), paragraphs)
 
 
-def _kind(line: _Line) -> str:
-    """Return the sign that makes a line a heading, an item, a row or a quotation."""
-    return line.markup[: len(line.markup) - len(line.markup.lstrip("#-|>."))]
+def _paragraphs(lines: Sequence[_Line]) -> list[int]:
+    return [index for line in lines for index in line.paragraphs]
+
+
+def _kinds(lines: Sequence[_Line]) -> list[str]:
+    """Return the signs that make the lines of text headings, items, rows or quotations."""
+    markups = (line.markup for line in lines if line.paragraphs)
+    return [markup.removesuffix(markup.lstrip("#-|>.")) for markup in markups]

@@ -124,10 +124,12 @@ def with_neighbours(
 
 def tangles(regions: Sequence[Region], old: Sequence[str], new: Sequence[str]) -> Pairs:
     """Return the pairs of regions of which one has gained text that the other has lost."""
+    changed = {index: one for index, one in enumerate(regions) if not _is_same(one, old, new)}
+    if len(changed) < 2:
+        return []
     sides = {
         index: (_phrases(old[i] for i in one.old), _phrases(new[j] for j in one.new))
-        for index, one in enumerate(regions)
-        if not _is_same(one, old, new)
+        for index, one in changed.items()
     }
     gainers = defaultdict(list)
     for index, (before, after) in sides.items():
@@ -143,9 +145,8 @@ def tangles(regions: Sequence[Region], old: Sequence[str], new: Sequence[str]) -
 
 
 def _is_same(region: Region, old: Sequence[str], new: Sequence[str]) -> bool:
-    return "".join(old[i] for i in region.old).replace(" ", "") == "".join(
-        new[j] for j in region.new
-    ).replace(" ", "")
+    before, after = "".join(old[i] for i in region.old), "".join(new[j] for j in region.new)
+    return before.replace(" ", "") == after.replace(" ", "")
 
 
 def _phrases(texts: Iterable[str]) -> set[tuple[str, ...]]:

@@ -22,7 +22,6 @@ from shiftright.documents.update.merge import (
     BOTH_ADDED,
     BOTH_CHANGED,
     Merger,
-    replacing,
     translated,
 )
 from shiftright.documents.update.units import Block, Draft, Removed, State, Unit, short
@@ -74,11 +73,8 @@ class CatalogUpdate:
             self._rendered[slot.key] += [
                 (self.merger.block(p, slot.line), p) for p in slot.passages
             ]
-        by_sentence = {
-            b
-            for b in old.blocks
-            if not (b.is_verbatim or b in self._staying or b.key in self._match.untouched)
-        }
+        others = (b for b in old.blocks if b not in self._staying and not b.is_verbatim)
+        by_sentence = {block for block in others if block.key not in self._match.untouched}
         regions = []
         for key, own in self._rendered.items():
             olds = by_sentence.intersection([self._match.predecessors.get(key)])
@@ -100,13 +96,14 @@ class CatalogUpdate:
         blocks = [self._final_block(key, passages.get(key, [])) for key in keys]
         if written := read_translation(text, self._file):
             written = written.edited(self._rewritings(written))
-            written = written.edited(self._markings(written, blocks))
+            if self._file.format in BILINGUAL:
+                written = written.edited(self._markings(written, blocks))
             text = written.text
         for block in blocks:
             if written and (found := written.messages.get(block.key)):
                 block.wording, block.is_fuzzy = found.text, found.is_fuzzy
         blocks += [block for block in self._old.blocks if block.key in self._match.untouched]
-        if self._present and self._old.is_edited | any(not b.is_machine for b in self._old.blocks):
+        if self._present and self._old.has_peoples_text:
             self.merger.removed += self._lost(self._present, written, blocks)
         draft = Draft(blocks, rendering=rendering_of(text), is_edited=self._old.is_edited)
         draft.notes = sorted(set(map(short, self._source.catalog.notes())))
@@ -130,7 +127,8 @@ class CatalogUpdate:
         elif found and key not in self._olds and old is None:
             self._decide_unknown(key, found)
         elif old and old.source == message.text and (passage := self._wording_to_keep(key, old)):
-            self._outdated |= {key} - {old.key}
+            if key != old.key:
+                self._outdated.add(key)
             self._keep(key, old, passage)
         elif not (old and old.source != message.text and self._keeps_for_new_source(key, old)):
             self._outdated.add(key)
@@ -140,23 +138,16 @@ class CatalogUpdate:
     def _decide_unknown(self, key: str, found: Message) -> None:
         """Decide on a translation that no draft knows."""
         message = self._wanted[key]
-        declared = (
-            found.catalog.sources(key.partition("/")[0], found.entry).get(key, found.entry.message)
-            or ""
-        )
-        is_alike = found.catalog.declared_source(found.entry) == message.catalog.declared_source(
-            message.entry
-        )
+        sources = found.catalog.sources(key.partition("/")[0], found.entry)
+        declared = sources.get(key, found.entry.message) or ""
+        is_alike = found.declared_source == message.declared_source
         if not is_alike and declared != message.text:
             old = whole_block(key, source_passage(declared, self._file.format), found)
             self._match.predecessors[key] = old
             self._keeps_for_new_source(key, old)
             return
-        is_approved = (
-            self._adopts
-            and not found.is_fuzzy
-            and fits(message.passage, found.passage, self._file, self._source.plurals.get(key, ""))
-        )
+        is_fit = fits(message.passage, found.passage, self._file, self._source.plurals.get(key, ""))
+        is_approved = self._adopts and is_fit and not found.is_fuzzy
         self._take(key, found, State.APPROVED if is_approved else State.EDITED)
         if self._old.rendering and not self._is_in_place:  # as after a merge of two branches
             self._doubted.append(key)
@@ -182,35 +173,24 @@ class CatalogUpdate:
         return self._found[old.key].passage if stays else ()
 
     def _keeps_for_new_source(self, key: str, old: Block) -> bool:
-        """Keep a person's translation of a changed source, if it may fit or the file can flag it."""
+        """Keep a person's translation of a changed source, if it may fit or can be flagged."""
         unit, found = old.units[0], self._found.get(old.key)
-        if (
-            found is None
-            or old.is_machine
-            or (old.is_changed and self._file.format not in BILINGUAL)
-        ):
+        is_bilingual, source = self._file.format in BILINGUAL, self._wanted[key].passage
+        if found is None or old.is_machine or (old.is_changed and not is_bilingual):
             return False
-        is_for_new = (
-            old.is_verbatim
-            and unit.is_new
-            and (not old.source or self.merger.is_for_new_source(unit, self._wanted[key].passage))
-        )
-        if is_for_new:
+        is_new_edit = old.is_verbatim and unit.is_new
+        if is_new_edit and (not old.source or self.merger.is_for_new_source(unit, source)):
             self._take(key, found, State.STALE, BOTH_CHANGED)
             self._doubted.append(key)
-        elif self._file.format in BILINGUAL:
-            self._take(
-                key,
-                found,
-                State.STALE,
-                f"has changed from {old.source!r}, and still has its translation",
-            )
-            self.merger.saved += [
-                Removed(*one.texts, True) for one in old.units if one.is_correction
-            ]
+        elif is_bilingual:
+            warning = f"has changed from {old.source!r}, and still has its translation"
+            self._take(key, found, State.STALE, warning)
+            corrections = (one for one in old.units if one.is_correction)
+            self.merger.saved += [Removed(*one.texts, True) for one in corrections]
         else:
             return False
-        self._outdated |= {key} - {old.key} if self._file.format not in BILINGUAL else set()
+        if key != old.key and not is_bilingual:
+            self._outdated.add(key)
         self._staying.add(old)
         self._old.is_edited = True
         return True
@@ -218,18 +198,15 @@ class CatalogUpdate:
     def _reuse_whole(self, key: str) -> None:
         """Take a person's translation of the same source, from another key or an earlier run."""
         message = self._wanted[key]
-        if (
-            self._source.plurals.get(key)
-            or not message.catalog.is_one_text(message.entry)
-            or self.merger.translator.remembers(message.text)
-        ):
+        is_one_text = message.catalog.is_one_text(message.entry) and key not in self._source.plurals
+        if not is_one_text or self.merger.translator.remembers(message.text):
             return
         wordings, passage = self._peoples_wordings.get(message.text, {}), None
         if len(wordings) == 1:
             (passage,) = wordings.values()
-        elif not wordings and message.text in self.merger.strays:
+        elif not wordings and message.text in self.merger.displaced:
             with suppress(Unusable):
-                passage = as_passage(message.passage, self.merger.strays[message.text])
+                passage = as_passage(message.passage, self.merger.displaced[message.text])
         if passage and fits(message.passage, passage, self._file):
             unit = Unit(Segment((), message.passage), Segment((), passage), State.EDITED, "person")
             self._settled[key] = Block([unit], key, source=message.text, is_verbatim=True), passage
@@ -259,32 +236,26 @@ class CatalogUpdate:
             old, wanted = self._olds.get(key), self._wanted.get(key)
             if old and found.text == old.wording and all(unit.is_correction for unit in old.units):
                 wordings[old.source][found.text] = found.passage
-            elif (
-                wanted
-                and (old is None or old.given == found.text)
-                and not (found.is_fuzzy or key in self._match.untouched)
-            ):
+            elif found.is_fuzzy or key in self._match.untouched:
+                continue
+            elif wanted and (old is None or old.given == found.text):
                 wordings[wanted.text][found.text] = found.passage
         return wordings
 
     def _with_new_sources(self, present: CatalogFile) -> CatalogFile:
         """Change a bilingual file's sources in place, so that people's comments stay."""
-        stale = {
-            self._wanted[key].entry
-            for key, (block, _) in self._settled.items()
-            if block.units[0].state is State.STALE
-        }
+        if self._file.format not in BILINGUAL:
+            return present
+        states = {key: block.units[0].state for key, (block, _) in self._settled.items()}
+        stale = {self._wanted[key].entry for key, state in states.items() if state is State.STALE}
         slots, done = list[Slot](), set[object]()
-        for key, old in self._match.predecessors.items() if self._file.format in BILINGUAL else ():
+        for key, old in self._match.predecessors.items():
             found, (text, entry, catalog) = self._found.get(old.key), self._wanted[key]
-            if (
-                found
-                and (old.source, old.key) != (text, key)
-                and entry not in done
-                and key not in self._given
-            ):
+            is_same = (old.source, old.key) == (text, key)
+            if found and not (is_same or entry in done or key in self._given):
                 change = found.catalog.take_source(found.entry, catalog, entry, entry in stale)
-                self._outdated |= {key} if change is None else set()
+                if change is None:
+                    self._outdated.add(key)
                 slots += change or ()
                 done.add(entry)
         return present.edited(slots)
@@ -292,26 +263,19 @@ class CatalogUpdate:
     def _final_block(self, key: str, translations: Sequence[Passage]) -> Block:
         message, own = self._wanted[key], [block for block, _ in self._rendered.get(key, ())]
         block, passage = self._settled.get(key, (None, ()))
-        if block is None or (
-            own and plain([" ".join(map(joined, translations))]) == plain([joined(passage)])
-        ):
+        models = " ".join(map(joined, translations))
+        if block is None or (own and plain([models]) == plain([joined(passage)])):
             units = [replace(u, line=u.line + b.line - own[0].line) for b in own for u in b.units]
             whole = Segment((), message.passage)
             block = Block(units or [Unit(whole, whole, author="nobody")], key, source=message.text)
-        block.line, block.plural = (
-            own[0].line if own else message.entry.line,
-            self._source.plurals.get(key, ""),
-        )
-        block.given, block.is_changed = self._given[key].text if key in self._given else "", False
+        block.line = own[0].line if own else message.entry.line
+        block.plural, block.is_changed = self._source.plurals.get(key, ""), False
+        block.given = self._given[key].text if key in self._given else ""
         if old := self._match.predecessors.get(key):
             block.history = old.history if old.source == message.text else history_of(old)
-            if (
-                key not in self._settled
-                and old.is_verbatim
-                and old.units[0].author == "person"
-                and not old.is_absent
-            ):
-                block.units[0].warnings = (*block.units[0].warnings, replacing(old.wording))
+            was_persons = old.is_verbatim and old.units[0].author == "person" and not old.is_absent
+            if was_persons and key not in self._settled:
+                block.units[0].replaced = old.wording
         return block
 
     def _rewritings(self, written: CatalogFile) -> Iterator[Slot]:
@@ -323,7 +287,7 @@ class CatalogUpdate:
     def _markings(self, written: CatalogFile, blocks: Sequence[Block]) -> Iterator[Slot]:
         """Flag an entry that is stale, and unflag one that people have read."""
         by_entry = defaultdict(list)
-        for block in blocks if self._file.format in BILINGUAL else ():
+        for block in blocks:
             if found := written.messages.get(block.key):
                 by_entry[found.entry].append((block, self._match.predecessors.get(block.key)))
         for entry, own in by_entry.items():
@@ -344,14 +308,12 @@ class CatalogUpdate:
         for key, found in present.messages.items():
             old = self._olds.get(key)
             if old is None or (found.text != old.wording and not old.is_changed):
-                yield from [Removed("", found.text)] * (found.text not in texts)
+                if found.text not in texts:
+                    yield Removed("", found.text)
             elif old.is_verbatim and old.units[0].author == "person" and not old.is_changed:
-                is_kept = (old.source, old.wording) in pairs or (
-                    old in self._staying and found.text in texts
-                )
-                yield from [Removed(old.source, found.text, old.units[0].is_correction)] * (
-                    not is_kept
-                )
+                stays = old in self._staying and found.text in texts
+                if not stays and (old.source, old.wording) not in pairs:
+                    yield Removed(old.source, found.text, old.units[0].is_correction)
         values = written.constants if written else {}
         for key, value in present.constants.items():
             was = self._old.constants.get(key, value)

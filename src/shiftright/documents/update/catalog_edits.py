@@ -47,8 +47,9 @@ def read_edits(draft: Draft, present: CatalogFile | None) -> list[str]:
             continue
         if found.text != block.wording:
             block.is_changed = earlier_source(block.history, block.source, found.text) == "outdated"
-            outdated += [found.text] * block.is_changed
-            if not block.is_changed:
+            if block.is_changed:
+                outdated.append(found.text)
+            else:
                 _take_wording(block, found, present.format if present else None)
         elif block.is_fuzzy is not None and block.is_fuzzy != found.is_fuzzy:
             for unit in block.units:  # someone has marked it as read, or as doubtful again
@@ -133,7 +134,7 @@ def draft_of_digests(
 
 
 def draft_of_copy(source: CatalogFile, present: CatalogFile) -> Draft:
-    """Return a draft for a catalog that a job copied, and in which someone has begun to translate."""
+    """Return a draft for a catalog that a job copied, and that someone has begun to translate."""
     copies = (
         whole_block(key, [], found, State.MACHINE, "nobody")
         for key, found in present.messages.items()

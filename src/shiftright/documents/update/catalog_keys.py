@@ -74,9 +74,8 @@ def _match_list(
         blocks = {(block.source, block.wording): block for block in olds}
         match.mirrored |= {key: blocks.get(pair) for key, pair in texts.items()}
         return
-    match.unmatched_lists[name] = (
-        f"its list {name!r} has {length} items, which cannot be matched with the source's {len(items)}"
-    )
+    problem = f"has {length} items, which cannot be matched with the source's {len(items)}"
+    match.unmatched_lists[name] = f"its list {name!r} {problem}"
     match.untouched |= {*wanted, *(block.key for block in olds)}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from shiftright.documents.formats import CATALOGS
 from shiftright.documents.translating import member_name
-from shiftright.documents.update.units import Block, Draft, File, State, Unit
+from shiftright.documents.update.units import FUZZY, Block, Draft, File, State, Unit
 from shiftright.documents.update.wording import flat, own_words, plain
 from shiftright.inputs.languages import Pair
 from shiftright.translation.glossary import Glossary
@@ -16,7 +16,6 @@ from shiftright.translation.numerals import changes_a_number
 from shiftright.translation.passages import Mark, Passage, joined, outline
 from shiftright.translation.records import Place, SentenceRecord
 
-FUZZY = "has a translation that is marked as in need of review"
 # XLIFF's codes for variables, and the element that Android may put around one.
 _CODE = re.compile(r"""<(?:\w+:)?(?:x|ph)\s(?:[^>]*\s)?id=["'](\w+)[^>]*/>|</?\w+:g\b[^>]*>""")
 
@@ -37,8 +36,10 @@ def placeholder_problem(
 
 
 def number_problem(source: Passage, translation: Passage, languages: Pair) -> str | None:
-    texts = (outline(with_spans([plain(passage)])) for passage in (own_words(source), translation))
-    is_changed = changes_a_number(next(texts), next(texts), languages.codes)
+    if not re.search(r"\d", original := plain(own_words(source))):
+        return None
+    original, wording = (outline(with_spans([text])) for text in (original, plain(translation)))
+    is_changed = changes_a_number(original, wording, languages.codes)
     return "has a translation with another number" if is_changed else None
 
 
@@ -48,7 +49,12 @@ def fits(source: Passage, translation: Passage, file: File, plural: str = "") ->
     return not (problem or number_problem(source, translation, file.languages))
 
 
-def problems(block: Block, unit: Unit, file: File, glossary: Glossary | None) -> list[str]:
+def note_problems(draft: Draft, file: File, glossary: Glossary | None) -> None:
+    for block, unit in draft.units():
+        unit.problems = _problems(block, unit, file, glossary) or ()
+
+
+def _problems(block: Block, unit: Unit, file: File, glossary: Glossary | None) -> list[str]:
     """Return what is wrong with a person's text, unless someone has approved it as it is."""
     source, translation = unit.source.sentence, unit.translation.sentence
     is_unread = unit.author in ("person", "memory") and unit.state is not State.APPROVED
@@ -67,29 +73,26 @@ def problems(block: Block, unit: Unit, file: File, glossary: Glossary | None) ->
     return [problem for problem in found if problem]
 
 
-def records(
-    draft: Draft, file: File, glossary: Glossary | None
-) -> Iterator[tuple[Unit, SentenceRecord]]:
+def records(draft: Draft, file: File) -> Iterator[tuple[Unit, SentenceRecord]]:
     for block, unit in draft.units():
         if unit.author == "nobody" or not (unit.source.sentence and unit.translation.sentence):
             continue
         is_models, is_approved = unit.author == "model", unit.state is State.APPROVED
-        name = member_name(file.name, block.member)
-        warnings = () if is_approved else unit.warnings
-        yield (
-            unit,
-            SentenceRecord(
-                Place(name, block.line + unit.line),
-                *unit.texts,
-                confidence=unit.confidence if is_models else 1.0,
-                warnings=(*warnings, *problems(block, unit, file, glossary)),
-                is_reused=not (is_models and unit.is_new and unit.state is State.MACHINE),
-                alternatives=tuple(unit.alternatives),
-                is_earlier=is_models and not unit.is_new,
-                is_approved=is_approved,
-                language=file.languages.named_target,
-            ),
+        warnings = [*unit.warnings, *unit.problems]
+        if unit.replaced and unit.state is State.MACHINE:
+            warnings.append(f"has changed since its translation was corrected to {unit.replaced!r}")
+        record = SentenceRecord(
+            Place(member_name(file.name, block.member), block.line + unit.line),
+            *unit.texts,
+            confidence=unit.confidence if is_models else 1.0,
+            warnings=() if is_approved else tuple(warnings),
+            is_reused=not (is_models and unit.is_new and unit.state is State.MACHINE),
+            alternatives=tuple(unit.alternatives),
+            is_earlier=is_models and not unit.is_new,
+            is_approved=is_approved,
+            language=file.languages.named_target,
         )
+        yield unit, record
 
 
 def _as_program_text(passage: Passage, is_message: bool) -> str:

@@ -16,8 +16,7 @@ from shiftright.files.reading import NotText, Source
 @dataclass
 class Current:
     draft: Draft
-    content: str | bytes | None = None  # None if the draft says all about it
-    edits: Edits | None = None  # of a document
+    edits: Edits | None = None  # of a document, unless the draft says all about it
     catalog: CatalogFile | None = None
     outdated: list[str] = field(default_factory=list)  # the model's wordings of earlier sources
 
@@ -31,7 +30,7 @@ def read_current(output: Output, file: File, draft: Draft, adopts: bool = False)
         content = read_content(Source(None, output.real, "utf-8"), file.format, str(output.path))
         if not is_catalog:
             edits = read_edits(draft, content, file, adopts)
-            return Current(draft, content, edits, outdated=edits.outdated)
+            return Current(draft, edits, outdated=edits.outdated)
         assert isinstance(content, str)
         catalog = catalog_edits.read_translation(content, file)
     except Unreadable as error:
@@ -39,4 +38,4 @@ def read_current(output: Output, file: File, draft: Draft, adopts: bool = False)
         raise Conflict(f"it cannot be read: {error.cause}", advice) from None
     if output.is_replaceable:  # a draft in format 1 does not say so itself
         draft.rendering = catalog_edits.rendering_of(content)
-    return Current(draft, content, None, catalog, catalog_edits.read_edits(draft, catalog))
+    return Current(draft, None, catalog, catalog_edits.read_edits(draft, catalog))

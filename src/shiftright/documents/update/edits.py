@@ -1,11 +1,11 @@
 """Reads a translated document, and notes in its draft what people have changed."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from shiftright.documents.formats import ParsedFile
 from shiftright.documents.formats.document import Slot
 from shiftright.documents.update import word
 from shiftright.documents.update.adopting import pair_by_structure
@@ -52,6 +52,7 @@ _NEXT_CUE = Mark("\n", Role.SEAM)
 class Edits:
     """A translated document as it is now. Indexes are those of its tokens."""
 
+    parsed: ParsedFile
     tokens: list[Token]
     owners: dict[int, int] = field(default_factory=dict)  # each paragraph's place in the layout
     added: list[int] = field(default_factory=list)  # the paragraphs that are new since the last run
@@ -65,7 +66,7 @@ class Edits:
 def read_edits(draft: Draft, content: str | bytes, file: File, adopts: bool = False) -> Edits:
     """With `adopts`, the file must have its source's structure, and is taken as approved."""
     parsed = parse_translation(content, file)
-    edits = Edits(tokens := tokens_of(parsed, file.format))
+    edits = Edits(parsed, tokens := tokens_of(parsed, file.format))
     draft.is_edited = rendering_of(tokens, file.format) != draft.rendering or (
         parsed.package is not None and word.look_of(parsed, file.format) != draft.looks[0]
     )
@@ -89,23 +90,18 @@ class _Reader:
 
     def __post_init__(self) -> None:
         self._pieces = {i: one for i, one in enumerate(self.draft.layout) if isinstance(one, Piece)}
-        self._found = {
-            i: one for i, one in enumerate(self.edits.tokens) if isinstance(one, Paragraph)
-        }
-        self._leads = (
-            leads_of(self.draft.layout, self.file.format),
-            leads_of(self.edits.tokens, self.file.format),
-        )
+        tokens = enumerate(self.edits.tokens)
+        self._found = {j: one for j, one in tokens if isinstance(one, Paragraph)}
 
     def pair_by_wording(self) -> None:
         known = set(self.draft.notes) - {piece.wording for piece in self._pieces.values()}
-        olds, news = (
-            list(self._pieces),
-            [i for i, one in self._found.items() if one.wording not in known],
-        )
+        olds = list(self._pieces)
+        news = [j for j, one in self._found.items() if one.wording not in known]
         old = [without_marks(self._pieces[i].wording) for i in olds]
         new = [without_marks(self._found[j].wording) for j in news]
-        leads = [self._leads[0][i] for i in olds], [self._leads[1][j] for j in news]
+        before = leads_of(self.draft.layout, self.file.format)
+        now = leads_of(self.edits.tokens, self.file.format)
+        leads = [before[i] for i in olds], [now[j] for j in news]
         regions = with_neighbours(align(old, new, leads), old, new)
         tangled = {index for pair in tangles(regions, old, new) for index in pair}
         for index, region in enumerate(regions):
@@ -115,41 +111,31 @@ class _Reader:
                 self.edits.owners[news[region.new[0]]] = olds[region.old[0]]
             elif not region.old:
                 self.edits.added += [news[j] for j in region.new]
-        notes = (
-            one.wording
-            for j, one in self._found.items()
-            if one.wording in known or j in self.edits.added
-        )
-        self.draft.notes = list(dict.fromkeys(notes))
+        known.update(self._found[j].wording for j in self.edits.added)
+        wordings = dict.fromkeys(one.wording for one in self._found.values())
+        self.draft.notes = [wording for wording in wordings if wording in known]
 
     def read(self) -> None:
-        found = {i: self._found[j] for j, i in self.edits.owners.items()}
-        by_block = defaultdict(list)
-        for i, piece in self._pieces.items():
-            by_block[piece.block].append(i)
-        self.edits.is_rearranged = bool(self.edits.added)
-        for number, own in by_block.items():
-            blocks = self.draft.blocks[number : number + 1 + self.draft.blocks[number].inner]
-            is_absent = not all(i in found for i in own)
-            self.edits.is_rearranged |= is_absent and not blocks[0].is_absent
+        edits, places = self.edits, {i: j for j, i in self.edits.owners.items()}
+        edits.is_rearranged = bool(edits.added)
+        for number, own in self.draft.places().items():
+            blocks, pieces = self.draft.paragraph(number), [self._pieces[i] for i in own]
+            found = [self._found[places[i]] for i in own if i in places]
+            is_absent = len(found) < len(own)
+            edits.is_rearranged |= is_absent and not blocks[0].is_absent
             for block in blocks:
                 block.is_absent = is_absent
             if is_absent:  # then its other pieces are merged as lines too
-                self.edits.owners = (
-                    {j: i for j, i in self.edits.owners.items() if i not in own}
-                    if any(i in found for i in own)
-                    else self.edits.owners
-                )
-            elif self.adopts or any(found[i].wording != self._pieces[i].wording for i in own):
-                seen = " ".join(self._pieces[i].wording for i in own)
-                self._read_paragraph(blocks, [found[i].slot for i in own], seen)
-                for i in own:
-                    self._pieces[i].wording, self._pieces[i].is_edited = found[i].wording, True
-        if (
-            self.file.format == "docx"
-            and sorted(self.edits.owners.items()) != [*zip(self._found, self._pieces, strict=False)]
-        ) or (self.file.format == "docx" and len(self._found) != len(self._pieces)):
-            self.edits.conflict = Conflict("paragraphs were added, removed or moved in it")
+                for i in places.keys() & own:
+                    del edits.owners[places[i]]
+            elif self.adopts or [one.wording for one in found] != [one.wording for one in pieces]:
+                seen = " ".join(piece.wording for piece in pieces)
+                self._read_paragraph(blocks, [one.slot for one in found], seen)
+                for piece, paragraph in zip(pieces, found, strict=True):
+                    piece.wording, piece.is_edited = paragraph.wording, True
+        order = [edits.owners.get(j) for j in self._found]
+        if self.file.format == "docx" and order != list(self._pieces):
+            edits.conflict = Conflict("paragraphs were added, removed or moved in it")
 
     def _read_paragraph(self, blocks: Sequence[Block], slots: Sequence[Slot], seen: str) -> None:
         outer, *inner = blocks
@@ -181,15 +167,10 @@ class _Reader:
         units: dict[Unit, list[Unit]] = {}  # what each has become
         added: list[Unit] = []  # before the first
         last = added
-        for region in (
-            [Region([*range(len(old))], [*range(len(new))])]
-            if self.adopts and len(old) != len(new)
-            else _regions(old, new)
-        ):
-            own, text = (
-                [shown[i] for i in region.old],
-                [part for j in region.new for part in chunks[j]],
-            )
+        whole = Region([*range(len(old))], [*range(len(new))])
+        for region in [whole] if self.adopts and len(old) != len(new) else _regions(old, new):
+            own = [shown[i] for i in region.old]
+            text = [part for j in region.new for part in chunks[j]]
             if not own and self.draft.has_guessed_marks and plain(text) in without_marks(seen):
                 continue  # format 1 kept no unit for what has no words
             if not own:
@@ -206,11 +187,8 @@ class _Reader:
         was = [part for unit in units for part in unit.translation.parts]
         if self.draft.has_guessed_marks:
             is_marked_alike = all(meaning(mark) in seen for mark in tags_of(text))
-            return (
-                is_marked_alike
-                and words_of(plain(was)) == words_of(plain(text))
-                and plain(was) in plain(text)
-            )
+            is_worded_alike = words_of(plain(was)) == words_of(plain(text))
+            return is_marked_alike and is_worded_alike and plain(was) in plain(text)
         return signature(was) == signature(text) or (
             signature(text) in seen and plain(was) == plain(text)  # as with a heading's anchor
         )
@@ -219,12 +197,8 @@ class _Reader:
         """Return what these units have become, now that they read so."""
         sourced = [unit for unit in units if unit.source.parts]
         if not text:
-            return [
-                replace(
-                    u, translation=Segment(()), state=State.EDITED, author="person", is_new=True
-                )
-                for u in sourced
-            ]
+            removed = (replace(unit, translation=Segment(()), is_new=True) for unit in sourced)
+            return [replace(unit, state=State.EDITED, author="person") for unit in removed]
         if not sourced:
             return [Unit(Segment(()), trimmed(text), State.EDITED, "person")]
         unit = joined_unit(sourced) if sourced[1:] else sourced[0]
@@ -232,24 +206,13 @@ class _Reader:
         wording = plain(translation.sentence)
         if self.adopts:
             is_fit = fits(unit.source.sentence, translation.sentence, self.file)
-            state = State.APPROVED if is_fit else State.EDITED
-            return [
-                replace(
-                    unit,
-                    translation=translation,
-                    state=state,
-                    author="nobody" if unit.author == "nobody" else "person",
-                )
-            ]
+            taken = replace(unit, translation=translation)
+            taken.state = State.APPROVED if is_fit else State.EDITED
+            return [taken if unit.author == "nobody" else replace(taken, author="person")]
         edited = replace(unit, translation=translation, state=State.EDITED, is_new=True)
         if len(units) == 1 and wording == plain(unit.translation.sentence):  # only markup differs
-            return [
-                replace(
-                    edited,
-                    state=State.STALE if unit.state is State.STALE else State.EDITED,
-                    is_new=False,
-                )
-            ]
+            state = State.STALE if unit.state is State.STALE else State.EDITED
+            return [replace(edited, state=state, is_new=False)]
         edited = replace(edited, author="person", warnings=(), alternatives=())
         edited.history = unit.with_own_history if len(sourced) == 1 else ()
         match earlier_source(unit.history, unit.key, wording):

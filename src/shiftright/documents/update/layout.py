@@ -5,13 +5,13 @@ move to the layout of the new source, in which each paragraph is known by its so
 """
 
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
+from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
 from shiftright.documents.formats import ParsedFile, parse_file
-from shiftright.documents.formats.document import Context, Slot
+from shiftright.documents.formats.document import Context, Document, Slot
 from shiftright.documents.update.align import Region, gaps, matches, moves
 from shiftright.documents.update.merge import uncertainty
 from shiftright.documents.update.units import File, Piece, Removed, short
@@ -48,17 +48,22 @@ def parse_translation(content: str | bytes, file: File) -> ParsedFile:
     return parse_file(content, file.format, f"the translation of {file.name}", context)
 
 
+def members_of(parsed: ParsedFile, format: str) -> list[tuple[str, Document]]:
+    """Return a file's documents in an order that saving it does not change."""
+    members = list(parsed.documents.items())
+    return sorted(members) if format == "docx" else members
+
+
 def tokens_of(parsed: ParsedFile, format: str) -> list[Token]:
     """Return the paragraphs and the markup, with plain line ends and none at the very end.
 
     Word rewrites its XML on saving, so of that there are only the paragraphs.
     """
     tokens: list[Token] = []
-    for member, document in (
-        sorted(parsed.documents.items()) if format == "docx" else parsed.documents.items()
-    ):
+    for member, document in members_of(parsed, format):
         text, position = document.text, 0
-        tokens += [MEMBER.format(member)] * (format == "epub")
+        if format == "epub":
+            tokens.append(MEMBER.format(member))
         for slot in (slot for slot in document.slots if any(map(has_words, slot.passages))):
             own = text[slot.start : slot.end]
             start = slot.end - len(own.lstrip())
@@ -75,6 +80,12 @@ def markup_tokens(text: str) -> list[str]:
     """Cut at line breaks and between tags. Blank lines belong to the break before them."""
     tokens = re.split(r"((?:\n[ \t]*(?=\n))*\n)|(?<=>)(?=<)", _with_plain_line_ends(text))
     return [token for token in tokens if token]
+
+
+def paragraph_at(tokens: Sequence[Token], index: int) -> Paragraph:
+    paragraph = tokens[index]
+    assert isinstance(paragraph, Paragraph)
+    return paragraph
 
 
 def text_of(tokens: Sequence[Token]) -> str:
@@ -95,7 +106,7 @@ def is_line_break(token: object) -> bool:
 def markup_key(token: str, format: str) -> str:
     """Return what is left of markup once a formatter's choices are taken away."""
     if token.endswith("\n"):
-        return (token.count("\n") > 1 and "\n\n") or "\n"
+        return "\n\n" if token.count("\n") > 1 else "\n"
     if format in _SUBTITLES and token.strip().isdecimal():
         return "1"  # cues are numbered anew
     return "-" if _BULLET.fullmatch(token) else re.sub(r"\s+|(?<=-)-+", "", token)
@@ -111,7 +122,7 @@ def leads_of(tokens: Sequence[str | Piece | Paragraph], format: str) -> dict[int
 
 
 def renumbered(text: str, model: str, format: str) -> str:
-    """Give subtitles the numbers of `model`'s cues, or if they have others, number them in order."""
+    """Give subtitles the numbers of `model`'s cues, or if their count differs, new ones."""
     if format not in _SUBTITLES:
         return text
     count, numbers = len(_CUE_NUMBER.findall(text)), _CUE_NUMBER.findall(model)
@@ -125,18 +136,17 @@ class LayoutMerge:
     base: Sequence[str | Piece]
     present: Sequence[Token]
     owners: Mapping[int, int]  # from the present paragraphs to the base's
+    taken: Set[int]  # the present paragraphs that the new layout has as translations
     new: Sequence[Token]
     texts: list[str]  # what to write for each new token
     successors: Mapping[int, int]  # from the base's paragraphs to the new ones
     unchanged: Set[int]  # the base's paragraphs whose source is the same
-    taken: Set[int]  # the present paragraphs that the new layout has as translations
     removed: list[Removed] = field(default_factory=list)
 
     def merged(self) -> str:
         """Raises Conflict if an edit's place is not certain."""
-        self._base_keys = self._keys(
-            self.base, {i: i for i, one in enumerate(self.base) if isinstance(one, Piece)}
-        )
+        pieces = {i: i for i, one in enumerate(self.base) if isinstance(one, Piece)}
+        self._base_keys = self._keys(self.base, pieces)
         self._present_keys = self._keys(self.present, self.owners)
         self._new_keys = self._keys(self.new, {j: i for i, j in self.successors.items()})
         self._places = self._find_places()
@@ -157,11 +167,11 @@ class LayoutMerge:
     def _keys(
         self, tokens: Sequence[str | Piece | Paragraph], known: Mapping[int, int]
     ) -> list[Hashable]:
+        """A paragraph that the base has is known by its place there, and all else by its text."""
+        texts = (one.text if isinstance(one, Paragraph) else one for one in tokens)
         return [
-            known[index]
-            if index in known
-            else markup_key(one if isinstance(one, str) else getattr(one, "text", ""), self.format)
-            for index, one in enumerate(tokens)
+            known[index] if index in known else markup_key(str(text), self.format)
+            for index, text in enumerate(texts)
         ]
 
     def _find_places(self) -> dict[int, int]:
@@ -185,15 +195,18 @@ class LayoutMerge:
         return places
 
     def _respell(self, pairs: Sequence[tuple[int, int]]) -> None:
-        """Keep a formatter's spelling. A new item gets its list's bullet, or it would start another."""
-        bullets: dict[int, str] = {}
+        """Keep a formatter's spelling. A new item needs its list's bullet, to stay in that list."""
+        bullet = ""
         for i, at in pairs:
             was, now, j = self.base[i], self.present[at], self._places.get(i)
             if isinstance(now, str) and j is not None and was == self.new[j]:
                 self.texts[j] = now
-                bullets |= {j: now.strip()} if self._base_keys[i] == "-" and now != was else {}
-        bullet, known = next(iter(bullets.values()), ""), set(self._places.values())
-        for j, key in enumerate(self._new_keys if bullets else ()):
+                if self._base_keys[i] == "-" and now != was:
+                    bullet = bullet or now.strip()
+        if not bullet:
+            return
+        known = set(self._places.values())
+        for j, key in enumerate(self._new_keys):
             if key == "-" and j in known:
                 bullet = self.texts[j].strip()
             elif key == "-":
@@ -201,25 +214,18 @@ class LayoutMerge:
 
     def _insert(self, at: int, first: int, last: int) -> None:
         if not self.taken.isdisjoint(range(first, last)):
-            self._name_markup(
-                [self.present[k] for k in range(first, last) if k not in self.taken], ""
-            )
+            rest = [self.present[k] for k in range(first, last) if k not in self.taken]
+            self._name_markup(rest, "")
             return
         for shift in self._slides(at, at, first, last):
             i, keys = at + shift, self._present_keys[first + shift : last + shift]
             after_previous = self._places.get(i - 1, -2) + 1 if i else 0
             for j in (after_previous, self._places.get(i, -1)):
-                if j >= 0 and all(
-                    _kind(self._base_keys, i + k, self.base)
-                    == _kind(self._new_keys, j + k, self.new)
-                    for k in (-1, 0)
-                ):
-                    is_there = (
-                        self._new_keys[j : j + len(keys)] == keys and self._places.get(i) != j
-                    )
-                    self._inserted[j] += (
-                        "" if is_there else self._written(first + shift, last + shift)
-                    )
+                around = _around(self._base_keys, self.base, i)
+                if j >= 0 and around == _around(self._new_keys, self.new, j):
+                    is_in_source = self._new_keys[j : j + len(keys)] == keys
+                    if not is_in_source or self._places.get(i) == j:
+                        self._inserted[j] += self._written(first + shift, last + shift)
                     return
         if words_of(text := text_of(self.present[first:last])):
             raise uncertainty(text.strip())
@@ -229,54 +235,43 @@ class LayoutMerge:
             if (j := self._place(start + shift, end + shift)) is not None:
                 self.texts[j : j + end - start] = [""] * (end - start)
                 return
-        for i in (
-            i for i in range(start, end) if isinstance(self.base[i], Piece) and i in self._places
-        ):
-            if i in self.unchanged:
+        for i in range(start, end):
+            if i in self.unchanged and i in self._places:
                 self._delete_line(self._places[i])
-            else:
+            elif isinstance(self.base[i], Piece) and i in self._places:
                 self.removed.append(Removed("", ""))
 
     def _delete_line(self, j: int) -> None:
         """Delete a paragraph, with the markup on its line unless another paragraph is there too."""
+
+        def is_markup(k: int) -> bool:
+            token = self.new[k] if 0 <= k < len(self.new) else None
+            return isinstance(token, str) and not is_line_break(token)
+
         start, end = j, j + 1
-        while (
-            start
-            and isinstance(self.new[start - 1], str)
-            and not is_line_break(self.new[start - 1])
-        ):
+        while is_markup(start - 1):
             start -= 1
-        while (
-            end < len(self.new)
-            and isinstance(self.new[end], str)
-            and not is_line_break(self.new[end])
-        ):
+        while is_markup(end):
             end += 1
-        is_alone = all(
-            k in (-1, len(self.new)) or is_line_break(self.new[k]) for k in (start - 1, end)
-        )
+        beside = self.new[max(start - 1, 0) : start], self.new[end : end + 1]
+        is_alone = all(is_line_break(token) for side in beside for token in side)
         start, end = (start, min(end + 1, len(self.new))) if is_alone else (j, j + 1)
         self.texts[start:end] = [""] * (end - start)
 
     def _replace(self, start: int, end: int, first: int, last: int) -> None:
-        if (j := self._place(start, end)) is not None and self.taken.isdisjoint(range(first, last)):
-            self.texts[j : j + end - start] = [
-                self._written(first, last),
-                *[""] * (end - start - 1),
-            ]
-        elif all(
-            isinstance(token, str) for token in self.base[start:end]
-        ) and self.owners.keys().isdisjoint(range(first, last)):
-            self._name_markup(self.present[first:last], "".join(map(str, self.base[start:end])))
+        old, own = self.base[start:end], range(first, last)
+        if (j := self._place(start, end)) is not None and self.taken.isdisjoint(own):
+            self.texts[j : j + len(old)] = [""] * len(old)
+            self.texts[j] = self._written(first, last)
+        elif all(isinstance(token, str) for token in old) and self.owners.keys().isdisjoint(own):
+            self._name_markup(self.present[first:last], "".join(map(str, old)))
         else:
             raise uncertainty(text_of(self.present[first:last]).strip())
 
     def _name_markup(self, tokens: Sequence[Token], earlier: str) -> None:
-        """Save an edit that has no place, unless it only respells, or the source has made it too."""
+        """Save an edit that has no place, unless it only respells, or the source has it too."""
         text = text_of(tokens)
-        is_new = any(
-            markup_key(text_of([token]), self.format) not in self._new_key_set for token in tokens
-        )
+        is_new = not self._new_key_set.issuperset(self._keys(tokens, {}))
         if is_new and words_of(text) != words_of(earlier):
             self.removed.append(Removed(earlier.strip(), text.strip()))
 
@@ -286,53 +281,49 @@ class LayoutMerge:
 
     def _place(self, start: int, end: int) -> int | None:
         """Return where the base's tokens are among the new, if they are together and unchanged."""
-        if any(
-            isinstance(self.base[i], Piece) and i not in self.unchanged for i in range(start, end)
-        ):
+        paragraphs = (i for i in range(start, end) if isinstance(self.base[i], Piece))
+        if not all(i in self.unchanged for i in paragraphs):
             return None
         j = self._places.get(start, -1)
         return j if all(self._places.get(i) == j + i - start for i in range(start, end)) else None
 
-    def _slides(self, start: int, end: int, first: int, last: int) -> Iterator[int]:
-        """Yield the shifts under which an insertion or deletion gives the same text, leftmost first."""
-        keys, a, b = (
-            (self._present_keys, first, last) if start == end else (self._base_keys, start, end)
-        )
+    def _slides(self, start: int, end: int, first: int, last: int) -> range:
+        """Return the shifts under which an insertion or a deletion gives the same text."""
+        keys = self._present_keys if start == end else self._base_keys
+        a, b = (first, last) if start == end else (start, end)
+
+        def slides(shift: int, neighbour: tuple[int, int]) -> bool:
+            return neighbour in self._matched and keys[a + shift] == keys[b + shift]
+
         low = high = 0
-        while (
-            low > -_FURTHEST_SLIDE
-            and (start + low - 1, first + low - 1) in self._matched
-            and keys[a + low - 1] == keys[b + low - 1]
-        ):
+        while low > -_FURTHEST_SLIDE and slides(low - 1, (start + low - 1, first + low - 1)):
             low -= 1
-        while (
-            high < _FURTHEST_SLIDE
-            and (end + high, last + high) in self._matched
-            and keys[a + high] == keys[b + high]
-        ):
+        while high < _FURTHEST_SLIDE and slides(high, (end + high, last + high)):
             high += 1
-        return iter(range(low, high + 1))
+        return range(low, high + 1)
 
     def _written(self, first: int, last: int) -> str:
         """Return a person's tokens. A paragraph that they have moved must not have changed."""
         pieces = []
         for at in range(first, last):
-            owner = self.owners.get(at)
-            if owner is not None and owner not in self.unchanged:
-                raise uncertainty(without_marks(self.present[at].wording))  # type: ignore[union-attr]
-            pieces.append(
-                text_of([self.present[at]])
-                if owner is None
-                else self._own_texts[self.successors[owner]]
-            )
+            if (owner := self.owners.get(at)) is None:
+                pieces.append(text_of([self.present[at]]))
+            elif owner in self.unchanged:
+                pieces.append(self._own_texts[self.successors[owner]])
+            else:
+                raise uncertainty(without_marks(paragraph_at(self.present, at).wording))
         return "".join(pieces)
 
 
-def _kind(keys: Sequence[Hashable], index: int, tokens: Sequence[object]) -> Hashable:
-    """An insertion may hold the markup around it again, so the same kind must stand there."""
-    if not 0 <= index < len(keys) or is_line_break(tokens[index]):
-        return "\n"
-    return keys[index] if isinstance(tokens[index], str) else None
+def _around(keys: Sequence[Hashable], tokens: Sequence[object], at: int) -> list[Hashable]:
+    """Return what stands on each side of a place. An insertion may hold that markup again."""
+
+    def kind(index: int) -> Hashable:
+        if not 0 <= index < len(keys) or is_line_break(tokens[index]):
+            return "\n"
+        return keys[index] if isinstance(tokens[index], str) else None
+
+    return [kind(at - 1), kind(at)]
 
 
 def _with_plain_line_ends(text: str) -> str:

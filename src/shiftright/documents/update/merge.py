@@ -49,29 +49,28 @@ BOTH_ADDED = "is new, and so is the text that was taken for its translation. Che
 
 
 class Merger:
-    """For one file. `strays` are corrections whose sentences have left their place."""
+    """For one file. `displaced` are corrections whose sentences have left their place."""
 
     def __init__(
         self,
         translator: Translator,
         file: File,
         old: Draft,
-        strays: Mapping[str, str],
+        displaced: Mapping[str, str],
         keeps_model: bool,
     ) -> None:
         self.translator, self.file, self.old = translator, file, old
-        self.strays, self.keeps_model = strays, keeps_model
+        self.displaced, self.keeps_model = displaced, keeps_model
         self.missing: dict[Unit, Place] = {}  # for the model or the memory
         self.removed: list[Removed] = []
         self.saved: list[Removed] = []  # corrections that stay in the file, for another source
         self._candidates: dict[Unit, Unit] = {}  # a person's, unless the model writes the same
-        self._replaced: dict[Unit, str] = {}  # the correction that a new translation replaces
-        self._stray_memory = Memory(strays, file.languages)
+        self._displaced_memory = Memory(displaced, file.languages)
         units = [unit for block in old.blocks for unit in block.units]
         self._machine = {unit.key: unit for unit in units if unit.state is State.MACHINE}
         self._peoples = {unit.key for unit in units if unit.state is not State.MACHINE}
         wholes = (unit.key for unit in units if unit.is_joined or unit.author == "memory")
-        self._wholes = sorted({*wholes, *(source_key([source]) for source in strays)})
+        self._wholes = sorted({*wholes, *(source_key([source]) for source in displaced)})
 
     def block(self, passage: Passage, line: int, member: str = "", **fields: Any) -> Block:
         """Cut a passage of the new source into units, which have no translation yet."""
@@ -143,14 +142,11 @@ class Merger:
 
     def drop(self, unit: Unit) -> None:
         """Let a unit leave the file. A person's text in it is saved."""
-        if unit.author == "person" or unit.state is State.EDITED:
-            source, text = unit.texts
-            whole = (
-                text
-                if unit.author == "person"
-                else joined(trimmed(unit.translation.parts).sentence)
-            )
-            self.removed.append(Removed(source, whole, unit.is_correction))
+        source, text = unit.texts
+        if unit.author == "person":
+            self.removed.append(Removed(source, text, unit.is_correction))
+        elif unit.state is State.EDITED:  # only in its markup, which may lie around the sentence
+            self.removed.append(Removed(source, joined(trimmed(unit.translation.parts).sentence)))
 
     def finish(self, translations: Iterator[Translated]) -> None:
         """Take a translation for each missing unit."""
@@ -161,14 +157,12 @@ class Merger:
             unit.author, unit.is_new = "memory" if record.is_reused else "model", True
             unit.confidence, unit.alternatives = record.confidence, record.alternatives
             unit.warnings = record.warnings
-            if text := self._replaced.get(unit):
-                unit.warnings += (replacing(text),)
             self._settle(unit)
 
     def _settle(self, unit: Unit) -> None:
         own = self._candidates.get(unit)
         if own and plain(own.translation.sentence) != plain(unit.translation.sentence):
-            vars(unit).update(vars(replace(own, alternatives=(unit.texts[1],))))
+            unit.become(replace(own, alternatives=(unit.texts[1],)))
 
     def _units(self, placed: Iterable[tuple[Segment, Place]], first_line: int) -> list[Unit]:
         """Space and tags between sentences go with a neighbour."""
@@ -185,10 +179,9 @@ class Merger:
                 after, waiting = before_openings([*last.after, *waiting])
                 units[-1].source = last._replace(after=after)
             segment, waiting = segment._replace(before=[*waiting, *segment.before]), []
-            line = (place.line or first_line) - first_line
-            units.append(
-                Unit(segment, segment, author="nobody" if is_wordless else "model", line=line)
-            )
+            unit = Unit(segment, segment, author="nobody" if is_wordless else "model")
+            unit.line = (place.line or first_line) - first_line
+            units.append(unit)
         if units:
             units[-1].source = units[-1].source._replace(after=[*units[-1].source.after, *waiting])
         else:
@@ -208,7 +201,7 @@ class Merger:
                 if at == len(self._wholes) or not self._wholes[at].startswith(whole.key):
                     break
                 is_known = whole.key in self._peoples or whole.key in self._machine
-                if self._wholes[at] == whole.key and (is_known or self._stray(whole)):
+                if self._wholes[at] == whole.key and (is_known or self._displaced_unit(whole)):
                     longest, size = whole, end - start
             yield longest
             start += size
@@ -220,43 +213,36 @@ class Merger:
             history = old.history if old else ()
             old = old or self._machine.get(new.key)
             if not (old and self._is_reusable(old, new)):
-                old = self._stray(new)
+                old = self._displaced_unit(new)
             if not old:
                 new.history = history
         if old:
             self.missing.pop(new, None)
             own = replace(old, source=new.source, translation=self._refitted(old, new.source))
-            vars(new).update(vars(replace(own, line=new.line, is_new=False)))
+            new.become(replace(own, line=new.line, is_new=False))
 
     def _is_reusable(self, old: Unit, new: Unit) -> bool:
-        """The glossary's terms and a plural's count are part of what the model read."""
-        steering = (
-            [(m.raw, m.example) for m in marks_of(unit.source.sentence) if m.role is Role.TERM]
-            + [("", m.example) for m in marks_of(unit.source.sentence) if m.example is not None]
-            for unit in (old, new)
-        )
-        return old.author == "memory" or (self.keeps_model and next(steering) == next(steering))
+        is_same = self.keeps_model and _steering(old) == _steering(new)
+        return is_same or old.author == "memory"
 
-    def _stray(self, new: Unit) -> Unit | None:
-        match = self._stray_memory.match(new.source.sentence) if self.strays else None
+    def _displaced_unit(self, new: Unit) -> Unit | None:
+        match = self._displaced_memory.match(new.source.sentence) if self.displaced else None
         if not (match and match.passage):
             return None
-        return Unit(
-            new.source, new.source._replace(sentence=flat(match.passage)), State.EDITED, "person"
-        )
+        translation = new.source._replace(sentence=flat(match.passage))
+        return Unit(new.source, translation, State.EDITED, "person")
 
     def _refitted(self, old: Unit, source: Segment) -> Segment:
         """Return a unit's translation with the markup of another spelling of its source."""
-        if flat(old.translation.parts) == flat(old.source.parts) and old.key == source_key(
-            source.sentence
-        ):
+        is_untranslated = flat(old.translation.parts) == flat(old.source.parts)
+        if is_untranslated and old.key == source_key(source.sentence):
             return source._replace(sentence=flat(source.sentence))
         pairs: list[tuple[Mark, Mark]] = []
         own: list[Passage] = []
         for was, now, text in zip(old.source[:3], source[:3], old.translation[:3], strict=True):
             olds, news = (tags_of(passage) for passage in (was, now))
-            is_same = [m.role for m in olds] == [m.role for m in news]
-            pairs += zip(olds, news, strict=True) if is_same else ()
+            if [mark.role for mark in olds] == [mark.role for mark in news]:
+                pairs += zip(olds, news, strict=True)
             is_edge = len(own) != 1
             is_sources = old.state is State.MACHINE or source_key(was) != source_key(now)
             own.append(now if is_edge and is_sources else text)
@@ -283,45 +269,37 @@ class Merger:
         unmatched: set[str],
     ) -> None:
         """Decide on the units whose source has changed or gone."""
-        olds, news = (
-            [plain(own_words(unit.source.sentence)) for unit in side] for side in (gone, come)
-        )
-        regions = with_neighbours(align(olds, news), olds, news)
-        successors = {
-            gone[i]: ([come[j] for j in one.new], len(one.old)) for one in regions for i in one.old
+        olds = [plain(own_words(unit.source.sentence)) for unit in gone]
+        news = [plain(own_words(unit.source.sentence)) for unit in come]
+        regions = {
+            i: one for one in with_neighbours(align(olds, news), olds, news) for i in one.old
         }
-        for old in gone:
-            after, rivals = successors.get(old, ([], 0))
-            has_text = bool(old.translation.sentence)
-            for new in after:
+        for index, old in enumerate(gone):
+            successors = [come[j] for j in regions[index].new]
+            is_written = old.author == "person" and bool(old.translation.sentence)
+            for new in successors:
                 new.history = old.with_own_history
-            if old.is_new and old.author == "person" and has_text and after and rivals == 1:
-                whole = joined_unit(after) if after[1:] else after[0]
-                if _are_neighbours(after, homes) and self.is_for_new_source(
-                    old, whole.source.sentence
-                ):
-                    partners[old] = new = self.join(after, homes[after[0]])
-                    self.offer(
-                        replace(old, translation=self._refitted(old, new.source)), new, BOTH_CHANGED
-                    )
+            may_be_for_new = is_written and old.is_new and len(regions[index].old) == 1
+            if may_be_for_new and successors and _are_neighbours(successors, homes):
+                whole = joined_unit(successors) if successors[1:] else successors[0]
+                if self.is_for_new_source(old, whole.source.sentence):
+                    partners[old] = new = self.join(successors, homes[successors[0]])
+                    refitted = replace(old, translation=self._refitted(old, new.source))
+                    self.offer(refitted, new, BOTH_CHANGED)
                     continue
-            if (
-                old.is_joined
-                and old.state is State.EDITED
-                and any(key in old.key for key in unmatched)
-            ):
+            is_entangled = old.is_joined and old.state is State.EDITED
+            if is_entangled and any(key in old.key for key in unmatched):
                 raise uncertainty(old.texts[1])
-            if has_text or after:
+            if old.translation.sentence or successors:
                 self.drop(old)
-            if after and has_text and old.author == "person":
-                self._replaced[after[0]] = old.texts[1]
+            if is_written and successors:
+                successors[0].replaced = old.texts[1]
 
     def join(self, units: list[Unit], block: Block) -> Unit:
         """Make one unit of neighbours in a new block."""
         first, units = units[0], list(units)
         if units[1:]:
-            vars(first).pop("key", None)
-            vars(first).update(vars(joined_unit(units)))
+            first.become(joined_unit(units))
             for unit in units[1:]:
                 self.missing.pop(unit, None)
                 block.units.remove(unit)
@@ -339,29 +317,22 @@ class Merger:
         for index, added in enumerate(block.units):
             if added.source.parts:
                 continue
-            sides = [(one, 1) for one in block.units[:index][::-1]] + [
-                (one, 0) for one in block.units[index:]
-            ]
-            anchor, step = next(
-                ((placed[one], step) for one, step in sides if one in placed), (None, 0)
-            )
+            neighbours = [(one, True) for one in reversed(block.units[:index])]
+            neighbours += [(one, False) for one in block.units[index:]]
+            anchors = ((placed[one], is_before) for one, is_before in neighbours if one in placed)
+            anchor, follows = next(anchors, (None, False))
             if anchor is None and not news:
                 self.drop(added)
                 continue
             home = homes[anchor] if anchor else news[0]
-            at = home.units.index(anchor) + step if anchor else len(home.units)
-            rival = home.units[at - 1 + step : at + step] if anchor and at + step else []
-            is_free = (
-                rival
-                and added.is_new
-                and rival[0] in self.missing
-                and rival[0] not in placed.values()
-            )
-            if is_free and self.translates(added.translation.sentence, rival[0].source.sentence):
-                self.offer(added, rival[0], BOTH_ADDED)
-                placed[added] = rival[0]
-                continue
-            if is_free:
+            at = home.units.index(anchor) + follows if anchor else len(home.units)
+            other_side = at if follows else at - 1
+            rival = home.units[other_side] if anchor and 0 <= other_side < len(home.units) else None
+            if rival and added.is_new and rival in self.missing and rival not in placed.values():
+                if self.translates(added.translation.sentence, rival.source.sentence):
+                    self.offer(added, rival, BOTH_ADDED)
+                    placed[added] = rival
+                    continue
                 self.warn_of_double(added.texts[1])
             home.units.insert(at, added)
             placed[added], homes[added] = added, home
@@ -381,7 +352,8 @@ def translated(block: Block, source: Passage) -> Passage:
         lead, _, trail, *_ = trimmed([part for unit in block.units for part in unit.source.parts])
         parts: list[Part] = []
         for _, text, gap, *_ in (trimmed(unit.translation.parts) for unit in block.units):
-            parts += [*text, *(gap if gap and gap != trail else [" "])] if text else []
+            if text:
+                parts += [*text, *(gap if gap and gap != trail else [" "])]
         whole = Segment(lead, trimmed(parts).sentence, trail)
         pairs = [(Segment([part for own, _ in pairs for part in own.parts]), whole)]
     passage = assembled(source, pairs)
@@ -412,16 +384,18 @@ def before_openings(parts: Passage) -> tuple[list[Part], list[Part]]:
     return list(parts[:end]), list(parts[end:])
 
 
-def replacing(correction: str) -> str:
-    """Return the warning by which whoever reviews a new sentence sees the old correction."""
-    return f"has changed since its translation was corrected to {correction!r}"
-
-
 def uncertainty(text: str) -> Conflict:
     return Conflict(
         f"it is not certain which part of the changed source the edit {excerpt(text)!r} belongs to",
         "Undo that edit, or to replace the file, delete it or give --overwrite.",
     )
+
+
+def _steering(unit: Unit) -> list[tuple[str, int | None]]:
+    """Return the glossary's terms and a plural's count, which are part of what the model read."""
+    marks = marks_of(unit.source.sentence)
+    terms = [(mark.raw, mark.example) for mark in marks if mark.role is Role.TERM]
+    return terms + [("", mark.example) for mark in marks if mark.example is not None]
 
 
 def _sourced(blocks: Iterable[Block]) -> list[Unit]:

@@ -1,5 +1,6 @@
 """What is remembered of a translated file: its draft."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from enum import StrEnum
@@ -15,6 +16,7 @@ from shiftright.translation.passages import Mark, Part, Passage, Role
 from shiftright.translation.pipeline import source_text, translation_text
 from shiftright.translation.segments import Segment
 
+FUZZY = "has a translation that is marked as in need of review"
 EARLIER_WORDING = "has a translation that was written for an earlier source"
 _MOST_REMEMBERED = 8  # earlier wordings of one unit
 
@@ -54,10 +56,16 @@ class Unit:
     line: int = 0  # below its block's
     confidence: float = 1.0  # the model's
     warnings: Sequence[str] = ()
+    problems: Sequence[str] = ()  # what the checks have found in a person's text
+    replaced: str = ""  # the correction that it took the place of, when its source changed
     alternatives: Sequence[str] = ()
     history: History = ()  # of it and of the units that it has replaced
     is_joined: bool = False
     is_new: bool = False  # the model made it in this run, or a person since the last
+
+    def become(self, other: "Unit") -> None:
+        """Take another unit's values, and stay the object that blocks and tables refer to."""
+        self.__dict__ = dict(other.__dict__)
 
     @cached_property
     def key(self) -> str:
@@ -133,8 +141,28 @@ class Draft:
         """Yield the units that the file shows."""
         return ((b, unit) for b in self.blocks if not b.is_absent for unit in b.units)
 
+    @property
+    def has_peoples_text(self) -> bool:
+        units = (unit for block in self.blocks for unit in block.units)
+        return self.is_edited or any(
+            u.state != State.MACHINE or u.author == "memory" for u in units
+        )
+
+    def paragraph(self, number: int) -> list[Block]:
+        """Return a block with those that lie within its markup."""
+        return self.blocks[number : number + 1 + self.blocks[number].inner]
+
+    def places(self) -> defaultdict[int, list[int]]:
+        """Return each block's indexes in the layout."""
+        places = defaultdict(list)
+        for index, piece in enumerate(self.layout):
+            if isinstance(piece, Piece):
+                places[piece.block].append(index)
+        return places
+
     def piece(self, index: int) -> Piece:
-        assert isinstance(piece := self.layout[index], Piece)
+        piece = self.layout[index]
+        assert isinstance(piece, Piece)
         return piece
 
     def to_json(self) -> dict[str, Any]:

@@ -140,6 +140,8 @@ def _reworded(passage: Passage, wording: str) -> Passage:
                 parts.append(closings[f"</{opening.raw[1:]}"])
         else:
             own = unused[piece].popleft() if unused[piece] else None
-            parts += [own] if own else []
-            opened += [] if piece.endswith("/>") else [own]
+            if own:
+                parts.append(own)
+            if not piece.endswith("/>"):
+                opened.append(own)
     return tidied(parts)

@@ -132,7 +132,7 @@ def with_seams_of(source: Passage, translation: Passage) -> Passage:
 def respelled(
     translation: Passage, pairs: list[tuple[Mark, Mark]], on_replaced: Callable[[Mark, Mark], None]
 ) -> Iterator[Part]:
-    """Put each new mark in its old one's place. A person's version stays unless the source's changed."""
+    """Put each new mark in its old one's place. A person's stays, unless its source has changed."""
     by_identity = {id(old): new for old, new in pairs}
     placed = {id(part) for part in translation} & by_identity.keys()
     by_spelling: defaultdict[tuple[str, Role], deque[tuple[Mark, Mark]]] = defaultdict(deque)

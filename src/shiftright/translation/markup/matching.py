@@ -110,6 +110,8 @@ def check_variables(source: str, translation: str) -> None:
 
 def _tags(text: str) -> tuple[set[str], set[str]]:
     """The names of all tags, and of those that are not nested. A lone <file> is only a word."""
+    if "<" not in text:
+        return set(), set()
     # The braces of an ICU message would hide the tags in its branches.
     bare = re.sub("[{}]", " ", text) if icu.spans_of_choices(text) else text
     marks = [p for p in unfused(with_spans([bare])) if isinstance(p, Mark) and p.raw[0] == "<"]

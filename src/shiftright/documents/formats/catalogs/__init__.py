@@ -27,6 +27,10 @@ class Message(NamedTuple):
         return self.catalog.passage(self.entry, self.text)
 
     @property
+    def declared_source(self) -> str:
+        return self.catalog.declared_source(self.entry)
+
+    @property
     def is_fuzzy(self) -> bool | None:
         return self.catalog.is_fuzzy(self.entry)
 

@@ -1,0 +1,124 @@
+"""One file of a job, and what its output holds before the job changes it."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from shiftright.documents.formats import BILINGUAL, CATALOGS
+from shiftright.documents.formats.catalogs import CatalogFile
+from shiftright.documents.formats.document import Context
+from shiftright.documents.translating import read_content
+from shiftright.documents.update import catalog_edits
+from shiftright.documents.update.current import Current, read_current
+from shiftright.documents.update.store import Store
+from shiftright.documents.update.units import Draft, File, short
+from shiftright.files.manifest import Conflict, Entry, Output
+from shiftright.files.reading import Source
+
+ADOPT = "If it is up to date, give --adopt. To replace it, delete it or give --overwrite."
+
+
+@dataclass
+class Task:
+    source: Path
+    output: Output
+    format: str | None  # None for a file that is copied
+    encoding: str
+    content: str | None = None  # of a catalog from a pipe, which gets no entry
+
+    def file(self, context: Context) -> File:
+        return File("the input" if self.content else str(self.source), self.format or "", context)
+
+    def read(self) -> str | bytes:
+        source = Source(None, self.source, self.encoding)
+        return self.content or read_content(source, self.format or "", str(self.source))
+
+    @property
+    def is_in_place(self) -> bool:
+        return self.content is None and self.output.real == self.source.resolve()
+
+
+def origin_of(source: Path, output: Output) -> str:
+    """Return a digest of the way from an output to its source."""
+    real = os.path.join(os.path.realpath(source.parent), source.name)
+    return short(os.path.relpath(real, output.real.parent).replace(os.sep, "/"))
+
+
+@dataclass
+class OutputReader:
+    """Reads an output with its edits. Raises Conflict if it may hold work that has no draft."""
+
+    task: Task
+    file: File
+    known: Entry | None
+    store: Store
+    warn: Callable[[str], None]
+    # Returns a draft in which the source is its own translation. None unless files are adopted.
+    draft_to_adopt: Callable[[], Draft] | None
+
+    def read(self, draft: Draft | None) -> Current:
+        output, known = self.task.output, self.known
+        is_catalog = self.file.format in CATALOGS
+        if not output.real.is_file():
+            raise Conflict("it is no file")
+        earlier = known.earlier_version(output.digest) if known else None
+        if earlier and not earlier.has_peoples_text:
+            self.warn(f"{output.path} was the translation of an earlier source.")
+            draft = replace(draft or Draft(), is_edited=False)
+            for block in draft.blocks:
+                block.is_changed, block.is_absent = True, False
+            return Current(draft)
+        if draft:
+            try:
+                return self._with_draft(draft, is_earlier=earlier is not None)
+            except Conflict:
+                if is_catalog or not self.draft_to_adopt:
+                    raise
+        if output.is_replaceable and not (is_catalog and known and known.keys):
+            return Current(Draft())
+        if is_catalog:
+            return self._catalog_without_draft()
+        if self.draft_to_adopt:
+            return read_current(output, self.file, self.draft_to_adopt(), adopts=True)
+        if known and known.format:
+            raise Conflict("it holds people's work, and its draft is not on this machine", ADOPT)
+        self._check_never_had_a_record()
+        raise Conflict("shiftright did not write it, or it has changed since", ADOPT)
+
+    def _with_draft(self, draft: Draft, is_earlier: bool) -> Current:
+        current = read_current(self.task.output, self.file, draft)
+        if is_earlier and current.edits and current.edits.is_rearranged:
+            raise Conflict("it is the translation of an earlier source", "Restore the later one.")
+        return current
+
+    def _catalog_without_draft(self) -> Current:
+        task, file, known = self.task, self.file, self.known
+        text, current = str(task.read()), read_current(task.output, file, Draft(is_edited=True))
+        if current.catalog is None or (current.catalog.text == text and not task.is_in_place):
+            return Current(Draft())
+        if known:
+            source = CatalogFile(text, file.format, file.name, file.context)
+            if known.format:
+                draft = catalog_edits.draft_of_digests(known.keys, source, current.catalog)
+            else:
+                draft = catalog_edits.draft_of_copy(source, current.catalog)
+            return read_current(task.output, file, draft)
+        # A bilingual file holds its sources, and so needs no record.
+        if not (self.draft_to_adopt or file.format in BILINGUAL or task.content):
+            self._check_never_had_a_record()
+            if current.catalog.messages:
+                self.warn(
+                    f"{task.output.path} has no record, so shiftright cannot tell whether its "
+                    "translations are up to date. They stay, and later changes will be noticed."
+                )
+        return current
+
+    def _check_never_had_a_record(self) -> None:
+        output = self.task.output
+        if output.has_damaged_entry or self.store.has_known(output):
+            state = "damaged or in conflict" if output.has_damaged_entry else "gone"
+            raise Conflict(
+                f"its record is {state}, so shiftright cannot tell whether it is up to date",
+                f"Restore the record. {ADOPT}",
+            )

@@ -1,0 +1,202 @@
+"""A job's sources and outputs, and the work that moves between its files."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+from shiftright.documents.folder_files import is_left_out
+from shiftright.documents.formats import ARCHIVES, CATALOGS
+from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.sites import Site, find_site
+from shiftright.documents.task import Task, origin_of
+from shiftright.documents.update.current import read_current
+from shiftright.documents.update.store import Store
+from shiftright.documents.update.units import File, is_into
+from shiftright.documents.update.wording import plain, words_of
+from shiftright.errors import ShiftrightError
+from shiftright.files import record_format_2
+from shiftright.files.manifest import Conflict, Entry, Manifest, Output, digest_of
+from shiftright.files.outputs import make_folder
+from shiftright.files.reading import Source
+from shiftright.files.writing import hidden_beside
+from shiftright.inputs.languages import Pair
+
+Orphans = dict[Output, Entry]
+
+
+@dataclass
+class Tree:
+    """For a single file, the roots are that file and its output."""
+
+    root: Path
+    output: Path
+    formats: Mapping[Path, str | None]  # by each file's path below the roots
+    languages: Pair
+    encoding: str
+    store: Store
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return Manifest(folder=self.output if self.root.is_dir() else None)
+
+    @cached_property
+    def known(self) -> dict[Path, Output]:
+        """A folder's outputs that have a record."""
+        outputs = self.manifest.outputs(self.output) if self.root.is_dir() else []
+        return {one.path: one for one in outputs}
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        tasks = []
+        for name, format in self.formats.items():
+            output = self.known.get(path := self.output / name) or self.manifest.output(path)
+            tasks.append(Task(self.root / name, output, format, self.encoding))
+        return tasks
+
+    @cached_property
+    def orphans(self) -> list[Output]:
+        """The outputs whose source is gone, or is of a kind that is left out."""
+        wanted = {task.output for task in self.tasks}
+        others = {one: self.source_of(one) for one in self.known.values() if one not in wanted}
+        return [
+            one for one, path in others.items() if not os.path.lexists(path) or is_left_out(path)
+        ]
+
+    @cached_property
+    def context(self) -> Context:
+        """A part of a site gets the anchors that it would get with the whole."""
+        pages = [self.root / name for name, format in self.formats.items() if format == "markdown"]
+        if not pages:
+            return Context(self.languages)
+        root, whole = self.root, self.manifest.job_folder(self.output)
+        below = self.output.resolve().relative_to(whole).parts if whole else ()
+        if whole and below and root.resolve().parts[-len(below) :] == below:
+            root = root.resolve().parents[len(below) - 1]
+            for one in self.manifest.outputs(whole):
+                if one.entry and one.entry.format == "markdown":
+                    pages.append(root / one.path.relative_to(whole))
+        elif not root.is_dir():
+            return context_of(root, self.languages)
+        return Context(self.languages, find_site(root, pages))
+
+    def source_of(self, output: Output) -> Path:
+        return self.root / output.path.relative_to(self.output)
+
+    def is_ours(self, output: Output) -> bool:
+        """Whether it was made from this folder, and not by another job with the same output."""
+        origin = origin_of(self.source_of(output), output)
+        return output.entry is not None and output.entry.origin == origin
+
+    def displaced_corrections(self) -> dict[str, str]:
+        """Return the corrections whose sentences have left their file, and may be in another."""
+        whole = self.manifest.job_folder(self.output)
+        if whole == self.output.resolve():
+            outputs = list(self.known.values())
+        else:
+            outputs = self.manifest.outputs(whole) if whole else [self.tasks[0].output]
+        corrections = {
+            removed.source: removed.text
+            for output in outputs
+            if output.entry and is_into(output.entry, self.languages)
+            for removed in self.store.removed(output)
+            if removed.is_correction
+        }
+        for output in self.known.values():
+            with suppress(OSError, Conflict, ShiftrightError):  # its own turn comes, with a message
+                corrections |= self._about_to_leave(output)
+        return corrections
+
+    def follow_moves(self) -> Iterator[tuple[Path, Path]]:
+        """Move the work on each source that has been renamed, and yield the files that moved."""
+        orphans = {
+            one: one.entry
+            for one in self.orphans
+            if one.entry and (self.is_ours(one) or not one.entry.origin)
+        }
+        news = [task for task in self.tasks if task.output.entry is None and orphans]
+        for task, orphan in self._renamed(news, dict(orphans)):
+            if not task.output.is_empty and orphan.digest not in ("", task.output.digest):
+                continue  # two translations, of which neither may replace the other
+            task.output.record(orphans[orphan])
+            if task.output.is_empty and orphan.real.is_file():
+                make_folder(task.output.real.parent, task.source.parent)
+                orphan.real.replace(task.output.real)
+                yield orphan.path, task.output.path
+            task.output = self.known[task.output.path] = self.manifest.output(task.output.path)
+            self.store.draft(task.output, task.file(self.context))  # which fetches it
+            self.store.tidy(task.output)
+
+    def discard_old_drafts(self) -> None:
+        """Delete the drafts in format 1, once every file has one in the present format."""
+        outputs = [task.output for task in self.tasks if task.format]
+        outputs += (one for one in self.known.values() if one.entry and one.entry.draft)
+        if all(one.entry and one.entry.settings for one in outputs):
+            real, name = self.output.resolve(), record_format_2.NAME
+            self.store.discard(real / name if self.root.is_dir() else hidden_beside(real, name))
+
+    def _about_to_leave(self, output: Output) -> dict[str, str]:
+        """Return an output's corrections whose sentences are no longer in its source."""
+        source, entry = self.source_of(output), output.entry
+        if not (entry and entry.format and is_into(entry, self.languages)):
+            return {}
+        if entry.source == digest_of(source) or output.is_replaceable:
+            return {}
+        file = File(str(source), entry.format, self.context)
+        if (draft := self.store.draft(output, file)) is None:
+            return {}
+        text = " ".join(self._words(source))
+        may_be_for_new_source = entry.format in CATALOGS and source.exists()
+        return dict(
+            unit.texts
+            for _, unit in read_current(output, file, draft).draft.units()
+            if unit.is_correction and not (unit.is_new and may_be_for_new_source)
+            if " ".join(words_of(plain(unit.source.sentence))) not in text
+        )
+
+    def _renamed(self, news: Sequence[Task], free: Orphans) -> Iterator[tuple[Task, Output]]:
+        """Pair new sources with old outputs: by their content, or else by most of their words."""
+        by_digest = {
+            (entry.format, digest): orphan
+            for orphan, entry in free.items()
+            for digest in (entry.source, entry.output)
+        }
+        rest = []
+        for task in news:
+            digests = digest_of(task.source), task.output.digest
+            same = (by_digest.get((task.format or "", digest)) for digest in digests)
+            if orphan := next((one for one in same if one in free), None):
+                del free[orphan]
+                yield task, orphan
+            elif task.format and task.format not in ARCHIVES:
+                rest.append(task)
+        if not (rest and free):
+            return
+        drafted = {one: self._drafted_phrases(one, entry.format) for one, entry in free.items()}
+        for task in rest:
+            phrases = set(pairwise(self._words(task.source)))
+            shares = {
+                orphan: len(own & phrases) / len(own)
+                for orphan, own in drafted.items()
+                if own and free[orphan].format == task.format
+            }
+            if shares and shares[best := max(shares, key=shares.__getitem__)] > 0.5:
+                del drafted[best]
+                yield task, best
+
+    def _drafted_phrases(self, output: Output, format: str) -> set[tuple[str, str]]:
+        draft = format and self.store.draft(output, File("", format, self.context))
+        texts = (plain(unit.source.sentence) for _, unit in draft.units()) if draft else ()
+        return {pair for text in texts for pair in pairwise(words_of(text))}
+
+    def _words(self, source: Path) -> list[str]:
+        with suppress(ShiftrightError):
+            return words_of(Source(None, source, self.encoding).read_exactly())
+        return []
+
+
+def context_of(source: Path, languages: Pair) -> Context:
+    return Context(languages, Site() if source == Path("-") else find_site(source.parent))
