@@ -68,6 +68,15 @@ def test_a_heading_keeps_its_correction_from_an_equal_title(project):
     assert text.startswith("---\ntitle: BACKUPS\n---\n# Sicherungen")
 
 
+def test_an_edit_is_one_sentences_where_the_translation_shows_no_boundary(project):
+    def lower(text):
+        return text.lower().rstrip(".")
+
+    project.source("a.md", "Go home. Wash up. Sleep.").run(lower).correct("a.md", "wash", "wasch")
+    project.source("a.md", "Go out. Wash up. Sleep.").run(lower)
+    assert (project.text("a.md"), project.stale) == ("go out wasch up sleep", [])
+
+
 def test_one_plural_form_keeps_its_correction_when_the_other_changes(project):
     project.source("a.po", PLURAL("%d files")).run().correct("a.po", '"%d FILE"', '"%d Datei"')
     (entry,) = polib.pofile(project.source("a.po", PLURAL("%d items")).run().text("a.po"))

@@ -42,10 +42,13 @@ from shiftright.documents.update.wording import (
 )
 from shiftright.files.manifest import Conflict
 from shiftright.translation.markup.spans import with_spans
-from shiftright.translation.passages import Mark, Part, Passage, Role, joined
+from shiftright.translation.passages import OBJECT, Mark, Part, Passage, Role, cut, joined, outline
 from shiftright.translation.segments import Segment, peeled, sentences_of
 
 _NEXT_CUE = Mark("\n", Role.SEAM)
+_MOST_PARTED = 20  # units in one run
+
+Version = tuple[list[Unit], Passage]  # units, and how they read now
 
 
 @dataclass
@@ -161,16 +164,10 @@ class _Reader:
             except Conflict as conflict:
                 self.edits.conflict = conflict
                 return
-        chunks = _sentences(passage, self.file.languages.target or "en")
-        shown = [unit for unit in block.units if unit.translation.parts]
-        old, new = [plain(unit.translation.parts) for unit in shown], list(map(plain, chunks))
         units: dict[Unit, list[Unit]] = {}  # what each has become
         added: list[Unit] = []  # before the first
         last = added
-        whole = Region([*range(len(old))], [*range(len(new))])
-        for region in [whole] if self.adopts and len(old) != len(new) else _regions(old, new):
-            own = [shown[i] for i in region.old]
-            text = [part for j in region.new for part in chunks[j]]
+        for own, text in self._versions(block, passage):
             if not own and self.draft.has_guessed_marks and plain(text) in without_marks(seen):
                 continue  # format 1 kept no unit for what has no words
             if not own:
@@ -182,6 +179,18 @@ class _Reader:
             else:
                 last = units[own[-1]] = [own[-1]]
         block.units = [*added, *(now for unit in block.units for now in units.get(unit, [unit]))]
+
+    def _versions(self, block: Block, passage: Passage) -> Iterator[Version]:
+        """Yield the block's units, in the smallest groups that the passage has a text for."""
+        chunks = _sentences(passage, self.file.languages.target or "en")
+        shown = [unit for unit in block.units if unit.translation.parts]
+        if self.adopts and len(shown) != len(chunks):
+            yield shown, [part for chunk in chunks for part in chunk]
+            return
+        old, new = [plain(unit.translation.parts) for unit in shown], list(map(plain, chunks))
+        for region in _regions(old, new):
+            text = [part for j in region.new for part in chunks[j]]
+            yield from _parted([shown[i] for i in region.old], text)
 
     def _is_unchanged(self, units: Sequence[Unit], text: Passage, seen: str) -> bool:
         was = [part for unit in units for part in unit.translation.parts]
@@ -240,6 +249,23 @@ def _regions(old: Sequence[str], new: Sequence[str]) -> Iterator[Region]:
         own = regions[start : end + 1]
         yield Region([i for one in own for i in one.old], [j for one in own for j in one.new])
         start = end + 1
+
+
+def _parted(units: list[Unit], text: Passage) -> list[Version]:
+    """Part the units at the ends of a text from the rest, if they read as they did.
+
+    A translation may not show a boundary that its source has, as when it ends in "U.S.".
+    """
+    if 1 < len(units) <= _MOST_PARTED:
+        first, last = (plain(units[at].translation.parts) for at in (0, -1))
+        if plain(text).startswith(f"{first} ") or plain(text).endswith(f" {last}"):
+            for gap in re.finditer(r" +", outline(text, OBJECT, ornament=OBJECT)):
+                head, tail = cut(text, [gap.end()])
+                if plain(head) == first:
+                    return [(units[:1], head), *_parted(units[1:], tail)]
+                if plain(tail) == last:
+                    return [*_parted(units[:-1], head), (units[-1:], tail)]
+    return [(units, text)]
 
 
 def _sentences(passage: Passage, language: str) -> list[list[Part]]:
