@@ -176,6 +176,60 @@ def test_the_loop_of_translating_correcting_and_updating(tmp_path):
     assert run(*TRANSLATE, "--memory", "own.tmx", "Good morning.", cwd=tmp_path).stdout == "Moin.\n"
 
 
+def test_a_teams_loop_in_two_languages(tmp_path):
+    (tmp_path / "en" / "drafts").mkdir(parents=True)
+    (tmp_path / "en" / "drafts" / "b.md").write_text("Secret.")
+    (page := tmp_path / "en" / "a.md").write_text("Good morning. My phone is in the garden.\n")
+    (tmp_path / "both.csv").write_text("en,de,fr\nphone,Handy,portable\n")
+    (tmp_path / "de.csv").write_text("en,de\ngarden,Hof\n")
+    job = [*TRANSLATE, "--to", "fr", "-i", "en", "-o", "{lang}", "--exclude", "drafts/**"]
+    job += ["--glossary", "both.csv", "--glossary", "de.csv"]
+    assert run(*job, "--review", "list.csv", cwd=tmp_path).returncode == 0
+    de, fr, review = (tmp_path / name for name in ("de/a.md", "fr/a.md", "list.csv"))
+    assert {"Handy", "Hof.", "portable"} <= {*de.read_text().split(), *fr.read_text().split()}
+    assert not (tmp_path / "de" / "drafts").exists()
+
+    review.write_bytes(review.read_bytes().replace(b",Guten Morgen.,", b",Moin.,"))
+    assert run(*job, "--review", "list.csv", cwd=tmp_path).returncode == 3
+    done = run(*job, "--review", "list.csv", "--reviewed", "list.csv", cwd=tmp_path)
+    assert (done.returncode, de.read_text()[:5]) == (0, "Moin.")
+
+    colleague = os.environ | {"SHIFTRIGHT_ISA": "portable"}
+    done = run(*job, "--precision", "int8", "--threads", "1", cwd=tmp_path, env=colleague)
+    assert "0 translated, 4 reused" in done.stderr
+
+    check = [*job, "--check", "--json", "--model", "./none"]
+    assert run(*check, cwd=tmp_path).returncode == 0
+    page.write_text("Good night.\n")
+    done = run(*check, cwd=tmp_path)
+    findings = [(one["file"], one["kind"]) for one in map(json.loads, done.stdout.splitlines())]
+    assert (done.returncode, findings) == (3, [("de/a.md", "stale"), ("fr/a.md", "stale")])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        [*TRANSLATE],
+        ["summarize", "-m", T5],
+        ["explain", "-m", T5, "--from", "en", "--to", "de"],
+        ["generate", "-m", GPT2, "--max-new-tokens", "2", "--lines"],
+        ["score", "-m", GPT2, "--perplexity"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_an_output_is_as_private_as_its_input_and_keeps_an_edit(tmp_path, command):
+    source, output = tmp_path / "in.txt", tmp_path / "out.html"
+    source.write_text("Good morning.\n")
+    source.chmod(0o600)
+    job = [*command, "-i", source, "-o", output]
+    assert [run(*job).returncode for _ in range(2)] == [0, 0]
+    assert output.stat().st_mode & 0o777 == 0o600
+    output.write_text("Mine.\n")
+    assert run(*job).returncode == (0 if command[0] == "translate" else 3)
+    assert output.read_text() == "Mine.\n"
+    assert (run(*job, "--overwrite").returncode, output.read_text() != "Mine.\n") == (0, True)
+
+
 def test_a_catalog_from_a_pipe_fills_the_one_that_is_there(tmp_path):
     (tmp_path / "de.json").write_text('{"a": "Moin."}')
     source = '{"a": "Good morning.", "b": "Good night."}'
