@@ -58,7 +58,8 @@ def main() -> None:
         write_source(0, hour=10)
         print("Update")
         update = run(folder, options)
-        print("With nothing to do")
+        write_source(0, hour=11)
+        print("Update with no new corrections")
         run(folder, options)
 
         found = {path: path.read_text("utf-8").split("\n\n") for path in expected}
