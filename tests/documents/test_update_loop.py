@@ -16,6 +16,7 @@ from updating import Project, knowing
 from shiftright import OutOfDate, ShiftrightError
 from shiftright.documents import Review, export_corrections, read_corrections, translate_file
 from shiftright.files.manifest import RECORD_NAME
+from shiftright.files.outputs import open_output
 
 PAGE = (
     "# Backups\n\nThe oven is *very* hot. See the [list](a.md).\n\n* Salt first.\n* Then flour.\n"
@@ -357,6 +358,78 @@ def test_a_private_folders_translation_is_private(project):
     ]
 
 
+def test_a_file_from_a_private_folder_is_private(project):
+    project.source("own/a.md", "Go.").en.joinpath("own").chmod(0o700)
+    translate_file(project.translator(), "en/own/a.md", "a.md")
+    project.run()
+    for path in "a.md", f"de/{RECORD_NAME}/own":
+        assert Path(path).stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.md", "{} the file.\n"), ("a.json", '{{"a": "{} the file."}}')]
+)
+def test_an_edit_to_an_earlier_copy_is_flagged(project, name, text):
+    sent = project.source(name, text.format("Keep")).run(include="*").text(name)
+    project.source(name, text.format("Destroy")).run(include="*")
+    (project.de / name).write_text(sent.replace("FILE", "Datei"))
+    assert project.run(include="*").findings(include="*") == [("review", "Destroy the file.")]
+    assert read_corrections(project.de) == {}
+
+
+def test_an_earlier_copy_with_other_paragraphs_is_noticed(project):
+    sent = project.source("a.md", "Go.\n\nIt is free.\n").run().text("a.md").replace("GO", "Los")
+    project.source("a.md", "Go.\n").run().de.joinpath("a.md").write_text(sent)
+    assert "'IT IS FREE.' again" in project.run().stale[0]
+    (project.de / "a.md").write_text("Los.\n")
+    project.source("a.md", "Go.\n\nTake care.\n").run().correct("a.md", "\n\nTAKE CARE.", "")
+    assert "lacks 'TAKE CARE.'" in project.run().warnings[0]
+
+
+def test_a_leftover_message_is_not_taken_for_a_new_source(project):
+    project.source("a.json", '{"a": "Go"}').run(include="*")
+    project.correct("a.json", "}", ', "b": "Behalten"}').run(include="*")
+    project.source("a.json", '{"a": "Go", "b": "Delete"}').run(include="*")
+    assert project.findings(include="*") == [("review", "Delete")]
+
+
+def test_a_saved_correction_outlives_its_file(project, tmp_path):
+    (tmp_path / ".shiftright").mkdir()
+    project.source("a.md", "Keep it.").source("b.md", "Go.").run().correct("a.md", "KEEP", "Lass")
+    project.run().source("a.md", "Burn all.").run()
+    for folder in project.de, project.en:
+        (folder / "a.md").unlink()
+        assert read_corrections(project.run().de) == {"Keep it.": "Lass IT."}
+        (project.de / "a.md").write_text("")
+
+
+@pytest.mark.parametrize("is_moved_too", [False, True])
+def test_the_work_follows_chapters_that_are_numbered_anew(project, is_moved_too):
+    project.source("1.md", "Pay the bill today.\n").source("2.md", "Install it first.\n").run()
+    noted = project.correct("1.md", "\n", "\n\nMit Steuer.\n").run().text("1.md")
+    for folder in [project.en, project.de][: 1 + is_moved_too]:
+        (folder / "2.md").rename(folder / "3.md")
+        (folder / "1.md").rename(folder / "2.md")
+    project.source("1.md", "Welcome.\n").run()
+    assert [project.text(f"{n}.md") for n in "123"] == ["WELCOME.\n", noted, "INSTALL IT FIRST.\n"]
+    assert (project.read, project.stale) == (["Welcome."], [])
+
+
+def test_another_commands_output_is_no_translation(project):
+    project.source("a.md", "Go.\n").run()
+    with open_output(project.de / "a.md") as write:
+        write("Something else.\n")
+    assert project.run().text("a.md") == "GO.\n"
+
+
+@pytest.mark.parametrize(
+    "text", ["It costs 99.\n\nPay.\n", "<<<<<<< a\nIt costs 10. Pay.\n=======\nNo.\n>>>>>>> b\n"]
+)
+def test_a_check_finds_what_is_broken_between_paragraphs(project, text):
+    project.source("a.md", "It costs 10. Pay.\n").run(str).de.joinpath("a.md").write_text(text)
+    assert project.findings() == [("broken", "")]
+
+
 # Review lists that come back.
 
 
@@ -460,6 +533,13 @@ def test_only_a_review_list_approves_other_placeholders(project):
     assert project.run().findings() == [("broken", "Today is %s")]
     review_list(project, {"Today is %s": {"status": "approved"}})
     assert project.run(reviewed="list.csv").findings() == []
+
+
+def test_a_list_with_a_persons_note_stays(project):
+    review = review_list(project.source("a.md", "Go.").run(), {"Go.": {"warnings": "Ask legal"}})
+    project.run(reviewed="list.csv")
+    with pytest.raises(OutOfDate):
+        review.write("list.csv")
 
 
 def test_an_unknown_status_is_refused(project):

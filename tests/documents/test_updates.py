@@ -64,9 +64,8 @@ def test_a_changed_source_is_noticed_even_if_the_model_gives_the_same(project):
 def test_a_correction_follows_its_sentence_into_another_file(corrected):
     (corrected.en / "a.md").unlink()
     assert "Brot braucht Zeit." in corrected.source("b.md", "Bread needs time.").run().text("b.md")
-    assert corrected.stale == [
-        f"{corrected.de / 'a.md'} has no source any more, and can be deleted."
-    ]
+    (message,) = corrected.stale
+    assert message.startswith(f"{corrected.de / 'a.md'} has no source any more. It holds people's")
     (corrected.de / "a.md").unlink()
     assert "Brot braucht Zeit." in corrected.run_another_model().text("b.md")
     assert (corrected.warnings, len(read_corrections(corrected.de))) == ([], 1)

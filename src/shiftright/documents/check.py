@@ -13,11 +13,13 @@ from shiftright.documents.job import glossary_digest
 from shiftright.documents.task import Task
 from shiftright.documents.tree import Tree
 from shiftright.documents.update import catalog_edits
-from shiftright.documents.update.checks import note_problems
+from shiftright.documents.update.checks import note_problems, number_problem, placeholder_problem
 from shiftright.documents.update.current import Current, read_current
+from shiftright.documents.update.edits import Edits
+from shiftright.documents.update.layout import paragraph_at
 from shiftright.documents.update.store import Store
 from shiftright.documents.update.units import FUZZY, Draft, File, State, is_into
-from shiftright.files.manifest import Conflict, digest_of
+from shiftright.files.manifest import Conflict, content_digest, digest_of
 from shiftright.files.reading import Source
 from shiftright.inputs.languages import Pair
 from shiftright.translation.glossary import Glossary
@@ -73,7 +75,7 @@ def check_translation(
 
 
 def _findings(task: Task, tree: Tree, glossary: Glossary | None) -> Iterator[Finding]:
-    output, entry, source = task.output, task.output.entry, digest_of(task.source)
+    output, entry, source = task.output, task.output.entry, task.digest
     finding = Finding(str(output.path), "stale", "", str(task.source))
     rightly_empty = (source, entry.output) if entry else (source,)
     if not output.digest or (output.is_empty and output.digest not in rightly_empty):
@@ -87,7 +89,7 @@ def _findings(task: Task, tree: Tree, glossary: Glossary | None) -> Iterator[Fin
     elif not is_into(entry, tree.languages):
         yield finding._replace(problem=f"it was translated into {entry.languages[1]}")
         return
-    elif entry.source != source:
+    elif not (task.is_in_place or _has_digest(task.source, entry.source)):
         yield finding._replace(problem="its source has changed")
     elif entry.earlier_version(output.digest):
         yield finding._replace(problem="it is the translation of an earlier source")
@@ -115,11 +117,18 @@ def _unit_findings(
     elif draft:
         current = read_current(output, file, draft)
     else:
-        if entry and not output.is_replaceable:
+        if entry and entry.draft and not _has_digest(output.real, entry.output):
+            problem = "it has new edits, and its draft is not on this machine to check them by"
+            yield finding._replace(kind="unknown", problem=problem)
+        elif entry and entry.has_peoples_text:
             warn(f"{output.path} has no draft on this machine, so its edits were not checked.")
         return
     for text in current.outdated:
         yield finding._replace(problem=f"{excerpt(text)!r} is the translation of an earlier source")
+    if current.edits and (fault := _problem_in_mixed(current.draft, current.edits, file)):
+        yield finding._replace(
+            kind="broken", problem=f"a paragraph that was split or joined {fault}"
+        )
     note_problems(current.draft, file, glossary)
     for block, unit in current.draft.units():
         original, wording = unit.texts
@@ -128,6 +137,25 @@ def _unit_findings(
             yield from (own._replace(kind="review", problem=one) for one in unit.warnings)
         for problem in unit.problems:
             yield own._replace(kind="review" if problem == FUZZY else "broken", problem=problem)
+
+
+def _has_digest(path: Path, digest: str) -> bool:
+    """A checkout may have other line ends."""
+    if digest_of(path) == digest:
+        return True
+    plain = path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else b""
+    return digest in (content_digest(plain), content_digest(plain.replace(b"\n", b"\r\n")))
+
+
+def _problem_in_mixed(draft: Draft, edits: Edits, file: File) -> str | None:
+    """Check as one text the paragraphs that cannot be told apart any more."""
+    blocks = (draft.blocks[n] for n in sorted({draft.piece(at).block for at in edits.obscured}))
+    source = [part for one in blocks for unit in one.units for part in (*unit.source.parts, " ")]
+    passages = (paragraph_at(edits.tokens, at).slot.passages[0] for at in edits.mixed)
+    text = [part for passage in passages for part in (*passage, " ")]
+    return placeholder_problem(source, text, "", False) or number_problem(
+        source, text, file.languages
+    )
 
 
 def _untranslated(source: CatalogFile, present: CatalogFile | None) -> Iterator[Message]:

@@ -17,11 +17,14 @@ from shiftright.documents.update.store import Store
 from shiftright.errors import OutOfDate, ShiftrightError
 from shiftright.files.journal import JOURNAL_SUFFIX, journal_at, journal_beside
 from shiftright.files.listing import listed
-from shiftright.files.outputs import make_folder, naming_the_output, open_binary_output
+from shiftright.files.manifest import Entry
+from shiftright.files.outputs import naming_the_output, open_binary_output
 from shiftright.files.reading import Source
-from shiftright.files.writing import is_regular_file
+from shiftright.files.writing import is_regular_file, make_folder
 from shiftright.inputs.languages import Pair
 from shiftright.translation.translator import Translator
+
+_HOLDS_EDITS = "It holds people's edits, so move or export those before you delete it"
 
 Globs = str | Iterable[str]
 
@@ -140,11 +143,16 @@ def _settle_orphans(tree: Tree, job: Job) -> None:
     """Name the translations whose source is gone, and forget those that have been deleted."""
     others = []
     for output in tree.orphans:
+        entry = output.entry
         if not os.path.lexists(output.real):
-            output.forget()
+            if entry and entry.removed:  # those corrections may serve again
+                output.record(Entry(languages=entry.languages, removed=entry.removed))
+            else:
+                output.forget()
             tree.store.tidy(output)
-        elif tree.is_ours(output) and output.entry and output.entry.format:
-            job.stale[output.path] = f"{output.path} has no source any more, and can be deleted."
+        elif entry and entry.format and tree.is_ours(output):
+            advice = "It can be deleted" if output.is_replaceable else _HOLDS_EDITS
+            job.stale[output.path] = f"{output.path} has no source any more. {advice}."
         elif output.entry:
             others.append(output.path)
     if others:

@@ -26,9 +26,10 @@ from shiftright.documents.update.store import SHARED_NAME, Store
 from shiftright.documents.update.units import FUZZY, Draft, Removed, State, is_into, short
 from shiftright.errors import ShiftrightError
 from shiftright.files.listing import listed
-from shiftright.files.manifest import Conflict, Entry, Output, content_digest, digest_of
-from shiftright.files.outputs import make_folder, writing
+from shiftright.files.manifest import Conflict, Entry, Output, content_digest
+from shiftright.files.outputs import writing
 from shiftright.files.reading import Source
+from shiftright.files.writing import make_folder
 from shiftright.generation.fingerprint import digest, settings_digest
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
 from shiftright.translation.glossary import Glossary
@@ -132,8 +133,7 @@ class Job:
 
     def _planned(self, task: Task, on_line: Progress | None) -> _Update | None:
         with self._noting(task):
-            source = digest_of(task.source) if task.content is None else ""
-            origin = origin_of(task.source, task.output)
+            source, origin = task.digest, origin_of(task.source, task.output)
             if task.format is None:
                 self._copy(task, Entry(source=source, origin=origin))
                 return None
@@ -201,7 +201,8 @@ class Job:
         )
         is_untouched = known is not None and known.output == output.digest
         has_news = self.adopt or bool(self.reviewed and self.reviewed.has_verdicts(file))
-        if is_current and draft is None and (is_untouched or task.format not in CATALOGS):
+        needs_reading = task.format in CATALOGS or (known and known.earlier_version(output.digest))
+        if is_current and draft is None and (is_untouched or not needs_reading):
             return None
         is_recorded = known and (known.settings, known.origin) == (entry.settings, entry.origin)
         if draft and is_current and is_untouched and is_recorded and not has_news:
@@ -212,9 +213,12 @@ class Job:
             draft = current.draft
             verdicts = self.reviewed.apply(draft, file) if self.reviewed else []
             update = _Update(task, entry.following(known), verdicts)
+            if output.entry and not self.overwrite and is_into(output.entry, file.languages):
+                update.entry = update.entry._replace(removed=output.entry.removed)
             # A person may have emptied or deleted a message, to have it translated again.
             may_have_gaps = task.format in CATALOGS and (has_news or not is_untouched)
-            if is_current and not may_have_gaps and not any(b.is_changed for b in draft.blocks):
+            is_shown = bool(draft.rendering) and not any(one.is_changed for one in draft.blocks)
+            if is_current and is_shown and not may_have_gaps:
                 self._commit(update, None, draft)
                 return None
             keeps_model = known is None or known.settings in ("", entry.settings)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from shiftright.documents.formats import BILINGUAL, CATALOGS
@@ -13,9 +14,11 @@ from shiftright.documents.update import catalog_edits
 from shiftright.documents.update.current import Current, read_current
 from shiftright.documents.update.store import Store
 from shiftright.documents.update.units import Draft, File, short
-from shiftright.files.manifest import Conflict, Entry, Output
+from shiftright.files.manifest import Conflict, Entry, Manifest, Output, digest_of
 from shiftright.files.reading import Source
+from shiftright.translation.records import excerpt
 
+_EARLIER = "it is the translation of an earlier source", "Restore the later one."
 ADOPT = "If it is up to date, give --adopt. To replace it, delete it or give --overwrite."
 
 
@@ -33,6 +36,11 @@ class Task:
     def read(self) -> str | bytes:
         source = Source(None, self.source, self.encoding)
         return self.content or read_content(source, self.format or "", str(self.source))
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the source."""
+        return digest_of(self.source) if self.content is None else ""
 
     @property
     def is_in_place(self) -> bool:
@@ -75,6 +83,8 @@ class OutputReader:
             except Conflict:
                 if is_catalog or not self.draft_to_adopt:
                     raise
+        if earlier and not self.draft_to_adopt:
+            raise Conflict(*_EARLIER)
         if output.is_replaceable and not (is_catalog and known and known.keys):
             return Current(Draft())
         if is_catalog:
@@ -89,7 +99,12 @@ class OutputReader:
     def _with_draft(self, draft: Draft, is_earlier: bool) -> Current:
         current = read_current(self.task.output, self.file, draft)
         if is_earlier and current.edits and current.edits.is_rearranged:
-            raise Conflict("it is the translation of an earlier source", "Restore the later one.")
+            raise Conflict(*_EARLIER)
+        for text in current.edits.lacking if current.edits else ():
+            self.warn(
+                f"{self.task.output.path} lacks {excerpt(text)!r}, which the last update added. It "
+                "is taken as removed. If this is an older copy, move its edits to the later one."
+            )
         return current
 
     def _catalog_without_draft(self) -> Current:
@@ -97,6 +112,13 @@ class OutputReader:
         text, current = str(task.read()), read_current(task.output, file, Draft(is_edited=True))
         if current.catalog is None or (current.catalog.text == text and not task.is_in_place):
             return Current(Draft())
+        own = Manifest().output(task.source)
+        if (
+            own.entry
+            and own.entry.origin == origin_of(task.output.real, own)
+            and not task.is_in_place
+        ):
+            raise Conflict("the input is its translation", "Swap the input and the output.")
         if known:
             source = CatalogFile(text, file.format, file.name, file.context)
             if known.format:

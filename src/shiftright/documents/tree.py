@@ -20,10 +20,11 @@ from shiftright.documents.update.wording import plain, words_of
 from shiftright.errors import ShiftrightError
 from shiftright.files import record_format_2
 from shiftright.files.manifest import Conflict, Entry, Manifest, Output, digest_of
-from shiftright.files.outputs import make_folder
 from shiftright.files.reading import Source
-from shiftright.files.writing import hidden_beside
+from shiftright.files.writing import hidden_beside, make_folder
 from shiftright.inputs.languages import Pair
+
+_MOST_IN_COMMON = 0.5  # of its phrases, with a text that is no version of it
 
 Orphans = dict[Output, Entry]
 
@@ -89,7 +90,7 @@ class Tree:
     def is_ours(self, output: Output) -> bool:
         """Whether it was made from this folder, and not by another job with the same output."""
         origin = origin_of(self.source_of(output), output)
-        return output.entry is not None and output.entry.origin == origin
+        return output.entry is not None and output.entry.origin in (origin, "")
 
     def displaced_corrections(self) -> dict[str, str]:
         """Return the corrections whose sentences have left their file, and may be in another."""
@@ -112,23 +113,55 @@ class Tree:
 
     def follow_moves(self) -> Iterator[tuple[Path, Path]]:
         """Move the work on each source that has been renamed, and yield the files that moved."""
-        orphans = {
-            one: one.entry
-            for one in self.orphans
-            if one.entry and (self.is_ours(one) or not one.entry.origin)
-        }
+        if not self.known:
+            return
+        yield from self._follow_renumbering()
+        orphans = {one: one.entry for one in self.orphans if one.entry and self.is_ours(one)}
         news = [task for task in self.tasks if task.output.entry is None and orphans]
         for task, orphan in self._renamed(news, dict(orphans)):
-            if not task.output.is_empty and orphan.digest not in ("", task.output.digest):
-                continue  # two translations, of which neither may replace the other
-            task.output.record(orphans[orphan])
-            if task.output.is_empty and orphan.real.is_file():
-                make_folder(task.output.real.parent, task.source.parent)
-                orphan.real.replace(task.output.real)
-                yield orphan.path, task.output.path
-            task.output = self.known[task.output.path] = self.manifest.output(task.output.path)
-            self.store.draft(task.output, task.file(self.context))  # which fetches it
-            self.store.tidy(task.output)
+            # Of two translations, neither may replace the other.
+            if task.output.is_empty or orphan.digest in ("", task.output.digest):
+                yield from self._move(orphan, orphans[orphan], task)
+
+    def _follow_renumbering(self) -> Iterator[tuple[Path, Path]]:
+        """Follow sources that have taken each other's names, as when a chapter is put in."""
+        changed = [t for t in self.tasks if t.format and not _is_recorded(t)]
+        entries = {t.output: t.output.entry for t in changed if t.output.entry}
+        entries |= {one: one.entry for one in self.orphans if one.entry and self.is_ours(one)}
+        by_source = {entry.source: output for output, entry in entries.items()}
+        moves = {
+            old: task
+            for task in changed
+            if (old := by_source.get(task.digest))
+            if old not in self.orphans or task.output.entry
+            if self._share(old, entries[old], self.source_of(old)) <= _MOST_IN_COMMON
+        }
+        have_moved = any(
+            task.output.digest == entries[old].output
+            or not (task.output.entry or task.output.is_empty)
+            for old, task in moves.items()
+        )
+        while ready := [old for old, task in moves.items() if task.output.is_empty or have_moved]:
+            for old in ready:
+                task = moves.pop(old)
+                if have_moved:  # the translations, with their sources
+                    task.output.record(entries[old])
+                else:
+                    yield from self._move(old, entries[old], task)
+
+    def _move(self, old: Output, entry: Entry, task: Task) -> Iterator[tuple[Path, Path]]:
+        new = task.output
+        make_folder(new.real.parent, task.source.parent)
+        new.record(entry)
+        if new.is_empty and old.real.is_file():
+            old.real.replace(new.real)
+            new.digest, old.digest = digest_of(new.real), ""
+            yield old.path, new.path
+        self.known[new.path] = new
+        self.store.draft(new, task.file(self.context))  # which fetches it
+        self.store.tidy(new)
+        if not old.digest:
+            old.forget()
 
     def discard_old_drafts(self) -> None:
         """Delete the drafts in format 1, once every file has one in the present format."""
@@ -166,7 +199,7 @@ class Tree:
         }
         rest = []
         for task in news:
-            digests = digest_of(task.source), task.output.digest
+            digests = task.digest, task.output.digest
             same = (by_digest.get((task.format or "", digest)) for digest in digests)
             if orphan := next((one for one in same if one in free), None):
                 del free[orphan]
@@ -183,9 +216,14 @@ class Tree:
                 for orphan, own in drafted.items()
                 if own and free[orphan].format == task.format
             }
-            if shares and shares[best := max(shares, key=shares.__getitem__)] > 0.5:
+            if shares and shares[best := max(shares, key=shares.__getitem__)] > _MOST_IN_COMMON:
                 del drafted[best]
                 yield task, best
+
+    def _share(self, output: Output, entry: Entry, source: Path) -> float:
+        """Return how much of the text that an output was made for a source has."""
+        own = self._drafted_phrases(output, entry.format)
+        return len(own.intersection(pairwise(self._words(source)))) / len(own) if own else 1
 
     def _drafted_phrases(self, output: Output, format: str) -> set[tuple[str, str]]:
         draft = format and self.store.draft(output, File("", format, self.context))
@@ -196,6 +234,12 @@ class Tree:
         with suppress(ShiftrightError):
             return words_of(Source(None, source, self.encoding).read_exactly())
         return []
+
+
+def _is_recorded(task: Task) -> bool:
+    with suppress(OSError):  # its own turn comes, with a message
+        return task.digest == (task.output.entry and task.output.entry.source)
+    return True
 
 
 def context_of(source: Path, languages: Pair) -> Context:

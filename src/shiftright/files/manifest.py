@@ -17,7 +17,7 @@ from typing import Any, BinaryIO, NamedTuple
 from shiftright.errors import OutOfDate, ShiftrightError
 from shiftright.files import record_format_2
 from shiftright.files.record_format_2 import Contents
-from shiftright.files.writing import replacing
+from shiftright.files.writing import make_folder, replacing
 
 RECORD_NAME = ".shiftright-record"
 
@@ -53,7 +53,7 @@ class Entry(NamedTuple):
         earlier = old.earlier
         if old.source != self.source:
             earlier = (*earlier, [old.output, old.source, old.has_peoples_text])[-_MOST_VERSIONS:]
-        return self._replace(removed=old.removed, memory=self.memory or old.memory, earlier=earlier)
+        return self._replace(memory=self.memory or old.memory, earlier=earlier)
 
     def earlier_version(self, digest: str) -> "Entry | None":
         """Return what is known of an output that was made for another source, and has come back."""
@@ -201,6 +201,7 @@ class Output:
                 self._save([_fields(entry)], is_durable=bool(entry.draft))
         was_there, self.digest = bool(self.digest), digest
         if entry is None:
+            self.forget()
             self.note()
         elif was_there:
             self.record(entry)
@@ -220,7 +221,8 @@ class Output:
                 file.write(f"{_NOTE_FORMAT} {self.digest}".encode())
 
     def forget(self) -> None:
-        self._place.unlink(missing_ok=True)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            self._place.unlink()
         self.entry = self._saved = None
 
     @property
@@ -243,7 +245,7 @@ class Output:
 
     def _save(self, versions: list[dict[str, Any]], is_durable: bool) -> None:
         self._saved = None
-        self._place.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(self._place.parent, self.real.parent)  # its names are the output's
         if self._marker and not holds(self.root, self._marker):
             (self.root / RECORD_NAME / self._marker).write_text(f'{{"format": {_FORMAT}}}\n')
         with replacing(self._place, is_durable=is_durable) as file:

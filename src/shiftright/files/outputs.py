@@ -52,13 +52,14 @@ def writing(
     output: Output, entry: Entry | None, *inputs: Path | None, mode: int = 0o666
 ) -> Iterator[Callable[[bytes], None]]:
     """Replace an output. A name that ends in .gz gets a gzipped file, unless it is a copy."""
-    limit = 0o777
+    limit = 0o777  # also for a file that is there, whose permissions otherwise stay
     for given in filter(None, inputs):
         with suppress(OSError):
             own = os.stat(0 if given == Path("-") else given).st_mode
             if stat.S_ISREG(own):  # whoever may not read an input has no right to the output
-                readers = own & 0o044
-                mode, limit = mode & (own | PRIVATE), limit & (0o700 | readers // 4 * 7)
+                mode, limit = mode & (own | PRIVATE), limit & _rights_of(own)
+                for folder in set(given.resolve().parents).difference(output.real.parents):
+                    mode &= _rights_of(folder.stat().st_mode << 2)  # of those who may enter it
     with output.replacing(entry, mode & limit, limit) as file:
         if output.path.suffix.lower() == ".gz" and (entry is None or entry.format):
             # With no name or time in the header, the same text gives the same bytes.
@@ -68,12 +69,9 @@ def writing(
             yield _writer(file)
 
 
-def make_folder(folder: Path, like: Path) -> None:
-    """Make a folder and those above it, each as private as its counterpart above `like`."""
-    if not folder.is_dir():
-        if folder.name == like.name:
-            make_folder(folder.parent, like.parent)
-        folder.mkdir(like.stat().st_mode & 0o777 | 0o700, parents=True, exist_ok=True)
+def _rights_of(mode: int) -> int:
+    """Return all permissions for the owner, and for each class that may read in this mode."""
+    return 0o700 | (mode & 0o044) // 4 * 7
 
 
 @contextmanager

@@ -94,6 +94,15 @@ def replacing(
                     temporary.unlink()
 
 
+def make_folder(folder: Path, like: Path) -> None:
+    """Make a folder and those above it, each as private as its counterpart above `like`."""
+    if not folder.is_dir():
+        if folder.name == like.name:
+            make_folder(folder.parent, like.parent)
+        mode = like.stat().st_mode & 0o777 if like.is_dir() else 0o777
+        folder.mkdir(mode | 0o700, parents=True, exist_ok=True)
+
+
 def _remove_if_abandoned(temporary: Path) -> None:
     """A run that was killed leaves its file behind, and no longer holds the lock on it."""
     with suppress(OSError), temporary.open("rb") as file:

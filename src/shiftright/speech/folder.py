@@ -19,8 +19,8 @@ from shiftright.files.manifest import (
     digest_of,
     refusing,
 )
-from shiftright.files.outputs import make_folder, naming_the_output, open_binary_output, writing
-from shiftright.files.writing import check_is_no_input, is_regular_file
+from shiftright.files.outputs import naming_the_output, open_binary_output, writing
+from shiftright.files.writing import check_is_no_input, is_regular_file, make_folder
 from shiftright.speech.audio import Recording, open_recording
 from shiftright.speech.containers import UnreadableRecording
 from shiftright.speech.formats import SUFFIXES, render

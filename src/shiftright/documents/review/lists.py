@@ -51,19 +51,18 @@ class RowId(NamedTuple):
     translation: str
     place: int  # among the file's sentences with that source
     twins: int
+    remarks: str = "0"  # its warnings and alternatives, among which a person may write a note
 
     def __str__(self) -> str:
         """It starts with a letter, so that no spreadsheet takes it for a number."""
-        return (
-            f"{'ua'[self.is_approved]}1-{self.source}-{self.translation}-{self.place}-{self.twins}"
-        )
+        return "-".join([f"{'ua'[self.is_approved]}1", *map(str, self[1:])])
 
     @classmethod
     def read(cls, text: str) -> "RowId | None":
-        found = re.fullmatch(r"([ua])1-(\w+)-(\w+)-(\d{1,9})-(\d{1,9})", text.strip())
+        found = re.fullmatch(r"([ua])1-(\w+)-(\w+)-(\d{1,9})-(\d{1,9})-(\w+)", text.strip())
         if found is None or int(found[4]) >= int(found[5]):
             return None
-        return cls(found[1] == "a", found[2], found[3], int(found[4]), int(found[5]))
+        return cls(found[1] == "a", found[2], found[3], int(found[4]), int(found[5]), found[6])
 
 
 def source_file(place: str) -> str:
@@ -74,6 +73,10 @@ def source_file(place: str) -> str:
 def text_digest(text: str) -> str:
     """A spreadsheet may change line ends, and the space at a cell's ends."""
     return digest(text.replace("\r\n", "\n").strip(" \t\n"))[:10]
+
+
+def remarks_digest(texts: Sequence[str]) -> str:
+    return digest(" ".join(texts).split())[:4]
 
 
 def check_path(path: str | PathLike[str]) -> None:

@@ -1,12 +1,13 @@
 """Takes back what a person has changed or approved in a review list."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from shiftright.documents.review.lists import Row, RowId, source_file, text_digest
+from shiftright.documents.review.lists import Row, RowId, remarks_digest, source_file, text_digest
 from shiftright.documents.update.checks import records
 from shiftright.documents.update.units import Block, Draft, File, State, Unit
 from shiftright.documents.update.wording import as_passage, flat
@@ -18,6 +19,7 @@ from shiftright.files.writing import format_suffix
 from shiftright.translation.markup.matching import Unusable
 from shiftright.translation.records import excerpt
 
+_NO_TEXT = re.compile("[\0\ud800-\udfff]")
 _STATUSES = ("approved", "review", "translated", "reused", "")
 
 
@@ -31,7 +33,7 @@ class Verdict:
     translation: str
     is_approved: bool
     id: RowId | None  # None if the list has lost that column
-    problem: str = "its file is not part of this job, or was kept"
+    problem: str = "its file is not part of this job, was kept, or has no draft here"
     is_taken: bool = False
 
 
@@ -96,7 +98,7 @@ class ReviewedList:
         source = Source(None, self.path, "utf-8")
         table = TableReader(source, ["translation", "source", "file", "status"])
         for line, fields, _ in table:
-            cells = {name.lower(): str(value or "") for name, value in fields.items()}
+            cells = {name.lower(): _text(value) for name, value in fields.items()}
             if not table.is_json:
                 cells = {name: from_text_cell(c).replace("\r\n", "\n") for name, c in cells.items()}
             self._has_notes |= any(cells[name].strip() for name in cells.keys() - Row._fields)
@@ -104,6 +106,11 @@ class ReviewedList:
                 problem = f"line {line} has the status {cells['status']!r}"
                 raise source.error(f"{problem}. Write approved, or leave it as it was")
             id, language = RowId.read(cells.get("id", "")), cells.get("language", "").strip()
+            remarks = remarks_digest([cells.get("warnings", ""), cells.get("alternatives", "")])
+            has_remarks = "warnings" in cells and "alternatives" in cells
+            self._has_notes |= bool(id and has_remarks and id.remarks != remarks)
+            if _NO_TEXT.search(cells["file"] + cells["translation"]):
+                raise source.error(f"line {line} has a NUL or half a surrogate pair. Remove it")
             text, is_approved = cells["translation"], status == "approved"
             if id is None or (id.translation, id.is_approved) != (text_digest(text), is_approved):
                 verdict = Verdict(line, language, cells["source"], text, is_approved, id)
@@ -137,6 +144,10 @@ def _take(verdict: Verdict, block: Block, unit: Unit) -> str | None:
     elif unit.state is State.APPROVED and verdict.id and verdict.id.is_approved:
         unit.state = State.EDITED if unit.author == "person" else State.MACHINE
     return None
+
+
+def _text(value: object) -> str:
+    return "\n".join(map(str, value)) if isinstance(value, list) else str(value or "")
 
 
 def _identity(name: str) -> str:

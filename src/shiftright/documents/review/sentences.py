@@ -13,6 +13,7 @@ from shiftright.documents.review.lists import (
     RowId,
     Status,
     check_path,
+    remarks_digest,
     source_file,
     text_digest,
     write_rows,
@@ -115,6 +116,7 @@ class Review:
         status: Status = "reused" if record.is_reused else "translated"
         status = "approved" if record.is_approved else status
         status = "review" if warnings or self._is_doubtful(record) else status
+        remarks = remarks_digest([*warnings, *record.alternatives])
         return Row(
             record.place.name,
             record.place.line,
@@ -125,7 +127,7 @@ class Review:
             record.alternatives,
             status,
             record.language or "",
-            str(id._replace(is_approved=status == "approved")),
+            str(id._replace(is_approved=status == "approved", remarks=remarks)),
         )
 
 

@@ -24,7 +24,15 @@ from shiftright.documents.update.merge import (
     Merger,
     translated,
 )
-from shiftright.documents.update.units import Block, Draft, Removed, State, Unit, short
+from shiftright.documents.update.units import (
+    EARLIER_WORDING,
+    Block,
+    Draft,
+    Removed,
+    State,
+    Unit,
+    short,
+)
 from shiftright.documents.update.wording import as_passage, plain
 from shiftright.translation.markup.matching import Unusable
 from shiftright.translation.passages import Passage, joined
@@ -107,6 +115,8 @@ class CatalogUpdate:
             self.merger.removed += self._lost(self._present, written, blocks)
         draft = Draft(blocks, rendering=rendering_of(text), is_edited=self._old.is_edited)
         draft.notes = sorted(set(map(short, self._source.catalog.notes())))
+        extras = written.messages.items() if written else ()
+        draft.unsourced = [short(key, one.text) for key, one in extras if key not in self._wanted]
         draft.constants = self._source.constants
         draft.lists = {name: len(items) for name, items in self._source.lists.items()}
         draft.lists |= {name: self._old.lists.get(name, -1) for name in self._match.unmatched_lists}
@@ -145,6 +155,9 @@ class CatalogUpdate:
             old = whole_block(key, source_passage(declared, self._file.format), found)
             self._match.predecessors[key] = old
             self._keeps_for_new_source(key, old)
+            return
+        if short(key, found.text) in self._old.unsourced and self._file.format not in BILINGUAL:
+            self._take(key, found, State.STALE, EARLIER_WORDING)
             return
         is_fit = fits(message.passage, found.passage, self._file, self._source.plurals.get(key, ""))
         is_approved = self._adopts and is_fit and not found.is_fuzzy
@@ -276,6 +289,8 @@ class CatalogUpdate:
             was_persons = old.is_verbatim and old.units[0].author == "person" and not old.is_absent
             if was_persons and key not in self._settled:
                 block.units[0].replaced = old.wording
+            elif old.source != message.text and old.is_machine:
+                block.units[0].earlier = old.wording
         return block
 
     def _rewritings(self, written: CatalogFile) -> Iterator[Slot]:
@@ -316,7 +331,7 @@ class CatalogUpdate:
                     yield Removed(old.source, found.text, old.units[0].is_correction)
         values = written.constants if written else {}
         for key, value in present.constants.items():
-            was = self._old.constants.get(key, value)
+            was = self._old.constants.get(key, "" if key in present.descriptions else value)
             if value.split() not in (was.split(), values.get(key, "").split()):
                 yield Removed(was.strip("\0"), value)
         notes = [*(written.catalog.notes() if written else ()), *self._source.catalog.notes()]

@@ -15,6 +15,7 @@ from shiftright.documents.update.units import (
     State,
     Unit,
     earlier_source,
+    is_edit_of,
     remembering,
     short,
 )
@@ -64,7 +65,8 @@ def read_edits(draft: Draft, present: CatalogFile | None) -> list[str]:
 def _take_wording(block: Block, found: Message, format: str | None) -> None:
     unit = whole_block(block.key, source_passage(block.source, format), found).units[0]
     unit.is_new, unit.confidence = bool(block.wording), min(one.confidence for one in block.units)
-    match earlier_source(block.history, block.source, found.text):
+    is_of_earlier = is_edit_of(block.units[0].earlier, block.wording, found.text)
+    match earlier_source(block.history, block.source, found.text) or (is_of_earlier and "stale"):
         case "undone":
             unit.state, unit.author, unit.is_new = State.MACHINE, "model", False
         case "stale":
@@ -103,7 +105,9 @@ def key_digests(draft: Draft) -> dict[str, str]:
     """Return enough to update by key on a machine that lacks the draft."""
     digests = {short(key): short(key, value) for key, value in draft.constants.items()}
     for block in draft.blocks:
-        unit = min(block.units, key=lambda unit: unit.state is State.MACHINE)
+        unit = min(
+            block.units, key=lambda one: (one.author != "person", one.state is State.MACHINE)
+        )
         own = short(block.key, block.source), short(block.wording), unit.state, unit.author
         digests[short(block.key)] = " ".join(own)
     return digests

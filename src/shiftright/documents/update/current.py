@@ -1,5 +1,6 @@
 """A translated file as it is now: its draft, with what people have changed since."""
 
+import re
 from dataclasses import dataclass, field
 
 from shiftright.documents.formats import CATALOGS
@@ -11,6 +12,8 @@ from shiftright.documents.update.units import Draft, File
 from shiftright.errors import Unreadable
 from shiftright.files.manifest import Conflict, Output
 from shiftright.files.reading import NotText, Source
+
+_CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
 
 
 @dataclass
@@ -28,6 +31,9 @@ def read_current(output: Output, file: File, draft: Draft, adopts: bool = False)
         return Current(draft)
     try:
         content = read_content(Source(None, output.real, "utf-8"), file.format, str(output.path))
+        has_markers = isinstance(content, str) and _CONFLICT.search(content)
+        if has_markers and "<<<<<<<" not in str(draft.to_json()):  # or else it is about git
+            raise Conflict("it has a merge conflict", "Resolve that.")
         if not is_catalog:
             edits = read_edits(draft, content, file, adopts)
             return Current(draft, edits, outdated=edits.outdated)

@@ -29,6 +29,8 @@ from shiftright.documents.update.units import (
     State,
     Unit,
     earlier_source,
+    is_edit_of,
+    short,
 )
 from shiftright.documents.update.wording import (
     flat,
@@ -43,6 +45,7 @@ from shiftright.documents.update.wording import (
 from shiftright.files.manifest import Conflict
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import OBJECT, Mark, Part, Passage, Role, cut, joined, outline
+from shiftright.translation.records import excerpt
 from shiftright.translation.segments import Segment, peeled, sentences_of
 
 _NEXT_CUE = Mark("\n", Role.SEAM)
@@ -61,8 +64,10 @@ class Edits:
     added: list[int] = field(default_factory=list)  # the paragraphs that are new since the last run
     # The layout's paragraphs whose text is still there, but mixed with others'.
     obscured: list[int] = field(default_factory=list)
+    mixed: list[int] = field(default_factory=list)  # the paragraphs that have that text now
     is_rearranged: bool = False  # paragraphs have come or gone since then
     outdated: list[str] = field(default_factory=list)  # the model's wordings of earlier sources
+    lacking: list[str] = field(default_factory=list)  # the last update's paragraphs that are gone
     conflict: Conflict | None = None  # why no new file could take the edits
 
 
@@ -110,10 +115,18 @@ class _Reader:
         for index, region in enumerate(regions):
             if index in tangled or (region.old and region.new and not region.is_pair):
                 self.edits.obscured += [olds[i] for i in region.old]
+                self.edits.mixed += [news[j] for j in region.new]
             elif region.is_pair:
                 self.edits.owners[news[region.new[0]]] = olds[region.old[0]]
             elif not region.old:
                 self.edits.added += [news[j] for j in region.new]
+        unplaced = (self._found[j] for j in [*self.edits.added, *self.edits.mixed])
+        for wording in (without_marks(one.wording) for one in unplaced):
+            if short(wording) in self.draft.unsourced:
+                raise Conflict(
+                    f"it has {excerpt(wording)!r} again, whose source has gone",
+                    "If it is a copy from before the last update, move its edits to the later one.",
+                )
         known.update(self._found[j].wording for j in self.edits.added)
         wordings = dict.fromkeys(one.wording for one in self._found.values())
         self.draft.notes = [wording for wording in wordings if wording in known]
@@ -126,6 +139,13 @@ class _Reader:
             found = [self._found[places[i]] for i in own if i in places]
             is_absent = len(found) < len(own)
             edits.is_rearranged |= is_absent and not blocks[0].is_absent
+            if (
+                blocks[0].is_recent
+                and is_absent
+                and not blocks[0].is_absent
+                and own[0] not in edits.obscured
+            ):
+                edits.lacking.append(without_marks(pieces[0].wording))
             for block in blocks:
                 block.is_absent = is_absent
             if is_absent:  # then its other pieces are merged as lines too
@@ -145,7 +165,7 @@ class _Reader:
         passage = [part for slot in slots for part in (_NEXT_CUE, *slot.passages[0])][1:]
         self._read_block(outer, _with_sources_marks(passage, slots[0].inner, outer), seen)
         passages = slots[0].passages[1:]
-        texts = [plain(_translation(block)) for block in inner], [plain(one) for one in passages]
+        texts = [plain(translation_of(block)) for block in inner], [plain(one) for one in passages]
         if self.adopts and len(inner) == len(passages):
             regions = [Region([index], [index]) for index in range(len(inner))]
         else:
@@ -160,7 +180,7 @@ class _Reader:
     def _read_block(self, block: Block, passage: Passage, seen: str) -> None:
         if self.file.format == "docx":
             try:
-                passage = word.with_marks_of(_translation(block), passage)
+                passage = word.with_marks_of(translation_of(block), passage)
             except Conflict as conflict:
                 self.edits.conflict = conflict
                 return
@@ -222,9 +242,11 @@ class _Reader:
         if len(units) == 1 and wording == plain(unit.translation.sentence):  # only markup differs
             state = State.STALE if unit.state is State.STALE else State.EDITED
             return [replace(edited, state=state, is_new=False)]
-        edited = replace(edited, author="person", warnings=(), alternatives=())
+        edited = replace(edited, author="person", warnings=(), alternatives=(), earlier="")
         edited.history = unit.with_own_history if len(sourced) == 1 else ()
-        match earlier_source(unit.history, unit.key, wording):
+        was = earlier_source(unit.history, unit.key, wording)
+        is_of_earlier = is_edit_of(unit.earlier, plain(unit.translation.sentence), wording)
+        match was or (is_of_earlier and "stale"):
             case "undone":
                 return [replace(edited, state=State.MACHINE, author="model", is_new=False)]
             case "outdated":
@@ -288,7 +310,7 @@ def like(source: Segment, text: Passage) -> Segment:
     return Segment(before, flat(sentence), after)
 
 
-def _translation(block: Block) -> Passage:
+def translation_of(block: Block) -> Passage:
     return [part for unit in block.units for part in unit.translation.parts]
 
 

@@ -279,6 +279,7 @@ class Merger:
             is_written = old.author == "person" and bool(old.translation.sentence)
             for new in successors:
                 new.history = old.with_own_history
+                new.earlier = plain(old.translation.sentence) if old.author == "model" else ""
             may_be_for_new = is_written and old.is_new and len(regions[index].old) == 1
             if may_be_for_new and successors and _are_neighbours(successors, homes):
                 whole = joined_unit(successors) if successors[1:] else successors[0]

@@ -13,7 +13,7 @@ from shiftright.documents.formats.document import Slot, line_end_of
 from shiftright.documents.translating import member_name, warn_of_unwritable
 from shiftright.documents.update import word
 from shiftright.documents.update.align import align, matches
-from shiftright.documents.update.edits import Edits, like
+from shiftright.documents.update.edits import Edits, like, translation_of
 from shiftright.documents.update.layout import (
     MEMBER,
     LayoutMerge,
@@ -36,6 +36,7 @@ from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import Passage
 from shiftright.translation.segments import Segment
 
+_MOST_GONE = 50  # paragraphs that are recognised if they come back
 _LONGEST_LEAD = 80  # characters of markup before a paragraph that are looked at
 
 
@@ -62,6 +63,7 @@ class ProseUpdate:
         self._passages: list[Passage] = []
         self._read_source()
         self._successors: dict[int, int] = {}  # from old blocks to new ones
+        self._gone: list[Block] = []
         self._taken: set[int] = set()
         self.problems: list[str] = []
 
@@ -79,6 +81,9 @@ class ProseUpdate:
         olds, news = ([without_marks(key) for key in keys] for keys in self._keys)
         regions = align(olds, news, ([b.key for b in old], [b.key for b in new]))
         self._successors = {one.old[0]: one.new[0] for one in regions if one.is_pair}
+        for number in (j for one in regions if old and not one.old for j in one.new):
+            new[number].is_recent = True
+        self._gone = [old[i] for one in regions if not one.new for i in one.old]
         self._check_equal_sentences()
         self.merger.merge(
             [([old[i] for i in one.old], [new[j] for j in one.new]) for one in regions]
@@ -91,7 +96,9 @@ class ProseUpdate:
         format, unwritable = self._file.format, set[int]()
         texts, spans = self._rendered(unwritable)
         content = self._source.packed(texts)
-        draft = Draft(self._blocks, anchors=self._anchors)
+        gone = (short(plain(translation_of(block))) for block in self._gone if block.is_machine)
+        unsourced = [*self._old.unsourced, *gone][-_MOST_GONE:] or ()
+        draft = Draft(self._blocks, anchors=self._anchors, unsourced=unsourced)
         try:
             parsed = parse_translation(content if self._source.package else texts[""], self._file)
         except Unreadable:  # then any edit makes a conflict

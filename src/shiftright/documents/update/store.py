@@ -22,7 +22,7 @@ from shiftright.files.writing import replacing
 
 SHARED_NAME = ".shiftright"
 _FORMAT = 2
-_SUFFIX = ".draft"  # formatters would rewrite a .json file
+_DRAFT, _SAVED = ".draft", ".saved"  # formatters would rewrite a .json file
 _SECONDS_KEPT = 90 * 24 * 3600  # an output may go back to a backup, or to another branch
 
 
@@ -42,7 +42,7 @@ class Store:
 
     def draft(self, output: Output, file: File) -> Draft | None:
         """Return the output's draft, or None if it is missing or damaged."""
-        format, value = self._get(output, output.entry.draft if output.entry else "")
+        format, value = self._get(output, output.entry.draft if output.entry else "", _DRAFT)
         if format == 1:
             from shiftright.documents.update.draft_format_1 import converted
 
@@ -51,32 +51,35 @@ class Store:
 
     def removed(self, output: Output) -> Iterator[Removed]:
         for digest in output.entry.removed if output.entry else ():
-            format, value = self._get(output, digest)
+            format, value = self._get(output, digest, _SAVED)
             if format == 1:
                 yield from (Removed(source, text, True) for source, text in value.items())
             elif format:
                 yield from (Removed(**one) for one in value)
 
     def put_draft(self, output: Output, draft: Draft, is_durable: bool) -> str:
-        return self._put(output, draft.to_json(), is_durable).stem
+        return self._put(output, draft.to_json(), _DRAFT, is_durable).stem
 
     def put_removed(self, output: Output, removed: Sequence[Removed]) -> Path:
-        return self._put(output, [one._asdict() for one in removed], True, indent=2)
+        return self._put(output, [one._asdict() for one in removed], _SAVED, is_durable=True)
 
     def has_known(self, output: Output) -> bool:
         """Whether a job has written this output before."""
-        return self.folder(output.real).is_dir()
+        return any(self.folder(output.real).glob(f"*{_DRAFT}"))
 
     def tidy(self, output: Output) -> None:
-        """Delete replaced drafts: at once where version control has them, and else when old."""
+        """Delete replaced drafts: at once where version control has them, and else when old.
+
+        People's saved texts stay.
+        """
         entry, is_shared = output.entry, self._shared_above(output.real.parent)
         needed = {entry.draft, *entry.removed} if entry else set()
         for digest in entry.removed if entry else ():
-            self._get(output, digest)  # which fetches it, if the output has moved
+            self._get(output, digest, _SAVED)  # which fetches it, if the output has moved
         with suppress(OSError):
             for path in (folder := self.folder(output.real)).iterdir():
                 is_old = is_shared or time.time() - path.stat().st_mtime > _SECONDS_KEPT
-                if is_old and path.suffix == _SUFFIX and path.stem not in needed:
+                if is_old and path.suffix == _DRAFT and path.stem not in needed:
                     path.unlink()
             if not needed:
                 folder.rmdir()
@@ -86,9 +89,9 @@ class Store:
         if self._shared_above(record.parent):
             shutil.rmtree(self.folder(record), ignore_errors=True)
 
-    def _get(self, output: Output, digest: str) -> tuple[int, Any]:
+    def _get(self, output: Output, digest: str, suffix: str) -> tuple[int, Any]:
         """Return a value's format, which is 0 if there is none, and the value."""
-        own = self.folder(output.real) / f"{digest}{_SUFFIX}"
+        own = self.folder(output.real) / f"{digest}{suffix}"
         homes = filter(None, [self._shared_above(output.real.parent), self._own_home])
         elsewhere = (self._index(home).get(digest) for home in homes)
         try:
@@ -106,10 +109,11 @@ class Store:
             raise ShiftrightError(f"{path} is from a later shiftright. Upgrade to use it.")
         return saved["format"], saved["value"]
 
-    def _put(self, output: Output, value: Any, is_durable: bool, indent: int | None = None) -> Path:
+    def _put(self, output: Output, value: Any, suffix: str, is_durable: bool) -> Path:
+        indent = 2 if suffix == _SAVED else None  # people read those
         text = json.dumps({"format": _FORMAT, "value": value}, ensure_ascii=False, indent=indent)
         content = text.encode(errors="backslashreplace")  # for surrogates
-        path = self.folder(output.real) / f"{content_digest(content)}{_SUFFIX}"
+        path = self.folder(output.real) / f"{content_digest(content)}{suffix}"
         _save(path, content, is_durable)
         return path
 
@@ -128,4 +132,4 @@ def _shared_above(folder: Path) -> Path | None:
 
 def _index(home: Path) -> dict[str, Path]:
     """An output may have been moved or copied, or its drafts shared only later."""
-    return {path.stem: path for path in home.glob(f"*/*{_SUFFIX}")}
+    return {path.stem: path for path in home.glob("*/*")}

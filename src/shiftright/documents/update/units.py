@@ -58,6 +58,7 @@ class Unit:
     warnings: Sequence[str] = ()
     problems: Sequence[str] = ()  # what the checks have found in a person's text
     replaced: str = ""  # the correction that it took the place of, when its source changed
+    earlier: str = ""  # or the model's wording that it took the place of
     alternatives: Sequence[str] = ()
     history: History = ()  # of it and of the units that it has replaced
     is_joined: bool = False
@@ -99,6 +100,7 @@ class Block:
     line: int = 0
     source: str = ""  # a message's, or a digest of a paragraph's
     inner: int = 0  # how many of the next blocks lie within its markup
+    is_recent: bool = False  # the source's last change brought it
     is_absent: bool = False  # a person has removed it, or changed it beyond recognition
     # Of a message:
     wording: str = ""  # as it was last seen in the file
@@ -131,6 +133,8 @@ class Draft:
     is_edited: bool = False  # the file differs from that
     # A document's added paragraphs, or the comments of a catalog's source.
     notes: list[str] = field(default_factory=list)
+    # Digests of what has no source: the model's paragraphs that have gone, or a catalog's extras.
+    unsourced: Sequence[str] = ()
     anchors: dict[str, bool] = field(default_factory=dict)  # whether other pages link to them
     looks: Sequence[str] = ()  # digests of all but an archive's wording: its own and its source's
     constants: dict[str, str] = field(default_factory=dict)  # of a catalog's source
@@ -213,6 +217,23 @@ def earlier_source(
     if (True, True) in found or (True, False) in found:
         return "undone" if (True, True) in found else None
     return "outdated" if (False, True) in found else "stale" if found else None
+
+
+def is_edit_of(earlier: str, current: str, wording: str) -> bool:
+    """Whether a wording was made of an earlier one, as in a copy that was sent away.
+
+    Then it has most of what set that apart from the current one, and little of the reverse.
+    """
+    if not earlier:
+        return False
+    old, new, own = map(_trigrams, (earlier, current, wording))
+    only_old, only_new = old - new, new - old
+    return 2 * len(only_old & own) > len(only_old) and 2 * len(only_new & own) <= len(only_new)
+
+
+def _trigrams(text: str) -> set[str]:
+    padded = f"\0\0{text.casefold()}\0\0"
+    return {padded[at : at + 3] for at in range(len(text) + 2)}
 
 
 def short(*values: object) -> str:

@@ -69,6 +69,11 @@ class CatalogFile:
         return {key: self.text[slice(*entry.value)] for key, entry in plain}
 
     @cached_property
+    def descriptions(self) -> set[str]:
+        """The constants that describe a message, and come and go with it."""
+        return {key for key, entry in self._leaves if entry.owner}
+
+    @cached_property
     def lists(self) -> dict[str, list[list[str]]]:
         """For each outermost list, the keys within each of its items."""
         return dict(self._lists(self.catalog.root, ""))

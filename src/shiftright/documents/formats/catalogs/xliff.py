@@ -108,7 +108,12 @@ class Reader(XmlCatalog):
 
     def notes(self) -> list[str]:
         notes = (one.text for one in self.top.descendants("note") if not _is_ours(one))
-        return [*super().notes(), *notes]
+        others = (
+            one.text
+            for alt in self.top.descendants("alt-trans")
+            for one in alt.descendants("target")
+        )
+        return [*super().notes(), *notes, *others]
 
     def is_fuzzy(self, entry: Entry) -> bool:
         return any(text.segment.needs_review for text in self._texts[entry.start])
