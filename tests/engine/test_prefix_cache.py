@@ -1,5 +1,7 @@
 """What is cached, what is evicted, and that neither changes a bit of any result."""
 
+from dataclasses import replace
+
 import pytest
 from checkpoints import text_of, tiny_folder
 from hypothesis import given, settings
@@ -9,7 +11,6 @@ import shiftright
 from shiftright.engine.admission import Budget
 from shiftright.engine.callers import Caller
 from shiftright.engine.scheduler import Scheduler
-from shiftright.generation.resources import Resources
 
 PAGE = 16
 PREFIX = [4 + (7 * n) % 45 for n in range(100)]
@@ -23,7 +24,7 @@ def load(name="llama", precision="float32", idle_pages=None, **budget):
         page_bytes = backend.source_page_bytes or backend.decoder_page_bytes
         budget["idle_cache_bytes"] = idle_pages * page_bytes
     scheduler = Scheduler(backend, Budget(**budget))
-    model._resources = Resources(old.spec, old.settings, old.tokenizer, old.constraints, scheduler)
+    model._resources = replace(old, scheduler=scheduler)
     return model
 
 

@@ -124,7 +124,7 @@ def test_the_command_explains_a_document_as_it_translates_it(tmp_path):
 @pytest.mark.parametrize(("layers", "message"), [("5-2", "0,3-5"), ("6", "from 0 to 5")])
 def test_a_refusal_keeps_the_old_file(tmp_path, layers, message):
     (tmp_path / "trace.html").write_text("old")
-    done = explain(HOUSE, "--layers", layers, "-o", "trace.html", cwd=tmp_path)
+    done = explain(HOUSE, "--layers", layers, "-o", "trace.html", "--overwrite", cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert message in done.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
