@@ -159,20 +159,38 @@ def test_sigterm_and_then_kill_9_lose_nothing(tmp_path):
     assert len({event.step for event in events}) == len(events)
 
 
-def test_two_processes_under_torchrun_match_one_that_accumulates(tmp_path):
-    settings = {"steps": 6, "precision": "float32", "valid_every": 3}
+def run_in_two_processes(*arguments):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}", "-m", "shiftright", "train"]
     done = subprocess.run(
-        [*torchrun, *flags(tmp_path / "two", **settings)],
+        [*torchrun, "--master-addr=127.0.0.1", f"--master-port={port}", *arguments],
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"},
         capture_output=True,
         text=True,
         timeout=300,
     )
     assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_the_process_group_is_left_to_abort_the_exit(tmp_path):
+    script = tmp_path / "run.py"
+    script.write_text(
+        "import atexit, pathlib\n"
+        "tasks = pathlib.Path('/proc/self/task')\n"
+        "atexit.register(lambda: print(*(path.read_text() for path in tasks.glob('*/comm'))))\n"
+        "import shiftright.__main__\n"
+    )
+    threads = run_in_two_processes(script, "train", *flags(tmp_path / "two", steps=1)).stdout
+    assert "python" in threads
+    assert "gloo" not in threads
+
+
+def test_two_processes_under_torchrun_match_one_that_accumulates(tmp_path):
+    settings = {"steps": 6, "precision": "float32", "valid_every": 3}
+    done = run_in_two_processes("-m", "shiftright", "train", *flags(tmp_path / "two", **settings))
     assert done.stderr.count("2 processes") == done.stderr.count("The model is in") == 1
     train(tmp_path / "one", accumulate=2, **settings)
     assert_same_state(tmp_path / "one", tmp_path / "two")
