@@ -11,7 +11,7 @@ find_package(Threads REQUIRED)
 
 add_library(arithmetic STATIC
   csrc/attention.cpp csrc/cache.cpp csrc/dispatch.cpp csrc/head.cpp csrc/linear.cpp
-  csrc/memory.cpp csrc/program.cpp csrc/selection.cpp csrc/thread_pool.cpp)
+  csrc/memory.cpp csrc/program.cpp csrc/recent_rows.cpp csrc/selection.cpp csrc/thread_pool.cpp)
 target_include_directories(arithmetic PUBLIC csrc)
 target_link_libraries(arithmetic PUBLIC Threads::Threads)
 target_compile_options(arithmetic PRIVATE -Wall -Wextra)

@@ -16,7 +16,7 @@ DistanceBias::DistanceBias(const std::vector<float>& values, int heads) {
       padded_.push_back(values[head * distances + std::clamp(distance, -reach_, reach_) + reach_]);
 }
 
-void AttentionPlan::prepare(const Batch& batch, const Cache& cache, Scope scope) {
+void AttentionPlan::prepare(const Batch& batch, const Cache& cache, Scope scope, int threads) {
   batch_ = &batch;
   scope_ = scope;
   spans_.clear();
@@ -38,7 +38,7 @@ void AttentionPlan::prepare(const Batch& batch, const Cache& cache, Scope scope)
   }
   int64_t scores = 1;
   for (const Span& span : spans_) scores += int64_t(span.end - span.begin) * span.keys * cache.heads;
-  const int threads = cache.runtime->pool.size(), spans = int(spans_.size());
+  const int spans = int(spans_.size());
   part_spans_ = int(std::clamp<int64_t>(kPartScores * threads * spans / scores, std::min(divide_up(8 * threads, cache.heads), spans), spans));
 }
 
@@ -97,9 +97,8 @@ struct AttentionPlan::Task {
   }
 };
 
-void AttentionPlan::attend(const Cache& cache, int layer, int heads, float scale, const DistanceBias& bias,
+void AttentionPlan::attend(Runtime& runtime, const Cache& cache, int layer, int heads, float scale, const DistanceBias& bias,
                            int window, Rows queries, Rows out, std::optional<int> part) const {
-  Runtime& runtime = *cache.runtime;
   const int first_span = part.value_or(0) * part_spans_, spans_left = int(spans_.size()) - first_span;
   const int spans = part ? std::min(part_spans_, spans_left) : spans_left;
   // A task takes all of a span's heads if that still leaves tasks to balance.

@@ -35,11 +35,11 @@ class DistanceBias {
 // Made once per batch, and used by every layer.
 class AttentionPlan {
  public:
-  void prepare(const Batch& batch, const Cache& cache, Scope scope);
+  void prepare(const Batch& batch, const Cache& cache, Scope scope, int threads);
   // The work can be done in so many parts, each with enough tasks for all threads.
   int parts() const { return divide_up(int(spans_.size()), part_spans_); }
   // With a `window`, a token sees only so many of the last keys. Without a `part`, it does them all.
-  void attend(const Cache& cache, int layer, int heads, float scale, const DistanceBias& bias, int window,
+  void attend(Runtime& runtime, const Cache& cache, int layer, int heads, float scale, const DistanceBias& bias, int window,
               Rows queries, Rows out, std::optional<int> part) const;
 
  private:

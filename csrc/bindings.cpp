@@ -112,6 +112,7 @@ struct Queries {
   std::vector<RowQuery> rows;
   std::vector<Group> groups;
   std::vector<FloatRows> outputs;
+  std::vector<nb::object> notes;  // keeps the rows' RecentRows alive
 
   void begin(size_t count, size_t limit) { groups.push_back({rows.size(), count, limit}); }
 
@@ -142,13 +143,13 @@ struct Queries {
 template <class Run>
 nb::list select(Program& program, const Batch& batch, View hidden, Head& head, Queries& given, Run run) {
   Queries queries = std::exchange(given, {});  // out of other Python threads' reach
-  require(head.runtime() == program.runtime() && head.width() == hidden.width, "the head does not fit the program");
+  require(program.runtime()->suits(*head.runtime()) && head.width() == hidden.width, "the head does not fit the program");
   for (const FloatRows& out : queries.outputs)
     require(out.shape(1) == size_t(head.vocabulary()), "an array for logits must be [rows, vocabulary]");
   {
     Exclusive exclusive(*program.runtime());
     run(exclusive);
-    head.answer(program.result(hidden), batch.output_rows, queries.rows);
+    head.answer(*program.runtime(), program.result(hidden), batch.output_rows, queries.rows);
   }
   return queries.answers();
 }
@@ -197,6 +198,10 @@ void bind_state(nb::module_& m) {
     const auto found = std::ranges::find_if(supported, [&](const Kernels* kernels) { return name == kernels->name; });
     require(found != supported.end(), "this processor lacks that instruction set");
     new (self) Runtime(**found, threads);
+  }).def("resize", [](Runtime& self, int threads) {
+    if (threads == self.pool.size()) return;
+    Exclusive exclusive(self);
+    self.resize(threads);
   });
   nb::class_<Linear>(m, "Linear")
       .def("__init__", [](Linear* self, std::shared_ptr<Runtime> runtime, int outputs, int inputs, Element element,
@@ -218,21 +223,35 @@ void bind_state(nb::module_& m) {
       .def_prop_ro("page_slots", [](const Cache&) { return kPageSlots; })
       .def_prop_ro("page_bytes", &Cache::page_bytes);
   nb::class_<Head>(m, "Head")
-      .def(nb::init<std::shared_ptr<Linear>, Matrix, float>());
+      .def(nb::init<std::shared_ptr<Linear>, Matrix, float>())
+      .def("share", [](Head& self, std::shared_ptr<Linear> sketch, std::tuple<float, float, int, int> sharing) {
+        Exclusive exclusive(*self.runtime());
+        self.share(sketch, std::apply([](auto... values) { return Sharing{values...}; }, sharing));
+      });
+  nb::class_<RecentRows>(m, "RecentRows");
 }
 
 void bind_queries(nb::module_& m) {
   using Kind = RowQuery::Kind;
   nb::class_<Queries>(m, "Queries")
       .def(nb::init<>())
-      .def("best", [](Queries& self, int count, const std::vector<float>& totals, std::vector<ProcessorFields> processors,
-                      bool renormalize) {
+      .def("best", [](Queries& self, int count, const std::vector<float>& totals, const std::vector<nb::object>& processors,
+                      bool renormalize, std::optional<nb::list> notes) {
         require(processors.empty() || processors.size() == totals.size(), "processors are given for every row or for none");
+        if (notes && !notes->size()) notes->append(RecentRows());
+        RecentRows* recent = notes ? nb::cast<RecentRows*>((*notes)[0]) : nullptr;
+        if (notes) self.notes.push_back((*notes)[0]);
         self.begin(totals.size(), count);
-        for (size_t row = 0; row < totals.size(); ++row)
-          self.rows.push_back({.kind = Kind::best, .processors = processors.empty() ? Processors{} : to_processors(processors[row]),
-                               .count = count, .total = totals[row], .renormalize = renormalize});
-      })
+        Processors own;
+        for (size_t row = 0; row < totals.size(); ++row) {
+          if (!processors.empty() && !(row && processors[row].is(processors[row - 1]))) {  // mostly all rows have the same
+            auto fields = nb::cast<ProcessorFields>(processors[row]);
+            own = to_processors(fields);
+          }
+          self.rows.push_back({.kind = Kind::best, .processors = own, .count = count, .total = totals[row],
+                               .renormalize = renormalize, .recent = recent});
+        }
+      }, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("draw", [](Queries& self, double temperature, int top_k, double top_p, double uniform, ProcessorFields processors,
                       double min_p, double typical_p) {
         require(typical_p == 1, "only Python can apply typical_p");

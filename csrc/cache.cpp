@@ -28,6 +28,7 @@ int Cache::length_at(int slot) const {
 }
 
 void Cache::link(const Batch& batch) {
+  const std::lock_guard lock(mutex_);
   for (int sequence = 0; sequence < batch.sequences(); ++sequence) {
     int previous = batch.previous_slots[sequence];
     for (int token = batch.offsets[sequence]; token < batch.offsets[sequence + 1]; ++token) {
@@ -39,7 +40,7 @@ void Cache::link(const Batch& batch) {
         links_.resize((page + 1) * kPageSlots);
         pages_.resize(page + 1);
       }
-      if (!pages_[page]) pages_[page] = runtime->arena.take(page_bytes());
+      if (!pages_[page]) pages_[page] = arena_.take(page_bytes());
       links_[slot] = {previous, position + 1};
       previous = slot;
     }
@@ -47,6 +48,7 @@ void Cache::link(const Batch& batch) {
 }
 
 Trace Cache::trace(int last, Addresses& addresses) const {
+  const std::lock_guard lock(mutex_);
   const int length = length_at(last);
   const size_t start = addresses.rows.size(), end = start + round_up(length, kMaxLanes);
   addresses.rows.resize(end, address(last));
@@ -61,27 +63,39 @@ Trace Cache::trace(int last, Addresses& addresses) const {
   return {length, in_order};
 }
 
-[[gnu::always_inline]] inline void Cache::prefetch(int layer, int head, int slot) const {
-  for (size_t at = 0; at < row_bytes_; at += 64) {
-    __builtin_prefetch(address(slot) + key_offset(layer, head) + at, 1);
-    __builtin_prefetch(address(slot) + value_offset(layer, head) + at, 1);
+Addresses Cache::locate(const std::vector<int>& slots) const {
+  const std::lock_guard lock(mutex_);
+  Addresses addresses;
+  for (int slot : slots) {
+    length_at(slot);
+    addresses.rows.push_back(address(slot));
+    addresses.scales.push_back(scale_address(slot));
   }
-  for (int half = 0; quantized() && half < 2; ++half)
-    __builtin_prefetch(scale_address(slot) + key_offset(layer, head) + half * kPageSlots * sizeof(float), 1);
+  return addresses;
 }
 
-void Cache::store(int layer, int slot, int next_slot, const float* keys, const float* values, int thread) {
+[[gnu::always_inline]] inline void Cache::prefetch(int layer, int head, const char* row, const char* scale) const {
+  for (size_t at = 0; at < row_bytes_; at += 64) {
+    __builtin_prefetch(row + key_offset(layer, head) + at, 1);
+    __builtin_prefetch(row + value_offset(layer, head) + at, 1);
+  }
+  for (int half = 0; quantized() && half < 2; ++half)
+    __builtin_prefetch(scale + key_offset(layer, head) + half * kPageSlots * sizeof(float), 1);
+}
+
+void Cache::store(int layer, const Addresses& slots, size_t index, const float* keys, const float* values, Scratch& memory) const {
   const Kernels& kernels = runtime->kernels;
-  char *const row = address(slot), *const scale = scale_address(slot);
+  const size_t next = std::min(index + 1, slots.rows.size() - 1);
+  char *const row = slots.rows[index], *const scale = slots.scales[index];
   for (int head = 0; head < heads; ++head, keys += head_size, values += head_size) {
     char *const key = row + key_offset(layer, head), *const value = row + value_offset(layer, head);
-    prefetch(layer, head, next_slot);
+    prefetch(layer, head, slots.rows[next], slots.scales[next]);
     if (!quantized()) {  // the padding stays zero
       std::memcpy(key, keys, head_size * sizeof(float));
       std::memcpy(value, values, head_size * sizeof(float));
       continue;
     }
-    float* scratch = runtime->per_thread[thread].get<float>(padded_size);
+    float* scratch = memory.get<float>(padded_size);
     const float key_scale = kernels.round_key(keys, head_size, scratch, reinterpret_cast<int8_t*>(key));
     const float value_scale = kernels.quantize_unrotated(values, head_size, reinterpret_cast<int8_t*>(value));
     // Only the key shows a fault, so that it stays out of the queries that this token is masked from.

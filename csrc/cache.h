@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "batch.h"
@@ -12,7 +13,7 @@ namespace shiftright {
 
 // Of each key's row in the first layer and head, and in int8, of its scale.
 struct Addresses {
-  std::vector<const char*> rows, scales;
+  std::vector<char*> rows, scales;
 };
 
 struct Trace {
@@ -20,6 +21,7 @@ struct Trace {
   bool in_order;  // key i is in slot i % kPageSlots of its page, with its neighbours
 };
 
+// Passes on several runtimes may use it at once, as long as none writes a slot that another uses.
 class Cache {
  public:
   Cache(std::shared_ptr<Runtime> runtime, int layers, int heads, int head_size, Element element);
@@ -28,8 +30,10 @@ class Cache {
   void link(const Batch& batch);
   // Appends the addresses of the sequence that ends at `last`, in order.
   Trace trace(int last, Addresses& addresses) const;
-  // Meanwhile it fetches the scattered lines of the slot that is stored next.
-  void store(int layer, int slot, int next_slot, const float* keys, const float* values, int thread);
+  // The addresses of these slots, which have been linked.
+  Addresses locate(const std::vector<int>& slots) const;
+  // Writes one of the located slots. Meanwhile it fetches the scattered lines of the next.
+  void store(int layer, const Addresses& slots, size_t index, const float* keys, const float* values, Scratch& memory) const;
 
   // A page is [layer][head][keys, values][slot][padded_size], so a head's keys lie together.
   // In int8, each head's rows are followed by their scales, [keys, values][slot].
@@ -50,10 +54,12 @@ class Cache {
 
   char* address(int slot) const { return pages_[slot / kPageSlots].get() + slot % kPageSlots * row_bytes_; }
   char* scale_address(int slot) const;
-  void prefetch(int layer, int head, int slot) const;
+  void prefetch(int layer, int head, const char* row, const char* scale) const;
   int length_at(int slot) const;
 
   size_t row_bytes_, head_bytes_;
+  mutable std::mutex mutex_;  // for the rest
+  Arena arena_;
   std::vector<Memory> pages_;
   std::vector<Link> links_;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <set>
 
 namespace shiftright {
 namespace {
@@ -35,13 +37,58 @@ class ProcessedRow {
   std::vector<Scored> originals_;
 };
 
+// `model` is the softmax of the logits.
+void select(LogitRow& logits, Softmax model, RowQuery& query, Selector& selector) {
+  const float log_sum = model.log_sum();
+  const auto logprob = [&](float logit) { return std::min(logit - model.top - log_sum, 0.f); };
+
+  if (!std::isfinite(model.top + log_sum)) {
+    query.candidates = {{INFINITY, 0, NAN}};
+  } else if (query.kind == RowQuery::Kind::given) {
+    query.candidates = {{0, query.token, logprob(logits.values[query.token])}};
+  } else if (query.kind == RowQuery::Kind::draw) {
+    const ProcessedRow processed(logits, query.processors, 0);
+    const int token = selector.draw(logits, query.filters, query.uniform);
+    if (token >= 0) query.candidates = {{0, token, logprob(processed.original(token))}};
+  } else {
+    const ProcessedRow processed(logits, query.processors, model.top + log_sum);
+    const Softmax after = query.renormalize ? logits.current_softmax() : model;
+    const float after_log_sum = after.log_sum();
+    const std::vector<Scored>& best = selector.leaders(logits, query.count);
+    query.candidates.reserve(best.size());
+    for (Scored s : best)
+      if (const float score = s.score - after.top - after_log_sum + query.total; std::isfinite(score))
+        query.candidates.push_back({score, s.token, logprob(processed.original(s.token))});
+  }
+}
+
+// The same for a row that has only these tokens, which are in order.
+Processors renumbered(const Processors& processors, const std::vector<int>& tokens) {
+  const auto among = [&](int token, auto use) {
+    const auto found = std::ranges::lower_bound(tokens, token);
+    if (found != tokens.end() && *found == token) use(int(found - tokens.begin()));
+  };
+  Processors own{.banned = {}, .penalized = {}, .penalty = processors.penalty};
+  for (int token : processors.banned) among(token, [&](int at) { own.banned.push_back(at); });
+  for (int token : processors.penalized) among(token, [&](int at) { own.penalized.push_back(at); });
+  for (const auto& bias : processors.biases) among(bias.first, [&](int at) { own.biases.emplace_back(at, bias.second); });
+  return own;
+}
+
 }  // namespace
 
 Head::Head(std::shared_ptr<Linear> weight, Matrix exact, float scale)
     : weight_(std::move(weight)), exact_(std::move(exact)), scale_(scale) {
   require(!weight_->gated() && !exact_.transposed && exact_.rows == vocabulary() && exact_.columns == width(),
           "the head's two matrices differ in shape");
-  for (int thread = 0; thread < runtime()->pool.size(); ++thread) selectors_.emplace_back(vocabulary());
+}
+
+void Head::share(std::shared_ptr<Linear> sketch, Sharing sharing) {
+  require(weight_->quantized() && sketch && runtime()->suits(*sketch->runtime()) && sketch->inputs() == width(),
+          "the sketch does not fit the head");
+  require(sharing.tokens > 0 && sharing.rows > 0 && sharing.least_lender_likeness > -1, "the head's sharing is out of range");
+  sketch_ = std::move(sketch);
+  sharing_ = sharing;
 }
 
 void Head::check(const RowQuery& query) const {
@@ -62,73 +109,130 @@ void Head::check(const RowQuery& query) const {
           "a sampling setting is out of range");
 }
 
-void Head::answer(Rows hidden, std::span<const int> rows, std::span<RowQuery> queries) {
+void Head::answer(Runtime& runtime, Rows hidden, std::span<const int> rows, std::span<RowQuery> queries) const {
   require(rows.size() == queries.size(), "the queries do not cover the output rows");
   for (const RowQuery& query : queries) check(query);
   if (rows.empty()) return;
 
-  Runtime& runtime = *weight_->runtime();
   const int total = int(rows.size());
-  const int chunk = round_up(divide_up(total, divide_up(total, kChunkRows)), runtime.kernels.tile_rows);
   const size_t input_stride = Rows::stride_for(width()), logit_stride = LogitRow::stride_for(vocabulary());
-  const Rows inputs{runtime.logits.get<float>(chunk * (input_stride + logit_stride)), input_stride};
-  const Rows logits{inputs[chunk], logit_stride};
+  const int most = std::min(total, round_up(kChunkRows, runtime.kernels.tile_rows));
+  const Rows inputs{runtime.logits.get<float>((total + most) * input_stride + most * logit_stride), input_stride};
+  const Rows gathered{inputs[total], input_stride}, logits{gathered[most], logit_stride};
+  runtime.pool.for_rows(total, [&](int i, int) {
+    runtime.kernels.widen(reinterpret_cast<char*>(hidden[rows[i]]), Element::float32, width(), scale_, inputs[i]);
+  });
+  const std::vector<Loan> loans = find_loans(runtime, inputs, queries);
+  std::vector<int> whole, shared;
+  for (int i = 0; i < total; ++i) (loans[i].lenders.empty() ? whole : shared).push_back(i);
 
-  for (int first = 0; first < total; first += chunk) {
-    const int count = std::min(chunk, total - first);
-    runtime.pool.for_rows(count, [&](int i, int) {
-      runtime.kernels.widen(reinterpret_cast<char*>(hidden[rows[first + i]]), Element::float32, width(), scale_, inputs[i]);
-    });
+  const int wholes = int(whole.size());
+  const int chunk = round_up(divide_up(wholes, std::max(divide_up(wholes, kChunkRows), 1)), runtime.kernels.tile_rows);
+  for (int first = 0; first < wholes; first += chunk) {
+    const int count = std::min(chunk, wholes - first);
+    for (int i = 0; i < count; ++i) std::copy_n(inputs[whole[first + i]], width(), gathered[i]);
     const auto row = [&](int i) { return LogitRow(runtime.kernels, logits[i], vocabulary()); };
-    weight_->apply(inputs, count, Activation::none, nullptr, logits, [&](int i, int column) { row(i).summarize_segment(column); });
-    runtime.pool.run(count, [&](int i, int thread) { answer_row(inputs[i], row(i), queries[first + i], selectors_[thread]); });
+    weight_->apply(runtime, gathered, count, Activation::none, nullptr, logits, [&](int i, int column) { row(i).summarize_segment(column); });
+    runtime.pool.run(count, [&](int i, int thread) {
+      const int at = whole[first + i];
+      answer_whole(gathered[i], row(i), queries[at], loans[at].own.get(), runtime.selectors[thread]);
+    });
+  }
+  runtime.pool.run(int(shared.size()), [&](int i, int thread) {
+    const int at = shared[i];
+    answer_shared(inputs[at], loans[at], queries[at], runtime.selectors[thread], runtime.per_thread[thread]);
+  });
+}
+
+std::vector<Loan> Head::find_loans(Runtime& runtime, Rows inputs, std::span<const RowQuery> queries) const {
+  std::vector<Loan> loans(queries.size());
+  if (!sketch_ || std::ranges::none_of(queries, [](const RowQuery& query) { return bool(query.recent); })) return loans;
+  const size_t stride = Rows::stride_for(sketch_->width());
+  const Rows sketches{runtime.sketches.get<float>(queries.size() * stride), stride};
+  sketch_->apply(runtime, inputs, int(queries.size()), Activation::none, nullptr, sketches);
+  for (size_t i = 0; i < queries.size(); ++i) {
+    const RowQuery& query = queries[i];
+    const Processors& processors = query.processors;
+    // The borrowed tokens must be enough even if the bans take the best of them.
+    const bool may_borrow = processors.banned.size() + query.count <= size_t(sharing_.tokens) / 2 &&
+                            processors.banned_ranges.empty() && !processors.pooled_from;
+    if (query.recent) loans[i] = query.recent->borrow(runtime.kernels, sketches[i], sketch_->width(), sharing_, may_borrow);
+  }
+  return loans;
+}
+
+void Head::score_exactly(const float* hidden, std::span<const int> tokens, float* logits) const {
+  constexpr size_t kAhead = 2;
+  const int row_bytes = width() * element_bytes(exact_.element);
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    if (i + kAhead < tokens.size())
+      for (int at = 0; at < row_bytes; at += 64) __builtin_prefetch(exact_.row(tokens[i + kAhead]) + at);
+    logits[i] = runtime()->kernels.dot(hidden, exact_.row(tokens[i]), exact_.element, width()) + weight_->bias(tokens[i]);
   }
 }
 
-Softmax Head::rescore(const float* hidden, LogitRow& logits, std::span<Scored> tokens) const {
-  constexpr size_t kAhead = 2;
-  const int row_bytes = width() * element_bytes(exact_.element);
+Softmax Head::rescore(const float* hidden, LogitRow& logits, std::span<const Scored> leaders) const {
+  std::vector<int> tokens(leaders.size());
+  std::ranges::transform(leaders, tokens.begin(), &Scored::token);
+  std::vector<float> exact(tokens.size());
+  score_exactly(hidden, tokens, exact.data());
   const Softmax rough = logits.summarized_softmax();
   double sum = rough.sum;
   for (size_t i = 0; i < tokens.size(); ++i) {
-    if (i + kAhead < tokens.size())
-      for (int at = 0; at < row_bytes; at += 64) __builtin_prefetch(exact_.row(tokens[i + kAhead].token) + at);
-    auto& [score, token] = tokens[i];
-    sum -= std::exp(score - rough.top);
-    score = logits.kernels.dot(hidden, exact_.row(token), exact_.element, width()) + weight_->bias(token);
-    sum += std::exp(score - rough.top);
-    logits.set(token, score);
+    sum -= std::exp(leaders[i].score - rough.top);
+    sum += std::exp(exact[i] - rough.top);
+    logits.set(tokens[i], exact[i]);
   }
   // A large correction would lose digits to cancellation, or overflow.
   return sum > rough.sum / 4 && sum < rough.sum * 4 ? Softmax{rough.top, sum} : logits.current_softmax();
 }
 
-void Head::answer_row(const float* hidden, LogitRow logits, RowQuery& query, Selector& selector) const {
+void Head::answer_whole(const float* hidden, LogitRow logits, RowQuery& query, WholeRow* noted, Selector& selector) const {
   const Softmax model =
       weight_->quantized() ? rescore(hidden, logits, selector.leaders(logits, kRescored)) : logits.summarized_softmax();
-  const float log_sum = model.log_sum();
-  const auto logprob = [&](float logit) { return std::min(logit - model.top - log_sum, 0.f); };
-
-  if (query.kind == RowQuery::Kind::everything) {
-    std::copy_n(logits.values, vocabulary(), query.logits);
-  } else if (!std::isfinite(model.top + log_sum)) {
-    query.candidates = {{INFINITY, 0, NAN}};
-  } else if (query.kind == RowQuery::Kind::given) {
-    query.candidates = {{0, query.token, logprob(logits.values[query.token])}};
-  } else if (query.kind == RowQuery::Kind::draw) {
-    const ProcessedRow processed(logits, query.processors, 0);
-    const int token = selector.draw(logits, query.filters, query.uniform);
-    if (token >= 0) query.candidates = {{0, token, logprob(processed.original(token))}};
-  } else {
-    const ProcessedRow processed(logits, query.processors, model.top + log_sum);
-    const Softmax after = query.renormalize ? logits.current_softmax() : model;
-    const float after_log_sum = after.log_sum();
-    const std::vector<Scored>& best = selector.leaders(logits, query.count);
-    query.candidates.reserve(best.size());
-    for (Scored s : best)
-      if (const float score = s.score - after.top - after_log_sum + query.total; std::isfinite(score))
-        query.candidates.push_back({score, s.token, logprob(processed.original(s.token))});
+  if (noted) {
+    double covered = 0;
+    for (Scored s : selector.leaders(logits, sharing_.tokens)) {
+      noted->tokens.push_back(s.token);
+      covered += std::exp(s.score - model.top);
+    }
+    noted->log_rest = float(std::log(std::max(model.sum / covered - 1, 1e-9)));
   }
+  if (query.kind == RowQuery::Kind::everything) std::copy_n(logits.values, vocabulary(), query.logits);
+  else select(logits, model, query, selector);
+}
+
+// The row is made of the lenders' tokens, those that the processors favour, and one entry for all
+// others, which has the share that they had in the most alike lender.
+void Head::answer_shared(const float* hidden, const Loan& loan, RowQuery& query, Selector& selector, Scratch& scratch) const {
+  std::vector<int> tokens, joined;
+  const auto add = [&](const std::vector<int>& in_order) {
+    joined.clear();
+    std::ranges::set_union(tokens, in_order, std::back_inserter(joined));
+    tokens.swap(joined);
+  };
+  for (const auto& lender : loan.lenders) add(lender->tokens);
+  require(tokens.empty() || tokens.back() < vocabulary(), "the recent rows are another head's");
+  std::set<int> favoured;
+  for (auto [token, bias] : query.processors.biases)
+    if (bias > 0) favoured.insert(token);
+  if (query.processors.penalty < 1) favoured.insert(query.processors.penalized.begin(), query.processors.penalized.end());
+  if (!favoured.empty()) add({favoured.begin(), favoured.end()});
+
+  const int rest = int(tokens.size());
+  LogitRow logits(runtime()->kernels, scratch.get<float>(LogitRow::stride_for(rest + 1)), rest + 1);
+  score_exactly(hidden, tokens, logits.values);
+  logits.values[rest] = -INFINITY;
+  for (int first = 0; first < logits.size; first += kScanSegment) logits.summarize_segment(first);
+  const Softmax listed = logits.summarized_softmax();
+  const float log_rest = loan.lenders[0]->log_rest;
+  logits.set(rest, listed.top + listed.log_sum() + log_rest);
+
+  query.processors = renumbered(query.processors, tokens);
+  ++query.count;  // in case the rest is among the best
+  select(logits, {listed.top, listed.sum * (1 + std::exp(log_rest))}, query, selector);
+  std::erase_if(query.candidates, [&](Candidate c) { return c.token == rest && !std::isnan(c.logprob); });
+  for (Candidate& candidate : query.candidates) candidate.token = rest ? tokens[candidate.token] : 0;
 }
 
 }  // namespace shiftright

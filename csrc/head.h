@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "linear.h"
+#include "recent_rows.h"
 #include "selection.h"
 
 namespace shiftright {
@@ -32,6 +33,7 @@ struct RowQuery {
   int count = 0;             // best
   float total = 0;           // best: added to each score
   bool renormalize = false;  // best
+  RecentRows* recent = nullptr;  // best: those of its search, if it may share the head with them
   Filters filters = {};      // draw
   double uniform = 0;        // draw
   int token = 0;            // given
@@ -44,23 +46,28 @@ class Head {
  public:
   // With an int8 `weight`, the best logits of each row are recomputed from `exact`.
   Head(std::shared_ptr<Linear> weight, Matrix exact, float scale);
+  // `sketch` gives a sample of a row's centred logits, by which rows are compared.
+  void share(std::shared_ptr<Linear> sketch, Sharing sharing);
 
   int width() const { return weight_->inputs(); }
   int vocabulary() const { return weight_->width(); }
   const std::shared_ptr<Runtime>& runtime() const { return weight_->runtime(); }
 
   // Answers queries[i] from hidden[rows[i]].
-  void answer(Rows hidden, std::span<const int> rows, std::span<RowQuery> queries);
+  void answer(Runtime& runtime, Rows hidden, std::span<const int> rows, std::span<RowQuery> queries) const;
 
  private:
   void check(const RowQuery& query) const;
-  void answer_row(const float* hidden, LogitRow logits, RowQuery& query, Selector& selector) const;
-  Softmax rescore(const float* hidden, LogitRow& logits, std::span<Scored> tokens) const;
+  std::vector<Loan> find_loans(Runtime& runtime, Rows inputs, std::span<const RowQuery> queries) const;
+  void answer_whole(const float* hidden, LogitRow logits, RowQuery& query, WholeRow* noted, Selector& selector) const;
+  void answer_shared(const float* hidden, const Loan& loan, RowQuery& query, Selector& selector, Scratch& scratch) const;
+  void score_exactly(const float* hidden, std::span<const int> tokens, float* logits) const;
+  Softmax rescore(const float* hidden, LogitRow& logits, std::span<const Scored> leaders) const;
 
-  std::shared_ptr<Linear> weight_;
+  std::shared_ptr<Linear> weight_, sketch_;
   Matrix exact_;
   float scale_;
-  std::vector<Selector> selectors_;  // per thread
+  Sharing sharing_;
 };
 
 }  // namespace shiftright

@@ -102,17 +102,15 @@ void Linear::unpack_row(int output, float scale, float* scratch, float* out) con
 }
 
 // A block of rows should stay in the second-level cache while the panels pass by.
-int Linear::rows_per_block(int rows) const {
+int Linear::rows_per_block(int rows, int threads) const {
   constexpr int kBlockBytes = 384 * 1024, kFewestRows = 96, kRowsWorthOwning = 48;
   const int most = std::clamp(kBlockBytes / (depth_ * (quantized() ? 1 : 4)), kFewestRows, kMaxPanelRows);
   // With rows enough, each thread keeps to its own, and activations never cross between cores.
-  const int threads = runtime_->pool.size();
   const int blocks = round_up(divide_up(rows, most), rows >= threads * kRowsWorthOwning ? threads : 1);
   return round_up(divide_up(rows, blocks), runtime_->kernels.tile_rows);
 }
 
-Linear::Inputs Linear::prepare(Rows x, int rows) const {
-  Runtime& runtime = *runtime_;
+Linear::Inputs Linear::prepare(Runtime& runtime, Rows x, int rows) const {
   const Kernels& kernels = runtime.kernels;
   Inputs in{reinterpret_cast<const char*>(x.data), x.stride * sizeof(float), nullptr, nullptr};
   if (!quantized() && !rectified_) return in;
@@ -144,13 +142,13 @@ Linear::Inputs Linear::prepare(Rows x, int rows) const {
   return in;
 }
 
-void Linear::apply(Rows x, int rows, Activation activation, const float* residual, Rows out, const Visitor& visit) const {
-  Runtime& runtime = *runtime_;
+void Linear::apply(Runtime& runtime, Rows x, int rows, Activation activation, const float* residual, Rows out,
+                   const Visitor& visit) const {
   const Kernels& kernels = runtime.kernels;
-  const Inputs in = prepare(x, rows);
+  const Inputs in = prepare(runtime, x, rows);
 
   constexpr size_t kTaskBytes = 32 * 1024;  // of weights: less is not worth taking a task for
-  const int block_rows = rows_per_block(rows);
+  const int block_rows = rows_per_block(rows, runtime.pool.size());
   const int task_panels = visit ? kScanSegment / outputs_per_panel_ : int(divide_up(kTaskBytes, panel_bytes_));
   const int tasks_per_block = divide_up(panels_, task_panels);
   runtime.pool.run(divide_up(rows, block_rows) * tasks_per_block, [&](int task, int) {

@@ -30,7 +30,8 @@ class Linear {
   // out = activation(x · weightᵀ + bias) + residual. Both need a stride of Rows::stride_for(width()).
   // `visit` sees each row's outputs in segments of kScanSegment, as soon as they are written.
   using Visitor = std::function<void(int row, int first_column)>;
-  void apply(Rows x, int rows, Activation activation, const float* residual, Rows out, const Visitor& visit = {}) const;
+  void apply(Runtime& runtime, Rows x, int rows, Activation activation, const float* residual, Rows out,
+             const Visitor& visit = {}) const;
 
   int inputs() const { return inputs_; }
   int width() const { return gated_ ? outputs_ / 2 : outputs_; }
@@ -52,10 +53,10 @@ class Linear {
   int steps() const { return quantized() ? depth_ / 4 : depth_; }  // 4-byte words in an input row
   char* panel(size_t index) const { return data_.get() + index * panel_bytes_; }
   void pack_row(int output, const char* values, Element stored, float* scratch);
-  Inputs prepare(Rows x, int rows) const;
-  int rows_per_block(int rows) const;
+  Inputs prepare(Runtime& runtime, Rows x, int rows) const;
+  int rows_per_block(int rows, int threads) const;
 
-  std::shared_ptr<Runtime> runtime_;
+  std::shared_ptr<Runtime> runtime_;  // that packs it
   int outputs_, inputs_;
   Element element_;
   bool gated_, rectified_;

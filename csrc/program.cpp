@@ -20,7 +20,7 @@ void Program::check(View view, int width) const {
 }
 
 void Program::check_cache(const std::shared_ptr<Cache>& cache, int layer) const {
-  require(cache->runtime == runtime_, "the cache belongs to another runtime");
+  require(runtime_->suits(*cache->runtime), "the cache is for another instruction set");
   require(layer >= 0 && layer < cache->layers, "the cache has no such layer");
 }
 
@@ -65,7 +65,7 @@ void Program::frames(View out) {
 }
 
 void Program::convolve(View x, std::shared_ptr<Linear> weight, Activation activation, View out) {
-  require(weight->runtime() == runtime_ && weight->inputs() % 3 == 0, "the weight does not suit a convolution");
+  require(runtime_->suits(*weight->runtime()) && weight->inputs() % 3 == 0, "the weight does not suit a convolution");
   const int channels = weight->inputs() / 3, width = weight->width(), per_token = out.width == width ? 1 : 2;
   check(x, 2 * channels);
   check(out, per_token * width);
@@ -83,7 +83,7 @@ void Program::convolve(View x, std::shared_ptr<Linear> weight, Activation activa
         else std::copy_n(rows(x)[frame / 2] + frame % 2 * channels, channels, to);
       }
     });
-    weight->apply(inputs, count, activation, nullptr, outputs);
+    weight->apply(*runtime_, inputs, count, activation, nullptr, outputs);
     runtime_->pool.for_rows(count, [&](int row, int) {
       std::copy_n(outputs[row], width, rows(out)[row / per_token] + row % per_token * width);
     });
@@ -109,7 +109,7 @@ void Program::normalize(View x, std::vector<float> gain, std::vector<float> bias
 }
 
 void Program::linear(View x, std::shared_ptr<Linear> weight, Activation activation, std::optional<View> residual, View out) {
-  require(weight->runtime() == runtime_, "the weight belongs to another runtime");
+  require(runtime_->suits(*weight->runtime()), "the weight is for another instruction set");
   check(x, weight->inputs());
   for (View view : {out, residual.value_or(out)}) {
     check(view, weight->width());
@@ -117,7 +117,7 @@ void Program::linear(View x, std::shared_ptr<Linear> weight, Activation activati
   }
   require(x.buffer != out.buffer, "a product cannot overwrite its input");
   operations_.push_back({[=, this] {
-    weight->apply(rows(x), batch_->tokens(), activation, residual ? rows(*residual).data : nullptr, rows(out));
+    weight->apply(*runtime_, rows(x), batch_->tokens(), activation, residual ? rows(*residual).data : nullptr, rows(out));
   }});
 }
 
@@ -149,10 +149,9 @@ void Program::rotate(View x, View angles, int head_size, View out) {
 void Program::store(View keys, View values, std::shared_ptr<Cache> cache, int layer) {
   check_cache(cache, layer);
   for (View view : {keys, values}) check(view, cache->heads * cache->head_size);
-  if (std::ranges::find(written_caches_, cache) == written_caches_.end()) written_caches_.push_back(cache);
+  const Addresses* slots = &written_[cache];
   record_per_token([=, this](const Kernels&, int token, int thread) {
-    const int next = std::min(token + 1, batch_->tokens() - 1);
-    cache->store(layer, batch_->slots[token], batch_->slots[next], rows(keys)[token], rows(values)[token], thread);
+    cache->store(layer, *slots, token, rows(keys)[token], rows(values)[token], runtime_->per_thread[thread]);
   });
 }
 
@@ -166,17 +165,18 @@ void Program::attend(View queries, std::shared_ptr<Cache> cache, int layer, Scop
   DistanceBias distance_bias(bias, heads);
   const AttentionPlan* plan = &plans_[{cache, scope}];
   operations_.push_back({[=, this, distance_bias = std::move(distance_bias)] {
-    plan->attend(*cache, layer, heads, scale, distance_bias, window, rows(queries), rows(out), part_);
+    plan->attend(*runtime_, *cache, layer, heads, scale, distance_bias, window, rows(queries), rows(out), part_);
   }, plan});
 }
 
 void Program::link(const Batch& batch) {
   batch.check();
-  for (const auto& cache : written_caches_) cache->link(batch);
+  for (const auto& [cache, slots] : written_) cache->link(batch);
 }
 
 void Program::prepare(const Batch& batch, float* activations) {
-  for (auto& [key, plan] : plans_) plan.prepare(batch, *key.first, key.second);
+  for (auto& [cache, slots] : written_) slots = cache->locate(batch.slots);
+  for (auto& [key, plan] : plans_) plan.prepare(batch, *key.first, key.second, runtime_->pool.size());
   batch_ = &batch;
   activations_ = activations;
   part_.reset();

@@ -84,7 +84,7 @@ class Program {
   std::vector<Buffer> buffers_;
   size_t floats_per_token_ = 0;
   std::vector<Operation> operations_;
-  std::vector<std::shared_ptr<Cache>> written_caches_;
+  std::map<std::shared_ptr<Cache>, Addresses> written_;  // with the batch's slots
   std::map<std::pair<std::shared_ptr<Cache>, Scope>, AttentionPlan> plans_;
 
   const Batch* batch_ = nullptr;  // during a run

@@ -11,8 +11,6 @@ namespace shiftright {
 
 constexpr double kTopPTolerance = 1e-6;  // as in shiftright.sampling
 
-Selector::Selector(int vocabulary) : weights_(LogitRow::padded(vocabulary)), indices_(weights_.size()) {}
-
 // `count` groups of blocks reach the count-th largest group maximum, so that many tokens do.
 std::vector<Scored>& Selector::leaders(const LogitRow& row, int count) {
   if (count > row.blocks) return leaders(row, count, -INFINITY);
@@ -27,6 +25,7 @@ std::vector<Scored>& Selector::leaders(const LogitRow& row, int count) {
 
 std::vector<Scored>& Selector::leaders(const LogitRow& row, int count, float floor) {
   floor = std::max(floor, -FLT_MAX);
+  if (indices_.size() < size_t(row.size)) indices_.resize(row.size);
   const int blocks = row.kernels.find_at_least(row.maxima, LogitRow::padded(row.blocks), floor, indices_.data());
   for (int i = 0; i < blocks; ++i)
     for (int at = 0; at < kScanBlock; at += 16) __builtin_prefetch(row.values + indices_[i] * kScanBlock + at);
@@ -70,6 +69,7 @@ int Selector::draw(const LogitRow& row, Filters filters, double uniform) {
   if (temperature * FLT_MAX <= 1) return best.token;
   const float factor = std::max(float(1 / temperature), FLT_MIN);
 
+  if (weights_.size() < size_t(row.size)) weights_.resize(row.size);
   double total = 0;
   if (top_k > 0) {
     for (Scored s : found_) total += weights_[s.token] = std::exp((s.score - best.score) * factor);

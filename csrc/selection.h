@@ -24,8 +24,6 @@ struct Filters {
 // One thread's working memory, pointed at one row after another.
 class Selector {
  public:
-  explicit Selector(int vocabulary);
-
   // The `count` best finite scores in token order, and any ties with the last of them.
   std::vector<Scored>& leaders(const LogitRow& row, int count);
 

@@ -114,8 +114,12 @@ struct ThreadPool::Team {
   }
 };
 
-ThreadPool::ThreadPool(int threads) : size_(threads) {
+ThreadPool::ThreadPool(int threads) { resize(threads); }
+
+void ThreadPool::resize(int threads) {
   require(threads >= 1 && threads <= 1024, "the thread count must be from 1 to 1024");
+  abandon_team_after_fork();
+  if (std::exchange(size_, threads) != threads) team_.reset();
 }
 
 ThreadPool::~ThreadPool() { abandon_team_after_fork(); }

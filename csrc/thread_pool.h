@@ -13,6 +13,7 @@ class ThreadPool {
   ~ThreadPool();
 
   int size() const { return size_; }
+  void resize(int threads);
 
   // Calls body(task, thread) for each task. One caller at a time.
   template <class Body>
@@ -38,7 +39,7 @@ class ThreadPool {
   void share(int tasks, const void* body, Call call);
   void abandon_team_after_fork();
 
-  const int size_;
+  int size_ = 0;
   std::unique_ptr<Team> team_;
 };
 

@@ -49,6 +49,8 @@ class FakeRequest:
     """
 
     adapter_digests = ()
+    merges_beams = False
+    rows_at_once = 144
     function: object = str.upper
     most: int = 1000
     scorer: object = lambda source, output: 0.0
@@ -76,6 +78,10 @@ class FakeRequest:
             return FakeJob(source, [self.judge(source, token_ids)], done=True)
         logprob = self.scorer(source, "".join(map(chr, token_ids)).strip())
         return FakeJob(source, [logprob] * len(token_ids), done=True)
+
+    @property
+    def finished_jobs(self):
+        return len(self.finished)
 
     def submit(self, job):
         pass

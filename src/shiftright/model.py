@@ -69,7 +69,14 @@ class Model:
         constraints = ConstraintCompiler(tokenizer, spec)
         weights = WeightsIdentity(checkpoint.folders)
         self._resources = Resources(
-            spec, self.settings, tokenizer, constraints, scheduler, weights, self.adapter_digests
+            spec,
+            self.settings,
+            tokenizer,
+            constraints,
+            scheduler,
+            weights,
+            backend.is_int8,
+            self.adapter_digests,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

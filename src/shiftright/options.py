@@ -35,6 +35,7 @@ class Options:
     num_return_sequences: int = 1
     length_penalty: float = 1.0
     early_stopping: bool | Literal["never"] = False
+    merge_beams: bool | None = None  # not in transformers; by default, see Request.merges_beams
     num_beam_groups: int = 1
     diversity_penalty: float = 0.0
     renormalize_logits: bool = False
@@ -79,6 +80,14 @@ class Options:
         return self.regex is not None or self.json_schema is not None
 
     @property
+    def depend_on_history(self) -> bool:
+        """Whether what may come next depends on more than a sequence's length."""
+        penalties = self.repetition_penalty != 1 or self.presence_penalty or self.frequency_penalty
+        bans = self.bad_words or any(len(ids) > 1 for ids in self.bad_words_ids)
+        rules = self.no_repeat_ngram_size or self.has_grammar or self.logits_callback
+        return bool(penalties or bans or rules)
+
+    @property
     def steering_option(self) -> str | None:
         """The first that is set of those that describe one whole output, such as its opening."""
         return next((name for name in _STEERING if getattr(self, name)), None)
@@ -89,6 +98,7 @@ _KINDS = {
     "num_return_sequences": whole(1, MAX_BEAMS),
     "length_penalty": number("from -20 to 20", lambda x: -20 <= x <= 20),
     "early_stopping": Kind('True, False or "never"', lambda x: type(x) is bool or x == "never"),
+    "merge_beams": SWITCH,
     "do_sample": SWITCH,
     "num_beam_groups": whole(1, MAX_BEAMS),
     "diversity_penalty": number("from 0 to 1000", lambda x: 0 <= x <= 1000),

@@ -68,7 +68,7 @@ def test_a_wrong_batch(change):
         Best(2, [0], [RowProcessors(), RowProcessors()]),
         Draw(np.nan, 0, 1, 0.5),
         Draw(1, 0, 1, 0.5, RowProcessors([], [3], 0)),
-        Everything(np.empty((1, 9), np.float32)),
+        Everything(np.zeros((1, 9), np.float32)),
     ],
     ids=repr,
 )

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from checkpoints import text_of, tiny
 
+import shiftright
 from shiftright import masks, sampling
 from shiftright.explain.output import spectrum
 
@@ -171,6 +172,23 @@ def test_beams_forcing_and_comparisons_show_their_numbers(open_page, translated)
     assert losses == pytest.approx([step.loss for step in translated.forced], abs=6e-4)
     assert texts(page, "#forced .missed .token") == ["·ist", "·herrlich", "·wunderbar"]
     assert texts(page, ".said") == [one.result.text for one in translated.comparisons]
+
+
+def test_a_merged_beam_points_to_the_one_that_it_follows(open_page):
+    t5 = shiftright.load("google-t5/t5-small", precision="int8", threads=1)
+    text = "The council has hired two boats to carry food to the island."
+    trace = t5.explain(text, "en", "de", layers=[])
+    assert trace.text == t5.translate(text, "en", "de")
+    merged = [node for node in trace.tree if node.follows is not None]
+    assert merged
+    for node in merged:
+        leader = trace.tree[node.follows]
+        assert (leader.step, leader.follows, node.winner) == (node.step, None, False)
+        assert leader.score >= node.score
+    page = open_page(trace.html())
+    assert page.locator("#tree .node.merged").count() == len(merged)
+    assert page.locator("#tree path.merge").count() == len(merged)
+    assert "merged" in page.text_content("#tree-legend")
 
 
 def test_markup_in_any_text_stays_text(open_page, gpt2):

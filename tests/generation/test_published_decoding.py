@@ -18,6 +18,28 @@ def test_the_length_penalty_counts_generated_tokens_only():
     assert alone.score == pytest.approx(sum(alone.logprobs) / 12**2, rel=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("precision", "options", "merges"),
+    [
+        ("int8", {}, True),
+        ("float32", {}, False),
+        ("int8", {"num_return_sequences": 2}, False),
+        ("int8", {"no_repeat_ngram_size": 3}, False),
+        ("int8", {"repetition_penalty": 1.2}, False),
+    ],
+)
+def test_beams_merge_by_default_only_in_a_plain_int8_search(precision, options, merges):
+    model = published(T5, precision)
+
+    def rows(**own):
+        usage = model._resources.scheduler.usage
+        model.generate(ARTICLE[:150], source="en", target="de", num_beams=4, **options, **own)
+        return model._resources.scheduler.usage.decoded_rows - usage.decoded_rows
+
+    assert rows(merge_beams=True) < rows(merge_beams=False)
+    assert rows() == rows(merge_beams=merges)
+
+
 @pytest.mark.parametrize("temperature", [0, 1e-6, 1e-40])
 def test_tiny_temperatures_are_greedy(temperature):
     greedy = published(GPT2).generate("The ferry left", max_new_tokens=8)

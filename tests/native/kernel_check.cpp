@@ -6,6 +6,7 @@
 #include <cstring>
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "dispatch.h"
 #include "head.h"
@@ -180,7 +181,7 @@ void check_head(const RuntimePointer& runtime, Element element, int tokens, int 
                        .filters = {.temperature = 1, .top_p = 1e-3}, .uniform = 0.5});
   const View hidden = x.view(program);
   program.run(batch, [] {});
-  head.answer(program.result(hidden), batch.output_rows, queries);
+  head.answer(*runtime, program.result(hidden), batch.output_rows, queries);
   bool right = true;
   for (int row = 0; row < tokens; ++row) {
     double total = 0, best = -INFINITY;
@@ -195,12 +196,36 @@ void check_head(const RuntimePointer& runtime, Element element, int tokens, int 
   expect(right, runtime, "selection");
 }
 
+// Two lanes at once over one head, each with a search whose second row is like its first.
+void check_shared_head(const RuntimePointer& runtime) {
+  Table x(1, 37), w(1003, 37);
+  auto weight = std::make_shared<Linear>(runtime, w.rows, 37, Element::int8, false, std::vector<float>());
+  weight->fill(0, w.matrix());
+  Head head(weight, w.matrix(), 1);
+  head.share(weight, {0.95, 0.85, 64, 12});
+  bool right[2];
+  const auto search = [&](int lane) {
+    Runtime own(runtime->kernels, 2);
+    RecentRows recent;
+    const int rows[] = {0, 0};
+    std::vector<RowQuery> queries(2, {.kind = RowQuery::Kind::best, .count = 1, .recent = &recent});
+    head.answer(own, {x.values.data(), 37}, rows, queries);
+    const Candidate whole = queries[0].candidates[0], shared = std::ranges::max(queries[1].candidates, {}, &Candidate::score);
+    right[lane] = shared.token == whole.token && std::abs(shared.logprob - whole.logprob) < 1e-2;
+  };
+  std::thread other(search, 1);
+  search(0);
+  other.join();
+  expect(right[0] && right[1], runtime, "a shared head");
+}
+
 }  // namespace
 
 int main() {
   for (const Kernels* kernels : supported_kernels()) {
     std::printf("checking %s\n", kernels->name);
     const auto runtime = std::make_shared<Runtime>(*kernels, 3);
+    check_shared_head(runtime);
     int variant = 0;
     for (int tokens : {1, 2, 3, 4, 5, 6, 19, 131}) {
       for (Element element : {Element::float32, Element::float16, Element::bfloat16, Element::int8})

@@ -93,6 +93,22 @@ def test_an_invention_is_cured_by_a_frame_which_then_goes(read, written):
     assert record.confidence == pytest.approx(math.exp(-1))
 
 
+def test_a_retry_keeps_all_of_its_beams_and_is_stored_apart_from_a_first_attempt():
+    class Merging(FakeRequest):
+        merges_beams = True
+
+        def generation(self, sentence, label):
+            searches.append((sentence, self.options.merge_beams))
+            return super().generation(sentence, label)
+
+    searches, quoted = [], f'"{BUS}"'
+    translator = Translator.of(Merging(**inventing({quoted: "„Der Bus kam spät.“"})), TO_GERMAN)
+    for _ in range(2):
+        assert list(translator.translate([(BUS, "")])) == ["Der Bus kam spät."]
+    assert searches == [(BUS, True), (f"- {BUS}", False), (quoted, False)]
+    assert translator.store.get(quoted) is None
+
+
 def test_an_invention_that_nothing_cures_leaves_the_source_and_a_warning():
     record = record_of(BUS, **inventing({}))
     assert (record.place, record.translation, record.confidence) == (Place("The input"), BUS, 0)

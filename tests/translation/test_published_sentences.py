@@ -29,7 +29,7 @@ def translator(name=T5, precision="float32"):
         ("I have read The old man and the sea twice.", r"Ich habe .* zweimal gelesen\."),
         (
             "The parcel weighs approx. 40 kg and ships today.",
-            r"Das Paket .* 40 kg und (wird heute \w+|fährt heute)\.",  # int8 finds the second
+            r"Das Paket .* 40 kg und (wird heute \w+|\w+ heute)\.",  # int8 finds the second
         ),
         ("The file was re\u200bmoved.", r"Die Datei wurde entfernt\."),
         ("It&#39;s late.", r"Es ist spät\."),

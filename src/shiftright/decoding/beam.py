@@ -1,11 +1,14 @@
 """Beam search: keep the best sequences by summed log-probability, as transformers does."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from shiftright.decoding.hypothesis import Hypothesis, shared_length
 from shiftright.decoding.queries import Answer, Best, Given, Query
 from shiftright.decoding.space import SearchSpace
 from shiftright.decoding.strategy import Outcome, Search, Step, dead_end
+
+_total, _token = attrgetter("total"), attrgetter("token")
 
 
 class Beams:
@@ -17,34 +20,47 @@ class Beams:
         # Enough candidates that `width` of them go on even if every beam could end here.
         self.limit = max(2, 1 + len(space.end_tokens)) * width
         self.running = [Hypothesis()]  # best first
+        self.computed = self.running  # those of them that have a row of logits
         self.finished: list[tuple[float, Hypothesis]] = []  # with their scores, best first
-        self.weighed: Answer = []  # the last step's candidates, which a trace shows
+        self._notes: list[object] | None = [] if space.shares_head else None
+        self.weighed: Answer | None = None  # the last step's candidates, if a trace asks for them
+
+    @property
+    def leaders(self) -> list[Hypothesis]:
+        """For each running hypothesis, the one whose row it takes: as a rule, itself."""
+        return self.running
 
     def query(self, step: int) -> Query:
-        totals = [beam.total for beam in self.running]
-        processors = self.space.processors(step, self.running)
-        return Best(self.limit, totals, processors, self.space.options.renormalize_logits)
+        totals = tuple(map(_total, self.computed))
+        processors = self.space.processors(step, self.computed)
+        renormalize = self.space.options.renormalize_logits
+        return Best(self.limit, totals, processors, renormalize, self._notes)
 
     def candidates(self, step: int, answer: Answer) -> Answer:
         """Best first, from the answer to `query`."""
         return answer
 
+    def spread(self, answer: Answer) -> Answer:
+        """Turn the candidates of the computed rows into those of the running hypotheses."""
+        return answer
+
     def advance(self, candidates: Answer, length: int) -> list[int]:
         """Extends the beams, and returns the row that each new one descends from."""
-        space, old, parents = self.space, self.running, []
-        self.running = []
-        has_room, stops = length < space.max_steps, space.constraints.stops
+        space, old, running, parents = self.space, self.running, [], []
+        has_room, stops, ends = length < space.max_steps, space.constraints.stops, space.end_tokens
         for rank, (total, row, token, logprob) in enumerate(candidates):
             beam = Hypothesis(old[row], token, logprob, total)
-            if has_room and not (space.ends(beam) if stops else token in space.end_tokens):
-                self.running.append(beam)
+            if has_room and not (space.ends(beam) if stops else token in ends):
+                running.append(beam)
                 parents.append(row)
                 if len(parents) == self.width:
                     break
             elif rank < self.width:
                 self.finish(beam, length)
-        if self.running and len(self.finished) == self.width and self.is_settled(length):
-            self.running, parents = [], []
+        self.running = self.computed = running
+        if running and len(self.finished) == self.width and self.is_settled(length):
+            self.running = self.computed = []
+            return []
         return parents
 
     def finish(self, beam: Hypothesis, length: int) -> None:
@@ -66,33 +82,22 @@ class Beams:
 
 def beam_search(space: SearchSpace, groups: Sequence[Beams] | None = None) -> Search:
     """Runs plain beam search, or the given groups side by side, each after those before it."""
-    groups = groups or [Beams(space, space.options.num_beams)]
+    active = groups = groups or [Beams(space, space.options.num_beams)]
     parents: list[int] = []
     tokens: list[int] = []
 
     for step in range(space.max_steps):
         forced = space.forced.get(step)
-        active, queries = [], []
-        for group in groups:
-            if rows := len(group.running):
-                active.append(group)
-                queries.append(group.query(step) if forced is None else Given([forced] * rows))
-        if not active:
+        queries: list[Query] = []
+        for group in active:
+            given = forced is not None and Given([forced] * len(group.computed))
+            queries.append(given or group.query(step))
+        settled = _shared(groups) if space.streams else ()
+        parents, tokens = _advance(active, step, (yield Step(parents, tokens, queries, settled)))
+        if not tokens:
             break
-        answers = yield Step(parents, tokens, queries, _shared(groups) if space.streams else ())
-
-        parents, tokens, first_row = [], [], 0
-        for index, group in enumerate(active):
-            beams, answer = group.running, answers[index]
-            if forced is None:
-                candidates = group.candidates(step, answer)
-            else:  # a forced token adds nothing to its beam's total
-                candidates = [(beams[row].total, row, t, logprob) for _, row, t, logprob in answer]
-            group.weighed = candidates
-            own = group.advance(candidates, step + 1)
-            parents += [first_row + row for row in own] if first_row else own
-            tokens += [beam.token for beam in group.running]
-            first_row += len(beams)
+        if len(active) > 1:
+            active = [group for group in active if group.running]
 
     outcomes = [outcome for group in groups for outcome in group.outcomes()]
     if not outcomes:
@@ -101,11 +106,34 @@ def beam_search(space: SearchSpace, groups: Sequence[Beams] | None = None) -> Se
     return outcomes[: space.options.num_return_sequences]
 
 
+def _advance(
+    groups: Sequence[Beams], step: int, answers: Sequence[Answer]
+) -> tuple[list[int], list[int]]:
+    """Extend each group by its answer, and return the next rows' parents and tokens."""
+    parents: list[int] = []
+    tokens: list[int] = []
+    first_row = 0
+    for group, answer in zip(groups, answers, strict=True):
+        beams = group.computed
+        if step in group.space.forced:  # such a token adds nothing to its beam's total
+            answer = [(beams[row].total, row, token, lp) for _, row, token, lp in answer]
+        else:
+            answer = group.candidates(step, answer)
+        candidates = group.spread(answer)
+        if group.weighed is not None:
+            group.weighed = candidates
+        for row in group.advance(candidates, step + 1):
+            parents.append(first_row + row)
+        tokens += map(_token, group.computed)
+        first_row += len(beams)
+    return parents, tokens
+
+
 def _shared(groups: Iterable[Beams]) -> Sequence[int]:
     """The tokens that every hypothesis that could still win begins with."""
     sequences = []
     for group in groups:
-        sequences += [beam.tokens for beam in group.running]
+        sequences += [beam.tokens for beam in group.computed]
         sequences += [beam.tokens for _, beam in group.finished[:1]]
     first, last = min(sequences), max(sequences)  # what these share, all share
     return first[: shared_length(first, last)]

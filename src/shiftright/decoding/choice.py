@@ -6,6 +6,7 @@ from shiftright.decoding.beam import Beams, beam_search
 from shiftright.decoding.beam_groups import AlternativeBeams, DiverseBeams
 from shiftright.decoding.dense_beams import SampledBeams
 from shiftright.decoding.in_python import in_python
+from shiftright.decoding.merging import MergingBeams
 from shiftright.decoding.phrases import PhraseBeams, incomplete_width
 from shiftright.decoding.sample import sample
 from shiftright.decoding.space import SearchSpace
@@ -54,4 +55,6 @@ def _groups(space: SearchSpace, vocabulary: int, seed: int) -> list[Beams]:
         for _ in range(options.num_beam_groups):
             diverse.append(DiverseBeams(space, width, diverse))
         groups += diverse
+    elif space.merges_beams and not space.constraints.stops:
+        groups.append(MergingBeams(space, options.num_beams))
     return groups or [Beams(space, options.num_beams)]

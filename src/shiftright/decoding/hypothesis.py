@@ -30,14 +30,14 @@ class Hypothesis:
                 if parent.parent:
                     parent.parent._tokens = None
             else:
-                self._tokens = tuple(step.token for step in self._lineage())
+                self._tokens = tuple(step.token for step in self.lineage())
         return self._tokens
 
     @property
     def logprobs(self) -> list[float]:
-        return [step.logprob for step in self._lineage()]
+        return [step.logprob for step in self.lineage()]
 
-    def _lineage(self) -> list["Hypothesis"]:
+    def lineage(self) -> list["Hypothesis"]:
         steps, step = [], self
         while step.parent:
             steps.append(step)

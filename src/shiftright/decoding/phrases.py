@@ -152,7 +152,7 @@ class PhraseBeams(DenseBeams):
         incomplete = [one for one in going_on if one.coverage.missing]
         kept = complete[: self.width] + self._best_incomplete(incomplete, length)
         kept.sort(key=lambda one: -one.beam.total)
-        self.running = [one.beam for one in kept]
+        self.running = self.computed = [one.beam for one in kept]
         self._coverage = [one.coverage for one in kept]
         return [one.row for one in kept]
 

@@ -33,6 +33,9 @@ class Best(NamedTuple):
     totals: Sequence[float]  # one per row
     processors: Sequence[RowProcessors] = ()  # one per row, or none
     renormalize: bool = False  # make the edited log-probabilities a distribution again
+    # One search's own list, in which a back end may keep notes on its recent rows. A row that is
+    # like one of those may then be answered from their best tokens alone.
+    notes: list[object] | None = None
 
 
 class Draw(NamedTuple):

@@ -26,6 +26,9 @@ class SearchSpace:
         self.max_steps = max_steps
         self.constraints = constraints = constraints or Constraints()
         self.streams = streams
+        # Two ways to spare arithmetic, at a little of the search's exactness.
+        self.merges_beams = bool(options.merge_beams)
+        self.shares_head = False
         self.end_tokens = frozenset(options.eos_token_id + constraints.end_tokens)
         self.phrases = [*constraints.phrases, *options.force_words_ids]
 

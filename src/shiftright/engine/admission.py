@@ -1,8 +1,12 @@
 """The admission policy: which waiting jobs start, and which running ones go on, in each step."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 
 from shiftright.engine.callers import Caller
 from shiftright.engine.draft_model import DraftModel
@@ -29,6 +33,11 @@ class Budget:
         """A job with more tokens than this to compute would hold up other callers' steps."""
         return max(self.tokens // _SMALL, 1)
 
+    @cached_property
+    def of_a_lane(self) -> "Budget":
+        """Somewhat smaller steps are as fast on a lane's few threads, and take less memory."""
+        return replace(self, rows=self.rows - self.rows // 8, tokens=self.tokens - self.tokens // 2)
+
     @classmethod
     def keeping(cls, idle_cache_bytes: int) -> "Budget":
         """The usual budget, or a larger one if that would not hold so much idle cache."""
@@ -53,6 +62,14 @@ class Admission:
     def waiting_callers(self) -> Iterable[Caller]:
         return self._waiting
 
+    @property
+    def waiting_count(self) -> int:
+        return sum(map(len, self._waiting.values()))
+
+    @property
+    def is_isolating(self) -> bool:
+        return bool(self._isolated)
+
     def add(self, job: Job) -> None:
         self._waiting.setdefault(job.caller, deque()).append(job)
 
@@ -65,8 +82,13 @@ class Admission:
         """Runs each of them alone, to find the one that makes a step fail."""
         self._isolated = list(jobs)
 
-    def admit(self, running: list[Job], cache: KVCache) -> Iterator[Job]:
-        """The jobs to start now. Each must be started and running before the next is asked for."""
+    def admit(
+        self, running: list[Job], cache: KVCache, lane_jobs: int | None = None
+    ) -> Iterator[Job]:
+        """The jobs to start now. Each must be started and running before the next is asked for.
+
+        For a lane, it stops when `lane_jobs` are running.
+        """
         if self._recent_input:
             allowance = self._budget.short_input
             self._recent_input -= Counter(dict.fromkeys(self._recent_input, allowance))
@@ -74,7 +96,7 @@ class Admission:
         if self._isolated and not running:
             yield self._isolated[0]
         elif self._waiting and not self._isolated:
-            yield from self._fill_gaps(running, cache)
+            yield from self._fill_gaps(running, cache, lane_jobs)
 
     def choose(self, running: list[Job], cache: KVCache) -> list[Job]:
         """The running jobs that take part in this step, in the order in which they get room."""
@@ -96,11 +118,16 @@ class Admission:
         # A draft model's passes serve one sequence, and all others would wait for them.
         return Drafting(self._budget.draft_tokens, least_chance, model if rows == 1 else None)
 
-    def _fill_gaps(self, running: list[Job], cache: KVCache) -> Iterator[Job]:
-        budget, rows, inputs = self._budget, _rows(running), Counter[Caller]()
+    def _fill_gaps(
+        self, running: list[Job], cache: KVCache, lane_jobs: int | None
+    ) -> Iterator[Job]:
+        budget = self._budget.of_a_lane if lane_jobs else self._budget
+        most, rows, inputs = lane_jobs or math.inf, _rows(running), Counter[Caller]()
         free_rows = budget.rows - rows.total()
         # Sources are cheaper to encode together, so wait for a gap that several can fill.
         has_gap = free_rows >= budget.rows // 8
+        if running and not has_gap and len(rows.keys() | self._waiting) == 1:
+            return
         small = self._small_callers(running, cache)
         promised_bytes = sum(_promised_bytes(job, cache) for job in running)
         # A prefill makes a step slow, so while others decode, a caller pauses after its own.
@@ -112,7 +139,7 @@ class Admission:
                 job = queue[0]
                 # Half of the memory is left for the running jobs to grow into.
                 has_memory = cache.bytes_in_use + promised_bytes <= budget.cache_bytes // 2
-                fits = has_gap and job.width <= free_rows and has_memory
+                fits = has_gap and job.width <= free_rows and has_memory and len(running) < most
                 squeezes_in = (
                     caller in small
                     and rows[caller] + job.width <= budget.rows // _SMALL
@@ -164,6 +191,6 @@ def _promised_bytes(job: Job, cache: KVCache) -> float:
 
 def _rows(jobs: Sequence[Job]) -> Counter[Caller]:
     rows: Counter[Caller] = Counter()
-    for job in jobs:
-        rows[job.caller] += job.width
+    for caller, own in groupby(jobs, attrgetter("caller")):
+        rows[caller] += sum(map(attrgetter("width"), own))
     return rows

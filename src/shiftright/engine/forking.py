@@ -5,6 +5,7 @@ import threading
 import weakref
 from functools import partial
 
+from shiftright.engine.lanes import wait_for_all_lanes
 from shiftright.engine.turns import Turns
 
 _PATIENCE = 0.2  # seconds
@@ -30,6 +31,7 @@ def _pause_all() -> None:
         else:
             wanted.insert(0, wanted.pop(len(paused)))
             _resume_all(is_forked_child=False)
+    wait_for_all_lanes()
 
 
 def _resume_all(is_forked_child: bool) -> None:

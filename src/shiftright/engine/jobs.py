@@ -242,8 +242,11 @@ class Generation(Job):
 
         So it sees just what it would without a draft, and makes the same choices.
         """
+        if not self._draft:
+            self._send(answers)
+            return
         draft, self._draft = self._draft, []
-        self._send(answers[:1] if draft else answers)
+        self._send(answers[:1])
         for (token, query), answer in zip(draft, answers[1:], strict=False):
             if self.done or self._step.tokens[0] != token:
                 return

@@ -41,6 +41,9 @@ class Block:
             block = block.parent
 
 
+Withheld = tuple[list[Block], list[Block]]  # a step's new prefixes and sources
+
+
 class PagePool:
     """A page is named by its first slot. The lowest free one goes first, to keep memory small."""
 
@@ -55,7 +58,6 @@ class PagePool:
         self._on_probation: OrderedDict[Block, None] = OrderedDict()  # those of the idle ones
         self._probation_pages = 0
         self._new_blocks: list[Block] | None = None  # only while they are being withheld
-        self._withheld: list[Block] = []
 
     @property
     def pages_in_use(self) -> int:
@@ -79,17 +81,16 @@ class PagePool:
         return block
 
     @contextmanager
-    def withholding(self) -> Iterator[None]:
+    def withholding(self) -> Iterator[list[Block]]:
         """What is shared in the block can be found there, and then not until it is published."""
-        self._withheld = self._new_blocks = []
-        yield
+        withheld = self._new_blocks = list[Block]()
+        yield withheld
         self._new_blocks = None
-        for block in self._withheld:
+        for block in withheld:
             self._index.pop(block.digest, None)
 
-    def publish_withheld(self) -> None:
-        self._index.update((block.digest, block) for block in self._withheld)
-        self._withheld = []
+    def publish(self, withheld: Iterable[Block]) -> None:
+        self._index.update((block.digest, block) for block in withheld)
 
     def find(self, digest: bytes) -> Block | None:
         return self._index.get(digest)
@@ -151,14 +152,14 @@ class KVCache:
         return sum(pool.idle_pages * pool.page_bytes for pool in (self.decoder, self.sources))
 
     @contextmanager
-    def withholding(self) -> Iterator[None]:
+    def withholding(self) -> Iterator[Withheld]:
         """For planning a step whose pages will stay unwritten while other steps run."""
-        with self.decoder.withholding(), self.sources.withholding():
-            yield
+        with self.decoder.withholding() as prefixes, self.sources.withholding() as sources:
+            yield prefixes, sources
 
-    def publish_withheld(self) -> None:
-        self.decoder.publish_withheld()
-        self.sources.publish_withheld()
+    def publish(self, withheld: Withheld) -> None:
+        self.decoder.publish(withheld[0])
+        self.sources.publish(withheld[1])
 
     def evict_down_to(self, idle_bytes: int) -> None:
         """A model shares either its sources or its prefixes, so one pool has all idle pages."""

@@ -6,7 +6,7 @@ from time import monotonic
 
 from shiftright.engine.callers import Caller
 from shiftright.engine.jobs import Job
-from shiftright.engine.plans import Update
+from shiftright.engine.plans import Update, apply
 
 SLICE_SECONDS = 0.015
 SLOW_UPDATES_SECONDS = 0.1  # as when Python sorts many whole rows of logits
@@ -28,26 +28,26 @@ class LongStep:
 def apply_or_defer(updates: Sequence[Update]) -> LongStep | None:
     """If applying them proves slow, the caller with the most left gets a long step for those."""
     start = monotonic()
-    for count, update in enumerate(updates, 1):
-        update.apply()
+    for count, (job, answers) in enumerate(updates, 1):
+        apply(job, answers)
         if monotonic() - start > SLOW_UPDATES_SECONDS and (left := updates[count:]):
-            ((caller, _),) = Counter(one.job.caller for one in left).most_common(1)
-            for other in left:
-                if other.job.caller is not caller:
-                    other.apply()
-            deferred = [one for one in left if one.job.caller is caller]
-            jobs = (one.job for one in updates if one.job.caller is caller)
+            ((caller, _),) = Counter(job.caller for job, _ in left).most_common(1)
+            for other, own in left:
+                if other.caller is not caller:
+                    apply(other, own)
+            deferred = [update for update in left if update[0].caller is caller]
+            jobs = (job for job, _ in updates if job.caller is caller)
             return LongStep(jobs, _apply_in_slices(deferred))
     return None
 
 
 def _apply_in_slices(updates: Sequence[Update]) -> Iterator[None]:
     start = monotonic()
-    for update in updates:
+    for job, answers in updates:
         if monotonic() - start > SLICE_SECONDS:
             yield
             start = monotonic()
-        update.apply()
+        apply(job, answers)
 
 
 class TimeShares:

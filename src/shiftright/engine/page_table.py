@@ -40,7 +40,7 @@ class PageTable:
         self._shared: Block | None = None  # the last of the shared pages
         self._shared_pages = 0
         self._private: list[int] = []
-        self._open: list[int] = []  # the page that each row is filling
+        self._latest: list[int] = []  # the slot that each row took last
         self._reserved: list[int] = []  # the next pages, which only a draft has written to
         self._open_tokens: list[int] = []
 
@@ -80,20 +80,18 @@ class PageTable:
         Each row fills a page of its own. The best beam mostly descends from the best beam, so the
         keys that it reads lie together.
         """
-        index = self.length % self._pool.page_slots
-        if index == 0:
-            self._open = []
-        while len(self._open) < rows:
-            self._open.append(self._reserved.pop(0) if self._reserved else self._pool.take())
-            self._private.append(self._open[-1])
+        size, latest = self._pool.page_slots, self._latest
+        latest += [NO_SLOT] * (rows - len(latest))  # which counts as the end of a page
+        slots = [slot + 1 if (slot + 1) % size else self._take_page() for slot in latest[:rows]]
+        latest[:rows] = slots
         self.length += 1
-        return [page + index for page in self._open[:rows]]
+        return slots
 
     def slots_ahead(self, count: int) -> list[int]:
         """The slots that `extend` will give next. Tokens that prove wrong there need no undoing."""
         page_slots = self._pool.page_slots
         first = self.length % page_slots
-        pages = self._open[:1] if first else []
+        pages = [self._latest[0] + 1 - first] if first else []
         while (len(pages) + len(self._reserved)) * page_slots < first + count:
             self._reserved.append(self._pool.take())
         pages += self._reserved
@@ -106,6 +104,11 @@ class PageTable:
             self._pool.release(self._shared)
         self._pool.give_back(self._private + self._reserved)
         self._shared, self._shared_pages, self._private, self._reserved = None, 0, [], []
+        self._latest = []
+
+    def _take_page(self) -> int:
+        self._private.append(self._reserved.pop(0) if self._reserved else self._pool.take())
+        return self._private[-1]
 
     def _share_page(self, page_digest: bytes) -> None:
         self._shared = self._pool.share(page_digest, [self._private.pop()], self._shared)

@@ -1,26 +1,22 @@
 """What one step computes: the jobs' next tokens, and what they ask about the logits."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from shiftright.decoding.queries import Answer, Query
 from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.jobs import Drafting, Job
+from shiftright.transformer.ops import Lane
+
+Update = tuple[Job, Sequence[Answer]]  # with the answers to its queries
 
 
-class Update(NamedTuple):
-    """The answers to one job's queries."""
-
-    job: Job
-    answers: Sequence[Answer]
-
-    def apply(self) -> None:
-        if self.job.is_over:  # cancelled while the step ran
-            return
-        try:
-            self.job.advance(self.answers)
-        except Exception as error:  # one job's failure is its own
-            self.job.fail(error)
+def apply(job: Job, answers: Sequence[Answer]) -> None:
+    if job.is_over:  # cancelled while the step ran
+        return
+    try:
+        job.advance(answers)
+    except Exception as error:  # one job's failure is its own
+        job.fail(error)
 
 
 class Plan:
@@ -30,7 +26,7 @@ class Plan:
         self.sources = BatchBuilder()  # for the encoder
         self.batch = BatchBuilder()  # for the decoder
         self.queries: list[Query] = []
-        self._asking: list[tuple[Job, slice]] = []  # each job that has queries, and which they are
+        self._asking: list[tuple[Job, int, int]] = []  # each job that has queries, and their range
         for job in jobs:
             if job.needs_source:
                 encoded = len(self.sources.token_ids)
@@ -41,7 +37,12 @@ class Plan:
             if queries := job.feed(self.batch, tokens - len(self.batch.token_ids), drafting):
                 first = len(self.queries)
                 self.queries += queries
-                self._asking.append((job, slice(first, len(self.queries))))
+                self._asking.append((job, first, len(self.queries)))
+
+    def run(self, lane: Lane) -> list[Answer]:
+        if self.sources.token_ids:
+            lane.encode(self.sources.build())
+        return lane.decode(self.batch.build(), self.queries)
 
     def updates(self, answers: Sequence[Answer]) -> list[Update]:
-        return [Update(job, answers[own]) for job, own in self._asking]
+        return [(job, answers[first:end]) for job, first, end in self._asking]

@@ -1,9 +1,11 @@
 """Continuous batching: jobs of any age and kind share each step, and new ones fill the gaps."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from time import perf_counter
 from typing import NamedTuple
 
@@ -13,9 +15,10 @@ from shiftright.engine.admission import Admission, Budget
 from shiftright.engine.draft_model import DraftModel
 from shiftright.engine.forking import pause_at_forks
 from shiftright.engine.jobs import Job
-from shiftright.engine.kv_cache import KVCache
+from shiftright.engine.kv_cache import KVCache, Withheld
+from shiftright.engine.lanes import Lanes
 from shiftright.engine.long_steps import LongStep, TimeShares
-from shiftright.engine.plans import Plan
+from shiftright.engine.plans import Plan, apply
 from shiftright.engine.turns import Turns
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.ops import Backend
@@ -46,10 +49,12 @@ class Scheduler:
         self._turns = Turns(self._drop_other_threads_jobs)
         pause_at_forks(self._turns)
         self._arrived: deque[Job] = deque()  # other threads add to this; steps own the rest
-        self._running: list[Job] = []
+        self._running: list[Job] = []  # but for those on a lane
+        self._lanes = Lanes(backend)
         self._long_step: LongStep | None = None
         self._shares = TimeShares()
         self._is_mid_step = False
+        self.finished_jobs = 0  # from the start
         self._steps = self._decoded_rows = self._computed_tokens = 0
 
     def submit(self, job: Job) -> None:
@@ -82,18 +87,27 @@ class Scheduler:
         return self._turns.paused()
 
     @property
+    def rows_at_once(self) -> int:
+        """How many rows a bulk call should keep in the engine, to fill all lanes."""
+        return self._budget.of_a_lane.rows * (self._backend.threads + 1)
+
+    @property
     def usage(self) -> Usage:
-        rows = sum(job.width for job in self._running if not job.is_over)
+        rows = sum(job.width for job in self._started() if not job.is_over)
         counts = self._steps, self._decoded_rows, self._computed_tokens
         return Usage(*counts, rows, self._cache.bytes_in_use, self._cache.idle_bytes)
 
     def step(self) -> None:
-        """Runs one step, or one slice of a long step."""
+        """Runs one step or one slice of a long step, or takes a lane's step and starts others."""
         if self._is_mid_step:  # as Ctrl-C leaves it
             self._restart()
         self._is_mid_step = True
         try:
-            if plan := self._schedule():
+            self._take_arrivals()
+            if self._start_lanes():
+                self._finish_lane(long_steps.SLICE_SECONDS)
+                self._start_lanes()
+            elif plan := self._schedule():
                 self._run(plan)
             elif self._long_step:
                 self._run_slice(self._long_step)
@@ -101,12 +115,54 @@ class Scheduler:
             self._recover_from(error)
         self._is_mid_step = False
 
-    def _schedule(self) -> Plan | None:
-        """The next short step, unless it is the long step's turn or there is nothing to do."""
+    def _take_arrivals(self) -> None:
         self._retire()  # those that were cancelled since the last step
         while self._arrived:
             self._admission.add(self._arrived[0])
             self._arrived.popleft()  # afterwards, so that Ctrl-C loses no job
+
+    def _start_lanes(self) -> bool:
+        """Give the free lanes a lone caller's jobs. Returns whether to wait for the lanes."""
+        lanes, admission = self._lanes, self._admission
+        total = lanes.job_count + len(self._running) + admission.waiting_count
+        count = lanes.count_for(total, chain(lanes.jobs, self._running, admission.waiting))
+        if not (count or lanes.steps):
+            return False
+        if self._long_step or self._is_shared():  # then nobody is to wait for a lane
+            self._finish_lane(0)
+            return False
+        if admission.is_isolating or self._cache.bytes_in_use > self._budget.cache_bytes:
+            return bool(lanes.steps)
+        while len(lanes.steps) < count and (self._running or admission.waiting_count):
+            self._start_lane(math.ceil(total / count), count)
+        return bool(lanes.steps)
+
+    def _start_lane(self, most_jobs: int, count: int) -> None:
+        budget = self._budget.of_a_lane
+        most_jobs = min(most_jobs, budget.rows)
+        jobs = self._running[:most_jobs]
+        for job in self._admission.admit(jobs, self._cache, most_jobs):
+            self._running.append(job)
+            jobs.append(job)
+            job.start(self._cache)
+        if jobs:
+            with self._cache.withholding() as withheld:
+                plan = Plan(jobs, budget.tokens, self._admission.drafting(jobs, self._draft))
+            self._lanes.start(plan, withheld, count)
+            planned = set(plan.jobs)
+            self._running = [job for job in self._running if job not in planned]
+
+    def _finish_lane(self, seconds: float) -> None:
+        if self._lanes.steps and (step := self._lanes.next_finished(seconds)):
+            self._running += step.plan.jobs
+            self._lanes.remove(step)
+            if step.error:
+                raise step.error
+            self._cache.publish(step.withheld)
+            self._update(step.plan, step.answers)
+
+    def _schedule(self) -> Plan | None:
+        """The next short step, unless it is the long step's turn or there is nothing to do."""
         if self._long_step and not self._is_shared():
             return None
         for job in self._admission.admit(self._running, self._cache):
@@ -116,9 +172,9 @@ class Scheduler:
         long_jobs = [job for job in jobs if job.tokens_to_compute > self._budget.short_input]
         if long_jobs and not self._long_step:
             turn = self._shares.take_turn(long_jobs)
-            with self._cache.withholding():
+            with self._cache.withholding() as withheld:
                 plan = self._plan(turn if self._is_shared() else jobs)
-            self._long_step = LongStep(plan.jobs, self._run_in_slices(plan))
+            self._long_step = LongStep(plan.jobs, self._run_in_slices(plan, withheld))
         if self._long_step:
             if not self._shares.is_short_steps_turn:
                 return None
@@ -127,25 +183,28 @@ class Scheduler:
         return self._plan(jobs) if jobs else None
 
     def _is_shared(self) -> bool:
-        return len({job.caller for job in self._running}.union(self._admission.waiting_callers)) > 1
+        on_lanes = (step.plan.jobs[0] for step in self._lanes.steps.values())
+        callers = {job.caller for job in chain(self._running, on_lanes)}
+        return len(callers.union(self._admission.waiting_callers)) > 1
+
+    def _started(self) -> list[Job]:
+        return list(dict.fromkeys([*self._lanes.jobs, *self._running]))
 
     def _plan(self, jobs: Sequence[Job]) -> Plan:
         return Plan(jobs, self._budget.tokens, self._admission.drafting(jobs, self._draft))
 
     def _run(self, plan: Plan) -> None:
         start = perf_counter()
-        if plan.sources.token_ids:
-            self._backend.encode(plan.sources.build())
-        self._update(plan, self._backend.decode(plan.batch.build(), plan.queries))
+        self._update(plan, plan.run(self._backend))
         if self._long_step:
             self._shares.charge_short_step(perf_counter() - start)
 
-    def _run_in_slices(self, plan: Plan) -> Iterator[None]:
+    def _run_in_slices(self, plan: Plan, withheld: Withheld) -> Iterator[None]:
         backend, seconds = self._backend, long_steps.SLICE_SECONDS
         if plan.sources.token_ids:
             yield from backend.encode_in_slices(plan.sources.build(), seconds)
         answers = yield from backend.decode_in_slices(plan.batch.build(), plan.queries, seconds)
-        self._cache.publish_withheld()
+        self._cache.publish(withheld)
         self._long_step = None
         self._update(plan, answers)
 
@@ -164,8 +223,8 @@ class Scheduler:
         self._decoded_rows += len(plan.batch.output_rows)
         self._computed_tokens += len(plan.sources.token_ids) + len(plan.batch.token_ids)
         if self._long_step:  # there is only one at a time
-            for update in plan.updates(answers):
-                update.apply()
+            for job, own in plan.updates(answers):
+                apply(job, own)
         else:
             self._long_step = long_steps.apply_or_defer(plan.updates(answers))
         self._retire()
@@ -175,9 +234,11 @@ class Scheduler:
         if self._long_step and self._long_step.is_abandoned:
             self._long_step = None
         busy = self._long_step.jobs if self._long_step else ()  # it still writes to their pages
-        if finished := [job for job in self._running if job.is_over and job not in busy]:
+        over = [job for job in self._running if job.done or job.caller.has_left]
+        if finished := [job for job in over if job not in busy]:
             for job in finished:
                 job.release()
+            self.finished_jobs += len(finished)
             self._running = [job for job in self._running if job not in finished]
             self._evict()
 
@@ -186,12 +247,12 @@ class Scheduler:
         self._cache.evict_down_to(min(self._budget.idle_cache_bytes, unused_bytes))
 
     def _recover_from(self, error: Exception) -> None:
-        if not self._running:
+        if not (jobs := self._started()):
             raise error
-        if len(self._running) == 1:
-            self._running[0].fail(error)
+        if len(jobs) == 1:
+            jobs[0].fail(error)
         else:
-            self._admission.isolate(self._running)
+            self._admission.isolate(jobs)
         self._restart()
 
     def _restart(self) -> None:
@@ -199,8 +260,9 @@ class Scheduler:
 
         Decoding is deterministic, so their callers only lose time.
         """
-        self._admission.put_back(self._running)
-        self._running = []
+        self._lanes.abandon()
+        self._admission.put_back(self._started())
+        self._running, self._lanes = [], Lanes(self._backend)
         self._long_step = None
         self._cache = self._empty_cache()
 
@@ -209,6 +271,6 @@ class Scheduler:
 
     def _drop_other_threads_jobs(self) -> None:
         """In a forked child, where nobody will ever wait for them."""
-        for job in *self._arrived, *self._admission.waiting, *self._running:
+        for job in *self._arrived, *self._admission.waiting, *self._started():
             if job.caller.thread != threading.get_ident() and not job.done:
                 job.fail(ShiftrightError("Another thread began this work, before a fork."))

@@ -29,6 +29,7 @@ class Node:
     text: str | None = None  # if it ends: the whole hypothesis
     winner: bool = False  # on the path of the result
     reason: Reason | None = None  # if it was pruned although it ends
+    follows: int | None = None  # if it is merged: the node whose tokens it takes from here on
 
 
 def search_tree(
@@ -61,6 +62,9 @@ def search_tree(
             elif not kept and rank < move.width:
                 node.status = "stopped"
             nodes.append(node)
+        for beam, leader in zip(move.kept, move.leaders, strict=True):
+            if beam is not leader:
+                nodes[place_of[beam]].follows = place_of[leader]
     while winner is not None:
         nodes[winner].winner = True
         winner = nodes[winner].parent

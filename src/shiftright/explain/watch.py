@@ -35,7 +35,13 @@ class Move(NamedTuple):
     before: list[Hypothesis]
     weighed: Answer  # best first; its rows index `before`
     kept: list[Hypothesis]
+    leaders: list[Hypothesis]  # whom each of those follows, or else itself
     finished: list[tuple[float, Hypothesis]]  # the group's pool after this step
+
+    @classmethod
+    def of(cls, group: int, beams: Beams, before: list[Hypothesis]) -> "Move":
+        after = beams.running, beams.leaders, beams.finished
+        return cls(group, beams.width, beams.space, before, beams.weighed or [], *after)
 
 
 class Watcher:
@@ -51,6 +57,8 @@ class Watcher:
         self._space = space
         self.moves: list[list[Move]] = []  # per step
         self._draws: list[Draw | None] = []  # per step, of the first sample
+        for group in groups:
+            group.weighed = []
         step, rows = next(search), 0
         while True:
             first = step.queries[0]
@@ -66,12 +74,7 @@ class Watcher:
             finally:
                 if has_room:
                     self._draws.append(first if isinstance(first, Draw) else None)
-                    self.moves.append(
-                        [
-                            Move(n, g.width, space, old, g.weighed, g.running, g.finished)
-                            for n, g, old in active
-                        ]
-                    )
+                    self.moves.append([Move.of(*one) for one in active])
             rows += len(step.tokens)
 
     def choices_along(self, token_ids: Sequence[int]) -> list[Choice]:

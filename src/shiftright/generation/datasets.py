@@ -37,9 +37,10 @@ def in_order(request: Request, inputs: Iterable[Pending[T]]) -> Iterator[T]:
     unread, ahead = iter(inputs), deque[Pending[T]]()
     caller = Caller()  # its own, so that a call from the loop's body does not queue behind it
     jobs_ahead, failure = 0, None
+    most_ahead = max(READ_AHEAD, 2 * request.rows_at_once // request.options.num_beams)
     try:
         while True:
-            while jobs_ahead < READ_AHEAD and failure is None:
+            while jobs_ahead < most_ahead and failure is None:
                 try:
                     with caller.acting():
                         jobs, finish = next(unread)

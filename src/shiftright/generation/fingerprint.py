@@ -6,7 +6,7 @@ from dataclasses import fields
 
 from shiftright.generation.request import Request
 
-_WITHOUT_EFFECT = ("cache_salt", "pad_token_id")
+_NO_REASON_TO_REDO = ("cache_salt", "pad_token_id", "merge_beams")
 
 
 def digest(*values: object) -> str:
@@ -32,7 +32,7 @@ def _asked_for(request: Request) -> tuple[object, ...]:
     chosen = [
         (field.name, value)
         for field, value in values
-        if value != field.default and field.name not in _WITHOUT_EFFECT
+        if value != field.default and field.name not in _NO_REASON_TO_REDO
     ]
     return chosen, task.prefix, task.suffix, task.source_language
 

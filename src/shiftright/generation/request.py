@@ -97,6 +97,15 @@ class Request:
     def weights_digest(self) -> str:
         return self._resources.weights.digest
 
+    @property
+    def merges_beams(self) -> bool:
+        """By default int8 does, if one result is wanted and no rule depends on the history."""
+        options = self.options
+        if options.merge_beams is not None:
+            return options.merge_beams
+        is_plain = not (options.depend_on_history or self.tool_calls)
+        return self._resources.is_int8 and options.num_return_sequences == 1 and is_plain
+
     @cached_property
     def tokenizer(self) -> Tokenizer:
         is_exact = self.options.has_grammar or self.tool_calls
@@ -156,6 +165,7 @@ class Request:
         if timestamps:
             constraints = replace(constraints, timestamps=timestamps)
         space = SearchSpace(options, prompt, steps, constraints, streams)
+        space.merges_beams, space.shares_head = self.merges_beams, self._resources.is_int8
         seed = self._seed(source, prompt, repeats)
         return partial(new_search, space, decoder.vocabulary, seed, watch)
 
@@ -212,6 +222,16 @@ class Request:
         return sampling.stream_seed(self.options.seed, tokens, repeats[first] - 1)
 
     # Running them.
+
+    @property
+    def rows_at_once(self) -> int:
+        """How many rows a bulk call should keep in the engine."""
+        return self._resources.scheduler.rows_at_once
+
+    @property
+    def finished_jobs(self) -> int:
+        """How many of any caller's jobs have ended. It is cheaper to watch than many jobs."""
+        return self._resources.scheduler.finished_jobs
 
     def submit(self, job: Job) -> None:
         """The job then goes on whenever any thread waits for this model."""

@@ -18,4 +18,5 @@ class Resources:
     constraints: ConstraintCompiler
     scheduler: Scheduler
     weights: WeightsIdentity
+    is_int8: bool
     adapter_digests: tuple[str, ...] = ()

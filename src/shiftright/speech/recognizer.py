@@ -25,7 +25,7 @@ from shiftright.speech.features import SAMPLES_PER_POSITION, Floats, log_mel
 from shiftright.transformer.ops import Backend, Frames
 
 TASKS = ("transcribe", "translate")
-_BEAMS = 5
+_DEFAULTS = {"num_beams": 5, "merge_beams": False}  # merged beams mishear noisy speech
 _LABEL = "The prompt"
 
 
@@ -77,7 +77,7 @@ class Recognizer:
             raise ShiftrightError(f"task must be transcribe or translate, not {task!r}.")
         if task == "translate" and not tokens.tasks:
             raise ShiftrightError("This model knows only English. Choose a multilingual one.")
-        request = Request.of(resources, Task("", {"num_beams": _BEAMS}), given)
+        request = Request.of(resources, Task("", _DEFAULTS), given)
         opening = [*_prompt_tokens(request, tokens, prompt), tokens.start]
         return cls(request, backend, tokens, task, opening)
 

@@ -160,13 +160,25 @@ class Alignment(NamedTuple):
     logprobs: list[float]  # of the tokens
 
 
-class Backend(Protocol):
+class Lane(Protocol):
+    """What runs one batch at a time."""
+
+    def encode(self, batch: Batch) -> None:
+        """Runs the encoder, and keeps each layer's Memory in the batch's slots."""
+
+    def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
+        """Runs the decoder. The queries cover the batch's output rows, in order."""
+
+
+class Backend(Lane, Protocol):
     """A loaded model, as the engine sees it. The engine owns the slots; this owns their layout."""
 
     page_slots: int  # consecutive slots that are best used by one sequence
     decoder_page_bytes: int
     source_page_bytes: int
     long_after: int  # as the decoder's spec has it
+    is_int8: bool
+    threads: int  # that lanes may share out
 
     def align(
         self,
@@ -180,11 +192,8 @@ class Backend(Protocol):
         The caller keeps the scheduler paused.
         """
 
-    def encode(self, batch: Batch) -> None:
-        """Runs the encoder, and keeps each layer's Memory in the batch's slots."""
-
-    def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
-        """Runs the decoder. The queries cover the batch's output rows, in order."""
+    def lane(self, number: int, threads: int) -> Lane:
+        """Return one of up to `self.threads` lanes, which may run at once on different slots."""
 
     def encode_in_slices(self, batch: Batch, seconds: float) -> Iterator[None]:
         """The same as `encode`, but it yields about this often, and other batches may run then."""

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from shiftright.translation import checks
 from shiftright.translation.candidates import Candidate
-from shiftright.translation.decoding import Decode, Work, decode
+from shiftright.translation.decoding import Decode, Work
 
 Detokenize = Callable[[Sequence[int]], str]
 
@@ -17,13 +17,14 @@ _BRACKETS = ("(", "[", "（")
 
 
 def decode_in_full(
-    texts: Sequence[str], detokenize: Detokenize, prefix: str | None = None
+    needs: Sequence[Decode], detokenize: Detokenize
 ) -> Work[Sequence[Sequence[Candidate]]]:
-    """Like `decode`, but no candidate is a translation that a line break has cut short."""
+    """Return each text's candidates, best first. None has been cut short by a line break."""
     decoded = []
-    for text, candidates in zip(texts, (yield from decode(texts, prefix)), strict=True):
+    for need, candidates in zip(needs, (yield needs), strict=True):
+        text = need.text
         if _may_go_on(text, candidates[0]):
-            (answers,) = yield [Decode(text, prefix, reads_on=True)]
+            (answers,) = yield [need._replace(reads_on=True)]
             decoded.append([_translation_in(answer, text, detokenize) for answer in answers])
         else:
             decoded.append([one for one in candidates if not _may_go_on(text, one)])

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from enum import StrEnum
+from itertools import pairwise
 
 import regex
 
@@ -28,7 +29,8 @@ class Fault(StrEnum):
 
 
 # The same thing four times running. Looking for long ones at every letter would be slow.
-_LOOP = re.compile(r"(.{2,8}?)\1{3}|(?<!\w)(.{9,60}?)\2{3}")
+_SHORT_LOOP = re.compile(r"(.{2,8}?)\1{3}")
+_LOOP = re.compile(rf"{_SHORT_LOOP.pattern}|(?<!\w)(.{{9,60}}?)\2{{3}}")
 _WORTH_MEASURING = 60  # in length; a short sentence can rightly halve or double
 _SHORTEST, _SUSPECT, _LONGEST = 0.4, 0.75, 3.0  # of the source's length
 _SUSPECT_OF_TWO = 0.85
@@ -45,7 +47,9 @@ _HAN = regex.compile(r"\p{Han}")
 def find_fault(source: str, translation: str) -> Fault | None:
     if not any(map(str.isalnum, translation)):
         return Fault.EMPTY
-    loop = _LOOP.search(f"{translation} ")
+    words = translation.split()  # a long loop repeats a pair of them, or lies within one
+    may_be_long = len(set(pairwise(words))) < len(words) - 1 or max(map(len, words)) >= 4 * 9
+    loop = (_LOOP if may_be_long else _SHORT_LOOP).search(f"{translation} ")
     if loop and any(map(str.isalpha, loop[0])) and not _LOOP.search(f"{source} ".lower()):
         return Fault.LOOP
     given, written = _length(source), _length(translation)

@@ -9,7 +9,8 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from collections.abc import Generator as Coroutine
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from shiftright.engine.jobs import Generation
@@ -17,8 +18,9 @@ from shiftright.generation.request import Request
 from shiftright.results import Result
 from shiftright.translation.candidates import Candidate, Ending, Store
 
-_ROWS_IN_THE_ENGINE = 256  # keeps the batch full; with more, a retry would queue for longer
 _READ_AHEAD = 4096  # sentences; the most that wait for an earlier one's retries
+_READ_AT_ONCE = 256
+_CHECKED_AT_ONCE = 16  # sentences; meanwhile no lane gets a new step
 _LABEL = "A sentence"
 
 
@@ -26,11 +28,13 @@ class Decode(NamedTuple):
     text: str
     prefix: str | None = None  # in place of the options' target_prefix
     reads_on: bool = False  # past the line break at which a chat model is stopped at first
+    is_retry: bool = False  # a hard sentence needs all of its beams, so they are not merged
 
     @property
-    def is_plain(self) -> bool:
-        """Only then does its text alone say what comes out."""
-        return self.prefix is None and not self.reads_on
+    def key(self) -> str | None:
+        """What its candidates are stored under. No sentence has a line break."""
+        is_plain = self.prefix is None and not self.reads_on
+        return "\n" * self.is_retry + self.text if is_plain else None
 
 
 class Rescore(NamedTuple):
@@ -52,58 +56,94 @@ def plain_job(request: Request, text: str, label: str) -> Generation:
     return request.generation(text, label)
 
 
-def decode(texts: Iterable[str], prefix: str | None = None) -> Work[Sequence[Sequence[Candidate]]]:
-    """The candidates for each text, best first."""
-    return (yield [Decode(text, prefix) for text in texts])
-
-
 def score(texts: Iterable[str], candidate: Candidate) -> Work[Sequence[Sequence[float]]]:
     """The log-probabilities that the candidate's tokens would have had after each text."""
     return (yield [Rescore(text, candidate.token_ids) for text in texts])
 
 
 def run(
-    request: Request, store: Store, works: Iterable[Work[T]], new_job: NewJob = plain_job
+    request: Request,
+    store: Store,
+    works: Iterable[tuple[int, Work[T]]],
+    new_job: NewJob = plain_job,
 ) -> Iterator[T]:
-    """The result of each work, in order. It reads a bounded way ahead."""
-    desk, unread = _Desk(request, store, new_job), iter(works)
-    unreported: deque[_Progress] = deque()
+    """Yield the result of each work, in order. Each comes with the length of its text."""
+    desk, most_waiting = _Desk(request, store, new_job), _most_waiting(request)
+    backlog = _Backlog(works, most_waiting)
     waiting: list[_Progress] = []
-    most_waiting = max(_ROWS_IN_THE_ENGINE // request.options.num_beams, 4)
     try:
         while True:
-            has_room = len(waiting) < most_waiting and len(unreported) < _READ_AHEAD
-            if unreported and not unreported[0].tickets:
-                yield unreported.popleft().result
+            if backlog.unreported and backlog.unreported[0].is_done:
+                yield backlog.unreported.popleft().result
                 continue
-            if has_room and (work := next(unread, None)):
-                unreported.append(progress := _Progress(work))
+            if len(waiting) < most_waiting and (progress := backlog.next_to_start()):
                 ready = [progress]
             elif waiting:
+                backlog.look_ahead()
                 ready, waiting = _wait_for_some(request, waiting)
             else:
                 return
             for progress in ready:
                 progress.advance(desk)
-            waiting += [progress for progress in ready if progress.tickets]
+            waiting += [progress for progress in ready if not progress.is_done]
     finally:
         desk.cancel()
+
+
+def _most_waiting(request: Request) -> int:
+    return max(request.rows_at_once // request.options.num_beams, 4)
+
+
+class _Backlog:
+    """The works that have been read and not yet reported.
+
+    They start in order, so that results keep coming. But the last ones start longest first, so that
+    no long sentence and its retries are left to run in steps of their own.
+    """
+
+    def __init__(self, works: Iterable[tuple[int, Work[Any]]], most_waiting: int) -> None:
+        self.unreported: deque[_Progress] = deque()
+        self._unstarted: deque[_Progress] = deque()
+        self._unread: Iterator[tuple[int, Work[Any]]] | None = iter(works)
+        self._most_unreported = max(_READ_AHEAD, 16 * most_waiting)
+        self._most_unstarted = 4 * most_waiting  # half of them may be the ends of passages
+
+    def next_to_start(self) -> "_Progress | None":
+        if not self._unstarted:
+            self._read(1)
+        return self._unstarted.popleft() if self._unstarted else None
+
+    def look_ahead(self) -> None:
+        self._read(min(self._most_unstarted - len(self._unstarted), _READ_AT_ONCE))
+
+    def _read(self, count: int) -> None:
+        count = min(count, self._most_unreported - len(self.unreported))
+        if self._unread is None or count <= 0:
+            return
+        read = [_Progress(work, length) for length, work in islice(self._unread, count)]
+        self.unreported += read
+        self._unstarted += read
+        if len(read) < count:
+            self._unread = None
+            self._unstarted = deque(sorted(self._unstarted, key=lambda one: -one.length))
 
 
 def _wait_for_some(
     request: Request, waiting: list["_Progress"]
 ) -> tuple[list["_Progress"], list["_Progress"]]:
-    """Those that have all their answers by then, and the rest.
+    """Return those whose job is done by then, and the rest.
 
     A step empties the processor's caches, so sentences are far cheaper to check in a group.
     """
-    jobs, enough = [progress.open_job() for progress in waiting], math.ceil(len(waiting) / 4)
-    for job in jobs if None not in jobs else ():
-        request.wait(job, until=lambda: sum(one.done for one in jobs) >= enough)
-        if not job.is_over:
+    enough = request.finished_jobs + min(math.ceil(len(waiting) / 4), _CHECKED_AT_ONCE)
+    for progress in waiting:
+        request.wait(progress.job, until=lambda: request.finished_jobs >= enough)
+        if not progress.job.done:
             break
-    ready = [progress for progress in waiting if progress.open_job() is None]
-    return ready, [progress for progress in waiting if progress not in ready]
+    ready, rest = list[_Progress](), list[_Progress]()
+    for progress in waiting:
+        (ready if progress.job.done else rest).append(progress)
+    return ready, rest
 
 
 @dataclass(eq=False)
@@ -130,8 +170,10 @@ class _Desk:
             self._scoring.add(ticket)
             request.submit(ticket.job)
             return ticket
-        if need.is_plain and (candidates := self._store.get(need.text)):
+        if need.key and (candidates := self._store.get(need.key)):
             return _Ticket(need, answer=candidates)
+        if need.is_retry and request.merges_beams:
+            request = request.with_options(merge_beams=False)
         if need.prefix is not None:
             request = request.with_options(target_prefix=need.prefix)
         if _may_comment(request) and not need.reads_on:
@@ -151,8 +193,8 @@ class _Desk:
             best = self._request.result(ticket.job)
             ticket.answer = [self._candidate(result) for result in (best, *best.alternatives)]
             del self._decoding[need]
-            if need.is_plain:
-                self._store.put(need.text, ticket.answer)
+            if need.key:
+                self._store.put(need.key, ticket.answer)
         return ticket.answer
 
     def cancel(self) -> None:
@@ -180,22 +222,24 @@ class _Desk:
 @dataclass(eq=False)
 class _Progress:
     work: Work[Any]
-    tickets: list[_Ticket] = field(default_factory=list)  # what it waits for; none once it is done
+    length: int
+    tickets: list[_Ticket] | None = None  # what it waits for, once it has started
+    job: Any = None  # one of theirs that is not done
+    is_done: bool = False
     result: Any = None
 
-    def open_job(self) -> Any:
-        jobs = (ticket.job for ticket in self.tickets if ticket.answer is None)
-        return next((job for job in jobs if not job.is_over), None)
-
     def advance(self, desk: _Desk) -> None:
-        """Up to its next need that has no answer yet."""
+        """Go on up to its next need that has no answer yet."""
         try:
-            answers = [desk.collect(ticket) for ticket in self.tickets]
-            needs = self.work.send(answers) if self.tickets else next(self.work)
+            needs = next(self.work) if self.tickets is None else None
             while True:
-                self.tickets = [desk.submit(need) for need in needs]
-                if any(ticket.answer is None for ticket in self.tickets):
+                if needs is not None:
+                    self.tickets = [desk.submit(need) for need in needs]
+                tickets = self.tickets or ()
+                jobs = (ticket.job for ticket in tickets if ticket.answer is None)
+                self.job = next((job for job in jobs if not job.done), None)
+                if self.job:
                     return
-                needs = self.work.send([ticket.answer for ticket in self.tickets])
+                needs = self.work.send([desk.collect(ticket) for ticket in tickets])
         except StopIteration as end:
-            self.tickets, self.result = [], end.value
+            self.is_done, self.result = True, end.value

@@ -110,16 +110,19 @@ class Pipeline:
         if options.steering_option:
             return self.request
         count = max(options.num_beams, options.num_return_sequences)
-        return self.request.with_options(num_return_sequences=count)
+        merges = self.request.merges_beams
+        return self.request.with_options(num_return_sequences=count, merge_beams=merges)
 
-    def _works(self, placed: Iterable[tuple[Segment, Place]]) -> Iterator[Work[Translated]]:
+    def _works(
+        self, placed: Iterable[tuple[Segment, Place]]
+    ) -> Iterator[tuple[int, Work[Translated]]]:
         options, sentences = self.request.options, 0
         for segment, place in placed:
             sentences += bool(segment.sentence)
             if options.steering_option and sentences > 1:
                 second = joined(segment.sentence)[:40]
                 raise steering.refusal(options, f"{second!r} starts a second ({place})")
-            yield self._translate_segment(segment, place)
+            yield len(outline(segment.sentence)), self._translate_segment(segment, place)
 
     def _translate_segment(self, segment: Segment, place: Place) -> Work[Translated]:
         _, sentence, _, is_too_long, match = segment

@@ -8,7 +8,7 @@ from shiftright.translation.alphabet import unreadable_words
 from shiftright.translation.answers import decode_in_full
 from shiftright.translation.attempts import Attempt, Examiner, Translation
 from shiftright.translation.checks import Fault
-from shiftright.translation.decoding import Work
+from shiftright.translation.decoding import Decode, Work
 from shiftright.translation.frames import Frame
 from shiftright.translation.markup import placeholders
 from shiftright.translation.numerals import lost_numbers
@@ -130,8 +130,9 @@ class _Retries:
                 yield suited
 
     def _best_of(self, versions: Versions) -> Work[tuple[Attempt, Translation] | None]:
-        texts = [frame.around(prepared.text) for prepared, frame in versions]
-        decoded = yield from decode_in_full(texts, self._examiner.detokenize)
+        is_retry = bool(self._failures)
+        needs = [Decode(frame.around(one.text), is_retry=is_retry) for one, frame in versions]
+        decoded = yield from decode_in_full(needs, self._examiner.detokenize)
         attempts = [
             Attempt(prepared, frame, candidate)
             for (prepared, frame), candidates in zip(versions, decoded, strict=True)

@@ -7,7 +7,7 @@ from shiftright.errors import ShiftrightError
 from shiftright.options import Options
 from shiftright.translation.answers import decode_in_full
 from shiftright.translation.attempts import Attempt, Examiner, Translation
-from shiftright.translation.decoding import Work
+from shiftright.translation.decoding import Decode, Work
 from shiftright.translation.frames import Frame
 from shiftright.translation.passages import joined
 from shiftright.translation.preparation import Prepared
@@ -29,7 +29,8 @@ def translate_steered(
 ) -> Work[Translation]:
     for prepared in examiner.preparer.versions(segment.sentence, is_verbatim=True):
         prefix = _as_prepared(options.target_prefix.removeprefix(joined(segment.before)), prepared)
-        ((candidate, *_),) = yield from decode_in_full([prepared.text], examiner.detokenize, prefix)
+        need = Decode(prepared.text, prefix)
+        ((candidate, *_),) = yield from decode_in_full([need], examiner.detokenize)
         attempt = Attempt(prepared, Frame.NONE, candidate)
         if not (attempt.text and prepared.has_survived(attempt.text)):
             continue

@@ -31,6 +31,7 @@ def instruction_sets() -> list[str]: ...
 
 class Runtime:
     def __init__(self, instruction_set: str, threads: int, /) -> None: ...
+    def resize(self, threads: int, /) -> None: ...
 
 class Matrix:
     def __init__(self, data: NDArray[np.uint8], element: Element, transposed: bool, /) -> None: ...
@@ -60,6 +61,7 @@ class Cache:
 
 class Head:
     def __init__(self, weight: Linear, exact: Matrix, scale: float, /) -> None: ...
+    def share(self, sketch: Linear, sharing: tuple[float, float, int, int], /) -> None: ...
 
 class Queries:
     def best(
@@ -68,6 +70,7 @@ class Queries:
         totals: Sequence[float],
         processors: Sequence[RowProcessors],
         renormalize: bool,
+        notes: list[object] | None,
         /,
     ) -> None: ...
     def draw(

@@ -1,10 +1,12 @@
 """A model on the CPU: each stack is recorded once, and a step replays it in one native call."""
 
 from collections.abc import Generator, Iterator, Sequence
+from typing import NamedTuple
 
 from shiftright.backends.cpu import _native, machine
 from shiftright.backends.cpu.alignment import align
-from shiftright.backends.cpu.recorder import Recorder
+from shiftright.backends.cpu.graph import Graph
+from shiftright.backends.cpu.recorder import Logits, Recorder
 from shiftright.backends.cpu.taps import Caches, Taps
 from shiftright.backends.cpu.weights import PackedWeights
 from shiftright.checkpoint.parameters import Parameters
@@ -16,13 +18,38 @@ from shiftright.transformer.ops import Alignment, Backend, Batch, Frames
 from shiftright.transformer.spec import ModelSpec, StackSpec
 
 
-class CpuBackend:
+class Recording(NamedTuple):
+    encoder: Graph | None
+    decoder: Graph
+    logits: Logits
+
+
+class CpuLane:
+    """Implements ops.Lane."""
+
+    def __init__(self, runtime: _native.Runtime, recording: Recording) -> None:
+        self.runtime = runtime
+        if recording.encoder:
+            self._encoder, _ = recording.encoder.compile(runtime)
+        hidden, self._head = recording.logits
+        self._decoder, (self._hidden,) = recording.decoder.compile(runtime, hidden)
+
+    def encode(self, batch: Batch) -> None:
+        self._encoder.run(batch, [], [])
+
+    def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
+        return self._decoder.select(batch, self._hidden, self._head, native_queries(queries))
+
+
+class CpuBackend(CpuLane):
     """Implements ops.Backend."""
 
     def __init__(
         self, spec: ModelSpec, parameters: Parameters, int8: bool, threads: int | None
     ) -> None:
-        runtime = _native.Runtime(machine.instruction_set(), threads or machine.default_threads())
+        self.threads = threads or machine.default_threads()
+        self._instruction_set = machine.instruction_set()
+        runtime = _native.Runtime(self._instruction_set, self.threads)
         weights = PackedWeights(runtime, parameters, int8, spec.head)
 
         def cache(layers: int, stack: StackSpec) -> _native.Cache:
@@ -43,18 +70,20 @@ class CpuBackend:
         self.page_slots = kv_cache.page_slots
         self.decoder_page_bytes = kv_cache.page_bytes
         self.source_page_bytes = 0
+        self.is_int8 = int8
         self.long_after = spec.decoder.long_after
-        memories = None
+        memories = encoding = None
 
         if encoder and source and memory:
             self.source_page_bytes = source.page_bytes + memory.page_bytes
             ops = Recorder(source, memory)
             memories = decoder.remember(ops, encoder(ops))
-            self._encoder, _ = ops.graph.compile(runtime)
+            encoding = ops.graph
 
         ops = Recorder(kv_cache, memory)
-        hidden, self._head = decoder(ops, memories)
-        self._decoder, (self._hidden,) = ops.graph.compile(runtime, hidden)
+        self._recording = Recording(encoding, ops.graph, decoder(ops, memories))
+        super().__init__(runtime, self._recording)
+        self._lanes: dict[int, CpuLane] = {}
         # Caches of their own leave running jobs their slots, and take no memory until written.
         self.taps = Taps(runtime, encoder, decoder, caches())
 
@@ -67,11 +96,12 @@ class CpuBackend:
     ) -> Alignment:
         return align(self.taps, source, prompt, tokens, heads)
 
-    def encode(self, batch: Batch) -> None:
-        self._encoder.run(batch, [], [])
-
-    def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
-        return self._decoder.select(batch, self._hidden, self._head, native_queries(queries))
+    def lane(self, number: int, threads: int) -> CpuLane:
+        if number not in self._lanes:
+            runtime = _native.Runtime(self._instruction_set, threads)
+            self._lanes[number] = CpuLane(runtime, self._recording)
+        self._lanes[number].runtime.resize(threads)
+        return self._lanes[number]
 
     def encode_in_slices(self, batch: Batch, seconds: float) -> Iterator[None]:
         encoding = _native.Pass(self._encoder, batch)

@@ -15,6 +15,22 @@ _PIECE_VALUES = 1 << 22
 _SAMPLED_ROWS = 64  # tell the length of a column to within a tenth
 
 
+class Sharing(NamedTuple):
+    """When a row of an int8 beam search is spared the whole output head.
+
+    The likeness of two rows is the cosine between their centred logits, on a sample of the tokens.
+    """
+
+    least_likeness: float = 0.95  # to one of the recent rows that got the whole head
+    least_lender_likeness: float = 0.85  # of those rows whose best tokens it then scores
+    tokens: int = 64  # of each
+    rows: int = 12  # that count as recent
+
+
+_SKETCHED_TOKENS = 512  # tell a likeness of 0.95 to within about 0.005
+_FEWEST_TO_SHARE = 8 * _SKETCHED_TOKENS  # a smaller head costs little more than sharing it
+
+
 class Table(NamedTuple):
     matrix: _native.Matrix | _native.Linear  # the latter is the output head, if it is tied
     width: int
@@ -110,7 +126,12 @@ class PackedWeights:
             exact = self.parameters.copy(name, vocabulary, width)
         else:  # nothing is rescored, so it is never read, and takes no memory
             exact = np.empty((vocabulary, width), np.float16)
-        return _native.Head(packed, as_matrix(exact), spec.scale)
+        head = _native.Head(packed, as_matrix(exact), spec.scale)
+        if self.int8 and vocabulary >= _FEWEST_TO_SHARE:
+            tokens = np.linspace(0, vocabulary - 1, _SKETCHED_TOKENS, dtype=int)
+            sample = exact[tokens].astype(np.float32)
+            head.share(self._pack([sample - sample.mean(axis=0)], None, balances=False), Sharing())
+        return head
 
     def _pack_head(self, vocabulary: int, width: int) -> _native.Linear:
         if self._packed_head is None:

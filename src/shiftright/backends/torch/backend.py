@@ -33,6 +33,7 @@ class TorchBackend:
         self._memory = Cache(spec.decoder, device, dtype)
         self._memories = [self._memory] * spec.decoder.layers if spec.encoder else None
         self.decoder_page_bytes = self._kv_cache.page_bytes
+        self.is_int8, self.threads = False, 1
         self.long_after = spec.decoder.long_after
         self.source_page_bytes = self._memory.page_bytes if spec.encoder else 0
 
@@ -47,6 +48,9 @@ class TorchBackend:
         device, dtype = self._memory.entries.device, self._memory.entries.dtype
         with _running():
             return align(self._encoder, self._decoder, device, dtype, source, prompt, tokens, heads)
+
+    def lane(self, number: int, threads: int) -> "TorchBackend":
+        return self
 
     def encode(self, batch: Batch) -> None:
         assert self._encoder is not None

@@ -5,7 +5,10 @@ const MOST_PRUNED_ENDS = 5;
 const finalScore = (trace, node) => node.final_score ?? node.score / (node.step + 1) ** trace.length_penalty;
 const placeInStep = ({ tree }, node) => tree.indexOf(node) - tree.findIndex(({ step, group }) => step === node.step && group === node.group) + 1;
 
+const isMerged = (node) => Number.isInteger(node.follows);
+
 function fateWords(trace, node) {
+  if (isMerged(node)) return STATUS_WORDS.merged;
   if (!node.reason) return node.winner && node.status === "finished" ? "the result" : STATUS_WORDS[node.status];
   if (trace.steps.some(({ method }) => method === "phrases")) return "pruned, as it could not beat the ends that hold the required words";
   return node.reason === "ranked_low"

@@ -4,6 +4,7 @@ const NODE = { width: 132, height: 24, across: 164, down: 30, top: 26 };
 const STATUS_WORDS = {
   winner: "the result's path",
   kept: "kept",
+  merged: "merged: it follows a better beam, and is not computed",
   pruned: "pruned",
   finished: "finished",
   stopped: "unfinished when the search ended",
@@ -31,12 +32,16 @@ function treeStage(trace, goTo) {
     return { x: 4 + step * NODE.across, y: NODE.top + (filled[step] - 1) * NODE.down };
   });
   const [width, height] = [filled.length * NODE.across - 24, NODE.top + Math.max(...filled) * NODE.down];
-  const kind = (node) => `${node.status} ${classes({ winner: node.winner, refused: node.reason })}`;
+  const kind = (node) => `${node.status} ${classes({ winner: node.winner, refused: node.reason, merged: isMerged(node) })}`;
   const edge = (node, i) => {
     const [from, to] = [places[node.parent], places[i]];
     const [x1, y1, y2] = [from.x + NODE.width, from.y + NODE.height / 2, to.y + NODE.height / 2];
     const middle = (x1 + to.x) / 2;
     return svg("path", { class: kind(node), d: `M${x1} ${y1}C${middle} ${y1} ${middle} ${y2} ${to.x} ${y2}` });
+  };
+  const merge = (node, i) => {
+    const [x, y1, y2] = [places[i].x + NODE.width, places[i].y + NODE.height / 2, places[node.follows].y + NODE.height / 2];
+    return svg("path", { class: "merge", d: `M${x} ${y1}C${x + 18} ${y1} ${x + 18} ${y2} ${x} ${y2}` });
   };
   const box = (node, i) =>
     el("div", {
@@ -52,13 +57,15 @@ function treeStage(trace, goTo) {
       `step ${step + 1}${step < trace.steps.length ? "" : ", past the result"}`));
 
   show(byId("tree"), el("div", { class: "canvas", style: { width: `${width}px`, height: `${height}px` } },
-    columns, svg("svg", { width, height }, nodes.map((node, i) => node.parent !== null && edge(node, i))), nodes.map(box)));
-  const present = new Set(["winner", ...nodes.map(({ status, reason }) => (reason ? "refused" : status))]);
+    columns, svg("svg", { width, height }, nodes.map((node, i) => node.parent !== null && edge(node, i)),
+      nodes.map((node, i) => isMerged(node) && merge(node, i))), nodes.map(box)));
+  const present = new Set(["winner", ...nodes.map((node) => (isMerged(node) ? "merged" : node.reason ? "refused" : node.status))]);
   show(byId("tree-legend"), Object.entries(STATUS_WORDS).map(([name, words]) =>
     present.has(name) && el("span", { class: `node ${name}` }, words)));
   const methods = new Set(trace.steps.map(({ method }) => method));
   const notes = Object.entries(METHOD_WORDS).filter(([method]) => methods.has(method)).map(([, words]) => words);
   if (trace.steps.some(({ candidates }) => isEdited(candidates))) notes.push("The numbers include this run's penalties and biases.");
+  if (present.has("merged")) notes.push("A beam is merged if it ends in the same two tokens as a better one, or is far behind. It then takes that one's tokens at a fixed distance, and only holds its place.");
   show(byId("tree-note"), notes.join(" "));
   showEndings(trace);
 
