@@ -4,6 +4,7 @@ import os
 import random
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from checkpoints import text_of, tiny_folder
@@ -26,7 +27,7 @@ class LaneBackend(HistoryBackend):
 
     def __init__(self, threads):
         super().__init__()
-        self.threads = threads
+        self.threads, self.is_int8 = threads, True
         self.busy, self.most_busy = {}, 0
         self.on_lane = lambda batch: None
 
@@ -65,6 +66,12 @@ def test_results_are_the_same_and_all_slots_come_back(threads, budget):
 def test_a_few_rows_take_no_lane():
     Scheduler(backend := LaneBackend(4)).run([job(1), job(2), job(3)])
     assert backend.most_busy == 0
+
+
+@pytest.mark.parametrize(("threads", "expected"), [(2, 0), (4, 2), (16, 8)])
+def test_a_lane_of_long_sources_has_two_threads_or_more(threads, expected):
+    window = SimpleNamespace(width=5, source=range(1500))
+    assert lanes.Lanes(LaneBackend(threads)).count_for(8, [window] * 8) == expected
 
 
 def test_a_failure_on_a_lane_is_its_own_jobs():
@@ -120,7 +127,7 @@ def test_a_model_gives_the_same_bits_on_any_number_of_lanes(family, precision):
         return found, len(model._backend._lanes)
 
     (one, _), (five, lane_count) = results(1), results(5)
-    assert (five, lane_count) == (one, 5)
+    assert (five, lane_count) == (one, 5 if precision == "int8" else 2)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -28,7 +28,7 @@ class HistoryBackend:
     page_slots = 4
     decoder_page_bytes = source_page_bytes = 1
     long_after = 0
-    threads = 1
+    threads, is_int8 = 1, False
     pauses = 0  # in each pass of a long step, which writes nothing until its end
 
     def __init__(self):

@@ -29,7 +29,7 @@ def test_the_length_penalty_counts_generated_tokens_only():
     ],
 )
 def test_beams_merge_by_default_only_in_a_plain_int8_search(precision, options, merges):
-    model = published(T5, precision)
+    model = published(T5, precision=precision)
 
     def rows(**own):
         usage = model._resources.scheduler.usage

@@ -21,6 +21,7 @@ from shiftright.transformer.ops import Backend, Lane
 # Each lane reads all the weights in each step, so it needs enough rows to hide that.
 FEWEST_ROWS = 48
 _SOURCE_TOKENS_PER_ROW = 64  # attending to so many costs about as much as a row
+_LONG_SOURCE = 512
 _SAMPLED_JOBS = 8
 
 _all: "weakref.WeakValueDictionary[int, Lanes]" = weakref.WeakValueDictionary()
@@ -86,13 +87,17 @@ class Lanes:
     def job_count(self) -> int:
         return sum(len(step.plan.jobs) for step in self.steps.values())
 
+    def most(self, source_tokens: int = 0) -> int:
+        """Where the arithmetic is slow, Python keeps up with half as many, which saves memory."""
+        is_slow = source_tokens >= _LONG_SOURCE or not self._backend.is_int8
+        return max(self._backend.threads // (2 if is_slow else 1), 1)
+
     def count_for(self, total: int, jobs: Iterable[Job]) -> int:
         """Return how many lanes so many jobs are worth, judged by the first few. One is none."""
-        if total < 2:
-            return 0
-        sample = islice(jobs, _SAMPLED_JOBS)
-        rows = max(job.width + len(job.source) // _SOURCE_TOKENS_PER_ROW for job in sample)
-        count = min(self._backend.threads, total, total * rows // FEWEST_ROWS)
+        sample = list(islice(jobs, _SAMPLED_JOBS))
+        width, source = max(job.width for job in sample), min(len(job.source) for job in sample)
+        rows = total * (width + source // _SOURCE_TOKENS_PER_ROW)
+        count = min(self.most(source), total, rows // FEWEST_ROWS)
         return count if count > 1 else 0
 
     def start(self, plan: Plan, withheld: Withheld, count: int) -> None:

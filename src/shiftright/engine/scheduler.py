@@ -89,7 +89,7 @@ class Scheduler:
     @property
     def rows_at_once(self) -> int:
         """How many rows a bulk call should keep in the engine, to fill all lanes."""
-        return self._budget.of_a_lane.rows * (self._backend.threads + 1)
+        return self._budget.of_a_lane.rows * (self._lanes.most() + 1)
 
     @property
     def usage(self) -> Usage:
@@ -125,6 +125,8 @@ class Scheduler:
         """Give the free lanes a lone caller's jobs. Returns whether to wait for the lanes."""
         lanes, admission = self._lanes, self._admission
         total = lanes.job_count + len(self._running) + admission.waiting_count
+        if total < 2:
+            return bool(lanes.steps)
         count = lanes.count_for(total, chain(lanes.jobs, self._running, admission.waiting))
         if not (count or lanes.steps):
             return False
