@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 T5 = "google-t5/t5-small"
+T5_BASE = "google-t5/t5-base"
 FLAN = "google/flan-t5-small"
 BART = "facebook/bart-large-cnn"
 GPT2 = "openai-community/gpt2"

@@ -46,7 +46,8 @@ def generating(workload):
 
 
 def main() -> None:
-    known = workloads(Corpus.read(argument_parser(__doc__).parse_args().data))
+    arguments = argument_parser(__doc__).parse_args()
+    known = workloads(Corpus.read(arguments.data), arguments.work)
     print("| Job | Draft | Speed-up |\n|---|---|---|")
     for job, run, name, draft, rounds in [
         ("chat, greedy", chatting(do_sample=False), LARGER, SMOL, 3),

@@ -19,14 +19,17 @@ def shiftright_engine(job):
 
     def options():
         """With a new salt each time, so that no round is served from the prefix cache."""
-        has_cache = "cache_salt" in shiftright.options.NAMES  # a baseline may not
-        return job["options"] | ({"cache_salt": secrets.token_hex()} if has_cache else {})
+        given = job["options"] | {"cache_salt": secrets.token_hex()}
+        known = shiftright.options.NAMES  # a baseline may lack some
+        return {name: value for name, value in given.items() if name in known}
+
+    def generate(texts):
+        return [result.text for result in model.generate(texts, **options())]
 
     return {
         "translate": lambda texts: model.translate(texts, "en", "de", **options()),
         "summarize": lambda texts: model.summarize(texts, **options()),
-        "generate": lambda texts: [result.text for result in model.generate(texts, **options())],
-    }[job["task"]]
+    }.get(job["task"], generate)
 
 
 ENGINES = {

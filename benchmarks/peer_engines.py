@@ -61,6 +61,10 @@ def ctranslate2_engine(job):
             return tokenizer.decode_batch([result.sequences_ids[0] for result in results])
         if job["task"] == "translate":
             settings = {"beam_size": options["num_beams"], "max_decoding_length": 299}
+        elif job["task"] == "decode":
+            settings = {"beam_size": options["num_beams"]}
+            settings["min_decoding_length"] = options["min_new_tokens"]
+            settings["max_decoding_length"] = options["max_new_tokens"]
         else:  # bart-large-cnn's own settings
             settings = {"beam_size": 4, "length_penalty": 2, "no_repeat_ngram_size": 3}
             settings |= {"min_decoding_length": 55, "max_decoding_length": 141}
@@ -83,9 +87,8 @@ def transformers_engine(job):
     model = auto.from_pretrained(job["model"], dtype="float32")
     side = "left" if causal else "right"
     tokenizer = transformers.AutoTokenizer.from_pretrained(job["model"], padding_side=side)
-    options = job["options"] | (
-        {"do_sample": True, "top_k": 0} if "top_p" in job["options"] else {}
-    )
+    options = {name: value for name, value in job["options"].items() if name != "merge_beams"}
+    options |= {"do_sample": True, "top_k": 0} if "top_p" in options else {}
     return in_padded_batches(job, model, tokenizer, options)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import sacrebleu
-from corpus import BART, FLAN, GPT2, SMOL, T5, TO_GERMAN, Corpus, argument_parser
+from corpus import BART, FLAN, GPT2, SMOL, T5, T5_BASE, TO_GERMAN, Corpus, argument_parser
 
 import shiftright
 from shiftright.decoding.answers import log_softmax
@@ -45,10 +45,17 @@ def main() -> None:
         ]
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
-    print(f"\n{T5} on {len(corpus.english)} lines:")
-    for precision in "float32", "int8":
-        output = shiftright.load(T5, precision=precision).translate(corpus.english, "en", "de")
-        print(f"{precision}: BLEU {sacrebleu.corpus_bleu(output, [corpus.german]).score:.2f}")
+    print("\n| Model | BLEU, float32 and int8 | chrF | Equal lines |\n|---|---|---|---|")
+    for name in T5, T5_BASE:
+        outputs = [
+            shiftright.load(name, precision=precision).translate(corpus.english, "en", "de")
+            for precision in ("float32", "int8")
+        ]
+        bleu, chrf = (
+            ", ".join(f"{metric(output, [corpus.german]).score:.2f}" for output in outputs)
+            for metric in (sacrebleu.corpus_bleu, sacrebleu.corpus_chrf)
+        )
+        print(f"| {name} | {bleu} | {chrf} | {np.mean(np.equal(*outputs)):.0%} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ class Contestant:
         if self.workload.options.get("max_new_tokens") == 1:  # a prefill counts its prompts
             tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file(self.workload.model))
             tokens = sum(len(tokenizer.encode(call[0])) for call in self.workload.calls)
-        elif self.workload.task == "generate":
+        elif "min_new_tokens" in self.workload.options:
             tokens = len(texts) * self.workload.options["max_new_tokens"]
         else:  # counted the same way for all: the text's tokens, with its end token
             tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file(self.workload.model))
@@ -92,7 +92,7 @@ def contestants(workload: Workload, precision: str, arguments) -> list[Contestan
         field.append(enter("transformers", threads=threads))
     if precision == "int8" and workload.task == "generate" and arguments.gguf:
         field.append(enter("llama.cpp", threads=threads, converted=str(arguments.gguf)))
-    if precision == "int8" and workload.task != "summarize" and arguments.openvino:
+    if precision == "int8" and workload.task in ("translate", "generate") and arguments.openvino:
         exported = exported_for_openvino(workload.model, arguments.openvino, arguments.work)
         field.append(
             enter("OpenVINO", python=arguments.openvino, threads=threads, converted=exported)
@@ -135,7 +135,7 @@ def main() -> None:
     if arguments.avx2:
         os.environ.update(HELD_TO_AVX2)
 
-    known = workloads(Corpus.read(arguments.data))
+    known = workloads(Corpus.read(arguments.data), arguments.work)
     print(f"{machine.instruction_set()}, {arguments.threads} threads\n")
     print("| Workload | Precision | Engine | Tokens/s | Ours over it | Peak MB | BLEU |")
     print("|---" * 7 + "|")
