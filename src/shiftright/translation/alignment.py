@@ -1,6 +1,8 @@
 """Asks the model which words of its translation come from which words of the source."""
 
+import math
 from collections.abc import Callable, Sequence
+from operator import sub
 
 import regex
 
@@ -11,6 +13,7 @@ from shiftright.translation.markup.tags import Evidence
 from shiftright.translation.passages import Range
 
 _WORD = regex.compile(rf"{LETTER}+|\w")
+_LEAST_DOUBT = 1e-4  # keeps the odds of a certain word finite
 
 
 def gather_evidence(
@@ -20,30 +23,39 @@ def gather_evidence(
     translation: str,
     detokenize: Callable[[Sequence[int]], str],
 ) -> Work[Evidence]:
-    """log P(word | the range) - log P(word | the rest), on each word's last character.
+    """Return each word's log-odds given the range, less those given the rest of the source.
 
+    Odds still tell 0.999 from 0.9, which matters where the words before give a word away, as "ten"
+    does "years". A word's value stands at its last character.
     `translation` has the candidate's words, though its case and punctuation may differ.
     """
     if not ranges:
         return {}
-    texts = [text for a, b in ranges for text in (source[a:b], source[:a] + source[b:])]
-    logprobs = yield from score((text.strip() or "." for text in texts), candidate)
+    # Without a sign of the gap, a model reads the rest as a whole sentence of another meaning.
+    texts = [text for a, b in ranges for text in (source[a:b], f"{source[:a]}...{source[b:]}")]
+    logprobs = yield from score(map(str.strip, texts), candidate)
     word_ends = [word.end() - 1 for word in _WORD.finditer(translation)]
     skipped = len(candidate.token_ids) - len(candidate.logprobs)
     words = [None] * skipped + _word_of_each_token(candidate.token_ids[skipped:], detokenize)
-    evidence = {}
-    for span, inside, outside in zip(ranges, logprobs[::2], logprobs[1::2], strict=True):
-        evidence[span] = weights = [0.0] * len(translation)
-        for word, given_inside, given_outside in zip(words, inside, outside, strict=True):
+
+    def log_odds(of_tokens: Sequence[float]) -> list[float]:
+        totals = [0.0] * len(translation)
+        for word, logprob in zip(words, of_tokens, strict=True):
             if word is not None and word < len(word_ends):
-                weights[word_ends[word]] += given_inside - given_outside
-    return evidence
+                totals[word_ends[word]] += logprob
+        return [total - math.log(_LEAST_DOUBT - math.expm1(min(total, 0))) for total in totals]
+
+    odds = list(map(log_odds, logprobs))
+    return {
+        span: list(map(sub, inside, outside))
+        for span, inside, outside in zip(ranges, odds[::2], odds[1::2], strict=True)
+    }
 
 
 def _word_of_each_token(
     token_ids: Sequence[int], detokenize: Callable[[Sequence[int]], str]
 ) -> list[int | None]:
-    """None for punctuation and special tokens."""
+    """Return each token's word by index, or None for punctuation and special tokens."""
     words: list[int | None] = []
     letters = 0
     for count in range(1, len(token_ids) + 1):

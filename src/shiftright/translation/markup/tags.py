@@ -3,6 +3,7 @@
 The model never sees tags, so they can neither get lost nor spoil its grammar.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
@@ -16,9 +17,13 @@ from shiftright.translation.passages import Mark, Part, Range, Role
 # that range explain it than the others do.
 Evidence = Mapping[Range, Sequence[float]]
 
-_WORD = regex.compile(rf"{LETTER}+(?:['’.,]{LETTER}+)*|\w\p{{M}}*")
+_ELISION = r"['’](?=(?i:[aeiouhàâéèêîôœ]))"  # as in l'eau, which is two words, and not in don't
+_WORD = regex.compile(rf"{LETTER}+(?:(?!{_ELISION})['’.,]{LETTER}+)*(?:{_ELISION})?|\w\p{{M}}*")
+_COMPOUND = regex.compile(rf"(?:{_WORD.pattern})(?:[-‐‑](?={LETTER})(?:{_WORD.pattern}))*")
 _CHUNK = regex.compile(rf"[^\s{UNSPACED}]+|\S")  # a word with its punctuation
-_COST_PER_WORD = 1.0  # keeps out the words that either part explains equally well
+# Both are in log-odds, and were chosen with benchmarks/tags.py.
+_COST_PER_WORD = 2.0  # keeps out the words that either part explains about equally well
+_COST_OF_LENGTH = 2.0  # for a run that is e times as long as expected, or as short
 
 
 @dataclass
@@ -35,14 +40,14 @@ class _Element:
             yield from child.descendants()
 
     def count_pairs(self) -> int:
-        """That stand side by side in it, and each need a word."""
+        """Count the pairs that stand side by side in it, since each needs a word."""
         return max(
             sum(child.count_pairs() for child in self.children if child.end > child.start), 1
         )
 
     @property
     def is_tied(self) -> bool:
-        """To an edge of the sentence, because its other tag is in another sentence."""
+        """Whether it must touch an edge, because its other tag is in another sentence."""
         return self.opening is None or (self.opening.role is Role.OPEN and not self.closing)
 
 
@@ -56,9 +61,10 @@ class TagPlacer:
         self._translation = translation
         self._root = _tree(tags, len(source))
         self._evidence: Evidence = {}
+        self._unit = _COMPOUND
 
     def wanted_evidence(self) -> list[Range]:
-        """For the enclosed words that do not simply stand in the translation."""
+        """Return the enclosed words that do not simply stand in the translation."""
         ranges = []
         for element in self._root.descendants():
             start, end = self._words_of(element)
@@ -73,9 +79,13 @@ class TagPlacer:
         return list(dict.fromkeys(ranges))
 
     def placed(self, evidence: Evidence) -> list[Part]:
-        """The translation with every tag in it, nested as in the source."""
-        self._evidence = evidence
-        return self._filled((0, len(self._translation)), self._root)
+        """Return the translation with the tags in it, nested as in the source."""
+        self._evidence, whole = evidence, (0, len(self._translation))
+        try:
+            return self._filled(whole, self._root)
+        except NoRoom:  # two pairs may have to share a compound, as in Support-Team
+            self._unit = _WORD
+            return self._filled(whole, self._root)
 
     def _filled(self, room: Range, parent: _Element) -> list[Part]:
         """This range of the translation, with the element's children side by side in it."""
@@ -131,10 +141,9 @@ class TagPlacer:
     def _translation_of(self, element: _Element, free: list[Range]) -> tuple[Range, Range] | None:
         """The run of words that translates the element's, and the free range that holds it."""
         words = self._source[slice(*self._words_of(element))]
-        expected, weights = self._expected(element), self._weights(element)
+        expected = self._expected(element)
         runs = [(0.0, span, room) for room in free for span in self._copies(words, room)]
-        least = element.count_pairs()
-        runs = runs or [(*run, room) for room in free for run in self._runs(room, weights, least)]
+        runs = runs or [(*run, room) for room in free for run in self._runs(room, element)]
         best = max(runs, key=lambda run: (run[0], -abs(run[1][0] - expected)), default=None)
         return best and best[1:]
 
@@ -145,7 +154,7 @@ class TagPlacer:
             return room[edge], room[edge]
         if copies := [span for span in self._copies(inner, room) if span[edge] == room[edge]]:
             return copies[0]
-        runs = self._runs(room, self._weights(element), element.count_pairs())
+        runs = self._runs(room, element)
         if not runs:
             raise NoRoom
         outermost = runs[-edge][1][edge]
@@ -176,9 +185,6 @@ class TagPlacer:
                 end = word.end()
         return start, end
 
-    def _weights(self, element: _Element) -> Sequence[float]:
-        return self._evidence.get(self._words_of(element), ())
-
     def _copies(self, inner: str, room: Range) -> list[Range]:
         """Where the enclosed text stands untranslated, as names and placeholders do."""
         if not inner.strip():
@@ -189,14 +195,19 @@ class TagPlacer:
         same = regex.compile(rf"(?<!{LETTER}){words}(?!{LETTER})", regex.IGNORECASE)
         return [match.span() for match in same.finditer(self._translation, *room)]
 
-    def _runs(self, room: Range, weights: Sequence[float], least: int) -> list[tuple[float, Range]]:
-        """Every run of at least so many words, with the evidence for it."""
-        words = [word.span() for word in _WORD.finditer(self._translation, *room)]
+    def _runs(self, room: Range, element: _Element) -> list[tuple[float, Range]]:
+        """Score every run of words that is long enough for the element's children."""
+        source, least = self._words_of(element), element.count_pairs()
+        weights = self._evidence.get(source, ())
+        expected = max(source[1] - source[0], 1) * len(self._translation) / len(self._source)
+        words = [word.span() for word in self._unit.finditer(self._translation, *room)]
         scores = [sum(weights[start:end]) - _COST_PER_WORD for start, end in words]
         runs = []
         for first, (start, _) in enumerate(words):
             totals = list(zip(accumulate(scores[first:]), words[first:], strict=True))
-            runs += [(total, (start, end)) for total, (_, end) in totals[least - 1 :]]
+            for total, (_, end) in totals[least - 1 :]:
+                mismatch = abs(math.log((end - start) / expected))
+                runs.append((total - _COST_OF_LENGTH * mismatch, (start, end)))
         return runs
 
     def _with_punctuation(self, span: Range, inner: str, room: Range) -> Range:
@@ -235,7 +246,7 @@ def _tree(tags: Sequence[tuple[int, Mark]], length: int) -> _Element:
 
 
 def _count_signs(text: str) -> int:
-    """At its start."""
+    """Count the punctuation at the start of a text."""
     return len(list(takewhile(_is_sign, text)))
 
 
