@@ -153,8 +153,10 @@ std::vector<Loan> Head::find_loans(Runtime& runtime, Rows inputs, std::span<cons
   for (size_t i = 0; i < queries.size(); ++i) {
     const RowQuery& query = queries[i];
     const Processors& processors = query.processors;
-    // The borrowed tokens must be enough even if the bans take the best of them.
-    const bool may_borrow = processors.banned.size() + query.count <= size_t(sharing_.tokens) / 2 &&
+    // The borrowed tokens must be enough even if bans and penalties take the best of them.
+    const size_t lowered = processors.banned.size() + (processors.penalty > 1 ? processors.penalized.size() : 0) +
+                           std::ranges::count_if(processors.biases, [](const auto& bias) { return bias.second < 0; });
+    const bool may_borrow = lowered + query.count <= size_t(sharing_.tokens) / 2 &&
                             processors.banned_ranges.empty() && !processors.pooled_from;
     if (query.recent) loans[i] = query.recent->borrow(runtime.kernels, sketches[i], sketch_->width(), sharing_, may_borrow);
   }

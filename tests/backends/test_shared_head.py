@@ -66,6 +66,8 @@ def test_only_a_like_row_of_its_own_search_goes_without_the_whole_head(runtime):
         RowProcessors(biases=[(4321, 0.1)]),
         RowProcessors(penalized=[4321], penalty=0.5),
         RowProcessors(banned=range(100)),
+        RowProcessors(biases=[(token, -100) for token in range(100)]),
+        RowProcessors(penalized=range(100), penalty=2),
         RowProcessors(banned_ranges=[(0, 9)]),
         RowProcessors(pooled_from=4000),
     ],

@@ -26,7 +26,7 @@ class MergingBeams(Beams):
     def __init__(self, space: SearchSpace, width: int) -> None:
         super().__init__(space, width)
         self._row_of = [0]  # for each running hypothesis: its own row, or the one that it follows
-        self._given_up: set[Hypothesis] = set()  # what follows them is not their own
+        self._followers: set[Hypothesis] = set()  # the tokens after them are not their own
 
     @property
     def leaders(self) -> list[Hypothesis]:
@@ -55,15 +55,16 @@ class MergingBeams(Beams):
             elif beam.total < self.running[0].total - FAR_BEHIND:
                 followers.append(beam)
                 followed_rows.append(0)
-                self._given_up.add(beam)
             else:
                 rows[ending] = len(computed)
                 computed.append(beam)
                 parent_rows.append(row_of[parent])
         self.computed, self.running = computed, computed + followers
+        self._followers.update(followers)
         self._row_of = [*rows.values(), *followed_rows]
         return parent_rows
 
     def outcomes(self) -> list[Outcome]:
-        sound = (beam for _, beam in self.finished if self._given_up.isdisjoint(beam.lineage()))
+        """Return only what the model itself wrote, which the best result always is."""
+        sound = (beam for _, beam in self.finished if self._followers.isdisjoint(beam.lineage()))
         return list(map(self.space.outcome, sound))

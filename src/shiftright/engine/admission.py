@@ -75,8 +75,10 @@ class Admission:
 
     def put_back(self, jobs: Sequence[Job]) -> None:
         """Jobs that must begin again come before all that still wait."""
+        waiting = set(self.waiting)  # as a second Ctrl-C can leave them
         for job in reversed(jobs):
-            self._waiting.setdefault(job.caller, deque()).appendleft(job)
+            if job not in waiting:
+                self._waiting.setdefault(job.caller, deque()).appendleft(job)
 
     def isolate(self, jobs: Sequence[Job]) -> None:
         """Runs each of them alone, to find the one that makes a step fail."""

@@ -25,7 +25,7 @@ def longest_prefix(pool: PagePool, digests: Sequence[bytes]) -> tuple[int, Block
 
 
 class PageTable:
-    """Position p always lies at p % page_slots of its page, so equal prefixes fill equal pages.
+    """A single sequence has position p at p % page_slots, so equal prefixes fill equal pages.
 
     A page is shared as soon as it is planned. That is safe even within the same step, because a
     layer stores the keys and values of the whole batch before any token attends to them.
