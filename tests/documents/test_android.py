@@ -144,3 +144,27 @@ def test_malformed_and_other_xml_is_refused(text, message):
 def test_a_folder_job_reads_only_what_is_surely_a_catalog(tmp_path, name, text, format):
     (tmp_path / name).write_text(text, "utf-16")
     assert format_in_folder(tmp_path / name) == format
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [("zoom %s to 100%", "appn %s up 100%"), ("%s has 100%% of %s", "%s ibt 100%% pg %s")],
+)
+def test_a_per_cent_sign_keeps_its_spelling(source, expected, tmp_path):
+    text = resources(f'<string name="a" formatted="false">{source}</string>')
+    assert compiled(translate(text, "android"), tmp_path) == {"a": expected}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "read"),
+    [
+        ("One new message", "%d new messages", "1 new message"),
+        ("Delete this <b>entry</b>?", "Delete %d <b>entries</b>?", "Delete 1 entry?"),
+        ("Yesterday", "%d days ago", "1 days ago"),
+    ],
+)
+def test_a_singular_that_also_serves_zero_has_the_count_and_singular_words(one, other, read):
+    items = f'<item quantity="one">{one}</item>', f'<item quantity="other">{other}</item>'
+    text = resources('<plurals name="a">', *items, "</plurals>")
+    assert read_by_model(text, "android", "fr")[0] == read
+    assert "%d" in etree.fromstring(translate(text, "android", "fr"))[0][0].text

@@ -144,7 +144,49 @@ def test_arb_plurals_are_icu_branches():
     branches = " ".join(f"{category}{{{{n}} dbut}}" for category in PLURALS["ru"])
     assert translated(data, "ru", format="arb") == {
         "@@locale": "ru",
-        "a": f"{{n, plural, =1{{b dbu}} {branches}}}",
+        "a": f"{{n, plural, {branches}}}",
         "b_one": "c",
         "b_other": "c",
     }
+
+
+@pytest.mark.parametrize(
+    ("target", "branches", "expected"),
+    [
+        ("fr", "=1{a cat}", "one{{n} dbu} many{{n} dbut}"),
+        ("fr", "=0{no cat} =1{a cat}", "=0{op dbu} =1{b dbu} many{{n} dbut}"),
+        ("de", "=1{a cat}", "=1{b dbu}"),
+        ("lv", "=0{no cat} =1{a cat}", "zero{{n} dbut} one{{n} dbut}"),
+    ],
+)
+def test_an_arb_plural_has_no_two_forms_that_flutter_takes_for_one(target, branches, expected):
+    message = "{n, plural, %s other{{n} cats}}"
+    assert translated({"a": message % branches}, target, format="arb")["a"] == (
+        message.replace("cats", "dbut") % expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "read"),
+    [
+        ({"a": "{n} day | {n} days"}, ["1 day", "17 days"]),
+        ({"a": "no days | {n} day | {n} days"}, ["no days", "1 day", "17 days"]),
+        ({"a": "%count% day|%count% days"}, ["1 day", "17 days"]),
+        ({"a": "{n} days | {count} weeks"}, ["17 days", "17 weeks"]),
+        ({"a": "none|[1,9] %count% days|[10,*] %count% weeks"}, ["none", "17 days", "17 weeks"]),
+        ({"a": "{{count}} day", "a_plural": "{{count}} days"}, ["1 day", "17 days"]),
+        (
+            {"a_one": "One new reply", "a_other": "{{count}} new replies"},
+            ["1 new reply", "17 new replies"],
+        ),
+    ],
+)
+def test_a_singular_is_read_in_the_singular(data, read):
+    assert read_by_model(json.dumps(data), "json", "fr") == read
+
+
+def test_only_the_messages_of_chromes_and_docusaurus_catalogs_are_translated():
+    one = {"message": "go", "description": "go", "placeholders": {"a": {"content": "go"}}}
+    data = {"a": one, "b": {"message": "on"}}
+    assert translated(data) == {"a": one | {"message": "hp"}, "b": {"message": "po"}}
+    assert translated(data | {"title": "go"})["a"]["description"] == "hp"  # another kind of file

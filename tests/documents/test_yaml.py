@@ -147,3 +147,9 @@ def test_aliases_are_never_expanded():
     levels = (f"k{i + 1}: &k{i + 1} [{', '.join([f'*k{i}'] * 9)}]\n" for i in range(40))
     text = "k0: &k0 go\n" + "".join(levels)
     assert translate(text, "yaml") == text.replace("go", "hp")
+
+
+@pytest.mark.parametrize(("target", "am", "pm"), [("de", "AM", "PM"), ("ja", "午前", "午後")])
+def test_the_halves_of_the_day_come_from_cldr(target, am, pm):
+    output = translate("en:\n  time: {am: am, pm: pm}\n", "yaml", target)
+    assert yaml.safe_load(output) == {target: {"time": {"am": am, "pm": pm}}}

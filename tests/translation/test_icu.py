@@ -157,6 +157,13 @@ FILES = "{n, plural, =0 {No files} one {One file} other {# files}}"
             "No files|One file|2 files|3 files|17 files|100 files",
         ),
         ("de", "{n, plural, =1 {a cat} other {{n} cats}}", "=1 other", "a cat|17 cats"),
+        ("fr", "{n, plural, one {a cat} other {# cats}}", "one many other", "1 cat|17 cats"),
+        (
+            "fr",
+            "{n, plural, =1 {a cat} other {# cats}}",
+            "=1 one many other",
+            "a cat|1 cat|17 cats",
+        ),
         ("de", "{n} {n, plural, one {cat} other {cats}}", "one other", "1 cat|17 cats"),
         ("de", "{n, selectordinal, one {top #} two {in #} other {at #}}", "other", "at 17"),
     ],

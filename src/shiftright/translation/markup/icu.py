@@ -44,6 +44,7 @@ _BRACE = regex.compile(rf"(?P<head>{_HEAD})|{_QUOTED}|[{{}}]")
 _NUMBER_SIGN = regex.compile(r"(?<!&)#")
 _QUOTING = regex.compile(_QUOTED)
 _ARGUMENT = regex.compile(r"\{\s*([\w.]+)\s*(?:,\s*number\s*)?\}")
+_CATEGORIES = {"=0": "zero", "=1": "one", "=2": "two"}
 _UNNAMED = Pair()
 _SYNTAX = "icu"  # the name of the marks that hold a choice's keywords and braces
 
@@ -106,6 +107,20 @@ def expanded(sentence: Passage, languages: Pair = _UNNAMED) -> list[Part] | None
             else [part]
         )
     return tidied(parts)
+
+
+def with_exact_as_categories(text: str, language: str | None) -> str:
+    """Rename `=0`, `=1` and `=2` where the language would add a `zero`, `one` or `two` to them."""
+    closing, counts = _closing_braces(text)[0], plurals.counts_by_category(language)
+    renamed = {}
+    for head in _CHOICE.finditer(text):
+        if head["kind"] == "plural" and (choice := _parse(text, head.start(), closing)):
+            for selector, (start, _) in zip(choice.selectors, choice.branches, strict=True):
+                category = _CATEGORIES.get(selector, "")
+                is_needed = any(f"={n}" not in choice.selectors for n in counts.get(category, ()))
+                if is_needed and category not in choice.selectors:
+                    renamed[text.rindex(selector, 0, start)] = category
+    return regex.sub(r"=\d", lambda match: renamed.get(match.start(), match[0]), text)
 
 
 def with_quoting(passage: Passage) -> list[Part]:
@@ -190,10 +205,13 @@ def _for_target(choice: _Choice, branches: list[_Branch], languages: Pair) -> li
     variables = {c: _variables(given[c].words) for c in plurals.CATEGORIES if c in given}
     wanted = {selector: given[selector] for selector in given if selector not in variables}
     exact = {branch.example for selector, branch in wanted.items() if selector[0] == "="}
-    is_ordinal = choice.kind == "selectordinal"
+    is_ordinal, singular = choice.kind == "selectordinal", given.get("one", given.get("=1"))
     for category, source, count in plurals.forms_for(languages, variables, is_ordinal, exact):
         label = joined(given.get(category, given["other"]).label).replace("other", category)
-        wanted[category] = _Branch([label], given[source].words, count)
+        words = given[source].words
+        if singular and (source, count) == ("other", 1):
+            words = plurals.in_singular(words, joined(singular.words))
+        wanted[category] = _Branch([label], words, count)
     return [wanted[selector] for selector in (given if given.keys() == wanted.keys() else wanted)]
 
 

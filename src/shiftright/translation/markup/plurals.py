@@ -1,15 +1,18 @@
 """Which plural forms a translation needs, by Unicode's CLDR, and what each is translated from."""
 
+import re
 from collections.abc import Mapping, Sequence, Set
+from difflib import get_close_matches
 from functools import cache
 from typing import NamedTuple
 
 from shiftright.inputs.languages import Pair, short_code, tag
-from shiftright.translation.passages import ANY_NUMBER
+from shiftright.translation.passages import ANY_NUMBER, Passage
 
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 _USUAL_COUNTS = {"zero": 0, "one": 1, "two": 2, "few": 3}
 _COUNTS = range(200)  # they meet every form but those for fractions and millions
+_WORD = re.compile(r"\{[^{}]*\}|[%$:]\S*|(?P<word>[^\W\d_]+)")  # or else a variable
 
 
 class Form(NamedTuple):
@@ -46,8 +49,26 @@ def forms_for(
             if len(served) > 1 and variables["other"] - variables[source]:
                 # "One file" will not do for a form that also serves 21.
                 source, count = "other", _example([n for n in served if n > 1] or served)
+            if category == "one" and count == 0:  # a model would put a plural after 0
+                count = 1
             forms.append(Form(category, source, count))
     return forms
+
+
+def in_singular(plural: Passage, singular: str) -> Passage:
+    """Give a plural's text the singular's words: `%d files` and `One file` make `%d file`.
+
+    French needs this, because its singular also serves 0 and so has to show the number.
+    """
+    own = {m["word"] for p in plural if isinstance(p, str) for m in _WORD.finditer(p)}
+    others = {match["word"] for match in _WORD.finditer(singular) if match["word"]}
+
+    def counterpart(match: re.Match[str]) -> str:
+        if not match["word"] or match[0] in others:
+            return match[0]
+        return next(iter(get_close_matches(match[0], others - own, n=1)), match[0])
+
+    return [_WORD.sub(counterpart, part) if isinstance(part, str) else part for part in plural]
 
 
 def usual_count(category: str) -> int:

@@ -7,7 +7,6 @@ from shiftright.documents.formats import is_android_resources, known_formats
 from shiftright.documents.formats.catalogs import android_strings
 from shiftright.documents.formats.catalogs.keyed import Entry, plural_name
 from shiftright.documents.formats.catalogs.keyed_edits import translated
-from shiftright.documents.formats.catalogs.message_text import message_passage
 from shiftright.documents.formats.catalogs.xml_catalog import SPACE, XmlCatalog, sole_cdata
 from shiftright.documents.formats.document import Context, Document, Malformed, Slot, prose_slot
 from shiftright.documents.formats.xml.tree import (
@@ -51,10 +50,12 @@ class Reader(XmlCatalog):
         escape = escape_cdata if sole_cdata(element) else escape_text
         is_quoted = self.text[start] == self.text[end - 1] == '"' and not element.elements()
 
-        def write(translation: Passage) -> str:
-            return android_strings.escaped(translation, escape, is_quoted)
+        passage = entry.for_model(passage)
+        is_format = android_strings.is_format(passage)
 
-        passage = message_passage(passage, entry.count)
+        def write(translation: Passage) -> str:
+            return android_strings.escaped(translation, escape, is_quoted, is_format)
+
         return [prose_slot(self.text, start, end, entry.line, passage, write)]
 
     def passage(self, entry: Entry, message: str) -> Passage:

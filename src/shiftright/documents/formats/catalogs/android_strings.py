@@ -43,9 +43,19 @@ def unescaped(content: Passage, escape_xml: Callable[[str], str]) -> list[Part]:
     return tidied(parts)
 
 
-def escaped(translation: Passage, escape_xml: Callable[[str], str], is_quoted: bool) -> str:
-    """Between quotes, spaces count as they are."""
-    is_format = any(isinstance(p, Mark) and _DIRECTIVE.search(p.raw) for p in translation)
+def is_format(source: Passage) -> bool:
+    """Whether the app passes a string to String.format, which a lone % would make fail."""
+    parts = with_spans(source)
+    has_lone_sign = any(isinstance(p, str) and "%" in p.replace("%%", "") for p in parts)
+    return not has_lone_sign and any(
+        isinstance(p, Mark) and _DIRECTIVE.search(p.raw) for p in parts
+    )
+
+
+def escaped(
+    translation: Passage, escape_xml: Callable[[str], str], is_quoted: bool, is_format: bool
+) -> str:
+    """Spell a string for the file. Between quotes, spaces count as they are."""
     pieces = []
     for part in translation:
         if isinstance(part, Mark) and part.is_markup:

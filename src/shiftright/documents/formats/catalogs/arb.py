@@ -1,9 +1,12 @@
 """Flutter's ARB: JSON with a message in each string, and metadata under keys that start with @."""
 
+from dataclasses import replace
+
 from shiftright.documents.formats.catalogs import json
 from shiftright.documents.formats.catalogs.keyed import Entry
 from shiftright.documents.formats.catalogs.keyed_edits import translated
-from shiftright.documents.formats.document import Context, Document, Malformed, fixed_slot
+from shiftright.documents.formats.document import Context, Document, Malformed, Slot, fixed_slot
+from shiftright.translation.markup import icu
 
 _LOCALE = "@@locale"
 
@@ -27,6 +30,14 @@ class Reader(json.Reader):
         for entry in entries.values():
             entry.children = entry.inside = entry.plural = None
         return root
+
+    def slots(self, entry: Entry) -> list[Slot]:
+        """Flutter takes `=1` for another name of `one`, so a plural must not have both."""
+        languages = self.context.languages
+        if entry.message and languages.named_source != languages.named_target:
+            message = icu.with_exact_as_categories(entry.message, languages.named_target)
+            entry = replace(entry, message=message)
+        return super().slots(entry)
 
     def _set_locale(self, root: Entry, entry: Entry | None) -> None:
         languages = self.context.languages

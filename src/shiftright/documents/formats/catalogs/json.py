@@ -12,10 +12,10 @@ from shiftright.documents.formats.catalogs.keyed import (
     Catalog,
     Entry,
     group_of,
+    leaves,
     plural_name,
 )
 from shiftright.documents.formats.catalogs.keyed_edits import translated
-from shiftright.documents.formats.catalogs.message_text import message_passage
 from shiftright.documents.formats.document import (
     Context,
     Document,
@@ -30,6 +30,8 @@ from shiftright.translation.passages import Passage, joined
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s\[\]{}",:]+|(?P<line_end>\r\n?|\n)')
 # What FormatJS extracts for a message. All but the default is for translators and tools.
 _DESCRIPTOR = {"defaultMessage", "description", "id", "file", "start", "end", "line", "col", "meta"}
+# What Chrome's extensions and Docusaurus have for a message. Only the first is shown.
+_MESSAGE = {"message", "description", "placeholders"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _QUOTES_SYNTAX = re.compile(r"(?<!')'++(?=[{}#<])")
 
@@ -52,11 +54,15 @@ class Reader(Catalog):
         first = next(tokens)
         if first.text not in "[{":
             raise Malformed(first.line, "starts no object or list, as a catalog does")
-        return self._entry("", first, first, tokens, 0)
+        root = self._entry("", first, first, tokens, 0)
+        if first.text == "{" and all(map(_is_message_object, root.children or ())):
+            for entry in root.children or ():
+                _leave_only_message(entry)
+        return root
 
     def slots(self, entry: Entry) -> list[Slot]:
         source = entry.message or ""
-        passage = message_passage([source], entry.count)
+        passage = entry.for_model([source])
         if "''" in source and not icu.spans_of_choices(source):
             passage = icu.with_quoting(passage)
 
@@ -111,6 +117,8 @@ class Reader(Catalog):
             children.append(child)
         entry.end, entry.value = token.end, (value.start, token.end)
         texts = {child.name: child for child in children if child.message is not None}
+        for singular in (one for name, one in texts.items() if f"{name}_plural" in texts):
+            singular.count = 1  # as i18next's older catalogs have it
         default = texts.get("defaultMessage")
         if depth and default and _DESCRIPTOR.issuperset(child.name for child in children):
             name = texts["id"].message or name if key is value and "id" in texts else name
@@ -146,6 +154,19 @@ def _tokens(text: str, start: int = 0) -> Iterator[_Token]:
 
 def _is_descriptor(entry: Entry) -> bool:
     return entry.message is not None and entry.end != entry.value[1]
+
+
+def _is_message_object(entry: Entry) -> bool:
+    fields = {child.name: child.message for child in entry.children or ()}
+    return fields.get("message") is not None and _MESSAGE.issuperset(fields)
+
+
+def _leave_only_message(entry: Entry) -> None:
+    for key, field in leaves(entry, lambda group: group.children):
+        if key != "message":
+            field.message = None
+        if key == "description":
+            field.owner, field.is_optional = "message", True
 
 
 def _without_quoting(translation: str, source: str) -> str:

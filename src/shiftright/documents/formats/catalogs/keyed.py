@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from shiftright.documents.formats.catalogs.message_text import variables
+from shiftright.documents.formats.catalogs.message_text import message_passage, variables
 from shiftright.documents.formats.document import Context, Malformed, Slot, fixed_slot, line_end_of
 from shiftright.inputs.languages import parse
 from shiftright.translation.cancellation import stop_if_cancelled
-from shiftright.translation.markup.plurals import CATEGORIES, Form, forms_for
+from shiftright.translation.markup.plurals import CATEGORIES, Form, forms_for, in_singular
 from shiftright.translation.passages import Passage, Range
 
 DEEPEST = 100  # groups within groups
@@ -41,6 +41,7 @@ class Entry:
     inside: int | None = None  # where a group's entries begin, if it is open to some
     plural: PluralName | None = None
     count: int | None = None  # a number that this plural form serves
+    singular: str = ""  # the text whose words it takes, if it is a singular made from a plural
     edits: Sequence[Slot] = ()  # what changes in it besides messages, such as a language's code
     owner: str | None = None  # the entry that it describes, and comes and goes with
     is_optional: bool = False  # a translation that lacks it is complete
@@ -48,6 +49,11 @@ class Entry:
 
     def __post_init__(self) -> None:
         stop_if_cancelled()
+
+    def for_model(self, message: Passage) -> Passage:
+        """Return its message as the model is to read it."""
+        words = in_singular(message, self.singular) if self.singular else message
+        return message_passage(words, self.count)
 
 
 @dataclass
@@ -205,7 +211,10 @@ class Catalog:
         forms = forms_for(self.context.languages, own, is_ordinal=stem.endswith("_ordinal_"))
         for form in forms:
             if form.category in given or stem + form.category not in names:  # else an alias is
-                yield self.as_form(given[form.source], form)
+                entry = self.as_form(given[form.source], form)
+                if (form.source, form.example) == ("other", 1) and "one" in given:
+                    entry.singular = given["one"].message or ""
+                yield entry
         needed = {form.category for form in forms}
         yield from (e for category, e in given.items() if e.is_pinned and category not in needed)
 

@@ -13,7 +13,9 @@ from shiftright.translation.passages import (
     Mark,
     Passage,
     Role,
+    cut,
     marked,
+    marks_by_offset,
     outline,
     unfused,
 )
@@ -41,7 +43,7 @@ def message_passage(passage: Passage, count: int | None = None) -> Passage:
     passage = marked(passage, _library_spans)
     if not icu.spans_of_choices(text):
         if "|" in text:  # one within a variable is no bar
-            passage = marked(with_spans(passage), _bars)
+            passage = _with_singular(marked(with_spans(passage), _bars))
         passage = marked(passage, _line_breaks)
     return with_count(passage, count)
 
@@ -66,6 +68,20 @@ def with_count(passage: Passage, count: int | None) -> Passage:
 def variables(passage: Passage) -> set[str]:
     parts = with_spans(marked(passage, _library_spans))
     return {part.raw for part in parts if isinstance(part, Mark) and part.role is Role.WORD}
+
+
+def _with_singular(passage: Passage) -> Passage:
+    """Give the count 1 to the singular among forms between bars: `none | one | many`."""
+    marks = marks_by_offset(passage)
+    bars = [at for at, mark in marks.items() if mark.role is Role.BREAK and mark.raw[:1] == "|"]
+    if len(bars) not in (1, 2):
+        return passage
+    *zero, one, many = cut(passage, bars)
+    has_range = bool(zero) and marks[bars[0]].raw != "|"
+    numbers = {part.raw for part in one if isinstance(part, Mark) and part.example}
+    if has_range or numbers.isdisjoint(variables(many)):  # as in `{n} files | {m} folders`
+        return passage
+    return [*(zero[0] if zero else ()), *with_count(one, 1), *many]
 
 
 def _library_spans(text: str) -> Iterator[tuple[int, int, Mark]]:

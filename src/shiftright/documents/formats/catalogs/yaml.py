@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from shiftright.documents.formats.catalogs.keyed import Catalog, Entry, leaves, names_language
 from shiftright.documents.formats.catalogs.keyed_edits import translated
-from shiftright.documents.formats.catalogs.message_text import message_passage
 from shiftright.documents.formats.catalogs.yaml_scalars import Block, Scalar
 from shiftright.documents.formats.catalogs.yaml_tree import Tree
 from shiftright.documents.formats.document import (
@@ -60,7 +59,7 @@ class Reader(Catalog):
         if self._tree.scalars[entry.start].is_block:
             style = Block.read(self.text, span, text, self.line_end)
             text, span, line = style.text, style.span, line + 1
-        passage = message_passage([text], entry.count)
+        passage = entry.for_model([text])
         return [prose_slot(self.text, *span, line, passage, lambda t: style.spelled(joined(t)))]
 
     def rewrite(self, entry: Entry, key: str, message: Passage) -> list[Slot]:
@@ -130,7 +129,7 @@ class Reader(Catalog):
     def _one_line_slot(self, entry: Entry, style: Scalar, before: str = "") -> Slot:
         if known := self._known.get(entry.start):
             return fixed_slot(*entry.value, before + style.spelled(known))
-        passage = message_passage([entry.message or ""], entry.count)
+        passage = entry.for_model([entry.message or ""])
         return Slot(
             *entry.value, entry.line, [passage], lambda t: before + style.spelled(joined(t))
         )
@@ -168,14 +167,15 @@ def _is_locale(entry: Entry) -> bool:
 
 
 def _calendar_names(language: str) -> dict[str, str]:
-    """Rails' names of days and months by key. A model takes `Sun` and `May` for other words."""
+    """Return Rails' calendar words by key. A model takes `Sun`, `May` and `am` for other words."""
     from babel import Locale, UnknownLocaleError
 
     try:
         locale = Locale.parse(language, sep="-")
     except (UnknownLocaleError, ValueError):
         return {}
-    names: dict[str, str] = {}
+    periods = locale.day_periods["format"]["abbreviated"]
+    names = {f"time/{half}": periods.get(half, half) for half in ("am", "pm")}
     for prefix, width in ("", "wide"), ("abbr_", "abbreviated"):
         days, months = locale.days["format"][width], locale.months["format"][width]
         names |= {f"date/{prefix}day_names/{(day + 1) % 7}": name for day, name in days.items()}
