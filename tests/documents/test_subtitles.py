@@ -103,3 +103,28 @@ def test_lines_keep_the_files_width_and_no_word_is_lost(cues):
     assert max(len(line) for cue in translated for line in cue.split("\n")) <= 42
     words = [word.partition("x")[0] for cue in translated[:-1] for word in cue.split()]
     assert words == " ".join(cues).split()
+
+
+RED, BLUE = '<font color="red">{}</font>'.format, '<font color="blue">{}</font>'.format
+
+
+@pytest.mark.parametrize(
+    ("cues", "sentences"),
+    [
+        ([f"{RED('Who is it')}\n{BLUE('just me')}"], ["Who is it", "just me"]),
+        ([RED("Who is it"), BLUE("just me")], ["Who is it", "just me"]),
+        (["<c.red>Who is it</c>\n<c.blue>just me</c>"], ["Who is it", "just me"]),
+        (["{\\c&HFF&}Who is it\n{\\c&HFF00&}just me"], ["Who is it", "just me"]),
+        ([f"{RED('I did not')}\n{RED('take it.')}"], ["I did not take it."]),
+        ([f"{RED('I')} did not\n{BLUE('take')} it."], ["I did not take it."]),
+    ],
+)
+def test_another_colour_is_another_speaker(cues, sentences):
+    assert translate(*cues)[1] == sentences
+
+
+def test_one_colour_on_each_line_covers_the_whole_translation():
+    cue = f"{RED('I did not')}\n{RED('take it.')}"
+    assert translate(cue, function=lambda _: "Ich nahm es nicht.")[0] == [
+        RED("Ich nahm\nes nicht.")
+    ]

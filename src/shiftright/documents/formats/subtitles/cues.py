@@ -44,6 +44,8 @@ _SPEAKER = re.compile(
 _VOICE = re.compile(r"<v[ .][^<>]*>")
 _OPENING = re.compile(r"\s*(?:[-–—]|>>|&gt;&gt;|\.\.\.|…|♪)\s*|\s+")
 _REOPENED = re.compile(r"</([ibu])>[ \t]*[\r\n]+[ \t]*<\1>")  # each line may have its own
+_RECOLOURED = re.compile(r"</(font|c)>[ \t]*[\r\n]+[ \t]*<\1[ .][^<>]*>", re.IGNORECASE)
+_COLOUR = re.compile(r"<(?:font |c\.)[^<>]*>|\{\\1?c&[^{}]*\}", re.IGNORECASE)
 _ENDED = re.compile(r"""(?:[.!?。！？؟।♪\])）-]|–|—)["'”’»\s]*$""")
 _TIMESTAMP = re.compile(r"<\d+:[\d:.]+>")  # of one word, inside its cue
 _TIME = re.compile(r"(?:(\d+):)?(\d+):(\d+)(?:[,.:](\d+))?")
@@ -98,10 +100,31 @@ def cue_slots(
 def _by_speaker(lines: Sequence[Line]) -> list[list[Line]]:
     turns: list[list[Line]] = []
     for line in lines:
-        if not turns or _SPEAKER.match(line.text) or len(turns[-1]) == _MOST_LINES:
+        is_full = not turns or len(turns[-1]) == _MOST_LINES
+        if is_full or _SPEAKER.match(line.text) or _changes_colour(turns[-1][0], line):
             turns.append([])
         turns[-1].append(line)
     return turns
+
+
+def _colour(line: Line) -> str:
+    """Return the tag that colours all of a line's words, which is how captions show a speaker."""
+    first, *others = [*_COLOUR.finditer(line.text)] or [None]
+    if first is None or others:
+        return ""
+    after = re.split(r"(?i)</(?:font|c)>|\{\\1?c\}", line.text[first.end() :], maxsplit=1)[1:]
+    outside = _MARKUP.sub("", "".join([line.text[: first.start()], *after]))
+    return "" if any(map(str.isalnum, outside)) else re.sub(r"[\"']", "", first[0].lower())
+
+
+def _changes_colour(line: Line, following: Line) -> bool:
+    return len({_colour(line), _colour(following)} - {""}) == 2
+
+
+def _unbroken(text: str, lines: Sequence[Line]) -> str:
+    """Remove the tags that close at the end of one of these lines and open again on the next."""
+    has_one_colour = len(lines) > 1 and all(map(_colour, lines))
+    return _REOPENED.sub(" ", _RECOLOURED.sub("\n", text) if has_one_colour else text)
 
 
 def _turn(text: str, cue: Cue, lines: Sequence[Line], unescape: Callable[[str], str]) -> _Turn:
@@ -115,25 +138,23 @@ def _turn(text: str, cue: Cue, lines: Sequence[Line], unescape: Callable[[str], 
             parts, start = tidied([first[opening.end() :], *parts[1:]]), start + opening.end()
         elif isinstance(last, str) and (kept := last.rstrip().removesuffix("♪")) != last:
             parts, end = tidied([*parts[:-1], kept]), end - len(last) + len(kept)
-        elif isinstance(first, Mark) and _reaches_the_end(first, parts):
+        elif isinstance(first, Mark) and _reaches_the_end(first, parts, lines):
             parts, start = parts[1:], start + len(first.raw)
         elif isinstance(last, Mark) and not _has_partner(last, parts):
             parts, end = parts[:-1], end - len(last.raw)
         else:
             break
-    words = " ".join(
-        line.text.strip(" \t") for line in lines_of(_REOPENED.sub(" ", text[start:end]))
-    )
+    words = " ".join(line.text.strip(" \t") for line in lines_of(_unbroken(text[start:end], lines)))
     indent = visible_width(_parts(text[lines[0].start : start], unescape))
     return _Turn(cue, lines, start, end, _parts(words, unescape), indent)
 
 
-def _reaches_the_end(mark: Mark, parts: Passage) -> bool:
+def _reaches_the_end(mark: Mark, parts: Passage, lines: Sequence[Line]) -> bool:
     """Whether a mark at the start applies to the whole turn."""
     if mark.role is not Role.OPEN:
         return True
     last = max(i for i, p in enumerate(parts) if isinstance(p, Mark) and p.name == mark.name)
-    between = _REOPENED.sub(" ", joined(parts[1:last]))
+    between = _unbroken(joined(parts[1:last]), lines)
     return last == 0 or not (outline(parts[last:]).strip() or _closing(mark).raw in between)
 
 
@@ -177,7 +198,8 @@ def _chains(turns: Sequence[_Turn], language: str | None) -> list[list[_Turn]]:
 
 def _runs_on(turn: _Turn, following: _Turn, is_punctuated: bool, language: str) -> bool:
     has_text = all(any(map(str.isalnum, one.text)) for one in (turn, following))
-    if turn.cue is following.cue or not has_text:
+    is_other_speaker = _changes_colour(turn.lines[0], following.lines[0])
+    if turn.cue is following.cue or is_other_speaker or not has_text:
         return False
     pause = _seconds(following.cue.timing.text)[0] - _seconds(turn.cue.timing.text)[1]
     first, other = turn.lines[0].text, following.lines[0].text
