@@ -19,6 +19,9 @@ from shiftright import ShiftrightError
 from shiftright.speech import sound_track
 from shiftright.speech.audio import open_recording
 
+# PyAV warns of options that a format does not take, and of names that it will remove.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::DeprecationWarning")
+
 KINDS = [
     ("wav", "pcm_s16le", 44_100),
     ("wav", "pcm_mulaw", 8_000),
@@ -120,6 +123,13 @@ def test_a_wav_with_a_wrong_length_in_its_header_is_read_whole(stated):
 def test_a_picture_after_a_wavs_sound_is_not_sound():
     picture = b"id3 " + struct.pack("<I", 9000) + bytes(9000)
     assert len(read(encoded(tone(3)) + picture)[0]) == 48_000
+
+
+@pytest.mark.parametrize("kind", [KINDS[0], KINDS[3]], ids=str)
+def test_tags_need_not_be_utf_8(kind):
+    data = sound(*kind)
+    assert b"Lavf" in data  # the encoder's tag
+    check_tone(read(data.replace(b"Lavf", b"L\xe4vf"))[0], 3)
 
 
 def test_a_second_sound_track_is_named():

@@ -38,7 +38,7 @@ def stray_seconds(packet: Any, track: av.AudioStream) -> float:
     """What FFmpeg cannot parse of a bare stream joins the next packet, and is dropped unsaid."""
     if packet.size <= _LARGEST_FRAME_BYTES or any(tag in bytes(packet) for tag in _TAGS):
         return 0.0
-    return float(8 * packet.size / (track.bit_rate or 128_000))
+    return float(8 * packet.size / (track.codec_context.bit_rate or 128_000))
 
 
 class Clock:

@@ -34,8 +34,11 @@ _CONTAINERS = (
 _GUARD = {
     "format_whitelist": _CONTAINERS,
     "protocol_whitelist": "none",  # there is no such protocol, so nothing else can be opened
-    "enable_drefs": "0",  # a MOV's references to other files
 }
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
 _RATES = range(1000, 1_000_000)  # beyond them, resampling one frame can take gigabytes
 _LOUDEST = 1000  # more than a float recorder's headroom, or a click in a damaged file
 _MOST_LINKS = 1000
@@ -89,14 +92,16 @@ class SoundTrack:
 
     @contextmanager
     def _open(self, link: range) -> Iterator[tuple[InputContainer, av.AudioStream]]:
+        # PyAV warns of an option that the format does not take, and only WAV takes this one.
+        for_wav = {"ignore_length": "1"} if self._is_understated else {}
         with self._bytes_of(link) as file:
             try:
                 container = av.open(
                     _Nameless(file),
                     "r",
-                    container_options=_GUARD | {"ignore_length": f"{self._is_understated:d}"},
+                    container_options=_GUARD | for_wav,
                     options={"max_pixels": "1"},  # or a video's first pictures would be decoded
-                    metadata_errors="replace",
+                    **_LENIENT_TAGS,
                 )
             except _FAULTS:
                 raise self._error(
@@ -145,7 +150,7 @@ class SoundTrack:
         seconds, name = stated_seconds(container), container.format.name
         if name == "mp3":
             # A guess never needs more bytes than the file has, so a length that does was stated.
-            size = (seconds - SLACK_SECONDS) * (track.bit_rate or 0) / 8
+            size = (seconds - SLACK_SECONDS) * (track.codec_context.bit_rate or 0) / 8
             return seconds if size > len(self._links[0]) else 0
         return 0 if name in ("ogg", *BROADCASTS, *BARE_STREAMS) else seconds
 
