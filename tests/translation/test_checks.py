@@ -175,11 +175,11 @@ def test_a_second_sentence_after_an_abbreviation_is_not_dropped():
     assert record.translation == shifted("We sell pears etc. Dogs stay out.")
 
 
-def test_variables_that_enclose_words_keep_their_order():
+def test_variables_that_touch_words_keep_their_order():
     record = record_of(
-        "Now {a}sign in{b}", lambda s: ["Jetzt KVX anmelden QZX", "Jetzt QZX los KVX"]
+        "Now {a}sign {b}in", lambda s: ["Jetzt KVX melden QZX an", "Jetzt QZX leg KVX los"]
     )
-    assert record.translation == "Jetzt {a}los{b}"
+    assert record.translation == "Jetzt {a}leg {b}los"
 
 
 def test_a_long_copy_is_tried_in_clauses_before_any_frame():

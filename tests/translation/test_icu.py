@@ -87,7 +87,7 @@ def test_many_choices_in_one_sentence_stay_where_they_are():
 
 def test_apostrophes_are_read_and_written_as_icu_has_them():
     message = "{g, select, female {It''s '{'here'}'} other {Ask {name}}}"
-    outputs = {"It's QZX here KVX": "C'est QZX ici KVX", "Ask QZX": "Demande à l'QZX"}
+    outputs = {"It's here": "C'est ici", "Ask QZX": "Demande à l'QZX"}
     assert translate(message, outputs.get)[0] == (
         "{g, select, female {C''est '{'ici'}'} other {Demande à l''{name}}}"
     )

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import regex
+
 from shiftright.inputs.languages import Pair
 from shiftright.translation import casing, typography
 from shiftright.translation.alphabet import Alphabet
@@ -19,8 +21,15 @@ from shiftright.translation.passages import (
     Role,
     has_role,
     joined,
+    marked,
     outline,
     tidied,
+)
+
+# As in TooManyRequests, SSLError, parseURL and getX, but not in iPhone, PhD or URLs.
+_PROGRAM_NAME = regex.compile(
+    r"(?<![\p{Latin}\d])(?=[A-Za-z\d]*?(?:[A-Za-z\d]{2}[A-Z][a-z]{2}|[a-z]{2}[A-Z]{2}|[a-z]{3}[A-Z]))"
+    r"[A-Za-z][A-Za-z\d]*+(?!\p{Latin})"
 )
 
 
@@ -64,7 +73,7 @@ class Preparer:
     languages: Pair
 
     def versions(self, sentence: Passage, is_verbatim: bool = False) -> Iterator[Prepared]:
-        """From the one that reads best to the one whose marks are most likely to survive.
+        """Yield versions, from the one that reads best to the one whose marks best survive.
 
         There is none if the sentence has more marks than there are placeholders. A verbatim one
         keeps its case and its ending, and needs no polishing.
@@ -74,6 +83,8 @@ class Preparer:
         )
         if not (is_verbatim or in_capitals):
             sentence = capitals.with_capitals_paired(sentence, self.alphabet.count_tokens)
+        if not is_verbatim:
+            sentence = marked(sentence, _program_names)
         kinds = placeholders.NAMES if any(has_role(p, *SHOWN) for p in sentence) else [[]]
         choices = [(names, False) for names in kinds]
         if any(self._is_writable_term(part) or _has_example(part) for part in sentence):
@@ -136,6 +147,12 @@ class Preparer:
             and all(map(self.alphabet.has, part.raw))
             and self.alphabet.can_write(part.raw)
         )
+
+
+def _program_names(text: str) -> Iterator[tuple[int, int, Mark]]:
+    """Treat each as a glossary term for itself: the model may read it, but must write it again."""
+    for name in _PROGRAM_NAME.finditer(text):
+        yield *name.span(), Mark(name[0], Role.TERM, name[0], is_markup=False)
 
 
 def _with_characters(sentence: Passage, spellings: dict[str, Mark]) -> list[Part]:

@@ -12,6 +12,7 @@ _CURLY_QUOTES = "“”„‟«»"
 _FIXED_SPACE = regex.compile(r"(\S*)(?<=\S)([\xa0\u2007\u2009\u202f])(?=([^\s.,:;!?»]\S*))")
 _SPACE = regex.compile(r"(\S+) (?=(\S+))")
 _ADDED_STOP = regex.compile(r"(?<=[^\W\d]{4}|\b[A-Z]{3}|[)\"“”])\.$")  # not an abbreviation's
+_SIGNED_WORD = re.compile(r"(?<=\s)[.,!?']\w+")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 
@@ -19,6 +20,9 @@ def restored(translation: str, source: str, alphabet: Alphabet) -> str:
     if source[:1].isalnum():  # given a clause, a model may start with the comma before it
         translation = translation.lstrip(", ")
     translation = _with_ending(translation, source)
+    for word in _SIGNED_WORD.findall(source):  # tokenizers drop the space before .NET or !help
+        if not re.search(glued := rf"(?<=[\w,:;]){re.escape(word)}\b", source):
+            translation = re.sub(glued, r" \g<0>", translation, flags=re.IGNORECASE)
     if "…" in source and "..." not in source:
         translation = re.sub(r"\.{3,}", "…", translation)
     if "’" in source and "'" not in source:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.markup.variables import variables_of
+from shiftright.translation.markup.words import RAISED_ENDING, raised_ordinals
 from shiftright.translation.passages import (
     Mark,
     Part,
@@ -22,6 +23,9 @@ from shiftright.translation.passages import (
 Spelled = tuple[str, Mark]  # a mark, and how the translation writes it
 
 _PER_CENT = re.compile(r"\d+(?=\s?%)")
+_RAISED_ENDING = re.compile(
+    rf"(?<=[\w}}])<sup>{RAISED_ENDING}</sup>"
+)  # only some languages have one
 
 
 class Unusable(Exception):
@@ -29,11 +33,11 @@ class Unusable(Exception):
 
 
 def with_marks_of(source: Passage, spelled: Sequence[Spelled], translation: str) -> list[Part]:
-    """The translation as a passage. It must have each of the `spelled` marks once.
+    """Return the translation as a passage. It must have each of the `spelled` marks once.
 
     All else in it is text, so a format escapes it.
     """
-    parts = tidied(_placed(translation, spelled))
+    parts = tidied(_placed(translation, _needed(source, spelled, translation)))
     taken = {mark for _, mark in spelled}
     check_variables(_text_of(source, taken), _text_of(parts, taken))
     # A format may treat these unlike other text, as a catalog does with % d.
@@ -43,6 +47,18 @@ def with_marks_of(source: Passage, spelled: Sequence[Spelled], translation: str)
     return marked(
         with_spans(parts), lambda text: ((*m.span(), own[m[0]]) for m in pattern.finditer(text))
     )
+
+
+def _needed(source: Passage, spelled: Sequence[Spelled], translation: str) -> list[Spelled]:
+    """Leave out the tags that raise an ordinal's ending, if the translation has no use for them."""
+    needed, spellings = list(spelled), {mark: spelling for spelling, mark in spelled}
+    for tags in raised_ordinals(source).values():
+        if all(tag in spellings for tag in tags):
+            opening = spellings[tags[0]]
+            if translation.count(opening) < sum(spelling == opening for spelling, _ in needed):
+                for tag in tags:
+                    needed.remove((spellings[tag], tag))
+    return needed
 
 
 def _placed(translation: str, spelled: Sequence[Spelled]) -> Iterator[Part]:
@@ -112,6 +128,7 @@ def _tags(text: str) -> tuple[set[str], set[str]]:
     """The names of all tags, and of those that are not nested. A lone <file> is only a word."""
     if "<" not in text:
         return set(), set()
+    text = _RAISED_ENDING.sub("", text)
     # The braces of an ICU message would hide the tags in its branches.
     bare = re.sub("[{}]", " ", text) if icu.spans_of_choices(text) else text
     marks = [p for p in unfused(with_spans([bare])) if isinstance(p, Mark) and p.raw[0] == "<"]

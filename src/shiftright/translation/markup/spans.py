@@ -43,8 +43,9 @@ _ENDINGS = (
 )
 # Flags, width, precision and length, then the conversion. The flag " " would take "50% off".
 _CONVERSION = (
+    r"(?:#@\w{1,80}@|"  # Apple's reference to a plural rule
     r"[-+#0'I]{0,4}(?:\d{1,3}|\*(?:\d\d?\$)?)?(?:\.(?:\d{1,3}|\*(?:\d\d?\$)?))?"
-    r"(?:<PRI\w{2,12}>|(?:hh|ll|[hlztjqL])?[A-Za-z@])"
+    r"(?:<PRI\w{2,12}>|(?:hh|ll|[hlztjqL])?[A-Za-z@]))"
 )
 _PER_CENT = rf"(?<=\d)%['-]?{LETTER}{{2}}|(?<=\d)%[^a-z]"  # as in 20%ige and 5%-Hürde
 # As in dd/MM/yyyy and h:mm a. It needs a field that is no word or unit, as `a` and `mm` are.
@@ -77,8 +78,12 @@ _KINDS = {
     ),
     "named_variable": _Kind(
         rf"%(?:\(\w{{1,80}}\)|\d\d?\$){_CONVERSION}|%%|%[A-Z_]{{2,40}}%"
+        r"|\$\([\w.~-]{1,80}\)|\[\[ ?[\w.-]{1,80} ?\]\]"
         r"|(?<!\d)%L?(?!0\d)\d\d?(?![\d.a-z])"  # but not the start of %04X
     ),
+    "wiki_link": _Kind(r"\[\[[^\[\]\n]{1,200}\]\](?![(\[])"),
+    # $1 may be a price, which loses less by staying than a variable does by changing.
+    "argument": _Kind(r"(?<![\w$])\$[1-9](?![.,]?\d|\w|[ -](?:[mb]|tr)illion)\$?"),
     "shell_variable": _Kind(r"\$[A-Za-z_][A-Za-z_0-9]*\$?"),
     "positional_variable": _Kind(
         rf"(?!{_PER_CENT})%{_CONVERSION}|\{{(?:[:!][^{{}}\s]{{1,20}})?\}}"
@@ -90,6 +95,7 @@ _KINDS = {
         rf"(?<!{_IN_NAME}){_IN_NAME}{{1,100}}\.(?:{_ENDINGS})(?!{LETTER})"
         rf"(?:/{_IN_URL}*{_URL_END})?"
     ),
+    "dotfile": _Kind(rf"(?<![^\s(\"'“‘])\.[a-z]{_IN_NAME}{{0,100}}(?<![.-])"),
     "issue": _Kind(r"(?<![\w./-])[\w.-]{1,60}+/[\w.-]{1,100}+#\d+", name=OPEN_ENDED),
     "path": _Kind(
         rf"(?<![\w/])(?:~|\.{{1,2}})?(?:/{_IN_NAME}{{1,100}})+/?(?<!\.)"

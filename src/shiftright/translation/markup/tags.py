@@ -11,15 +11,19 @@ from itertools import accumulate, takewhile
 import regex
 
 from shiftright.tokenization.scripts import LETTER, UNSPACED
+from shiftright.translation.markup.words import RAISED_ENDING, is_raising
 from shiftright.translation.passages import Mark, Part, Range, Role
 
 # For a range of the source, and per character of the translation: how much better the words in
 # that range explain it than the others do.
 Evidence = Mapping[Range, Sequence[float]]
 
-_ELISION = r"['’](?=(?i:[aeiouhàâéèêîôœ]))"  # as in l'eau, which is two words, and not in don't
+# l'eau, lorsqu'il and dell'acqua are two words each, and don't is one.
+_ELISION = r"(?<=\b\w{1,2}|qu|ll)['’](?=(?i:[aeiouhàâéèêîôœ]))"
 _WORD = regex.compile(rf"{LETTER}+(?:(?!{_ELISION})['’.,]{LETTER}+)*(?:{_ELISION})?|\w\p{{M}}*")
 _COMPOUND = regex.compile(rf"(?:{_WORD.pattern})(?:[-‐‑](?={LETTER})(?:{_WORD.pattern}))*")
+_ORDINAL = regex.compile(rf"(?<!\d)(\d+){RAISED_ENDING}$")
+_CODE = regex.compile(r"[A-Z]{3}|\d+")
 _CHUNK = regex.compile(rf"[^\s{UNSPACED}]+|\S")  # a word with its punctuation
 # Both are in log-odds, and were chosen with benchmarks/tags.py.
 _COST_PER_WORD = 2.0  # keeps out the words that either part explains about equally well
@@ -72,7 +76,7 @@ class TagPlacer:
             is_whole = not element.is_tied and self._has_all_words(element, self._root)
             if (
                 words
-                and not is_whole
+                and not (is_whole or self._is_drop_cap(element) or self._ordinal(element))
                 and (element.is_tied or not self._copies(words, (0, len(self._translation))))
             ):
                 ranges.append((start, end))
@@ -102,18 +106,23 @@ class TagPlacer:
         for start, end, index in sorted(placed):
             element = elements[index]
             inside = self._filled((start, end), element)
-            parts += [self._translation[position:start], element.opening, *inside, *element.closing]
+            tagged = [element.opening, *inside, *element.closing]
+            if start == end and self._ordinal(element):  # German has no ending to raise
+                tagged = [*element.closing[1:]]
+            parts += [self._translation[position:start], *tagged]
             if start == end and not self._source[element.start - 1 : element.end + 1].strip():
                 parts.append(" " if element.start else None)  # it had a space on each side
             position = end
         return [part for part in [*parts, self._translation[position : room[1]]] if part]
 
     def _turn(self, element: _Element) -> int:
-        """Those tied to an edge choose first, then those whose words are unchanged."""
+        """Rank an element: a fixed place chooses first, and then unchanged words do."""
         inner = self._source[element.start : element.end].strip()
-        if element.is_tied:
+        if element.is_tied or self._is_drop_cap(element):
             return 0
-        return 3 if not inner else 1 if self._copies(inner, (0, len(self._translation))) else 2
+        if not inner or self._ordinal(element):  # these must not cut into another pair's words
+            return 3
+        return 1 if self._copies(inner, (0, len(self._translation))) else 2
 
     def _has_all_words(self, element: _Element, parent: _Element) -> bool:
         outside = (
@@ -121,22 +130,54 @@ class TagPlacer:
         )
         return not _WORD.search(outside)
 
+    def _is_drop_cap(self, element: _Element) -> bool:
+        """Whether it holds the sentence's first letter, and not the rest of that word."""
+        before, after = self._source[: element.end], self._source[element.end :]
+        is_first = sum(map(str.isalnum, before)) == 1 and before[-1].isupper()
+        return is_first and element.start < element.end and bool(regex.match(LETTER, after))
+
+    def _ordinal(self, element: _Element) -> str | None:
+        """Return the number whose ending the element raises, as 3 for `3<sup>rd</sup>`."""
+        if not (element.opening and element.closing and is_raising(element.opening)):
+            return None
+        found = _ORDINAL.search(self._source, 0, element.end)
+        return found[1] if found and found.end(1) == element.start else None
+
     def _range(self, element: _Element, free: list[Range], fills: bool) -> Range:
         inner = self._source[element.start : element.end].strip()
         if element.is_tied:
             return self._tied_range(element, inner, free[-1 if element.opening else 0])
         if not inner:
             return self._point(element, free)
+        if number := self._ordinal(element):
+            return self._ending_of(number, free)
+        if self._is_drop_cap(element) and (first := _WORD.search(self._translation, *free[0])):
+            return self._with_punctuation(self._part_of(first.span(), 0, 1), inner, free[0])
         if fills and (words := list(_WORD.finditer(self._translation, *free[0]))):
             return self._with_punctuation((words[0].start(), words[-1].end()), inner, free[0])
         if (found := self._translation_of(element, free)) is None:
             raise NoRoom
         span, room = found
         start, end = self._words_of(element)
-        if 2 * len(inner) < end - start and len(inner) < span[1] - span[0]:  # as an initial does
-            offset = min(element.start - start, span[1] - span[0] - len(inner))
-            return span[0] + offset, span[0] + offset + len(inner)
+        if 2 * len(inner) < end - start:  # as a menu's access key is
+            return self._part_of(span, element.start - start, len(inner))
         return self._with_punctuation(span, inner, room)
+
+    def _part_of(self, span: Range, offset: int, length: int) -> Range:
+        """Take so many letters of the words, or all of them if they may hold a placeholder."""
+        start, end = span
+        codes = _CODE.findall(self._translation, start, end)
+        if length >= end - start or any(code in self._source for code in codes):
+            return span
+        start = min(start + offset, end - length)
+        return start, start + length
+
+    def _ending_of(self, number: str, free: list[Range]) -> Range:
+        """Find the letters after the number in the translation. The range is empty without any."""
+        for match in regex.finditer(rf"(?<!\d){number}(\p{{Ll}}{{1,4}})\b", self._translation):
+            if any(start <= match.start(1) and match.end() <= end for start, end in free):
+                return match.span(1)
+        return free[-1][1], free[-1][1]
 
     def _translation_of(self, element: _Element, free: list[Range]) -> tuple[Range, Range] | None:
         """The run of words that translates the element's, and the free range that holds it."""
