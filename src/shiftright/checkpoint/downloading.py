@@ -27,6 +27,10 @@ _SECONDS_TO_ASK = 5  # the hub which files a model has
 _SHAPING_THE_OUTPUT = {"generation_config.json", "tokenizer_config.json"}
 
 
+class NoSuchModel(ShiftrightError):
+    """The hub answered, and has no public model of that name."""
+
+
 def download(name: str, revision: str | None, is_adapter: bool) -> Path:
     """The small files come first, so that an unsupported model is refused before its weights."""
     index = f"{WEIGHTS_FILE}.index.json"
@@ -101,6 +105,7 @@ def _fetch(name: str, revision: str | None, files: list[str], shows_progress: bo
         cause = "it is gated. Accept its terms on huggingface.co and run `hf auth login`"
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         cause = "no folder or hub model has that name. Check it, or log in if it is private"
+        raise NoSuchModel(f"Cannot get the model {name}: {cause}.") from None
     except Exception as error:  # the client's network errors share no base class
         detail = str(error).strip().partition("\n")[0].rstrip(".")
         cause = f"{detail}. Check the name and the connection, or name a local folder"

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from shiftright import documents
-from shiftright.checkpoint.hub import locate
 from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.cli.progress import progress_bar
 from shiftright.cli.reviewing import reviewing
@@ -28,7 +27,7 @@ from shiftright.files.reading import Source, without_line_end
 from shiftright.files.writing import is_regular_file, json_line
 from shiftright.inputs.languages import Pair
 from shiftright.model import Model
-from shiftright.translation.default_model import default_model
+from shiftright.translation.default_model import find_default_model
 from shiftright.translation.translator import Translator
 
 if TYPE_CHECKING:  # else it is imported when needed, to keep the command's start quick
@@ -51,15 +50,9 @@ class TranslationModelFlags(ModelFlags):
     def load_for(self, source: str | None, target: str | None) -> Model:
         if self.model:
             return self.load()
-        name = default_model(source, target)
-        print(f"Using {name}. To choose another model, give --model.", file=sys.stderr)
-        try:
-            locate(name, self.revision)
-        except ShiftrightError as error:
-            raise ShiftrightError(
-                f"{error} Not every pair has an OPUS-MT model. Name another with --model, such as "
-                "--model facebook/nllb-200-distilled-600M, or a folder."
-            ) from None
+        name = find_default_model(
+            source, target, self.revision, lambda message: print(message, file=sys.stderr)
+        )
         return replace(self, model=name).load()
 
 

@@ -11,7 +11,7 @@ from shiftright.families.tokenizer_class import Languages, TokenizerClass
 from shiftright.transformer.spec import ModelSpec, SinusoidalPositions
 
 # In the order of their ids.
-_CODES = """
+CODES = """
 af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu ha
 he hi hr ht hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr ms my ne
 nl no ns oc or pa pl ps pt ro ru sd si sk sl so sq sr ss su sv sw ta th tl tn tr uk ur uz vi wo
@@ -37,7 +37,7 @@ def describe(config: Config) -> Architecture:
 
 
 def _language_tokens(tokenizer_config: Mapping[str, Any]) -> list[str]:
-    codes = _WMT21_CODES if tokenizer_config.get("language_codes") == "wmt21" else _CODES
+    codes = _WMT21_CODES if tokenizer_config.get("language_codes") == "wmt21" else CODES
     return [f"__{code}__" for code in codes.split()]
 
 

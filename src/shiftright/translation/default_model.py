@@ -1,9 +1,13 @@
 """The published model that translates a pair when none is named."""
 
 import re
+from collections.abc import Callable
 
+from shiftright.checkpoint.downloading import NoSuchModel
+from shiftright.checkpoint.hub import locate
 from shiftright.errors import ShiftrightError
-from shiftright.inputs.languages import short_code
+from shiftright.families import m2m_100
+from shiftright.inputs.languages import closest, short_code
 
 # Helsinki-NLP calls most of its models opus-mt-<source>-<target>. These pairs have other names.
 _OTHER_NAMES = {
@@ -12,6 +16,8 @@ _OTHER_NAMES = {
     "tc-big-en-pt": "en-pt",
     "tc-big-en-tr": "en-tr",
     "en-gmq": "en-no",
+    "en-tl": "en-fil",
+    "tl-en": "fil-en",
     "en-zls": "en-bs en-hr en-sl en-sr",
     "en-zlw": "en-pl",
     "gmq-en": "no-en",
@@ -23,10 +29,38 @@ _OTHER_NAMES = {
 _M2M100_FROM_ENGLISH = "am be bn fa gu ja ka kk km kn ko lo mn ms my ne pa ps si so ta th uz yo zu"
 _M2M100_TO_ENGLISH = "am be fa gu he kk km kn lo lt mn ms my ne ps si so sw ta uz zu"
 _M2M100 = "facebook/m2m100_418M"
+_M2M100_CODES = m2m_100.CODES.split()
+
+
+def find_default_model(
+    source: str | None,
+    target: str | None,
+    revision: str | None = None,
+    tell: Callable[[str], None] = lambda message: None,
+) -> str:
+    """Fetch the pair's default model, or M2M100 if the hub has no such one, and return its name.
+
+    A hub that gives no answer is an error, so that the choice never depends on the connection.
+    """
+    name = default_model(source, target)
+    fits_m2m100 = all(closest(_code(code or ""), _M2M100_CODES) for code in (source, target))
+    tell(f"Using {name}. To choose another model, give --model.")
+    while True:
+        try:
+            locate(name, revision)
+            return name
+        except ShiftrightError as error:
+            has_fallback = fits_m2m100 and name != _M2M100
+            if not (has_fallback and isinstance(error, NoSuchModel)):
+                example = f"such as --model {_M2M100}, " if has_fallback else ""
+                advice = f"Name another with --model, {example}or a folder."
+                raise ShiftrightError(f"{error} {advice}") from None
+        tell(f"The hub has no such model, so {_M2M100} is used instead.")
+        name = _M2M100
 
 
 def default_model(source: str | None, target: str | None) -> str:
-    """Its hub name. Between two languages other than English, there may be no such model."""
+    """Return the hub name of the first choice for a pair, which may not exist."""
     if not source or not target:
         raise ShiftrightError("Name both languages with --from and --to, or a model with --model.")
     source, target = _code(source), _code(target)
