@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 
 import numpy as np
 import pytest
@@ -122,3 +123,23 @@ def test_logits_beyond_the_tokenizer_decode_to_nothing(layout):
 def test_lengths_without_new_count_the_decoders_prompt(name, beams, ends):
     options = {"min_length": 8, "max_length": 12, "num_beams": beams, "eos_token_id": ends}
     assert_decodes_like(tiny(name), reference(tiny_folder(name)), "w5 w6 w7", **options)
+
+
+@pytest.mark.parametrize("name", ["marian", "marian-separate"])
+def test_marian_keeps_its_tied_head_whatever_the_file_stores(tmp_path, name):
+    path = copy_of(name, tmp_path) / "model.safetensors"
+    tensors = load_file(path)
+    tables = ["model.decoder.embed_tokens.weight", "model.shared.weight", "lm_head.weight"]
+    table = next(tensors[key] for key in tables if key in tensors)
+    tensors[tables[0]] = table.copy()
+    save_file(tensors | {"lm_head.weight": table.copy()}, path)
+    with warnings.catch_warnings(action="error"):
+        assert (logits(shiftright.load(path.parent)) == logits(tiny(name))).all()
+
+    save_file(tensors | {"lm_head.weight": table[::-1].copy()}, path)
+    with pytest.warns(shiftright.ShiftrightWarning, match="the embedding is used"):
+        assert (logits(shiftright.load(path.parent)) == logits(tiny(name))).all()
+
+    config = path.with_name("config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"has_own_head": True}))
+    assert_same_logits(path.parent)

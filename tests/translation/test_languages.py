@@ -32,6 +32,22 @@ def test_the_two_kinds_of_portuguese(target, token):
     assert found.prefix == f">>{token}<< "
 
 
+@pytest.mark.parametrize(
+    ("tokens", "target", "token"),
+    [
+        (["mol", "ron"], "ro", "ron"),
+        (["mol", "ron"], "ro-MD", "ron"),
+        (["mo", "ro"], "ro-RO", "ro"),
+        (["in", "id"], "ind", "id"),
+        (["mol", "ron"], "mol", "mol"),
+        (["fra", "mol"], "ro", "mol"),
+    ],
+)
+def test_a_withdrawn_code_is_the_last_choice(tokens, target, token):
+    _, found = task("Marian", tokens, "en", target, source_lang="eng", target_lang="roa")
+    assert found.prefix == f">>{token}<< "
+
+
 def test_a_model_with_one_token_for_two_languages_does_not_translate_between_them():
     with pytest.raises(ShiftrightError, match="does not tell pt from pt-BR"):
         task("Nllb", ["eng_Latn", "por_Latn"], "pt", "pt-BR")
@@ -84,6 +100,7 @@ def test_the_tag_that_a_document_gets(named, tag):
         ("pt en", "Helsinki-NLP/opus-mt-roa-en"),
         ("nb en", "Helsinki-NLP/opus-mt-gmq-en"),
         ("ja en", "Helsinki-NLP/opus-mt-ja-en"),
+        ("en fil", "Helsinki-NLP/opus-mt-en-tl"),
         ("en ja", "facebook/m2m100_418M"),
         ("en ko", "facebook/m2m100_418M"),
     ],

@@ -1,5 +1,6 @@
 """Everything that a model folder says, read and checked. No code in it is ever run."""
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from shiftright.checkpoint.origins import Name, Origin, find_origins
 from shiftright.checkpoint.parameters import Parameters
 from shiftright.checkpoint.settings import Settings, read_settings
 from shiftright.checkpoint.tensors import Tensors, TensorSource
-from shiftright.errors import ShiftrightError
+from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.families.family import OWN_HEAD, Layout
 from shiftright.transformer.spec import LearnedPositions, ModelSpec, SinusoidalPositions, StackSpec
 
 
@@ -45,7 +47,10 @@ def open_checkpoint(
     if not config:
         raise ShiftrightError(f"{folder} has no config.json. Name a Hugging Face model folder.")
     architecture = families.describe(config)
-    tensors: TensorSource = Tensors(folder, architecture.bare)
+    stored = Tensors(folder, architecture.bare)
+    if architecture.ignores_stored_head:
+        _tie_head(stored, architecture.layout, name)
+    tensors: TensorSource = stored
     adapters = [Adapter(adapter_folder) for adapter_folder in adapter_folders]
     for each in adapters:
         tensors = MergedTensors(tensors, each, architecture)
@@ -62,6 +67,23 @@ def open_checkpoint(
     settings = read_settings(last_with(folders, "generation_config.json"), config, spec.takes_audio)
     digests = tuple(each.digest for each in adapters)
     return Checkpoint(folder, config, spec, settings, parameters, origins, digests)
+
+
+def _tie_head(tensors: Tensors, layout: Layout, name: Name) -> None:
+    """Drop a stored head in favour of the decoder's embedding, with a warning if they differ."""
+    modules = Parameters(tensors, layout).modules
+    head, embedding = (f"{modules(part)[0]}.weight" for part in ("head", "decoder.tokens"))
+    if head != "lm_head.weight" or embedding == head or embedding not in tensors:
+        return
+    if not tensors.are_equal(head, embedding):
+        warnings.warn(
+            f"{name} stores an lm_head.weight that differs from the embedding to which config.json "
+            f"ties it, so the embedding is used. To use the stored head, set {OWN_HEAD} to true in "
+            "config.json.",
+            ShiftrightWarning,
+            stacklevel=2,
+        )
+    tensors.remove(head)
 
 
 def _has_rounded_sinusoids(stack: StackSpec, parameters: Parameters) -> bool:

@@ -56,6 +56,17 @@ class Tensors:
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)
 
+    def remove(self, name: str) -> None:
+        del self._entries[name]
+
+    def are_equal(self, one: str, other: str) -> bool:
+        """Compare two tensors, without reading them if they share their storage."""
+        is_equal = self._entries[one] == self._entries[other] or np.array_equal(
+            self[one], self[other]
+        )
+        self.release()
+        return is_equal
+
     def digest(self, settings: bytes) -> str:
         """Of the files' contents, and the settings that go with them."""
         digest = hashlib.sha256(settings)

@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 MAX_SIZE = 1 << 22
 MAX_COUNT = 1024  # of layers, of heads and of a head's channels
+OWN_HEAD = "has_own_head"  # in config.json, after training has parted the head from the embedding
 
 _ACTIVATIONS: dict[str, Activation] = {
     "relu": "relu",
@@ -58,6 +59,7 @@ class Architecture:
     other_prefixes: tuple[str, ...] = ()  # that some files have in its place
     unread_parts: tuple[str, ...] = ()  # of the file, by their bare names
     dropout_key: str = "dropout"  # in config.json
+    ignores_stored_head: bool = False  # the head is the embedding, even if the file has its own
 
     def bare(self, name: str) -> str:
         """A tensor's or module's name as the layout has it."""

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from shiftright.families import bart
-from shiftright.families.family import Architecture, Config, tied
+from shiftright.families.family import OWN_HEAD, Architecture, Config, tied
+from shiftright.families.language_groups import members
 from shiftright.families.prompting import Task, own_code
 from shiftright.families.tokenizer_class import Languages, TokenizerClass
-from shiftright.inputs.languages import Pair, parse
+from shiftright.inputs.languages import UNDETERMINED, Pair, parse
 from shiftright.transformer.spec import HeadSpec, ModelSpec, SinusoidalPositions
-
-_UNDETERMINED = "und"
 
 
 def describe(config: Config) -> Architecture:
@@ -27,7 +26,10 @@ def describe(config: Config) -> Architecture:
         layout["encoder.tokens"] = tied("encoder.embed_tokens")
         layout["decoder.tokens"] = tied("decoder.embed_tokens", *group)
         layout["head"] = tied("lm_head", *group, lone_bias="final_logits_bias")
-    return Architecture(ModelSpec(encoder, decoder, HeadSpec(bias=True)), layout, "model.")
+    spec = ModelSpec(encoder, decoder, HeadSpec(bias=True))
+    # Some conversions store a head that the model was not trained with, and then write nonsense.
+    ignores_head = bool(layout["head"].tied_to) and not config.get(OWN_HEAD, bool, False)
+    return Architecture(spec, layout, "model.", ignores_stored_head=ignores_head)
 
 
 class _Prompting:
@@ -46,8 +48,9 @@ class _Prompting:
             self._tokens = []
 
     def pairs(self) -> Iterable[tuple[str, str]]:
-        sources = self._sources or [_UNDETERMINED]
-        targets = self._tokens or self._targets or [_UNDETERMINED]
+        sources, targets = _languages(self._sources), self._tokens or _languages(self._targets)
+        if "mul" in self._sources:  # it reads more languages than are listed
+            sources.append(UNDETERMINED)
         return ((source, target) for source in sources for target in targets)
 
     def task(self, source: str | None, target: str | None) -> tuple[Pair, Task]:
@@ -57,6 +60,11 @@ class _Prompting:
         own_target = own_code(target, targets, "to") if targets else None
         prefix = f">>{own_target}<< " if self._tokens else ""
         return Pair(source, target or own_target), Task(prefix, {})
+
+
+def _languages(codes: list[str]) -> list[str]:
+    """Replace each group with its members."""
+    return [language for code in codes for language in members(code)] or [UNDETERMINED]
 
 
 def _singles(codes: list[str]) -> list[str]:

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+UNDETERMINED = "und"  # in a list of what a model translates, any language
+
 # What NLLB, M2M100, OPUS-MT and LibreTranslate call a language, where CLDR has no such alias.
 _ALIASES = {"fuv": "ff", "pbt": "ps", "quy": "qu", "ns": "nso", "pob": "pt_BR"}
 _ALIASES |= {"pb": "pt_BR", "zt": "zh_Hant"}
 # CLDR folds these into a wider language, though models tell the two apart.
 _ALIASES |= {"tw": "tw_Latn", "twi": "tw_Latn"}
 _RESPELLED = ("nb", "pb", "zt")  # the codes of two letters that are not the standard one here
+# Withdrawn codes, which CLDR folds into a current one. OPUS-MT has both mol and ron, for example.
+_WITHDRAWN = ("mo", "mol", "in", "iw", "ji", "jw", "sh", "scc", "scr", "drh", "drw", "tnf")
 _TAG = re.compile(  # XX is mBART's "anywhere"
     r"(?P<code>[a-z]{2})(?:[-_](?P<script>[a-z]{4}))?(?:[-_](?!xx)(?P<region>[a-z]{2}|\d{3}))?",
     re.IGNORECASE,
@@ -78,7 +82,13 @@ def closest(given: str, offered: Iterable[str]) -> str | None:
         return given
     wanted = parse(given)
     fitting = [  # of cmn and cmn_Hans, only the longer is sure to give that script
-        (own.territory != wanted.territory, bool(own.territory), -len(code), code)
+        (
+            re.split("[-_]", code)[0] in _WITHDRAWN,
+            own.territory != wanted.territory,
+            bool(own.territory),
+            -len(code),
+            code,
+        )
         for code, own in zip(offered, map(parse, offered), strict=True)
         if own[:2] == wanted[:2]
     ]

@@ -1,10 +1,10 @@
 """The models that were loaded at the start. A request can only choose among them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 
 from shiftright.errors import ShiftrightError
-from shiftright.inputs.languages import is_same_language, short_code, tag
+from shiftright.inputs.languages import UNDETERMINED, is_same_language, parse, short_code, tag
 from shiftright.model import Model
 from shiftright.server.errors import Refusal
 
@@ -23,10 +23,12 @@ class Catalog:
         # Beside a model that is made for it, a chat model translates only when it is named.
         translating = [name for name in models if self.pairs[name]]
         self._translators = [n for n in translating if models[n].spec.encoder] or translating
+        self._translators.sort(key=lambda name: _breadth(self.pairs[name]))
         self.targets: dict[str, set[str]] = {}  # by source, of requests that name no model
         for name in self._translators:
             for source, targets in self.pairs[name].items():
-                self.targets.setdefault(source, set()).update(targets)
+                if source != UNDETERMINED:
+                    self.targets.setdefault(source, set()).update(set(targets) - {UNDETERMINED})
         self._first_for = lru_cache(256)(self._search)
 
     def name(self, given: str) -> str:
@@ -70,23 +72,44 @@ class Catalog:
         return given
 
     def translating(self, source: str, target: str, given: str = "") -> Model:
-        """The named model, or else the first that has the pair."""
+        """The named model, or else the first that has the pair. One for that pair alone leads."""
         if max(len(source), len(target)) > _MAX_CODE_CHARACTERS:
             raise Refusal("A language is named by its code, such as de or pt-BR.")
         return self.models[self.name(given)] if given else self._first_for(source, target)
 
     def _search(self, source: str, target: str) -> Model:
         problem = "This server has no model that translates."
+        unknown = f"No model here translates from {source} to {target}. See /languages."
         for name in self._translators:
             model = self.models[name]
             try:
                 model.tokenizer.translation_task(model.settings, source, target)
-                return model
             except ShiftrightError as error:
                 problem = str(error)
-        if len(self._translators) > 1:
-            problem = f"No model here translates from {source} to {target}. See /languages."
-        raise Refusal(problem)
+                continue
+            # A chat model takes more languages than it lists.
+            if not model.spec.encoder or _lists(self.pairs[name], source, target):
+                return model
+            problem = unknown
+        raise Refusal(unknown if len(self._translators) > 1 else problem)
+
+
+def _breadth(pairs: Mapping[str, list[str]]) -> int:
+    """Rank a model: 0 for one pair, 1 for several, and 2 if it leaves a language open."""
+    targets = {target for listed in pairs.values() for target in listed}
+    if UNDETERMINED in pairs.keys() | targets:
+        return 2
+    return int(len({parse(code).code for code in (*pairs, *targets)}) > 2)
+
+
+def _lists(pairs: Mapping[str, list[str]], source: str, target: str) -> bool:
+    """Check that both languages are listed, in whatever script or territory."""
+
+    def has(codes: Iterable[str], wanted: str) -> bool:
+        return any(code == UNDETERMINED or parse(code).code == parse(wanted).code for code in codes)
+
+    targets = {code for listed in pairs.values() for code in listed}
+    return has(pairs, source) and has(targets, target)
 
 
 def _pairs(model: Model) -> dict[str, list[str]]:

@@ -20,6 +20,7 @@ from shiftright.checkpoint.origins import Origin
 from shiftright.checkpoint.saving import write_json
 from shiftright.checkpoint.settings import read_settings
 from shiftright.errors import ShiftrightError
+from shiftright.families.family import OWN_HEAD
 from shiftright.tokenization.tokenizer import tokenizer_of
 from shiftright.training.direction import tasks_with_pair
 from shiftright.training.examples import Labeller, find_labeller
@@ -57,6 +58,9 @@ def start_from(
     config["dtype"] = "float32"
     if recipe.dropout is not None and checkpoint.spec.encoder:
         config[architecture.dropout_key] = recipe.dropout
+    head, embedding = map(checkpoint.parameters.modules, ("head", "decoder.tokens"))
+    if architecture.ignores_stored_head and head == ["lm_head"] != embedding:
+        config[OWN_HEAD] = True  # an adapter has parted the two
     write_json(folder / "config.json", config | ({_TASKS: tasks} if tasks else {}))
     if decoding.pop(_TASKS, None):
         write_json(folder / "generation_config.json", decoding)
