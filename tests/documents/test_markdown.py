@@ -45,7 +45,7 @@ PAGES = [
     "---\n\n«Some prose.»\n\n---\n\n«More prose.»",
     "---\n«Some prose here»\n\n«Note: more prose»\n---",
     "---\ntitle: «My page» # shown\nid: my page\ntags: [a word]\n---\n«Text»",
-    '+++\ntitle = "«My page»"\n[menu]\ntitle = "kept"\n+++\n«Text»',
+    '+++\ntitle = "«My page»"\n[menu]\ntitle = "«Home»"\nname = "kept"\n+++\n«Text»',
     "[«Get it»](a.zip){ .md-button } «or» **«wait»**{: .slow }",
     ":octicons-arrow-down-24: «Download, press» ++ctrl+s++ «and» ==«mark»== H~2~O",
     '«See the» [«guide»]({{< ref "a.md" >}}) «and» ![«a map»]({{ site.url }}/map.png "«Big one»")',
@@ -183,3 +183,32 @@ def test_hard_wrapped_lines_are_wrapped_to_the_same_width():
     words = "see [the guide](a) and `code` now " * 9
     page = "\n".join(re.findall(r"\S.{0,48}(?= )", words))
     assert 40 < max(map(len, translate(page).split("\n"))) <= max(map(len, page.split("\n")))
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "anchors"),
+    [
+        ("Reference", "Référence", ["reference"]),  # the same in MkDocs, but not on GitHub
+        ("Set up", "Set-up", []),
+        ("Q & A", "Q A", ["q--a", "q-a"]),
+        ("Café", "Cafe", ["café", "cafe"]),
+    ],
+)
+def test_a_heading_gets_its_anchors_if_any_sites_rule_would_lose_one(source, output, anchors):
+    assert re.findall('<a id="(.*?)">', translate(f"## {source}", lambda _: output)) == anchors
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "hero:\n  name: Ab\n  text: «Fast»\n  actions:\n  - {text: «Go», link: /go}\ntitle: «Hi»",
+        "features:\n  - icon: box\n    title: «Small»\n    details: «It is small.»",
+        "hero: «Fast sites»\nlayout: home",
+        "hero: banner\nsummary:\n  kind: long",
+        "a: &a\n  title: «Once»\n  again: *a\nb: [*a, *a]",
+    ],
+)
+def test_front_matter_is_translated_at_any_depth(settings):
+    page = f"---\n{settings}\n---\n"
+    expected = re.sub("«(.*?)»", lambda found: found[1].upper(), page)
+    assert translate(re.sub("[«»]", "", page)).replace('"', "") == expected

@@ -14,7 +14,10 @@ from shiftright.translation.passages import Passage, has_words, joined
 _FRONT_MATTER = re.compile(
     r"(---|\+\+\+)[ \t]*(?:\r\n?|\n)(.*?)(?<=[\r\n])(?:\1|\.\.\.)[ \t]*(?![^\r\n])", re.DOTALL
 )
-_KEYS = ("title", "description", "subtitle", "summary", "sidebar_label", "linktitle")
+_PROSE_KEY = re.compile(  # at any depth
+    r"(?i)(?:sub|link)?title|description|summary|sidebar_label|tagline|details|caption|alt"
+    r"|(?:hero|action|link)?text"
+)
 _KEY = re.compile(r"[a-z_][\w.:-]*|Title|Description")
 _LIKE_SETTINGS = re.compile(r"(?:#.*\n)*(?:[\w-]+:\s|\{|\s*\Z)")
 _TOML_STRING = re.compile(r"""\s*(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|'[^']*')\s*(?:#.*)?""")
@@ -35,24 +38,46 @@ def read_front_matter(text: str) -> tuple[int, list[Slot]]:
     if isinstance(root, yaml.MappingNode) and any(
         _KEY.fullmatch(str(k.value)) for k, _ in root.value
     ):
-        return match.end(), list(_yaml_slots(text, match.start(2), root))
+        slots = _yaml_slots(text, match.start(2), root)
+        return match.end(), sorted(slots, key=lambda slot: slot.start)
     # What is no setting at all is prose, on a page that starts with a rule and has another.
     return (match.end() if _LIKE_SETTINGS.match(match[2]) else 0), []
 
 
+def _is_prose(key: str, value: str) -> bool:
+    is_banner = key == "hero" and " " in value  # or else it names a picture
+    return bool(_PROSE_KEY.fullmatch(key) or is_banner) and has_words([value])
+
+
 def _yaml_slots(text: str, offset: int, root: yaml.MappingNode) -> Iterator[Slot]:
-    for key, value in root.value:
+    for mapping, key, value in _pairs(root, set()):
         is_string = isinstance(value, yaml.ScalarNode) and value.tag.endswith(":str")
-        if not (is_string and str(key.value).lower() in _KEYS and has_words([value.value])):
+        if not (is_string and isinstance(key.value, str) and _is_prose(key.value, value.value)):
             continue
         start = offset + value.start_mark.index
         source = text[start : offset + value.end_mark.index].rstrip()
         if value.start_mark.index < key.end_mark.index or source.startswith(("&", "!")):
             continue  # an alias or an anchor: the value is shared with another key
-        is_plain = value.style is None and not root.flow_style
+        is_plain = value.style is None and not mapping.flow_style
         write = partial(_yaml_string, is_plain=is_plain, last_line_end=value.value.endswith("\n"))
         line, passage = value.start_mark.line + 2, [value.value.removesuffix("\n")]
         yield prose_slot(text, start, start + len(source), line, passage, write)
+
+
+def _pairs(
+    node: yaml.Node, seen: set[yaml.Node]
+) -> Iterator[tuple[yaml.MappingNode, yaml.Node, yaml.Node]]:
+    """Yield each key and value at any depth, with their mapping. Aliases add no more."""
+    if node in seen:
+        return
+    seen.add(node)
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            yield from _pairs(item, seen)
+    elif isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            yield node, key, value
+            yield from _pairs(value, seen)
 
 
 def _yaml_string(translation: Passage, is_plain: bool, last_line_end: bool) -> str:
@@ -63,9 +88,9 @@ def _yaml_string(translation: Passage, is_plain: bool, last_line_end: bool) -> s
 
 def _toml_slots(text: str, front: re.Match[str]) -> Iterator[Slot]:
     for line in lines_of(text[: front.end(2)]):
-        if line.text.lstrip().startswith("[") or re.search("\"\"\"|'''", line.text):
-            return  # the keys below belong to a table, or may be inside a string
-        if (match := _TOML_STRING.fullmatch(line.text)) and match[1].lower() in _KEYS:
+        if re.search("\"\"\"|'''", line.text):
+            return  # the keys below may be inside a string
+        if (match := _TOML_STRING.fullmatch(line.text)) and _is_prose(match[1], match[2]):
             try:
                 value = tomllib.loads(line.text)[match[1]]
             except tomllib.TOMLDecodeError:

@@ -34,6 +34,7 @@ class OldAnchors(NamedTuple):
     links: Sequence[str] = ()  # to be written as <a id="...">
     name: str = ""  # to be written in an attribute list
     spelling: str = "{{#{}}}"  # of that list
+    slugs: tuple[str, ...] = ()  # what each rule made of the source
 
     def added_to(self, heading: Passage, source: Passage) -> Passage:
         """After its words, and before any attributes of its own, which must come last."""
@@ -44,9 +45,9 @@ class OldAnchors(NamedTuple):
         ):  # a person's heading has the earlier anchors
             heading = parts = tidied([*cut(heading, [end])[0], *ending])
         words = "".join(part for part in parts if isinstance(part, str)).strip()
-        names = {*self.links, self.name} - {""}
-        if names <= {_github_slug(words), _python_slug(words)}:
-            return heading  # its new words still give them
+        is_same = self.slugs == (_github_slug(words), _python_slug(words))
+        if is_same or not (self.links or self.name):
+            return heading
         links = Mark("".join(f'<a id="{name}"></a>' for name in self.links), Role.HIDDEN)
         attributes = self.spelling.format(self.name) if self.name else ""
         if len(parts) > 1:
@@ -76,6 +77,9 @@ class Anchors:
         github = _numbered(_github_slug(_shown(tokens, with_icons=True)), "-", self._github)
         python = _numbered(_python_slug(_shown(tokens, with_icons=False)), "_", self._python)
         self._section = python
+        return self._for_site(github, python, is_title)._replace(slugs=(github, python))
+
+    def _for_site(self, github: str, python: str, is_title: bool) -> OldAnchors:
         names = [name for name in dict.fromkeys([github, python]) if name]
         if self._is_mdx:  # Docusaurus gives a title no anchor, and would show one in its menus
             return OldAnchors([name for name in names if not is_title or self._is_linked(name)])
