@@ -65,3 +65,9 @@ def test_a_text_too_long_to_explain_is_refused_before_any_step(http):
         answer = http.post("/explain", json=LANGUAGES | {"model": T5, "prompt": "word " * words})
         assert answer.status_code == 400
     assert metric(http, "steps_total") == steps
+
+
+def test_an_input_with_nothing_to_translate_gets_a_warning(http):
+    fields = LANGUAGES | {"q": "\tGood morning.\n\n\tGood night.", "format": "markdown"}
+    (last,) = events(http.post(ROUTE, json=fields))
+    assert [one.partition(",")[0] for one in last["warnings"]] == ["Nothing was translated"]

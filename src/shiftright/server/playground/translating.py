@@ -15,6 +15,10 @@ from shiftright.translation.translator import Translator
 MAX_LISTED = 1000  # sentences without warnings, and as many with them
 _MAX_OTHER_WARNINGS = 100
 _PROGRESS_EVERY = 50  # sentences, among those that are not listed
+_NOTHING_TRANSLATED = (
+    "Nothing was translated, because the input has no prose in this format. If it is plain text, "
+    "choose that format."
+)
 
 Event = dict[str, Any]
 
@@ -56,6 +60,8 @@ class _Reporter:
 
     def finish(self, answer: Event) -> None:
         warnings = [*answer.get("warnings", ()), *self._other_warnings]
+        if not self._done:
+            warnings.append(_NOTHING_TRANSLATED)
         counts = {"share": 1, "done": self._done, "warned": self._warned}
         self._send(answer | counts | {"warnings": warnings})
 
