@@ -51,8 +51,9 @@ def _is_prose(key: str, value: str) -> bool:
 
 def _yaml_slots(text: str, offset: int, root: yaml.MappingNode) -> Iterator[Slot]:
     for mapping, key, value in _pairs(root, set()):
-        is_string = isinstance(value, yaml.ScalarNode) and value.tag.endswith(":str")
-        if not (is_string and isinstance(key.value, str) and _is_prose(key.value, value.value)):
+        if not (isinstance(key, yaml.ScalarNode) and isinstance(value, yaml.ScalarNode)):
+            continue
+        if not (value.tag.endswith(":str") and _is_prose(key.value, value.value)):
             continue
         start = offset + value.start_mark.index
         source = text[start : offset + value.end_mark.index].rstrip()

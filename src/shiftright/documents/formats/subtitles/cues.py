@@ -109,8 +109,8 @@ def _by_speaker(lines: Sequence[Line]) -> list[list[Line]]:
 
 def _colour(line: Line) -> str:
     """Return the tag that colours all of a line's words, which is how captions show a speaker."""
-    first, *others = [*_COLOUR.finditer(line.text)] or [None]
-    if first is None or others:
+    first = _COLOUR.search(line.text)
+    if first is None or _COLOUR.search(line.text, first.end()):
         return ""
     after = re.split(r"(?i)</(?:font|c)>|\{\\1?c\}", line.text[first.end() :], maxsplit=1)[1:]
     outside = _MARKUP.sub("", "".join([line.text[: first.start()], *after]))
