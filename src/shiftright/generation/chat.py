@@ -8,10 +8,11 @@ from typing import Any
 from shiftright.errors import ShiftrightError
 from shiftright.generation.tool_grammar import tool_rules
 from shiftright.inputs.kinds import SWITCH
-from shiftright.inputs.messages import check_messages
-from shiftright.inputs.tools import ToolOffer, check_offer, check_tools
+from shiftright.inputs.messages import Message, check_messages
+from shiftright.inputs.tools import Tool, ToolOffer, check_offer, check_tools
 from shiftright.results import Result
 from shiftright.tokenization.detokenizer import whole_characters
+from shiftright.tokenization.escaping import EscapedPrompt, escape
 from shiftright.tokenization.tokenizer import Tokenizer
 from shiftright.tokenization.tools.adapting import adapt
 from shiftright.tokenization.tools.call_format import CallFormat
@@ -29,7 +30,7 @@ CHAT_OPTIONS = (
 class Chat:
     def __init__(self, tokenizer: Tokenizer, given: Mapping[str, Any]) -> None:
         """Of the `given` options, it reads the CHAT_OPTIONS."""
-        self._template, self._vocabulary = tokenizer.chat, tokenizer.vocabulary
+        self._template, self._tokenizer = tokenizer.chat, tokenizer
         self._template.require()
         self._variables = given.get("template_variables") or {}
         if not isinstance(self._variables, Mapping):
@@ -61,10 +62,30 @@ class Chat:
             raise ShiftrightError(
                 "With continue_final_message, the last message must be the assistant's text."
             )
-        tools = self.calls.offer.tools if self.calls else ()
+        tools = list(self.calls.offer.tools) if self.calls else []
+        try:
+            escaped = list(map(self._escape, messages))
+            escaped_tools = escape(tools, self._tokenizer.special_pieces)
+        except RecursionError:
+            raise ShiftrightError("A message or tool is nested too deeply. Flatten it.") from None
+        if self.continues:  # the caller writes for the model, with any of its tokens
+            escaped[-1] = messages[-1]
+        prompt = self._fill(escaped, escaped_tools, variables)
+        return prompt if (escaped, escaped_tools) == (messages, tools) else EscapedPrompt.of(prompt)
+
+    def _escape(self, message: Message) -> Any:
+        """Hide the tokens that a message spells. System and assistant keep tags like <think>."""
+        if message["role"] == "tool":  # `adapt` breaks up the tokens in a result
+            rest = escape({**message, "content": ""}, self._tokenizer.control_pieces)
+            return rest | {"content": message["content"]}
+        if message["role"] in ("system", "assistant"):
+            return escape(message, self._tokenizer.special_pieces)
+        return escape(message, self._tokenizer.control_pieces)
+
+    def _fill(self, messages: list[Message], tools: list[Tool], variables: dict[str, Any]) -> str:
         if tools or any(one["role"] == "tool" or "tool_calls" in one for one in messages):
             support = self._template.tool_support(bool(tools or variables.get("tools")))
-            messages, for_tools = adapt(messages, tools, support, self._vocabulary.special_pieces())
+            messages, for_tools = adapt(messages, tools, support, self._tokenizer.control_pieces)
             variables |= for_tools
         render = self._template.render_unfinished if self.continues else self._template.render
         return render(messages, variables)

@@ -23,6 +23,7 @@ _SPECIAL_TOKENS = (
     "mask_token",
 )
 _END_MARK = "END_OF_THE_UNFINISHED_MESSAGE"
+_TAG = re.compile(r"<[^\s<>]+>|\[[^\s\[\]]+\]")
 _TRAINING_MARKS = re.compile(r"(?<=\{%)(-?\s*)(end)?generation(?=\s*-?%\})")
 
 
@@ -61,6 +62,14 @@ class ChatTemplate:
         if not mark:
             raise ShiftrightError("The model's chat template leaves out the message to continue.")
         return prompt if rest.startswith(" ") else prompt.rstrip()  # it trims its messages
+
+    def turn_tags(self) -> set[str]:
+        """Find the tags, such as <|user|> or [INST], that the template puts around plain turns."""
+        turns = [{"role": role, "content": "Hi"} for role in ("user", "assistant", "user")]
+        try:
+            return set(_TAG.findall(self.fill(turns, {"add_generation_prompt": False})))
+        except ShiftrightError:
+            return set()
 
     def tool_support(self, has_tools: bool) -> ToolSupport:
         """What the template does with tools, calls and results, in a chat with or without tools."""

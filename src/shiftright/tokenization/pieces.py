@@ -8,6 +8,7 @@ from typing import Any
 from shiftright.checkpoint.folder import damaged, read_json
 from shiftright.families.tokenizer_class import TokenizerClass
 from shiftright.tokenization.added_tokens import AddedTokens
+from shiftright.tokenization.escaping import ESCAPE
 
 _FAIRSEQ_FIRST = ["<s>", "<pad>", "</s>", "<unk>"]
 
@@ -47,8 +48,15 @@ class PieceVocabulary:
         self._joiner = models[tables[0] is not tables[1]]
 
     def encode(self, text: str, special_tokens: bool, target: bool) -> list[int]:
+        return self._encode(self._around_whole.split(text), special_tokens, target)
+
+    def encode_escaped(self, text: str) -> list[int]:
+        parts = [part.replace(ESCAPE, "") for part in self._around_whole.split(text)]
+        return self._encode(parts, False, False)
+
+    def _encode(self, parts: list[str], special_tokens: bool, target: bool) -> list[int]:
+        """`parts` are texts and whole tokens in turn."""
         pieces, table = [], self._tables[target]
-        parts = self._around_whole.split(text)
         for index, part in enumerate(parts):
             if index % 2:
                 if part in self._after_own_space and parts[index - 1][-1:].isspace():

@@ -6,7 +6,7 @@ overridden here.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
@@ -18,6 +18,7 @@ from shiftright.checkpoint.folder import damaged
 from shiftright.errors import ShiftrightError
 from shiftright.families.tokenizer_class import TokenizerClass
 from shiftright.tokenization.added_tokens import AddedTokens
+from shiftright.tokenization.escaping import ESCAPE
 
 BYTE_PIECE = re.compile("<0x[0-9A-F]{2}>")
 _SPECIAL_PIECES = ["<s>", "</s>", "<pad>", "<unk>", "<mask>"]
@@ -36,6 +37,26 @@ class PipelineVocabulary:
 
     def encode(self, text: str, special_tokens: bool, target: bool) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=special_tokens).ids)
+
+    def encode_escaped(self, text: str) -> list[int]:
+        encoding = self._unescaping.encode(text, add_special_tokens=False)
+        added, ids = self.tokenizer.get_added_tokens_decoder(), list[int]()
+        for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+            if token in added and ESCAPE in text[start + 1 : end - 1]:
+                # It was looked for after normalising, or the model has it as a piece too.
+                parts = map(self.tokenizer.model.tokenize, added[token].content)
+                ids += (piece.id for part in parts for piece in part)
+            else:
+                ids.append(token)
+        return ids
+
+    @cached_property
+    def _unescaping(self) -> Tokenizer:
+        """A copy that drops ESCAPE after it has looked for added tokens."""
+        pipeline = Tokenizer.from_str(self.tokenizer.to_str())
+        own = [pipeline.normalizer] if pipeline.normalizer else []
+        pipeline.normalizer = normalizers.Sequence([normalizers.Replace(ESCAPE, ""), *own])
+        return pipeline
 
     def decode(self, token_ids: Sequence[int]) -> str:
         text = str(self.tokenizer.decode(list(token_ids), skip_special_tokens=True))

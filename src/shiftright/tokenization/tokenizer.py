@@ -19,6 +19,7 @@ from shiftright.families.tokenizer_class import Languages, TokenizerClass
 from shiftright.inputs.languages import Pair
 from shiftright.tokenization.added_tokens import AddedTokens, read_added_tokens
 from shiftright.tokenization.chat import ChatTemplate
+from shiftright.tokenization.escaping import EscapedPrompt, escape
 from shiftright.tokenization.pieces import read_pieces
 from shiftright.tokenization.pipelines import PipelineVocabulary
 from shiftright.tokenization.vocabulary import Vocabulary
@@ -70,8 +71,26 @@ class Tokenizer:
         return dict(sorted(found.items()))
 
     @cached_property
-    def _special_ids(self) -> set[int | None]:
-        return {self.vocabulary.id_of(piece, True) for piece in self.vocabulary.special_pieces()}
+    def special_pieces(self) -> set[str]:
+        return self.vocabulary.special_pieces()
+
+    @cached_property
+    def control_pieces(self) -> set[str]:
+        """The special tokens, and those of a chat's turns, which not every model marks so."""
+        tags = self.chat.turn_tags()
+        known = {tag for tag in tags if self.vocabulary.id_of(tag, False) is not None}
+        return self.special_pieces | known
+
+    @cached_property
+    def special_ids(self) -> set[int | None]:
+        return {self.vocabulary.id_of(piece, True) for piece in self.special_pieces}
+
+    def named_ids(self, name: str) -> set[int]:
+        """Return the id of the token that the settings call `name`, such as pad_token, if any."""
+        token = self.config.get(name)
+        piece = token.get("content") if isinstance(token, dict) else token
+        found = self.vocabulary.id_of(piece, False) if isinstance(piece, str) else None
+        return set() if found is None else {found}
 
     def prompting(self, settings: Settings) -> Prompting | None:
         """How the model is asked for a translation. None if it cannot be."""
@@ -118,6 +137,11 @@ class Tokenizer:
 
     def encode_input(self, text: str, task: Task) -> list[int]:
         """The source or prompt that asks for the task to be done on a text."""
+        if isinstance(text, EscapedPrompt):
+            return self.vocabulary.encode_escaped(text.escaped)
+        is_in_chat = task.prefix and not task.special_tokens
+        if is_in_chat and (escaped := escape(text, self.control_pieces)) != text:
+            return self.vocabulary.encode_escaped(task.prefix + escaped + task.suffix)
         text = task.prefix + text + task.suffix
         return self.encode(text, task.special_tokens, task.source_language)
 
@@ -133,7 +157,7 @@ class Tokenizer:
 
         The context matters because SentencePiece drops the space before a text's first word.
         """
-        with_text = (token for token in reversed(after) if token not in self._special_ids)
+        with_text = (token for token in reversed(after) if token not in self.special_ids)
         context = list(islice(with_text, _CONTEXT_TOKENS))[::-1]
         while context and (before := self._decode(context)):
             if (whole := self._decode([*context, *token_ids])).startswith(before):

@@ -9,6 +9,9 @@ class Vocabulary(Protocol):
 
     def encode(self, text: str, special_tokens: bool, target: bool) -> list[int]: ...
 
+    def encode_escaped(self, text: str) -> list[int]:
+        """Encode a prompt without its ESCAPE characters. No token that one hides is found."""
+
     def decode(self, token_ids: Sequence[int]) -> str:
         """The decoder's tokens as text, special ones left out."""
 
