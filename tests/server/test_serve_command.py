@@ -67,6 +67,25 @@ def test_it_listens_on_loopback_logs_no_text_and_drains_on_sigterm():
     assert "Traceback" not in log
 
 
+@pytest.mark.parametrize(
+    ("flags", "environment"),
+    [
+        (["--api-key", "ann", "--api-key", "bo"], {}),
+        (["--share-cache"], {"SHIFTRIGHT_API_KEY": "ann bo"}),
+    ],
+)
+def test_each_client_may_have_a_key(flags, environment):
+    fields = ENDLESS | {"min_new_tokens": 1, "max_tokens": 1}
+    with command(*flags, **environment) as (_, http):
+        answers = [
+            http.post("/v1/completions", json=fields, headers={"Authorization": f"Bearer {key}"})
+            for key in ("ann", "bo", "cy")
+        ]
+    assert [answer.status_code for answer in answers] == [200, 200, 401]
+    cached = answers[1].json()["usage"]["prompt_tokens_details"]["cached_tokens"]
+    assert bool(cached) == ("--share-cache" in flags)
+
+
 def test_draining_takes_no_new_requests_and_has_an_end():
     def is_refused():
         try:

@@ -22,10 +22,14 @@ class AccessFlags:
     host: Annotated[str, _access(help="The address to listen on.")] = "127.0.0.1"
     port: Annotated[int, _access(min=0, max=65535, help="0 picks a free one.")] = 8000
     api_key: Annotated[
-        str | None, _access(envvar="SHIFTRIGHT_API_KEY", help="What clients must send.")
+        list[str] | None,
+        _access(envvar="SHIFTRIGHT_API_KEY", help="What clients must send. Repeat it for more."),
     ] = None
     no_api_key: Annotated[
         bool, _access("--no-api-key", help="Let anyone who reaches --host use the server.")
+    ] = False
+    share_cache: Annotated[
+        bool, _access("--share-cache", help="Let all clients share cached prompts, if trusted.")
     ] = False
     allow_host: Annotated[
         list[str] | None, _access(help="A further name that clients reach the server by.")
@@ -97,7 +101,8 @@ def serve(
         )
     if draft is not None and len(set(model)) > 1:
         raise ShiftrightError("--draft goes with one model. Start a server for each.")
-    allowed = Access(access.api_key, access.allow_host or (), access.allow_origin or (), is_local)
+    hosts, origins = access.allow_host or (), access.allow_origin or ()
+    allowed = Access(access.api_key, hosts, origins, is_local, access.share_cache)
     given = {name.removeprefix("max_"): value for name, value in vars(limits).items()}
     with listening.bind(access.host, access.port) as bound:
         models = {

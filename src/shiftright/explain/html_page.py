@@ -15,6 +15,7 @@ from shiftright.explain.layers import Layer
 from shiftright.explain.trace import Trace, TracedTranslation
 from shiftright.options import Options
 
+_UNLISTED_OPTIONS = ("eos_token_id", "decoder_start_token_id", "cache_salt")
 _SCRIPTS = (
     *("dom", "sentences", "tokens", "masks", "heatmap", "attention", "stack", "sampling"),
     *("draw", "output", "endings", "tree", "forcing", "results", "stages", "main"),
@@ -84,7 +85,7 @@ def _settings(options: Options) -> list[str]:
     shown = []
     for name in (field.name for field in fields(options)):
         value = getattr(options, name)
-        if value == getattr(Options(), name) or name in ("eos_token_id", "decoder_start_token_id"):
+        if value == getattr(Options(), name) or name in _UNLISTED_OPTIONS:
             continue
         if name != "seed" or options.do_sample:
             plain = isinstance(value, int | float | str | tuple) and len(str(value)) <= 40

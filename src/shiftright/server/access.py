@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,14 +19,15 @@ from shiftright.server.errors import Refusal
 
 @dataclass(frozen=True)
 class Access:
-    api_key: str | None = field(default=None, repr=False)
+    api_key: str | Sequence[str] | None = field(default=None, repr=False)  # or one per client
     hosts: Sequence[str] = ()  # further names that clients reach the server by; "*" is any
     origins: Sequence[str] = ()  # other sites whose pages may call it; "*" is any
     is_loopback: bool = True
+    share_cache: bool = False  # all clients may learn each other's prompts
 
     def __post_init__(self) -> None:
-        key = self.api_key
-        if key is not None and not (key and all("!" <= character <= "~" for character in key)):
+        are_valid = self._keys and all(re.fullmatch("[!-~]+", key) for key in self._keys)
+        if self.api_key is not None and not are_valid:
             raise ShiftrightError("An API key is one or more ASCII characters, without spaces.")
         for origin in self.origins:
             scheme, _, host = origin.partition("://")
@@ -33,6 +35,10 @@ class Access:
                 raise ShiftrightError(
                     f"{origin} is no origin. Write it like https://example.org, with no path."
                 )
+
+    @property
+    def _keys(self) -> Sequence[str]:
+        return [self.api_key] if isinstance(self.api_key, str) else self.api_key or ()
 
     def check_site(self, headers: Headers) -> None:
         """A page can send requests to any address, and can point a name of its own at ours."""
@@ -59,15 +65,19 @@ class Access:
                 status=403,
             )
 
-    def check_key(self, request: Request, in_fields: object = None) -> None:
-        """LibreTranslate's clients send the key as a field."""
-        if self.api_key is None:
-            return
+    def check_key(self, request: Request, in_fields: object = None) -> str:
+        """Return the client's key, which LibreTranslate's clients send as a field.
+
+        A server without keys takes any.
+        """
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        for given in token.strip() if scheme.lower() == "bearer" else None, in_fields:
-            is_plain = isinstance(given, str) and given.isascii()
-            if is_plain and hmac.compare_digest(str(given), self.api_key):
-                return
+        bearer = token.strip() if scheme.lower() == "bearer" else None
+        sent = [str(key) for key in (bearer, in_fields) if isinstance(key, str)]
+        if self.api_key is None:
+            return sent[0] if sent else ""
+        for given in filter(str.isascii, sent):
+            if any(hmac.compare_digest(given, key) for key in self._keys):
+                return given
         raise Refusal(
             "The API key is missing or wrong. Send it as a bearer token, or in LibreTranslate's "
             "api_key field.",

@@ -1,5 +1,7 @@
 """What the routes share."""
 
+import hashlib
+import json
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
@@ -16,6 +18,7 @@ from shiftright.server.bodies import Fields, Upload
 from shiftright.server.catalog import Catalog
 from shiftright.server.detection import Detector
 from shiftright.server.downloads import Downloads
+from shiftright.server.fields import engine_options
 from shiftright.server.limits import Limits
 from shiftright.server.memory import MemoryBudget
 from shiftright.server.memory_costs import archive_bytes, document_bytes, json_bytes
@@ -25,6 +28,8 @@ from shiftright.server.workers import Deferred, Work, Workers
 
 Handler = Callable[["Service", Fields], Any]  # blocking; returns what workers.Work does
 AudioHandler = Callable[["Service", Fields, IO[bytes]], Any]
+
+_USER_FIELDS = ("user", "safety_identifier", "prompt_cache_key")
 
 
 class Service:
@@ -44,11 +49,11 @@ class Service:
         self._uploads = Quota(limits.all_audio_bytes, "bytes of recordings")
 
     async def answer_json(self, request: Request, handler: Handler) -> Response:
-        self.access.check_key(request)
+        key = self.access.check_key(request)
 
         def work(body: bytes) -> Any:
             self.memory.reserve(json_bytes(len(body)))
-            return handler(self, bodies.json_fields(body))
+            return handler(self, self._salted(bodies.json_fields(body), request, key))
 
         @asynccontextmanager
         async def receiving() -> AsyncIterator[Work]:
@@ -67,8 +72,8 @@ class Service:
             self.memory.reserve(max(document_bytes(size), unpacked))
             fields = bodies.query_fields(request)
             fields |= bodies.text_fields(request, body) if form is None else form
-            self.access.check_key(request, fields.pop("api_key", None))
-            return handler(self, fields)
+            key = self.access.check_key(request, fields.pop("api_key", None))
+            return handler(self, self._salted(fields, request, key))
 
         @asynccontextmanager
         async def receiving() -> AsyncIterator[Work]:
@@ -79,7 +84,7 @@ class Service:
 
     async def answer_audio(self, request: Request, handler: AudioHandler) -> Response:
         """What needs no body is refused before the upload."""
-        self.access.check_key(request)
+        key = self.access.check_key(request)
         self.catalog.check_hears()
 
         @asynccontextmanager
@@ -88,6 +93,16 @@ class Service:
                 parts = upload_parts(request, self.limits.audio_bytes, take)
                 fields, file = await bodies.audio_form(request, parts)
                 with file:
-                    yield partial(handler, self, fields, file)
+                    yield partial(handler, self, self._salted(fields, request, key), file)
 
         return Deferred(self.workers, receiving())
+
+    def _salted(self, fields: Fields, request: Request, key: str) -> Fields:
+        """Replace the fields that name a user with a cache_salt that only this client has."""
+        users = [fields.pop(name, None) for name in _USER_FIELDS]
+        if self.access.share_cache:
+            return fields
+        own = engine_options({"cache_salt": fields.get("cache_salt", "")}, self.limits)
+        address = request.client and request.client.host
+        client = json.dumps([key, address, users, own], default=repr)
+        return fields | {"cache_salt": hashlib.sha256(client.encode()).hexdigest()}

@@ -22,7 +22,7 @@ from shiftright.translation.cancellation import stop_if_cancelled
 
 _FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
 _GRANULARITIES = ("segment", "word")
-_IGNORED = ("user", "chunking_strategy")  # a recording is always cut at its pauses
+_IGNORED = ("chunking_strategy",)  # a recording is always cut at its pauses
 _UNSUPPORTED = ("include", "keywords", "known_speaker_names", "known_speaker_references")
 _PADDING_SECONDS = 0.25  # that a codec may add to a recording of just the limit's length
 

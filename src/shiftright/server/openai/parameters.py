@@ -21,8 +21,8 @@ _ALIASES = {
 }
 # These have no bearing on the text of the answer.
 _IGNORED = (
-    *("user", "metadata", "store", "service_tier", "safety_identifier", "prediction"),
-    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+    *("metadata", "store", "service_tier", "prediction"),
+    *("prompt_cache_options", "prompt_cache_retention"),
 )
 # These have, and are accepted only with a value that asks for nothing.
 _UNSUPPORTED: dict[str, list[Any]] = {
