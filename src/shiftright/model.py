@@ -23,7 +23,9 @@ from shiftright.generation.request import Request
 from shiftright.generation.resources import Resources
 from shiftright.generation.streaming import Stream
 from shiftright.inputs import texts
+from shiftright.inputs.kinds import TOKEN, as_tuple
 from shiftright.inputs.messages import Message
+from shiftright.inputs.padding import Padding, take_batch
 from shiftright.options import Options, one_text
 from shiftright.results import Result, Score
 from shiftright.tokenization.chat import is_one_conversation
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 Texts = list[str] | tuple[str, ...]
 OnePrompt = str | Sequence[int]  # a text, or its token ids
 Prompts = Texts | list[list[int]]
+Batch = Mapping[str, Any]  # a tokenizer's output, with input_ids and attention_mask
 Messages = Sequence[Message] | str  # a string is one message from the user
 
 
@@ -92,12 +95,17 @@ class Model:
     def generate(self, prompt: OnePrompt, **options: Any) -> Result: ...
     @overload
     def generate(self, prompt: Prompts, **options: Any) -> list[Result]: ...
-    def generate(self, prompt: OnePrompt | Prompts, **options: Any) -> Result | list[Result]:
+    @overload
+    def generate(self, prompt: Batch | None = None, **options: Any) -> Result | list[Result]: ...
+    def generate(self, prompt: Any = None, **options: Any) -> Result | list[Result]:
         """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given.
 
         With a `source` or `target` language, it goes in whole as the translation task's input.
         `alignments=True` fills in Result.alignments.
+        Padded ids need their `attention_mask`. A tokenizer's output may go in whole or as keywords.
         """
+        prompt, mask = take_batch(prompt, options)
+        prompt = self._padding(options).strip(prompt, mask)
         aligns = options.pop("alignments", False)
         request = self.request(options)
         if aligns:
@@ -112,13 +120,14 @@ class Model:
 
     def generate_iter(self, prompts: Iterable[OnePrompt], **options: Any) -> Iterator[Result]:
         """Like `generate` without alignments, for any number of prompts."""
-        inputs = texts.label_lazily(prompts, texts.check_prompt)
+        inputs = texts.label_lazily(prompts, self._padding(options).check_prompt)
         return datasets.generate_in_order(self.request(options), inputs)
 
     def stream(self, prompt: OnePrompt | Sequence[Message], **options: Any) -> Stream:
         """`generate` for a prompt or `chat` for messages, as pieces of whole characters."""
         options.setdefault("num_return_sequences", 1)
-        if texts.is_one_prompt(prompt):
+        if texts.is_one_prompt(prompt) or (isinstance(prompt, Mapping) and "input_ids" in prompt):
+            prompt = self._padding(options).strip(prompt, options.pop("attention_mask", None))
             request, given = self.request(options), texts.check_prompt(prompt, "The input")
         else:
             request = self.request(options, chat=True)
@@ -240,22 +249,36 @@ class Model:
     ) -> list[Score]: ...
     @overload
     def score(self, source: Prompts, **options: Any) -> list[Score]: ...
+    @overload
+    def score(
+        self, source: Any = None, target: Any = None, *languages: str | None, **options: Any
+    ) -> Score | list[Score]: ...
     def score(  # type: ignore[misc]  # the overloads abridge the later arguments
         self,
-        source: OnePrompt | Prompts,
-        target: OnePrompt | Prompts | None = None,
+        source: OnePrompt | Prompts | Batch | None = None,
+        target: OnePrompt | Prompts | Batch | None = None,
         source_language: str | None = None,
         target_language: str | None = None,
         *,
         window: int | None = None,
         stride: int | None = None,
         cache_salt: str | None = None,
+        input_ids: ArrayLike | None = None,
+        attention_mask: ArrayLike | None = None,
+        token_type_ids: ArrayLike | None = None,
     ) -> Score | list[Score]:
         """The log-probability of each token of `target`, given `source` and the tokens before.
 
         With a language, the pair is scored as a translation, with the family's prefix or tokens.
         Without a target, `source` itself is scored, `window` tokens at a time and `stride` apart.
+        Either may be a tokenizer's output. As keywords, that is the source's.
         """
+        padding, batch = (
+            self._padding({}),
+            {"input_ids": input_ids, "token_type_ids": token_type_ids},
+        )
+        source = padding.strip(take_batch(source, batch)[0], attention_mask)
+        target = padding.strip(target, is_target=True)
         given = {"source": source_language, "target": target_language, "cache_salt": cache_salt}
         pairs = scoring.pair_up(source, target)
         scores = scoring.score(self.request(given), pairs, window, stride)
@@ -274,7 +297,8 @@ class Model:
     ) -> Iterator[Score]:
         """Like `score`, for any number of pairs. It reads a bounded way ahead."""
         given = {"source": source_language, "target": target_language, "cache_salt": cache_salt}
-        request, inputs = self.request(given), texts.label_lazily(pairs, scoring.check_pair)
+        check = partial(scoring.check_pair, check=self._padding({}).check_prompt)
+        request, inputs = self.request(given), texts.label_lazily(pairs, check)
         pending = (scoring.prepare(request, *pair, label, window, stride) for pair, label in inputs)
         return datasets.in_order(request, pending)
 
@@ -355,6 +379,21 @@ class Model:
             )
         tokens, given = self._speech_tokens, one_text(options)
         return Recognizer.of(self._resources, self._backend, tokens, task, prompt, given)
+
+    def _padding(self, options: Mapping[str, Any]) -> Padding:
+        """Collect the tokens that the checkpoint, or a caller with these options, may pad with."""
+
+        def ids(name: str) -> set[int]:
+            found = (source.get(name) for source in (options, self.settings.values, config))
+            return {int(i) for value in found for i in as_tuple(value) if TOKEN.accepts(i)}
+
+        config, tokenizer = self._checkpoint.config, self.tokenizer
+        pads, ends = ids("pad_token_id") | tokenizer.named_ids("pad_token"), ids("eos_token_id")
+        ends |= tokenizer.named_ids("eos_token")
+        in_use = ends | ids("bos_token_id") | tokenizer.named_ids("unk_token")
+        own = {token for token in pads - in_use if token in tokenizer.special_ids}
+        # Most decoder-only models are padded with their end token.
+        return Padding(frozenset(own), frozenset(pads if self.spec.encoder else pads | ends))
 
     @cached_property
     def _speech_tokens(self) -> SpeechTokens:

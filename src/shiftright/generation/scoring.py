@@ -1,6 +1,6 @@
 """Scores of given texts: a target after its source, or a text by itself, in windows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -32,11 +32,11 @@ def pair_up(source: Any, target: Any) -> list[tuple[Scored, str]]:
     return [((s, t), label) for (s, _), (t, label) in zip(sources, targets, strict=True)]
 
 
-def check_pair(pair: Any, label: str) -> Scored:
+def check_pair(pair: Any, label: str, check: Callable[[Any, str], Prompt] = check_prompt) -> Scored:
     if not isinstance(pair, list | tuple) or len(pair) != 2:
         raise ShiftrightError(f"{label} must be a pair of a source and a target, or None for it.")
-    target = None if pair[1] is None else check_prompt(pair[1], f"{label}'s target")
-    return check_prompt(pair[0], label), target
+    target = None if pair[1] is None else check(pair[1], f"{label}'s target")
+    return check(pair[0], label), target
 
 
 def score(
