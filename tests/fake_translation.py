@@ -53,7 +53,7 @@ class FakeRequest:
     rows_at_once = 144
     function: object = str.upper
     most: int = 1000
-    scorer: object = lambda source, output: 0.0
+    scorer: object = lambda source, output: -5.0
     judge: object = lambda source, text: 0.0
     weights_digest: str = "weights"
     options: Options = field(default_factory=Options)

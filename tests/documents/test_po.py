@@ -65,6 +65,18 @@ def test_a_wrapped_sentence_is_read_whole_and_wrapped_again():
 
 
 @pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("Call us if you did\nnot order this book.", ["Call us if you did not order this book."]),
+        ("Do you\nwant to\nleave?", ["Do you want to leave?"]),
+        ("red apples\ngreen pears", ["red apples", "green pears"]),
+    ],
+)
+def test_short_lines_are_one_sentence_if_they_lead_to_a_stop(source, expected):
+    assert translate(str(polib.POEntry(msgid=source)), shifted)[1] == expected
+
+
+@pytest.mark.parametrize(
     ("source", "read", "output", "expected"),
     [
         ("P_references", "Preferences", "Voreinstellungen", "Vo_reinstellungen"),

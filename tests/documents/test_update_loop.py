@@ -605,3 +605,13 @@ def test_branches_that_changed_different_files_merge(project, tmp_path, monkeypa
     git("merge", "other", "-m", "Merge")
     assert (project.findings(include="*.json"), project.run(include="*.json").read) == ([], [])
     assert (project.warnings, "heiß" in project.text("a.md")) == ([], True)
+
+
+def test_text_that_an_earlier_version_left_alone_keeps_its_persons_translation(project):
+    page = "---\nhero:\n  text: fast sites\n  tagline: write docs\n---\n\nold words.\n"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("shiftright.documents.formats.front_matter._is_prose", lambda *_: False)
+        project.source("a.md", page).run().correct("a.md", "fast sites", "flotte Seiten").run()
+    project.source("a.md", page.replace("old", "new"))
+    project.run(judge=knowing({"flotte Seiten": "fast sites"}))
+    assert "text: flotte Seiten\n  tagline: WRITE DOCS\n" in project.text("a.md")

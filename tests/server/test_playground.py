@@ -200,6 +200,7 @@ def test_pasted_markup_keeps_its_code_unless_another_format_is_chosen(visit, htt
         ("Dear Ann,\n\nType <kbd>ls</kbd> now.", "Markdown"),
         ("<h1>Title</h1>\n\n```\nls\n```\n\n<p>End</p>", "Markdown"),
         ("Type this:\n\n    open the door", "Markdown"),
+        ("\tGood morning.\n\n\tGood night.", "Plain text"),
         ("1\n00:00:01,000 --> 00:00:02,000\nHello.", "SRT subtitles"),
         ('{"title": "Hello"}', "JSON"),
         ("{count} files are in {folder}", "Plain text"),

@@ -157,22 +157,8 @@ def test_a_number_that_the_model_changes_is_protected():
     assert record.translation == shifted("We have 12 of 1984 boxes.")
 
 
-@pytest.mark.parametrize(("output", "passes"), [("Drei Katzen", True), ("Viele Katzen", False)])
-def test_a_small_number_may_be_spelled_out(output, passes):
-    def scorer(source, output):
-        return -1.0 if "Drei" in output and "3" not in source else 0.0
-
-    record = record_of("3 cats", lambda s: output if "3" in s else "QZX Katzen", scorer=scorer)
-    assert record.translation == (output if passes else "3 Katzen")
-
-
 def test_a_programs_name_that_the_model_translates_is_protected():
     assert record_of("Catch a RequestError", shifted).translation == "Cbudi b RequestError"
-
-
-def test_a_second_sentence_after_an_abbreviation_is_not_dropped():
-    record = record_of("We sell pears etc. Dogs stay out.", lambda s: shifted(s.split(". ")[-1]))
-    assert record.translation == shifted("We sell pears etc. Dogs stay out.")
 
 
 def test_variables_that_touch_words_keep_their_order():

@@ -97,9 +97,11 @@ def test_the_callers_own_limit_holds_and_is_reported():
 )
 def test_a_faulty_output_is_redone_in_smaller_pieces(spoil):
     text = "When the ferry came in at last, nobody was left on the quay to meet it."
-    assert (
-        translate(text, FakeRequest(lambda s: spoil(s) if s == text else s.upper())) == text.upper()
+    model = FakeRequest(
+        lambda s: spoil(s) if s == text else s.upper(),
+        scorer=lambda source, output: 0.0 if source.startswith(output[:30]) else -5.0,
     )
+    assert translate(text, model) == text.upper()
 
 
 def test_a_chat_models_announcement_does_not_pass_for_the_translation():
@@ -110,9 +112,20 @@ def test_a_chat_models_announcement_does_not_pass_for_the_translation():
     assert reports == ["Line 1: 'Go' is unchanged, because its translation is only announced."]
 
 
+def test_an_input_that_cannot_be_read_comes_after_all_earlier_results():
+    def texts():
+        yield from ((f"Line {'x' * number}", "") for number in range(100))
+        raise OSError("unreadable")
+
+    results = []
+    with pytest.raises(OSError, match="unreadable"):
+        results.extend(fake_translator().translate(texts()))
+    assert len(results) == 100
+
+
 def test_a_language_that_is_simply_shorter_keeps_its_sentences_whole():
     text = "When the ferry came in at last, nobody was left on the quay to meet it."
-    model = FakeRequest(lambda s: backwards(re.sub("[aeiou]", "", s)))
+    model = FakeRequest(lambda s: backwards(re.sub("[aeiou]", "", s)), scorer=lambda *_: -1.0)
     assert translate(text, model) == model.function(text)
 
 

@@ -92,6 +92,9 @@ def translate(
     memory: Annotated[
         list[Path] | None, Option(help="A TMX file, whose exact matches are used. Repeatable.")
     ] = None,
+    style: Annotated[
+        str | None, Option(help="How a chat model should write, such as formal.")
+    ] = None,
     updates: UpdateFlags,
     model: TranslationModelFlags,
     files: FileFlags,
@@ -101,7 +104,7 @@ def translate(
 
     Example: shiftright translate -m google-t5/t5-small --from en --to de -i en.md -o de.md
     """
-    options = decoding.options()
+    options = decoding.options() | {"style": style}
     reader = Source(text, files.input, files.encoding)
     is_folder = files.input is not None and files.input.is_dir()
     _check_flags(files, updates, is_folder)

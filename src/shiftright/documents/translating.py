@@ -85,7 +85,8 @@ def _translated(translator: Translator, named: list[tuple[Document, str]]) -> It
 
 
 def _passages(document: Document, name: str) -> Iterator[tuple[Passage, Place]]:
-    return ((one, Place(name, slot.line)) for slot in document.slots for one in slot.passages)
+    for slot in document.slots:
+        yield from ((passage, Place(name, slot.line, slot.hint)) for passage in slot.passages)
 
 
 def warn_of_unwritable(translator: Translator, name: str, slot: Slot) -> None:

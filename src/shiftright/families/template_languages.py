@@ -13,6 +13,7 @@ from typing import Any
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import (
     TEXT,
+    TIMELESS,
     ByChat,
     ByDeclaredTask,
     Prompting,
@@ -53,7 +54,7 @@ class _ByFields:
             for field in sorted(self.fields)
         }
         content = [{"type": "text", "text": TEXT, **values}] if self.in_parts else TEXT
-        prompt = self.fill([{"role": "user", "content": content, **values}], values)
+        prompt = self.fill([{"role": "user", "content": content, **values}], values | TIMELESS)
         return Pair(source, target), chat_task(prompt)
 
     def _value(self, field: str, given: str | None, role: str) -> str:
@@ -88,7 +89,7 @@ def _by_system_message(pairs: list[str], fill: Fill) -> Prompting | None:
     for pair in pairs:
         messages = [{"role": "system", "content": pair}, {"role": "user", "content": TEXT}]
         try:
-            prompt = fill(messages, {})
+            prompt = fill(messages, TIMELESS)
             if pair in prompt:  # it was taken for an ordinary system message
                 return None
             # Pairs with a territory have English on one side: en-pt-br, zh-tw-en.

@@ -79,7 +79,17 @@ class Request:
         # The unknown token decodes to nothing, so a word would lose a letter.
         if (unknown := resources.tokenizer.unknown_id) is not None:
             task = replace(task, banned_tokens=(unknown,))
-        return languages, cls.of(resources, task, given)
+        options = dict(given)
+        if (style := options.pop("style", None)) is not None:
+            if task.hints_at is None:
+                raise ShiftrightError(
+                    "Only a general chat model can be told a style. Leave it out."
+                )
+            task = task.with_hint(f"Write in this style: {check_text(style, 'The style')}")
+        return languages, cls.of(resources, task, options)
+
+    def with_hint(self, hint: str) -> "Request":
+        return replace(self, task=self.task.with_hint(hint)) if hint else self
 
     def with_options(self, **changes: Any) -> "Request":
         """Another request for the same task, with these resolved options in place of its own."""

@@ -15,7 +15,6 @@ _LINE_BREAK = re.compile(r"([\n\r\v\f\x85\u2028\u2029\t]+)")  # tabs too: they s
 _WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]")  # sentencex panics at one before a full stop
 STOPS = (".", "!", "?", "。", "！", "？")
 _ENCLOSING = re.compile(r"""["“”„«»‘()\[\]]|(?<!\w)['’]|['’](?!\w)""")
-_AT_QUOTE = re.compile(r"""(?:[.!?]['’"”]+ +['"“‘]?|[a-z]{4}[.!?] +['"“‘])(?=[A-Z])""")
 _CLOSING = re.compile(r"""['"]+(?:\s+|$)|[”’」』）]+\s*""")
 _OPENING = re.compile(r"""(?<=\s)(?:['"“‘„(\[]+|«\s?)$""")
 _CLAUSE_ENDS = [
@@ -54,7 +53,6 @@ def _possible_starts(text: str, language: str) -> Iterator[int]:
             before, after = text[max(start - 8, 0) : start].rstrip(), text[start : start + 1]
             if before.endswith(STOPS) and after.strip() and not after.islower():
                 yield start
-        yield from (match.end() for match in _AT_QUOTE.finditer(text))
 
 
 def _boundaries(text: str, language: str) -> list[int]:

@@ -15,7 +15,7 @@ from shiftright.translation.frames import Frame
 from shiftright.translation.markup.capitals import with_capitals_restored
 from shiftright.translation.markup.seams import shared_out
 from shiftright.translation.markup.tags import NoRoom, TagPlacer
-from shiftright.translation.numerals import changes_a_number, lost_numbers
+from shiftright.translation.numerals import lost_numbers
 from shiftright.translation.passages import Passage
 from shiftright.translation.preparation import Prepared, Preparer
 
@@ -51,34 +51,39 @@ class Examiner:
     detokenize: Callable[[Sequence[int]], str]
     has_own_limit: bool  # the caller set the length limit, so an output may end at it
     has_minimum: bool  # the caller set a minimum length, which pads any output
+    is_chat: bool = False  # the model may take a text for a message to itself
+
+    @property
+    def must_differ(self) -> bool:
+        """Whether a copy of the source is a fault, as it is between two languages."""
+        languages = self.preparer.languages
+        return languages.source is None or languages.source != languages.target
 
     def plain_fault(self, attempt: Attempt) -> Fault | None:
         """What the two texts show, without asking the model."""
         prepared, text, ending = attempt.prepared, attempt.text, attempt.candidate.ending
-        languages = self.preparer.languages
         if ending == "limit" and not self.has_own_limit:
             return Fault.CUT_OFF
         if ending == "line break" and checks.is_announcement(prepared.text, text):
             return Fault.ANNOUNCED
         if text and not prepared.has_survived(text):
             return Fault.MARK_LOST
-        if self._is_shaped_by_caller(attempt):
+        if self.is_shaped_by_caller(attempt):
             return None if text else Fault.EMPTY
+        if self.is_chat and checks.is_answer(prepared.text, text):
+            return Fault.ANSWERED
         if fault := checks.find_fault(prepared.text, text):
             return fault
-        is_one_language = languages.source is not None and languages.source == languages.target
-        is_copy = not is_one_language and attempt.copied_share > _MOST_COPIED
+        is_copy = self.must_differ and attempt.copied_share > _MOST_COPIED
         return Fault.UNTRANSLATED if is_copy else None
 
-    def fault(self, attempt: Attempt, is_strict: bool) -> Work[Fault | None]:
-        if (fault := self.plain_fault(attempt)) or self._is_shaped_by_caller(attempt):
+    def fault(self, attempt: Attempt) -> Work[Fault | None]:
+        if (fault := self.plain_fault(attempt)) or self.is_shaped_by_caller(attempt):
             return fault
-        if checks.lost_identifiers(attempt.prepared.text, attempt.text):
-            return Fault.NAME_LOST
-        if (yield from self._loses_a_number(attempt)):
+        if lost_numbers(attempt.prepared.text, attempt.text, self.preparer.languages.codes):
             return Fault.NUMBER_LOST
         prepared, frame, candidate = attempt
-        if (yield from support.is_invented(prepared.text, candidate, frame.around, is_strict)):
+        if (yield from support.is_invented(prepared.text, candidate, frame.around)):
             return Fault.INVENTED
         return None
 
@@ -123,14 +128,5 @@ class Examiner:
         passage = shared_out(prepared.with_marks(with_capitals_restored(parts, upper)), sentence)
         return Translation(passage, confidence, tuple(warnings), kept=(attempt,))
 
-    def _is_shaped_by_caller(self, attempt: Attempt) -> bool:
+    def is_shaped_by_caller(self, attempt: Attempt) -> bool:
         return self.has_minimum or bool(self.cut_warning(attempt))
-
-    def _loses_a_number(self, attempt: Attempt) -> Work[bool]:
-        source, codes = attempt.prepared.text, self.preparer.languages.codes
-        if not (lost := lost_numbers(source, attempt.text, codes)):
-            return False
-        if changes_a_number(source, attempt.text, codes):
-            return True
-        framed = attempt.frame.around
-        return not (yield from support.spells_out(source, lost, attempt.candidate, framed))

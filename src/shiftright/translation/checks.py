@@ -9,7 +9,6 @@ from itertools import pairwise
 import regex
 
 from shiftright.tokenization.scripts import LETTER, UNSPACED
-from shiftright.translation.passages import Range
 
 
 class Fault(StrEnum):
@@ -18,27 +17,26 @@ class Fault(StrEnum):
     EMPTY = "is empty"
     CUT_OFF = "hits the length limit"
     ANNOUNCED = "is only announced"
+    ANSWERED = "answers it instead"
     LOOP = "repeats itself"
     SHORT = "is too short"
     LONG = "is too long"
     UNTRANSLATED = "is still in the source language"
     MARK_LOST = "loses a protected span or glossary term"
     NUMBER_LOST = "loses or changes a number"
-    NAME_LOST = "changes a name from a program"
+    OMISSION = "leaves a part out"
     INVENTED = "seems to be invented"
 
 
 # The same thing four times running. Looking for long ones at every letter would be slow.
 _SHORT_LOOP = re.compile(r"(.{2,8}?)\1{3}")
 _LOOP = re.compile(rf"{_SHORT_LOOP.pattern}|(?<!\w)(.{{9,60}}?)\2{{3}}")
-_WORTH_MEASURING = 60  # in length; a short sentence can rightly halve or double
-_SHORTEST, _SUSPECT, _LONGEST = 0.4, 0.75, 3.0  # of the source's length
-_SUSPECT_OF_TWO = 0.85
+_WORTH_A_LOOK, _WORTH_MEASURING = 20, 60  # in length; a short sentence can rightly halve or double
+_SHORTEST, _LONGEST = 0.4, 3.0  # of the source's length
+SUSPECT_LENGTH_RATIO = 0.85  # some languages are that much shorter, so it is only a reason to look
 # An abbreviation may be spelled out, as USA is in "Vereinigte Staaten von Amerika".
 _LONGEST_EXPANSION, _LONGEST_IF_SHORT = 32, 8.0  # in length, and in times the source's
-_INNER_STOP = regex.compile(r"\p{Ll}{2}\. \p{Lu}\p{Ll}")
 _FINAL_STOP = regex.compile(r"\p{Sentence_Terminal}\W*$")
-_IDENTIFIER = regex.compile(r"\b(?:[A-Z][a-z]{3,}+|[a-z]{2,}+)(?:[A-Z][a-z]+)+\b")
 _WORD = regex.compile(rf"(?=\p{{L}}){LETTER}+|[{UNSPACED}]{{2}}")
 _SYLLABLE = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}]")
 _HAN = regex.compile(r"\p{Han}")
@@ -53,7 +51,8 @@ def find_fault(source: str, translation: str) -> Fault | None:
     if loop and any(map(str.isalpha, loop[0])) and not _LOOP.search(f"{source} ".lower()):
         return Fault.LOOP
     given, written = _length(source), _length(translation)
-    if _shrinks(given, written, _SHORTEST):
+    is_far_shorter = given >= _WORTH_A_LOOK and written * _LONGEST_IF_SHORT < given
+    if is_far_shorter or _shrinks(given, written, _SHORTEST):
         return Fault.SHORT
     is_far_longer = written > max(_LONGEST_EXPANSION, _LONGEST_IF_SHORT * given)
     if is_far_longer or _shrinks(written, given, 1 / _LONGEST):
@@ -61,36 +60,32 @@ def find_fault(source: str, translation: str) -> Fault | None:
     return None
 
 
-def may_lack_a_clause(source: str, translation: str) -> bool:
-    """Some languages are that much shorter, so this is only a reason to look."""
-    may_be_two = _INNER_STOP.search(source)  # as after "etc.", which may or may not end one
-    given, written = _length(source), _length(translation)
-    is_short = may_be_two and written < _SUSPECT_OF_TWO * given
-    return bool(is_short) or _shrinks(given, written, _SUSPECT)
-
-
 def is_announcement(source: str, line: str) -> bool:
     """Such as a chat model's "Here is the translation:"."""
     return line.endswith((":", "：")) and not source.endswith((":", "："))
 
 
+def is_answer(source: str, line: str) -> bool:
+    """Whether a question has become a statement."""
+    return source.endswith(("?", "？", "؟")) and line.endswith((".", "!"))
+
+
 def seems_unfinished(source: str, line: str) -> bool:
     """Whether more of the translation may follow this line."""
-    return lacks_final_stop(source, line) or _length(line) < _SUSPECT_OF_TWO * _length(source)
+    return lacks_final_stop(source, line) or length_ratio(source, line) < SUSPECT_LENGTH_RATIO
 
 
 def lacks_final_stop(source: str, translation: str) -> bool:
     return bool(_FINAL_STOP.search(source)) and not _FINAL_STOP.search(translation)
 
 
+def length_ratio(source: str, translation: str) -> float:
+    return _length(translation) / max(_length(source), 1)
+
+
 def length_mismatch(source: str, translation: str) -> float:
     """0 for equal lengths, and the same for half as for double."""
     return abs(math.log(_length(translation) / _length(source)))
-
-
-def lost_identifiers(source: str, translation: str) -> list[Range]:
-    """Where the source has a name such as RequestError that the translation lacks."""
-    return [name.span() for name in _IDENTIFIER.finditer(source) if name[0] not in translation]
 
 
 def copied_share(source: str, translation: str) -> float:

@@ -29,17 +29,20 @@ class Decode(NamedTuple):
     prefix: str | None = None  # in place of the options' target_prefix
     reads_on: bool = False  # past the line break at which a chat model is stopped at first
     is_retry: bool = False  # a hard sentence needs all of its beams, so they are not merged
+    hint: str = ""  # for a chat model
 
     @property
     def key(self) -> str | None:
         """What its candidates are stored under. No sentence has a line break."""
         is_plain = self.prefix is None and not self.reads_on
-        return "\n" * self.is_retry + self.text if is_plain else None
+        hint = self.hint and f"\n{self.hint}"
+        return "\n" * self.is_retry + self.text + hint if is_plain else None
 
 
 class Rescore(NamedTuple):
     text: str
     token_ids: Sequence[int]
+    hint: str = ""
 
 
 NewJob = Callable[[Request, str, str], Generation]  # for a text and its label
@@ -59,6 +62,17 @@ def plain_job(request: Request, text: str, label: str) -> Generation:
 def score(texts: Iterable[str], candidate: Candidate) -> Work[Sequence[Sequence[float]]]:
     """The log-probabilities that the candidate's tokens would have had after each text."""
     return (yield [Rescore(text, candidate.token_ids) for text in texts])
+
+
+def with_hint(work: Work[T], hint: str) -> Work[T]:
+    """Do the work with the hint in each of its prompts."""
+    try:
+        needs = next(work)
+        while True:
+            needs = work.send((yield [need._replace(hint=hint) for need in needs]))
+    except StopIteration as end:
+        result: T = end.value
+        return result
 
 
 def run(
@@ -81,6 +95,8 @@ def run(
             elif waiting:
                 backlog.look_ahead()
                 ready, waiting = _wait_for_some(request, waiting)
+            elif backlog.error:
+                raise backlog.error
             else:
                 return
             for progress in ready:
@@ -103,6 +119,7 @@ class _Backlog:
 
     def __init__(self, works: Iterable[tuple[int, Work[Any]]], most_waiting: int) -> None:
         self.unreported: deque[_Progress] = deque()
+        self.error: Exception | None = None  # from reading; it comes after the earlier results
         self._unstarted: deque[_Progress] = deque()
         self._unread: Iterator[tuple[int, Work[Any]]] | None = iter(works)
         self._most_unreported = max(_READ_AHEAD, 16 * most_waiting)
@@ -120,7 +137,12 @@ class _Backlog:
         count = min(count, self._most_unreported - len(self.unreported))
         if self._unread is None or count <= 0:
             return
-        read = [_Progress(work, length) for length, work in islice(self._unread, count)]
+        read = []
+        try:
+            for length, work in islice(self._unread, count):
+                read.append(_Progress(work, length))
+        except Exception as error:
+            self.error = error
         self.unreported += read
         self._unstarted += read
         if len(read) < count:
@@ -164,15 +186,17 @@ class _Desk:
         self._scoring: set[_Ticket] = set()
 
     def submit(self, need: Decode | Rescore) -> _Ticket:
-        request = self._request
+        request = self._request.with_hint(need.hint) if need.hint else self._request
         if isinstance(need, Rescore):
             ticket = _Ticket(need, request.scoring(need.text, list(need.token_ids), _LABEL))
             self._scoring.add(ticket)
             request.submit(ticket.job)
             return ticket
+        if not request.merges_beams:
+            need = need._replace(is_retry=False)
         if need.key and (candidates := self._store.get(need.key)):
             return _Ticket(need, answer=candidates)
-        if need.is_retry and request.merges_beams:
+        if need.is_retry:
             request = request.with_options(merge_beams=False)
         if need.prefix is not None:
             request = request.with_options(target_prefix=need.prefix)

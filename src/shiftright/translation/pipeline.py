@@ -37,6 +37,7 @@ from shiftright.translation.retries import translate_sentence
 from shiftright.translation.segments import Segment, segments
 
 MAX_SENTENCE_TOKENS = 160  # past this, models trained on sentences start to skip clauses
+_LONGEST_HINT = 300  # characters
 END = Segment(())  # between two passages or files; it passes through like any empty segment
 
 
@@ -85,17 +86,24 @@ class Pipeline:
         """Cut a passage into sentences, each with the place at which it begins."""
         languages = self.examiner.preparer.languages
         fits = (lambda _: True) if self.request.options.steering_option else self._fits
+        hint, before = place.hint, ""
         for segment in segments(passage, languages, self.protect, fits, self.memory):
             stop_if_cancelled()
             start = _after(place, segment.before)
             place = _after(start, [*segment.sentence, *segment.after])
             if not segment.sentence and is_unreadable(segment.before):  # it has no word left
                 segment = Segment((), segment.before)
+            if segment.sentence and self.request.task.hints_at is not None:
+                segment = segment._replace(hint=_hint(hint, before))
+                before = outline(segment.sentence, shown="…")
             yield segment, start
 
     def translate_segments(self, placed: Iterable[tuple[Segment, Place]]) -> Iterator[Translated]:
         """Translate in order, reading a bounded way ahead."""
-        return decoding.run(self._with_all_beams(), self.store, self._works(placed), self.new_job)
+        works: Iterable[tuple[int, Work[Translated]]] = self._works(placed)
+        if self.request.options.steering_option:  # a second sentence is refused before any result
+            works = list(works)
+        return decoding.run(self._with_all_beams(), self.store, works, self.new_job)
 
     def protect(self, passage: Passage) -> Passage:
         """With everything that the model must not touch as marks."""
@@ -122,10 +130,13 @@ class Pipeline:
             if options.steering_option and sentences > 1:
                 second = joined(segment.sentence)[:40]
                 raise steering.refusal(options, f"{second!r} starts a second ({place})")
-            yield len(outline(segment.sentence)), self._translate_segment(segment, place)
+            work = self._translate_segment(segment, place)
+            if segment.hint:
+                work = decoding.with_hint(work, segment.hint)
+            yield len(outline(segment.sentence)), work
 
     def _translate_segment(self, segment: Segment, place: Place) -> Work[Translated]:
-        _, sentence, _, is_too_long, match = segment
+        _, sentence, _, is_too_long, match, _ = segment
         if not sentence:
             return Translated(segment)
         is_reused = bool(match and match.passage)
@@ -191,6 +202,12 @@ def source_text(sentence: Passage) -> str:
 def translation_text(sentence: Passage) -> str:
     """A seam between two subtitles holds their timing, and is shown as a space."""
     return joined([" " if has_role(p, Role.SEAM) and "\n" in joined([p]) else p for p in sentence])
+
+
+def _hint(about: str, before: str) -> str:
+    hints = [about and f"It is this message of a program: {about[:_LONGEST_HINT]}"]
+    hints += [before and f"It follows this sentence, which you must not translate: {before}"]
+    return " ".join(filter(None, hints))
 
 
 def _after(place: Place, passage: Passage) -> Place:

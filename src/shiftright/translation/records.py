@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+LOW_CONFIDENCE = 0.65  # such a sentence is in need of review; docs/performance.md says why
 _LONGEST_EXCERPT = 60
 
 
 class Place(NamedTuple):
     name: str = ""  # of a file or an input
     line: int | None = None
+    hint: str = ""  # what the file says about the text there, such as a message's key
 
     def __str__(self) -> str:
         if self.line is None:

@@ -40,7 +40,8 @@ class Translator:
         options, tokenizer = request.options, request.tokenizer
         has_minimum = bool(options.min_new_tokens or options.min_length > 1)
         preparer = Preparer(Alphabet(tokenizer), languages)
-        examiner = Examiner(preparer, tokenizer.decode, has_own_limit, has_minimum)
+        is_chat = bool(request.task.suffix)
+        examiner = Examiner(preparer, tokenizer.decode, has_own_limit, has_minimum, is_chat)
         terms = None if glossary is None else Glossary(glossary)
         return cls(Pipeline(request, examiner, terms, Recent()))
 

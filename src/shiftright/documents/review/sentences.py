@@ -19,9 +19,8 @@ from shiftright.documents.review.lists import (
     write_rows,
 )
 from shiftright.errors import ShiftrightError
-from shiftright.translation.records import SentenceRecord, excerpt
+from shiftright.translation.records import LOW_CONFIDENCE, SentenceRecord, excerpt
 
-LOW_CONFIDENCE = 0.65  # docs/performance.md says what it finds and misses
 COMPARED_WHEN_COUNTING = 20_000  # different translations, the most recent
 
 _NO_WORD = regex.compile(r"[^\p{L}\p{M}\p{N}]+")

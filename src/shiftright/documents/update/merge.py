@@ -72,9 +72,11 @@ class Merger:
         wholes = (unit.key for unit in units if unit.is_joined or unit.author == "memory")
         self._wholes = sorted({*wholes, *(source_key([source]) for source in displaced)})
 
-    def block(self, passage: Passage, line: int, member: str = "", **fields: Any) -> Block:
+    def block(
+        self, passage: Passage, line: int, member: str = "", hint: str = "", **fields: Any
+    ) -> Block:
         """Cut a passage of the new source into units, which have no translation yet."""
-        place = Place(member_name(self.file.name, member), line)
+        place = Place(member_name(self.file.name, member), line, hint)
         pipeline = self.translator.pipeline
         units = self._units(replace(pipeline, memory=None).segments(passage, place), line)
         if pipeline.memory and self._peoples.isdisjoint(unit.key for unit in units):

@@ -88,7 +88,7 @@ class ProseUpdate:
         self.merger.merge(
             [([old[i] for i in one.old], [new[j] for j in one.new]) for one in regions]
         )
-        if self._edits and self._edits.added:
+        if self._edits:
             self._take_added_paragraphs(self._edits)
 
     def write(self) -> tuple[bytes | None, Draft]:
@@ -167,10 +167,10 @@ class ProseUpdate:
         """A person may have translated a paragraph at once, on adding it to the source."""
         added, known = defaultdict(list), set(self._successors.values())
         previous: int | None = -1  # the new block that the last known paragraph has become
-        for index in sorted([*edits.owners, *edits.added]):
+        for index, token in enumerate(edits.tokens):
             if index in edits.owners:
                 previous = self._successors.get(self._old.piece(edits.owners[index]).block)
-            elif previous is not None:
+            elif previous is not None and not isinstance(token, str) and index not in edits.mixed:
                 added[previous].append(index)
         numbers = list(self._slots)
         for previous, own in added.items():
@@ -178,15 +178,20 @@ class ProseUpdate:
                 lambda n: n not in known, numbers[bisect_right(numbers, previous) :]
             )
             news = [n for n in following if self.merger.missing.keys() & self._blocks[n].units]
-            texts = [with_spans(paragraph_at(edits.tokens, at).slot.passages[0]) for at in own]
-            sources = [self._passages[number] for number in news]
-            if len(news) == len(own) and all(map(self.merger.translates, texts, sources)):
-                for text, number in zip(texts, news, strict=True):
+            texts = {at: with_spans(paragraph_at(edits.tokens, at).slot.passages[0]) for at in own}
+            sources = {number: with_spans(self._passages[number]) for number in news}
+            for at, text in texts.items():  # one that is still as in the source is nobody's work
+                if copied := [n for n, source in sources.items() if plain(source) == plain(text)]:
+                    del sources[copied[0]]
+                    self._taken.add(at)
+            for at, text in ((at, text) for at, text in texts.items() if at not in self._taken):
+                fitting = (n for n in sources if self.merger.translates(text, self._passages[n]))
+                if (number := next(fitting, None)) is not None:
                     unit = self.merger.join(self._blocks[number].units, self._blocks[number])
                     self.merger.offer(Unit(Segment(()), like(unit.source, text)), unit, BOTH_ADDED)
-                self._taken.update(own)
-            elif news:
-                for text in texts:
+                    del sources[number]
+                    self._taken.add(at)
+                elif news and at in edits.added:
                     self.merger.warn_of_double(plain(text))
 
     def _rendered(self, unwritable: set[int]) -> tuple[dict[str, str], dict[str, list[Span]]]:

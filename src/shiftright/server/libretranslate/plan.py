@@ -32,6 +32,8 @@ class TranslationPlan:
         given = {k: v if k in TEXT_OPTIONS else typed(v) for k, v in fields.items()}
         given = {name: value for name, value in given.items() if name in ENGINE_OPTIONS}
         self._options = engine_options(given, service.limits)
+        if style := take(fields, "style", str, ""):
+            self._options["style"] = style
         self._warnings: list[str] = []
 
         self.detected = None

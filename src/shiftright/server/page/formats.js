@@ -34,6 +34,7 @@ const SIGNS = [
 ];
 
 export function guessFormat(text) {
-  const trimmed = text.trim();
+  const indent = text.match(/^[ \t]*(?=\S)/m)?.[0] ?? ""; // that of the whole text marks no code
+  const trimmed = text.trim().replaceAll(`\n${indent}`, "\n");
   return SIGNS.find(([, sign]) => sign.test(trimmed))?.[0] ?? "text";
 }

@@ -27,6 +27,8 @@ class Reader(json.Reader):
                 entry.message, entry.owner, entry.is_optional = None, name[1:], True
             elif _is_not_text(entries.get(f"@{name}")):
                 entry.message = None
+            elif metadata := entries.get(f"@{name}"):
+                entry.description = json.description_in(metadata)
         for entry in entries.values():
             entry.children = entry.inside = entry.plural = None
         return root

@@ -122,6 +122,7 @@ class Reader(Catalog):
         default = texts.get("defaultMessage")
         if depth and default and _DESCRIPTOR.issuperset(child.name for child in children):
             name = texts["id"].message or name if key is value and "id" in texts else name
+            default.description = description_in(replace(entry, children=children))
             return replace(default, name=name, start=entry.start, end=entry.end)
         return group_of(entry, children, value.end if children else None)
 
@@ -161,8 +162,15 @@ def _is_message_object(entry: Entry) -> bool:
     return fields.get("message") is not None and _MESSAGE.issuperset(fields)
 
 
+def description_in(group: Entry) -> str:
+    fields = {child.name: child.message for child in group.children or ()}
+    return fields.get("description") or ""
+
+
 def _leave_only_message(entry: Entry) -> None:
+    description = description_in(entry)
     for key, field in leaves(entry, lambda group: group.children):
+        field.description = description
         if key != "message":
             field.message = None
         if key == "description":

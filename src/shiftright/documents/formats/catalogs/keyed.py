@@ -46,6 +46,7 @@ class Entry:
     owner: str | None = None  # the entry that it describes, and comes and goes with
     is_optional: bool = False  # a translation that lacks it is complete
     is_pinned: bool = False  # other entries refer to it
+    description: str = ""  # for translators
 
     def __post_init__(self) -> None:
         stop_if_cancelled()
@@ -146,9 +147,28 @@ class Catalog:
         return None
 
     def keyed(self, entry: Entry, slots: Iterable[Slot]) -> list[Slot]:
-        """Give the slots that translate an entry its key."""
+        """Give the slots that translate an entry its key, and what translators are told of it."""
         key = self._keys.get((entry.start, entry.name), _SHADOWED)
-        return [replace(slot, key=key + slot.key) if slot.passages else slot for slot in slots]
+        hint = self.hint(key, entry)
+        return [
+            replace(slot, key=key + slot.key, hint=hint) if slot.passages else slot
+            for slot in slots
+        ]
+
+    def hint(self, key: str, entry: Entry) -> str:
+        """Return its key, with its description or else the comment above it."""
+        description = entry.description or self._comments.get(entry.start)
+        return f"{key} ({description})" if description else key
+
+    @cached_property
+    def _comments(self) -> dict[int, str]:
+        comments, end = {}, 0
+        if self.COMMENT:
+            for _, entry in leaves(self.root, lambda group: group.children):
+                if found := re.findall(self.COMMENT, self.text[end : entry.start]):
+                    comments[entry.start] = found[-1].strip("<!-># \t\r\n")
+                end = entry.end
+        return comments
 
     @cached_property
     def _keys(self) -> dict[tuple[int, str], str]:

@@ -15,6 +15,7 @@ from shiftright.documents.formats.catalogs.po_syntax import Entry, read_entries,
 from shiftright.documents.formats.document import Context, Document, Slot, fixed_slot
 from shiftright.documents.formats.wrapping import wrapped
 from shiftright.tokenization.scripts import width
+from shiftright.tokenization.sentences import STOPS
 from shiftright.translation.markup import icu
 from shiftright.translation.markup.seams import runs_on
 from shiftright.translation.markup.spans import with_spans
@@ -93,6 +94,11 @@ class Reader(keyed.Catalog):
         return [
             fixed_slot(field.start, field.end, spelled(keyword, joined(message), self.line_end))
         ]
+
+    def hint(self, key: str, entry: keyed.Entry) -> str:
+        own = self._entries[entry.start]
+        extracted = (one.text[2:].strip() for one in own.comments if one.text.startswith("#."))
+        return " ".join(filter(None, [own.get("msgctxt"), *extracted]))
 
     def notes(self) -> list[str]:
         comments = (one.text for entry in self._entries.values() for one in entry.comments)
@@ -195,7 +201,7 @@ class _Message:
             return cls(source, [[source]], [_passage(source, is_printf, count)], "")
         label, key = split_access_key(source, catalog.words)
         paragraphs = _paragraphs(label)
-        texts = [" ".join([first, *(line.strip() for line in rest)]) for first, *rest in paragraphs]
+        texts = [re.sub(r"\s*\n\s*", " ", "\n".join(lines)) for lines in paragraphs]
         return cls(source, paragraphs, [_passage(text, is_printf, count) for text in texts], key)
 
     def written(self, translations: Sequence[Passage], is_printf: bool) -> str:
@@ -291,15 +297,24 @@ def _paragraphs(text: str) -> list[list[str]]:
         return [[text]]
     first, *lines = text.split("\n")
     paragraphs = [[first]]
-    for line in lines:
+    for line, reaches_a_stop in zip(lines, _run_on_to_a_stop(lines), strict=True):
         last = paragraphs[-1][-1]
         is_full = len(last) >= _FULL_LINE and runs_on(last, "a") and line[:1].isalnum()
-        is_list = len(last) < _SHORTEST_WRAPPED or any(map(_COLUMN_GAP.search, (last, line)))
+        is_short_item = len(last) < _SHORTEST_WRAPPED and not reaches_a_stop
+        is_list = is_short_item or any(map(_COLUMN_GAP.search, (last, line)))
         if (runs_on(last, line) or is_full) and not is_list:
             paragraphs[-1].append(line)
         else:
             paragraphs.append([line])
     return paragraphs
+
+
+def _run_on_to_a_stop(lines: list[str]) -> list[bool]:
+    """For each line, whether its words lead to the end of a sentence, as a list's do not."""
+    found = [False]
+    for line, following in zip(reversed(lines), ["", *reversed(lines)], strict=False):
+        found.append(line.rstrip().endswith(STOPS) or (found[-1] and runs_on(line, following)))
+    return found[:0:-1]
 
 
 def _wrapped_like(source: list[str], translation: Passage) -> str:
@@ -308,7 +323,8 @@ def _wrapped_like(source: list[str], translation: Passage) -> str:
     indent = source[1][: len(source[1]) - len(source[1].lstrip())]
     most = max(max(map(width, source)) - len(indent), _SHORTEST_WRAPPED)
     lines = wrapped(translation, most, len(source), indent=-len(indent))
-    return f"\n{indent}".join(map(joined, lines))
+    padding = source[-1][len(source[-1].rstrip()) :]  # as after a prompt
+    return f"\n{indent}".join(map(joined, lines)).rstrip() + padding
 
 
 def _fuzzy_flag(entry: Entry, line_end: str) -> list[Slot]:

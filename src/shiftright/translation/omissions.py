@@ -1,0 +1,107 @@
+"""Finds a part of the source that a translation leaves out, by asking the model.
+
+Without a part that was translated, the output becomes far less likely. Without one that was left
+out, it stays as likely as it was, or gains.
+"""
+
+from itertools import pairwise
+
+import regex
+
+from shiftright.translation import checks
+from shiftright.translation.attempts import Attempt
+from shiftright.translation.decoding import Work, score
+from shiftright.translation.passages import (
+    Part,
+    Passage,
+    Range,
+    Role,
+    cut,
+    marks_by_offset,
+    outline,
+)
+
+# Each part costs a third of a search, so clauses are tested only if the output is suspect.
+SUSPECT_TOKEN_LOGPROB = -3.0  # a search seldom takes so unlikely a token, unless it skips something
+# How much the output's log-probability falls, per word, when a translated part is taken away.
+MIN_LOSS, MIN_SENTENCE_LOSS = 0.3, 1.0
+MIN_PART_WORDS = 3
+MAX_PARTS = 8
+
+_STOP = r"""\p{Sentence_Terminal}++["'”’»)]*+"""
+# The sentence splitter took this for an abbreviation's stop, and may have been wrong.
+_INNER_STOP = regex.compile(rf"{_STOP}\s+(?=\W*\p{{Lu}})")
+_CLAUSE_END = regex.compile(rf"""{_STOP}\s+|[,;:،؛]["'”’»]*\s+|\s[-–—]\s|[。！？，；：](?=\w)""")
+_LAST_WORDS = regex.compile(rf"(?r)(?<=\s)(?:\S+\s+){{{MIN_PART_WORDS - 1}}}\S+$")
+_ENDING = regex.compile(r"(?r)\W*$")
+
+
+def find_omission(attempt: Attempt, is_suspect: bool) -> Work[Range | None]:
+    """Return the first of the source's parts that the output does not depend on."""
+    source, frame, candidate = attempt.prepared.text, attempt.frame, attempt.candidate
+    parts = sentences = _sentences(source)
+    is_short = checks.length_ratio(source, attempt.text) < checks.SUSPECT_LENGTH_RATIO
+    if is_suspect or is_short or min(candidate.logprobs, default=0) < SUSPECT_TOKEN_LOGPROB:
+        parts = list(dict.fromkeys([*sentences, *_clauses(source)]))
+    if not parts:
+        return None
+    scores = yield from score((frame.around(_without(source, part)) for part in parts), candidate)
+    total, count = sum(candidate.logprobs), len(candidate.logprobs)
+    for part, logprobs in zip(parts, scores, strict=True):
+        least = MIN_SENTENCE_LOSS if part in sentences else MIN_LOSS
+        if total - sum(logprobs[-count:]) < least * checks.count_words(source[slice(*part)]):
+            return part
+    return None
+
+
+def find_copied_sentence(attempt: Attempt) -> Range | None:
+    """Return a second sentence that the model passed through in place of translating it."""
+    for start, end in _sentences(source := attempt.prepared.text):
+        sentence = source[start:end].strip()
+        if start and sentence in attempt.text and checks.ordinary_words(sentence):
+            return start, end
+    return None
+
+
+def cut_around(sentence: Passage, omitted: Range, read: str) -> list[list[Part]]:
+    """Cut a sentence at the clause end or line break that is nearest to each edge of a part.
+
+    `omitted` is a range of `read`, which is the sentence as the model read it.
+    """
+    text = outline(sentence)
+    places = [end.end() for end in _CLAUSE_END.finditer(text)]
+    places += [at + 1 for at, mark in marks_by_offset(sentence).items() if mark.role is Role.SEAM]
+    edges = [edge * len(text) / len(read) for edge in omitted if 0 < edge < len(read)]
+    nearest = {min(places, key=lambda at: abs(at - edge)) for edge in edges if places}
+    return cut(sentence, sorted(at for at in nearest if at < len(text)))
+
+
+def _sentences(source: str) -> list[Range]:
+    """Return what would be its sentences, if each inner stop ended one. A lone `Mr.` is none."""
+    stops = [stop.end() for stop in _INNER_STOP.finditer(source)]
+    cuts = [end for start, end in pairwise([0, *stops]) if " " in source[start:end].strip()]
+    return _between(cuts, source)
+
+
+def _clauses(source: str) -> list[Range]:
+    """Return its clauses, and its last words, which are lost most often."""
+    parts = _between([end.end() for end in _CLAUSE_END.finditer(source)], source)
+    if (last := _LAST_WORDS.search(source)) and last.start() > (parts[-1][0] if parts else 0):
+        parts.append(last.span())
+    return [part for part in parts if checks.count_words(source[slice(*part)]) >= MIN_PART_WORDS]
+
+
+def _between(cuts: list[int], source: str) -> list[Range]:
+    cuts = cuts[:: len(cuts) // MAX_PARTS + 1]
+    return list(pairwise([0, *cuts, len(source)])) if cuts else []
+
+
+def _without(source: str, part: Range) -> str:
+    """Take a part out, and keep the source's opening capital and its last sign."""
+    before, after = source[: part[0]], source[part[1] :]
+    if not before:
+        return after[:1].upper() + after[1:] if source[:1].isupper() else after
+    if after:
+        return before + after
+    ending: str = _ENDING.findall(source)[0]
+    return _ENDING.sub("", before, count=1) + ending
