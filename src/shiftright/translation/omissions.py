@@ -22,9 +22,9 @@ from shiftright.translation.passages import (
 )
 
 # Each part costs a third of a search, so clauses are tested only if the output is suspect.
-SUSPECT_TOKEN_LOGPROB = -3.0  # a search seldom takes so unlikely a token, unless it skips something
-# How much the output's log-probability falls, per word, when a translated part is taken away.
-MIN_LOSS, MIN_SENTENCE_LOSS = 0.3, 1.0
+# A search takes an unlikely token where it skips something, or ends early.
+SUSPECT_TOKEN_LOGPROB, SUSPECT_ENDING_LOGPROB = -3.5, -1.0
+MIN_LOSS_PER_WORD = 1.0  # in log-probability; without a translated part, it is mostly over 4
 MIN_PART_WORDS = 3
 MAX_PARTS = 8
 
@@ -39,17 +39,16 @@ _ENDING = regex.compile(r"(?r)\W*$")
 def find_omission(attempt: Attempt, is_suspect: bool) -> Work[Range | None]:
     """Return the first of the source's parts that the output does not depend on."""
     source, frame, candidate = attempt.prepared.text, attempt.frame, attempt.candidate
-    parts = sentences = _sentences(source)
-    is_short = checks.length_ratio(source, attempt.text) < checks.SUSPECT_LENGTH_RATIO
-    if is_suspect or is_short or min(candidate.logprobs, default=0) < SUSPECT_TOKEN_LOGPROB:
-        parts = list(dict.fromkeys([*sentences, *_clauses(source)]))
+    parts = _sentences(source)
+    if is_suspect or _looks_incomplete(attempt):
+        parts = list(dict.fromkeys([*parts, *_clauses(source)]))
     if not parts:
         return None
     scores = yield from score((frame.around(_without(source, part)) for part in parts), candidate)
     total, count = sum(candidate.logprobs), len(candidate.logprobs)
     for part, logprobs in zip(parts, scores, strict=True):
-        least = MIN_SENTENCE_LOSS if part in sentences else MIN_LOSS
-        if total - sum(logprobs[-count:]) < least * checks.count_words(source[slice(*part)]):
+        loss = total - sum(logprobs[-count:])
+        if loss < MIN_LOSS_PER_WORD * checks.count_words(source[slice(*part)]):
             return part
     return None
 
@@ -74,6 +73,15 @@ def cut_around(sentence: Passage, omitted: Range, read: str) -> list[list[Part]]
     edges = [edge * len(text) / len(read) for edge in omitted if 0 < edge < len(read)]
     nearest = {min(places, key=lambda at: abs(at - edge)) for edge in edges if places}
     return cut(sentence, sorted(at for at in nearest if at < len(text)))
+
+
+def _looks_incomplete(attempt: Attempt) -> bool:
+    logprobs = attempt.candidate.logprobs or [0.0]
+    return (
+        checks.length_ratio(attempt.prepared.text, attempt.text) < checks.SUSPECT_LENGTH_RATIO
+        or min(logprobs) < SUSPECT_TOKEN_LOGPROB
+        or min(logprobs[-2:]) < SUSPECT_ENDING_LOGPROB  # the stop, and the end token
+    )
 
 
 def _sentences(source: str) -> list[Range]:
