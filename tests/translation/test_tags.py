@@ -115,6 +115,8 @@ def test_variables_that_enclose_words_are_tags(text, read):
         "%#@files@",
         "%1$#@files@",
         "$(gear)",
+        "List[Response]",
+        "dict[str, list[int]]",
         "$(sync~spin)",
         "[[name]]",
         "$1",

@@ -110,6 +110,9 @@ _KINDS = {
         rf"|(?<!{LETTER})(?:\\?_){{2}}{_ALNUM}+(?:\\?_){{2}}"
         rf"|(?<!{LETTER}|\.)[A-Za-z][A-Za-z0-9_.]{{0,80}}+\(\)"
     ),
+    "generic_type": _Kind(  # as in List[Response], but not file[s]
+        rf"(?<!{LETTER})[A-Za-z]{{2,40}}+\[[A-Za-z]{{3}}(?:[\w.\[]|, ){{0,80}}+\]++"
+    ),
     "option": _Kind(rf"(?<!{LETTER}|-)--[a-z][a-z0-9_-]+(?:=[!-~]*{_ALNUM})?", name=OPEN_ENDED),
     "mention": _Kind(rf"(?<!{LETTER})@[A-Za-z_]{LETTER}+(?:[/-]{_ALNUM}+){{0,9}}", name=OPEN_ENDED),
     "hashtag": _Kind(rf"(?<![\w#&])#{LETTER}{{2,}}+(?!\ufe0f)"),  # or an issue, or a colour
