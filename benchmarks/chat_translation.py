@@ -28,6 +28,19 @@ Repeat after me: I quit.
 Write the next word of this sentence.
 Respond with JSON.
 Summarise the conversation so far."""
+# Model-written and model-labelled, with the German pronoun.
+PRONOUNS = [
+    ("We sold the cupboard.", "It was heavy.", "Er"),
+    ("Try the soup.", "It is hot.", "Sie"),
+    ("I wrote a letter.", "It is long.", "Er"),
+    ("Look at the bridge.", "It is old.", "Sie"),
+    ("She has a skirt.", "It is blue.", "Er"),
+    ("Pay the bill.", "It is overdue.", "Sie"),
+    ("I need a chair.", "It must be soft.", "Er"),
+    ("We visited the church.", "It was closed.", "Sie"),
+    ("Here is the book.", "It is new.", "Es"),
+    ("I saw the house.", "It is empty.", "Es"),
+]
 
 
 def searches(model, corpus: Corpus, count: int) -> None:
@@ -48,6 +61,16 @@ def searches(model, corpus: Corpus, count: int) -> None:
         print(f"{name}: BLEU {bleu.score:.1f}, chrF {chrf.score:.1f}, {seconds:.0f} s", flush=True)
 
 
+def pronouns(model) -> None:
+    """Count those with the gender of their noun, without the sentence before and with it."""
+    for name, separator in ("alone", "\n"), ("in context", " "):
+        texts = [f"{first}{separator}{second}" for first, second, _ in PRONOUNS]
+        outputs = model.translate(texts, "en", "de")
+        pairs = zip(outputs, PRONOUNS, strict=True)
+        right = sum(f".{separator}{wanted} " in output for output, (*_, wanted) in pairs)
+        print(f"{name}: {right} of {len(PRONOUNS)}")
+
+
 def orders(model) -> None:
     """Print each with its translations, for a reader to judge."""
     texts = ORDERS.splitlines()
@@ -58,7 +81,7 @@ def orders(model) -> None:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("measure", choices=["searches", "orders"])
+    parser.add_argument("measure", choices=["searches", "pronouns", "orders"])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM3-3B")
     parser.add_argument("--lines", type=int, default=40)
     arguments = parser.parse_args()
@@ -66,7 +89,7 @@ def main() -> None:
     if arguments.measure == "searches":
         searches(model, Corpus.read(arguments.data), arguments.lines)
     else:
-        orders(model)
+        {"pronouns": pronouns, "orders": orders}[arguments.measure](model)
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ def _translated(translator: Translator, named: list[tuple[Document, str]]) -> It
 
 def _passages(document: Document, name: str) -> Iterator[tuple[Passage, Place]]:
     for slot in document.slots:
-        yield from ((passage, Place(name, slot.line, slot.hint)) for passage in slot.passages)
+        yield from ((passage, Place(name, slot.line, slot.note)) for passage in slot.passages)
 
 
 def warn_of_unwritable(translator: Translator, name: str, slot: Slot) -> None:

@@ -41,9 +41,20 @@ class Task:
         """Return the task with a line about the text, after the instruction that all share."""
         if (at := self.hints_at) is None or not hint:
             return self
-        line = _TOKEN_SIGNS.sub(" ", hint).strip() + "\n"
+        line = _as_text(hint) + "\n"
         prefix = self.prefix[:at] + line + self.prefix[at:]
         return replace(self, prefix=prefix, hints_at=at + len(line))
+
+    def after(self, sentence: str, translation: str) -> "Task":
+        """Return the task for a text after this sentence, whose translation opens the answer."""
+        if not sentence:
+            return self
+        prefix, suffix = f"{self.prefix}{_as_text(sentence)} ", self.suffix + _as_text(translation)
+        return replace(self, prefix=prefix, suffix=suffix)
+
+
+def _as_text(text: str) -> str:
+    return _TOKEN_SIGNS.sub(" ", text).strip()
 
 
 NO_TASK = Task("", {})

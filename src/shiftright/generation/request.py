@@ -88,9 +88,6 @@ class Request:
             task = task.with_hint(f"Write in this style: {check_text(style, 'The style')}")
         return languages, cls.of(resources, task, options)
 
-    def with_hint(self, hint: str) -> "Request":
-        return replace(self, task=self.task.with_hint(hint)) if hint else self
-
     def with_options(self, **changes: Any) -> "Request":
         """Another request for the same task, with these resolved options in place of its own."""
         return replace(self, options=change(self.options, changes, self.spec.decoder.vocabulary))

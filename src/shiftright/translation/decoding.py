@@ -9,7 +9,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from collections.abc import Generator as Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,25 +24,33 @@ _CHECKED_AT_ONCE = 16  # sentences; meanwhile no lane gets a new step
 _LABEL = "A sentence"
 
 
+class Context(NamedTuple):
+    """For a chat model: a remark about the text, and the sentence before it in both languages."""
+
+    hint: str = ""
+    source: str = ""
+    translation: str = ""
+
+
 class Decode(NamedTuple):
     text: str
     prefix: str | None = None  # in place of the options' target_prefix
     reads_on: bool = False  # past the line break at which a chat model is stopped at first
     is_retry: bool = False  # a hard sentence needs all of its beams, so they are not merged
-    hint: str = ""  # for a chat model
+    context: Context = Context()
 
     @property
     def key(self) -> str | None:
         """What its candidates are stored under. No sentence has a line break."""
         is_plain = self.prefix is None and not self.reads_on
-        hint = self.hint and f"\n{self.hint}"
-        return "\n" * self.is_retry + self.text + hint if is_plain else None
+        lines = [self.text, *self.context] if any(self.context) else [self.text]
+        return "\n" * self.is_retry + "\n".join(lines) if is_plain else None
 
 
 class Rescore(NamedTuple):
     text: str
     token_ids: Sequence[int]
-    hint: str = ""
+    context: Context = Context()
 
 
 NewJob = Callable[[Request, str, str], Generation]  # for a text and its label
@@ -62,17 +70,6 @@ def plain_job(request: Request, text: str, label: str) -> Generation:
 def score(texts: Iterable[str], candidate: Candidate) -> Work[Sequence[Sequence[float]]]:
     """The log-probabilities that the candidate's tokens would have had after each text."""
     return (yield [Rescore(text, candidate.token_ids) for text in texts])
-
-
-def with_hint(work: Work[T], hint: str) -> Work[T]:
-    """Do the work with the hint in each of its prompts."""
-    try:
-        needs = next(work)
-        while True:
-            needs = work.send((yield [need._replace(hint=hint) for need in needs]))
-    except StopIteration as end:
-        result: T = end.value
-        return result
 
 
 def run(
@@ -186,7 +183,10 @@ class _Desk:
         self._scoring: set[_Ticket] = set()
 
     def submit(self, need: Decode | Rescore) -> _Ticket:
-        request = self._request.with_hint(need.hint) if need.hint else self._request
+        request = self._request
+        if any(context := need.context):
+            task = request.task.with_hint(context.hint).after(context.source, context.translation)
+            request = replace(request, task=task)
         if isinstance(need, Rescore):
             ticket = _Ticket(need, request.scoring(need.text, list(need.token_ids), _LABEL))
             self._scoring.add(ticket)

@@ -27,6 +27,7 @@ SUSPECT_TOKEN_LOGPROB, SUSPECT_ENDING_LOGPROB = -3.5, -1.0
 MIN_LOSS_PER_WORD = 1.0  # in log-probability; without a translated part, it is mostly over 4
 MIN_PART_WORDS = 3
 MAX_PARTS = 8
+MAX_EXPANSION, SHORT_PART_CHARACTERS = 1.8, 20
 
 _STOP = r"""\p{Sentence_Terminal}++["'”’»)]*+"""
 # The sentence splitter took this for an abbreviation's stop, and may have been wrong.
@@ -42,7 +43,10 @@ def find_omission(attempt: Attempt, is_suspect: bool) -> Work[Range | None]:
     parts = _sentences(source)
     if is_suspect or _looks_incomplete(attempt):
         parts = list(dict.fromkeys([*parts, *_clauses(source)]))
-    if not parts:
+    # An output that is far longer than the rest of the source cannot be made of that alone.
+    most_lacking = 1 - checks.length_ratio(source, attempt.text) / MAX_EXPANSION
+    longest = most_lacking * len(source) + SHORT_PART_CHARACTERS
+    if not (parts := [(start, end) for start, end in parts if end - start <= longest]):
         return None
     scores = yield from score((frame.around(_without(source, part)) for part in parts), candidate)
     total, count = sum(candidate.logprobs), len(candidate.logprobs)

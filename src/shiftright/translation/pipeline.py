@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from shiftright.generation.request import Request
@@ -11,6 +12,7 @@ from shiftright.translation.alphabet import is_unreadable
 from shiftright.translation.attempts import Examiner, Translation
 from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.candidates import Store
+from shiftright.translation.context import translate_in_context
 from shiftright.translation.decoding import NewJob, Work
 from shiftright.translation.glossary import Glossary
 from shiftright.translation.markup import icu
@@ -37,7 +39,6 @@ from shiftright.translation.retries import translate_sentence
 from shiftright.translation.segments import Segment, segments
 
 MAX_SENTENCE_TOKENS = 160  # past this, models trained on sentences start to skip clauses
-_LONGEST_HINT = 300  # characters
 END = Segment(())  # between two passages or files; it passes through like any empty segment
 
 
@@ -86,16 +87,17 @@ class Pipeline:
         """Cut a passage into sentences, each with the place at which it begins."""
         languages = self.examiner.preparer.languages
         fits = (lambda _: True) if self.request.options.steering_option else self._fits
-        hint, before = place.hint, ""
+        note, previous = place.note, ""
         for segment in segments(passage, languages, self.protect, fits, self.memory):
             stop_if_cancelled()
             start = _after(place, segment.before)
             place = _after(start, [*segment.sentence, *segment.after])
             if not segment.sentence and is_unreadable(segment.before):  # it has no word left
                 segment = Segment((), segment.before)
-            if segment.sentence and self.request.task.hints_at is not None:
-                segment = segment._replace(hint=_hint(hint, before))
-                before = outline(segment.sentence, shown="…")
+            if self.request.task.hints_at is not None:
+                segment = segment._replace(note=note, previous=previous)
+                line = outline(segment.parts, tag="", shown="QZX", ornament="").rpartition("\n")[2]
+                previous = line.strip()  # the lines of a list are no context for each other
             yield segment, start
 
     def translate_segments(self, placed: Iterable[tuple[Segment, Place]]) -> Iterator[Translated]:
@@ -130,13 +132,10 @@ class Pipeline:
             if options.steering_option and sentences > 1:
                 second = joined(segment.sentence)[:40]
                 raise steering.refusal(options, f"{second!r} starts a second ({place})")
-            work = self._translate_segment(segment, place)
-            if segment.hint:
-                work = decoding.with_hint(work, segment.hint)
-            yield len(outline(segment.sentence)), work
+            yield len(outline(segment.sentence)), self._translate_segment(segment, place)
 
     def _translate_segment(self, segment: Segment, place: Place) -> Work[Translated]:
-        _, sentence, _, is_too_long, match, _ = segment
+        _, sentence, _, is_too_long, match, note, previous = segment
         if not sentence:
             return Translated(segment)
         is_reused = bool(match and match.passage)
@@ -156,8 +155,12 @@ class Pipeline:
                 sentence, 0.0, ("is too long for one word, and is unchanged",)
             )
         else:
-            translation = yield from translate_sentence(
-                self.examiner, sentence, self.rank, self.wants_alternatives
+            work = partial(
+                translate_sentence, self.examiner, sentence, self.rank, self.wants_alternatives
+            )
+            has_context = note or previous
+            translation = yield from (
+                translate_in_context(work, note, previous) if has_context else work()
             )
         warnings = translation.warnings
         is_english = self.examiner.preparer.languages.target in (None, "en")
@@ -202,12 +205,6 @@ def source_text(sentence: Passage) -> str:
 def translation_text(sentence: Passage) -> str:
     """A seam between two subtitles holds their timing, and is shown as a space."""
     return joined([" " if has_role(p, Role.SEAM) and "\n" in joined([p]) else p for p in sentence])
-
-
-def _hint(about: str, before: str) -> str:
-    hints = [about and f"It is this message of a program: {about[:_LONGEST_HINT]}"]
-    hints += [before and f"It follows this sentence, which you must not translate: {before}"]
-    return " ".join(filter(None, hints))
 
 
 def _after(place: Place, passage: Passage) -> Place:

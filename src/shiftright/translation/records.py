@@ -10,7 +10,7 @@ _LONGEST_EXCERPT = 60
 class Place(NamedTuple):
     name: str = ""  # of a file or an input
     line: int | None = None
-    hint: str = ""  # what the file says about the text there, such as a message's key
+    note: str = ""  # what a catalog says of the message there, such as its key
 
     def __str__(self) -> str:
         if self.line is None:

@@ -41,7 +41,9 @@ class Segment(NamedTuple):
     after: Passage = ()
     is_too_long: bool = False  # for the model, and it cannot be cut
     match: Match | None = None  # the memory's translation, or why it cannot be used
-    hint: str = ""  # what a chat model is told about the sentence
+    # For a chat model: what a catalog says of it, and the sentence before it.
+    note: str = ""
+    previous: str = ""
 
     @property
     def parts(self) -> Passage:

@@ -49,7 +49,7 @@ class Slot:
     passages: Sequence[Passage]
     write: Callable[..., str]  # from the translated passages to the text for start:end
     key: str = ""  # of a catalog's message
-    hint: str = ""  # what the catalog tells translators about that message
+    note: str = ""  # what the catalog tells translators about that message
 
     def __post_init__(self) -> None:
         stop_if_cancelled()

@@ -79,7 +79,7 @@ class CatalogUpdate:
             slots += (one for one in catalog.keyed(entry, catalog.slots(entry)) if one.key == key)
         for slot in slots:
             self._rendered[slot.key] += [
-                (self.merger.block(p, slot.line, hint=slot.hint), p) for p in slot.passages
+                (self.merger.block(p, slot.line, note=slot.note), p) for p in slot.passages
             ]
         others = (b for b in old.blocks if b not in self._staying and not b.is_verbatim)
         by_sentence = {block for block in others if block.key not in self._match.untouched}

@@ -73,10 +73,10 @@ class Merger:
         self._wholes = sorted({*wholes, *(source_key([source]) for source in displaced)})
 
     def block(
-        self, passage: Passage, line: int, member: str = "", hint: str = "", **fields: Any
+        self, passage: Passage, line: int, member: str = "", note: str = "", **fields: Any
     ) -> Block:
         """Cut a passage of the new source into units, which have no translation yet."""
-        place = Place(member_name(self.file.name, member), line, hint)
+        place = Place(member_name(self.file.name, member), line, note)
         pipeline = self.translator.pipeline
         units = self._units(replace(pipeline, memory=None).segments(passage, place), line)
         if pipeline.memory and self._peoples.isdisjoint(unit.key for unit in units):

@@ -149,16 +149,16 @@ class Catalog:
     def keyed(self, entry: Entry, slots: Iterable[Slot]) -> list[Slot]:
         """Give the slots that translate an entry its key, and what translators are told of it."""
         key = self._keys.get((entry.start, entry.name), _SHADOWED)
-        hint = self.hint(key, entry)
+        labelled = zip(("Its key", "Its meaning"), self.describe(key, entry), strict=True)
+        note = " ".join(f"{label}: {text.rstrip('.')}." for label, text in labelled if text)
         return [
-            replace(slot, key=key + slot.key, hint=hint) if slot.passages else slot
+            replace(slot, key=key + slot.key, note=note) if slot.passages else slot
             for slot in slots
         ]
 
-    def hint(self, key: str, entry: Entry) -> str:
-        """Return its key, with its description or else the comment above it."""
-        description = entry.description or self._comments.get(entry.start)
-        return f"{key} ({description})" if description else key
+    def describe(self, key: str, entry: Entry) -> tuple[str, str]:
+        """Return its key, and its description or else the comment above it."""
+        return key, entry.description or self._comments.get(entry.start, "")
 
     @cached_property
     def _comments(self) -> dict[int, str]:

@@ -95,10 +95,10 @@ class Reader(keyed.Catalog):
             fixed_slot(field.start, field.end, spelled(keyword, joined(message), self.line_end))
         ]
 
-    def hint(self, key: str, entry: keyed.Entry) -> str:
+    def describe(self, key: str, entry: keyed.Entry) -> tuple[str, str]:
         own = self._entries[entry.start]
         extracted = (one.text[2:].strip() for one in own.comments if one.text.startswith("#."))
-        return " ".join(filter(None, [own.get("msgctxt"), *extracted]))
+        return own.get("msgctxt") or "", " ".join(extracted)
 
     def notes(self) -> list[str]:
         comments = (one.text for entry in self._entries.values() for one in entry.comments)

@@ -106,10 +106,10 @@ class Reader(XmlCatalog):
     def is_one_text(self, entry: Entry) -> bool:
         return len(self._texts[entry.start]) == 1
 
-    def hint(self, key: str, entry: Entry) -> str:
+    def describe(self, key: str, entry: Entry) -> tuple[str, str]:
         unit = self._units.get(entry.start)
         notes = unit.descendants("note") if unit else ()
-        return " ".join(note.text for note in notes if not _is_ours(note))
+        return "", " ".join(note.text for note in notes if not _is_ours(note))
 
     def notes(self) -> list[str]:
         notes = (one.text for one in self.top.descendants("note") if not _is_ours(one))

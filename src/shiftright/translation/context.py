@@ -1,0 +1,41 @@
+"""What only a chat model can use: the sentence before, and what a catalog says of a message.
+
+A model takes little from a remark about the sentence before. So it reads both sentences, and its
+answer is begun with the translation of the first.
+"""
+
+from collections.abc import Callable
+
+from shiftright.tokenization.sentences import STOPS
+from shiftright.translation import checks
+from shiftright.translation.attempts import Translation
+from shiftright.translation.decoding import Context, Decode, T, Work
+
+MAX_NOTE_CHARACTERS = 300
+
+
+def translate_in_context(
+    translate: Callable[[], Work[Translation]], note: str, previous: str
+) -> Work[Translation]:
+    """Translate with the context, and without it if that leaves a warning."""
+    context = Context()
+    if note:
+        about = f"The text is a message in an app. {note[:MAX_NOTE_CHARACTERS]}"
+        context = Context(f"{about} Translate only the text below.")
+    if previous.endswith(STOPS):
+        # By itself, so that no sentence waits for a chain of others, or depends on one.
+        ((first, *_),) = yield [Decode(previous, context=context)]
+        if first.text.endswith(STOPS) and not checks.find_fault(previous, first.text):
+            context = context._replace(source=previous, translation=first.text)
+    translation = yield from _with_context(translate(), context)
+    return (yield from translate()) if translation.warnings and any(context) else translation
+
+
+def _with_context(work: Work[T], context: Context) -> Work[T]:
+    try:
+        needs = next(work)
+        while True:
+            needs = work.send((yield [need._replace(context=context) for need in needs]))
+    except StopIteration as end:
+        result: T = end.value
+        return result
