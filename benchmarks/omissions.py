@@ -87,7 +87,8 @@ def trigrams(text: str) -> Counter:
 def pairs(translator, count: int) -> None:
     """Print those for a reader in which little is left of one sentence's own translation."""
     stream, records = random.Random(0), []
-    seconds = [*SHORT_SENTENCES, *["Hurry up.", "Try again.", "Come in.", "Thanks."] * 5]
+    seconds = [*SHORT_SENTENCES, *["Hurry up.", "Try again.", "Come in.", "Thanks."] * 3]
+    seconds += ["Buy now!", "Welcome!", "Any questions?", "Why not?"] * 3
     both = [(FIRST_SENTENCES[n % 30], stream.choice(seconds)) for n in range(count)]
     singles = sorted({one for pair in both for one in pair})
     alone = dict(zip(singles, translator.translate((one, "") for one in singles), strict=True))

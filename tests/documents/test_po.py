@@ -69,6 +69,8 @@ def test_a_wrapped_sentence_is_read_whole_and_wrapped_again():
     [
         ("Call us if you did\nnot order this book.", ["Call us if you did not order this book."]),
         ("Do you\nwant to\nleave?", ["Do you want to leave?"]),
+        ("Options:\nadd a file\nshow the list.", ["Options:", "add a file", "show the list."]),
+        ("Name: none\nsize: two bytes.", ["Name: none", "size: two bytes."]),
         ("red apples\ngreen pears", ["red apples", "green pears"]),
     ],
 )

@@ -615,3 +615,18 @@ def test_text_that_an_earlier_version_left_alone_keeps_its_persons_translation(p
     project.source("a.md", page.replace("old", "new"))
     project.run(judge=knowing({"flotte Seiten": "fast sites"}))
     assert "text: flotte Seiten\n  tagline: WRITE DOCS\n" in project.text("a.md")
+
+
+def test_a_persons_own_paragraph_stays_beside_their_translation_of_a_new_one(project):
+    project.source("a.md", "old words.\n").run()
+    project.source("a.md", "old words.\n\nopen the door.\n")
+    project.correct("a.md", "OLD WORDS.\n", "OLD WORDS.\n\nTür auf.\n\nBitte anrufen.\n")
+    project.run(judge=knowing({"Tür auf.": "open the door."}))
+    assert all(text in project.text("a.md") for text in ("Tür auf.", "Bitte anrufen."))
+
+
+def test_a_copy_of_a_new_paragraph_with_another_link_is_a_persons_work(project):
+    project.source("a.md", "old words.\n").run()
+    project.source("a.md", "old words.\n\nsee [it](/en/).\n")
+    project.correct("a.md", "OLD WORDS.\n", "OLD WORDS.\n\nsee [it](/de/).\n").run()
+    assert "(/de/)" in project.text("a.md")

@@ -45,6 +45,22 @@ def test_a_sentence_is_read_after_the_one_before_it_whose_translation_opens_the_
     assert second.endswith(f"English:\n{text}<|assistant|>German:\n{shifted('The door is new.')}")
 
 
+def test_the_sentence_before_does_not_pass_for_the_next_ones_translation():
+    class Repeating(FakeChat):
+        def generation(self, sentence, label):
+            has_context = self.task.suffix.endswith(".")
+            return super().generation("I like cats." if has_context else sentence, label)
+
+    text = "I like cats. They are small."
+    assert documents.translate_text(chat(kind=Repeating), text) == shifted(text)
+
+
+def test_a_sentence_that_is_too_long_is_no_context():
+    translator = chat().reporting_to(lambda _: None)
+    documents.translate_text(translator, "qz" * 9000 + ". It is good.")
+    assert max(map(len, translator.request.submitted)) < 1000
+
+
 def test_a_line_is_no_context_for_the_next():
     translator = chat()
     list(translator.translate([("The door is new.\nIt is red.", "")]))

@@ -24,7 +24,7 @@ def words(text):
 
 def scorer(source, output):
     """A word is unlikely unless the source has its original."""
-    known = set(words(shifted(source.lower())))
+    known = {*words(shifted(source.lower())), *words(shifted(source)), *words(source)}
     return -5 * sum(word not in known for word in words(output)) / len(output)
 
 
@@ -58,6 +58,19 @@ def test_a_sentence_beside_what_looks_like_an_abbreviation_comes_back(dropped):
     text = "We sell pears etc. Go away." if dropped != "Go" else "We sell ripe red pears etc. Go."
     function = dropping(dropped)
     assert translate(text, lambda s: function(s).lower())[0].lower() == shifted(text).lower()
+
+
+@pytest.mark.parametrize(
+    ("text", "dropped"),
+    [("We sell ripe red pears etc. Buy now!", "Buy now"), ("Art. Come in.", "Come in")],
+)
+def test_a_last_sentence_comes_back_whatever_its_stop_and_the_firsts_length(text, dropped):
+    assert len(words(translate(text, dropping(dropped))[0])) == len(words(text))
+
+
+def test_a_copied_name_after_an_abbreviation_is_no_sentence():
+    text = "He works at the U.S. Department of Health."
+    assert translate(text, lambda s: shifted(s[:16]) + s[16:])[2] == [text]
 
 
 def test_a_real_abbreviation_keeps_its_sentence_whole():

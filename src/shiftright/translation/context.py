@@ -7,17 +7,18 @@ answer is begun with the translation of the first.
 from collections.abc import Callable
 
 from shiftright.tokenization.sentences import STOPS
-from shiftright.translation import checks
-from shiftright.translation.attempts import Translation
+from shiftright.translation.attempts import Attempt, Examiner, Translation
 from shiftright.translation.decoding import Context, Decode, T, Work
+from shiftright.translation.frames import Frame
+from shiftright.translation.preparation import Prepared
 
 MAX_NOTE_CHARACTERS = 300
 
 
 def translate_in_context(
-    translate: Callable[[], Work[Translation]], note: str, previous: str
+    examiner: Examiner, translate: Callable[[], Work[Translation]], note: str, previous: str
 ) -> Work[Translation]:
-    """Translate with the context, and without it if that leaves a warning."""
+    """Translate with the context, and without it if that leaves a warning or repeats it."""
     context = Context()
     if note:
         about = f"The text is a message in an app. {note[:MAX_NOTE_CHARACTERS]}"
@@ -25,10 +26,14 @@ def translate_in_context(
     if previous.endswith(STOPS):
         # By itself, so that no sentence waits for a chain of others, or depends on one.
         ((first, *_),) = yield [Decode(previous, context=context)]
-        if first.text.endswith(STOPS) and not checks.find_fault(previous, first.text):
+        attempt = Attempt(Prepared(previous, previous), Frame.NONE, first)
+        if first.text.endswith(STOPS) and not (yield from examiner.fault(attempt)):
             context = context._replace(source=previous, translation=first.text)
     translation = yield from _with_context(translate(), context)
-    return (yield from translate()) if translation.warnings and any(context) else translation
+    repeats = any(one.text in (context.source, context.translation) for one in translation.kept)
+    if any(context) and (translation.warnings or repeats):
+        return (yield from translate())
+    return translation
 
 
 def _with_context(work: Work[T], context: Context) -> Work[T]:

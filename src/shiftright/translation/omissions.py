@@ -31,9 +31,11 @@ MAX_EXPANSION, SHORT_PART_CHARACTERS = 1.8, 20
 
 _STOP = r"""\p{Sentence_Terminal}++["'”’»)]*+"""
 # The sentence splitter took this for an abbreviation's stop, and may have been wrong.
-_INNER_STOP = regex.compile(rf"{_STOP}\s+(?=\W*\p{{Lu}})")
+_INNER_STOP = regex.compile(rf"{_STOP}\s+(?=\W*\p{{L}})")
 _CLAUSE_END = regex.compile(rf"""{_STOP}\s+|[,;:،؛]["'”’»]*\s+|\s[-–—]\s|[。！？，；：](?=\w)""")
 _LAST_WORDS = regex.compile(rf"(?r)(?<=\s)(?:\S+\s+){{{MIN_PART_WORDS - 1}}}\S+$")
+_FINAL_STOP = regex.compile(rf"{_STOP}\s*$")
+_WORD = regex.compile(r"\w+")
 _ENDING = regex.compile(r"(?r)\W*$")
 
 
@@ -58,12 +60,17 @@ def find_omission(attempt: Attempt, is_suspect: bool) -> Work[Range | None]:
 
 
 def find_copied_sentence(attempt: Attempt) -> Range | None:
-    """Return a second sentence that the model passed through in place of translating it."""
+    """Return a second sentence that was passed through. A name would end with a capital too."""
     for start, end in _sentences(source := attempt.prepared.text):
-        sentence = source[start:end].strip()
-        if start and sentence in attempt.text and checks.ordinary_words(sentence):
+        words = _WORD.findall(source[start:end])
+        is_no_name = start and words[0].istitle() and words[-1].islower()
+        if is_no_name and " ".join(words) in " ".join(_WORD.findall(attempt.text)):
             return start, end
     return None
+
+
+def is_sentence(part: Range, source: str) -> bool:
+    return part in _sentences(source)
 
 
 def cut_around(sentence: Passage, omitted: Range, read: str) -> list[list[Part]]:
@@ -90,9 +97,8 @@ def _looks_incomplete(attempt: Attempt) -> bool:
 
 def _sentences(source: str) -> list[Range]:
     """Return what would be its sentences, if each inner stop ended one. A lone `Mr.` is none."""
-    stops = [stop.end() for stop in _INNER_STOP.finditer(source)]
-    cuts = [end for start, end in pairwise([0, *stops]) if " " in source[start:end].strip()]
-    return _between(cuts, source)
+    parts = _between([stop.end() for stop in _INNER_STOP.finditer(source)], source)
+    return [(a, b) for a, b in parts if b == len(source) or " " in source[a:b].strip()]
 
 
 def _clauses(source: str) -> list[Range]:
@@ -113,7 +119,7 @@ def _without(source: str, part: Range) -> str:
     before, after = source[: part[0]], source[part[1] :]
     if not before:
         return after[:1].upper() + after[1:] if source[:1].isupper() else after
-    if after:
-        return before + after
+    if after or _FINAL_STOP.search(before):
+        return (before + after).rstrip()
     ending: str = _ENDING.findall(source)[0]
     return _ENDING.sub("", before, count=1) + ending

@@ -97,7 +97,8 @@ class Pipeline:
             if self.request.task.hints_at is not None:
                 segment = segment._replace(note=note, previous=previous)
                 line = outline(segment.parts, tag="", shown="QZX", ornament="").rpartition("\n")[2]
-                previous = line.strip()  # the lines of a list are no context for each other
+                # The lines of a list are no context for each other.
+                previous = line.strip() if self._fits([line]) else ""
             yield segment, start
 
     def translate_segments(self, placed: Iterable[tuple[Segment, Place]]) -> Iterator[Translated]:
@@ -160,7 +161,7 @@ class Pipeline:
             )
             has_context = note or previous
             translation = yield from (
-                translate_in_context(work, note, previous) if has_context else work()
+                translate_in_context(self.examiner, work, note, previous) if has_context else work()
             )
         warnings = translation.warnings
         is_english = self.examiner.preparer.languages.target in (None, "en")

@@ -60,7 +60,10 @@ def _cut_at_the_omission(trial: Trial, may_fail: bool = False) -> Outcome:
     """What the model dropped, such as a second sentence, is translated by itself."""
     if not (failure := trial.first_with(Fault.OMISSION)) or not failure.omitted:
         return None
-    pieces = omissions.cut_around(trial.sentence, failure.omitted, failure.attempt.prepared.text)
+    read = failure.attempt.prepared.text
+    pieces = omissions.cut_around(trial.sentence, failure.omitted, read)
+    # Two sentences stay two, even if one of them cannot be translated.
+    may_fail = may_fail or omissions.is_sentence(failure.omitted, read)
     return (yield from _joined(trial, pieces, may_fail))
 
 

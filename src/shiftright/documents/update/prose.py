@@ -179,20 +179,32 @@ class ProseUpdate:
             )
             news = [n for n in following if self.merger.missing.keys() & self._blocks[n].units]
             texts = {at: with_spans(paragraph_at(edits.tokens, at).slot.passages[0]) for at in own}
-            sources = {number: with_spans(self._passages[number]) for number in news}
-            for at, text in texts.items():  # one that is still as in the source is nobody's work
-                if copied := [n for n, source in sources.items() if plain(source) == plain(text)]:
-                    del sources[copied[0]]
-                    self._taken.add(at)
-            for at, text in ((at, text) for at, text in texts.items() if at not in self._taken):
-                fitting = (n for n in sources if self.merger.translates(text, self._passages[n]))
-                if (number := next(fitting, None)) is not None:
+            found = self._sources_of(texts, news)
+            # Added paragraphs that stand together are taken together, or else all stay.
+            if any(at in edits.added and at not in found for at in own):
+                for at in own:
+                    if news and at in edits.added:
+                        self.merger.warn_of_double(plain(texts[at]))
+                continue
+            self._taken.update(found)
+            for at, number in found.items():
+                if number is not None:
                     unit = self.merger.join(self._blocks[number].units, self._blocks[number])
-                    self.merger.offer(Unit(Segment(()), like(unit.source, text)), unit, BOTH_ADDED)
-                    del sources[number]
-                    self._taken.add(at)
-                elif news and at in edits.added:
-                    self.merger.warn_of_double(plain(text))
+                    own_unit = Unit(Segment(()), like(unit.source, texts[at]))
+                    self.merger.offer(own_unit, unit, BOTH_ADDED)
+
+    def _sources_of(self, texts: Mapping[int, Passage], news: list[int]) -> dict[int, int | None]:
+        """Find the new block that each text translates, in order. A mere copy of one gets None."""
+        sources = {number: signature(with_spans(self._passages[number])) for number in news}
+        written = {at: signature(text) for at, text in texts.items()}
+        copies = set(sources.values()).intersection(written.values())
+        found: dict[int, int | None] = {at: None for at in texts if written[at] in copies}
+        remaining = (number for number in news if sources[number] not in copies)
+        for at in [at for at in texts if at not in found]:
+            fitting = (n for n in remaining if self.merger.translates(texts[at], self._passages[n]))
+            if (number := next(fitting, None)) is not None:
+                found[at] = number
+        return found
 
     def _rendered(self, unwritable: set[int]) -> tuple[dict[str, str], dict[str, list[Span]]]:
         """Return each member's text, and where in it each slot stands."""

@@ -66,7 +66,8 @@ def in_singular(plural: Passage, singular: str) -> Passage:
     def counterpart(match: re.Match[str]) -> str:
         if not match["word"] or match[0] in others:
             return match[0]
-        return next(iter(get_close_matches(match[0], others - own, n=1)), match[0])
+        alike = [word for word in others - own if word[0].lower() == match[0][0].lower()]
+        return next(iter(get_close_matches(match[0], alike, n=1)), match[0])
 
     return [_WORD.sub(counterpart, part) if isinstance(part, str) else part for part in plural]
 

@@ -300,7 +300,9 @@ def _paragraphs(text: str) -> list[list[str]]:
     for line, reaches_a_stop in zip(lines, _run_on_to_a_stop(lines), strict=True):
         last = paragraphs[-1][-1]
         is_full = len(last) >= _FULL_LINE and runs_on(last, "a") and line[:1].isalnum()
-        is_short_item = len(last) < _SHORTEST_WRAPPED and not reaches_a_stop
+        opening = paragraphs[-1][0]
+        is_sentence = reaches_a_stop and opening[:1].isupper() and ":" not in last + line
+        is_short_item = len(last) < _SHORTEST_WRAPPED and not is_sentence
         is_list = is_short_item or any(map(_COLUMN_GAP.search, (last, line)))
         if (runs_on(last, line) or is_full) and not is_list:
             paragraphs[-1].append(line)
