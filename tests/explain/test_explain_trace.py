@@ -405,7 +405,7 @@ def test_saving_replaces_a_file_only_with_a_whole_page(tmp_path):
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "mt5"])  # it has no task
 def test_each_familys_translation_task_is_traced_and_scored(layout):
     model, text, target = with_layout(layout), "the ferry left", "die Fähre fuhr"
-    options = {"source": "en", "target": "de", "max_new_tokens": 5}
+    options = {"source": "en", "target": "de", "max_new_tokens": 5, "num_beams": 4}
     trace = model.explain(text, target_text=target, **options)
     assert trace.text == model.translate(text, **options)
     (shown,) = [attempt.trace for attempt in trace.sentences[0].attempts if attempt.trace]

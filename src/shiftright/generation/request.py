@@ -75,7 +75,11 @@ class Request:
         """With the languages, of which one that goes without saying may have been None."""
         check_takes_text(resources.spec)
         languages, task = resources.tokenizer.translation_task(resources.settings, source, target)
-        task = replace(task, defaults={"num_beams": _TRANSLATION_BEAMS, **task.defaults})
+        # Beams double a chat model's time for little gain, so it gets them only where it must.
+        several = ("num_return_sequences", "num_beam_groups")
+        is_greedy = task.suffix and all(given.get(name) in (None, 1) for name in several)
+        beams = 1 if is_greedy else _TRANSLATION_BEAMS
+        task = replace(task, defaults={"num_beams": beams, **task.defaults})
         # The unknown token decodes to nothing, so a word would lose a letter.
         if (unknown := resources.tokenizer.unknown_id) is not None:
             task = replace(task, banned_tokens=(unknown,))
