@@ -144,5 +144,5 @@ def test_a_style_is_part_of_the_instruction_and_the_search_is_greedy():
     request = published(SMOL).translator("en", "de", style="formal").request
     assert "only.\nWrite in this style: formal\n\nEnglish:\n" in request.task.prefix
     assert request.options.num_beams == 1
-    several = published(SMOL).translator("en", "de", num_return_sequences=3).request
+    several = published(SMOL).request({"source": "en", "target": "de", "num_return_sequences": 3})
     assert several.options.num_beams == 4
