@@ -27,7 +27,7 @@ class Beams:
 
     @property
     def leaders(self) -> list[Hypothesis]:
-        """For each running hypothesis, the one whose row it takes: as a rule, itself."""
+        """Return the hypothesis whose row each running one takes. Unless merged, that is itself."""
         return self.running
 
     def query(self, step: int) -> Query:
@@ -90,8 +90,8 @@ def beam_search(space: SearchSpace, groups: Sequence[Beams] | None = None) -> Se
         forced = space.forced.get(step)
         queries: list[Query] = []
         for group in active:
-            given = forced is not None and Given([forced] * len(group.computed))
-            queries.append(given or group.query(step))
+            rows = len(group.computed)
+            queries.append(group.query(step) if forced is None else Given([forced] * rows))
         settled = _shared(groups) if space.streams else ()
         parents, tokens = _advance(active, step, (yield Step(parents, tokens, queries, settled)))
         if not tokens:

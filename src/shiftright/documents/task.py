@@ -39,7 +39,7 @@ class Task:
 
     @cached_property
     def digest(self) -> str:
-        """Of the source."""
+        """Return the source file's digest, or "" if the content was given instead."""
         return digest_of(self.source) if self.content is None else ""
 
     @property

@@ -149,7 +149,7 @@ class Scheduler:
             job.start(self._cache)
         if jobs:
             with self._cache.withholding() as withheld:
-                plan = Plan(jobs, budget.tokens, self._admission.drafting(jobs, self._draft))
+                plan = self._plan(jobs, budget)
             self._lanes.start(plan, withheld, count)
             planned = set(plan.jobs)
             self._running = [job for job in self._running if job not in planned]
@@ -175,14 +175,14 @@ class Scheduler:
         if long_jobs and not self._long_step:
             turn = self._shares.take_turn(long_jobs)
             with self._cache.withholding() as withheld:
-                plan = self._plan(turn if self._is_shared() else jobs)
+                plan = self._plan(turn if self._is_shared() else jobs, self._budget)
             self._long_step = LongStep(plan.jobs, self._run_in_slices(plan, withheld))
         if self._long_step:
             if not self._shares.is_short_steps_turn:
                 return None
             busy = self._long_step.jobs.union(long_jobs)
             jobs = [job for job in jobs if job not in busy]
-        return self._plan(jobs) if jobs else None
+        return self._plan(jobs, self._budget) if jobs else None
 
     def _is_shared(self) -> bool:
         on_lanes = (step.plan.jobs[0] for step in self._lanes.steps.values())
@@ -192,8 +192,8 @@ class Scheduler:
     def _started(self) -> list[Job]:
         return list(dict.fromkeys([*self._lanes.jobs, *self._running]))
 
-    def _plan(self, jobs: Sequence[Job]) -> Plan:
-        return Plan(jobs, self._budget.tokens, self._admission.drafting(jobs, self._draft))
+    def _plan(self, jobs: Sequence[Job], budget: Budget) -> Plan:
+        return Plan(jobs, budget.tokens, self._admission.drafting(jobs, self._draft))
 
     def _run(self, plan: Plan) -> None:
         start = perf_counter()
@@ -236,8 +236,7 @@ class Scheduler:
         if self._long_step and self._long_step.is_abandoned:
             self._long_step = None
         busy = self._long_step.jobs if self._long_step else ()  # it still writes to their pages
-        over = [job for job in self._running if job.done or job.caller.has_left]
-        if finished := [job for job in over if job not in busy]:
+        if finished := [job for job in self._running if job.is_over and job not in busy]:
             for job in finished:
                 job.release()
             self.finished_jobs += len(finished)

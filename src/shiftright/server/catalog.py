@@ -94,9 +94,13 @@ class Catalog:
         raise Refusal(unknown if len(self._translators) > 1 else problem)
 
 
+def _targets(pairs: Mapping[str, list[str]]) -> set[str]:
+    return {target for listed in pairs.values() for target in listed}
+
+
 def _breadth(pairs: Mapping[str, list[str]]) -> int:
     """Rank a model: 0 for one pair, 1 for several, and 2 if it leaves a language open."""
-    targets = {target for listed in pairs.values() for target in listed}
+    targets = _targets(pairs)
     if UNDETERMINED in pairs.keys() | targets:
         return 2
     return int(len({parse(code).code for code in (*pairs, *targets)}) > 2)
@@ -108,8 +112,7 @@ def _lists(pairs: Mapping[str, list[str]], source: str, target: str) -> bool:
     def has(codes: Iterable[str], wanted: str) -> bool:
         return any(code == UNDETERMINED or parse(code).code == parse(wanted).code for code in codes)
 
-    targets = {code for listed in pairs.values() for code in listed}
-    return has(pairs, source) and has(targets, target)
+    return has(pairs, source) and has(_targets(pairs), target)
 
 
 def _pairs(model: Model) -> dict[str, list[str]]:

@@ -85,7 +85,7 @@ def length_ratio(source: str, translation: str) -> float:
 
 def length_mismatch(source: str, translation: str) -> float:
     """0 for equal lengths, and the same for half as for double."""
-    return abs(math.log(_length(translation) / _length(source)))
+    return abs(math.log(length_ratio(source, translation)))
 
 
 def copied_share(source: str, translation: str) -> float:

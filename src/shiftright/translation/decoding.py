@@ -25,7 +25,7 @@ _LABEL = "A sentence"
 
 
 class Context(NamedTuple):
-    """For a chat model: a remark about the text, and the sentence before it in both languages."""
+    """What a chat model reads besides a text: a remark, and the sentence before, translated."""
 
     hint: str = ""
     source: str = ""
@@ -79,7 +79,8 @@ def run(
     new_job: NewJob = plain_job,
 ) -> Iterator[T]:
     """Yield the result of each work, in order. Each comes with the length of its text."""
-    desk, most_waiting = _Desk(request, store, new_job), _most_waiting(request)
+    desk = _Desk(request, store, new_job)
+    most_waiting = max(request.rows_at_once // request.options.num_beams, 4)
     backlog = _Backlog(works, most_waiting)
     waiting: list[_Progress] = []
     try:
@@ -101,10 +102,6 @@ def run(
             waiting += [progress for progress in ready if not progress.is_done]
     finally:
         desk.cancel()
-
-
-def _most_waiting(request: Request) -> int:
-    return max(request.rows_at_once // request.options.num_beams, 4)
 
 
 class _Backlog:

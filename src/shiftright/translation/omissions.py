@@ -10,6 +10,7 @@ import regex
 
 from shiftright.translation import checks
 from shiftright.translation.attempts import Attempt
+from shiftright.translation.candidates import Candidate
 from shiftright.translation.decoding import Work, score
 from shiftright.translation.passages import (
     Part,
@@ -42,11 +43,12 @@ _ENDING = regex.compile(r"(?r)\W*$")
 def find_omission(attempt: Attempt, is_suspect: bool) -> Work[Range | None]:
     """Return the first of the source's parts that the output does not depend on."""
     source, frame, candidate = attempt.prepared.text, attempt.frame, attempt.candidate
-    parts = _sentences(source)
-    if is_suspect or _looks_incomplete(attempt):
+    parts, length_ratio = _sentences(source), checks.length_ratio(source, attempt.text)
+    is_short = length_ratio < checks.SUSPECT_LENGTH_RATIO
+    if is_suspect or is_short or _has_unlikely_token(candidate):
         parts = list(dict.fromkeys([*parts, *_clauses(source)]))
     # An output that is far longer than the rest of the source cannot be made of that alone.
-    most_lacking = 1 - checks.length_ratio(source, attempt.text) / MAX_EXPANSION
+    most_lacking = 1 - length_ratio / MAX_EXPANSION
     longest = most_lacking * len(source) + SHORT_PART_CHARACTERS
     if not (parts := [(start, end) for start, end in parts if end - start <= longest]):
         return None
@@ -86,13 +88,10 @@ def cut_around(sentence: Passage, omitted: Range, read: str) -> list[list[Part]]
     return cut(sentence, sorted(at for at in nearest if at < len(text)))
 
 
-def _looks_incomplete(attempt: Attempt) -> bool:
-    logprobs = attempt.candidate.logprobs or [0.0]
-    return (
-        checks.length_ratio(attempt.prepared.text, attempt.text) < checks.SUSPECT_LENGTH_RATIO
-        or min(logprobs) < SUSPECT_TOKEN_LOGPROB
-        or min(logprobs[-2:]) < SUSPECT_ENDING_LOGPROB  # the stop, and the end token
-    )
+def _has_unlikely_token(candidate: Candidate) -> bool:
+    logprobs = candidate.logprobs or [0.0]
+    ending = logprobs[-2:]  # the stop, and the end token
+    return min(logprobs) < SUSPECT_TOKEN_LOGPROB or min(ending) < SUSPECT_ENDING_LOGPROB
 
 
 def _sentences(source: str) -> list[Range]:

@@ -157,14 +157,17 @@ def _is_descriptor(entry: Entry) -> bool:
     return entry.message is not None and entry.end != entry.value[1]
 
 
+def _fields(group: Entry) -> dict[str, str | None]:
+    return {child.name: child.message for child in group.children or ()}
+
+
 def _is_message_object(entry: Entry) -> bool:
-    fields = {child.name: child.message for child in entry.children or ()}
+    fields = _fields(entry)
     return fields.get("message") is not None and _MESSAGE.issuperset(fields)
 
 
 def description_in(group: Entry) -> str:
-    fields = {child.name: child.message for child in group.children or ()}
-    return fields.get("description") or ""
+    return _fields(group).get("description") or ""
 
 
 def _leave_only_message(entry: Entry) -> None:

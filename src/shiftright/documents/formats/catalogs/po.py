@@ -312,7 +312,7 @@ def _paragraphs(text: str) -> list[list[str]]:
 
 
 def _run_on_to_a_stop(lines: list[str]) -> list[bool]:
-    """For each line, whether its words lead to the end of a sentence, as a list's do not."""
+    """Tell for each line whether it runs on to a sentence's stop, as a list's item does not."""
     found = [False]
     for line, following in zip(reversed(lines), ["", *reversed(lines)], strict=False):
         found.append(line.rstrip().endswith(STOPS) or (found[-1] and runs_on(line, following)))
