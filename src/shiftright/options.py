@@ -45,6 +45,7 @@ class Options:
     top_p: float = 1.0
     min_p: float = 0.0
     typical_p: float = 1.0
+    epsilon_cutoff: float = 0.0
     seed: int | None = None
     max_new_tokens: int | None = None
     min_new_tokens: int | None = None
@@ -108,6 +109,7 @@ _KINDS = {
     "top_p": number("above 0 and at most 1", lambda x: 0 < x <= 1),
     "min_p": number("from 0 to 1", lambda x: 0 <= x <= 1),
     "typical_p": number("above 0 and at most 1", lambda x: 0 < x <= 1),
+    "epsilon_cutoff": number("of 0 or more and below 1", lambda x: 0 <= x < 1),
     "seed": whole(0, 2**64 - 1),
     "max_new_tokens": whole(1, MAX_LENGTH),
     "min_new_tokens": whole(0, MAX_LENGTH),
@@ -141,7 +143,7 @@ _KINDS = {
 NAMES = frozenset(_KINDS)
 _MAY_BE_NONE = frozenset(name for name in NAMES if getattr(Options, name) is None)
 _STEERING = ("target_prefix", "force_words", "force_words_ids", "regex", "json_schema")
-_SAMPLING = ("temperature", "top_k", "top_p", "min_p", "typical_p")
+_SAMPLING = ("temperature", "top_k", "top_p", "min_p", "typical_p", "epsilon_cutoff")
 # None switches these off, as in transformers. For any other option it means "not given".
 _CLEARED_BY_NONE = ("forced_bos_token_id", "forced_eos_token_id", "eos_token_id")
 

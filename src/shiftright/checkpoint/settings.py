@@ -17,7 +17,6 @@ _NOT_IMPLEMENTED = {
     "dola_layers": [],
     "encoder_no_repeat_ngram_size": 0,
     "encoder_repetition_penalty": 1,
-    "epsilon_cutoff": 0,
     "eta_cutoff": 0,
     "exponential_decay_length_penalty": [],
     "forced_decoder_ids": [],

@@ -123,6 +123,7 @@ class DecodingFlags:
     top_p: Annotated[float | None, _sampling(help="Sample from this much probability.")] = None
     min_p: Annotated[float | None, _sampling(help="Drop tokens below p times the best.")] = None
     typical_p: Annotated[float | None, _sampling(help="Sample from typical tokens.")] = None
+    epsilon_cutoff: Annotated[float | None, _sampling(help="Drop tokens less likely.")] = None
     do_sample: Annotated[bool | None, _sampling(help="Switch sampling on or off.")] = None
     seed: Annotated[int | None, _sampling(help="Makes sampling repeatable.")] = None
 

@@ -15,7 +15,7 @@ from shiftright.results import Result
 _OF_ONE_METHOD = {
     *("num_beams", "num_beam_groups", "diversity_penalty", "num_return_sequences"),
     "return_alternatives",
-    *("do_sample", "temperature", "top_k", "top_p", "min_p", "typical_p"),
+    *("do_sample", "temperature", "top_k", "top_p", "min_p", "typical_p", "epsilon_cutoff"),
 }
 
 
