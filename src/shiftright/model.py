@@ -23,7 +23,6 @@ from shiftright.generation.request import Request
 from shiftright.generation.resources import Resources
 from shiftright.generation.streaming import Stream
 from shiftright.inputs import texts
-from shiftright.inputs.kinds import TOKEN, as_tuple
 from shiftright.inputs.messages import Message
 from shiftright.inputs.padding import Padding, take_batch
 from shiftright.options import Options, one_text
@@ -105,7 +104,7 @@ class Model:
         Padded ids need their `attention_mask`. A tokenizer's output may go in whole or as keywords.
         """
         prompt, mask = take_batch(prompt, options)
-        prompt = self._padding(options).strip(prompt, mask)
+        prompt = self.padding(options).strip(prompt, mask)
         aligns = options.pop("alignments", False)
         request = self.request(options)
         if aligns:
@@ -120,14 +119,14 @@ class Model:
 
     def generate_iter(self, prompts: Iterable[OnePrompt], **options: Any) -> Iterator[Result]:
         """Like `generate` without alignments, for any number of prompts."""
-        inputs = texts.label_lazily(prompts, self._padding(options).check_prompt)
+        inputs = texts.label_lazily(prompts, self.padding(options).check_prompt)
         return datasets.generate_in_order(self.request(options), inputs)
 
     def stream(self, prompt: OnePrompt | Sequence[Message], **options: Any) -> Stream:
         """`generate` for a prompt or `chat` for messages, as pieces of whole characters."""
         options.setdefault("num_return_sequences", 1)
         if texts.is_one_prompt(prompt) or (isinstance(prompt, Mapping) and "input_ids" in prompt):
-            prompt = self._padding(options).strip(prompt, options.pop("attention_mask", None))
+            prompt = self.padding(options).strip(prompt, options.pop("attention_mask", None))
             request, given = self.request(options), texts.check_prompt(prompt, "The input")
         else:
             request = self.request(options, chat=True)
@@ -273,10 +272,8 @@ class Model:
         Without a target, `source` itself is scored, `window` tokens at a time and `stride` apart.
         Either may be a tokenizer's output. As keywords, that is the source's.
         """
-        padding, batch = (
-            self._padding({}),
-            {"input_ids": input_ids, "token_type_ids": token_type_ids},
-        )
+        padding = self.padding({})
+        batch = {"input_ids": input_ids, "token_type_ids": token_type_ids}
         source = padding.strip(take_batch(source, batch)[0], attention_mask)
         target = padding.strip(target, is_target=True)
         given = {"source": source_language, "target": target_language, "cache_salt": cache_salt}
@@ -297,7 +294,7 @@ class Model:
     ) -> Iterator[Score]:
         """Like `score`, for any number of pairs. It reads a bounded way ahead."""
         given = {"source": source_language, "target": target_language, "cache_salt": cache_salt}
-        check = partial(scoring.check_pair, check=self._padding({}).check_prompt)
+        check = partial(scoring.check_pair, check=self.padding({}).check_prompt)
         request, inputs = self.request(given), texts.label_lazily(pairs, check)
         pending = (scoring.prepare(request, *pair, label, window, stride) for pair, label in inputs)
         return datasets.in_order(request, pending)
@@ -380,20 +377,11 @@ class Model:
         tokens, given = self._speech_tokens, one_text(options)
         return Recognizer.of(self._resources, self._backend, tokens, task, prompt, given)
 
-    def _padding(self, options: Mapping[str, Any]) -> Padding:
-        """Collect the tokens that the checkpoint, or a caller with these options, may pad with."""
-
-        def ids(name: str) -> set[int]:
-            found = (source.get(name) for source in (options, self.settings.values, config))
-            return {int(i) for value in found for i in as_tuple(value) if TOKEN.accepts(i)}
-
-        config, tokenizer = self._checkpoint.config, self.tokenizer
-        pads, ends = ids("pad_token_id") | tokenizer.named_ids("pad_token"), ids("eos_token_id")
-        ends |= tokenizer.named_ids("eos_token")
-        in_use = ends | ids("bos_token_id") | tokenizer.named_ids("unk_token")
-        own = {token for token in pads - in_use if token in tokenizer.special_ids}
-        # Most decoder-only models are padded with their end token.
-        return Padding(frozenset(own), frozenset(pads if self.spec.encoder else pads | ends))
+    def padding(self, options: Mapping[str, Any]) -> Padding:
+        """Return what strips token ids of padding, for a caller with these options."""
+        settings = options, self.settings.values, self._checkpoint.config
+        named, special = self.tokenizer.named_ids, self.tokenizer.special_ids
+        return Padding.of(settings, named, special, has_encoder=self.spec.encoder is not None)
 
     @cached_property
     def _speech_tokens(self) -> SpeechTokens:

@@ -27,6 +27,16 @@ CHAT_OPTIONS = (
 )
 
 
+def escape_message(message: Message, tokenizer: Tokenizer) -> Any:
+    """Hide the tokens that a message spells. System and assistant keep tags like <think>."""
+    if message["role"] == "tool":  # `adapt` breaks up the tokens in a result
+        rest = escape({**message, "content": ""}, tokenizer.control_pieces)
+        return rest | {"content": message["content"]}
+    if message["role"] in ("system", "assistant"):
+        return escape(message, tokenizer.special_pieces)
+    return escape(message, tokenizer.control_pieces)
+
+
 class Chat:
     def __init__(self, tokenizer: Tokenizer, given: Mapping[str, Any]) -> None:
         """Of the `given` options, it reads the CHAT_OPTIONS."""
@@ -64,7 +74,7 @@ class Chat:
             )
         tools = list(self.calls.offer.tools) if self.calls else []
         try:
-            escaped = list(map(self._escape, messages))
+            escaped = [escape_message(message, self._tokenizer) for message in messages]
             escaped_tools = escape(tools, self._tokenizer.special_pieces)
         except RecursionError:
             raise ShiftrightError("A message or tool is nested too deeply. Flatten it.") from None
@@ -72,15 +82,6 @@ class Chat:
             escaped[-1] = messages[-1]
         prompt = self._fill(escaped, escaped_tools, variables)
         return prompt if (escaped, escaped_tools) == (messages, tools) else EscapedPrompt.of(prompt)
-
-    def _escape(self, message: Message) -> Any:
-        """Hide the tokens that a message spells. System and assistant keep tags like <think>."""
-        if message["role"] == "tool":  # `adapt` breaks up the tokens in a result
-            rest = escape({**message, "content": ""}, self._tokenizer.control_pieces)
-            return rest | {"content": message["content"]}
-        if message["role"] in ("system", "assistant"):
-            return escape(message, self._tokenizer.special_pieces)
-        return escape(message, self._tokenizer.control_pieces)
 
     def _fill(self, messages: list[Message], tools: list[Tool], variables: dict[str, Any]) -> str:
         if tools or any(one["role"] == "tool" or "tool_calls" in one for one in messages):

@@ -1,11 +1,12 @@
 """Takes the padding out of a tokenizer's output, and refuses padding that comes without a mask."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 from shiftright.errors import ShiftrightError
+from shiftright.inputs.kinds import TOKEN, as_tuple
 from shiftright.inputs.texts import check_prompt, check_token_ids, is_one_prompt
 
 _BATCH_KEYS = ("input_ids", "attention_mask", "token_type_ids")
@@ -17,6 +18,27 @@ class Padding:
 
     pad_ids: frozenset[int]  # that have no other use
     shared_ids: frozenset[int]  # that have one, as GPT-2's end token does
+
+    @classmethod
+    def of(
+        cls,
+        settings: Sequence[Mapping[str, Any]],
+        named_ids: Callable[[str], set[int]],
+        special_ids: Container[int],
+        has_encoder: bool,
+    ) -> "Padding":
+        """Collect them from keys such as pad_token_id, and from the tokenizer's `named_ids`."""
+
+        def ids(key: str) -> set[int]:
+            found = (token for values in settings for token in as_tuple(values.get(key)))
+            return set(map(int, filter(TOKEN.accepts, found)))
+
+        pads = ids("pad_token_id") | named_ids("pad_token")
+        ends = ids("eos_token_id") | named_ids("eos_token")
+        in_use = ends | ids("bos_token_id") | named_ids("unk_token")
+        own = {token for token in pads - in_use if token in special_ids}
+        # Most decoder-only models are padded with their end token.
+        return cls(frozenset(own), frozenset(pads if has_encoder else pads | ends))
 
     def strip(self, given: Any, mask: Any = None, is_target: bool = False) -> Any:
         """Return one prompt or many without their padding. A tokenizer's output has its own mask.
