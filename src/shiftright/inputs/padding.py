@@ -24,7 +24,7 @@ class Padding:
         cls,
         settings: Sequence[Mapping[str, Any]],
         named_ids: Callable[[str], set[int]],
-        special_ids: Container[int],
+        special_ids: Container[int | None],
         has_encoder: bool,
     ) -> "Padding":
         """Collect them from keys such as pad_token_id, and from the tokenizer's `named_ids`."""
