@@ -220,6 +220,10 @@ void bind_state(nb::module_& m) {
       .def_prop_ro("width", &Linear::width);
   nb::class_<Cache>(m, "Cache")
       .def(nb::init<std::shared_ptr<Runtime>, int, int, int, Element>())
+      .def("read_keys", [](const Cache& self, int last, int layer, int head, FloatRows out) {
+        require(out.shape(1) == size_t(self.head_size), "a key has another size");
+        self.read_keys(last, layer, head, out.shape(0), out.data());
+      }, nb::arg(), nb::arg(), nb::arg(), nb::arg().noconvert())
       .def_prop_ro("page_slots", [](const Cache&) { return kPageSlots; })
       .def_prop_ro("page_bytes", &Cache::page_bytes);
   nb::class_<Head>(m, "Head")

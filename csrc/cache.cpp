@@ -106,4 +106,20 @@ void Cache::store(int layer, const Addresses& slots, size_t index, const float* 
   }
 }
 
+void Cache::read_keys(int last, int layer, int head, int length, float* out) const {
+  require(layer >= 0 && layer < layers && head >= 0 && head < heads, "the cache has no such layer or head");
+  Addresses slots;
+  require(trace(last, slots).keys == length, "the sequence has another length");
+  const size_t offset = key_offset(layer, head);
+  std::vector<float> restored(padded_size);
+  for (int index = 0; index < length; ++index, out += head_size) {
+    const char* key = slots.rows[index] + offset;
+    for (int first = 0; quantized() && first < padded_size; first += kRotationBlock) {
+      const float scale = *reinterpret_cast<const float*>(slots.scales[index] + offset);
+      runtime->kernels.restore_key(reinterpret_cast<const int8_t*>(key) + first, scale, &restored[first]);
+    }
+    std::memcpy(out, quantized() ? static_cast<const void*>(restored.data()) : key, head_size * sizeof(float));
+  }
+}
+
 }  // namespace shiftright

@@ -34,6 +34,8 @@ class Cache {
   Addresses locate(const std::vector<int>& slots) const;
   // Writes one of the located slots. Meanwhile it fetches the scattered lines of the next.
   void store(int layer, const Addresses& slots, size_t index, const float* keys, const float* values, Scratch& memory) const;
+  // Writes one head's keys of the sequence that ends at `last` to [length][head_size].
+  void read_keys(int last, int layer, int head, int length, float* out) const;
 
   // A page is [layer][head][keys, values][slot][padded_size], so a head's keys lie together.
   // In int8, each head's rows are followed by their scales, [keys, values][slot].

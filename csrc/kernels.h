@@ -113,6 +113,7 @@ struct Kernels {
   void (*attend)(const AttentionBlock&);
   void (*attend_in_integers)(const IntegerAttention&);
   float (*round_key)(const float* x, int size, float* scratch, int8_t* out);  // returns its scale
+  void (*restore_key)(const int8_t* key, float scale, float* out);             // one block of it
 
   void (*widen)(const char* x, Element element, int size, float scale, float* out);
   float (*dot)(const float* x, const char* y, Element element, int size);

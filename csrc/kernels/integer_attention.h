@@ -60,6 +60,15 @@ float round_key(const float* x, int size, float* scratch, int8_t* out) {
   return round_row(scratch, row.size, row.largest, kKeyOffset, out) + sum_lanes(row.poison);
 }
 
+// The inverse of round_key, for one block of channels.
+void restore_key(const int8_t* key, float scale, float* out) {
+  for (int i = 0; i < kRotationBlock; ++i) out[i] = int8_t(key[i] ^ kKeyOffset);
+  Floats block[kBlockVectors];
+  UNROLL for (int v = 0; v < kBlockVectors; ++v) block[v] = load(out + v * kLanes);
+  hadamard(block);
+  UNROLL for (int v = 0; v < kBlockVectors; ++v) store(out + v * kLanes, block[v] * load(kSigns + v * kLanes) * (scale / kRotationBlock));
+}
+
 // Its scale includes the attention's own and the rotation's, and turns powers of e into powers of 2.
 ALWAYS_INLINE float round_query(const IntegerAttention& block, const RotatedRow& row, const float* rotated, int8_t* out) {
   Floats largest = row.largest;

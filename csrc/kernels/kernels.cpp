@@ -56,6 +56,7 @@ extern const Kernels kKernels = {
     .attend = attend,
     .attend_in_integers = attend_in_integers,
     .round_key = round_key,
+    .restore_key = restore_key,
     .widen = widen,
     .dot = dot,
     .add = add,
