@@ -19,7 +19,7 @@ from corpus import T5, Corpus, argument_parser
 
 import shiftright
 from shiftright.backends.cpu import machine
-from shiftright.backends.cpu.backend import native_queries
+from shiftright.backends.cpu.selection import native_queries
 from shiftright.decoding.queries import Best
 from shiftright.engine.scheduler import Scheduler
 from shiftright.model import Model

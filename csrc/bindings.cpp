@@ -10,6 +10,7 @@
 
 #include <chrono>
 #include <cmath>
+#include <cstring>
 #include <thread>
 
 #include "dispatch.h"
@@ -28,7 +29,9 @@ using Integers = std::vector<int>;
 using Frames = std::optional<nb::ndarray<const float, nb::ndim<2>, nb::c_contig, nb::device::cpu>>;
 using Ranges = std::vector<std::pair<int, int>>;
 using BatchFields = std::tuple<Integers, Integers, Integers, Integers, Integers, Integers, Integers, Frames, Integers>;
-using ProcessorFields = std::tuple<Integers, Integers, float, std::vector<std::pair<int, float>>, nb::object, Ranges, int>;
+using ProcessorFields = std::tuple<Integers, Integers, float, std::vector<std::pair<int, float>>, nb::object, Ranges, int,
+                                   std::optional<nb::bytes>>;
+using FilterFields = std::tuple<double, int, double, double, double, double>;
 
 // Once Python is exiting, it ends any other thread that asks for the GIL, by unwinding its stack.
 // Unwinding through C++ would abort the process, so the thread sleeps here until the exit is done.
@@ -88,9 +91,30 @@ Matrix to_matrix(const ByteRows& bytes, Element element, bool transposed) {
 }
 
 Processors to_processors(ProcessorFields& fields) {
-  auto& [banned, penalized, penalty, biases, transform, banned_ranges, pooled_from] = fields;
+  auto& [banned, penalized, penalty, biases, transform, banned_ranges, pooled_from, mask] = fields;
   require(transform.is_none(), "only Python can apply a transform");
-  return {std::move(banned), std::move(penalized), penalty, std::move(biases), std::move(banned_ranges), pooled_from};
+  std::vector<uint8_t> allowed;
+  if (mask) {
+    require(mask->size() > 0, "a mask is shorter than the vocabulary");
+    allowed.resize(round_up(mask->size(), kScanBlock / 8));
+    std::memcpy(allowed.data(), mask->data(), mask->size());
+  }
+  return {std::move(banned), std::move(penalized), penalty, std::move(biases), std::move(banned_ranges), pooled_from, std::move(allowed)};
+}
+
+// A draw from scores that Python has edited. It needs no runtime, so a search may call it during a pass.
+int pick(Vector scores, FilterFields fields, double uniform) {
+  require(scores && scores->size() > 0 && scores->size() <= kMaxWidth, "a row has too few or too many scores");
+  const auto filters = std::apply([](auto... values) { return Filters{values...}; }, fields);
+  filters.check(uniform);
+  static const Kernels& kernels = *supported_kernels()[0];
+  thread_local Selector selector;
+  thread_local std::vector<float> memory;
+  memory.resize(LogitRow::stride_for(int(scores->size())));
+  LogitRow row(kernels, memory.data(), int(scores->size()));
+  std::copy_n(scores->data(), scores->size(), row.values);
+  row.summarize();
+  return selector.draw(row, filters, uniform);
 }
 
 // Its frames stay in `fields`.
@@ -121,16 +145,22 @@ struct Queries {
     std::vector<std::pair<Candidate, int>> merged;
     for (const Group& group : groups) {
       merged.clear();
+      bool is_finite = true;
       for (size_t row = 0; row < group.rows; ++row)
-        for (const Candidate& candidate : rows[group.first + row].candidates) merged.emplace_back(candidate, row);
+        for (const Candidate& candidate : rows[group.first + row].candidates) {
+          merged.emplace_back(candidate, row);
+          is_finite &= !std::isnan(candidate.logprob);
+        }
       if (group.limit) {
         const auto rank = [](const auto& entry) { return std::tuple(-entry.first.score, entry.second, entry.first.token); };
         const size_t kept = std::min(group.limit, merged.size());
         std::ranges::partial_sort(merged, merged.begin() + kept, {}, rank);
         merged.resize(kept);
       }
+      for (size_t row = 0; row < group.rows; ++row)
+        for (const Candidate& candidate : rows[group.first + row].likeliest) merged.emplace_back(candidate, ~int(row));
       nb::list answer;
-      if (std::ranges::none_of(merged, [](const auto& entry) { return std::isnan(entry.first.logprob); }))
+      if (is_finite)
         for (const auto& [candidate, row] : merged)
           answer.append(nb::make_tuple(candidate.score, row, candidate.token, candidate.logprob));
       all.append(answer);
@@ -237,6 +267,7 @@ void bind_state(nb::module_& m) {
 
 void bind_queries(nb::module_& m) {
   using Kind = RowQuery::Kind;
+  m.def("pick", pick);
   nb::class_<Queries>(m, "Queries")
       .def(nb::init<>())
       .def("best", [](Queries& self, int count, const std::vector<float>& totals, const std::vector<nb::object>& processors,
@@ -257,11 +288,14 @@ void bind_queries(nb::module_& m) {
         }
       }, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("draw", [](Queries& self, double temperature, int top_k, double top_p, double uniform, ProcessorFields processors,
-                      double min_p, double typical_p) {
-        require(typical_p == 1, "only Python can apply typical_p");
+                      double min_p, double typical_p, double epsilon_cutoff) {
         self.begin(1, 0);
-        self.rows.push_back({.kind = Kind::draw, .processors = to_processors(processors), .filters = {temperature, top_k, top_p, min_p},
-                             .uniform = uniform});
+        self.rows.push_back({.kind = Kind::draw, .processors = to_processors(processors),
+                             .filters = {temperature, top_k, top_p, min_p, typical_p, epsilon_cutoff}, .uniform = uniform});
+      })
+      .def("add_likeliest", [](Queries& self, int count) {
+        require(!self.groups.empty(), "the likeliest tokens are added to a query");
+        for (RowQuery& row : std::span(self.rows).subspan(self.groups.back().first)) row.likeliest_count = count;
       })
       .def("given", [](Queries& self, const Integers& tokens) {
         self.begin(tokens.size(), 0);

@@ -23,6 +23,7 @@ class ProcessedRow {
     for (int token : processors.penalized) penalized.push_back({row_[token] - shift, token});
     for (auto [score, token] : penalized) row.set(token, (score < 0 ? score * processors.penalty : score / processors.penalty) + shift);
     for (int token : processors.banned) row.set(token, -INFINITY);
+    if (!processors.allowed.empty()) row.keep(processors.allowed.data());
     for (auto [first, stop] : processors.banned_ranges) row.ban(first, stop);
     if (processors.pooled_from && row.outweighs_all_before(processors.pooled_from)) row.ban(0, processors.pooled_from);
   }
@@ -44,6 +45,16 @@ void select(LogitRow& logits, Softmax model, RowQuery& query, Selector& selector
 
   if (!std::isfinite(model.top + log_sum)) {
     query.candidates = {{INFINITY, 0, NAN}};
+    return;
+  }
+  if (query.likeliest_count) {
+    std::vector<Scored>& best = selector.leaders(logits, query.likeliest_count);
+    std::sort(best.begin(), best.end());
+    best.resize(std::min<size_t>(best.size(), query.likeliest_count));
+    for (Scored s : best) query.likeliest.push_back({0, s.token, logprob(s.score)});
+  }
+  if (query.kind == RowQuery::Kind::everything) {
+    return;
   } else if (query.kind == RowQuery::Kind::given) {
     query.candidates = {{0, query.token, logprob(logits.values[query.token])}};
   } else if (query.kind == RowQuery::Kind::draw) {
@@ -92,7 +103,6 @@ void Head::share(std::shared_ptr<Linear> sketch, Sharing sharing) {
 }
 
 void Head::check(const RowQuery& query) const {
-  const Filters& filters = query.filters;
   const auto known = [&](int token) { return token >= 0 && token < vocabulary(); };
   require(known(query.token) && std::ranges::all_of(query.processors.banned, known) &&
               std::ranges::all_of(query.processors.penalized, known),
@@ -104,9 +114,10 @@ void Head::check(const RowQuery& query) const {
   require(query.processors.penalty > 0 && std::isfinite(query.processors.penalty), "a penalty must be positive");
   require(query.kind != RowQuery::Kind::best || (query.count > 0 && std::isfinite(query.total)),
           "the best tokens need a positive count and finite totals");
-  require(filters.temperature >= 0 && filters.top_k >= 0 && filters.top_p > 0 && filters.top_p <= 1 &&
-              filters.min_p <= 1 && query.uniform >= 0 && query.uniform < 1,
-          "a sampling setting is out of range");
+  require(query.processors.allowed.empty() || query.processors.allowed.size() * 8 >= size_t(LogitRow::padded(vocabulary())),
+          "a mask is shorter than the vocabulary");
+  require(query.likeliest_count >= 0, "a count of likeliest tokens is negative");
+  query.filters.check(query.uniform);
 }
 
 void Head::answer(Runtime& runtime, Rows hidden, std::span<const int> rows, std::span<RowQuery> queries) const {
@@ -158,7 +169,7 @@ std::vector<Loan> Head::find_loans(Runtime& runtime, Rows inputs, std::span<cons
                            std::ranges::count_if(processors.biases, [](const auto& bias) { return bias.second < 0; });
     const bool may_borrow = lowered + query.count <= size_t(sharing_.tokens) / 2 &&
                             processors.banned_ranges.empty() && !processors.pooled_from;
-    if (query.recent) loans[i] = query.recent->borrow(runtime.kernels, sketches[i], sketch_->width(), sharing_, may_borrow);
+    if (query.recent && processors.allowed.empty() && !query.likeliest_count) loans[i] = query.recent->borrow(runtime.kernels, sketches[i], sketch_->width(), sharing_, may_borrow);
   }
   return loans;
 }
@@ -201,7 +212,7 @@ void Head::answer_whole(const float* hidden, LogitRow logits, RowQuery& query, W
     noted->log_rest = float(std::log(std::max(model.sum / covered - 1, 1e-9)));
   }
   if (query.kind == RowQuery::Kind::everything) std::copy_n(logits.values, vocabulary(), query.logits);
-  else select(logits, model, query, selector);
+  select(logits, model, query, selector);
 }
 
 // The row is made of the lenders' tokens, those that the processors favour, and one entry for all
@@ -225,7 +236,7 @@ void Head::answer_shared(const float* hidden, const Loan& loan, RowQuery& query,
   LogitRow logits(runtime()->kernels, scratch.get<float>(LogitRow::stride_for(rest + 1)), rest + 1);
   score_exactly(hidden, tokens, logits.values);
   logits.values[rest] = -INFINITY;
-  for (int first = 0; first < logits.size; first += kScanSegment) logits.summarize_segment(first);
+  logits.summarize();
   const Softmax listed = logits.summarized_softmax();
   const float log_rest = loan.lenders[0]->log_rest;
   logits.set(rest, listed.top + listed.log_sum() + log_rest);

@@ -18,6 +18,7 @@ struct Processors {
   std::vector<std::pair<int, float>> biases = {};
   std::vector<std::pair<int, int>> banned_ranges = {};
   int pooled_from = 0;
+  std::vector<uint8_t> allowed = {};  // if any, a bit per token, padded to whole blocks
 };
 
 struct Candidate {
@@ -38,8 +39,10 @@ struct RowQuery {
   double uniform = 0;        // draw
   int token = 0;            // given
   float* logits = nullptr;  // everything: [vocabulary]
+  int likeliest_count = 0;  // any kind
   // The answer. A row whose logits are not finite gets one candidate with a NaN log-probability.
   std::vector<Candidate> candidates = {};
+  std::vector<Candidate> likeliest = {};  // best first
 };
 
 class Head {

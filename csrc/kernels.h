@@ -126,6 +126,7 @@ struct Kernels {
 
   // Scans of a row of logits. `size` is a multiple of kScanBlock.
   float (*block_maxima)(const float* x, int size, float* out);  // returns the largest of all
+  void (*keep_allowed)(float* x, int size, const uint8_t* bits);  // the others become -infinity
   int (*find_at_least)(const float* x, int size, float threshold, int32_t* indices);
   // The sum of exp((x - top) * factor). The terms go to `terms`, if given.
   double (*sum_exp)(const float* x, int size, float top, float factor, float* terms);

@@ -40,6 +40,10 @@ class LogitRow {
     segment[1] = float(kernels.sum_exp(values + first, count, segment[0], 1, nullptr));
   }
 
+  void summarize() {
+    for (int first = 0; first < size; first += kScanSegment) summarize_segment(first);
+  }
+
   // Of the values as they were summarised.
   Softmax summarized_softmax() const {
     const int count = divide_up(size, kScanSegment);
@@ -67,6 +71,12 @@ class LogitRow {
     std::fill(values + first, values + stop, -INFINITY);
     const int block = first / kScanBlock;
     kernels.block_maxima(values + block * kScanBlock, round_up(stop, kScanBlock) - block * kScanBlock, maxima + block);
+  }
+
+  // `bits` has one for each of the `size` values.
+  void keep(const uint8_t* bits) {
+    kernels.keep_allowed(values, size, bits);
+    kernels.block_maxima(values, size, maxima);
   }
 
   // Whether the tokens from `first` on are together likelier than each one before them.

@@ -11,6 +11,12 @@ namespace shiftright {
 
 constexpr double kTopPTolerance = 1e-6;  // as in shiftright.sampling
 
+void Filters::check(double uniform) const {
+  require(temperature >= 0 && top_k >= 0 && top_p > 0 && top_p <= 1 && min_p <= 1 && typical_p > 0 && typical_p <= 1 &&
+              epsilon_cutoff < 1 && uniform >= 0 && uniform < 1,
+          "a sampling setting is out of range");
+}
+
 // `count` groups of blocks reach the count-th largest group maximum, so that many tokens do.
 std::vector<Scored>& Selector::leaders(const LogitRow& row, int count) {
   if (count > row.blocks) return leaders(row, count, -INFINITY);
@@ -43,9 +49,18 @@ std::vector<Scored>& Selector::leaders(const LogitRow& row, int count, float flo
   return found_;
 }
 
-// Keeps the fewest best of `found_` whose weights reach `mass`, by halving the undecided range.
-void Selector::keep_nucleus(double mass) {
-  ranked_ = found_;
+double Selector::found_weight() const {
+  double total = 0;
+  for (Scored s : found_) total += weights_[s.token];
+  return total;
+}
+
+// Keeps the fewest of `found_`, by highest rank, whose weights reach `mass`, by halving the undecided range.
+template <class Rank>
+void Selector::keep_mass(double mass, Rank rank) {
+  const auto ranked = [&](Scored s) { return Scored{rank(s.score), s.token}; };
+  ranked_.resize(found_.size());
+  std::ranges::transform(found_, ranked_.begin(), ranked);
   auto low = ranked_.begin(), high = ranked_.end();
   while (high - low > 1) {
     const auto middle = low + (high - low) / 2;
@@ -59,11 +74,24 @@ void Selector::keep_nucleus(double mass) {
       low = middle;
     }
   }
-  std::erase_if(found_, [last = *low](Scored s) { return last < s; });
+  std::erase_if(found_, [&, last = *low](Scored s) { return last < ranked(s); });
+}
+
+void Selector::keep_typical(double share) {
+  const double total = found_weight();
+  double expected = 0;
+  for (Scored s : found_) expected += weights_[s.token] * double(s.score);
+  expected /= total;
+  keep_mass((share - kTopPTolerance) * total, [=](float score) { return -float(std::abs(score - expected)); });
+}
+
+void Selector::keep_above_epsilon(double epsilon) {
+  const float best = std::min_element(found_.begin(), found_.end())->score;
+  std::erase_if(found_, [&, least = epsilon * found_weight()](Scored s) { return weights_[s.token] < least && s.score < best; });
 }
 
 int Selector::draw(const LogitRow& row, Filters filters, double uniform) {
-  const auto [temperature, top_k, top_p, min_p] = filters;
+  const auto [temperature, top_k, top_p, min_p, typical_p, epsilon] = filters;
   if (leaders(row, std::max(top_k, 1)).empty()) return -1;
   const Scored best = *std::min_element(found_.begin(), found_.end());
   if (temperature * FLT_MAX <= 1) return best.token;
@@ -76,20 +104,22 @@ int Selector::draw(const LogitRow& row, Filters filters, double uniform) {
   } else {
     total = row.kernels.sum_exp(row.values, row.size, best.score, factor, weights_.data());
     // All tokens lighter than this weigh less than 1 - top_p together, so none is in the nucleus.
-    const float lightest = std::clamp(float((1 - top_p) * total / row.size), FLT_MIN, 1.f);
+    double cutoff = std::max((1 - top_p) * total / row.size, min_p);
+    if (cutoff <= 0 && typical_p == 1) cutoff = epsilon * total;  // no other filter changes the total
+    const float lightest = std::clamp(float(cutoff), FLT_MIN, 1.f);
     found_.resize(row.kernels.find_at_least(weights_.data(), row.size, lightest, indices_.data()));
     for (size_t i = 0; i < found_.size(); ++i) found_[i] = {row.values[indices_[i]], indices_[i]};
   }
   if (found_.empty()) return -1;
-  if (top_p < 1) keep_nucleus((top_p - kTopPTolerance) * total);
+  if (top_p < 1) keep_mass((top_p - kTopPTolerance) * total, std::identity{});
   if (min_p > 0) std::erase_if(found_, [&](Scored s) { return weights_[s.token] < filters.min_p; });
+  if (typical_p < 1) keep_typical(typical_p);
+  if (epsilon > 0) keep_above_epsilon(epsilon);
 
-  double kept = 0;
-  for (Scored s : found_) kept += weights_[s.token];
-  double remaining = uniform * kept;
+  double remaining = uniform * found_weight();
   for (Scored s : found_)
     if ((remaining -= weights_[s.token]) < 0) return s.token;
-  return best.token;
+  return found_.back().token;
 }
 
 }  // namespace shiftright

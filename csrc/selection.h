@@ -18,7 +18,9 @@ struct Scored {
 struct Filters {
   double temperature = 0;
   int top_k = 0;
-  double top_p = 1, min_p = 0;
+  double top_p = 1, min_p = 0, typical_p = 1, epsilon_cutoff = 0;
+
+  void check(double uniform) const;
 };
 
 // One thread's working memory, pointed at one row after another.
@@ -33,7 +35,11 @@ class Selector {
  private:
   // `floor` is a score that at least `count` tokens reach.
   std::vector<Scored>& leaders(const LogitRow& row, int count, float floor);
-  void keep_nucleus(double mass);
+  double found_weight() const;
+  template <class Rank>
+  void keep_mass(double mass, Rank rank);
+  void keep_typical(double share);
+  void keep_above_epsilon(double epsilon);
 
   std::vector<float> maxima_, weights_;
   std::vector<int32_t> indices_;

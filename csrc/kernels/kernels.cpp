@@ -63,6 +63,7 @@ extern const Kernels kKernels = {
     .normalize = normalize,
     .rotate = rotate,
     .block_maxima = block_maxima,
+    .keep_allowed = keep_allowed,
     .find_at_least = find_at_least,
     .sum_exp = sum_exp,
 };

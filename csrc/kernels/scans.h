@@ -14,6 +14,14 @@ float block_maxima(const float* x, int size, float* out) {
   return max_lanes(overall);
 }
 
+void keep_allowed(float* x, int size, const uint8_t* bits) {
+  const Ints own_bit = 1 << lane_numbers(kEachLane);
+  for (int i = 0; i < size; i += 16) {
+    const int word = bits[i / 8] | bits[i / 8 + 1] << 8;
+    UNROLL for (int v = 0; v < 16; v += kLanes) store(x + i + v, (own_bit & word >> v) != 0 ? load(x + i + v) : splat(-kInfinity));
+  }
+}
+
 int find_at_least(const float* x, int size, float threshold, int32_t* indices) {
   int count = 0;
   for (int i = 0; i < size; i += kScanFloats) {

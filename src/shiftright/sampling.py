@@ -27,6 +27,7 @@ def probabilities(
     top_p: float | None = None,
     min_p: float | None = None,
     typical_p: float | None = None,
+    epsilon_cutoff: float | None = None,
 ) -> Vector:
     """The distribution that sampling draws from. Temperature 0 is greedy."""
     scores = _as_scores(logits)
@@ -35,6 +36,7 @@ def probabilities(
     with np.errstate(over="ignore"):
         scores = (scores - scores.max()) / temperature
     given = {"top_k": top_k, "top_p": top_p, "min_p": min_p, "typical_p": typical_p}
+    given["epsilon_cutoff"] = epsilon_cutoff
     settings = {
         name: check_option(name, value) for name, value in given.items() if value is not None
     }
@@ -50,12 +52,15 @@ def sample(
     min_p: float | None = None,
     typical_p: float | None = None,
     prompt: Sequence[int] = (),
+    epsilon_cutoff: float | None = None,
 ) -> int:
     """One token id, drawn from `probabilities`. `prompt` has the source's ids, if any, first."""
     stream = random.Random(
         None if seed is None else stream_seed(check_option("seed", seed), prompt)
     )
-    distribution = probabilities(logits, temperature, top_k, top_p, min_p, typical_p)
+    distribution = probabilities(
+        logits, temperature, top_k, top_p, min_p, typical_p, epsilon_cutoff
+    )
     return token_at(distribution, stream.random())
 
 
@@ -79,13 +84,15 @@ def filtered(
     top_p: float = 1.0,
     min_p: float = 0.0,
     typical_p: float = 1.0,
+    epsilon_cutoff: float = 0.0,
     at_least: int = 1,
 ) -> Vector:
     """The scores with -inf for each token that a filter removes, in transformers' order."""
     scores = keep_top_k(scores, top_k and max(top_k, at_least))
     scores = keep_top_p(scores, top_p, at_least)
     scores = keep_min_p(scores, min_p, at_least)
-    return keep_typical(scores, typical_p, at_least)
+    scores = keep_typical(scores, typical_p, at_least)
+    return keep_above_epsilon(scores, epsilon_cutoff, at_least)
 
 
 def keep_top_k(scores: Vector, k: int) -> Vector:
@@ -116,6 +123,14 @@ def keep_typical(scores: Vector, p: float, at_least: int = 1) -> Vector:
     possible = distribution > 0
     expected = distribution[possible] @ scores[possible]
     return _keep_mass(scores, np.abs(scores - expected), p, at_least)
+
+
+def keep_above_epsilon(scores: Vector, epsilon: float, at_least: int = 1) -> Vector:
+    """Keeps the tokens whose probability is at least epsilon, or else the best."""
+    if epsilon <= 0:
+        return scores
+    likely = (softmax(scores) >= epsilon) | np.isfinite(keep_top_k(scores, at_least))
+    return np.where(likely, scores, -np.inf)
 
 
 def _keep_mass(scores: Vector, ranks: Vector, p: float, at_least: int) -> Vector:

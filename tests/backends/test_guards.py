@@ -11,7 +11,7 @@ from programs import batch_of, normal, packed
 
 from shiftright.backends.cpu import _native
 from shiftright.backends.cpu._native import Activation, Cache, Element, Program, Scope, View
-from shiftright.backends.cpu.backend import native_queries
+from shiftright.backends.cpu.selection import native_queries
 from shiftright.backends.cpu.weights import as_matrix
 from shiftright.decoding.queries import Best, Draw, Everything, Given, RowProcessors
 

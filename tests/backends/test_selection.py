@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from programs import batch_of, normal, packed
 
 from shiftright.backends.cpu import _native
-from shiftright.backends.cpu.backend import native_queries
+from shiftright.backends.cpu.selection import native_queries, pick
 from shiftright.backends.cpu.weights import as_matrix
-from shiftright.decoding.answers import answer
-from shiftright.decoding.queries import Best, Draw, Everything, Given, RowProcessors
+from shiftright.decoding.answers import answer, pick_in_numpy
+from shiftright.decoding.queries import Best, Draw, Everything, Given, RowProcessors, WithLikeliest
 
 vocabularies = st.sampled_from([1, 5, 33, 100, 1001, 20_011])
 elements = st.sampled_from(["float32", "int8"])
@@ -51,7 +51,9 @@ def some_edits(seed, vocabulary):
         RowProcessors(banned_ranges=[(first, stop)]),
         processors._replace(pooled_from=first),
         RowProcessors(banned_ranges=[(0, first)], pooled_from=stop),
-    ][seed % 7]
+        RowProcessors(allowed=random.bytes(-(-vocabulary // 8))),
+        processors._replace(allowed=random.bytes(vocabulary // 8 + 4), pooled_from=first),
+    ][seed % 9]
 
 
 @given(
@@ -83,6 +85,42 @@ def test_draw(runtime, element, vocabulary, temperature, top_k, top_p, min_p, se
     uniform = np.random.default_rng(seed).random()
     query = Draw(temperature, top_k, top_p, uniform, some_edits(seed, vocabulary), min_p)
     assert_matches_definition(runtime, element, query, 1, vocabulary, seed)
+
+
+@settings(max_examples=100)
+@given(
+    vocabularies,
+    st.sampled_from([0, 0, 50]),
+    st.sampled_from([0.9, 1, 1]),
+    st.sampled_from([0, 0, 0.01]),
+    st.sampled_from([1e-9, 0.2, 0.9, 1, 1]),
+    st.sampled_from([0, 3e-4, 0.02, 0.9]),
+    st.integers(0, 9999),
+)
+def test_typical_and_epsilon(runtime, vocabulary, top_k, top_p, min_p, typical_p, epsilon, seed):
+    uniform, edits = np.random.default_rng(seed).random(), some_edits(seed, vocabulary)
+    query = Draw(0.8, top_k, top_p, uniform, edits, min_p, typical_p, epsilon)
+    assert_matches_definition(runtime, "float32", query, 1, vocabulary, seed)
+    scores = 3 * normal(seed, vocabulary).astype(np.float64)
+    assert pick(scores, query) == pick_in_numpy(scores, query)
+
+
+def test_a_callbacks_scores_may_lie_beyond_float32():
+    scores = np.array([-1e300, 1e300, -np.inf, 0.99e300])
+    assert pick(scores, Draw(1, 0, 1, 0.999)) == 1
+
+
+@given(elements, vocabularies, st.sampled_from([1, 5, 40]), st.integers(0, 99))
+def test_likeliest_tokens_follow_any_answer(runtime, element, vocabulary, limit, seed):
+    edits = some_edits(seed, vocabulary)
+    for query, rows in [
+        (Draw(1, 0, 0.9, 0.4, edits), 1),
+        (Best(4, [0.0, -1.0], [edits] * 2), 2),
+        (Given([0] * 3), 3),
+        (Everything(np.empty((2, vocabulary), np.float32)), 2),
+    ]:
+        asked = WithLikeliest(query, limit)
+        assert_matches_definition(runtime, element, asked, rows, vocabulary, seed)
 
 
 @given(elements, vocabularies, st.sampled_from([1, 7, 200]))

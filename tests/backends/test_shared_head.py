@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from programs import batch_of, normal, packed
 
 from shiftright.backends.cpu import _native
-from shiftright.backends.cpu.backend import native_queries
+from shiftright.backends.cpu.selection import native_queries
 from shiftright.backends.cpu.weights import Sharing, as_matrix
 from shiftright.decoding.queries import Best, RowProcessors
 

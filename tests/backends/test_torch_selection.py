@@ -13,7 +13,15 @@ from torch.overrides import TorchFunctionMode
 from shiftright.backends.torch.cache import Cache
 from shiftright.backends.torch.selection import score_dtype, select
 from shiftright.decoding.answers import answer
-from shiftright.decoding.queries import Best, Draw, Everything, Given, RowProcessors, row_count
+from shiftright.decoding.queries import (
+    Best,
+    Draw,
+    Everything,
+    Given,
+    RowProcessors,
+    WithLikeliest,
+    row_count,
+)
 from shiftright.transformer.ops import NO_SLOT, Batch
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available(), *["mps"] * torch.mps.is_available()]
@@ -50,13 +58,18 @@ def some_processors(random, vocabulary):
     if random.random() < 0.3:
         first, stop, pooled_from = random.integers(vocabulary, size=3).tolist()
         return processors._replace(banned_ranges=[(first, stop)], pooled_from=pooled_from)
+    if random.random() < 0.3:
+        return processors._replace(allowed=random.bytes(vocabulary // 8 + 1))
     return processors
 
 
 def some_query(random, vocabulary):
     rows = int(random.integers(1, 5))
     processors = [some_processors(random, vocabulary) for _ in range(rows)]
-    match random.integers(6):
+    match random.integers(7):
+        case 6:
+            inner = some_query(random, vocabulary)
+            return inner if isinstance(inner, WithLikeliest) else WithLikeliest(inner, rows)
         case 0:
             return Given(random.integers(vocabulary, size=rows).tolist())
         case 1:
@@ -72,6 +85,8 @@ def some_query(random, vocabulary):
         random.random(),
         processors[0] if random.random() < 0.5 else RowProcessors(),
         float(random.choice([0, 0, 0.1, 1])),
+        float(random.choice([1, 1, 0.23, 0.91])),
+        float(random.choice([0, 0, 0.07, 0.9])),
     )
 
 

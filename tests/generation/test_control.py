@@ -25,6 +25,7 @@ filters = st.fixed_dictionaries(
         "top_p": st.sampled_from([0.3, 0.9]),
         "min_p": st.sampled_from([0.02, 0.4]),
         "typical_p": st.sampled_from([0.2, 0.9]),
+        "epsilon_cutoff": st.sampled_from([3e-4, 0.02, 0.9]),
     },
 )
 
@@ -62,6 +63,7 @@ def test_filters_give_transformers_distribution(options, at_least):
         ("top_p", transformers.TopPLogitsWarper),
         ("min_p", transformers.MinPLogitsWarper),
         ("typical_p", transformers.TypicalLogitsWarper),
+        ("epsilon_cutoff", transformers.EpsilonLogitsWarper),
     ]:
         if name in options:
             scores = warper(options[name], min_tokens_to_keep=at_least)(None, scores)

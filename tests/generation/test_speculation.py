@@ -24,6 +24,7 @@ OPTIONS = [
     FEW | {"target_prefix": "w10 w11 w10 w11", "forced_eos_token_id": 1, "top_k": 3},
     FEW | {"bad_words_ids": [[10, 10, 10]]},
     {"regex": "(w10w11|w12)+"},
+    FEW | {"regex": "(w10w11|w12)+", "epsilon_cutoff": 0.01, "top_logprobs": 3},
 ]
 
 

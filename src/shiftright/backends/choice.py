@@ -12,7 +12,7 @@ from shiftright.transformer.ops import Backend
 
 MAX_THREADS = 256
 
-BuildBackend = Callable[[Checkpoint, int | None], Backend]
+BuildBackend = Callable[..., Backend]
 
 
 def choose_backend(device: str, precision: str) -> BuildBackend:
@@ -21,7 +21,7 @@ def choose_backend(device: str, precision: str) -> BuildBackend:
     if device == "cpu":
         if precision not in ("float32", "int8"):
             raise ShiftrightError(f"precision must be float32 or int8 on cpu, not {precision!r}.")
-        return lambda checkpoint, threads: CpuBackend(
+        return lambda checkpoint, threads, _=None: CpuBackend(
             checkpoint.spec, checkpoint.parameters, precision == "int8", threads
         )
     if precision not in ("float32", "bfloat16"):
@@ -33,7 +33,7 @@ def choose_backend(device: str, precision: str) -> BuildBackend:
     from shiftright.backends.torch.devices import DTYPES, find_device
 
     found = find_device(device)
-    return lambda checkpoint, _: TorchBackend(checkpoint, found, DTYPES[precision])
+    return lambda checkpoint, *_: TorchBackend(checkpoint, found, DTYPES[precision])
 
 
 def start_loading(checkpoint: Checkpoint, device: str, precision: str) -> None:

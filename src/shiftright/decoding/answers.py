@@ -1,5 +1,6 @@
 """The answer to each kind of query, in NumPy: the definition that the kernels must match."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,35 +14,55 @@ from shiftright.decoding.queries import (
     Draw,
     Everything,
     Given,
+    Pick,
     Query,
     RowProcessors,
     Scores,
+    WithLikeliest,
 )
 
 
-def answer(query: Query, logits: NDArray[Any]) -> Answer:
+def pick_in_numpy(scores: Scores, draw: Draw) -> int:
+    return sampling.token_at(sampling.probabilities(scores, *draw.filters), draw.uniform)
+
+
+def answer(query: Query, logits: NDArray[Any], pick: Pick = pick_in_numpy) -> Answer:
     """`logits` is [the query's rows, vocabulary]."""
     if isinstance(query, Everything):
         query.out[:] = logits
         return []
+    if isinstance(query, WithLikeliest):
+        return answer(query.query, logits, pick) + _likeliest(logits, query.limit)
     if not np.isfinite(logits.max(axis=1)).all():
         return []
-    logprobs = log_softmax(logits)
     match query:
         case Given(tokens):
-            return [(0.0, row, t, float(logprobs[row, t])) for row, t in enumerate(tokens)]
-        case Draw(temperature, top_k, top_p, uniform, processors, min_p, typical_p):
-            scores = process(logits[0].astype(np.float64), processors)
+            return [(0.0, row, t, _logprob(logits[row], t)) for row, t in enumerate(tokens)]
+        case Draw():
+            scores = process(logits[0], query.processors)
             if scores.max() == -np.inf:
                 return []
-            distribution = sampling.probabilities(
-                scores, temperature, top_k, top_p, min_p, typical_p
-            )
-            token = sampling.token_at(distribution, uniform)
-            return [(0.0, 0, token, float(logprobs[0, token]))]
+            token = pick(scores, query)
+            return [(0.0, 0, token, _logprob(logits[0], token))]
         case Best(limit, totals, processors, renormalize):
+            logprobs = log_softmax(logits)
             rows = process_rows(logprobs, processors, renormalize) if processors else logprobs
             return best_candidates(rows + np.array(totals)[:, None], logprobs, limit)
+
+
+def _logprob(logits: NDArray[Any], token: int) -> float:
+    top = logits.max()
+    return float(logits[token]) - float(top) - math.log(np.exp(logits - top).sum(dtype=np.float64))
+
+
+def _likeliest(logits: NDArray[Any], limit: int) -> Answer:
+    if not np.isfinite(logits.max(axis=1)).all():
+        return []
+    return [
+        (0.0, ~row, token, logprob)
+        for row, logprobs in enumerate(log_softmax(logits)[:, None])
+        for *_, token, logprob in best_candidates(logprobs, logprobs, limit)
+    ]
 
 
 def log_softmax(logits: NDArray[Any]) -> Scores:
@@ -50,8 +71,8 @@ def log_softmax(logits: NDArray[Any]) -> Scores:
     return shifted
 
 
-def process(scores: Scores, processors: RowProcessors) -> Scores:
-    result, penalized = scores.copy(), list(processors.penalized)
+def process(scores: NDArray[Any], processors: RowProcessors) -> Scores:
+    result, penalized = scores.astype(np.float64), list(processors.penalized)
     for token, bias in processors.biases:
         result[token] += bias
     old = result[penalized]
@@ -59,6 +80,8 @@ def process(scores: Scores, processors: RowProcessors) -> Scores:
     result[list(processors.banned)] = -np.inf
     if processors.transform:
         result = processors.transform(result)
+    if processors.allowed is not None:
+        result[~unpacked(processors.allowed, len(result))] = -np.inf
     for first, stop in processors.banned_ranges:
         result[first:stop] = -np.inf
     if first := processors.pooled_from:
@@ -66,6 +89,11 @@ def process(scores: Scores, processors: RowProcessors) -> Scores:
         if np.logaddexp.reduce(pooled) > others.max():
             others[:] = -np.inf
     return result
+
+
+def unpacked(bits: bytes, count: int) -> NDArray[np.bool_]:
+    packed = np.frombuffer(bits, np.uint8)
+    return np.unpackbits(packed, count=count, bitorder="little").view(np.bool_)
 
 
 def process_rows(

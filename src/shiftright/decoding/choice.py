@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 
 from shiftright.decoding.beam import Beams, beam_search
 from shiftright.decoding.beam_groups import AlternativeBeams, DiverseBeams
+from shiftright.decoding.callbacks import with_whole_rows
 from shiftright.decoding.dense_beams import SampledBeams
-from shiftright.decoding.in_python import in_python
+from shiftright.decoding.likeliest import with_likeliest
 from shiftright.decoding.merging import MergingBeams
 from shiftright.decoding.phrases import PhraseBeams, incomplete_width
 from shiftright.decoding.sample import sample
@@ -23,9 +24,11 @@ def new_search(
     groups = _groups(space, vocabulary, seed)
     search = beam_search(space, groups) if groups else sample(space, seed)
     search = watch(search, space, groups) if watch else search
-    return (
-        in_python(search, vocabulary, space.options.top_logprobs) if space.needs_python else search
-    )
+    if space.options.top_logprobs:
+        search = with_likeliest(search, space.options.top_logprobs)
+    if space.options.logits_callback:
+        search = with_whole_rows(search, vocabulary, space.pick)
+    return search
 
 
 def rows_per_step(options: Options) -> int:

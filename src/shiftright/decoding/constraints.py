@@ -21,5 +21,5 @@ class Constraints:
     stops: Callable[[Tokens], bool] | None = None  # given the generated tokens
     banned: Callable[[Tokens], Sequence[int]] | None = None  # given the whole sequence
     timestamps: Timestamps | None = None
-    # Makes one request's function from its generated tokens to the tokens allowed next.
-    grammar: Callable[[], Callable[[Tokens], NDArray[Any]]] | None = None
+    # Makes one request's function from its generated tokens to `RowProcessors.allowed`.
+    grammar: Callable[[], Callable[[Tokens], bytes | None]] | None = None

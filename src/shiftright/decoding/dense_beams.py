@@ -41,7 +41,13 @@ class SampledBeams(DenseBeams):
 
     def choose(self, scores: Scores, logprobs: Scores) -> Answer:
         options = self.space.options
-        filters = (options.top_k, options.top_p, options.min_p, options.typical_p)
+        filters = (
+            options.top_k,
+            options.top_p,
+            options.min_p,
+            options.typical_p,
+            options.epsilon_cutoff,
+        )
         for row, beam in enumerate(self.running):
             if scores[row].max() > -np.inf:
                 tempered = scores[row] / max(options.temperature, 1e-30)

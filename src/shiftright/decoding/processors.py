@@ -1,8 +1,9 @@
 """Logits processors: the bans, penalties and biases that a request puts on each row of scores."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,6 @@ class LogitsProcessors:
         banned = (*options.suppress_tokens, *bad_tokens)
         self._at_every_step = RowProcessors(banned, biases=options.logit_bias)
         self._grammar = constraints.grammar() if constraints.grammar else None
-        self.need_whole_rows = bool(self._grammar or options.logits_callback)
         self._need_history = bool(
             options.repetition_penalty != 1
             or options.presence_penalty
@@ -46,7 +46,8 @@ class LogitsProcessors:
             or options.no_repeat_ngram_size
             or self._bad_sequences
             or constraints.banned
-            or self.need_whole_rows
+            or self._grammar
+            or options.logits_callback
         )
 
     def __call__(self, step: int, rows: Sequence[Hypothesis]) -> list[RowProcessors]:
@@ -75,20 +76,22 @@ class LogitsProcessors:
                     (token, -options.presence_penalty - count * options.frequency_penalty)
                 )
         penalized = list(set(sequence)) if options.repetition_penalty != 1 else ()
-        transform = partial(self._transform, generated) if self.need_whole_rows else None
-        return RowProcessors(banned, penalized, options.repetition_penalty, biases, transform)
+        callback = options.logits_callback
+        transform = partial(_called_back, callback, sequence) if callback else None
+        allowed = self._grammar(generated[self._first_text_step :]) if self._grammar else None
+        penalty = options.repetition_penalty
+        return RowProcessors(banned, penalized, penalty, biases, transform, allowed=allowed)
 
-    def _transform(self, generated: Tokens, scores: Scores) -> Scores:
-        if callback := self._options.logits_callback:
-            returned = callback([*self._prompt, *generated], scores)
-            if np.shape(returned) != scores.shape or not np.max(returned) < np.inf:
-                raise ShiftrightError(
-                    f"logits_callback must return {len(scores)} scores, with no NaN or +inf."
-                )
-            scores = np.array(returned, np.float64)
-        if self._grammar:
-            scores = np.where(self._grammar(generated[self._first_text_step :]), scores, -np.inf)
-        return scores
+
+def _called_back(
+    callback: Callable[[list[int], Scores], Any], sequence: Tokens, scores: Scores
+) -> Scores:
+    returned = callback(list(sequence), scores)
+    if np.shape(returned) != scores.shape or not np.max(returned) < np.inf:
+        raise ShiftrightError(
+            f"logits_callback must return {len(scores)} scores, with no NaN or +inf."
+        )
+    return np.array(returned, np.float64)
 
 
 def repeating_tokens(sequence: tuple[int, ...], size: int) -> list[int]:

@@ -20,10 +20,13 @@ class RowProcessors(NamedTuple):
     penalized: Sequence[int] = ()
     penalty: float = 1.0  # divides a positive score and multiplies a negative one
     biases: Sequence[tuple[int, float]] = ()  # added to tokens' scores, before the penalty
-    transform: Callable[[Scores], Scores] | None = None  # after those; see in_python.py
+    transform: Callable[[Scores], Scores] | None = None  # after those; see callbacks.py
     banned_ranges: Sequence[tuple[int, int]] = ()  # from the first token to before the second
     # Last: if the tokens from here on are together likelier than any other, only they are allowed.
     pooled_from: int = 0
+    allowed: bytes | None = (
+        None  # before that: token i is banned unless bit i, from the lowest, is set
+    )
 
 
 class Best(NamedTuple):
@@ -47,7 +50,14 @@ class Draw(NamedTuple):
     uniform: float
     processors: RowProcessors = RowProcessors()
     min_p: float = 0.0
-    typical_p: float = 1.0  # below 1, see in_python.py
+    typical_p: float = 1.0
+    epsilon_cutoff: float = 0.0
+
+    @property
+    def filters(self) -> tuple[float, int, float, float, float, float]:
+        """Return the arguments of `sampling.probabilities`."""
+        later = self.min_p, self.typical_p, self.epsilon_cutoff
+        return self.temperature, self.top_k, self.top_p, *later
 
 
 class Given(NamedTuple):
@@ -62,7 +72,18 @@ class Everything(NamedTuple):
     out: NDArray[np.float32]  # [rows, vocabulary]
 
 
-Query = Best | Draw | Given | Everything
+class WithLikeliest(NamedTuple):
+    """A query whose answer is followed by each row's likeliest tokens, before any edits.
+
+    They come best first, with a score of 0, and with `~row` as their row.
+    """
+
+    query: "Query"
+    limit: int
+
+
+Query = Best | Draw | Given | Everything | WithLikeliest
+Pick = Callable[[Scores, Draw], int]  # a draw's token, from scores that are already edited
 
 
 def row_count(query: Query) -> int:
@@ -71,4 +92,6 @@ def row_count(query: Query) -> int:
             return len(rows)
         case Everything(out):
             return len(out)
+        case WithLikeliest(inner):
+            return row_count(inner)
     return 1

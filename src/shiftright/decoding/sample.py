@@ -2,12 +2,14 @@
 
 import random
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from shiftright.decoding.hypothesis import Hypothesis
 from shiftright.decoding.queries import Draw, Given, Query
 from shiftright.decoding.space import SearchSpace
 from shiftright.decoding.strategy import Search, Step, dead_end
+from shiftright.errors import ShiftrightError
 
 
 def sample(space: SearchSpace, seed: int) -> Search:
@@ -60,11 +62,13 @@ class _Sampler:
             is_forced = len(self._uniforms) in space.forced
             self._uniforms.append(0.0 if is_forced else self._stream.random())
         filters = options.temperature, options.top_k, options.top_p
-        return Draw(*filters, self._uniforms[step], processors, options.min_p, options.typical_p)
+        later_filters = options.min_p, options.typical_p, options.epsilon_cutoff
+        return Draw(*filters, self._uniforms[step], processors, *later_filters)
 
     def lookahead(self, step: int, before: Hypothesis, draft: Sequence[int]) -> list[Query]:
         queries = []
-        for later, token in zip(range(step + 1, self._space.max_steps), draft, strict=False):
-            before = Hypothesis(before, token)
-            queries.append(self.query(later, before))
+        with suppress(ShiftrightError):  # the draft has left the grammar, so it ends there
+            for later, token in zip(range(step + 1, self._space.max_steps), draft, strict=False):
+                before = Hypothesis(before, token)
+                queries.append(self.query(later, before))
         return queries

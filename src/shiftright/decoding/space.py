@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from shiftright.decoding.answers import pick_in_numpy
 from shiftright.decoding.constraints import Constraints
 from shiftright.decoding.hypothesis import Hypothesis
 from shiftright.decoding.processors import LogitsProcessors
+from shiftright.decoding.queries import Pick
 from shiftright.decoding.strategy import Outcome
 from shiftright.errors import ShiftrightError
 from shiftright.options import Options
@@ -29,6 +31,7 @@ class SearchSpace:
         # Two ways to spare arithmetic, at a little of the search's exactness.
         self.merges_beams = bool(options.merge_beams)
         self.shares_head = False
+        self.pick: Pick = pick_in_numpy  # draws from a callback's scores
         self.end_tokens = frozenset(options.eos_token_id + constraints.end_tokens)
         self.phrases = [*constraints.phrases, *options.force_words_ids]
 
@@ -47,9 +50,6 @@ class SearchSpace:
         first_text_step = len(opening) - len(constraints.prefix)
         self.processors = LogitsProcessors(
             options, tuple(prompt), constraints, self.end_tokens, first_text_step
-        )
-        self.needs_python = bool(
-            self.processors.need_whole_rows or options.typical_p < 1 or options.top_logprobs
         )
 
     def ends(self, hypothesis: Hypothesis) -> bool:

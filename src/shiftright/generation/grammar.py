@@ -3,11 +3,10 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from shiftright.decoding.hypothesis import shared_length
 from shiftright.errors import ShiftrightError, require_extra
 from shiftright.tokenization.spelling import Spelling
 
@@ -83,34 +82,60 @@ class Grammar:
 
         source = LLMatcher.grammar_from_lark(f"{_HEADER}\n{rules}")
         self._start = LLMatcher(table, source, log_level=0)
-        self._vocabulary, self._name = table.vocab_size, name
+        self._name = name
         if self._start.is_error():
             raise ShiftrightError(f"The {name} is not usable: {_cause(self._start.get_error())}.")
+        _allowed(self._start, name)  # fails early, and leaves its tables for all copies
 
     def follower(self) -> "_Follower":
-        return _Follower(self._start, self._vocabulary, self._name)
+        return _Follower(self._start, self._name)
 
 
 class _Follower:
-    """One request's matchers: those of the current step's rows, and of their parents."""
+    """One request's matchers, by the tokens that they have read. Each moves along with its row."""
 
-    def __init__(self, start: Any, vocabulary: int, name: str) -> None:
-        self._start = start
-        self._vocabulary, self._name = vocabulary, name
+    def __init__(self, start: Any, name: str) -> None:
+        self._start, self._name = start, name
         self._matchers: dict[tuple[int, ...], Any] = {}
 
-    def __call__(self, tokens: tuple[int, ...]) -> NDArray[np.bool_]:
-        self._matchers = {k: m for k, m in self._matchers.items() if 0 <= len(tokens) - len(k) <= 1}
-        parent = self._matchers.get(tokens[:-1])
-        self._matchers[tokens] = matcher = (parent or self._start).deep_copy()
-        matcher.consume_tokens(list(tokens[-1:] if parent else tokens))
-        bits = np.frombuffer(matcher.compute_bitmask(), np.uint8)
-        if matcher.is_error():
-            raise ShiftrightError(
-                f"The output cannot match the {self._name} ({_cause(matcher.get_error())})."
-                " Check that target_prefix fits it, and that the model's vocabulary can spell it."
-            )
-        return np.unpackbits(bits, count=self._vocabulary, bitorder="little").view(np.bool_)
+    def __call__(self, tokens: tuple[int, ...]) -> bytes:
+        """Return a bit for each token, which is set if it may come next."""
+        if tokens and (matcher := self._matchers.pop(tokens[:-1], None)):
+            if not matcher.try_consume_tokens([tokens[-1]]):
+                self._matchers[tokens[:-1]] = matcher  # a draft's wrong guess need not spoil it
+                matcher = self._branch(tokens)
+        else:
+            matcher = self._branch(tokens)
+            self._matchers = {
+                read: one
+                for read, one in self._matchers.items()
+                if 0 <= len(tokens) - len(read) <= 1
+            }
+        allowed = _allowed(matcher, self._name)
+        self._matchers[tokens] = matcher
+        return allowed
+
+    def _branch(self, tokens: tuple[int, ...]) -> Any:
+        """Return a new matcher that has read the tokens, made from the nearest one."""
+        parent = tokens[:-1]
+        nearest = next((read for read in self._matchers if read[: len(parent)] == parent), None)
+        nearest = nearest or max(self._matchers, key=partial(shared_length, tokens), default=())
+        shared = shared_length(nearest, tokens)
+        matcher = self._matchers.get(nearest, self._start).deep_copy()
+        if shared < len(nearest) and not matcher.rollback(len(nearest) - shared):
+            matcher, shared = self._start.deep_copy(), 0
+        matcher.consume_tokens(list(tokens[shared:]))
+        return matcher
+
+
+def _allowed(matcher: Any, name: str) -> bytes:
+    bits: bytes = matcher.compute_bitmask()
+    if matcher.is_error():
+        raise ShiftrightError(
+            f"The output cannot match the {name} ({_cause(matcher.get_error())})."
+            " Check that target_prefix fits it, and that the model's vocabulary can spell it."
+        )
+    return bits
 
 
 def _cause(error: str) -> str:

@@ -177,7 +177,8 @@ class Backend(Lane, Protocol):
     decoder_page_bytes: int
     source_page_bytes: int
     long_after: int  # as the decoder's spec has it
-    is_int8: bool
+    precision: str  # of the weights. A model that is too small for "int4" has "int8".
+    is_int8: bool  # its products are in integers, as they are in "int4" too
     threads: int  # that lanes may share out
 
     def align(

@@ -7,10 +7,11 @@ from shiftright.backends.cpu import _native, machine
 from shiftright.backends.cpu.alignment import align
 from shiftright.backends.cpu.graph import Graph
 from shiftright.backends.cpu.recorder import Logits, Recorder
+from shiftright.backends.cpu.selection import native_queries
 from shiftright.backends.cpu.taps import Caches, Taps
 from shiftright.backends.cpu.weights import PackedWeights
 from shiftright.checkpoint.parameters import Parameters
-from shiftright.decoding.queries import Answer, Best, Draw, Given, Query
+from shiftright.decoding.queries import Answer, Query
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
@@ -71,6 +72,7 @@ class CpuBackend(CpuLane):
         self.decoder_page_bytes = kv_cache.page_bytes
         self.source_page_bytes = 0
         self.is_int8 = int8
+        self.precision = "int8" if int8 else "float32"
         self.long_after = spec.decoder.long_after
         memories = encoding = None
 
@@ -124,17 +126,3 @@ def taps_of(backend: Backend) -> Taps:
             "(--device cpu)."
         )
     return backend.taps
-
-
-def native_queries(queries: Sequence[Query]) -> _native.Queries:
-    native = _native.Queries()
-    for query in queries:
-        if isinstance(query, Best):
-            native.best(*query)
-        elif isinstance(query, Draw):
-            native.draw(*query)
-        elif isinstance(query, Given):
-            native.given(*query)
-        else:
-            native.everything(*query)
-    return native

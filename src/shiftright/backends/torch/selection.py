@@ -1,7 +1,7 @@
 """Answers a step's queries on the device. decoding/answers.py is the definition.
 
 Queries of one kind are answered together, and only their candidates go to the host. `transform`
-and `typical_p` are not read: a search that has them asks for Everything.
+is not read: a search that has one asks for Everything.
 """
 
 from collections import defaultdict
@@ -14,6 +14,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from shiftright.decoding.answers import unpacked
 from shiftright.decoding.queries import (
     Answer,
     Best,
@@ -22,6 +23,7 @@ from shiftright.decoding.queries import (
     Given,
     Query,
     RowProcessors,
+    WithLikeliest,
     row_count,
 )
 from shiftright.sampling import TOP_P_TOLERANCE
@@ -40,7 +42,9 @@ def select(logits: Tensor, queries: Sequence[Query], dtype: torch.dtype) -> list
     finite = logits.amax(1).isfinite().tolist()
     kinds: dict[Callable[[_Rows, Any], list[Answer]], list[int]] = defaultdict(list)
     for index, (query, span) in enumerate(zip(queries, spans, strict=True)):
-        if span and (isinstance(query, Everything) or all(finite[span.start : span.stop])):
+        if span and (
+            isinstance(query, Everything | WithLikeliest) or all(finite[span.start : span.stop])
+        ):
             kinds[_method(query)].append(index)
     answers: list[Answer] = [[] for _ in queries]
     for method, indices in kinds.items():
@@ -88,6 +92,11 @@ class _Rows:
         if any(len(row.banned) for row in processors):
             scores[self._cells([row.banned for row in processors])] = -torch.inf
         for index, row in enumerate(processors):
+            if row.allowed is not None:
+                allowed = torch.as_tensor(
+                    unpacked(row.allowed, scores.shape[1]), device=self.device
+                )
+                scores[index].masked_fill_(~allowed, -torch.inf)
             for first, stop in row.banned_ranges:
                 scores[index, first:stop] = -torch.inf
             if first := row.pooled_from:
@@ -111,6 +120,18 @@ def _method(query: Query) -> Callable[[_Rows, Any], list[Answer]]:
             return _given
         case Everything():
             return _everything
+        case WithLikeliest():
+            return _with_likeliest
+
+
+def _with_likeliest(rows: _Rows, queries: Sequence[WithLikeliest]) -> list[Answer]:
+    answers = select(rows.logits, [query.query for query in queries], rows.dtype)
+    each_row = [Best(query.limit, [0.0]) for query in queries for _ in range(row_count(query))]
+    likeliest = iter(select(rows.logits, each_row, rows.dtype))
+    for query, answer in zip(queries, answers, strict=True):
+        if all(own := [next(likeliest) for _ in range(row_count(query))]):
+            answer += [(0.0, ~row, t, p) for row, best in enumerate(own) for _, _, t, p in best]
+    return answers
 
 
 def _everything(rows: _Rows, queries: Sequence[Everything]) -> list[Answer]:
@@ -192,17 +213,27 @@ def _draw(rows: _Rows, queries: Sequence[Draw]) -> list[Answer]:
     if (top_p < 1).any():  # only these rows pay for a sort
         chosen = rows.indices(np.flatnonzero(top_p < 1))
         mass = rows.column(top_p[top_p < 1] - TOP_P_TOLERANCE)
-        scores[chosen] = _keep_mass(scores[chosen], mass)
+        scores[chosen] = _keep_mass(scores[chosen], -scores[chosen], mass)
     if any(min_p := [query.min_p for query in queries]):
         scores.masked_fill_(scores < rows.column(min_p).log(), -torch.inf)  # the best scores 0
+    typical_p = np.array([query.typical_p for query in queries])
+    if (typical_p < 1).any():
+        chosen = rows.indices(np.flatnonzero(typical_p < 1))
+        own, mass = scores[chosen], rows.column(typical_p[typical_p < 1] - TOP_P_TOLERANCE)
+        expected = (own.softmax(1) * own).nansum(1, keepdim=True)
+        scores[chosen] = _keep_mass(own, (own - expected).abs(), mass)
+    if any(epsilon := [query.epsilon_cutoff for query in queries]):
+        unlikely = scores.softmax(1) < rows.column(epsilon)
+        scores.masked_fill_(unlikely & (scores < scores.amax(1, keepdim=True)), -torch.inf)
 
     uniform = rows.column([query.uniform for query in queries])
     return _drawn(rows, _token_at(scores.softmax(1), uniform), allowed)
 
 
-def _keep_mass(scores: Tensor, mass: Tensor) -> Tensor:
-    """Keeps each row's fewest best that reach its `mass`. The lower id wins a tie."""
-    ordered, order = scores.sort(descending=True, stable=True)
+def _keep_mass(scores: Tensor, ranks: Tensor, mass: Tensor) -> Tensor:
+    """Keeps each row's fewest of lowest rank that reach its `mass`. The lower id wins a tie."""
+    order = ranks.argsort(stable=True)
+    ordered = scores.gather(1, order)
     reached = ordered.softmax(1).cumsum(1) >= mass
     ordered[:, 1:].masked_fill_(reached[:, :-1], -torch.inf)
     return scores.scatter(1, order, ordered)

@@ -1,0 +1,61 @@
+"""Notes each position's likeliest tokens during a search, for `top_logprobs`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from shiftright.decoding.queries import Answer, Query, WithLikeliest, row_count
+from shiftright.decoding.strategy import Outcome, Search
+
+
+class _Node:
+    """One position in the tree of sequences tried, with its likeliest tokens."""
+
+    def __init__(self) -> None:
+        self.likeliest: list[tuple[int, float]] = []
+        self.children: dict[int, _Node] = {}
+
+    def child(self, token: int) -> "_Node":
+        return self.children.setdefault(token, _Node())
+
+
+def with_likeliest(search: Search, limit: int) -> Search:
+    root = _Node()
+    step = next(search)
+    rows = [root] * len(step.queries)
+    while True:
+        queries = [WithLikeliest(query, limit) for query in step.queries]
+        lookahead = step.lookahead and partial(_likeliest_ahead, step.lookahead, limit)
+        answers = yield step._replace(queries=queries, lookahead=lookahead)
+        own, first = [], 0
+        for count, answer in zip(map(row_count, queries), answers, strict=True):
+            own.append(_take_likeliest(answer, rows[first : first + count]))
+            first += count
+        try:
+            step = search.send(own)
+        except StopIteration as end:
+            return [_with_notes(outcome, root) for outcome in end.value]
+        rows = [rows[p].child(token) for p, token in zip(step.parents, step.tokens, strict=True)]
+
+
+def _likeliest_ahead(
+    lookahead: Callable[[Sequence[int]], list[Query]], limit: int, draft: Sequence[int]
+) -> list[Query]:
+    return [WithLikeliest(query, limit) for query in lookahead(draft)]
+
+
+def _take_likeliest(answer: Answer, nodes: Sequence[_Node]) -> Answer:
+    """Give each row's node its likeliest tokens, and return the rest of the answer."""
+    for node in nodes:
+        node.likeliest = []
+    for _, row, token, logprob in answer:
+        if row < 0:
+            nodes[~row].likeliest.append((token, logprob))
+    return [candidate for candidate in answer if candidate[1] >= 0]
+
+
+def _with_notes(outcome: Outcome, node: _Node) -> Outcome:
+    found = []
+    for token in outcome.token_ids:
+        found.append(node.likeliest)
+        node = node.child(token)
+    return outcome._replace(top_logprobs=found)
