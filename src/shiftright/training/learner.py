@@ -62,7 +62,7 @@ class Learner:
         """`step` counts from 1."""
         weights = self.network.learned
         if self._recipe.clip:
-            torch.nn.utils.clip_grad_norm_(weights.values(), self._recipe.clip, foreach=True)
+            torch.nn.utils.clip_grad_norm_(weights.values(), self._recipe.clip)
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = rate
