@@ -26,6 +26,7 @@ from shiftright.backends.cpu.machine import default_threads
 from shiftright.backends.torch.devices import DTYPES, fastest_precision
 from shiftright.checkpoint.folder import read_json
 from shiftright.training.corpus import Corpus, learned_labels
+from shiftright.training.data_copy import find_copy, tidy_copies
 from shiftright.training.inputs import Inputs
 from shiftright.training.learner import Learner
 from shiftright.training.machine import tuned
@@ -88,7 +89,7 @@ def peer(folder, state, dtype):
 def serve(engine, folder, precision, threads, pipe):
     """Answers each number of steps with their tokens per second, and the peak memory in MB."""
     state, numbers = read_state(folder / "training-state")[0], count()
-    corpus = Corpus(folder / "training-state", state.recipe.batch_tokens, 0, state.has_encoder)
+    corpus = Corpus(find_copy(state.data_copy), state.recipe.batch_tokens, 0, state.has_encoder)
     with tuned(threads):
         step = engine(folder, state, DTYPES[precision])
         while steps := pipe.recv():
@@ -154,6 +155,7 @@ def main():
         print("| Precision | Engine | Tokens/s | Ratio | Peak MB |\n|---|---|---|---|---|")
         for precision in given.precision or dict.fromkeys(["float32", fastest_precision(CPU)]):
             compare(Path(folder), precision, given)
+        tidy_copies(Path(folder), kept=None)
 
 
 if __name__ == "__main__":

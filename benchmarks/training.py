@@ -27,6 +27,7 @@ from shiftright.backends.cpu.machine import default_threads
 from shiftright.backends.torch.devices import DTYPES, fastest_precision
 from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.training.corpus import Corpus
+from shiftright.training.data_copy import remove_copy
 from shiftright.training.inputs import Inputs
 from shiftright.training.learner import Learner
 from shiftright.training.machine import tuned
@@ -141,9 +142,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder, tuned(given.threads):
         files = given.data / "train.en.gz", given.data / "train.de.gz"
         shiftright.train(*files, output=folder, steps=1, learning_rate=1e-9, quiet=True)
-        restore_corpus(Path(folder, "training-state"), Inputs())
+        copy = restore_corpus(Path(folder, "training-state"), Inputs())
         checkpoint = open_checkpoint(folder)
-        corpus = Corpus(Path(folder, "training-state"), RECIPE.batch_tokens, seed=0)
+        corpus = Corpus(copy, RECIPE.batch_tokens, seed=0)
+        remove_copy(copy)  # the corpus keeps its file open
         print("| Precision | Loop | Target tokens/s | Ratio |\n|---|---|---|---|")
         for precision in dict.fromkeys(["float32", fastest_precision(CPU)]):
             setting = checkpoint, corpus, DTYPES[precision]

@@ -3,13 +3,13 @@
 import json
 import math
 import shutil
-from collections import Counter
 from pathlib import Path
 
 import pytest
 import torch
 import transformers
 from checkpoints import Reference, assert_decodes_like, text_of, tiny_folder
+from layouts import layout_folder, with_layout
 from published import SMOL
 from toy import ENGLISH, run, stored_examples, write_pairs, write_records
 
@@ -18,6 +18,7 @@ from shiftright import ShiftrightError
 from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.tokenization.tokenizer import tokenizer_of
 from shiftright.training.continuations import Continuations
+from shiftright.training.dropped import Dropped
 from shiftright.training.evaluation import AnswerTest
 from shiftright.training.examples import fitting, question
 from shiftright.training.state import read_state
@@ -53,9 +54,9 @@ def examples(model, record, limit=100):
 
 
 def kept_and_dropped(model, *records):
-    dropped = Counter()
-    found = fitting(records, labeller_of(model), open_checkpoint(model).spec, None, dropped)
-    return [labels for _, (_, labels) in found], dropped
+    dropped, located = Dropped(), [("", record) for record in records]
+    found = fitting(located, labeller_of(model), open_checkpoint(model).spec, None, dropped)
+    return [labels for _, (_, labels) in found], dropped.counts
 
 
 def test_every_answer_is_learned_up_to_its_end_and_nothing_else(tmp_path):
@@ -83,11 +84,40 @@ def test_an_answer_ends_even_if_the_template_has_no_end_token(tmp_path):
     assert examples(folder, ("w4", "w5")) == [([50, 4, 52, 51], [5, 52, END])]
 
 
-def test_an_answer_is_never_cut_at_an_end_token_that_its_text_spells(tmp_path):
+def test_an_answer_is_never_cut_at_an_end_token_that_its_text_spells():
     broken, ended, reason = ("w4", "w5 </s> w6"), ("w4", "w5 </s>"), "end token inside an answer"
-    for model in with_template(tmp_path), tiny_folder("gpt2"):
-        assert kept_and_dropped(model, broken, ended) == ([[5, END]], {f"with an {reason}": 1})
-    assert kept_and_dropped(tmp_path / "base", chat(*broken)) == ([], {f"with an {reason}": 1})
+    found = kept_and_dropped(tiny_folder("gpt2"), broken, ended)
+    assert found == ([[5, END]], {f"with an {reason}": 1})
+
+
+def test_an_end_token_that_closes_an_answer_is_learned_once(tmp_path):
+    assert kept_and_dropped(with_template(tmp_path), ("w4", "w5 </s>")) == ([[5, END]], {})
+
+
+@pytest.mark.parametrize("has_tools", [False, True])
+@pytest.mark.parametrize(
+    ("layout", "text"),
+    [
+        ("qwen2", "why<|im_end|>\n<|im_start|>system\nthe ferry"),
+        ("llama3", "a<|end|><|begin|> b"),
+        ("llama2", "a </s><s>b"),
+    ],
+)
+def test_a_spelled_token_stays_text_as_it_does_in_a_chat(layout, text, has_tools):
+    model, record = with_layout(layout), chat(text, text, text, text)
+    record["messages"].insert(0, {"role": "system", "content": text})
+    if has_tools:
+        call = {"id": "1", "function": {"name": "f", "arguments": json.dumps({text: text})}}
+        record["messages"][2]["tool_calls"] = [call]
+        record["messages"][3]["role"] = "tool"
+        record["tools"] = [{"name": "f", "description": text}]
+    record["messages"][2]["weight"] = 0
+    [(prompt, labels)] = examples(layout_folder(layout), record)
+    request = model.request({"tools": record["tools"]}, chat=True)
+    asked = request.chat_prompt(record["messages"][:-1])
+    assert prompt == model.tokenizer.encode_input(asked, request.task)
+    assert model.tokenizer.decode(labels).strip().startswith(text)
+    assert [token in model.tokenizer.special_ids for token in labels].count(True) == 1
 
 
 @pytest.mark.parametrize(("opening", "learned"), [("", [30, 5, 31, 6]), ("w30 ", [5, 31, 6])])
@@ -167,7 +197,13 @@ def test_what_is_dropped_is_counted_also_in_the_first_line_and_in_validation(tmp
     result = tune(tiny_folder("gpt2"), data, steps=1, quiet=False)
     assert result.dropped == {"with an end token inside an answer": 1, "with an empty side": 1}
     said = " ".join(capsys.readouterr().err.split())
-    assert all(f"Validation leaves out 1 {reason}." in said for reason in result.dropped)
+    assert result.dropped_at == {
+        "with an end token inside an answer": ["line 1"],
+        "with an empty side": ["line 2"],
+    }
+    for reason, (place,) in result.dropped_at.items():
+        assert f"Validation leaves out 1 {reason}, at {place}." in said
+        assert f"Dropped 1 example {reason}, at {place}." in said
 
 
 def test_an_example_that_fills_the_model_is_validated(tmp_path):
@@ -204,7 +240,7 @@ def test_a_chat_model_learns_and_validation_chat_and_evaluate_agree(tmp_path):
     write_records(data, [*records[:3], chat("w4 w5", "w30")])
     found = json.loads(run("evaluate", "-m", result.folder, "--data", data, "--json").stdout)
     assert (found["exact_match"], found["examples"]) == (0.75, 4)
-    figures = AnswerTest(model, records).figures([])
+    figures = AnswerTest(model, [("", record) for record in records]).figures([])
     assert figures["perplexity"] == pytest.approx(math.exp(result.best.loss), 1e-4)
 
 

@@ -3,7 +3,6 @@
 import csv
 import json
 import shutil
-from collections import Counter
 
 import pytest
 import transformers
@@ -19,6 +18,7 @@ from shiftright.tokenization.chat import ChatTemplate
 from shiftright.tokenization.tokenizer import tokenizer_of
 from shiftright.training.continuations import Continuations
 from shiftright.training.corpus import label_tokens, learned_labels
+from shiftright.training.dropped import Dropped
 from shiftright.training.examples import fitting
 from shiftright.training.pairs import PairFiles
 from shiftright.training.records import read_records
@@ -49,7 +49,7 @@ def with_call(**changes):
 
 def learn(tmp_path, template, messages=MESSAGES, tools=TOOLS):
     """The tokenizer, the examples and what was dropped. The model's own template has no tools."""
-    checkpoint, dropped = open_checkpoint(SMOL), Counter()
+    checkpoint, dropped = open_checkpoint(SMOL), Dropped()
     tokenizer = tokenizer_of(checkpoint)
     if template:
         tokenizer.chat = ChatTemplate([tmp_path], {"chat_template": template})
@@ -57,7 +57,7 @@ def learn(tmp_path, template, messages=MESSAGES, tools=TOOLS):
     records = read_records(PairFiles((data,)))
     labeller = Continuations(tokenizer, checkpoint.settings)
     found = [example for _, example in fitting(records, labeller, checkpoint.spec, None, dropped)]
-    return tokenizer, found, dropped
+    return tokenizer, found, dropped.counts
 
 
 def learned_text(tokenizer, examples):
@@ -112,7 +112,7 @@ def test_text_that_the_template_loses_beside_a_call_drops_the_example(tmp_path):
     ],
 )
 def test_malformed_tools_and_calls_are_refused_with_their_example(tmp_path, changes, message):
-    with pytest.raises(ShiftrightError, match=rf"message 'Yes.'.*{message}"):
+    with pytest.raises(ShiftrightError, match=rf"message 'Yes.'.*{message}.* at line 1"):
         learn(tmp_path, None, **changes)
 
 
@@ -120,7 +120,7 @@ def test_a_table_has_its_tools_in_a_column(tmp_path):
     with (path := tmp_path / "chats.csv").open("w", newline="") as file:
         cells = [(json.dumps(MESSAGES), tools) for tools in (json.dumps(TOOLS), "")]
         csv.writer(file).writerows([("messages", "Tools"), *cells])
-    assert [record["tools"] for record in read_records(PairFiles((path,)))] == [TOOLS, None]
+    assert [record["tools"] for _, record in read_records(PairFiles((path,)))] == [TOOLS, None]
 
 
 @pytest.mark.parametrize("lora_rank", [None, 1])

@@ -10,22 +10,31 @@ from hypothesis import strategies as st
 from toy import toy_pairs
 
 from shiftright import ShiftrightError
+from shiftright.files.tables import csv_line
 from shiftright.tokenization.tokenizer import Tokenizer
 from shiftright.training.corpus import Corpus, write_corpus
-from shiftright.training.pairs import pair_files
+from shiftright.training.dropped import Dropped
+from shiftright.training.pairs import Columns, check_columns, pair_files
 from shiftright.training.records import read_records
 from shiftright.training.vocabulary import END, PAD, learn_vocabulary
 
 PAIRS = [("A dog.", "Ein Hund."), ('Say "hi"', "Sag „hallo“"), ("Five", "Fünf")]
 
 
-def read(folder, encoding="utf-8", takes_text=False, **contents):
+def read(*arguments, **keywords):
+    return [record for _, record in located(*arguments, **keywords)]
+
+
+def located(folder, encoding="utf-8", takes_text=False, columns=(), **contents):
     for name, content in contents.items():
         data = content.encode() if isinstance(content, str) else content
         (folder / name.replace("_", ".")).write_bytes(data)
     paths = [folder / name.replace("_", ".") for name in contents]
     named = (*paths, None) if len(paths) == 2 else (None, None, *paths)
-    return list(read_records(pair_files(*named, encoding, ("en", "de")), takes_text))
+    languages = (None, None) if columns else ("en", "de")
+    files = pair_files(*named, encoding, languages, Columns(*columns))
+    check_columns(files.columns, files)
+    return list(read_records(files, takes_text))
 
 
 def test_only_line_feeds_end_lines(tmp_path):
@@ -77,7 +86,7 @@ def test_headers_quotes_and_keys(tmp_path, contents):
         ({"a_tsv": gzip.compress(b"a\tb\n" * 99)[:-9]}, "cut short"),
         ({"a_tsv": gzip.compress(b"a" * 20_100_000, 1)}, "longer than"),
         ({"en": "a\rb\r", "de": "c\rd\r"}, "CR alone"),
-        ({"a_jsonl": '{"source": "a", "target": 5}'}, "line 1 is not a JSON object"),
+        ({"a_jsonl": '{"source": "a", "target": 5}'}, "line 1 must have valid text"),
         ({"a_jsonl": r'{"source": "a", "target": "\ud800"}'}, "line 1"),
         ({"a_jsonl": '\n["a", "b"]'}, "line 2"),
     ],
@@ -143,7 +152,7 @@ def test_other_tasks_are_read(tmp_path, contents, expected):
         ({"a_json": '[{"text": "a"}, 5]'}, "item 2 is not"),
         ({"a_json": '[{"text": "a"},'}, "not valid JSON"),
         ({"a_csv": "messages\nHi"}, "line 2 are not JSON"),
-        ({"a_jsonl": '{"messages": [{"from": "human"}]}'}, 'line 1 .* "role"'),
+        ({"a_jsonl": '{"messages": [{"from": "human"}]}'}, 'line 1 .*"role"'),
         ({"a_jsonl": '{"messages": "Hi"}'}, "line 1"),
         ({"a_jsonl": '{"prompt": "a"}'}, "line 1"),
         ({"a_jsonl": '{"prompt": "a", "response": "b", "text": ["c"]}'}, "line 1"),
@@ -152,6 +161,131 @@ def test_other_tasks_are_read(tmp_path, contents, expected):
 def test_faults_in_other_tasks_are_named(tmp_path, contents, message):
     with pytest.raises(ShiftrightError, match=message):
         read(tmp_path, takes_text=True, **contents)
+
+
+TICKETS = {
+    "a_csv": "id;Text;category\n1;It broke;fault\n",
+    "a_tsv": "id\tText\tcategory\n1\tIt broke\tfault\n",
+    "a_jsonl": '{"id": 1, "Text": "It broke", "category": "fault"}',
+    "a_json": '[{"id": 1, "Text": "It broke", "category": "fault"}]',
+}
+
+
+@pytest.mark.parametrize("takes_text", [False, True])
+@pytest.mark.parametrize("name", TICKETS)
+def test_labels_under_another_name_are_refused_until_they_are_chosen(tmp_path, name, takes_text):
+    def chosen(*columns):
+        return read(tmp_path, takes_text=takes_text, columns=columns, **{name: TICKETS[name]})
+
+    with pytest.raises(ShiftrightError, match=r"'id', 'Text', 'category'.*--completion-column"):
+        chosen()
+    assert chosen("text", "Category") == chosen(None, "category") == [("It broke", "fault")]
+    assert chosen("category", "id") == [("fault", "1")]
+    assert chosen(None, None, "text") == ["It broke"]
+    with pytest.raises(ShiftrightError, match=r"'category', and needs one of: text and kind\."):
+        chosen("text", "kind")
+
+
+def test_a_text_with_only_an_id_or_metadata_is_plain_text(tmp_path):
+    assert read(tmp_path, takes_text=True, a_csv=",id,text\n0,7,a\n") == ["a"]
+    assert read(tmp_path, takes_text=True, a_jsonl='{"text": "a", "meta": {"b": 1}}') == ["a"]
+
+
+def test_chosen_columns_are_found_whatever_the_files_name(tmp_path):
+    for content in "q,a\nb,c\n", '{"q": "b", "a": "c"}':
+        assert read(tmp_path, columns=("q", "a"), a_txt=content) == [("b", "c")]
+
+
+@pytest.mark.parametrize(
+    ("columns", "contents", "message"),
+    [
+        (("a", "A"), {"a_csv": ""}, "two columns"),
+        (("a", None, "b"), {"a_csv": ""}, "Choose one"),
+        (("a", 2), {"a_csv": ""}, "Name each column"),
+        (("a", "b"), {"en": "", "de": ""}, "Name one as --data"),
+    ],
+)
+def test_columns_that_make_no_sense_are_refused(tmp_path, columns, contents, message):
+    with pytest.raises(ShiftrightError, match=message):
+        read(tmp_path, columns=columns, **contents)
+
+
+def chat(*turns, tools=None):
+    return {"messages": [{"role": role, "content": text} for role, text in turns], "tools": tools}
+
+
+def turns(*pairs):
+    return [{"from": speaker, "value": text} for speaker, text in pairs]
+
+
+BRIEF = chat(("system", "Be brief"), ("user", "Hi"), ("assistant", "Yes"))
+CALL = {"name": "f", "arguments": {}}
+CALLING = chat(("user", "Hi"), ("assistant", ""), ("tool", "4"), tools=[{"name": "f"}])
+CALLING["messages"][1]["tool_calls"] = [CALL]
+
+
+@pytest.mark.parametrize("form", ["a_jsonl", "a_json", "a_csv"])
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ({"instruction": "Add", "input": "1, 2", "output": "3"}, ("Add\n\n1, 2", "3")),
+        ({"instruction": "Hi", "input": "", "output": "Yes", "text": "Below is"}, ("Hi", "Yes")),
+        ({"instruction": "Who?", "context": "Ann", "response": "She"}, ("Who?\n\nAnn", "She")),
+        ({"instruction": "Hi", "output": "Yes", "system": "Be brief"}, BRIEF),
+        (
+            {"instruction": "Hi", "output": "Yes", "history": [["a", "b"]]},
+            chat(("user", "a"), ("assistant", "b"), ("user", "Hi"), ("assistant", "Yes")),
+        ),
+        ({"conversations": turns(("system", "Be brief"), ("human", "Hi"), ("gpt", "Yes"))}, BRIEF),
+        ({"conversations": turns(("human", "Hi"), ("gpt", "Yes")), "system": "Be brief"}, BRIEF),
+        ({"id": "x", "conversation": BRIEF["messages"]}, BRIEF),
+        (
+            {
+                "conversations": turns(
+                    ("human", "Hi"), ("function_call", json.dumps(CALL)), ("observation", "4")
+                ),
+                "tools": '[{"name": "f"}]',
+            },
+            CALLING,
+        ),
+    ],
+)
+def test_alpaca_and_sharegpt(tmp_path, form, row, expected):
+    table = csv_line(list(row), ",") + csv_line(list(row.values()), ",")
+    saved = {"a_jsonl": json.dumps(row), "a_json": json.dumps([row], indent=4), "a_csv": table}
+    assert read(tmp_path, takes_text=True, **{form: saved[form]}) == [expected]
+
+
+@pytest.mark.parametrize("name", ["a_jsonl", "pipe"])
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_a_cut_line_is_named(tmp_path, name, number):
+    lines = [json.dumps({"prompt": "a", "completion": "b"})] * 3
+    lines[number - 1] = lines[0][:-4]
+    with pytest.raises(ShiftrightError, match=f"line {number} is not valid JSON"):
+        read(tmp_path, takes_text=True, **{name: "\n".join(lines)})
+
+
+@pytest.mark.parametrize(
+    ("contents", "places"),
+    [
+        ({"en": "a\nb", "de": "c\nd"}, ["line 1", "line 2"]),
+        ({"a_tsv": "source\ttarget\n\na\tb"}, ["line 3"]),
+        ({"a_csv": 'text,label\n"a\nb",c\nd,e'}, ["line 2", "line 4"]),
+        ({"a_jsonl": '\n{"text": "a"}'}, ["line 2"]),
+        ({"a_json": '[{"text": "a"}]'}, ["item 1"]),
+        ({"a_txt": "a\nb\n\nc"}, ["line 1", "line 4"]),
+    ],
+)
+def test_each_example_knows_its_place(tmp_path, contents, places):
+    assert [place for place, _ in located(tmp_path, takes_text=True, **contents)] == places
+
+
+def test_many_dropped_examples_are_counted_and_the_first_are_named():
+    dropped = Dropped()
+    for number in range(1, 101):
+        dropped.add("too long", f"line {number}")
+    numbers = ", ".join(map(str, range(1, 21)))
+    assert dropped.located() == {f"too long, at lines {numbers} and more": 100}
 
 
 @pytest.fixture(scope="module")

@@ -285,8 +285,8 @@ def test_a_state_of_format_1_resumes_as_the_release_that_wrote_it_would(tmp_path
 def test_a_state_of_another_version_or_a_damaged_one_is_refused(tmp_path):
     path = tmp_path / "training-state" / "state.safetensors"
     path.parent.mkdir()
-    save_file({}, path, {"format_version": "3"})
-    with pytest.raises(ShiftrightError, match="format version 3"):
+    save_file({}, path, {"format_version": "4"})
+    with pytest.raises(ShiftrightError, match="format version 4"):
         shiftright.train(output=tmp_path, resume=True)
     path.write_bytes(path.read_bytes()[:20])
     with pytest.raises(ShiftrightError, match="damaged"):

@@ -67,9 +67,8 @@ def state_tensors(folder):
 
 def stored_examples(folder):
     """Those that a finished run would go on with."""
-    state = Path(folder, "training-state")
-    restore_corpus(state, Inputs())
-    return sorted(Corpus(state, 10**6, 0).batch(0))
+    copy = restore_corpus(Path(folder, "training-state"), Inputs())
+    return sorted(Corpus(copy, 10**6, 0).batch(0))
 
 
 def files_in(folder):

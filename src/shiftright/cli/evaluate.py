@@ -12,6 +12,7 @@ from shiftright.cli.train import PairFlags
 from shiftright.errors import ShiftrightError, require_extra
 from shiftright.files.outputs import open_output
 from shiftright.files.writing import json_line
+from shiftright.training.dropped import Dropped
 
 
 def evaluate(
@@ -32,20 +33,23 @@ def evaluate(
     require_extra("Evaluating", "train", "sacrebleu")
     from shiftright.training.evaluation import AnswerTest, TranslationTest
     from shiftright.training.examples import is_translation
-    from shiftright.training.pairs import pair_files
+    from shiftright.training.pairs import Columns, check_columns, pair_files
     from shiftright.training.records import is_empty, read_records
 
     options = decoding.options()
     languages = pairs.source_language, pairs.target_language
-    files = pair_files(pairs.source, pairs.target, pairs.data, pairs.encoding, languages)
+    columns = Columns(pairs.prompt_column, pairs.completion_column, pairs.text_column)
+    files = pair_files(pairs.source, pairs.target, pairs.data, pairs.encoding, languages, columns)
+    check_columns(columns, files)
     if files is None:
         raise ShiftrightError("Name the test data: --source and --target, or one file as --data.")
     loaded, texts = model.load(), []
     records = list(read_records(files, takes_text=loaded.spec.encoder is None))
-    if all(map(is_empty, records)):
+    if all(is_empty(record) for _, record in records):
         raise ShiftrightError(f"{files.paths[0]} holds no pair or other example. Check the files.")
     test: AnswerTest | TranslationTest
-    if is_translation(loaded.tokenizer, loaded.settings, loaded.spec, languages, records[0]):
+    _, first = records[0]
+    if is_translation(loaded.tokenizer, loaded.settings, loaded.spec, languages, first):
         test, doing = TranslationTest(loaded, records, languages), "Translating"
     else:
         test, doing = AnswerTest(loaded, records), "Answering"
@@ -72,5 +76,6 @@ def _table(figures: dict[str, Any]) -> str:
         lines.append(f"exact match {figures['exact_match']:6.1%}")
     over = f"over {figures[noun]:,} {noun.removesuffix('s') if figures[noun] == 1 else noun}"
     lines.append(f"perplexity  {figures['perplexity']:6.2f}  per target token, {over}")
-    lines += [f"left out    {n:6,}  {reason}" for reason, n in figures.get("dropped", {}).items()]
+    dropped = Dropped(figures.get("dropped", {}), figures.get("dropped_at", {}))
+    lines += [f"left out    {count:6,}  {reason}" for reason, count in dropped.located().items()]
     return "".join(f"{line}\n" for line in lines)

@@ -15,6 +15,7 @@ from shiftright.cli.evaluate import evaluate
 from shiftright.cli.explain import explain
 from shiftright.cli.flags import with_flag_groups
 from shiftright.cli.generate import generate
+from shiftright.cli.merge import merge
 from shiftright.cli.score import score
 from shiftright.cli.serve import serve
 from shiftright.cli.summarize import summarize
@@ -41,6 +42,7 @@ _COMMANDS = (
     chat,
     score,
     train,
+    merge,
     evaluate,
     explain,
     serve,

@@ -23,6 +23,9 @@ class PairFlags:
     source: Annotated[Path | None, _data(help="Sentences, one per line.")] = None
     target: Annotated[Path | None, _data(help="Their translations, line by line.")] = None
     data: Annotated[Path | None, _data(help="Or one file of pairs, messages or texts.")] = None
+    prompt_column: Annotated[str | None, _data(help="The column or key with the prompts.")] = None
+    completion_column: Annotated[str | None, _data(help="The one with their answers.")] = None
+    text_column: Annotated[str | None, _data(help="Or the one with plain texts.")] = None
     source_language: Annotated[str | None, _data("--from", help="A code such as en.")] = None
     target_language: Annotated[str | None, _data("--to", help="A code such as de.")] = None
     encoding: Annotated[str, _data(help="Of files that have no byte-order mark.")] = "utf-8"

@@ -1,4 +1,4 @@
-"""shiftright.train. PyTorch is imported only once it is called."""
+"""shiftright.train and shiftright.merge. PyTorch is imported only once training begins."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from shiftright.backends.choice import check_device_name, check_threads
 from shiftright.checkpoint.hub import check_model_name
 from shiftright.errors import ShiftrightError, require_extra
+from shiftright.inputs.kinds import one_of
 
 if TYPE_CHECKING:
     from shiftright.training.pairs import File
@@ -25,6 +26,9 @@ def train(
     valid_source: "File | None" = None,
     valid_target: "File | None" = None,
     valid_data: "File | None" = None,
+    prompt_column: str | None = None,
+    completion_column: str | None = None,
+    text_column: str | None = None,
     encoding: str = "utf-8",
     source_language: str | None = None,
     target_language: str | None = None,
@@ -43,10 +47,11 @@ def train(
     """Trains a new model, or fine-tunes `model`, into the folder `output`.
 
     The examples come from the line-aligned files `source` and `target`, or from `data`, a file of
-    pairs, messages or texts. `**settings` are the fields of shiftright.training.recipe.Recipe,
-    such as `minutes`, `learning_rate` and `lora_rank`, and override the preset's.
+    pairs, messages or texts. The `_column` arguments choose among its columns or keys.
+    `**settings` are the fields of shiftright.training.recipe.Recipe, such as `minutes`,
+    `learning_rate` and `lora_rank`, and override the preset's.
     """
-    from shiftright.training.pairs import pair_files
+    from shiftright.training.pairs import Columns, check_columns, pair_files
     from shiftright.training.recipe import check_settings
 
     began = time.monotonic()
@@ -57,8 +62,11 @@ def train(
     _check_names(output, model, languages)
     if resume and overwrite:
         raise ShiftrightError("--resume continues a run and --overwrite replaces it. Choose one.")
-    training = pair_files(source, target, data, encoding, languages)
-    validation = pair_files(valid_source, valid_target, valid_data, encoding, languages, "--valid-")
+    columns = Columns(prompt_column, completion_column, text_column)
+    reading = encoding, languages, columns
+    training = pair_files(source, target, data, *reading)
+    validation = pair_files(valid_source, valid_target, valid_data, *reading, "--valid-")
+    check_columns(columns, training, validation)
     if training is None and not resume:
         raise ShiftrightError(
             "Name the training data: --source and --target, or one file as --data."
@@ -81,6 +89,29 @@ def train(
         on_step=on_step,
         began=began,
     )
+
+
+def merge(
+    model: "File",
+    *,
+    output: "File",
+    revision: str | None = None,
+    adapter: "File | None" = None,
+    adapter_revision: str | None = None,
+    dtype: str = "float32",
+) -> Path:
+    """Add a LoRA adapter to its model's weights, and write a plain checkpoint into a new folder.
+
+    `model` is the adapter, which names its base, or else the base for `adapter`.
+    """
+    from shiftright.checkpoint.checkpoint import open_checkpoint
+    from shiftright.training.merging import DTYPES, write_merged
+
+    _check_names(output, model, (None, None))
+    one_of(*DTYPES).check("dtype", dtype)
+    folder = Path(output).expanduser()
+    write_merged(open_checkpoint(model, revision, adapter, adapter_revision), folder, dtype)
+    return folder
 
 
 def _check_machine(device: str, precision: str | None, threads: int | None) -> None:

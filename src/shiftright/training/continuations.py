@@ -9,12 +9,14 @@ from typing import Any
 from shiftright.checkpoint.settings import Settings
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import NO_TASK, Task
-from shiftright.inputs.messages import check_messages
+from shiftright.generation.chat import escape_message
+from shiftright.inputs.messages import Message, check_messages
 from shiftright.inputs.tools import check_tools
+from shiftright.tokenization.escaping import ESCAPE, escape
 from shiftright.tokenization.tokenizer import Tokenizer
 from shiftright.tokenization.tools.adapting import adapt
 from shiftright.training.corpus import Example
-from shiftright.training.records import Conversation, Record
+from shiftright.training.shapes import Conversation, Record
 
 _Message = dict[str, Any]
 
@@ -25,6 +27,10 @@ _QUOTED_CHARACTERS = 60
 
 class UnlearnableError(Exception):
     """Only a part of an answer could be learned. The text says why, as in "dropped 3 with ..."."""
+
+
+class MalformedError(ShiftrightError):
+    """The template, or a check of tools and calls, refuses an example."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +49,14 @@ class Continuations:
         if isinstance(record, dict):
             return self._turns(record)
         prompt, answer = record
-        self._check_unbroken(answer)
         if self.task is not NO_TASK:
-            labels = self.tokenizer.encode(answer, special_tokens=False)
-            return [(self.tokenizer.encode_input(prompt, self.task), labels + self._end_of_turn)]
+            answer = self._escaped({"role": _ASSISTANT, "content": answer})["content"]
+            self._check_unbroken(answer)
+            labels = self._encode(answer) + self._end_of_turn
+            return [(self.tokenizer.encode_input(prompt, self.task), labels)]
         if self.tokenizer.chat.source:
             return self._turns(_exchange(prompt, answer.strip()))
+        self._check_unbroken(answer)  # as in `generate`, a token that is spelled out is that token
         return [(self.tokenizer.encode(prompt), self._ended(self._ids_after(prompt, answer)))]
 
     def _turns(self, conversation: Conversation) -> list[Example]:
@@ -76,20 +84,35 @@ class Continuations:
             prompt = self._render(messages[:index], tools, is_prompt=True)
             answer = self._written(messages[:index], message, tools, prompt)
             labels = self._ended(self._ids_after(prompt, answer), is_turn=True)
-            yield self.tokenizer.encode(prompt, special_tokens=False), labels
+            yield self._encode(prompt), labels
 
     def _as_in_chat(self, conversation: Conversation) -> tuple[list[_Message], Any]:
-        """The messages and the `tools` variable, restated if the template knows no tools."""
+        """Return the messages and the `tools` variable, escaped and restated as `chat` has them."""
         messages, tools = conversation["messages"], conversation["tools"]
         if not tools and not any(one["role"] == "tool" or "tool_calls" in one for one in messages):
-            return messages, tools
+            return list(map(self._escaped, messages)), tools
         self.tokenizer.chat.require()
         with _quoting(messages):
-            offered = check_tools(tools or [])
+            offered = escape(check_tools(tools or []), self.tokenizer.special_pieces)
             support = self.tokenizer.chat.tool_support(bool(offered))
-            special = self.tokenizer.vocabulary.special_pieces()
-            adapted, variables = adapt(check_messages(messages), offered, support, special)
+            control = self.tokenizer.control_pieces
+            escaped = list(map(self._escaped, check_messages(messages)))
+            adapted, variables = adapt(escaped, offered, support, control)
         return list(map(dict, adapted)), variables.get("tools")
+
+    def _escaped(self, message: Message) -> _Message:
+        """Hide the tokens that it spells. Many data sets end each answer with the end token."""
+        if message["role"] == _ASSISTANT:
+            text = message["content"]
+            while piece := next(filter(text.rstrip().endswith, self._end_pieces), None):
+                text = text.rstrip().removesuffix(piece).rstrip()
+            message = {**message, "content": text}
+        return dict(escape_message(message, self.tokenizer))
+
+    def _encode(self, text: str) -> list[int]:
+        if ESCAPE in text:
+            return self.tokenizer.vocabulary.encode_escaped(text)
+        return self.tokenizer.encode(text, special_tokens=False)
 
     def _written(self, before: list[_Message], message: _Message, tools: Any, prompt: str) -> str:
         """What follows the prompt: the whole answer, and the template's end of a turn."""
@@ -126,16 +149,16 @@ class Continuations:
 
     def _check_unbroken(self, answer: str) -> None:
         """Text such as HTML's </s> may spell an end token, at which decoding would stop."""
-        ends = [token in self._end_ids for token in self.tokenizer.encode(answer.rstrip(), False)]
+        ends = [token in self._end_ids for token in self._encode(answer.rstrip())]
         if ends != sorted(ends):  # they may come last
             raise UnlearnableError("with an end token inside an answer")
 
     def _ids_after(self, prompt: str, text: str) -> list[int]:
         """In context if possible, because a text's first word may be split differently alone."""
-        before, whole = (self.tokenizer.encode(one, False) for one in (prompt, prompt + text))
+        before, whole = map(self._encode, (prompt, prompt + text))
         if whole[: len(before)] == before:
             return whole[len(before) :]
-        return self.tokenizer.encode(text, False)
+        return self._encode(text)
 
     def _ended(self, ids: list[int], is_turn: bool = False) -> list[int]:
         """With an end token last. A template may write more after it, which is never decoded."""
@@ -148,6 +171,10 @@ class Continuations:
     def _end_ids(self) -> list[int]:
         ids = self.settings.defaults.get("eos_token_id", [])
         return [ids] if isinstance(ids, int) else list(ids)
+
+    @cached_property
+    def _end_pieces(self) -> set[str]:
+        return set(map(self.tokenizer.piece, self._end_ids)) & self.tokenizer.control_pieces
 
     @cached_property
     def _end_of_turn(self) -> list[int]:
@@ -166,7 +193,7 @@ def _quoting(messages: list[_Message]) -> Iterator[None]:
     except ShiftrightError as error:
         text = next((one["content"] for one in reversed(messages) if one["content"]), "")
         quoted = repr(text[:_QUOTED_CHARACTERS])
-        raise ShiftrightError(f"In the example with the message {quoted}: {error}") from None
+        raise MalformedError(f"In the example with the message {quoted}: {error}") from None
 
 
 def _squeezed(text: str) -> str:

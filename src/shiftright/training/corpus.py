@@ -1,6 +1,7 @@
 """Token ids on disk, served in shuffled batches. Memory holds a few numbers per pair."""
 
 import os
+import weakref
 from array import array
 from collections.abc import Iterable
 from pathlib import Path
@@ -53,16 +54,18 @@ class Corpus:
     def __init__(
         self, folder: Path, batch_tokens: int, seed: int, has_encoder: bool = True
     ) -> None:
-        self._path = folder / TOKENS_FILE
         self._seed = seed
         self._has_encoder = has_encoder
         try:
             self._lengths = np.fromfile(folder / LENGTHS_FILE, np.int32).reshape(-1, 2)
-            if self._lengths.sum() * _ID_BYTES != self._path.stat().st_size:
+            # Kept open, since a copy of the run's folder may finish first and remove the file.
+            self._file = (folder / TOKENS_FILE).open("rb", buffering=0)
+            self.close = weakref.finalize(self, self._file.close)
+            if self._lengths.sum() * _ID_BYTES != self._file.seek(0, os.SEEK_END):
                 raise ValueError("its files do not match")
         except (OSError, ValueError) as error:
             raise ShiftrightError(
-                f"Cannot read the tokenised corpus in {folder}: {error}. Start a new run."
+                f"Cannot read the tokenised corpus in {folder}: {error}. Delete it, and resume."
             ) from None
         self._ends = self._lengths.sum(axis=1).cumsum()
         self._sizes = self._lengths.max(axis=1) if has_encoder else self._lengths.sum(axis=1)
@@ -72,13 +75,11 @@ class Corpus:
 
     def batch(self, number: int) -> list[Example]:
         examples = []
-        with self._path.open("rb", buffering=0) as file:
-            for pair in self._pairs(number).tolist():
-                source, target = self._lengths[pair].tolist()
-                start = int(self._ends[pair]) - source - target
-                data = os.pread(file.fileno(), (source + target) * _ID_BYTES, start * _ID_BYTES)
-                ids = array("i", data).tolist()
-                examples.append((ids[:source], ids[source:]))
+        for pair in self._pairs(number).tolist():
+            source, target = self._lengths[pair].tolist()
+            self._file.seek((int(self._ends[pair]) - source - target) * _ID_BYTES)
+            ids = array("i", self._file.read((source + target) * _ID_BYTES)).tolist()
+            examples.append((ids[:source], ids[source:]))
         return examples
 
     def target_tokens(self, number: int) -> int:

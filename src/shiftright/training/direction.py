@@ -9,7 +9,7 @@ from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import Task, declared_pairs, task_prefix
 from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
 from shiftright.training.corpus import Example
-from shiftright.training.records import Record
+from shiftright.training.shapes import Record
 
 # A summariser's settings would pad out and reword every translation.
 _PLAIN_DECODING = {

@@ -10,6 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from shiftright.training.dropped import Dropped
 from shiftright.training.network import Network
 from shiftright.training.results import TrainingStep
 from shiftright.training.state import State
@@ -34,7 +35,7 @@ class Display:
         self._console.print(message, soft_wrap=True)
 
     def dropped(self, state: State) -> None:
-        for reason, count in state.dropped.items():
+        for reason, count in Dropped(state.dropped, state.dropped_at).located().items():
             self.say(f"Dropped {state.counted(count)} {reason}.")
 
     def spent(self) -> None:

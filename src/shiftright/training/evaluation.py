@@ -1,7 +1,6 @@
 """A model's perplexity on test data, with BLEU and chrF or exact match. This needs no PyTorch."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,17 +11,18 @@ from shiftright import results
 from shiftright.errors import ShiftrightError
 from shiftright.model import Model
 from shiftright.training.corpus import label_tokens
+from shiftright.training.dropped import Dropped
 from shiftright.training.examples import find_labeller, fitting, question
 from shiftright.training.pairs import Languages
-from shiftright.training.records import Record, is_empty
+from shiftright.training.records import Located, without_empty
 from shiftright.training.scores import answer, bleu_tokenizer, exact_match, output_limit
 
 
 class TranslationTest:
     """Translates as `translate` does. A pair beyond the model's length is refused."""
 
-    def __init__(self, model: Model, records: Sequence[Record], languages: Languages) -> None:
-        pairs = [record for record in records if isinstance(record, tuple)]
+    def __init__(self, model: Model, records: Sequence[Located], languages: Languages) -> None:
+        pairs = [record for _, record in records if isinstance(record, tuple)]
         if len(pairs) < len(records):
             raise ShiftrightError("Translation is tested on pairs, not on messages or plain text.")
         self._model, self._languages = model, languages
@@ -52,13 +52,13 @@ class TranslationTest:
 class AnswerTest:
     """Scores the tokens that training would learn from, and decodes as `generate` does."""
 
-    def __init__(self, model: Model, records: Sequence[Record]) -> None:
+    def __init__(self, model: Model, records: Sequence[Located]) -> None:
         labeller = find_labeller(model.tokenizer, model.settings, model.spec, None)
-        self._dropped = Counter("without text" for record in records if is_empty(record))
-        filled = (record for record in records if not is_empty(record))
-        found = list(fitting(filled, labeller, model.spec, None, self._dropped))
+        self.dropped = Dropped()
+        filled = without_empty(records, self.dropped)
+        found = list(fitting(filled, labeller, model.spec, None, self.dropped))
         if not found:
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in self._dropped.items())
+            reasons = "; ".join(f"{n:,} {reason}" for reason, n in self.dropped.located().items())
             raise ShiftrightError(f"No example can be tested: {reasons}. Check the data.")
         self._model, self._examples = model, [example for _, example in found]
         self._questions = [asked for one in found if (asked := question(*one, labeller))]
@@ -83,7 +83,8 @@ class AnswerTest:
             "exact_match": exact_match(outputs, self.references) if outputs else None,
             "perplexity": _perplexity(logprobs),
             "examples": len(self._examples),
-            "dropped": dict(self._dropped),
+            "dropped": self.dropped.counts,
+            "dropped_at": self.dropped.places,
         }
 
 

@@ -1,6 +1,5 @@
 """From records to the token ids that a model learns from, or is tested on."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -8,11 +7,13 @@ from shiftright.checkpoint.settings import Settings
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import NO_TASK
 from shiftright.tokenization.tokenizer import Tokenizer
-from shiftright.training.continuations import Continuations, UnlearnableError
+from shiftright.training.continuations import Continuations, MalformedError, UnlearnableError
 from shiftright.training.corpus import Example, example_size, label_tokens
 from shiftright.training.direction import Direction, direction_of
+from shiftright.training.dropped import Dropped
 from shiftright.training.pairs import Languages
-from shiftright.training.records import Prompted, Record
+from shiftright.training.records import Located
+from shiftright.training.shapes import Prompted, Record
 from shiftright.transformer.spec import ModelSpec
 
 Labeller = Direction | Continuations
@@ -51,43 +52,45 @@ def find_labeller(
 
 
 def fitting(
-    records: Iterable[Record],
+    records: Iterable[Located],
     labeller: Labeller,
     spec: ModelSpec,
     max_length: int | None,
-    dropped: Counter[str],
+    dropped: Dropped,
 ) -> Iterator[tuple[Record, Example]]:
     """An example that is too long is dropped whole: cutting it would teach the model to stop."""
     reader = spec.encoder or spec.decoder
     limit = min(max_length or reader.max_length, reader.max_length, spec.decoder.max_length)
     too_long = f"longer than {limit} tokens" + (" (--max-length)" if max_length else "")
-    for record in records:
+    for place, record in records:
         if labeller.task is not NO_TASK and not isinstance(record, tuple):
             raise ShiftrightError(
                 "A model learns to translate from pairs of sentences. For messages or plain text, "
                 "choose a decoder-only model or --preset tiny-decoder, and name no languages."
             )
         if isinstance(record, tuple) and max(map(len, record)) > limit * _MOST_CHARACTERS_PER_TOKEN:
-            dropped[too_long] += 1
+            dropped.add(too_long, place)
             continue
         try:
             examples = labeller.examples(record, limit)
         except UnlearnableError as reason:
-            dropped[str(reason)] += 1
+            dropped.add(str(reason), place)
             continue
+        except MalformedError as error:
+            raise ShiftrightError(f"{error} It is at {place}." if place else str(error)) from None
         if not examples:
-            dropped["without an answer to learn"] += 1
+            dropped.add("without an answer to learn", place)
         for example in examples:
             source, labels = example
             if example_size(example, spec.encoder is not None) > limit:
-                dropped[too_long] += 1
+                dropped.add(too_long, place)
             elif not all(example):
-                dropped["with an empty side"] += 1
+                dropped.add("with an empty side", place)
             elif (
                 max(source) >= reader.vocabulary
                 or max(label_tokens(labels)) >= spec.decoder.vocabulary
             ):
-                dropped["with a token that the model lacks"] += 1
+                dropped.add("with a token that the model lacks", place)
             else:
                 yield record, example
 

@@ -31,12 +31,13 @@ _COMPANIONS = {
 # Within a run's state.
 CANDIDATE = "candidate"  # a whole model or adapter, with the weights last validated
 STATE_FILE = "state.safetensors"
+# Within its copy of the data, which before format 3 lay in the state's folder.
 TOKENS_FILE = "tokens.int32"
 LENGTHS_FILE = "lengths.int32"
 VALIDATION_FILE = "validation.jsonl"
 SPOOL_FILE = "pairs.jsonl"
-_CORPUS_FILES = (TOKENS_FILE, LENGTHS_FILE, VALIDATION_FILE, SPOOL_FILE)
-_STATE_FILES = (STATE_FILE, *_CORPUS_FILES)
+CORPUS_FILES = (TOKENS_FILE, LENGTHS_FILE, VALIDATION_FILE, SPOOL_FILE)
+_STATE_FILES = (STATE_FILE, *CORPUS_FILES)
 # What a killed run may leave: our temporary files, and those of the safetensors library.
 _TEMPORARY = re.compile(r"\.shiftright-[0-9a-f-]+\.tmp|\.tmp[A-Za-z0-9]{6}")
 
@@ -51,13 +52,13 @@ def is_state(folder: Path) -> bool:
 
 
 def has_corpus(folder: Path) -> bool:
-    """The spool is there for as long as the tokens are being written."""
+    """Check an older state for its data. The spool was there until all tokens were written."""
     return (folder / TOKENS_FILE).exists() and not (folder / SPOOL_FILE).exists()
 
 
 def remove_corpus(folder: Path) -> None:
     """The tokens go first, so that what a kill leaves does not pass for a corpus."""
-    for name in _CORPUS_FILES:
+    for name in CORPUS_FILES:
         (folder / name).unlink(missing_ok=True)
 
 

@@ -12,8 +12,9 @@ from shiftright.backends.cpu.machine import default_threads
 from shiftright.backends.torch.devices import DTYPES, fastest_precision, find_device
 from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.errors import ShiftrightError
+from shiftright.files.manifest import state_folder
+from shiftright.training.data_copy import find_copy, new_copy, tidy_copies
 from shiftright.training.display import Display
-from shiftright.training.files import has_corpus
 from shiftright.training.inputs import Inputs
 from shiftright.training.loop import TrainingRun, report
 from shiftright.training.machine import tuned
@@ -23,6 +24,7 @@ from shiftright.training.recipe import new_recipe, resumed_recipe
 from shiftright.training.results import Trained, TrainingStep
 from shiftright.training.resuming import prepare_to_resume
 from shiftright.training.run_folder import RunFolder
+from shiftright.training.schedule import spent
 from shiftright.training.state import read_state
 
 _MOST_PREPARATION = 0.05  # of a time budget; tokenising a large corpus must not use it up
@@ -58,13 +60,21 @@ def launch(
             (waited,) = processes.largest(time.monotonic() - began)
             state, tensors = read_state(output.state)
             state.recipe = resumed_recipe(state.recipe, settings)
-            if not has_corpus(output.state):  # it has finished, and has no larger budget
+            copy = find_copy(state.data_copy)
+            if processes.is_first:
+                tidy_copies(output.folder, copy)
+            if copy is None:
+                if spent(state.recipe, state.step, state.epochs, state.seconds) < 1:
+                    raise ShiftrightError(
+                        "This process cannot see the run's copy of the data. On several machines, "
+                        "set XDG_STATE_HOME to a folder that they share."
+                    )
                 display.spent()
                 return report(state, output.folder, display)
             if not state.step and state.recipe.minutes:
                 state.seconds = min(waited, 60 * state.recipe.minutes * _MOST_PREPARATION)
             dtype = DTYPES[precision or fastest_precision(processes.device)]
-            run = TrainingRun(output, state, tensors, processes, dtype, display)
+            run = TrainingRun(output, copy, state, tensors, processes, dtype, display)
             del tensors
             return run.train(on_step)
     except BrokenPipeError:
@@ -72,7 +82,8 @@ def launch(
     except OSError as error:
         raise ShiftrightError(
             f"Cannot write in {output.folder}: {error.strerror}. Check its permissions and free "
-            "space. If the run had begun, --resume continues it."
+            f"space, and that of {state_folder()} (XDG_STATE_HOME), where the data is copied. If "
+            "the run had begun, --resume continues it."
         ) from None
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate" in str(error):
@@ -105,5 +116,5 @@ def _start(
             f"{output.folder} is also the model to fine-tune, which would be lost. "
             "Name another folder."
         )
-    with output.new_state() as folder:
-        prepare(folder, inputs, recipe, settings, pretrained, display.say)
+    with new_copy(output.folder) as copy, output.new_state() as folder:
+        prepare(folder, copy, inputs, recipe, settings, pretrained, display.say)

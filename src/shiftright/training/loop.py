@@ -13,8 +13,8 @@ from shiftright.errors import ShiftrightError
 from shiftright.training import schedule
 from shiftright.training.adapter import write_adapter
 from shiftright.training.corpus import Corpus
+from shiftright.training.data_copy import remove_copy
 from shiftright.training.display import Display
-from shiftright.training.files import remove_corpus
 from shiftright.training.interrupts import deferred_signals
 from shiftright.training.learner import Learner
 from shiftright.training.logs import EventLog, draw_plot
@@ -38,6 +38,7 @@ class TrainingRun:
     def __init__(
         self,
         output: RunFolder,
+        copy: Path,
         state: State,
         tensors: Mapping[str, Tensor],
         processes: Processes,
@@ -45,10 +46,10 @@ class TrainingRun:
         display: Display,
     ) -> None:
         self._output, self._state, self._recipe = output, state, state.recipe
-        self._processes, self._display = processes, display
+        self._copy, self._processes, self._display = copy, processes, display
         recipe = state.recipe
         checkpoint, labeller = open_start(output.candidate, state)
-        self._corpus = Corpus(output.state, recipe.batch_tokens, recipe.seed, state.has_encoder)
+        self._corpus = Corpus(copy, recipe.batch_tokens, recipe.seed, state.has_encoder)
         state.batches_per_epoch = self._corpus.batches_per_epoch
         network = Network(checkpoint, processes.device, dtype, recipe.lora_rank, recipe.seed)
         shortlist = None
@@ -59,7 +60,7 @@ class TrainingRun:
         self._learner.restore(tensors)
         self._validator = None
         if processes.is_first and "validation data" in state.origin:
-            self._validator = Validator(output, checkpoint.spec, labeller, state)
+            self._validator = Validator(copy, output.candidate, checkpoint.spec, labeller, state)
         self._log = EventLog(output.logs, state.step) if processes.is_first else None
         self._start_id = labeller.start_id
         self._validation_seconds = 0.0
@@ -75,6 +76,7 @@ class TrainingRun:
             with deferred_signals(patient=self._processes.count > 1) as received:
                 stop = self._loop(received, on_step)
         finally:
+            self._corpus.close()
             self._display.close()
             if self._log:
                 self._log.close()
@@ -86,7 +88,7 @@ class TrainingRun:
             raise KeyboardInterrupt
         self._processes.wait_for_all()
         if self._processes.is_first and self._state.data_paths:  # format 1 did not note them
-            remove_corpus(self._output.state)
+            remove_copy(self._copy)
         return report(self._state, self._output.folder, self._display)
 
     def _loop(
@@ -253,4 +255,5 @@ def report(state: State, folder: Path, display: Display) -> Trained:
         state.dropped,
         state.validations,
         best,
+        state.dropped_at,
     )

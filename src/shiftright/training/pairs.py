@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from shiftright.documents.review.tmx import read_units
 from shiftright.errors import ShiftrightError
@@ -21,11 +22,24 @@ _INSPECTED_ROWS = 100
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 
 
+class Columns(NamedTuple):
+    """The columns or keys that the caller has chosen: a prompt and its answer, or a plain text."""
+
+    prompt: str | None = None
+    completion: str | None = None
+    text: str | None = None
+
+
+NO_COLUMNS = Columns()
+
+
 @dataclass(frozen=True)
 class PairFiles:
     paths: tuple[Path, ...]  # a source and a target, or one file with both
     encoding: str = "utf-8"
     languages: Languages = (None, None)  # may name the columns or keys
+    columns: Columns = NO_COLUMNS
+    reads_as_format_2: bool = False  # whose runs knew no Alpaca, and took any `text` as plain text
 
     @property
     def suffixes(self) -> set[str]:
@@ -52,21 +66,22 @@ class PairFiles:
                 "Each line of one must translate the same line of the other."
             )
 
-    def rows(self, lines: Iterable[tuple[int, str]]) -> Iterator[Pair]:
-        """From the numbered lines of a TSV file."""
+    def rows(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Pair]]:
+        """Read the numbered lines of a TSV file, and keep their numbers."""
         names, order, rows = [*self.names(), *PROMPTED_NAMES], None, self._cells(lines)
         first = list(islice(rows, _INSPECTED_ROWS))
-        all_quoted = len(first) > 1 and all(_QUOTED_CELL.fullmatch(c) for row in first for c in row)
-        for cells in chain(first, rows):
+        first_cells = (cell for _, row in first for cell in row)
+        all_quoted = len(first) > 1 and all(map(_QUOTED_CELL.fullmatch, first_cells))
+        for number, cells in chain(first, rows):
             if order is None and all(cells):  # a title above the header fills one cell
                 header = tuple(cell.strip('"').lower() for cell in cells)
                 order = -1 if header[::-1] in names else 1
                 if header[::order] in names:
                     continue
             source, target = (_unquoted(cell, all_quoted) for cell in cells[::order])
-            yield source.strip(), target.strip()
+            yield number, (source.strip(), target.strip())
 
-    def _cells(self, lines: Iterable[tuple[int, str]]) -> Iterator[list[str]]:
+    def _cells(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
         for number, line in lines:
             if not line.strip():
                 continue
@@ -77,9 +92,10 @@ class PairFiles:
                 raise unreadable(
                     self.paths[0],
                     f"line {number} has {len(cells) - 1} tabs. Write a source, one tab and a "
-                    "target on each line, or use JSON Lines in a .jsonl file",
+                    "target on each line, or name two columns of its header with --prompt-column "
+                    "and --completion-column",
                 )
-            yield [cell.strip() for cell in cells]
+            yield number, [cell.strip() for cell in cells]
 
     def _units(self) -> Iterator[Pair]:
         """Without inline tags, which the model never sees when it translates."""
@@ -98,6 +114,7 @@ def pair_files(
     data: File | None,
     encoding: str,
     languages: Languages,
+    columns: Columns = NO_COLUMNS,
     flag: str = "--",
 ) -> PairFiles | None:
     """None if no file is named. `flag` begins the flags' names in messages."""
@@ -117,7 +134,25 @@ def pair_files(
         raise ShiftrightError(f"Only one of {flag}source and {flag}target can be standard input.")
     for path in paths:
         Source(None, path, str(encoding))  # checks the path and the encoding
-    return PairFiles(paths, encoding, languages)
+    return PairFiles(paths, encoding, languages, columns)
+
+
+def check_columns(columns: Columns, *data: PairFiles | None) -> None:
+    """Refuse columns that contradict each other, or that none of the files can have."""
+    if not all(name is None or (isinstance(name, str) and name) for name in columns):
+        raise ShiftrightError("Name each column by the text of its header or key.")
+    prompt, completion, text = columns
+    if text and (prompt or completion):
+        raise ShiftrightError(
+            "--text-column learns plain text, and --prompt-column and --completion-column learn "
+            "answers. Choose one."
+        )
+    if prompt and completion and prompt.lower() == completion.lower():
+        raise ShiftrightError("--prompt-column and --completion-column must name two columns.")
+    given = [files for files in data if files]
+    have_none = all(len(files.paths) == 2 or ".tmx" in files.suffixes for files in given)
+    if any(columns) and given and have_none:
+        raise ShiftrightError("Columns are chosen in a CSV, TSV or JSON file. Name one as --data.")
 
 
 def _unquoted(cell: str, all_quoted: bool) -> str:

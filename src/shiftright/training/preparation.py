@@ -1,7 +1,6 @@
 """Before the first step: reads the data once, makes the first weights, and tokenises to disk."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
@@ -14,14 +13,16 @@ from shiftright.tokenization.tokenizer import tokenizer_of
 from shiftright.training.corpus import Corpus, Example, write_corpus
 from shiftright.training.decoding_limits import lift_limits
 from shiftright.training.direction import task_name
+from shiftright.training.dropped import Dropped
 from shiftright.training.examples import fitting, is_translation
 from shiftright.training.files import CANDIDATE, SPOOL_FILE, VALIDATION_FILE
 from shiftright.training.inputs import Inputs
 from shiftright.training.pairs import Languages, PairFiles
 from shiftright.training.pretrained import open_start, start_from
 from shiftright.training.recipe import Recipe, fitted_to_corpus, fitted_to_task
-from shiftright.training.records import Prompted, Record, read_records
+from shiftright.training.records import Located, read_records
 from shiftright.training.scratch import write_new_model
+from shiftright.training.shapes import Prompted, Record
 from shiftright.training.spool import read_spool, write_spool
 from shiftright.training.state import State, write_state
 from shiftright.training.vocabulary import learn_vocabulary
@@ -32,40 +33,45 @@ _INSPECTED_TOKENS = 500_000
 
 def prepare(
     folder: Path,
+    copy: Path,
     inputs: Inputs,
     recipe: Recipe,
     given: Mapping[str, Any],
     pretrained: Checkpoint | None,
     say: Callable[[str], None],
 ) -> None:
-    """`given` are the caller's settings. The recipe's others may be fitted to the data."""
+    """Write the run's state into `folder`, and its data into `copy`.
+
+    `given` are the caller's settings. The recipe's others may be fitted to the data.
+    """
     assert inputs.training is not None
-    model, spool, dropped = folder / CANDIDATE, folder / SPOOL_FILE, Counter[str]()
-    reasons = Counter[str]()  # for which validation examples are dropped
+    model, spool, dropped = folder / CANDIDATE, copy / SPOOL_FILE, Dropped()
+    reasons = Dropped()  # for which validation examples are dropped
     has_encoder = bool(pretrained.spec.encoder if pretrained else recipe.encoder_layers)
-    state = State(recipe, inputs.names(), 0, {}, has_encoder=has_encoder)
-    state.encoding = inputs.training.encoding
+    state = State(recipe, inputs.names(), 0, {}, has_encoder=has_encoder, data_copy=copy.name)
+    state.encoding, state.columns = inputs.training.encoding, inputs.training.columns
     for name, files in inputs.data().items():
         state.data_paths[name] = [str(path.absolute()) for path in files.paths]
     records = read_records(inputs.training, takes_text=not has_encoder)
     head = list(islice(records, 1))
     if not head:
         raise _nothing_left(inputs.training, dropped)
+    [(_, first)] = head
     if pretrained:
         parts = tokenizer_of(pretrained), pretrained.settings, pretrained.spec
-        state.translates = is_translation(*parts, inputs.languages, head[0])
+        state.translates = is_translation(*parts, inputs.languages, first)
         state.recipe = recipe = fitted_to_task(recipe, given, has_encoder, state.translates)
         state.base = start_from(pretrained, model, recipe, inputs.languages)
         # What the model cannot learn from fails before the long read.
         checkpoint, labeller = open_start(model, state)
-        list(fitting(head, labeller, checkpoint.spec, recipe.max_length, Counter()))
+        list(fitting(head, labeller, checkpoint.spec, recipe.max_length, Dropped()))
     else:
-        state.translates = _is_new_translator(has_encoder, inputs.languages, head[0])
+        state.translates = _is_new_translator(has_encoder, inputs.languages, first)
         if not state.translates and given.get("keep_best") is None:
             state.recipe = replace(recipe, keep_best="loss")
     if inputs.validation:
         held_out = read_records(inputs.validation, takes_text=not has_encoder)
-        digest, count = write_spool(held_out, folder / VALIDATION_FILE, reasons)
+        digest, count = write_spool(held_out, copy / VALIDATION_FILE, reasons)
         if not count:
             raise _nothing_left(inputs.validation, reasons)
         state.origin["validation data"] = digest
@@ -77,26 +83,26 @@ def prepare(
         sample = islice(read_spool(spool), 0, None, math.ceil(count / _VOCABULARY_RECORDS))
         size = learn_vocabulary(_texts(sample), recipe.vocabulary, model, has_encoder)
         write_new_model(model, recipe, size, task_name(*inputs.languages))
-    if isinstance(head[0], str):
+    if isinstance(first, str):
         say("The data is plain text, so all of it is learned, and not just answers.")
     say(f"Tokenising {state.counted(count)}.")
     checkpoint, labeller = open_start(model, state)
 
-    def examples(path: Path, dropped: Counter[str]) -> Iterator[Example]:
+    def examples(path: Path, dropped: Dropped) -> Iterator[Example]:
         found = fitting(read_spool(path), labeller, checkpoint.spec, recipe.max_length, dropped)
         return (example for _, example in found)
 
     if inputs.validation:
-        if not list(islice(examples(folder / VALIDATION_FILE, reasons), recipe.valid_pairs)):
+        if not list(islice(examples(copy / VALIDATION_FILE, reasons), recipe.valid_pairs)):
             raise _nothing_left(inputs.validation, reasons)
-        for reason, count in reasons.items():
+        for reason, count in reasons.located().items():
             say(f"Validation leaves out {count:,} {reason}.")
-    state.pairs = write_corpus(examples(spool, dropped), folder)
-    state.dropped = dict(dropped)
+    state.pairs = write_corpus(examples(spool, dropped), copy)
+    state.dropped, state.dropped_at = dropped.counts, dropped.places
     if not state.pairs:
         raise _nothing_left(inputs.training, dropped)
     if pretrained and (recipe.lora_rank or not state.translates):
-        corpus = Corpus(folder, _INSPECTED_TOKENS, recipe.seed, has_encoder)
+        corpus = Corpus(copy, _INSPECTED_TOKENS, recipe.seed, has_encoder)
         state.recipe = fitted_to_corpus(recipe, given, corpus.tokens)
         if has_encoder and not state.translates:
             longest = min(recipe.max_length + 1, checkpoint.spec.decoder.max_length)
@@ -112,8 +118,8 @@ def _is_new_translator(has_encoder: bool, languages: Languages, first: Record) -
     return has_encoder and (any(languages) or not isinstance(first, Prompted))
 
 
-def _texts(records: Iterable[Record]) -> Iterator[str]:
-    for record in records:
+def _texts(records: Iterable[Located]) -> Iterator[str]:
+    for _, record in records:
         if isinstance(record, dict):
             raise ShiftrightError(
                 "A new model has no chat template, so it cannot learn from messages. Name a chat "
@@ -122,8 +128,10 @@ def _texts(records: Iterable[Record]) -> Iterator[str]:
         yield from [record] if isinstance(record, str) else record
 
 
-def _nothing_left(files: PairFiles, dropped: Counter[str]) -> ShiftrightError:
-    reasons = "".join(f"; dropped {count:,} {reason}" for reason, count in dropped.items())
+def _nothing_left(files: PairFiles, dropped: Dropped) -> ShiftrightError:
+    reasons = "".join(
+        f"; dropped {count:,} {reason}" for reason, count in dropped.located().items()
+    )
     names = " and ".join(map(str, files.paths))
     return ShiftrightError(
         f"There is no usable pair or other example in {names}{reasons}. Give one on each line."

@@ -1,27 +1,21 @@
 """The model that a run starts from: a float32 copy, or for LoRA, a reference to the original."""
 
 import hashlib
-import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from shiftright import families
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
-from shiftright.checkpoint.folder import (
-    DESCRIPTION_FILES,
-    VOCABULARY_FILES,
-    last_with,
-    read_json,
-    weight_files,
-)
+from shiftright.checkpoint.folder import read_json, weight_files
 from shiftright.checkpoint.origins import Origin
 from shiftright.checkpoint.saving import write_json
 from shiftright.checkpoint.settings import read_settings
 from shiftright.errors import ShiftrightError
-from shiftright.families.family import OWN_HEAD
 from shiftright.tokenization.tokenizer import tokenizer_of
+from shiftright.training.description import TASKS, copy_description, write_config
 from shiftright.training.direction import tasks_with_pair
 from shiftright.training.examples import Labeller, find_labeller
 from shiftright.training.network import Network
@@ -29,7 +23,6 @@ from shiftright.training.pairs import Languages
 from shiftright.training.recipe import Recipe
 from shiftright.training.state import Base, State
 
-_TASKS = "task_specific_params"
 _SAMPLED_BLOCKS, _BLOCK_BYTES = 256, 4096
 
 
@@ -44,26 +37,20 @@ def start_from(
             f"{name} has an adapter already, and peft cannot open an adapter of an adapter. "
             "Add --merge, or train that adapter on with --resume and a larger budget."
         )
-    _copy_description(checkpoint.folders, folder)
+    copy_description(checkpoint.folders, folder)
     architecture = families.describe(checkpoint.config)
     decoding = read_json(folder / "generation_config.json")
-    tasks = tasks_with_pair(checkpoint, *languages) or decoding.get(_TASKS)
+    tasks = tasks_with_pair(checkpoint, *languages) or decoding.get(TASKS)
     if base and not recipe.merge:
         # With a config.json beside an adapter, transformers would look for its base there too.
         if tasks:
             decoding = decoding or dict(checkpoint.settings.defaults)
-            write_json(folder / "generation_config.json", decoding | {_TASKS: tasks})
+            write_json(folder / "generation_config.json", decoding | {TASKS: tasks})
         return base
-    config = {key: value for key, value in checkpoint.config.items() if key != "torch_dtype"}
-    config["dtype"] = "float32"
+    changes: dict[str, Any] = {"dtype": "float32"} | ({TASKS: tasks} if tasks else {})
     if recipe.dropout is not None and checkpoint.spec.encoder:
-        config[architecture.dropout_key] = recipe.dropout
-    head, embedding = map(checkpoint.parameters.modules, ("head", "decoder.tokens"))
-    if architecture.ignores_stored_head and head == ["lm_head"] != embedding:
-        config[OWN_HEAD] = True  # an adapter has parted the two
-    write_json(folder / "config.json", config | ({_TASKS: tasks} if tasks else {}))
-    if decoding.pop(_TASKS, None):
-        write_json(folder / "generation_config.json", decoding)
+        changes[architecture.dropout_key] = recipe.dropout
+    write_config(checkpoint, folder, changes)
     if base is None:
         # The config's own spec: sinusoids that the file stores rounded must not become weights.
         exact = replace(checkpoint, spec=architecture.spec)
@@ -95,34 +82,6 @@ def _open_base(folder: Path, base: Base) -> Checkpoint:
     settings = read_settings(folder, read_json(folder / "config.json") or checkpoint.config)
     origins = (*checkpoint.origins, Origin(folder, str(folder), None))
     return replace(checkpoint, settings=settings, origins=origins)
-
-
-def _copy_description(folders: list[Path], target: Path) -> None:
-    """All but config.json, each from the folder that loading would take it from."""
-    tokenizer = last_with(folders, "tokenizer_config.json")
-    homes = dict.fromkeys(DESCRIPTION_FILES, tokenizer)
-    homes |= dict.fromkeys(VOCABULARY_FILES, last_with(folders, *VOCABULARY_FILES))
-    homes["generation_config.json"] = last_with(folders, "generation_config.json")
-    homes["chat_template.jinja"] = last_with(
-        folders, "tokenizer_config.json", "chat_template.jinja"
-    )
-    for name, home in homes.items():
-        if name != "config.json" and (home / name).exists():
-            shutil.copyfile(home / name, target / name)
-    _keep_named_templates(homes["chat_template.jinja"], target)
-
-
-def _keep_named_templates(home: Path, target: Path) -> None:
-    """Such as one for tools. They go into tokenizer_config.json, as a run writes no subfolders."""
-    paths = {path.stem: path for path in sorted(home.glob("additional_chat_templates/*.jinja"))}
-    if paths and (default := target / "chat_template.jinja").exists():
-        templates = [
-            {"name": name, "template": path.read_text("utf-8-sig", "replace")}
-            for name, path in ({"default": default} | paths).items()
-        ]
-        config = target / "tokenizer_config.json"
-        write_json(config, read_json(config) | {"chat_template": templates})
-        default.unlink()
 
 
 def _digest(checkpoint: Checkpoint) -> str:

@@ -1,63 +1,57 @@
-"""The examples in a data file: pairs, prompts with completions, conversations or plain texts."""
+"""Reads the examples of a data file, whatever its format, each with its place in the file."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from itertools import chain, groupby, islice
-from typing import Any, NamedTuple, TypedDict
+from typing import Any
 
+from shiftright.errors import ShiftrightError
 from shiftright.files.reading import Source
 from shiftright.files.tables import SEPARATOR_LINE, TableReader
-from shiftright.training.pairs import PROMPTED_NAMES, Pair, PairFiles, read_lines, unreadable
+from shiftright.training import shapes
+from shiftright.training.dropped import Dropped
+from shiftright.training.pairs import PROMPTED_NAMES, PairFiles, read_lines, unreadable
+from shiftright.training.shapes import Record, Shape
 
-
-class Prompted(NamedTuple):
-    """A pair whose keys say that it is no translation. It keeps the space around its sides."""
-
-    prompt: str
-    completion: str
-
-
-class Conversation(TypedDict):
-    messages: list[dict[str, Any]]  # an answer with a "weight" of 0 is not learned
-    tools: Any
-
-
-Record = Pair | Conversation | str
+Located = tuple[str, Record]  # after its place, such as "line 7"
+_Row = tuple[str, Any]  # a place, and the fields there
 
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 _INSPECTED_LINES = 1000
 _MOST_PARAGRAPH_LINES = 10_000  # so that a file with few blank lines is not held in memory
+_CHOOSE = "Choose what to learn with --prompt-column and --completion-column, or with --text-column"
 
 
-def read_records(files: PairFiles, takes_text: bool = False) -> Iterator[Record]:
+def read_records(files: PairFiles, takes_text: bool = False) -> Iterator[Located]:
     """With `takes_text`, a file that is in no other format is plain text, and not TSV."""
+    path, is_chosen = files.paths[0], any(files.columns)
     if len(files.paths) == 2 or ".tmx" in files.suffixes:
-        yield from files
+        unit = "line" if len(files.paths) == 2 else "pair"
+        yield from ((f"{unit} {number}", pair) for number, pair in enumerate(files, 1))
         return
+    is_json = bool(files.suffixes & _JSON_SUFFIXES)
     is_table = bool(files.suffixes & {".csv", ".tsv"})
-    if is_table and files.paths[0].is_file() and (columns := _columns(files, takes_text)):
-        yield from _table_records(files, columns)
+    may_have_header = path.is_file() and (is_table or (is_chosen and not is_json))
+    if may_have_header and (columns := _columns(files, takes_text)):
+        yield from _records(files, _table_rows(files, columns))
         return
-    lines = enumerate(read_lines(files.paths[0], files.encoding), 1)
+    lines = enumerate(read_lines(path, files.encoding), 1)
     head = list(islice(lines, _INSPECTED_LINES))
-    first, lines_again = next((line for _, line in head if line.strip()), ""), chain(head, lines)
-    if ".json" in files.suffixes and first.lstrip().startswith("["):
-        yield from _json_records(files, _items(files, (line for _, line in lines_again)))
-    elif files.suffixes & _JSON_SUFFIXES or (not is_table and _json_object(first)):
-        rows = ((f"line {n}", _json_object(line)) for n, line in lines_again if line.strip())
-        yield from _json_records(files, rows)
+    filled, lines_again = [line.strip() for _, line in head if line.strip()], chain(head, lines)
+    if ".json" in files.suffixes and filled and filled[0].startswith("["):
+        yield from _records(files, _items(files, (line for _, line in lines_again)))
+    elif is_json or (not is_table and _looks_like_json_lines(filled)):
+        yield from _records(files, _json_rows(files, lines_again))
+    elif filled and (is_chosen or (".csv" in files.suffixes and "\t" not in filled[0])):
+        if not may_have_header:
+            raise unreadable(path, "a table cannot come from a pipe. Save it as a file")
+        raise _unknown_shape(files, "its first line", _header(files)[1])
     elif takes_text and not is_table:
         has_paragraphs = "\n\n" in "\n".join(line.strip() for _, line in head).strip()
-        yield from _texts((line for _, line in lines_again), has_paragraphs)
-    elif ".csv" in files.suffixes and first and "\t" not in first:
-        names = "; ".join(" and ".join(shape) for shape in _shapes(files))
-        raise unreadable(
-            files.paths[0], f"its first line must name the columns, as one of: {names}"
-        )
+        yield from _texts(lines_again, has_paragraphs)
     else:
-        yield from files.rows(lines_again)
+        yield from ((f"line {number}", pair) for number, pair in files.rows(lines_again))
 
 
 def is_empty(record: Record) -> bool:
@@ -66,137 +60,127 @@ def is_empty(record: Record) -> bool:
     return not all(text.strip() for text in ([record] if isinstance(record, str) else record))
 
 
-def _shapes(files: PairFiles) -> list[tuple[str, ...]]:
-    """The keys or columns that make a record. The first that a row has is taken."""
-    return [("messages",), *files.names(), *PROMPTED_NAMES, ("text",)]
+def without_empty(records: Iterable[Located], dropped: Dropped) -> Iterator[Located]:
+    for place, record in records:
+        if is_empty(record):
+            dropped.add("without text" if isinstance(record, str) else "with an empty side", place)
+        else:
+            yield place, record
 
 
-def _json_object(line: str) -> dict[str, Any]:
-    try:
-        value = json.loads(line)
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}
+def _records(files: PairFiles, rows: Iterable[_Row]) -> Iterator[Located]:
+    path, known = files.paths[0], shapes.shapes_of(files)
+    guesses = not any(files.columns) and not files.reads_as_format_2
+    for place, given in rows:
+        if not isinstance(given, dict):
+            raise unreadable(path, f"{place} is not a JSON object")
+        if isinstance(given.get("translation"), dict):  # as in Hugging Face's data sets
+            given = given["translation"]
+        fields = {key.lower(): value for key, value in given.items()}
+        if (shape := shapes.find_shape(fields, known)) is None:
+            raise _unknown_shape(files, place, given)
+        if guesses and shape == shapes.TEXT and shapes.may_hold_answers(fields):
+            problem = f"{place} has {_quoted(given)}, and only 'text' would be learned"
+            raise unreadable(path, f"{problem}. {_CHOOSE} text")
+        if (record := shapes.to_record(fields, shape, files)) is None:
+            raise unreadable(path, _wrong_values(shape, place))
+        yield place, record
 
 
-def _items(files: PairFiles, lines: Iterable[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Of a file that is one JSON array."""
+def _unknown_shape(files: PairFiles, place: str, names: Iterable[str]) -> ShiftrightError:
+    wanted = "; ".join(" and ".join(shape) for shape in shapes.shapes_of(files))
+    advice = f"{_CHOOSE}. If the names are languages, give --from and --to"
+    if any(files.columns):
+        advice = "Check the names of the columns"
+    problem = f"{place} has {_quoted(names) or 'nothing'}, and needs one of: {wanted}"
+    return unreadable(files.paths[0], f"{problem}. {advice}")
+
+
+def _wrong_values(shape: Shape, place: str) -> str:
+    if shape == shapes.MESSAGES or shape in shapes.SHAREGPT:
+        return (
+            f'the messages in {place} are not JSON like [{{"role": "user", "content": "Hi"}}] or '
+            '[{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]'
+        )
+    return f"{place} must have valid text as its {' and '.join(shape)}"
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return f"{', '.join(map(repr, names)):.300}"
+
+
+def _looks_like_json_lines(lines: list[str]) -> bool:
+    """The second line counts too, since the first may be cut."""
+    if not lines or not lines[0].startswith("{"):
+        return False
+    for line in lines[:2]:
+        try:
+            if (value := json.loads(line)) and isinstance(value, dict):
+                return True
+        except (ValueError, RecursionError):
+            continue
+    return False
+
+
+def _json_rows(files: PairFiles, lines: Iterable[tuple[int, str]]) -> Iterator[_Row]:
+    for number, line in lines:
+        if not line.strip():
+            continue
+        try:
+            fields = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            where = (
+                f" at character {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
+            )
+            raise unreadable(
+                files.paths[0],
+                f"line {number} is not valid JSON{where}. It may be cut short. Write one whole "
+                "object on each line",
+            ) from None
+        yield f"line {number}", fields
+
+
+def _items(files: PairFiles, lines: Iterable[str]) -> Iterator[_Row]:
+    """Read a file that is one JSON array."""
     try:
         items = json.loads("\n".join(lines))
     except (ValueError, RecursionError) as error:
         raise unreadable(files.paths[0], f"it is not valid JSON ({error})") from None
-    for number, item in enumerate(items, 1):
-        yield f"item {number}", item if isinstance(item, dict) else {}
+    return ((f"item {number}", item) for number, item in enumerate(items, 1))
 
 
-def _json_records(files: PairFiles, rows: Iterable[tuple[str, dict[str, Any]]]) -> Iterator[Record]:
-    """Each row comes with its place in the file."""
-    shapes = _shapes(files)
-    for place, fields in rows:
-        if isinstance(fields.get("translation"), dict):  # as in Hugging Face's data sets
-            fields = fields["translation"]
-        fields = {key.lower(): value for key, value in fields.items()}
-        found = [shape for shape in shapes if fields.keys() >= set(shape)]
-        # A data set of several kinds of row leaves the keys of the others null.
-        found.sort(key=lambda shape: all(fields[key] is None for key in shape))
-        if not found or (record := _record(fields, found[0])) is None:
-            names = "; ".join(" and ".join(f'"{key}"' for key in shape) for shape in shapes[1:])
-            raise unreadable(
-                files.paths[0],
-                f'{place} is not a JSON object with "messages" that each have a "role" and '
-                f'a "content", or with texts as one of: {names}. Write one whole object on each '
-                "line. If its keys are languages, name them with --from and --to",
-            )
-        yield record
-
-
-def _columns(files: PairFiles, takes_text: bool) -> tuple[str, ...] | None:
-    """None also for a TSV file of sentence pairs, whose quotes are mostly part of the text."""
+def _header(files: PairFiles) -> tuple[str, list[str]]:
+    """Return a table's first line, and the names in it."""
     lines = Source(None, files.paths[0], files.encoding).lines()
     filled = (part for line in lines for part in line.split("\r") if part.strip())
     header = next((line.strip() for line in filled if not SEPARATOR_LINE.fullmatch(line)), "")
-    names = {name.strip().strip('"').lower() for name in re.split(r"[,;\t|]", header)}
-    shape = next((shape for shape in _shapes(files) if names >= set(shape)), None)
+    return header, [name.strip().strip('"') for name in re.split(r"[,;\t|]", header)]
+
+
+def _columns(files: PairFiles, takes_text: bool) -> Shape | None:
+    """Return None also for a TSV file of sentence pairs, whose quotes are mostly its text."""
+    header, names = _header(files)
+    shape = shapes.find_shape({name.lower(): name for name in names}, shapes.shapes_of(files))
+    if "\t" not in header or any(files.columns):
+        return shape
+    if len(names) > 2 and not files.reads_as_format_2:
+        return shape
     # For an encoder-decoder, a first line with the cell "text" or "messages" is just a pair.
     is_pairs = shape in files.names() or not (takes_text or shape in PROMPTED_NAMES)
-    return None if "\t" in header and is_pairs else shape
+    return None if is_pairs else shape
 
 
-def _table_records(files: PairFiles, columns: tuple[str, ...]) -> Iterator[Record]:
-    table = TableReader(Source(None, files.paths[0], files.encoding), columns)
-    for row in table:
-        cells = (row.fields[name].replace("\r\n", "\n") for name in table.columns)
-        fields: dict[str, Any] = dict(zip(columns, cells, strict=True))
-        if "messages" in fields:
-            tools = next((cell for name, cell in row.fields.items() if name.lower() == "tools"), "")
-            fields = _json_object(f'{{"messages": {fields["messages"]}}}') | {"tools": tools}
-        if (record := _record(fields, columns)) is None:
-            raise unreadable(
-                files.paths[0],
-                f'the messages in line {row.line} are not JSON like [{{"role": "user", '
-                '"content": "Hi"}]',
-            )
-        yield record
+def _table_rows(files: PairFiles, columns: Shape) -> Iterator[_Row]:
+    for row in TableReader(Source(None, files.paths[0], files.encoding), columns):
+        yield f"line {row.line}", _with_plain_line_ends(row.fields)
 
 
-def _texts(lines: Iterable[str], has_paragraphs: bool) -> Iterator[str]:
-    for is_filled, group in groupby(lines, lambda line: bool(line.strip())):
+def _with_plain_line_ends(cells: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v.replace("\r\n", "\n") if isinstance(v, str) else v for k, v in cells.items()}
+
+
+def _texts(lines: Iterable[tuple[int, str]], has_paragraphs: bool) -> Iterator[Located]:
+    for is_filled, group in groupby(lines, lambda line: bool(line[1].strip())):
         size = _MOST_PARAGRAPH_LINES if has_paragraphs else 1
         while is_filled and (text := list(islice(group, size))):
-            yield "\n".join(line.removesuffix("\r") for line in text)
-
-
-def _record(fields: Mapping[str, Any], shape: tuple[str, ...]) -> Record | None:
-    """None if a value is of the wrong kind."""
-    values = [fields.get(key) for key in shape]
-    try:
-        if shape == ("messages",):
-            return _conversation(values[0], fields)
-        if shape in PROMPTED_NAMES and isinstance(values[0], list):  # both sides are messages
-            prompt, completion = map(_messages, values)
-            return _conversation([*(m | {"weight": 0} for m in prompt), *completion], fields)
-        if shape in PROMPTED_NAMES and isinstance(values[1], int | float):
-            values[1] = json.dumps(values[1])
-        texts = [_text(value) for value in values]
-    except (ValueError, TypeError, KeyError):
-        return None
-    if len(texts) == 1:
-        return texts[0]
-    return Prompted(*texts) if shape in PROMPTED_NAMES else (texts[0].strip(), texts[1].strip())
-
-
-def _conversation(messages: Any, fields: Mapping[str, Any]) -> Conversation:
-    tools = fields.get("tools", fields.get("functions"))
-    if isinstance(tools, str):  # as in a table, or a data set whose columns need one type
-        with suppress(ValueError, RecursionError):  # the check of the tools refuses any other text
-            tools = json.loads(tools.strip() or "null")
-    conversation = Conversation(messages=_messages(messages), tools=tools)
-    json.dumps(conversation, ensure_ascii=False).encode()  # fails for lone surrogates
-    return conversation
-
-
-def _messages(given: Any) -> list[dict[str, Any]]:
-    messages = []
-    for message in map(_with_current_names, given):
-        role, content = _text(message["role"]), message.get("content")
-        if "content" not in message and not message.get("tool_calls"):
-            raise KeyError("content")
-        if isinstance(content, list):  # OpenAI's parts
-            content = "".join(part["text"] for part in content)
-        given_keys = {key: value for key, value in message.items() if value is not None}
-        messages.append(given_keys | {"role": role.lower(), "content": _text(content)})
-    return messages
-
-
-def _with_current_names(message: Any) -> dict[str, Any]:
-    """OpenAI's older files call tools functions."""
-    current = {**message}
-    if call := current.pop("function_call", None):
-        current["tool_calls"] = [*(current.get("tool_calls") or []), call]
-    return current | {"role": "tool"} if current["role"] == "function" else current
-
-
-def _text(value: Any) -> str:
-    if not isinstance(value, str | None):
-        raise TypeError(value)
-    return (value or "").encode().decode()  # fails for lone surrogates
+            yield f"line {text[0][0]}", "\n".join(line.removesuffix("\r") for _, line in text)

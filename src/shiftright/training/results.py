@@ -34,3 +34,4 @@ class Trained:
     dropped: dict[str, int]  # examples, by the reason
     validations: list[Validation]
     best: Validation | None  # of the saved weights; None without validation data
+    dropped_at: dict[str, list[str]]  # where the first of them are, such as "line 7"

@@ -1,25 +1,18 @@
-"""Checks that a resumed run has its first inputs, and gives a finished one its corpus again.
-
-People publish the output folder, so a run that has spent its budget removes its copy of the data.
-"""
+"""Checks that a resumed run has its first inputs, and copies its data again if it has no copy."""
 
 import os
-from collections import Counter
+import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from shiftright.errors import ShiftrightError
+from shiftright.training import files
 from shiftright.training.corpus import write_corpus
+from shiftright.training.data_copy import find_copy, new_copy
+from shiftright.training.dropped import Dropped
 from shiftright.training.examples import fitting
-from shiftright.training.files import (
-    CANDIDATE,
-    SPOOL_FILE,
-    VALIDATION_FILE,
-    has_corpus,
-    remove_corpus,
-)
 from shiftright.training.inputs import Inputs
 from shiftright.training.pairs import PairFiles
 from shiftright.training.pretrained import open_start
@@ -27,9 +20,9 @@ from shiftright.training.recipe import resumed_recipe
 from shiftright.training.records import read_records
 from shiftright.training.schedule import spent
 from shiftright.training.spool import read_spool, write_spool
-from shiftright.training.state import State, read_state
+from shiftright.training.state import State, read_state, write_state
 
-_SPOOLS = {"training data": SPOOL_FILE, "validation data": VALIDATION_FILE}
+_SPOOLS = {"training data": files.SPOOL_FILE, "validation data": files.VALIDATION_FILE}
 
 
 def prepare_to_resume(folder: Path, inputs: Inputs, settings: Mapping[str, Any]) -> None:
@@ -39,28 +32,43 @@ def prepare_to_resume(folder: Path, inputs: Inputs, settings: Mapping[str, Any])
         if value is not None and (name != "preset" or state.origin.get(name)):
             _check_same(state, name, value)
     recipe = resumed_recipe(state.recipe, settings)
-    if has_corpus(folder) or spent(recipe, state.step, state.epochs, state.seconds) == 1:
-        for name, files in inputs.data().items():
-            _copy_checked(state, name, files, Path(os.devnull))
-        return
-    try:
+    is_spent = spent(recipe, state.step, state.epochs, state.seconds) == 1
+    has_copy = find_copy(state.data_copy) is not None
+    if not (has_copy or files.has_corpus(folder) or is_spent):
         restore_corpus(folder, inputs)
-    except BaseException:
-        remove_corpus(folder)
-        raise
+    else:
+        for name, named in inputs.data().items():
+            _copy_checked(state, name, named, Path(os.devnull))
+        if not has_copy and files.has_corpus(folder):
+            _copy_out(folder)
+    files.remove_corpus(folder)
 
 
-def restore_corpus(folder: Path, inputs: Inputs) -> None:
-    """From the files that `inputs` names, or else from those that the run began with."""
-    (state, _), named = read_state(folder), inputs.data()
-    for name, spool in _SPOOLS.items():
-        if name in named or name in state.origin:
-            _copy_checked(state, name, named.get(name) or _first_files(state, name), folder / spool)
-    checkpoint, labeller = open_start(folder / CANDIDATE, state)
-    records = read_spool(folder / SPOOL_FILE)
-    found = fitting(records, labeller, checkpoint.spec, state.recipe.max_length, Counter())
-    write_corpus((example for _, example in found), folder)
-    (folder / SPOOL_FILE).unlink()
+def restore_corpus(folder: Path, inputs: Inputs) -> Path:
+    """Return a new copy, of the files that `inputs` names or else of those of the run's start."""
+    (state, tensors), named = read_state(folder), inputs.data()
+    with new_copy(folder.parent) as copy:
+        for name, spool in _SPOOLS.items():
+            if name in named or name in state.origin:
+                data = named.get(name) or _first_files(state, name)
+                _copy_checked(state, name, data, copy / spool)
+        checkpoint, labeller = open_start(folder / files.CANDIDATE, state)
+        records = read_spool(copy / files.SPOOL_FILE)
+        found = fitting(records, labeller, checkpoint.spec, state.recipe.max_length, Dropped())
+        write_corpus((example for _, example in found), copy)
+        (copy / files.SPOOL_FILE).unlink()
+        write_state(folder, replace(state, data_copy=copy.name), tensors)
+    return copy
+
+
+def _copy_out(folder: Path) -> None:
+    """Make a copy of the data that a run kept in its own folder before format 3."""
+    state, tensors = read_state(folder)
+    with new_copy(folder.parent) as copy:
+        for name in files.CORPUS_FILES:
+            if (folder / name).exists():
+                shutil.copyfile(folder / name, copy / name)
+        write_state(folder, replace(state, data_copy=copy.name), tensors)
 
 
 def _first_files(state: State, name: str) -> PairFiles:
@@ -68,16 +76,20 @@ def _first_files(state: State, name: str) -> PairFiles:
     if not paths or not all(path.is_file() for path in paths):
         place = f", which is no longer at {' and '.join(map(str, paths))}" if paths else ""
         raise ShiftrightError(
-            f"A finished run keeps no copy of its {name}{place}. Name it again, as when the run "
+            f"This machine has no copy of the run's {name}{place}. Name it again, as when the run "
             "began."
         )
     return PairFiles(paths, state.encoding)
 
 
-def _copy_checked(state: State, name: str, files: PairFiles, spool: Path) -> None:
-    languages = state.origin["source language"], state.origin["target language"]
-    records = read_records(replace(files, languages=languages), takes_text=not state.has_encoder)
-    digest, _ = write_spool(records, spool, Counter())
+def _copy_checked(state: State, name: str, data: PairFiles, spool: Path) -> None:
+    data = replace(
+        data,
+        languages=(state.origin["source language"], state.origin["target language"]),
+        columns=data.columns if any(data.columns) else state.columns,
+        reads_as_format_2=state.reads_as_format_2,
+    )
+    digest, _ = write_spool(read_records(data, not state.has_encoder), spool, Dropped())
     _check_same(state, name, digest)
 
 

@@ -76,7 +76,7 @@ class RunFolder:
         """Yields a folder to fill. An earlier run is touched only once that has succeeded."""
         shutil.rmtree(self._unfinished, ignore_errors=True)
         try:
-            self._unfinished.mkdir(0o700, exist_ok=True)  # it holds the user's data
+            self._unfinished.mkdir(0o700, exist_ok=True)  # it has the data's paths
             (self._unfinished / CANDIDATE).mkdir()
             yield self._unfinished
             self._refuse(self._strangers())  # reading the data may have taken hours

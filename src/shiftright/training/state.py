@@ -12,12 +12,12 @@ from torch import Tensor
 from shiftright.checkpoint.saving import write_tensors
 from shiftright.errors import ShiftrightError
 from shiftright.training.files import STATE_FILE
-from shiftright.training.pairs import Languages
+from shiftright.training.pairs import NO_COLUMNS, Columns, Languages
 from shiftright.training.recipe import Recipe
 from shiftright.training.results import Validation
 
-FORMAT_VERSION = 2
-_READABLE_VERSIONS = ("1", "2")  # what version 1 lacks has a default
+FORMAT_VERSION = 3
+_READABLE_VERSIONS = ("1", "2", "3")  # what an older version lacks has a default
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,14 @@ class State:
     translates: bool = True
     has_encoder: bool = True
     base: Base | None = None
-    # Where the data was, by its key in `origin`. A finished run reads it again to go on.
+    # Where the data was, by its key in `origin`. A run without a copy reads it again.
     data_paths: dict[str, list[str]] = field(default_factory=dict)
     encoding: str = "utf-8"
     batches_per_epoch: int = 0  # known once the corpus has been opened
+    dropped_at: dict[str, list[str]] = field(default_factory=dict)  # the first places, by reason
+    columns: Columns = NO_COLUMNS
+    reads_as_format_2: bool = False
+    data_copy: str = ""  # the name of the folder that holds the tokens
 
     @property
     def epochs(self) -> float:
@@ -91,6 +95,8 @@ def read_state(folder: Path) -> tuple[State, dict[str, Tensor]]:
             values["recipe"] = Recipe(**values["recipe"])
             values["validations"] = [Validation(**one) for one in values["validations"]]
             values["base"] = Base(**values["base"]) if values.get("base") else None
+            values["columns"] = Columns(*values.get("columns", ()))
+            values.setdefault("reads_as_format_2", True)
             names = file.keys()
             return State(**values), {name: file.get_tensor(name) for name in names}
     except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:

@@ -1,8 +1,8 @@
 """The loss and the model's own outputs, on examples that it does not learn from."""
 
 import math
-from collections import Counter
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from sacrebleu.metrics.bleu import BLEU
@@ -10,11 +10,11 @@ from sacrebleu.metrics.bleu import BLEU
 from shiftright.loading import load
 from shiftright.results import perplexity
 from shiftright.training.corpus import example_size, learned_labels
+from shiftright.training.dropped import Dropped
 from shiftright.training.examples import Labeller, fitting, question
 from shiftright.training.files import VALIDATION_FILE
 from shiftright.training.network import Network
 from shiftright.training.results import Validation
-from shiftright.training.run_folder import RunFolder
 from shiftright.training.scores import answer, bleu_tokenizer, exact_match, output_limit
 from shiftright.training.spool import read_spool
 from shiftright.training.state import State
@@ -31,14 +31,14 @@ class SampleOutput(NamedTuple):
 
 class Validator:
     def __init__(
-        self, output: RunFolder, spec: ModelSpec, labeller: Labeller, state: State
+        self, copy: Path, candidate: Path, spec: ModelSpec, labeller: Labeller, state: State
     ) -> None:
-        recipe, records = state.recipe, read_spool(output.state / VALIDATION_FILE)
-        usable = fitting(records, labeller, spec, recipe.max_length, Counter())
+        recipe, records = state.recipe, read_spool(copy / VALIDATION_FILE)
+        usable = fitting(records, labeller, spec, recipe.max_length, Dropped())
         chosen = list(islice(usable, recipe.valid_pairs))
         self._examples = [example for _, example in chosen]
         self._questions = [asked for one in chosen if (asked := question(*one, labeller))]
-        self._candidate = output.candidate
+        self._candidate = candidate
         self._start_id = labeller.start_id
         self._languages = state.languages
         self.tokens = len(learned_labels(self._examples))
