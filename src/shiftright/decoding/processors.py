@@ -59,6 +59,8 @@ class LogitsProcessors:
         each = [common] * len(rows)
         if self._need_history:
             each = [self._after(row.tokens, common) for row in rows]
+        if restrict := self._constraints.restrict:
+            each = [restrict(row.tokens, own) for row, own in zip(rows, each, strict=True)]
         if timestamps := self._constraints.timestamps:
             return [timestamps.restrict(r.tokens, own) for r, own in zip(rows, each, strict=True)]
         return each
