@@ -8,9 +8,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from shiftright.backends.torch.weights import DistanceBias
 from shiftright.transformer.ops import AttentionSite
+
+# Not cuDNN's, which plans anew for each shape, and ours change with every batch.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 Indices = NDArray[np.int64]
 EMPTY = -1
@@ -88,7 +92,10 @@ def attention(
         weights = ((query * site.scale) @ key.mT).add_(mask).softmax(-1)
         heads = (dropout(weights) if dropout else weights) @ value
     else:
-        heads = functional.scaled_dot_product_attention(query, key, value, mask, scale=site.scale)
+        with sdpa_kernel(_KERNELS):
+            heads = functional.scaled_dot_product_attention(
+                query, key, value, mask, scale=site.scale
+            )
     return heads.transpose(1, 2).flatten(2)
 
 
