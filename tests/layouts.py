@@ -19,7 +19,7 @@ GERMAN = "die Fähre fuhr um 10:45, und wir wissen nicht warum. Größe „Öl�
 CHATML = (
     "{% for m in messages %}{{ '<|im_start|>' + m.role + '\n' + m.content + '<|im_end|>\n' }}"
     "{% endfor %}{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}"
-    "{% if enable_thinking is false %}{{ '<think></think>' }}{% endif %}{% endif %}"
+    "{% if enable_thinking is false %}{{ 'At once: ' }}{% endif %}{% endif %}"
 )
 BRACKETS = "{{ bos_token }}{% for m in messages %}[{{ m.role }}] {{ m.content }} {% endfor %}[it]"
 _FAIRSEQ = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 2}

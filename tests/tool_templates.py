@@ -83,15 +83,48 @@ TEMPLATES = {
     "second template": {"default": CHATML, "tool_use": _TAGGED},
 }
 
+_PLAN = "{% if m.thinking %}{{ '<plan>' + m.thinking + '</plan>\n\n' }}{% endif %}"
+# Each has its tags, and the way in which they are tokens: special, added or not at all.
+REASONING = {
+    "reasoning": (
+        _TAGGED.replace(
+            "<assistant>{{ m.content }}",
+            "<assistant>{% if m.reasoning_content %}<think>\n{{ m.reasoning_content }}\n</think>"
+            "\n\n{% endif %}{{ m.content }}",
+        )
+        + "{% if add_generation_prompt and enable_thinking is false %}"
+        "{{ '<think>\n\n</think>\n\n' }}{% endif %}",
+        "<think> </think>",
+        "added",
+    ),
+    "opens reasoning": (
+        _TAGGED + "{% if add_generation_prompt %}{{ '<think>\n' }}{% endif %}",
+        "<think> </think>",
+        "added",
+    ),
+    "special reasoning": (_TAGGED, "[THINK] [/THINK]", "special"),
+    "spelled reasoning": (
+        _TAGGED.replace("{{ m.content }}<|", _PLAN + "{{ m.content }}<|"),
+        "<plan> </plan>",
+        "spelled",
+    ),
+}
+
 
 @cache
 def folder_with(style):
     folder = shutil.copytree(layout_folder("qwen2"), ROOT / f"tools {style}")
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    tokenizer.add_tokens(["[CALLS]", "[ID]", "[ARGS]"], special_tokens=True)
+    if style in REASONING:
+        template, tags, kind = REASONING[style]
+        if kind != "spelled":
+            tokenizer.add_tokens(tags.split(), special_tokens=kind == "special")
+    else:
+        template = TEMPLATES[style]
+        tokenizer.add_tokens(["[CALLS]", "[ID]", "[ARGS]"], special_tokens=True)
     # The tokenizer was trained on two sentences, and the model has room for five more tokens.
     tokenizer.add_tokens(["<tool_call>", "</tool_call>"])
-    tokenizer.chat_template = TEMPLATES[style]
+    tokenizer.chat_template = template
     tokenizer.save_pretrained(folder)
     config = transformers.AutoConfig.from_pretrained(folder)
     config.max_position_embeddings = 4096

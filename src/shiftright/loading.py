@@ -57,7 +57,7 @@ def load(
     tokenizer = tokenizer_of(checkpoint)
 
     def build(checkpoint: Checkpoint) -> Backend:
-        backend = build_backend(checkpoint, threads)
+        backend = build_backend(checkpoint, threads, tokenizer)
         checkpoint.parameters.tensors.check_unchanged()
         return backend
 

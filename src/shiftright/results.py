@@ -5,7 +5,7 @@ import math
 import secrets
 import string
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 FinishReason = Literal["stop", "length", "tool_calls"]
 _LARGEST_EXPONENT = 700
@@ -56,6 +56,8 @@ class Result:
     missing_words: list[str] = field(default_factory=list)  # those of force_words that did not fit
     alignments: list[Alignment] = field(default_factory=list)  # if asked for
     tool_calls: list[ToolCall] = field(default_factory=list)  # they are not part of the text
+    reasoning: str = ""  # what a chat model thought before the text, without its tags
+    reasoning_tokens: int = 0  # so many of token_ids come before the text
 
     @property
     def message(self) -> dict[str, Any]:
@@ -64,9 +66,16 @@ class Result:
             {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
             for c in self.tool_calls
         ]
-        return {"role": "assistant", "content": self.text} | (
-            {"tool_calls": calls} if calls else {}
-        )
+        optional = {"reasoning_content": self.reasoning, "tool_calls": calls}
+        message = {"role": "assistant", "content": self.text}
+        return message | {key: value for key, value in optional.items() if value}
+
+
+class Part(NamedTuple):
+    """A piece of a stream, and the field of its Result that it belongs to."""
+
+    kind: Literal["reasoning", "text"]
+    text: str
 
 
 @dataclass(frozen=True)

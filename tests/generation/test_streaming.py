@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from layouts import ENGLISH, GERMAN, with_layout
 
 from shiftright import ShiftrightError
+from shiftright.generation.outputs import OutputReader
 from shiftright.tokenization.detokenizer import Detokenizer, before_stop, whole_characters
 
 KINDS = ["marian", "nllb", "mt5", "qwen2", "llama2"]
@@ -27,9 +28,11 @@ stops = st.lists(st.text("ien .🦊", min_size=1, max_size=3), max_size=2)
 def test_pieces_begin_the_final_text_however_the_tokens_arrive(layout, prompt, text, stop, stride):
     tokenizer = with_layout(layout).tokenizer
     after, tokens = tokenizer.encode(prompt, False), tokenizer.encode_target(text, False)
-    detokenizer, sent = Detokenizer(tokenizer, stop, after), ""
+    detokenizer, reader = Detokenizer(tokenizer, after), OutputReader(tokenizer, after, stop)
+    output = sent = ""
     for end in range(1, len(tokens) + 1, stride):
-        sent += detokenizer.push(tokens[:end])
+        output += detokenizer.push(tokens[:end])
+        sent += reader.certain(output)[1][len(sent) :]
         so_far = whole_characters(tokenizer, tokens[:end], after)
         assert before_stop(so_far, stop).startswith(sent)
         if any(one in so_far for one in stop):

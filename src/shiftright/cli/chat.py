@@ -19,6 +19,7 @@ from shiftright.files.outputs import open_output
 from shiftright.files.reading import Source
 from shiftright.files.writing import Write, json_line
 from shiftright.generation.conversation import Conversation
+from shiftright.generation.reasoning import EFFORT
 from shiftright.inputs.messages import Message
 from shiftright.inputs.tools import check_offer, check_tools
 from shiftright.results import Result
@@ -36,6 +37,10 @@ def chat(
     tool_choice: Annotated[
         str | None, Option(help="auto, none, required, or the name of the tool to call.")
     ] = None,
+    reasoning_effort: Annotated[
+        str | None,
+        Option(help="For a model that reasons first: none, low, medium, high, or a token count."),
+    ] = None,
     model: ModelFlags,
     files: FileFlags,
     table: TableFlags,
@@ -48,7 +53,8 @@ def chat(
     Example: shiftright chat -m HuggingFaceTB/SmolLM2-135M-Instruct --system "Be brief."
     """
     offered = _read_tools(tools, tool_choice)
-    options = decoding.options() | offered
+    chat_options = offered | _read_effort(reasoning_effort)
+    options = decoding.options() | chat_options
     opening = [] if system is None else [{"role": "system", "content": system}]
     reader = Source(text, files.input, files.encoding)
     if rows := open_rows([reader], False, files, table, "completion"):
@@ -61,7 +67,9 @@ def chat(
             whole = [*opening, *messages] if messages and isinstance(messages, list) else messages
             return request.chat_prompt(whole, label)
 
-        complete_rows(rows, request, to_prompt, settings=(system, offered) if offered else system)
+        # Rows that were saved with the reasoning in their text are made again.
+        shaping = chat_options | ({"reasons": True} if request.may_reason else {})
+        complete_rows(rows, request, to_prompt, settings=(system, shaping) if shaping else system)
         return
 
     if text is None and files.input is None and sys.stdin.isatty():
@@ -96,6 +104,13 @@ def _read_tools(path: Path | None, choice: str | None) -> dict[str, Any]:
     except (json.JSONDecodeError, RecursionError) as error:
         raise ShiftrightError(f"{path} is not JSON: {error}.") from None
     return {"tools": tools, "tool_choice": choice} if check_offer(tools, choice, None) else {}
+
+
+def _read_effort(effort: str | None) -> dict[str, Any]:
+    if effort is None:
+        return {}
+    value = int(effort) if effort.isdecimal() else effort
+    return {"reasoning_effort": EFFORT.check("--reasoning-effort", value)}
 
 
 def _write_calls(result: Result, write: Write) -> None:

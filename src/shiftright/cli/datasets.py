@@ -33,6 +33,8 @@ def complete_rows(
             result = request.result(job)
             others = [other.text for other in result.alternatives]
             brief: dict[str, Any] = {"": result.text, "finish_reason": result.finish_reason}
+            if request.may_reason:
+                brief["reasoning"] = result.reasoning
             if request.options.num_return_sequences > 1:
                 brief["alternatives"] = others
             return Record([result.text, *others], brief, asdict(result))
@@ -40,8 +42,7 @@ def complete_rows(
         return Pending([job], finish)
 
     def note(record: Record) -> None:
-        result = record.whole
-        shortfall_counts.update(shortfalls(result["finish_reason"], result["missing_words"]))
+        shortfall_counts.update(shortfalls(record.whole))
 
     count = run_rows(rows, request, prepare, "Generating", settings, note)
     if not rows.files.json:

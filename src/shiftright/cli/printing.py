@@ -2,8 +2,11 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
+
+from typer import echo, secho
 
 from shiftright.files.writing import Write, json_line
 from shiftright.generation.streaming import Stream
@@ -25,21 +28,35 @@ def write_result(result: Result, write: Write, as_json: bool) -> None:
 
 
 def write_stream(stream: Stream, write: Write) -> Result:
+    """Write the text. A terminal also shows the reasoning, dimmed, on standard error."""
+    has_open_line = False
     with stream:
-        for piece in stream:
-            write(piece)
+        for kind, piece in stream.parts():
+            if kind == "text":
+                if has_open_line:
+                    echo("\n", err=True)
+                has_open_line = False
+                write(piece)
+            elif sys.stderr.isatty():
+                secho(piece, nl=False, err=True, dim=True)
+                has_open_line = True
+    if has_open_line:
+        echo(err=True)
     write("\n")
     assert stream.result is not None
     return stream.result
 
 
-def shortfalls(finish_reason: str, missing_words: Iterable[str]) -> list[str]:
-    """What a result's plain text does not show, as sentences without their full stops."""
-    cut = ["Stopped at the length limit"] if finish_reason == "length" else []
-    return cut + [f"The required phrase {word!r} did not fit" for word in missing_words]
+def shortfalls(result: Mapping[str, Any]) -> list[str]:
+    """List what a result's plain text does not show, as sentences without their full stops."""
+    found = []
+    if result["finish_reason"] == "length":
+        found.append("Stopped at the length limit")
+        if result.get("reasoning") and not result["text"]:
+            found[0] += " while still reasoning, which --reasoning-effort would bound"
+    return found + [f"The required phrase {word!r} did not fit" for word in result["missing_words"]]
 
 
 def warn_of_shortfalls(results: Sequence[Result]) -> None:
-    found = (one for r in results for one in shortfalls(r.finish_reason, r.missing_words))
-    for shortfall in dict.fromkeys(found):
+    for shortfall in dict.fromkeys(one for result in results for one in shortfalls(vars(result))):
         print(f"{shortfall}.", file=sys.stderr)

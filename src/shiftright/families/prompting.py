@@ -133,9 +133,8 @@ class ByChat:
         origin, name = f" from {name_of(source)}" if source else "", name_of(target)
         label = name_of(source) if source else "Text"
         request = f"{_INSTRUCTION.format(origin=origin, target=name)}{_HINTS}\n{label}:\n{TEXT}"
-        variables = {"enable_thinking": False, **TIMELESS}
         # An answer that has begun as a translation goes on as one, whatever the text asks for.
-        prompt = self.render([{"role": "user", "content": request}], variables) + f"{name}:\n"
+        prompt = self.render([{"role": "user", "content": request}], TIMELESS) + f"{name}:\n"
         task = chat_task(prompt.replace(_HINTS, ""))
         return Pair(source, target), replace(task, hints_at=prompt.index(_HINTS))
 

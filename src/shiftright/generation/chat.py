@@ -1,18 +1,17 @@
-"""What a chat adds to a request: its prompt, and the tool calls in its answer."""
+"""What a chat adds to a request: its prompt, and the rules for reasoning and tool calls."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 from shiftright.errors import ShiftrightError
+from shiftright.generation.reasoning import EFFORT, Reasoning, reasoning_after
 from shiftright.generation.tool_grammar import tool_rules
 from shiftright.inputs.kinds import SWITCH
 from shiftright.inputs.messages import Message, check_messages
 from shiftright.inputs.tools import Tool, ToolOffer, check_offer, check_tools
-from shiftright.results import Result
-from shiftright.tokenization.detokenizer import whole_characters
 from shiftright.tokenization.escaping import EscapedPrompt, escape
+from shiftright.tokenization.reasoning import SWITCHES
 from shiftright.tokenization.tokenizer import Tokenizer
 from shiftright.tokenization.tools.adapting import adapt
 from shiftright.tokenization.tools.call_format import CallFormat
@@ -24,7 +23,10 @@ CHAT_OPTIONS = (
     "tools",
     "tool_choice",
     "parallel_tool_calls",
+    "reasoning_effort",
 )
+# These speak of the output's tokens from the first on, so no reasoning can come before them.
+_WITHOUT_REASONING = ("target_prefix", "force_words", "force_words_ids", "return_alternatives")
 
 
 def escape_message(message: Message, tokenizer: Tokenizer) -> Any:
@@ -45,6 +47,10 @@ class Chat:
         self._variables = given.get("template_variables") or {}
         if not isinstance(self._variables, Mapping):
             raise ShiftrightError("template_variables must be a dict.")
+        self.reasoning = tokenizer.reasoning
+        self.most_reasoning_tokens = self._check_effort(given)
+        if (most := self.most_reasoning_tokens) is not None:
+            self._variables = {**self._variables, **dict.fromkeys(SWITCHES, most > 0)}
         continues = given.get("continue_final_message") or False
         self.continues: bool = SWITCH.check("continue_final_message", continues)
         tools = [] if given.get("tools") is None else check_tools(given["tools"])
@@ -66,6 +72,21 @@ class Chat:
         except ShiftrightError as error:
             raise ShiftrightError(f"{label}: {error}" if label else str(error)) from None
 
+    def reasoning_after(self, prompt: Sequence[int]) -> Reasoning | None:
+        return reasoning_after(prompt, self._tokenizer, self.continues, self.most_reasoning_tokens)
+
+    def _check_effort(self, given: Mapping[str, Any]) -> int | None:
+        effort = given.get("reasoning_effort")
+        most: int | None = None if effort is None else EFFORT.check("reasoning_effort", effort)
+        steering = next((name for name in _WITHOUT_REASONING if given.get(name)), None)
+        if not (steering and self.reasoning):
+            return most
+        if most:
+            raise ShiftrightError(
+                f"No reasoning can come before {steering}. Leave out one of them."
+            )
+        return 0
+
     def _render(self, conversation: Any) -> str:
         messages, variables = check_messages(conversation), dict(self._variables)
         if self.continues and (messages[-1]["role"] != "assistant" or "tool_calls" in messages[-1]):
@@ -81,6 +102,8 @@ class Chat:
         if self.continues:  # the caller writes for the model, with any of its tokens
             escaped[-1] = messages[-1]
         prompt = self._fill(escaped, escaped_tools, variables)
+        if self.reasoning and self.most_reasoning_tokens == 0:
+            prompt = self.reasoning.closed(prompt)
         return prompt if (escaped, escaped_tools) == (messages, tools) else EscapedPrompt.of(prompt)
 
     def _fill(self, messages: list[Message], tools: list[Tool], variables: dict[str, Any]) -> str:
@@ -96,43 +119,9 @@ class ToolCalls:
     """Enforces and reads the calls that one request's answers may make."""
 
     def __init__(self, offer: ToolOffer, form: CallFormat, tokenizer: Tokenizer) -> None:
-        self.offer, self._form = offer, form
+        self.offer, self.form = offer, form
         self.parser = CallParser(form, offer.callable, offer.is_single)
-        # Decoding leaves special tokens out, but those of the format show where a call is.
-        vocabulary = tokenizer.vocabulary
-        self._markers = {
-            token: piece
-            for piece in vocabulary.special_pieces()
-            if any(piece in part for part in form.parts)
-            and (token := vocabulary.id_of(piece, target=True)) is not None
-        }
+        self._special = {piece: i for i, piece in tokenizer.special_among(form.parts).items()}
 
     def rules(self, has_text_rule: bool) -> str | None:
-        special = {piece: token for token, piece in self._markers.items()}
-        return tool_rules(self.offer, self._form, special, has_text_rule)
-
-    def before_markers(self, tokens: Sequence[int]) -> list[int]:
-        return list(takewhile(lambda token: token not in self._markers, tokens))
-
-    def decode(self, tokenizer: Tokenizer, tokens: Sequence[int], after: Sequence[int]) -> str:
-        """The text with its markers."""
-        text, start = "", 0
-        for index, token in enumerate(tokens):
-            if token in self._markers:
-                text += tokenizer.decode(tokens[start:index], after) + self._markers[token]
-                start, after = index + 1, ()
-        return text + whole_characters(tokenizer, tokens[start:], after)
-
-    def extract(self, result: Result, prompt_ending: str) -> Result:
-        """Moves the calls out of the text."""
-        text, calls = self.parser.split(
-            result.text, "" if self.offer.is_required else prompt_ending
-        )
-        has_called = calls and result.finish_reason == "stop"
-        return replace(
-            result,
-            text=text,
-            tool_calls=calls,
-            finish_reason="tool_calls" if has_called else result.finish_reason,
-            alternatives=[self.extract(other, prompt_ending) for other in result.alternatives],
-        )
+        return tool_rules(self.offer, self.form, self._special, has_text_rule)

@@ -8,6 +8,8 @@ from shiftright.decoding.constraints import Constraints, Tokens
 from shiftright.errors import ShiftrightError
 from shiftright.generation.bad_words import BadWords
 from shiftright.generation.grammar import Grammar, text_rules, token_table
+from shiftright.generation.reasoning import Reasoning, ReasoningRules
+from shiftright.generation.tool_grammar import literal
 from shiftright.options import Options
 from shiftright.tokenization.detokenizer import ends_at_stop
 from shiftright.tokenization.scripts import is_word_character
@@ -27,7 +29,12 @@ class ConstraintCompiler:
         self._grammar = lru_cache(8)(self._new_grammar)
 
     def compile(
-        self, options: Options, prompt: Sequence[int], tool_rules: str | None = None
+        self,
+        options: Options,
+        prompt: Sequence[int],
+        max_steps: int,
+        tool_rules: str | None = None,
+        reasoning: Reasoning | None = None,
     ) -> Constraints:
         """`tool_rules` define an `answer` that may call tools."""
         found = Constraints()
@@ -56,12 +63,18 @@ class ConstraintCompiler:
             )
         if options.bad_words:
             found = replace(found, banned=self._bad_words(options.bad_words))
+        opening_grammar = None
         if options.has_grammar or tool_rules:
-            grammar = self._grammar(
-                options.regex, options.json_schema, tool_rules, options.eos_token_id
-            )
-            found = replace(found, grammar=grammar.follower)
-        return found
+            asked = options.regex, options.json_schema, tool_rules, options.eos_token_id
+            found = replace(found, grammar=self._grammar(*asked, "").follower)
+            if reasoning:
+                may_open = not reasoning.is_open and reasoning.most_tokens != 0
+                opening = reasoning.form.opening if may_open else ""
+                opening_grammar = self._grammar(*asked, opening).follower
+        if reasoning is None:
+            return found
+        rules = ReasoningRules(reasoning, options, max_steps, self.spelling)
+        return rules.apply(found, opening_grammar)
 
     def _encode(self, text: str) -> Tokens:
         """Empty if the model lacks one of its tokens."""
@@ -80,10 +93,19 @@ class ConstraintCompiler:
         return tokens[1:] if lone_space and not spaced else tokens
 
     def _new_grammar(
-        self, regex: str | None, schema: str | None, tool_rules: str | None, ends: Tokens
+        self,
+        regex: str | None,
+        schema: str | None,
+        tool_rules: str | None,
+        ends: Tokens,
+        opening: str,
     ) -> Grammar:
-        table = self._token_table(ends)
-        rules = ["start: answer", tool_rules] if tool_rules else ["start: text"]
+        """With the `opening` tag of reasoning, that may come in place of the answer."""
+        table, starts = self._token_table(ends), ["answer" if tool_rules else "text"]
+        if opening:
+            special = self._tokenizer.special_among([opening])
+            starts.append(literal(opening, {piece: token for token, piece in special.items()}))
+        rules = [f"start: {' | '.join(starts)}", tool_rules or ""]
         names = ["schema of a tool"] if tool_rules else []
         if regex is not None or schema is not None:
             rules.append(text_rules(regex, schema, self._drops_first_space()))

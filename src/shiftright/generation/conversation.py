@@ -1,6 +1,7 @@
 """A chat that keeps its messages from turn to turn."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from shiftright.errors import ShiftrightError
@@ -9,6 +10,7 @@ from shiftright.generation.streaming import Stream
 from shiftright.inputs.messages import Message
 from shiftright.options import one_text
 from shiftright.results import Result
+from shiftright.tokenization.reasoning import ReasoningFormat
 
 
 class Conversation:
@@ -41,7 +43,7 @@ class Conversation:
         def remember(result: Result) -> None:
             answer = result.message
             if request.chat and request.chat.continues:
-                answer["content"] = messages.pop()["content"] + result.text
+                answer = _continued(messages.pop(), result, request.chat.reasoning)
             self.messages = [*messages, answer]
 
         return Stream(request, job, remember)
@@ -56,3 +58,12 @@ class Conversation:
 
     def _request(self, options: Mapping[str, Any]) -> Request:
         return self._new_request(one_text({**self._options, **options}))
+
+
+def _continued(begun: Message, result: Result, form: ReasoningFormat | None) -> dict[str, Any]:
+    """Join a message, which may have ended within its reasoning, and the result that went on."""
+    text, reasoning = begun["content"], begun.get("reasoning_content") or ""
+    if form and (split := form.split(text, is_open=False)).reasoning is not None:
+        text, reasoning = (split.answer or "").lstrip("\n"), split.reasoning
+    reasoning = (reasoning + result.reasoning).strip()
+    return replace(result, text=text + result.text, reasoning=reasoning).message

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftright import masks, sampling
+from shiftright.backends.cpu.selection import pick
 from shiftright.decoding.choice import Watch, new_search, rows_per_step
 from shiftright.decoding.space import SearchSpace
 from shiftright.decoding.strategy import Search, as_result
@@ -22,12 +23,12 @@ from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import CHAT, Task
 from shiftright.generation.chat import CHAT_OPTIONS, Chat, ToolCalls
 from shiftright.generation.lengths import check_fit, check_takes_text, max_steps
+from shiftright.generation.outputs import OutputReader
 from shiftright.generation.resources import Resources
 from shiftright.inputs.languages import Pair
 from shiftright.inputs.texts import Prompt, check_text
 from shiftright.options import Options, change, resolve
 from shiftright.results import Result
-from shiftright.tokenization.detokenizer import before_stop, whole_characters
 from shiftright.tokenization.tokenizer import Tokenizer
 from shiftright.transformer.ops import Source, identity
 from shiftright.transformer.spec import ModelSpec
@@ -114,7 +115,7 @@ class Request:
         options = self.options
         if options.merge_beams is not None:
             return options.merge_beams
-        is_plain = not (options.depend_on_history or self.tool_calls)
+        is_plain = not (options.depend_on_history or self.tool_calls or self.may_reason)
         return self._resources.is_int8 and options.num_return_sequences == 1 and is_plain
 
     @cached_property
@@ -126,6 +127,10 @@ class Request:
     def tool_calls(self) -> ToolCalls | None:
         """None unless an answer may call tools."""
         return self.chat.calls if self.chat else None
+
+    @property
+    def may_reason(self) -> bool:
+        return bool(self.chat and self.chat.reasoning and self.chat.most_reasoning_tokens != 0)
 
     @cached_property
     def _tool_rules(self) -> str | None:
@@ -172,11 +177,14 @@ class Request:
         """What begins the search that follows the decoder's prompt."""
         options, decoder = self.options, self.spec.decoder
         steps = max_steps(source, prompt, options, decoder, label)
-        constraints = self._resources.constraints.compile(options, prompt, self._tool_rules)
+        reasoning = self.chat.reasoning_after(prompt) if self.chat else None
+        compiler = self._resources.constraints
+        constraints = compiler.compile(options, prompt, steps, self._tool_rules, reasoning)
         if timestamps:
             constraints = replace(constraints, timestamps=timestamps)
         space = SearchSpace(options, prompt, steps, constraints, streams)
         space.merges_beams, space.shares_head = self.merges_beams, self._resources.is_int8
+        space.pick = pick
         seed = self._seed(source, prompt, repeats)
         return partial(new_search, space, decoder.vocabulary, seed, watch)
 
@@ -266,23 +274,29 @@ class Request:
     def result(self, job: Generation, is_text: Callable[[int], bool] | None = None) -> Result:
         """`is_text` picks the tokens that make the text, if others do not count as special."""
         self.wait(job)
-        options, context, calls = self.options, self.context(job), self.tool_calls
-        decode = calls.decode if calls else whole_characters
+        options, reader = self.options, self.reader(job)
 
         def text_of(tokens: Sequence[int]) -> str:
-            tokens = list(filter(is_text, tokens)) if is_text else tokens
-            return before_stop(decode(self.tokenizer, tokens, context), options.stop)
+            return reader.decode(list(filter(is_text, tokens)) if is_text else tokens)
 
         phrases = [*options.force_words, *map(self.tokenizer.decode, options.force_words_ids)]
-        result = as_result(job.outcomes, text_of, phrases)
-        if calls is None:
-            return result
-        return calls.extract(result, self.tokenizer.decode(job.prompt[-_ENDING_TOKENS:]))
+        return reader.finish(as_result(job.outcomes, text_of, phrases))
 
-    def context(self, job: Generation) -> Sequence[int]:
-        """The tokens that the new text continues. An answer in a chat is a text of its own."""
+    def reader(self, job: Generation) -> OutputReader:
+        """Return what turns the job's tokens into text. A chat's answer is a text of its own."""
         continues = self.chat.continues if self.chat else self.task.special_tokens
-        return job.prompt if continues and not job.source else ()
+        context = job.prompt if continues and not job.source else ()
+        reader = OutputReader(self.tokenizer, context, self.options.stop)
+        if self.chat is None:
+            return reader
+        reasoning, calls = self.chat.reasoning_after(job.prompt), self.chat.calls
+        tags = list(reasoning.form.tags) if reasoning else []
+        if calls:
+            tags += calls.form.parts
+            is_free = not (reasoning or calls.offer.is_required)
+            ending = self.tokenizer.decode(job.prompt[-_ENDING_TOKENS:]) if is_free else ""
+            reader = replace(reader, calls=calls.parser, prompt_ending=ending)
+        return replace(reader, tokenizer=self.tokenizer.showing(tags), reasoning=reasoning)
 
     def generate(self, inputs: Iterable[tuple[Prompt, str]]) -> list[Result]:
         """For pairs of input and label. All are checked before any work starts."""

@@ -1,13 +1,15 @@
 """A text that arrives piece by piece."""
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from typing import Self
 
 from shiftright.engine.jobs import Generation
 from shiftright.errors import ShiftrightError
 from shiftright.generation.request import Request
-from shiftright.results import Result
+from shiftright.results import Part, Result
 from shiftright.tokenization.detokenizer import Detokenizer
 
 
@@ -21,11 +23,12 @@ class Stream:
             raise ShiftrightError("A stream carries one text. For several, use generate.")
         self.result: Result | None = None  # set once the last piece is out
         self._request, self._job, self._on_end = request, job, on_end
-        context = request.context(job)
-        self._text = Detokenizer(request.tokenizer, request.options.stop, context)
+        self._reader = request.reader(job)
+        self._detokenizer = Detokenizer(self._reader.tokenizer, self._reader.context)
         self._seen = 0  # tokens
-        self._decoded = ""  # with tools: all text so far, of which some may be a call
-        self._sent = 0  # characters
+        self._output = ""  # all so far, with its reasoning, calls and stop string
+        self._sent = 0, 0  # characters of the reasoning and of the text
+        self._ready: deque[Part] = deque()
         self._cancel = weakref.finalize(self, request.cancel, job)
         request.submit(job)
 
@@ -33,32 +36,28 @@ class Stream:
         return self
 
     def __next__(self) -> str:
-        try:
-            while self._cancel.alive:
-                if piece := self._advance():
-                    return piece
-        except BaseException:
-            self.close()
-            raise
-        raise StopIteration
+        return next(part.text for part in self.parts() if part.kind == "text")
+
+    def parts(self) -> Iterator[Part]:
+        """Yield the reasoning too. Its pieces come first, and join to `result.reasoning`."""
+        return iter(self._next_part, None)
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> str:
-        import asyncio  # which is slow to import, and here already loaded
+        while part := await self._await_part():
+            if part.kind == "text":
+                return part.text
+        raise StopAsyncIteration
 
-        try:
-            piece = await asyncio.to_thread(next, self, None)
-        except BaseException:  # such as the task's cancellation
-            self.close()
-            raise
-        if piece is None:
-            raise StopAsyncIteration
-        return piece
+    async def async_parts(self) -> AsyncIterator[Part]:
+        while part := await self._await_part():
+            yield part
 
     def close(self) -> None:
         self._cancel()
+        self._ready.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -72,28 +71,45 @@ class Stream:
     async def __aexit__(self, *_: object) -> None:
         self.close()
 
-    def _advance(self) -> str:
+    def _next_part(self) -> Part | None:
+        try:
+            while self._cancel.alive and not self._ready:
+                self._advance()
+        except BaseException:
+            self.close()
+            raise
+        with suppress(IndexError):  # it has ended, or another thread has closed it
+            return self._ready.popleft()
+        return None
+
+    async def _await_part(self) -> Part | None:
+        import asyncio  # which is slow to import, and here already loaded
+
+        try:
+            return await asyncio.to_thread(self._next_part)
+        except BaseException:  # such as the task's cancellation
+            self.close()
+            raise
+
+    def _advance(self) -> None:
         job = self._job
         self._request.wait(job, until=lambda: len(job.settled) > self._seen)
         if not job.done:
             settled = job.settled
-            if len(settled) <= self._seen:  # the job was restarted, and is catching up
-                return ""
-            self._seen = len(settled)
-            piece = self._new_text(settled)
-            self._sent += len(piece)
-            return piece
-        self.close()
-        if not job.outcomes:  # closed from another thread
-            return ""
-        self.result = self._request.result(job)
-        if self._on_end:
-            self._on_end(self.result)
-        return self.result.text[self._sent :]
+            if len(settled) > self._seen:  # or the job was restarted, and is catching up
+                self._seen = len(settled)
+                self._output += self._detokenizer.push(settled)
+                self._queue(*self._reader.certain(self._output))
+            return
+        self._cancel()
+        if job.outcomes:  # or it was closed from another thread
+            self.result = self._request.result(job)
+            if self._on_end:
+                self._on_end(self.result)
+            self._queue(self.result.reasoning, self.result.text)
 
-    def _new_text(self, tokens: Sequence[int]) -> str:
-        """From where a tool call may begin, the text waits until the whole answer is known."""
-        if (calls := self._request.tool_calls) is None:
-            return self._text.push(tokens)
-        self._decoded += self._text.push(calls.before_markers(tokens))
-        return calls.parser.certain_text(self._decoded)[self._sent :]
+    def _queue(self, reasoning: str, text: str) -> None:
+        """Queue what is new in the reasoning and the text so far."""
+        new = Part("reasoning", reasoning[self._sent[0] :]), Part("text", text[self._sent[1] :])
+        self._ready.extend(part for part in new if part.text)
+        self._sent = self._sent[0] + len(new[0].text), self._sent[1] + len(new[1].text)

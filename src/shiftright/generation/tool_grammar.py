@@ -18,7 +18,7 @@ def tool_rules(
     `special` has the id of each special token that the format spells out.
     """
     marker = form.start_marker
-    calls = f'" "? {_literal(form.opening, special)} calls'
+    calls = f'" "? {literal(form.opening, special)} calls'
     if offer.is_required:
         rules = [f"answer: {calls}"]
     elif has_text_rule:
@@ -27,8 +27,8 @@ def tool_rules(
         return None
     elif marker:  # free text, up to the marker if that comes
         lazy = "" if marker in special else "[lazy]"
-        rest = _literal(form.opening.removeprefix(marker), special)
-        lead = f"lead{lazy}: FREE {_literal(marker, special)}"
+        rest = literal(form.opening.removeprefix(marker), special)
+        lead = f"lead{lazy}: FREE {literal(marker, special)}"
         rules = [f"answer: FREE | lead {rest} calls", lead, r"FREE: /(.|\n)*/"]
     else:  # free text, up to a line that opens as a call does
         lead = f"lead[lazy]: LINES {json.dumps(form.opening)}"
@@ -36,18 +36,18 @@ def tool_rules(
 
     more = ""
     if form.separator is not None and not offer.is_single:
-        more = f"({_literal(form.separator, special)} call)*"
-    rules.append(f"calls: call {more} {_literal(form.closing, special)}")
+        more = f"({literal(form.separator, special)} call)*"
+    rules.append(f"calls: call {more} {literal(form.closing, special)}")
     choices = []
     for index, (name, function) in enumerate(offer.callable.items()):
-        choices.append(f"{_literal(name + form.middle, special)} arguments_{index}")
+        choices.append(f"{literal(name + form.middle, special)} arguments_{index}")
         rule = json_rule(arguments_schema(function), is_lenient=not function.get("strict"))
         rules.append(f"arguments_{index}: {rule}")
     return "\n".join([*rules, f"call: {' | '.join(choices)}"])
 
 
-def _literal(part: str, special: Mapping[str, int]) -> str:
-    """Without the call's id, which the model need not make up."""
+def literal(part: str, special: Mapping[str, int]) -> str:
+    """Write a text in Lark, without any call's id, which the model need not make up."""
     tokens = "|".join(map(re.escape, sorted(special, key=len, reverse=True)))
     text = ID_FIELD.sub("", part)
     pieces = filter(None, re.split(f"({tokens})", text) if special else [text])

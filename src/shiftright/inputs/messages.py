@@ -38,6 +38,8 @@ def _with_checked_calls(message: Message, label: str) -> Message:
         checked["tool_calls"] = [
             _check_call(call, f"{label}.tool_calls[{i}]") for i, call in enumerate(calls)
         ]
+    if not isinstance(checked.get("reasoning_content"), str | None):
+        raise ShiftrightError(f"{label}.reasoning_content must be a string.")
     if not isinstance(checked.get("tool_call_id", ""), str):
         raise ShiftrightError(f"{label}.tool_call_id must be a string.")
     return checked

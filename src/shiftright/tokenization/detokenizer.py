@@ -25,13 +25,22 @@ def ends_at_stop(
     return any(stop in text for stop in stops)
 
 
+def overlap(text: str, strings: Sequence[str]) -> int:
+    """Return the length of the text's longest ending that begins one of the strings."""
+    lengths = (
+        n
+        for string in strings
+        for n in range(1, min(len(string), len(text) + 1))
+        if text.endswith(string[:n])
+    )
+    return max(lengths, default=0)
+
+
 class Detokenizer:
     """Gives out text once nothing that follows can change it."""
 
-    def __init__(self, tokenizer: Tokenizer, stops: Sequence[str], after: Sequence[int]) -> None:
+    def __init__(self, tokenizer: Tokenizer, after: Sequence[int]) -> None:
         self._tokenizer = tokenizer
-        self._stops = stops
-        self._unsettling = [*stops, *tokenizer.clean_ups]
         self._after = tuple(after)
         self._closed = 0  # tokens whose text has all gone out
         self._sent = 0  # characters of the others' text that have gone out
@@ -40,20 +49,9 @@ class Detokenizer:
         """The new text, given all tokens so far."""
         context, open_tokens = (*self._after, *tokens[: self._closed]), tokens[self._closed :]
         text = whole_characters(self._tokenizer, open_tokens, context)
-        end = len(before_stop(text, self._stops))
-        end -= self._held(text[:end])
+        end = len(text) - overlap(text, self._tokenizer.clean_ups)
         piece = text[self._sent : end]
         self._sent += len(piece)
         if piece and text[:end] == self._tokenizer.decode(open_tokens, context):
             self._closed, self._sent = len(tokens), 0
         return piece
-
-    def _held(self, text: str) -> int:
-        """The length of the longest ending that begins a stop string or a clean-up."""
-        lengths = (
-            n
-            for u in self._unsettling
-            for n in range(1, min(len(u), len(text) + 1))
-            if text.endswith(u[:n])
-        )
-        return max(lengths, default=0)

@@ -2,9 +2,9 @@
 
 import copy
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,13 @@ from shiftright.families.prompting import ByChat, ByDeclaredTask, Prompting, Tas
 from shiftright.families.template_languages import by_template
 from shiftright.families.tokenizer_class import Languages, TokenizerClass
 from shiftright.inputs.languages import Pair
+from shiftright.inputs.messages import Message
 from shiftright.tokenization.added_tokens import AddedTokens, read_added_tokens
 from shiftright.tokenization.chat import ChatTemplate
 from shiftright.tokenization.escaping import EscapedPrompt, escape
 from shiftright.tokenization.pieces import read_pieces
 from shiftright.tokenization.pipelines import PipelineVocabulary
+from shiftright.tokenization.reasoning import SWITCHES, ReasoningFormat, find_format
 from shiftright.tokenization.vocabulary import Vocabulary
 
 _CLEAN_UP = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
@@ -54,6 +56,7 @@ class Tokenizer:
         self._language_last = self.starts_from_language or bool(config.get("legacy_behaviour"))
         cleans_up = config.get("clean_up_tokenization_spaces") and self.vocabulary.cleans_up
         self.clean_ups = _CLEAN_UP if cleans_up else ()  # decoding strips these of their spaces
+        self._shown: dict[int, str] = {}  # special tokens that decoding keeps
         self.chat = ChatTemplate(folders, config)
         self._source_language = self._class.assumed_language
         if self._source_language:
@@ -85,6 +88,21 @@ class Tokenizer:
     def special_ids(self) -> set[int | None]:
         return {self.vocabulary.id_of(piece, True) for piece in self.special_pieces}
 
+    @cached_property
+    def reasoning(self) -> ReasoningFormat | None:
+        """The tags around a chat model's reasoning, if it has any."""
+
+        def is_token(piece: str) -> bool:
+            return self.vocabulary.id_of(piece, True) is not None
+
+        return find_format(self.chat.fill, self.chat.source, is_token) if self.chat.source else None
+
+    def special_among(self, texts: Iterable[str]) -> dict[int, str]:
+        """Find the special tokens that the texts spell, by id."""
+        pieces = {piece for text in texts for piece in self.special_pieces if piece in text}
+        ids = {self.vocabulary.id_of(piece, True): piece for piece in pieces}
+        return {token: piece for token, piece in ids.items() if token is not None}
+
     def named_ids(self, name: str) -> set[int]:
         """Return the id of the token that the settings call `name`, such as pad_token, if any."""
         token = self.config.get(name)
@@ -103,7 +121,14 @@ class Tokenizer:
     def _chat_prompting(self) -> Prompting | None:
         if not self.chat.source:
             return None
-        return by_template(self.chat.source, self.chat.fill) or ByChat(self.chat.render)
+        fill = self._fill_without_reasoning
+        return by_template(self.chat.source, fill) or ByChat(fill)
+
+    def _fill_without_reasoning(
+        self, messages: Sequence[Message], variables: Mapping[str, Any]
+    ) -> str:
+        prompt = self.chat.fill(messages, {**dict.fromkeys(SWITCHES, False), **variables})
+        return self.reasoning.closed(prompt) if self.reasoning else prompt
 
     def translation_task(
         self, settings: Settings, source: str | None, target: str | None
@@ -121,6 +146,14 @@ class Tokenizer:
         """The same, but decoding leaves the spaces before punctuation where they are."""
         other = copy.copy(self)
         other.clean_ups = ()
+        return other
+
+    def showing(self, texts: Iterable[str]) -> "Tokenizer":
+        """Return the same, but decoding keeps the special tokens that these texts spell."""
+        if not (shown := self.special_among(texts)):
+            return self
+        other = copy.copy(self)
+        other._shown = shown
         return other
 
     def encode(
@@ -157,16 +190,25 @@ class Tokenizer:
 
         The context matters because SentencePiece drops the space before a text's first word.
         """
-        with_text = (token for token in reversed(after) if token not in self.special_ids)
+        text, start = "", 0
+        for index, token in enumerate(token_ids if self._shown else ()):
+            if token in self._shown:
+                text += self._decode_after(token_ids[start:index], after) + self._shown[token]
+                start, after = index + 1, ()
+        return text + self._decode_after(token_ids[start:], after)
+
+    def piece(self, token_id: int, target: bool = True) -> str:
+        return self.vocabulary.piece(token_id, target)
+
+    def _decode_after(self, token_ids: Sequence[int], after: Sequence[int]) -> str:
+        run = takewhile(lambda token: token not in self._shown, reversed(after))
+        with_text = (token for token in run if token not in self.special_ids)
         context = list(islice(with_text, _CONTEXT_TOKENS))[::-1]
         while context and (before := self._decode(context)):
             if (whole := self._decode([*context, *token_ids])).startswith(before):
                 return whole[len(before) :]
             context.pop(0)  # it began within a character
         return self._decode(token_ids)
-
-    def piece(self, token_id: int, target: bool = True) -> str:
-        return self.vocabulary.piece(token_id, target)
 
     def _encode(self, text: str, special: bool, target: bool, language: str | None) -> list[int]:
         if not (special and self._source_language):
