@@ -6,7 +6,7 @@ from shiftright.errors import OutOfDate, ShiftrightError, ShiftrightWarning
 from shiftright.loading import load
 from shiftright.model import Model
 from shiftright.results import Result, Score
-from shiftright.training.api import train
+from shiftright.training.api import merge, train
 
 __all__ = [
     "Model",
@@ -18,6 +18,7 @@ __all__ = [
     "decode",
     "load",
     "masks",
+    "merge",
     "sampling",
     "train",
 ]

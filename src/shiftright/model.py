@@ -59,6 +59,7 @@ class Model:
         backend: Backend,
         scheduler: Scheduler,
         load_again: Callable[[], "Model"],
+        missing_draft: str | None = None,
     ) -> None:
         self.spec = spec = checkpoint.spec
         self.tokenizer = tokenizer
@@ -68,6 +69,7 @@ class Model:
         self._checkpoint = checkpoint
         self._backend = backend
         self._load_again = load_again
+        self._missing_draft = missing_draft
         constraints = ConstraintCompiler(tokenizer, spec)
         weights = WeightsIdentity(checkpoint.folders)
         self._resources = Resources(
@@ -89,6 +91,13 @@ class Model:
     def usage(self) -> Usage:
         """What the engine has done and holds."""
         return self._resources.scheduler.usage
+
+    @property
+    def draft_hint(self) -> str | None:
+        """A line for a command to print, if a draft that is not downloaded would be used."""
+        if (name := self._missing_draft) is None:
+            return None
+        return f"For the same answers sooner, add --draft {name} once. It is then the default."
 
     @overload
     def generate(self, prompt: OnePrompt, **options: Any) -> Result: ...

@@ -1,15 +1,23 @@
 """Speculative decoding takes fewer steps, and changes no bit."""
 
+import json
+import shutil
 from functools import cache
 
+import huggingface_hub
+import numpy as np
 import pytest
+import transformers
 from checkpoints import tiny_folder
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from layouts import layout_folder
+from safetensors.numpy import load_file, save_file
 
 import shiftright
-from shiftright.decoding.drafting import PromptLookup
+from shiftright.decoding.drafting import Guess, PromptLookup, worth_checking
+from shiftright.engine.guess_ledger import GuessLedger
+from shiftright.families import siblings
 
 # A bias towards a few tokens makes a random model repeat itself, but not always.
 FEW = {"logit_bias": {10: 9, 11: 9, 12: 8}}
@@ -28,13 +36,60 @@ OPTIONS = [
 ]
 
 
+class Clock:
+    """Stands in for the time, which then passes only in the back ends' passes."""
+
+    now = 0.0
+
+    def charge(self, backend, seconds):
+        """`seconds` gives a pass's time from its number of tokens."""
+        decode = backend.decode
+
+        def timed(batch, queries):
+            self.now += seconds(len(batch.token_ids))
+            return decode(batch, queries)
+
+        backend.decode = timed
+
+
+CLOCK = Clock()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def own_clock():
+    with pytest.MonkeyPatch.context() as patch:
+        for module in "scheduler", "draft_model":
+            patch.setattr(f"shiftright.engine.{module}.perf_counter", lambda: CLOCK.now)
+        yield
+
+
+def load(folder, draft, row_cost=0.02, draft_cost=0.05, **settings):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("shiftright.loading.draft_cost", lambda *_: 0.05)  # however large it is
+        loaded = shiftright.load(folder, threads=1, draft=draft, **settings)
+    CLOCK.charge(loaded._backend, lambda rows: 1 + row_cost * (rows - 1))
+    if small := loaded._resources.scheduler._draft:
+        CLOCK.charge(small.backend, lambda rows: draft_cost * (1 + (rows - 1) / 8))
+    return loaded
+
+
 @cache
 def model(name, precision, draft):
-    """A model's float16 copy serves as its draft model, with a low cost so that it is used."""
+    """A model's float16 copy serves as its draft model."""
     draft = tiny_folder(name, "float16") if draft == "model" else draft
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("shiftright.loading.draft_cost", lambda *_: 0.05)
-        return shiftright.load(tiny_folder(name), precision=precision, threads=1, draft=draft)
+    return load(tiny_folder(name), draft, precision=precision)
+
+
+def changed_llama(folder, noise, length=2048):
+    """Copy the tiny Llama, with room for more tokens and with noise in its weights."""
+    shutil.copytree(tiny_folder("llama"), folder)
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": length}))
+    stream, weights = np.random.default_rng(0), load_file(folder / "model.safetensors")
+    for values in weights.values():
+        values += noise * values.std() * stream.standard_normal(values.shape, np.float32)
+    save_file(weights, folder / "model.safetensors")
+    return folder
 
 
 @pytest.mark.parametrize(("name", "precision"), [("llama", "int8"), ("gpt2", "float32")])
@@ -78,6 +133,121 @@ def test_a_draft_model_saves_steps_on_text_that_does_not_repeat():
     assert steps[0] < steps[1] * 0.7
 
 
+def time_of(loaded, prompt, length, **options):
+    """Return the result, and its time over that of as many plain steps."""
+    start = CLOCK.now
+    result = loaded.generate(prompt, min_new_tokens=length, max_new_tokens=length, **options)
+    return result, (CLOCK.now - start) / length
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_a_draft_with_a_short_context_follows_a_long_text_in_few_pages(tmp_path, precision):
+    folder, prompt = changed_llama(tmp_path / "model", 0), list(range(5, 50)) * 6
+    loaded = load(folder, changed_llama(tmp_path / "draft", 0.1, length=96), precision=precision)
+    pool, pages = loaded._resources.scheduler._cache.draft, []
+
+    def note_pages(ids, scores):
+        pages.append(pool.pages_in_use)
+        return scores
+
+    options = {"top_k": 3, "seed": 1, "logits_callback": note_pages}
+    result, _ = time_of(loaded, prompt, 300, **options)
+    assert 0 < max(pages) <= 96 // pool.page_slots
+    assert result == time_of(load(folder, False, precision=precision), prompt, 300, **options)[0]
+    assert loaded.usage.cache_bytes == 0
+
+
+def test_second_choices_save_steps(tmp_path, monkeypatch):
+    folder, times = changed_llama(tmp_path / "model", 0), []
+    for choices in 1, 3:
+        monkeypatch.setattr("shiftright.engine.draft_model._CHOICES", choices)
+        times.append(time_of(load(folder, folder), [5], 300, temperature=0.3, seed=1)[1])
+    assert times[1] < times[0] < 0.9
+
+
+@pytest.mark.parametrize("noise", [0, 0.3, 5])
+@pytest.mark.parametrize(
+    ("row_cost", "draft_cost"), [(0.02, 0.05), (0.02, 0.9), (1, 0.05), (0.3, 0.3)]
+)
+def test_a_draft_loses_3_percent_at_most(tmp_path, noise, row_cost, draft_cost):
+    draft = changed_llama(tmp_path / "draft", noise)
+    loaded = load(changed_llama(tmp_path / "model", 0), draft, row_cost, draft_cost)
+    times = [time_of(loaded, [5 + i], 100, temperature=0.3, seed=i)[1] for i in range(10)]
+    assert np.mean(times) <= 1.03
+
+
+def test_the_costs_are_those_measured_and_one_slow_step_changes_nothing():
+    times = GuessLedger(most_guesses=3)
+    assert times.costs == [0]
+    for rows, seconds in [(1, 2), (1, 2), (2, 90), (2, 2.5), (3, 5), (3, 5)]:
+        times.time_step(rows, seconds)
+    assert times.costs[:3] == [0, 0.25, 1.5]
+
+
+def test_a_dear_first_row_is_taken_only_for_enough_likely_guesses():
+    guesses, costs = [Guess(depth, 7, 0.9) for depth in range(3)], [0, 2, 2, 2]
+    assert worth_checking(guesses[:2], costs, 1)[0] == []
+    assert worth_checking(guesses, costs, 1)[0] == guesses
+
+
+def test_a_drafts_pages_count_and_are_given_up_when_another_sequence_joins():
+    loaded = model("llama", "float32", "model")
+    stream = loaded.stream([5, 6, 7], min_new_tokens=100, max_new_tokens=100)
+    for _ in range(5):
+        next(stream)
+    pool = loaded._resources.scheduler._cache.draft
+    assert pool.pages_in_use
+    assert stream._job.cache_bytes == loaded.usage.cache_bytes
+    loaded.generate([8], min_new_tokens=2, max_new_tokens=2)
+    assert not pool.pages_in_use
+    list(stream)
+
+
+def test_a_sibling_is_used_once_downloaded_and_else_only_named(tmp_path, monkeypatch):
+    def drafts(**settings):
+        loaded = shiftright.load(tiny_folder("llama"), threads=1, **settings)
+        return loaded._resources.scheduler._draft is not None, loaded.draft_hint
+
+    vocabulary = model("llama", "int8", False).spec.decoder.vocabulary
+    sibling = siblings.Sibling("maker/small", ("llama",), vocabulary, 1)
+    monkeypatch.setattr(siblings, "_SIBLINGS", [sibling])
+    monkeypatch.setattr("shiftright.generation.drafts._LARGEST_COST", 1)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", None)
+    is_used, hint = drafts()
+    assert not is_used
+    assert "--draft maker/small" in hint
+    assert drafts(draft=False) == (False, None)
+
+    repository = tmp_path / "models--maker--small"
+    snapshot = shutil.copytree(tiny_folder("llama"), repository / "snapshots" / "c0ffee")
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text("c0ffee")
+    assert drafts() == (True, None)
+    assert drafts(draft=False) == (False, None)
+    (snapshot / "model.safetensors").write_bytes(b"damaged")
+    assert drafts() == (False, None)
+
+
+@pytest.mark.parametrize(("rows", "draft_rows"), [(0, 8), (8, 0)])
+def test_the_heads_may_be_padded_differently(tmp_path, rows, draft_rows):
+    def padded(name, rows):
+        folder = changed_llama(tmp_path / name, 0)
+        network = transformers.AutoModelForCausalLM.from_pretrained(folder)
+        network.resize_token_embeddings(network.config.vocab_size + rows, mean_resizing=False)
+        network.save_pretrained(folder)
+        return folder
+
+    folder = padded("model", rows)
+    loaded = load(folder, padded("draft", draft_rows))
+    last = loaded.spec.decoder.vocabulary - 1
+    options = {"temperature": 0.2, "seed": 1, "logit_bias": {last: 1}}
+    assert (
+        time_of(loaded, [last], 80, **options)[0]
+        == time_of(load(folder, False), [last], 80, **options)[0]
+    )
+
+
 @pytest.mark.parametrize(
     ("draft", "message"),
     [
@@ -104,14 +274,15 @@ def test_a_callback_sees_each_real_position_once():
 
 
 def test_a_draft_continues_the_longest_match():
-    assert PromptLookup([1, 2, 3, 4, 5, 9, 3, 7, 1, 2, 3]).draft(2, 0.01) == [4, 5]
-    assert PromptLookup([1, 2, 3]).draft(5, 0.01) == []
+    guesses = PromptLookup([1, 2, 3, 4, 5, 9, 3, 7, 1, 2, 3]).guesses(2)
+    assert [guess.token for guess in guesses] == [4, 5]
+    assert PromptLookup([1, 2, 3]).guesses(5) == []
 
 
-def test_guesses_that_keep_failing_end_the_drafts():
+def test_guesses_that_keep_failing_lose_their_chance():
     lookup = PromptLookup([0, 1, 0])
-    assert lookup.draft(5, 0.17)
+    assert lookup.guesses(1)[0].chance > 0.17
     for token in range(2, 20):
         lookup.append(token)
         lookup.append(0)
-    assert not lookup.draft(5, 0.17)
+    assert all(guess.chance < 0.17 for guess in lookup.guesses(5))

@@ -22,6 +22,7 @@ from shiftright.generation.conversation import Conversation
 from shiftright.generation.reasoning import EFFORT
 from shiftright.inputs.messages import Message
 from shiftright.inputs.tools import check_offer, check_tools
+from shiftright.model import Model
 from shiftright.results import Result
 
 _GREETING = "Ctrl-C stops an answer, /clear starts over, and Ctrl-D leaves."
@@ -76,7 +77,7 @@ def chat(
         if files.json or files.output:
             raise ShiftrightError("--json and --output are for one answer. Give a message too.")
         with open_output(None) as write:
-            _converse(model.load().conversation(opening, **options), write)
+            _converse(_load(model).conversation(opening, **options), write)
         return
 
     message = reader.read()
@@ -85,16 +86,23 @@ def chat(
     messages = [*opening, {"role": "user", "content": message}]
     with open_output(files.output, reader.path, overwrite=files.overwrite) as write:
         if files.json:
-            write_result(model.load().chat(messages, **options), write, as_json=True)
+            write_result(_load(model).chat(messages, **options), write, as_json=True)
             return
         if offered or options.get("num_return_sequences", 1) > 1:
-            result = model.load().chat(messages, **options)
+            result = _load(model).chat(messages, **options)
             for one in result, *result.alternatives:
                 write(f"{one.text}\n" if one.text or not one.tool_calls else "")
                 _write_calls(one, write)
         else:
-            result = write_stream(model.load().stream(messages, **options), write)
+            result = write_stream(_load(model).stream(messages, **options), write)
     warn_of_shortfalls([result])
+
+
+def _load(flags: ModelFlags) -> Model:
+    model = flags.load()
+    if model.draft_hint and sys.stderr.isatty():
+        print(model.draft_hint, file=sys.stderr)
+    return model
 
 
 def _read_tools(path: Path | None, choice: str | None) -> dict[str, Any]:

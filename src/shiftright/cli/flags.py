@@ -41,7 +41,9 @@ Overwrite = Annotated[
 @dataclass(frozen=True)
 class ModelFlags:
     model: Annotated[str, _model("--model", "-m", help="A hub name or a folder.")]
-    precision: Annotated[str, _model(help="float32 is exact; int8 is faster.")] = "float32"
+    precision: Annotated[str, _model(help="float32 is exact; int8 and int4 are faster.")] = (
+        "float32"
+    )
     device: Annotated[str, _model(help="Where the model runs.")] = "cpu"
     threads: Annotated[int | None, _model(help="By default, one per usable core.")] = None
     revision: Annotated[str | None, _model(help="A branch, tag or commit on the hub.")] = None
@@ -52,6 +54,7 @@ class ModelFlags:
     draft: Annotated[
         str | None, _model(help="A smaller model of the same family, to guess tokens ahead.")
     ] = None
+    no_draft: Annotated[bool, _model("--no-draft", help="Guess no tokens ahead.")] = False
     adapter: Annotated[
         str | None, _model(help="A PEFT LoRA adapter to merge in: a hub name or a folder.")
     ] = None
@@ -63,6 +66,8 @@ class ModelFlags:
         return WeightsIdentity([origin.folder for origin in origins]).digest
 
     def load(self) -> Model:
+        if self.draft and self.no_draft:
+            raise ShiftrightError("Give either --draft or --no-draft.")
         return load(
             self.model,
             precision=self.precision,
@@ -70,7 +75,7 @@ class ModelFlags:
             threads=self.threads,
             revision=self.revision,
             cache_mib=self.cache_mib,
-            draft=self.draft or True,
+            draft=self.draft or not self.no_draft,
             adapter=self.adapter,
             adapter_revision=self.adapter_revision,
         )

@@ -1,11 +1,32 @@
-"""Prompt lookup: guesses the next tokens from what followed the same ones earlier in the text."""
+"""Guesses at the next tokens: how many are worth checking, and prompt lookup, which makes some."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 _LONGEST_MATCH = 8  # a longer one predicts no better
 _PRIOR_WEIGHT = 4  # guesses; the text's own record soon outweighs the prior
 _MEMORY = 0.95  # how much of that record outlasts each new guess, since a text may change its ways
 _CHARACTERS = 0x110000
+_LEAST_CHANCE = 0.05
+
+
+class Guess(NamedTuple):
+    depth: int  # how many guesses come before it
+    token: int
+    chance: float  # that it and those are right
+
+
+def worth_checking(
+    guesses: Sequence[Guess], costs: Sequence[float], rate: float
+) -> tuple[list[Guess], float]:
+    """Return the guesses that gain most, and the gain: their tokens, less `rate` times the cost."""
+    ranked = sorted(guesses, key=lambda guess: -guess.chance)[: len(costs) - 1]
+    expected, best_gain, best_count = 0.0, 0.0, 0
+    for count, guess in enumerate(ranked, 1):
+        expected += guess.chance
+        if (gain := expected - rate * (costs[count] - costs[0])) > best_gain:
+            best_gain, best_count = gain, count
+    return ranked[:best_count], best_gain
 
 
 class Accuracy:
@@ -19,10 +40,10 @@ class Accuracy:
     def chance(self) -> float:
         return (self._right + self._prior * _PRIOR_WEIGHT) / (self._guessed + _PRIOR_WEIGHT)
 
-    def add(self, is_right: bool) -> None:
+    def add(self, is_right: bool, weight: float = 1) -> None:
         self.forget()
         self._right += is_right
-        self._guessed += 1
+        self._guessed += weight
 
     def forget(self) -> None:
         self._right *= _MEMORY
@@ -30,7 +51,10 @@ class Accuracy:
 
 
 class PromptLookup:
-    """It learns how often a match of each length is right, also from guesses that nobody used."""
+    """Guesses what followed the same tokens earlier in the text.
+
+    It learns how often a match of each length is right, also from guesses that nobody used.
+    """
 
     def __init__(self, prompt: Sequence[int]) -> None:
         self._tokens = list(prompt)
@@ -53,16 +77,16 @@ class PromptLookup:
         else:
             self._find_match()
 
-    def draft(self, most: int, least_chance: float) -> list[int]:
-        """The next tokens, as long as the chance that all of them are right is high enough."""
-        draft: list[int] = []
+    def guesses(self, most: int) -> list[Guess]:
+        found: list[Guess] = []
         chance, period = 1.0, len(self._tokens) - self._match_end
-        while self._match_length and len(draft) < most:
-            chance *= self._by_length[min(self._match_length + len(draft), _LONGEST_MATCH)].chance
-            if chance < least_chance:
+        while self._match_length and len(found) < most:
+            chance *= self._by_length[min(self._match_length + len(found), _LONGEST_MATCH)].chance
+            if chance < _LEAST_CHANCE:
                 break
-            draft.append(self._tokens[self._match_end + len(draft) % period])
-        return draft
+            token = self._tokens[self._match_end + len(found) % period]
+            found.append(Guess(len(found), token, chance))
+        return found
 
     def _find_match(self) -> None:
         """The latest of the longest earlier runs that end as the text does."""

@@ -10,7 +10,9 @@ from operator import attrgetter
 
 from shiftright.engine.callers import Caller
 from shiftright.engine.draft_model import DraftModel
-from shiftright.engine.jobs import Drafting, Job
+from shiftright.engine.guess_ledger import GuessLedger
+from shiftright.engine.guessing import Drafting
+from shiftright.engine.jobs import Job
 from shiftright.engine.kv_cache import KVCache
 
 _SMALL = 8  # a small caller holds at most an eighth of the rows and of the cache
@@ -111,14 +113,20 @@ class Admission:
             return sorted(jobs, key=lambda job: job.tokens_to_prefill)
         return jobs
 
-    def drafting(self, jobs: Sequence[Job], model: DraftModel | None) -> Drafting | None:
-        """A drafted row must be likely to spare more than it costs. In a full step, none is."""
+    def drafting(
+        self, jobs: Sequence[Job], cache: KVCache, ledger: GuessLedger, model: DraftModel | None
+    ) -> Drafting | None:
+        """Return what guesses cost in a step of these jobs. In a full step, none is worth it."""
         rows = len(jobs) if len(jobs) > _MOST_ROWS_TO_DRAFT else sum(job.width for job in jobs)
         if rows > _MOST_ROWS_TO_DRAFT or not self._budget.draft_tokens:
             return None
-        least_chance = rows / (rows + _ROWS_PER_PASS)
-        # A draft model's passes serve one sequence, and all others would wait for them.
-        return Drafting(self._budget.draft_tokens, least_chance, model if rows == 1 else None)
+        if rows > 1:  # all would wait for a draft model's passes, which serve one sequence
+            row = rows / (rows + _ROWS_PER_PASS)
+            return Drafting([count * row for count in range(self._budget.draft_tokens + 1)])
+        has_memory = cache.bytes_in_use <= self._budget.cache_bytes
+        return Drafting(
+            ledger.costs, ledger, model if has_memory and ledger.plain_seconds else None
+        )
 
     def _fill_gaps(
         self, running: list[Job], cache: KVCache, lane_jobs: int | None

@@ -1,101 +1,128 @@
-"""A small model that guesses a larger one's next tokens, where prompt lookup has no guess."""
+"""A small model that guesses a larger one's next tokens, and its context for one sequence."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
+from statistics import median_low
+from time import perf_counter
 
-from shiftright.decoding.drafting import Accuracy
-from shiftright.decoding.queries import Best
+from shiftright.decoding.hypothesis import shared_length
+from shiftright.decoding.queries import Best, RowProcessors
 from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.kv_cache import PagePool
 from shiftright.engine.page_table import PageTable
 from shiftright.transformer.ops import NO_SLOT, Backend
+from shiftright.transformer.spec import StackSpec
 
-_PREFILL_TOKENS = 576  # in one pass
-_PREFILL_SPEEDUP = 32  # so many of its tokens take about as long as one of the large model's output
-_CONFIDENCE_LEVELS = 5
+_LONGEST_DELAY = 4  # a pass that took more than so many times its due was held up by others
+_MEMORY = 0.97  # of the recent rate, per step
+_IDLE_STEPS = 256  # after so many without a pass, its time is measured anew
+
+# The draft reads the text's first tokens, on which attention rests, and its latest. So a long
+# prompt costs it little time and memory. Prompt lookup still sees all of it.
+_FIRST_TOKENS = 4
+_SHORTEST_WINDOW, _WINDOW, _LONGEST_CONTEXT = 32, 256, 1024
+_TOKENS_PER_PASS = 8  # reading so many takes about as long as one guess
+_CHOICES = 3
+
+Likeliest = list[tuple[int, float]]  # tokens with their probabilities, best first
 
 
-class DraftModel(NamedTuple):
-    backend: Backend
-    max_length: int
-    cost: float  # the time of one of its passes, as a share of one of the large model's
+class DraftModel:
+    """Times are in plain steps of the large model, which are those without guesses."""
+
+    def __init__(self, backend: Backend, small: StackSpec, large: StackSpec, cost: float) -> None:
+        """`cost` estimates the time of a guess, until that is measured."""
+        self.backend = backend
+        self.max_length = min(small.long_after or small.max_length, _LONGEST_CONTEXT)
+        self.vocabulary = min(small.vocabulary, large.vocabulary)  # heads may be padded
+        self.has_same_head = small.vocabulary == large.vocabulary
+        self.cost = self._estimated_cost = cost
+        self._tokens = self._time = 4.0  # of the recent steps
+        self._pass_seconds: deque[float] = deque(maxlen=9)
+        self._unpaid_seconds = self._unpaid_passes = 0.0
+        self._idle_steps = 0
+
+    @property
+    def rate(self) -> float:
+        """The tokens that a plain step's time has lately given. A guess must yield more."""
+        return max(self._tokens / self._time, 1.0)
+
+    def run(self, batch: BatchBuilder, processors: RowProcessors | None) -> Likeliest:
+        """Return the likeliest tokens after the batch's last."""
+        start = perf_counter()
+        batch.output_rows.append(len(batch.token_ids) - 1)
+        query = Best(_CHOICES, [0.0], [processors], True) if processors else Best(_CHOICES, [0.0])
+        (answer,) = self.backend.decode(batch.build(), [query])
+        seconds = perf_counter() - start
+        self._unpaid_seconds += seconds
+        self._unpaid_passes += 1 + len(batch.token_ids) / _TOKENS_PER_PASS
+        if len(batch.token_ids) == 1:
+            self._pass_seconds.append(seconds)
+        return [(token, math.exp(lp)) for lp, _, token, _ in answer if token < self.vocabulary]
+
+    def take_time(self, plain_seconds: float) -> float:
+        """Return the time of its passes since the last call."""
+        seconds, passes = self._unpaid_seconds, self._unpaid_passes
+        self._unpaid_seconds = self._unpaid_passes = 0.0
+        self._idle_steps = 0 if passes else self._idle_steps + 1
+        if self._idle_steps == _IDLE_STEPS:
+            self._pass_seconds.clear()
+        measured = median_low(self._pass_seconds) if len(self._pass_seconds) > 2 else 0
+        self.cost = measured / plain_seconds or self._estimated_cost
+        return min(seconds / plain_seconds, _LONGEST_DELAY * passes * self.cost)
+
+    def note_step(self, tokens: int, time: float) -> None:
+        self._tokens, self._time = self._tokens * _MEMORY + tokens, self._time * _MEMORY + time
 
 
-class ModelDrafter:
-    """Follows one sequence. It computes nothing until a draft is likely to be worth its time."""
+class DraftContext:
+    """The draft model's keys and values for one sequence."""
 
-    def __init__(self, model: DraftModel, pool: PagePool, tokens: Sequence[int]) -> None:
-        self._model = model
+    def __init__(self, model: DraftModel, pool: PagePool) -> None:
+        self._model, self._pool = model, pool
         self._table = PageTable(pool, None)
-        self._tokens = list(tokens)
-        self._overall = Accuracy(0.7)
-        self._by_confidence = [
-            Accuracy((level + 1) / _CONFIDENCE_LEVELS) for level in range(_CONFIDENCE_LEVELS)
-        ]
-        self._guesses: list[tuple[int, Accuracy]] = []  # that the sequence has yet to reach
-        self._appended = 0
+        self._read = 0  # the sequence's tokens that it has computed or passed over
+        self._ahead: list[int] = []  # guesses that it has computed after those
 
-    def append(self, token: int) -> None:
-        self._tokens.append(token)
-        self._appended += 1
-        if not self._guesses:
-            self._overall.forget()  # or a bad patch would end the drafts for good
-            return
-        guess, accuracy = self._guesses.pop(0)
-        for record in accuracy, self._overall:
-            record.add(guess == token)
-        if guess != token:
-            self._guesses.clear()
+    @property
+    def cache_bytes(self) -> int:
+        return self._table.page_count * self._pool.page_bytes
 
-    def draft(self, most: int, least_chance: float) -> list[int]:
-        self._guesses = []
-        # A prefill of its own pays off only once the output has proved not to be short.
-        if self._appended * _PREFILL_SPEEDUP < len(self._tokens) - self._table.length:
+    def unread(self, tokens: Sequence[int], room: int, credit: float) -> list[int]:
+        """Return what to read before `room` guesses, or nothing if the credit is too low."""
+        model = self._model
+        kept = shared_length(self._ahead, tokens[self._read : -1])
+        if kept:
+            self._table.extend(self._ahead[:kept])
+        self._read, self._ahead = self._read + kept, []
+        affordable = int(credit / model.cost * _TOKENS_PER_PASS * 0.75)
+        window, lag = min(affordable, _WINDOW, model.max_length // 2), len(tokens) - self._read
+        if lag <= window and self._table.length + lag + room <= model.max_length:
+            return list(tokens[self._read :])
+        if window < _SHORTEST_WINDOW:
             return []
-        most = min(most, self._model.max_length - len(self._tokens))
-        draft: list[int] = []
-        chance = 1.0
-        while (
-            len(draft) < most
-            and chance * self._overall.chance > self._model.cost + least_chance / 2
-        ):
-            token, probability = self._guess_after(draft)
-            accuracy = self._by_confidence[
-                min(int(probability * _CONFIDENCE_LEVELS), _CONFIDENCE_LEVELS - 1)
-            ]
-            self._guesses.append((token, accuracy))
-            chance *= accuracy.chance
-            if chance < least_chance:
-                break
-            draft.append(token)
-        return draft
+        self.release()
+        first = max(len(tokens) - window, _FIRST_TOKENS)
+        return [*tokens[:_FIRST_TOKENS], *tokens[first:]]
+
+    def read(self, unread: list[int], length: int, processors: RowProcessors | None) -> Likeliest:
+        """Compute the last tokens of a sequence of this length, and guess the next."""
+        table, batch = self._table, BatchBuilder()
+        known = [min(token, self._model.vocabulary - 1) for token in unread]
+        position, previous = table.length, table.last_slot
+        batch.add_run(known, position, table.extend(known), previous, NO_SLOT)
+        self._read = length
+        return self._model.run(batch, processors)
+
+    def follow(self, guess: int, processors: RowProcessors | None) -> Likeliest:
+        """Compute its own last guess, and make another."""
+        table, batch = self._table, BatchBuilder()
+        self._ahead.append(guess)
+        *_, previous, slot = table.last_slot, *table.slots_ahead(len(self._ahead))
+        batch.add_run([guess], table.length + len(self._ahead) - 1, [slot], previous, NO_SLOT)
+        return self._model.run(batch, processors)
 
     def release(self) -> None:
         self._table.release()
-
-    def _guess_after(self, draft: list[int]) -> tuple[int, float]:
-        table = self._table
-        if draft:
-            *earlier, slot = table.slots_ahead(len(draft))
-            previous = earlier[-1] if earlier else table.last_slot
-            return self._run(draft[-1:], table.length + len(earlier), [slot], previous)
-        while True:
-            start, previous = table.length, table.last_slot
-            tokens = self._tokens[start : start + _PREFILL_TOKENS]
-            guess = self._run(tokens, start, table.extend(tokens), previous)
-            if table.length == len(self._tokens):
-                return guess
-
-    def _run(
-        self, tokens: list[int], position: int, slots: list[int], previous: int
-    ) -> tuple[int, float]:
-        """The likeliest token after these, and its probability."""
-        batch = BatchBuilder()
-        batch.add_run(tokens, position, slots, previous, NO_SLOT)
-        batch.output_rows.append(len(tokens) - 1)
-        (answer,) = self._model.backend.decode(batch.build(), [Best(1, [0.0])])
-        if not answer:  # its logits are not finite
-            return 0, 0.0
-        _, _, token, logprob = answer[0]
-        return token, math.exp(logprob)
+        self._table, self._read, self._ahead = PageTable(self._pool, None), 0, []

@@ -4,26 +4,17 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import cast
 
-from shiftright.decoding.drafting import PromptLookup
 from shiftright.decoding.hypothesis import Hypothesis
 from shiftright.decoding.queries import Answer, Everything, Query
 from shiftright.decoding.strategy import Outcome, Search
 from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.callers import this_thread
-from shiftright.engine.draft_model import DraftModel, ModelDrafter
+from shiftright.engine.guessing import Draft, Drafting, Guesser, Lookahead
 from shiftright.engine.kv_cache import Block, KVCache, digest
 from shiftright.engine.page_table import LONG_SEQUENCE, PageTable, longest_prefix, prefix_digests
 from shiftright.transformer.ops import NO_SLOT, Source, identity
-
-
-class Drafting(NamedTuple):
-    """How freely a step's single sequences may guess ahead."""
-
-    most_tokens: int
-    least_chance: float  # that a token is accepted, below which its row is not worth computing
-    model: DraftModel | None
 
 
 class Job(ABC):
@@ -189,14 +180,18 @@ class Generation(Job):
             return max(self._cache.long_after - self._table.length, 0)
         return super().tokens_to_compute
 
+    @property
+    def cache_bytes(self) -> int:
+        return super().cache_bytes + (self._guesser.cache_bytes if self._guesser else 0)
+
     def start(self, cache: KVCache) -> None:
         super().start(cache)
         self._search = self._new_search()
         self._step = next(self._search)
         self._output: list[int] = []  # of a single sequence, as far as it has been fed
-        self._lookup: PromptLookup | None = None
-        self._drafter: ModelDrafter | None = None
-        self._draft: list[tuple[int, Query]] = []
+        self._guesser: Guesser | None = None
+        self._draft: Draft | None = None
+        self._unfed: list[int] = []  # a second choice that was right, whose keys were not kept
         # Only under long-RoPE: each row's output, with the token that it feeds next.
         self._rows = [Hypothesis()] * len(self._step.queries)
 
@@ -216,49 +211,51 @@ class Generation(Job):
         if position == long_after:
             self._grow_long()
             return self._prefill_again(batch, room)
-        if drafting and position < long_after:  # no draft may run past that length
-            most = min(drafting.most_tokens, long_after - position - 1)
-            drafting = drafting._replace(most_tokens=most) if most else None
         if self.width > 1 or self.source:
             self._row_slots = table.branch(len(tokens))
             batch.add_rows(tokens, position, self._row_slots, previous, self._memory_slot)
             return queries
 
-        self._append(tokens[0])
+        fed, self._unfed = [*self._unfed, tokens[0]], []
+        slots = self._append(fed)
         if drafting and lookahead:
-            guess = self._guess(drafting)
-            self._draft = list(zip(guess, lookahead(guess), strict=False)) if guess else []
-        if not self._draft:
-            batch.add_rows(tokens, position, self._row_slots, previous, NO_SLOT)
-            return queries
-        run = [*tokens, *(token for token, _ in self._draft)]
-        slots = self._row_slots + table.slots_ahead(len(self._draft))
-        batch.add_run(run, position, slots, previous[0], NO_SLOT)
-        batch.output_rows += range(len(batch.token_ids) - len(run), len(batch.token_ids))
-        return [*queries, *(query for _, query in self._draft)]
+            # No guess may run past the length at which long-RoPE changes the keys.
+            end = long_after - position if position < long_after else None
+            costs = drafting.costs[len(fed) - 1 : end] or drafting.costs[-1:]
+            self._draft = self._guess(drafting._replace(costs=costs), lookahead)
+        elif self._guesser:
+            self._guesser.release()
+        return self._add_checked(batch, fed, slots, previous[0])
 
     def advance(self, answers: Sequence[Answer]) -> None:
         """The search takes one step after another, for as long as it chooses the drafted tokens.
 
         So it sees just what it would without a draft, and makes the same choices.
         """
-        if not self._draft:
+        if self._draft is None:
             self._send(answers)
             return
-        draft, self._draft = self._draft, []
+        (run, others), self._draft = self._draft, None
+        checked = run + others
+        rows = {(guess.depth, guess.token): row for row, (guess, _) in enumerate(checked)}
         self._send(answers[:1])
-        for (token, query), answer in zip(draft, answers[1:], strict=False):
-            if self.done or self._step.tokens[0] != token:
+        for depth in range(len(run)):
+            if self.done or self._unfed:
                 return
-            self._append(token)
-            if isinstance(query, Everything):  # whose answer is the logits that it was given
+            if (row := rows.get((depth, token := self._step.tokens[0]))) is None:
+                return
+            if row < len(run):
+                self._append([token])
+            else:
+                self._unfed = [token]
+            if isinstance(query := checked[row][1], Everything):  # whose answer is in its logits
                 cast(Everything, self._step.queries[0]).out[:] = query.out
-            self._send([answer])
+            self._send([answers[1 + row]])
 
     def release(self) -> None:
         super().release()
-        if self._drafter:
-            self._drafter.release()
+        if self._guesser:
+            self._guesser.release()
 
     def _grow_long(self) -> None:
         """With the next token, all keys change under long-RoPE."""
@@ -292,28 +289,39 @@ class Generation(Job):
         self._row_slots = [own[-1] for own in slots]
         return self._step.queries if is_last else ()
 
-    def _append(self, token: int) -> None:
+    def _guess(self, drafting: Drafting, lookahead: Lookahead) -> Draft | None:
+        self._guesser = self._guesser or Guesser([*self.prompt, *self._output], self._cache.draft)
+        draft = self._guesser.guess(drafting, self._step.queries[0], lookahead)
+        # A second choice is fed late, which could be past long-RoPE's length.
+        return draft._replace(others=[]) if draft and self._cache.long_after else draft
+
+    def _add_checked(
+        self, batch: BatchBuilder, fed: list[int], slots: list[int], previous: int
+    ) -> Sequence[Query]:
+        """Add a single sequence's new tokens and its guesses, and return their queries."""
+        table, (run, others) = self._table, self._draft or ([], [])
+        position, first_row = table.length - len(fed), len(batch.token_ids) + len(fed) - 1
+        if run:
+            slots = slots + table.slots_ahead(len(run))
+        batch.add_run(fed + [guess.token for guess, _ in run], position, slots, previous, NO_SLOT)
+        for (guess, _), slot in zip(others, table.spare_slots(len(others)), strict=True):
+            at = len(fed) + guess.depth
+            batch.add_run([guess.token], position + at, [slot], slots[at - 1], NO_SLOT)
+        batch.output_rows += range(first_row, len(batch.token_ids))
+        return [*self._step.queries, *(query for _, query in run + others)]
+
+    def _append(self, tokens: list[int]) -> list[int]:
         """A single sequence shares its output too, since the next turn of a chat begins with it."""
-        self._row_slots = self._table.extend([token])
-        self._note_output(token)
+        slots = self._table.extend(tokens)
+        self._row_slots = slots[-1:]
+        for token in tokens:
+            self._note_output(token)
+        return slots
 
     def _note_output(self, token: int) -> None:
         self._output.append(token)
-        if self._lookup:
-            self._lookup.append(token)
-        if self._drafter:
-            self._drafter.append(token)
-
-    def _guess(self, drafting: Drafting) -> list[int]:
-        most, least_chance, model = drafting
-        self._lookup = self._lookup or PromptLookup([*self.prompt, *self._output])
-        guess = self._lookup.draft(most, least_chance)
-        if len(guess) > 1 or model is None or self._cache.draft is None:
-            return guess
-        self._drafter = self._drafter or ModelDrafter(
-            model, self._cache.draft, [*self.prompt, *self._output]
-        )
-        return self._drafter.draft(most, least_chance) or guess
+        if self._guesser:
+            self._guesser.append(token)
 
     def _send(self, answers: Sequence[Answer]) -> None:
         try:

@@ -42,11 +42,12 @@ class PageTable:
         self._private: list[int] = []
         self._latest: list[int] = []  # the slot that each row took last
         self._reserved: list[int] = []  # the next pages, which only a draft has written to
+        self._spare: list[int] = []  # pages for guesses that are never kept
         self._open_tokens: list[int] = []
 
     @property
     def page_count(self) -> int:
-        return self._shared_pages + len(self._private) + len(self._reserved)
+        return self._shared_pages + len(self._private) + len(self._reserved) + len(self._spare)
 
     def skip_cached(self, digests: Sequence[bytes]) -> int:
         """From the start of a page, moves past all that is cached. Returns how many tokens."""
@@ -97,14 +98,21 @@ class PageTable:
         pages += self._reserved
         return [pages[at // page_slots] + at % page_slots for at in range(first, first + count)]
 
+    def spare_slots(self, count: int) -> list[int]:
+        """Return slots that are outside the sequence, and last for one step."""
+        size = self._pool.page_slots
+        while len(self._spare) * size < count:
+            self._spare.append(self._pool.take())
+        return [self._spare[at // size] + at % size for at in range(count)]
+
     def release(self) -> None:
         if self._shared:
             if self.length >= LONG_SEQUENCE:
                 self._shared.end_probation()
             self._pool.release(self._shared)
-        self._pool.give_back(self._private + self._reserved)
+        self._pool.give_back(self._private + self._reserved + self._spare)
         self._shared, self._shared_pages, self._private, self._reserved = None, 0, [], []
-        self._latest = []
+        self._latest, self._spare = [], []
 
     def _take_page(self) -> int:
         self._private.append(self._reserved.pop(0) if self._reserved else self._pool.take())

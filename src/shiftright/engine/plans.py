@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from shiftright.decoding.queries import Answer, Query
 from shiftright.engine.batching import BatchBuilder
-from shiftright.engine.jobs import Drafting, Job
+from shiftright.engine.guessing import Drafting
+from shiftright.engine.jobs import Generation, Job
 from shiftright.transformer.ops import Lane
 
 Update = tuple[Job, Sequence[Answer]]  # with the answers to its queries
@@ -38,6 +39,14 @@ class Plan:
                 first = len(self.queries)
                 self.queries += queries
                 self._asking.append((job, first, len(self.queries)))
+
+    @property
+    def is_one_sequence(self) -> bool:
+        """Whether it only checks the next token of a sequence that could guess, and any guesses."""
+        if len(self.jobs) != 1 or not 0 < len(self.batch.token_ids) <= len(self.queries) + 1:
+            return False
+        (job,) = self.jobs
+        return isinstance(job, Generation) and job.width == 1 and not job.source
 
     def run(self, lane: Lane) -> list[Answer]:
         if self.sources.token_ids:

@@ -14,6 +14,7 @@ from shiftright.engine import long_steps
 from shiftright.engine.admission import Admission, Budget
 from shiftright.engine.draft_model import DraftModel
 from shiftright.engine.forking import pause_at_forks
+from shiftright.engine.guess_ledger import GuessLedger
 from shiftright.engine.jobs import Job
 from shiftright.engine.kv_cache import KVCache, Withheld
 from shiftright.engine.lanes import Lanes
@@ -53,6 +54,7 @@ class Scheduler:
         self._lanes = Lanes(backend)
         self._long_step: LongStep | None = None
         self._shares = TimeShares()
+        self._ledger = GuessLedger(self._budget.draft_tokens)
         self._is_mid_step = False
         self.finished_jobs = 0  # from the start
         self._steps = self._decoded_rows = self._computed_tokens = 0
@@ -193,11 +195,15 @@ class Scheduler:
         return list(dict.fromkeys([*self._lanes.jobs, *self._running]))
 
     def _plan(self, jobs: Sequence[Job], budget: Budget) -> Plan:
-        return Plan(jobs, budget.tokens, self._admission.drafting(jobs, self._draft))
+        drafting = self._admission.drafting(jobs, self._cache, self._ledger, self._draft)
+        return Plan(jobs, budget.tokens, drafting)
 
     def _run(self, plan: Plan) -> None:
         start = perf_counter()
-        self._update(plan, plan.run(self._backend))
+        answers = plan.run(self._backend)
+        if plan.is_one_sequence:
+            self._ledger.time_step(len(plan.batch.token_ids), perf_counter() - start)
+        self._update(plan, answers)
         if self._long_step:
             self._shares.charge_short_step(perf_counter() - start)
 

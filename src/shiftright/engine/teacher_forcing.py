@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from shiftright.decoding.queries import Answer, Best, Everything, Given, Query
 from shiftright.decoding.strategy import dead_end
 from shiftright.engine.batching import BatchBuilder
-from shiftright.engine.jobs import Drafting, Job
+from shiftright.engine.guessing import Drafting
+from shiftright.engine.jobs import Job
 from shiftright.transformer.ops import Source
 
 
