@@ -48,8 +48,11 @@ class GuessLedger:
         known = {n: median_low(s) for n, s in self._seconds.items() if len(s) >= _FEWEST_SAMPLES}
         costs = [0.0]
         if plain := known.get(1):
-            self.plain_seconds, untried = plain, _UNTRIED_ROW if self.credit > 0 else 1
+            self.plain_seconds, untried = plain, 0
             for rows in range(2, self._most_rows + 1):
-                cost = known[rows] / plain - 1 if rows in known else costs[-1] + untried
+                # An untried row could take a whole step, so the credit limits how many look cheap.
+                untried = 0 if rows in known else untried + 1
+                row = _UNTRIED_ROW if untried < self.credit + 1 else 1
+                cost = known[rows] / plain - 1 if rows in known else costs[-1] + row
                 costs.append(max(cost, (rows - 1) * _CHEAPEST_ROW))
         self.costs = list(accumulate(reversed(costs), min))[::-1]  # fewer rows never cost more
