@@ -11,6 +11,7 @@ import transformers
 from checkpoints import Reference, assert_decodes_like, text_of, tiny_folder
 from layouts import layout_folder, with_layout
 from published import SMOL
+from tool_templates import REASONING, folder_with, model_with, writing
 from toy import ENGLISH, run, stored_examples, write_pairs, write_records
 
 import shiftright
@@ -134,6 +135,20 @@ def test_reasoning_that_the_template_opens_itself_is_opened_once(tmp_path):
     assert examples(with_template(tmp_path, template), chat("w4", "w30 w5")) == [
         ([50, 4, END, 52, 51, 30], [5, END])
     ]
+
+
+@pytest.mark.parametrize("style", REASONING)
+def test_reasoning_is_learned_as_a_chat_reads_it_back(style):
+    model, apart = model_with(style), chat("why", "the ferry")
+    form = model.tokenizer.reasoning
+    inline = chat("why", f"{form.opening}\nis it late\n{form.closing}{form.gap}the ferry")
+    apart["messages"][1]["reasoning_content"] = "is it late"
+    for record in inline, apart:
+        [(_, labels)] = examples(folder_with(style), record)
+        written = model.tokenizer.showing(set(form.tags)).decode(labels)
+        assert model.tokenizer.encode(written, False) == labels[:-1]
+        result = model.chat("why", **writing(model, written))
+        assert (result.reasoning, result.text) == ("is it late", "the ferry")
 
 
 def test_a_template_that_moves_the_system_message_still_writes_the_answer(tmp_path):

@@ -79,6 +79,7 @@ class Continuations:
             is_answer = index and message["role"] == _ASSISTANT and has_content
             if not is_answer or message.get("weight") == 0:
                 continue
+            message = self._with_reasoning_tags(messages[:index], message, tools)
             for value in message.values():  # its reasoning and its calls too
                 self._check_unbroken(str(value))
             prompt = self._render(messages[:index], tools, is_prompt=True)
@@ -113,6 +114,21 @@ class Continuations:
         if ESCAPE in text:
             return self.tokenizer.vocabulary.encode_escaped(text)
         return self.tokenizer.encode(text, special_tokens=False)
+
+    def _with_reasoning_tags(
+        self, before: list[_Message], answer: _Message, tools: Any
+    ) -> _Message:
+        """Return an answer whose reasoning is between the model's tags, which are its tokens."""
+        if (form := self.tokenizer.reasoning) is None:
+            return answer
+        text, reasoning = answer["content"], str(answer.get("reasoning_content", "")).strip()
+        for tag in form.tags:
+            text = text.replace(escape(tag, [tag]), tag)
+        rest = {key: value for key, value in answer.items() if key != "reasoning_content"}
+        given, without = ([*before, one] for one in (answer, rest))
+        if reasoning and self._render(given, tools) == self._render(without, tools):
+            text = f"{form.opening}\n{reasoning}\n{form.closing}{form.gap}{text}"
+        return answer | {"content": text}
 
     def _written(self, before: list[_Message], message: _Message, tools: Any, prompt: str) -> str:
         """What follows the prompt: the whole answer, and the template's end of a turn."""
