@@ -1,4 +1,5 @@
 import pytest
+from scripted import Script
 from serving import SMOL, T5, openai_client, running
 
 import shiftright
@@ -23,3 +24,14 @@ def http(t5, smol):
 @pytest.fixture(scope="package")
 def client(http):
     return openai_client(http)
+
+
+@pytest.fixture
+def script(monkeypatch):
+    return Script(monkeypatch)
+
+
+@pytest.fixture
+def scripted_http(script):
+    with running({"makers/tiny": script.model}) as client:
+        yield client

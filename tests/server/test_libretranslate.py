@@ -1,6 +1,7 @@
 """LibreTranslate's protocol, through libretranslatepy and as its other clients send it."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from checkpoints import tiny
@@ -10,7 +11,7 @@ from office_files import PAGE, book, members, run, saved, word_document, zipped
 from serving import HAUS, HOUSE, SMOL
 
 from shiftright import documents
-from shiftright.server import downloads
+from shiftright.server import downloads, recent
 from shiftright.server.catalog import Catalog
 from shiftright.server.errors import Refusal
 
@@ -211,12 +212,13 @@ def test_a_bad_file_is_refused_with_its_cause(http, name, content, cause):
     assert cause in answer.json()["error"]
 
 
-@pytest.mark.parametrize(("limit", "value"), [("BYTES", 5), ("COUNT", 1), ("SECONDS", 0)])
-def test_old_downloads_make_room(monkeypatch, limit, value):
+@pytest.mark.parametrize("capacity", [(600, 5, 9), (600, 99, 1), (50, 99, 9)])
+def test_old_downloads_make_room(monkeypatch, capacity):
+    monkeypatch.setattr(downloads, "_CAPACITY", recent.Capacity(*capacity))
+    monkeypatch.setattr(recent, "time", clock := SimpleNamespace(monotonic=lambda: 0))
     kept = downloads.Downloads()
-    monkeypatch.setattr(downloads, f"KEPT_{limit}", value)
     old = kept.add("old", {})
-    monkeypatch.setattr(downloads, "KEPT_SECONDS", 600)
+    clock.monotonic = lambda: 100
     assert kept.response(kept.add("new", {})).body == b"new"
     with pytest.raises(Refusal, match="expired"):
         kept.response(old)

@@ -1,12 +1,15 @@
 """The playground, in each browser."""
 
 import io
+import os
 import re
 
 import docx
 import office_files
 import pytest
+from layouts import with_layout
 from playwright.sync_api import expect
+from scripted import thinking
 from serving import HAUS, SMOL, T5, eventually, metric, running
 from sound_files import WHISPER, speech_path
 
@@ -144,6 +147,43 @@ def test_a_chat_has_its_history_until_it_starts_over(visit, http, smol):
     assert turns(page) == ["Who am I?", alone.text]
 
 
+def test_a_full_chat_says_to_start_over_and_stays_at_its_latest_turn(visit):
+    with running(
+        {"tiny": with_layout("qwen2")}, limits=Limits(input_tokens=200, output_tokens=2)
+    ) as http:
+        page = visit(http)
+        field(page, "Chat").check()
+        run(page, "why\n" * 3000)
+        expect(page.locator("#message")).to_contain_text("200 tokens (--max-input-tokens). Shorten")
+        run(page, "the\n" * 80)
+        field(page, "Generate").check()
+        field(page, "Chat").check()
+        below = "box => box.scrollHeight - box.clientHeight - box.scrollTop"
+        assert (
+            page.locator("#output").evaluate(below)
+            < 2
+            < page.locator("#output").evaluate("box => box.scrollTop")
+        )
+        run(page, "the\n" * 30)
+        expect(page.locator("#message")).to_contain_text("Press Start over")
+
+
+def test_reasoning_is_shown_apart_from_the_answer(visit, script, scripted_http):
+    script.write(thinking("It is <b>late</b>.", "Yes."), "No.")
+    page = visit(scripted_http)
+    expect(field(page, "Reasoning effort")).to_be_hidden()
+    field(page, "Chat").check()
+    expect(field(page, "New tokens")).to_have_value("1024")
+    run(page, "Is it late?")
+    expect(page.locator(".reasoning div")).to_be_hidden()
+    page.locator(".reasoning summary").click()
+    expect(page.locator(".reasoning div")).to_have_text("It is <b>late</b>.")
+    field(page, "Reasoning effort").select_option("none")
+    run(page, "Sure?")
+    assert turns(page) == ["Is it late?", "Yes.", "Sure?", "No."]
+    assert script.prompts[1].endswith(thinking("", ""))
+
+
 def test_the_trace_of_a_sampled_run_repeats_its_draw(visit, http, smol):
     page = visit(http)
     field(page, "Generate").check()
@@ -153,7 +193,10 @@ def test_the_trace_of_a_sampled_run_repeats_its_draw(visit, http, smol):
     seed = int(page.get_by_role("status").inner_text().split("seed ")[1])
     options = {"temperature": 0.8, "top_p": 0.9, "seed": seed, "max_new_tokens": 8}
     assert text == smol.generate("Once upon a time", **options).text
+    button(page, "Copy").click()
+    expect(page.get_by_role("status")).to_have_text(re.compile(f"^Copied · .*seed {seed}$"))
     expect(explained(page).locator("#output")).to_contain_text(text)
+    expect(page.get_by_role("status")).to_have_text(re.compile(f"is ready · .*seed {seed}$"))
 
 
 def test_a_translation_is_explained_sentence_by_sentence(visit, http, t5):
@@ -203,6 +246,9 @@ def test_pasted_markup_keeps_its_code_unless_another_format_is_chosen(visit, htt
         ("\tGood morning.\n\n\tGood night.", "Plain text"),
         ("1\n00:00:01,000 --> 00:00:02,000\nHello.", "SRT subtitles"),
         ('{"title": "Hello"}', "JSON"),
+        ("Hi Ann,\nplease bring:\n- milk\n- bread\n\n> Any wishes?\n-----\nBo", "Plain text"),
+        ("a | b\n--- | ---\n1 | 2", "Markdown"),
+        ("---\ntitle: Hello\n---\nGood morning.", "Markdown"),
         ("{count} files are in {folder}", "Plain text"),
     ]:
         field(page, "Input").fill(text)
@@ -225,7 +271,9 @@ def test_a_file_is_translated_and_downloaded(visit, http, t5, downloads):
     accepted = field(page, "A file to translate").get_attribute("accept").split(",")
     assert {documents.format_of(f"a{suffix}") for suffix in accepted} == set(documents.FORMATS)
 
-    word = office_files.saved(office_files.word_document(office_files.run(HOUSE)))
+    runs = [("The ", ""), ("house", "<w:b/>"), (" is wonderful.", "")]
+    marked = "".join(office_files.run(*run) for run in runs)
+    word = office_files.saved(office_files.word_document(marked))
     upload(page, "my.letter.docx", word)
     assert run(page) == HAUS
     name, content = download(page, "my.letter_de.docx", downloads)
@@ -257,6 +305,29 @@ def test_a_recording_is_transcribed_and_downloaded(visit, whisper, downloads):
         assert name == speech_path().with_suffix(".srt").name
         assert re.match(r"1\n00:00:.* --> .*\n.*young man", subtitles.decode())
         expect(button(page, "Explain this run")).to_be_hidden()
+
+        other = {"name": "b.wav", "mimeType": "audio/wav", "buffer": speech_path().read_bytes()}
+        field(page, "A recording or a video").set_input_files(other)
+        page.evaluate(
+            "document.getElementById('run').click(); document.getElementById('stop').click()"
+        )
+        expect(page.get_by_role("status")).to_contain_text("Stopped. This is the earlier result")
+        expect(page.locator("#file-name")).to_have_text(speech_path().name)
+
+
+@pytest.mark.parametrize("change", ["edit", "move"])
+def test_a_file_that_changes_after_it_was_chosen_is_asked_for_again(visit, http, tmp_path, change):
+    page, path = visit(http), tmp_path / "a.txt"
+    path.write_text("Hello.")
+    os.utime(path, (0, 1e9))
+    field(page, "A file to translate").set_input_files(path)
+    path.write_text(HOUSE)
+    if change == "move":
+        path = path.rename(tmp_path / "b.txt")
+    if run(page) != HAUS:  # which a browser that reads the new text gives
+        expect(page.locator("#document-problem")).to_contain_text("Choose the file again")
+        field(page, "A file to translate").set_input_files(path)
+        assert run(page) == HAUS
 
 
 def test_a_speech_model_is_offered_for_nothing_else(visit, t5, whisper):
@@ -293,7 +364,7 @@ def test_the_result_is_copied_by_keyboard(visit, http, has_clipboard_api):
     page.keyboard.press("Tab")
     expect(button(page, "Copy")).to_be_focused()
     page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_have_text("Copied")
+    expect(page.get_by_role("status")).to_contain_text("Copied")
     field(page, "Input").fill("")
     field(page, "Input").press("ControlOrMeta+v")
     expect(field(page, "Input")).to_have_value(translation)

@@ -2,12 +2,14 @@
 
 import json
 
+import office_files
 import pytest
 from serving import HAUS, HOUSE, T5, eventually, metric, running, unanswered
 
 from shiftright.server.access import Access
 from shiftright.server.limits import Limits
 from shiftright.server.playground import translating
+from shiftright.server.playground.archive_text import archive_text
 
 pytestmark = pytest.mark.slow
 
@@ -38,6 +40,16 @@ def test_sentences_past_the_list_are_counted_and_keep_their_warnings(http, monke
 @pytest.mark.parametrize("route", [ROUTE, "/playground/translate_file"])
 def test_a_refusal_has_its_status(http, route, fields):
     assert http.post(route, json=LANGUAGES | fields).status_code == 400
+
+
+def test_an_archives_text_has_all_its_words_and_none_of_its_markup():
+    run = office_files.run
+    page = office_files.field("PAGE", run("7"))
+    paragraph = run("Type &lt;b1&gt; ") + run("now", "<w:b/>") + run(" on page ") + page
+    word = office_files.saved(office_files.word_document(paragraph, run("Salt &amp; bread")))
+    assert archive_text(word, "docx") == "Type <b1> now on page 7\nSalt & bread"
+    book = office_files.book("<p>Type <code>ls</code>\n<em>now</em> &amp; wait.</p>")
+    assert "Type ls now & wait." in archive_text(book, "epub").splitlines()
 
 
 def test_the_key_and_the_limits_apply(t5):

@@ -143,7 +143,6 @@ def test_a_request_cannot_load_a_model_or_read_a_path(http, t5, tmp_path):
         ("/v1/completions", {"prompt": "a" * 30_000}, 413, "--max-body-bytes"),
         ("/v1/completions", {"prompt": "word " * 21}, 400, "--max-input-tokens"),
         ("/v1/completions", {"prompt": [5] * 21}, 400, "context_length_exceeded"),
-        ("/v1/completions", {"max_tokens": 5}, 400, "--max-output-tokens"),
         ("/v1/completions", {"min_length": 5}, 400, "--max-output-tokens"),
         ("/v1/completions", {"num_beams": 5}, 400, "--max-beams"),
         ("/v1/completions", {"force_words": ["Haus"]}, 400, "--max-beams"),
@@ -291,7 +290,7 @@ def test_malformed_bodies_get_a_400(small, path):
 NAMES = [
     *sorted(ENGINE_OPTIONS),
     *("model", "prompt", "messages", "n", "best_of", "echo", "logprobs", "max_tokens", "tools"),
-    *("stream", "stream_options", "response_format", "layers", "heads"),
+    *("stream", "stream_options", "response_format", "layers", "heads", "attention_mask"),
     *("q", "source", "target", "format", "alternatives", "glossary"),
 ]
 VALUES = st.recursive(

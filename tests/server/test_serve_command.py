@@ -155,6 +155,7 @@ def test_a_draft_model_reaches_the_model_that_is_served():
         (["--allow-origin", "example.org"], "is no origin"),
         (["-m", "other", "--adapter", "a"], "--adapter goes with one model"),
         (["-m", "other", "--draft", "a"], "--draft goes with one model"),
+        (["--draft", "a", "--no-draft"], "either --draft or --no-draft"),
         ([], "Choose another --host or --port"),
         # These two are allowed, and get as far as the port that is in use.
         (["--host", "0.0.0.0", "--no-api-key"], "Cannot listen"),

@@ -6,8 +6,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_an_unknown_route_names_those_on_offer(http, client):
-    with pytest.raises(openai.NotFoundError, match="Chat Completions API"):
-        client.responses.create(model=SMOL, input="Hello.")
+    with pytest.raises(openai.NotFoundError, match="stores no responses"):
+        client.responses.retrieve("resp_1")
     with pytest.raises(openai.NotFoundError, match="POST /v1/chat/completions") as refusal:
         client.embeddings.create(model=SMOL, input="Hello.")
     assert "/translate" not in refusal.value.message

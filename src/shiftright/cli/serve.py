@@ -1,11 +1,13 @@
 """The serve command."""
 
+import sys
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 from typer import Option
 
+from shiftright.checkpoint import hub
 from shiftright.errors import ShiftrightError, require_extra
 from shiftright.loading import CACHE_MIB, load
 from shiftright.server.limits import Limits
@@ -60,9 +62,10 @@ class LimitFlags:
 def serve(
     *,
     model: Annotated[
-        list[str], _model("--model", "-m", help="A hub name or a folder. Repeat it for more.")
+        list[str],
+        _model("--model", "-m", help="A hub name or a folder, or NAME=PATH. Repeat it for more."),
     ],
-    precision: Annotated[str, _model(help="float32 is exact; int8 is faster.")] = "float32",
+    precision: Annotated[str, _model(help="float32 is exact; int8 or int4 is faster.")] = "float32",
     device: Annotated[str, _model(help="Where the models run.")] = "cpu",
     threads: Annotated[int | None, _model(help="Per model. By default, one per core.")] = None,
     revision: Annotated[str | None, _model(help="A branch, tag or commit on the hub.")] = None,
@@ -74,6 +77,7 @@ def serve(
     draft: Annotated[
         str | None, _model(help="A smaller model of the one model's family, to guess tokens ahead.")
     ] = None,
+    no_draft: Annotated[bool, _model("--no-draft", help="Guess no tokens ahead.")] = False,
     access: AccessFlags,
     limits: LimitFlags,
     drain_seconds: Annotated[int, _limit(help="For running requests, after SIGTERM.")] = 30,
@@ -95,30 +99,51 @@ def serve(
         )
     if access.api_key is not None and access.no_api_key:
         raise ShiftrightError("An API key is set, so leave out --no-api-key.")
-    if adapter is not None and len(set(model)) > 1:
+    paths = model_paths(model)
+    if adapter is not None and len(set(paths.values())) > 1:
         raise ShiftrightError(
             "--adapter goes with one model. To serve several, name each adapter with --model."
         )
-    if draft is not None and len(set(model)) > 1:
+    if draft is not None and len(set(paths.values())) > 1:
         raise ShiftrightError("--draft goes with one model. Start a server for each.")
+    if draft and no_draft:
+        raise ShiftrightError("Give either --draft or --no-draft.")
     hosts, origins = access.allow_host or (), access.allow_origin or ()
     allowed = Access(access.api_key, hosts, origins, is_local, access.share_cache)
     given = {name.removeprefix("max_"): value for name, value in vars(limits).items()}
     with listening.bind(access.host, access.port) as bound:
-        models = {
-            name: load(
-                name,
+        loaded = {
+            path: load(
+                path,
                 precision=precision,
                 device=device,
                 threads=threads,
                 revision=revision,
                 cache_mib=cache_mib,
-                draft=draft or True,
+                draft=draft or not no_draft,
                 adapter=adapter,
                 adapter_revision=adapter_revision,
             )
-            for name in dict.fromkeys(model)
+            for path in dict.fromkeys(paths.values())
         }
-        if any(loaded.spec.takes_audio for loaded in models.values()):
+        first, *others = loaded.values()
+        if first.draft_hint and not others:  # it names --draft, which goes with one model
+            print(first.draft_hint, file=sys.stderr)
+        models = {name: loaded[path] for name, path in paths.items()}
+        if any(one.spec.takes_audio for one in models.values()):
             require_extra("Serving a speech model", "speech", "av")
         listening.serve(create_app(models, allowed, Limits(**given)), bound, drain_seconds)
+
+
+def model_paths(given: list[str]) -> dict[str, str]:
+    """Return each model's folder or hub name, by the id that clients use."""
+    paths: dict[str, str] = {}
+    for text in given:
+        name, sign, path = text.partition("=")
+        if not sign or hub.is_local(text):  # a folder may be called lr=0.1
+            name = path = text
+        if not name or not path:
+            raise ShiftrightError(f"--model {text} needs both parts, as in --model tuned=./run-3.")
+        if paths.setdefault(name, path) != path:
+            raise ShiftrightError(f"Two models are named {name}. Give each its own name.")
+    return paths

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
+from pathlib import PureWindowsPath
 
 from shiftright.errors import ShiftrightError
 from shiftright.inputs.languages import UNDETERMINED, is_same_language, parse, short_code, tag
@@ -17,6 +18,12 @@ class Catalog:
         if not models:
             raise ShiftrightError("A server needs at least one model.")
         self.models = dict(models)
+        short_names = [_last_part(name) for name in models]
+        self._full_names = {  # a short name that two models have names neither
+            short: name
+            for short, name in zip(short_names, models, strict=True)
+            if short and short_names.count(short) == 1
+        } | {name: name for name in models}
         self._speech = [name for name, model in models.items() if model.spec.takes_audio]
         self._text = [name for name in models if name not in self._speech]
         self.pairs = {name: _pairs(models[name]) if name in self._text else {} for name in models}
@@ -33,6 +40,7 @@ class Catalog:
 
     def name(self, given: str) -> str:
         """Of a text model. A request may leave it out if there is only one."""
+        given = self._full_names.get(given, given)
         if not given and len(self._text) == 1:
             return self._text[0]
         if given in self._speech or not (given or self._text):
@@ -44,6 +52,7 @@ class Catalog:
         return self.served(given)
 
     def speech_name(self, given: str) -> str:
+        given = self._full_names.get(given, given)
         if given in self._text:
             choices = ", ".join(self._speech)
             raise Refusal(f"{given} takes text, not audio. Name one of {choices}.", "model")
@@ -61,7 +70,7 @@ class Catalog:
             )
 
     def served(self, given: str) -> str:
-        if given not in self.models:
+        if given not in self._full_names:
             problem = f"The model {given!r:.80} is not served" if given else "Name a model"
             raise Refusal(
                 f"{problem}. This server has {', '.join(self.models)}.",
@@ -69,7 +78,7 @@ class Catalog:
                 404 if given else 400,
                 "model_not_found" if given else None,
             )
-        return given
+        return self._full_names[given]
 
     def translating(self, source: str, target: str, given: str = "") -> Model:
         """The named model, or else the first that has the pair. One for that pair alone leads."""
@@ -92,6 +101,11 @@ class Catalog:
                 return model
             problem = unknown
         raise Refusal(unknown if len(self._translators) > 1 else problem)
+
+
+def _last_part(name: str) -> str:
+    """Return t5-small for google-t5/t5-small, and tuned for ./tuned/ on any system."""
+    return PureWindowsPath(name).name
 
 
 def _targets(pairs: Mapping[str, list[str]]) -> set[str]:

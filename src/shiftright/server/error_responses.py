@@ -30,20 +30,18 @@ def _as_refusal(error: BaseException) -> Refusal:
     return Refusal("The server failed on this request. Its log says where.", status=500)
 
 
-def _error_body(refusal: Refusal, path: str) -> dict[str, Any]:
-    if not speaks_openai(path):
-        return {"error": str(refusal)}
+def openai_error(error: BaseException) -> dict[str, Any]:
+    refusal = _as_refusal(error)
     usual = "invalid_request_error" if refusal.status < 500 else "server_error"
     kind = _TYPES.get(refusal.status, usual)
-    details = {"message": str(refusal), "type": kind, "param": refusal.param, "code": refusal.code}
-    return {"error": details}
+    return {"message": str(refusal), "type": kind, "param": refusal.param, "code": refusal.code}
 
 
 def error_response(error: BaseException, path: str) -> Response:
     refusal = _as_refusal(error)
     headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(refusal.status)
     # json.dumps escapes lone surrogates, which a message may quote from the request.
-    body = json.dumps(_error_body(refusal, path))
+    body = json.dumps({"error": openai_error(refusal) if speaks_openai(path) else str(refusal)})
     return Response(body, refusal.status, headers, "application/json")
 
 

@@ -37,6 +37,8 @@ def engine_options(
         name = (aliases or {}).get(field, field)
         if name == "logit_bias" and isinstance(value, dict):  # JSON's keys are strings
             value = {int(k) if k.isdecimal() and len(k) < 10 else k: v for k, v in value.items()}
+        if name == "max_new_tokens" and type(value) is int:
+            value = min(value, limits.output_tokens)
         try:
             value = options.check_option(name, value)
         except (ShiftrightError, OverflowError) as error:

@@ -7,6 +7,7 @@ from typing import Any
 
 from shiftright.decoding.choice import rows_per_step
 from shiftright.engine.jobs import Generation
+from shiftright.errors import ShiftrightError
 from shiftright.generation.request import Repeats, Request
 from shiftright.inputs.texts import Prompt
 from shiftright.server.errors import Refusal
@@ -62,7 +63,7 @@ class Limits:
 
     def check_option(self, name: str, value: Any, field: str) -> None:
         """`field` is what the request calls the option."""
-        if name in ("max_new_tokens", "min_new_tokens", "max_length", "min_length"):
+        if name in ("min_new_tokens", "min_length"):
             refuse_above(self.output_tokens, value, field, "--max-output-tokens")
         elif isinstance(value, tuple) and len(value) > MAX_OPTION_ITEMS:
             raise Refusal(f"{field} may have {MAX_OPTION_ITEMS} items, not {len(value)}.", field)
@@ -82,14 +83,25 @@ class Limits:
         repeats: Repeats | None = None,
         streams: bool = False,
     ) -> Generation:
+        """Refuse a prompt that is too long by the lower of the server's and the model's limits."""
+        spec = request.spec
+        room = spec.encoder.max_length if spec.encoder else spec.decoder.max_length - 1
+        limit = min(room, self.input_tokens)
         if len(prompt) <= self.input_tokens * _CHARACTERS_PER_TOKEN:
-            job = request.generation(prompt, label, repeats, streams)
-            if len(job.source or job.prompt) <= self.input_tokens:
-                return job
+            try:
+                job = request.generation(prompt, label, repeats, streams)
+                if len(job.source or job.prompt) <= limit:
+                    return job
+            except ShiftrightError:
+                if isinstance(prompt, str):
+                    prompt = request.tokenizer.encode_input(prompt, request.task)
+                if len(prompt) <= limit:
+                    raise
+        whose = f"this server's limit of {limit:,} tokens (--max-input-tokens)"
+        if room < self.input_tokens:
+            whose = f"the model's limit of {limit:,} tokens"
         raise Refusal(
-            f"{label} is longer than this server's limit of {self.input_tokens:,} tokens "
-            "(--max-input-tokens). Shorten it.",
-            code="context_length_exceeded",
+            f"{label} is longer than {whose}. Shorten it.", code="context_length_exceeded"
         )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
@@ -18,18 +19,20 @@ from shiftright.server.bodies import Fields, Upload
 from shiftright.server.catalog import Catalog
 from shiftright.server.detection import Detector
 from shiftright.server.downloads import Downloads
-from shiftright.server.fields import engine_options
+from shiftright.server.fields import engine_options, take
 from shiftright.server.limits import Limits
 from shiftright.server.memory import MemoryBudget
 from shiftright.server.memory_costs import archive_bytes, document_bytes, json_bytes
 from shiftright.server.quota import Quota
 from shiftright.server.receiving import read_body, upload_parts
+from shiftright.server.recent import Capacity, Recent
 from shiftright.server.workers import Deferred, Work, Workers
 
 Handler = Callable[["Service", Fields], Any]  # blocking; returns what workers.Work does
 AudioHandler = Callable[["Service", Fields, IO[bytes]], Any]
 
 _USER_FIELDS = ("user", "safety_identifier", "prompt_cache_key")
+_RESPONSE_ITEMS = Capacity(seconds=24 * 60 * 60, size=64 << 20, entries=100_000)
 
 
 class Service:
@@ -41,6 +44,7 @@ class Service:
         self.catalog = Catalog(models)
         self.detector = Detector(self.catalog.targets)
         self.downloads = Downloads()
+        self.response_items = Recent[bytes](_RESPONSE_ITEMS)
         self.memory = MemoryBudget(limits.working_mib << 20)
         self.workers = Workers(limits.requests, self.memory)
         self.audio_seconds = Counter(
@@ -100,6 +104,8 @@ class Service:
     def _salted(self, fields: Fields, request: Request, key: str) -> Fields:
         """Replace the fields that name a user with a cache_salt that only this client has."""
         users = [fields.pop(name, None) for name in _USER_FIELDS]
+        if not take(fields, "cache_prompt", bool, True):  # llama.cpp's name
+            return fields | {"cache_salt": secrets.token_hex(16)}
         if self.access.share_cache:
             return fields
         own = engine_options({"cache_salt": fields.get("cache_salt", "")}, self.limits)

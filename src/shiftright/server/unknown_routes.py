@@ -16,7 +16,7 @@ def unknown_route(app: FastAPI, path: str) -> Refusal:
         and not ("{" in route.path or route.path.startswith("/playground"))
         and (speaks_openai(route.path) or not speaks_openai(path))
     ]
-    advice = " Set your client to the Chat Completions API." if "/responses" in path else ""
+    advice = " It stores no responses." if "/responses/" in path else ""
     return Refusal(
         f"This server has no such route. It offers {', '.join(offered)}.{advice}",
         status=404,

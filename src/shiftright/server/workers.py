@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, closing, suppress
+from dataclasses import dataclass
 from typing import Any
 
 from starlette.responses import JSONResponse, Response
@@ -19,7 +20,16 @@ from shiftright.server.sending import paced
 
 Events = Generator[dict[str, Any], None, None]
 Reporting = Callable[[Callable[[dict[str, Any]], None]], None]  # is given a way to send events
-Work = Callable[[], dict[str, Any] | list[Any] | Events | Reporting | Response]
+
+
+@dataclass(frozen=True)
+class NamedEvents:
+    """A stream whose events are named by their `type`, and whose last one says that it is done."""
+
+    events: Events
+
+
+Work = Callable[[], dict[str, Any] | list[Any] | Events | NamedEvents | Reporting | Response]
 
 _WORTH_TRIMMING_BYTES = 32 << 20
 _STREAM_HEADERS = [
@@ -113,11 +123,11 @@ class Deferred(Response):
     def _run(self, work: Work, loop: asyncio.AbstractEventLoop, path: str) -> Response | bytes:
         """On the worker's thread. Returns the last part, which is empty for a complete stream."""
 
-        def emit(data: str) -> None:
-            loop.call_soon_threadsafe(self._parts.put_nowait, f"data: {data}\n\n".encode())
+        def emit(data: str, head: str = "") -> None:
+            loop.call_soon_threadsafe(self._parts.put_nowait, f"{head}data: {data}\n\n".encode())
 
-        def emit_event(event: dict[str, Any]) -> None:
-            emit(json.dumps(event, allow_nan=False))
+        def emit_event(event: dict[str, Any], head: str = "") -> None:
+            emit(json.dumps(event, allow_nan=False), head)
 
         try:
             with self._caller.acting():
@@ -126,6 +136,11 @@ class Deferred(Response):
                     return answer
                 if isinstance(answer, dict | list):
                     return JSONResponse(answer)
+                if isinstance(answer, NamedEvents):
+                    with closing(answer.events):
+                        for event in answer.events:
+                            emit_event(event, f"event: {event['type']}\n")
+                    return b""
                 if callable(answer):
                     answer(emit_event)
                 else:

@@ -8,7 +8,7 @@ from shiftright.engine.jobs import Generation
 from shiftright.engine.teacher_forcing import Scoring
 from shiftright.generation.request import Repeats
 from shiftright.generation.streaming import Stream
-from shiftright.results import Result
+from shiftright.results import Part, Result
 from shiftright.server.limits import check_logprobs
 from shiftright.server.memory_costs import scored_prompt_bytes
 from shiftright.server.openai.parameters import CompletionParameters
@@ -38,7 +38,8 @@ class Completion:
         if parameters.echo_only:
             for job in self._jobs:
                 self._request.cancel(job)
-        self._completion_tokens = 0
+        self._completion_tokens = self._reasoning_tokens = 0
+        self.model_name = parameters.model_name
         self._head = {
             "id": f"{shape.id_prefix}-{secrets.token_hex(12)}",
             "object": shape.chunk_object if parameters.streams else shape.whole_object,
@@ -53,14 +54,31 @@ class Completion:
             self._choice(index, self._shape.whole(self._echo(index), result), result)
             for index, result in enumerate(results)
         ]
-        return {**self._head, "choices": choices, "usage": self._usage()}
+        return {**self._head, "choices": choices, "usage": self.usage()}
 
     def chunks(self) -> Events:
         no_usage = {"usage": None} if self._parameters.streams_usage else {}
         for choice in self._streamed_choices():
             yield {**self._head, "choices": [choice], **no_usage}
         if self._parameters.streams_usage:
-            yield {**self._head, "choices": [], "usage": self._usage()}
+            yield {**self._head, "choices": [], "usage": self.usage()}
+
+    def updates(self) -> Iterator[tuple[int, Part | Result]]:
+        """Run the jobs. Yield each choice's pieces and then its result, with the choice's index."""
+        streams = []
+        for job in self._jobs:
+            if self._is_live:
+                streams.append(Stream(self._request, job))
+            else:
+                self._request.submit(job)
+        for number, job in enumerate(self._jobs):
+            if streams:
+                yield from ((number, part) for part in streams[number].parts())
+            for index, result in enumerate(self._results(job), number * self._parameters.n):
+                if not streams:
+                    parts = Part("reasoning", result.reasoning), Part("text", result.text)
+                    yield from ((index, part) for part in parts if part.text)
+                yield index, result
 
     def _score_prompts(self, service: Service) -> dict[Generation, Scoring]:
         """As evaluation tools ask. A prompt's first token follows nothing, so it has no score."""
@@ -76,24 +94,17 @@ class Completion:
         return scores
 
     def _streamed_choices(self) -> Iterator[Json]:
-        shape, n, streams = self._shape, self._parameters.n, []
-        for job in self._jobs:
-            if self._is_live:
-                streams.append(Stream(self._request, job))
-            else:
-                self._request.submit(job)
-        for index in range(len(self._jobs) * n):
+        shape = self._shape
+        for index in range(len(self._jobs) * self._parameters.n):
             echo = self._echo(index)
-            yield self._choice(index, shape.piece(echo) if echo else shape.opening())
-        for number, job in enumerate(self._jobs):
-            for piece in streams[number] if streams else ():
-                yield self._choice(number, shape.piece(piece))
-            for index, result in enumerate(self._results(job), number * n):
-                if result.text and not streams:
-                    yield self._choice(index, shape.piece(result.text))
-                for call in shape.calls(result):
-                    yield self._choice(index, call)
-                yield self._choice(index, shape.piece(""), result)
+            yield self._choice(index, shape.piece(Part("text", echo)) if echo else shape.opening())
+        for index, update in self.updates():
+            if isinstance(update, Part):
+                yield self._choice(index, shape.piece(update))
+                continue
+            for call in shape.calls(update):
+                yield self._choice(index, call)
+            yield self._choice(index, shape.piece(Part("text", "")), update)
 
     def _results(self, job: Generation) -> list[Result]:
         if self._parameters.echo_only:
@@ -101,6 +112,7 @@ class Completion:
         first, n = self._request.result(job), self._parameters.n
         results = [first, *first.alternatives] if first.alternatives else [first] * n
         self._completion_tokens += sum(len(result.token_ids) for result in results)
+        self._reasoning_tokens += sum(result.reasoning_tokens for result in results)
         if self._parameters.keeps_best:
             results.sort(key=lambda result: -sum(result.logprobs) / len(result.logprobs))
         return results[:n]
@@ -109,13 +121,13 @@ class Completion:
         return {
             "index": index,
             **content,
-            "logprobs": self._logprobs(index, ended)
-            if ended and self._parameters.logprobs
-            else None,
+            "logprobs": self.logprobs(index, ended) if ended else None,
             "finish_reason": ended.finish_reason if ended else None,
         }
 
-    def _logprobs(self, index: int, result: Result) -> Json:
+    def logprobs(self, index: int, result: Result) -> Json | None:
+        if not self._parameters.logprobs:
+            return None
         if not self._scores_prompts:
             return self._shape.logprobs(result)
         job = self._jobs[index // self._parameters.n]
@@ -128,7 +140,7 @@ class Completion:
         )
         return prompt if isinstance(prompt, str) else self._request.tokenizer.decode(prompt)
 
-    def _usage(self) -> Json:
+    def usage(self) -> Json:
         prompt_tokens = sum(len(job.source or job.prompt) for job in self._jobs)
         # A prompt that was scored first has been computed for this very request.
         cached_tokens = 0 if self._scores_prompts else sum(job.cached_tokens for job in self._jobs)
@@ -136,5 +148,6 @@ class Completion:
             "prompt_tokens": prompt_tokens,
             "prompt_tokens_details": {"cached_tokens": cached_tokens},
             "completion_tokens": self._completion_tokens,
+            "completion_tokens_details": {"reasoning_tokens": self._reasoning_tokens},
             "total_tokens": prompt_tokens + self._completion_tokens,
         }

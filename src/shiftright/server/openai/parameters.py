@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from shiftright.errors import ShiftrightError
 from shiftright.generation.chat import Chat
 from shiftright.generation.request import Request
 from shiftright.inputs.texts import Prompt
+from shiftright.model import Model
 from shiftright.server.bodies import Fields
 from shiftright.server.errors import Refusal
 from shiftright.server.fields import engine_options, take
@@ -17,6 +19,7 @@ MAX_TOP_LOGPROBS = 20
 _ALIASES = {
     "max_tokens": "max_new_tokens",
     "max_completion_tokens": "max_new_tokens",
+    "max_output_tokens": "max_new_tokens",
     "n": "num_return_sequences",
 }
 # These have no bearing on the text of the answer.
@@ -29,7 +32,7 @@ _UNSUPPORTED: dict[str, list[Any]] = {
     "functions": [[]],
     "function_call": ["none", "auto"],
     "modalities": [["text"]],
-    "reasoning_effort": ["none"],
+    "reasoning_effort": ["none"],  # these two only without a chat
     "verbosity": ["medium"],
     "suffix": [""],
     "audio": [],
@@ -54,7 +57,6 @@ class CompletionParameters:
 
 def read_completion(service: Service, fields: Fields) -> CompletionParameters:
     name = service.catalog.name(take(fields, "model", str, ""))
-    prompts = _prompts(fields.pop("prompt", None))
     logprobs = fields.get("logprobs", False) is not False
     if fields.get("logprobs") is True:
         fields["logprobs"] = 0
@@ -62,13 +64,15 @@ def read_completion(service: Service, fields: Fields) -> CompletionParameters:
         fields["top_logprobs"] = take(fields, "logprobs", int)
     fields.pop("logprobs", None)
     echo = take(fields, "echo", bool, False)
+    prompts = _take_prompts(fields, service.catalog.models[name], echo)
     if echo and logprobs and service.catalog.models[name].spec.encoder:
         message = "This model's encoder reads the prompt, which gives it no logprobs."
         raise Refusal(f"{message} Leave out echo.", "echo")
     echo_only = echo and fields.get("max_tokens") == 0
     if echo_only:
         fields["max_tokens"] = 1
-    return replace(_read(service, name, fields, prompts, logprobs), echo=echo, echo_only=echo_only)
+    parameters = _read(service, name, fields, len(prompts), logprobs)
+    return replace(parameters, prompts=prompts, echo=echo, echo_only=echo_only)
 
 
 def read_chat(service: Service, fields: Fields) -> CompletionParameters:
@@ -82,17 +86,19 @@ def read_chat(service: Service, fields: Fields) -> CompletionParameters:
     logprobs = take(fields, "logprobs", bool, False)
     if fields.get("top_logprobs") and not logprobs:
         raise Refusal("top_logprobs needs logprobs to be true.", "top_logprobs")
-    return _read(service, name, fields, [chat.prompt(messages)], logprobs, chat_options)
+    parameters = _read(service, name, fields, 1, logprobs, chat_options)
+    return replace(parameters, prompts=[parameters.request.chat_prompt(messages)])
 
 
 def _read(
     service: Service,
     name: str,
     fields: Fields,
-    prompts: list[Prompt],
+    prompts: int,
     logprobs: bool,
     chat_options: dict[str, Any] | None = None,
 ) -> CompletionParameters:
+    """Read all but the prompts, of which `prompts` is the number."""
     model, limits = service.catalog.models[name], service.limits
     is_chat = chat_options is not None
     streams = take(fields, "stream", bool, False)
@@ -108,7 +114,7 @@ def _read(
     refuse_above(limits.n, n, "n", "--max-n")
     refuse_above(limits.n, best_of, "best_of", "--max-n")
     count = max(n, best_of)
-    limits.check_texts(range(len(prompts) * count), "prompt")
+    limits.check_texts(range(prompts * count), "prompt")
     if count > 1 and not options.get("return_alternatives"):
         single = model.request(options, is_chat).options
         if single.num_beams == 1 and (single.temperature == 0 or options.get("do_sample") is False):
@@ -119,10 +125,8 @@ def _read(
     if logprobs or request.options.top_logprobs:
         chosen = request.options
         length = chosen.max_new_tokens or chosen.max_length or 0
-        check_logprobs(len(prompts) * count * length, chosen.top_logprobs)
-    return CompletionParameters(
-        name, request, prompts, n, count > n, logprobs, streams, streams_usage
-    )
+        check_logprobs(prompts * count * length, chosen.top_logprobs)
+    return CompletionParameters(name, request, [], n, count > n, logprobs, streams, streams_usage)
 
 
 def _in_engine_terms(fields: Fields) -> Fields:
@@ -135,8 +139,9 @@ def _in_engine_terms(fields: Fields) -> Fields:
         fields.pop("max_tokens", None)  # its older name, which some clients fill in as well
     if type(fields.get("seed")) is int and -(2**63) <= fields["seed"] < 0:
         fields["seed"] += 2**64
-    if fields.get("top_k") == -1:  # "no limit", to vLLM's clients
-        del fields["top_k"]
+    for name in "top_k", "max_tokens":
+        if fields.get(name) == -1:  # "no limit", to the clients of vLLM and llama.cpp
+            del fields[name]
     if fields.get("top_p") == 0:  # only the likeliest token
         fields |= {"top_p": 1, "top_k": 1}
     if isinstance(stop := fields.get("stop"), str | list):
@@ -163,13 +168,25 @@ def _schema(wanted: Fields) -> Any:
     )
 
 
-def _prompts(given: Any) -> list[Prompt]:
-    def is_prompt(value: Any) -> bool:
-        are_ids = isinstance(value, list) and value and all(type(i) is int for i in value)
-        return isinstance(value, str) or bool(are_ids)
+def _take_prompts(fields: Fields, model: Model, is_echoed: bool) -> list[Prompt]:
+    """Return the prompts without the padding that an attention_mask marks, and refuse any other."""
+    given, mask = fields.pop("prompt", None), fields.pop("attention_mask", None)
+    is_one = _is_prompt(given)
+    if not (is_one or (isinstance(given, list) and given and all(map(_is_prompt, given)))):
+        message = "prompt must be a string, a list of token ids, or a list of either."
+        raise Refusal(message, "prompt")
+    strip = model.padding(fields).strip
+    try:
+        if is_one:
+            return [strip(given, mask)]
+        if is_echoed and mask is None:
+            # Evaluation tools cut a text into equal windows, and begin the first with an end token.
+            return list(map(strip, given))
+        return list(strip(given, mask))
+    except ShiftrightError as error:
+        raise Refusal(str(error), "prompt" if mask is None else "attention_mask") from None
 
-    if is_prompt(given):
-        return [given]
-    if isinstance(given, list) and given and all(map(is_prompt, given)):
-        return given
-    raise Refusal("prompt must be a string, a list of token ids, or a list of either.", "prompt")
+
+def _is_prompt(value: Any) -> bool:
+    are_ids = isinstance(value, list) and value and all(type(token) is int for token in value)
+    return isinstance(value, str) or bool(are_ids)

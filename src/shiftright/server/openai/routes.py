@@ -11,9 +11,12 @@ from shiftright.server.memory_costs import answer_bytes
 from shiftright.server.openai.audio import transcribe
 from shiftright.server.openai.completion import Completion
 from shiftright.server.openai.parameters import CompletionParameters, read_chat, read_completion
+from shiftright.server.openai.responses.history import History
+from shiftright.server.openai.responses.output import ResponseWriter
+from shiftright.server.openai.responses.request import as_chat_fields
 from shiftright.server.openai.shapes import ChatShape, CompletionShape, Json
 from shiftright.server.service import Service
-from shiftright.server.workers import Events
+from shiftright.server.workers import Events, NamedEvents
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
@@ -40,6 +43,12 @@ def add_routes(app: FastAPI, service: Service) -> None:
     async def chat_completions(request: Request) -> Response:
         return await service.answer_json(request, _chat)
 
+    @app.post("/v1/responses")
+    async def responses(request: Request) -> Response:
+        key = service.access.check_key(request)
+        history = History(service.response_items, key, service.limits.body_bytes)
+        return await service.answer_json(request, partial(_respond, history=history))
+
     @app.post("/v1/audio/transcriptions")
     async def transcriptions(request: Request) -> Response:
         return await service.answer_audio(request, partial(transcribe, task="transcribe"))
@@ -57,10 +66,22 @@ def _chat(service: Service, fields: Fields) -> Json | Events:
     return _answer(service, read_chat(service, fields), ChatShape)
 
 
+def _respond(service: Service, fields: Fields, history: History) -> Json | NamedEvents:
+    parameters = read_chat(service, as_chat_fields(fields, history))
+    writer = ResponseWriter(_admit(service, parameters, ChatShape), fields, history)
+    return NamedEvents(writer.events()) if parameters.streams else writer.whole()
+
+
 def _answer(
     service: Service, parameters: CompletionParameters, shape: type[CompletionShape]
 ) -> Json | Events:
+    completion = _admit(service, parameters, shape)
+    return completion.chunks() if parameters.streams else completion.whole()
+
+
+def _admit(
+    service: Service, parameters: CompletionParameters, shape: type[CompletionShape]
+) -> Completion:
     request = parameters.request
     service.memory.reserve(answer_bytes(request, len(parameters.prompts), parameters.logprobs))
-    completion = Completion(parameters, shape(request), service)
-    return completion.chunks() if parameters.streams else completion.whole()
+    return Completion(parameters, shape(request), service)

@@ -3,12 +3,12 @@
 import codecs
 import json
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 from shiftright.engine.teacher_forcing import Scoring
 from shiftright.generation.request import Request
-from shiftright.results import Result, ToolCall
+from shiftright.results import Part, Result, ToolCall
 from shiftright.server.openai.offsets import cut_into_tokens
 
 Json = dict[str, Any]
@@ -33,10 +33,10 @@ class CompletionShape:
         return {"text": echo + result.text}
 
     def opening(self) -> Json:
-        return self.piece("")
+        return {"text": ""}
 
-    def piece(self, text: str) -> Json:
-        return {"text": text}
+    def piece(self, part: Part) -> Json:
+        return {"text": part.text}
 
     def calls(self, result: Result) -> list[Json]:
         """The chunks that carry a streamed result's tool calls."""
@@ -60,11 +60,12 @@ class CompletionShape:
         return _columns([*given, *generated], parts)
 
     def _in_text(self, result: Result) -> Iterator[_Position]:
-        """Without special tokens, or those that lie wholly in a stop string."""
+        """Leave out the reasoning, special tokens, and those that lie wholly in a stop string."""
         left = len(result.text.encode())
         lead = b"" if result.text.startswith(" ") else b" "  # SentencePiece drops a first space
         positions = self._positions(result.token_ids, result.logprobs, result.top_logprobs)
-        for token, position in zip(result.token_ids, positions, strict=True):
+        tokens = zip(result.token_ids, positions, strict=True)
+        for token, position in islice(tokens, result.reasoning_tokens, None):
             if self._spellings[token] and (left > 0 or not self._request.options.stop):
                 spelled = position.spelled.removeprefix(lead)
                 rivals = [(rival.removeprefix(lead), logprob) for rival, logprob in position.rivals]
@@ -92,6 +93,8 @@ class ChatShape(CompletionShape):
 
     def whole(self, echo: str, result: Result) -> Json:
         message: Json = {"role": "assistant", "content": result.text, "refusal": None}
+        if result.reasoning:
+            message["reasoning_content"] = result.reasoning
         if calls := list(map(_call, result.tool_calls)):
             message |= {"content": result.text or None, "tool_calls": calls}
         return {"message": message}
@@ -99,8 +102,9 @@ class ChatShape(CompletionShape):
     def opening(self) -> Json:
         return {"delta": {"role": "assistant", "content": ""}}
 
-    def piece(self, text: str) -> Json:
-        return {"delta": {"content": text} if text else {}}
+    def piece(self, part: Part) -> Json:
+        field = "content" if part.kind == "text" else "reasoning_content"
+        return {"delta": {field: part.text} if part.text else {}}
 
     def calls(self, result: Result) -> list[Json]:
         numbered = enumerate(map(_call, result.tool_calls))

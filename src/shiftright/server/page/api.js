@@ -10,9 +10,10 @@ export function setKey(value) {
 }
 
 class ServerError extends Error {
-  constructor(message, status) {
+  constructor(message, status, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -60,7 +61,7 @@ export function formData(fields) {
 
 // OpenAI's errors are objects, and the others are strings.
 function refusal(error, status) {
-  return new ServerError(error.message ?? error, status);
+  return new ServerError(error.message ?? error, status, error.code);
 }
 
 function throwUnreachable(error) {

@@ -30,7 +30,9 @@ const SIGNS = [
   ["markdown", /`[^`\n]+`|\]\([^\s()]+\)|\*\*[^\s*][^*\n]*\*\*/],
   ["markdown", /^(?!<)(?=[^]*\n\n)[^]*<\/(a|code|kbd|script|span)>/i], // HTML would join its paragraphs
   ["html", /<\/(a|code|div|kbd|li|p|pre|script|span|style|td)>/i],
-  ["markdown", /^(#{1,6}|[-*+>]) \S|^\|? ?:?-{3,}|^\n( {4}|\t)\S/m],
+  // Lists, quotations and rules are no signs: emails have them too, and Markdown would join their lines.
+  ["markdown", /^---\n\w+:[^]*\n---\n/], // front matter
+  ["markdown", /^\|? *:?-{3,}:? *\| *:?-{3,}|:\n\n( {4}|\t)[^\s*+-]/m], // a table, or a block of code
 ];
 
 export function guessFormat(text) {

@@ -5,7 +5,7 @@ import * as chat from "./chat.js";
 import { connect, KEY_REFUSED } from "./connection.js";
 import { $ } from "./dom.js";
 import * as generate from "./generate.js";
-import { showBesideItsField } from "./problems.js";
+import { checkFilesUnchanged, showBesideItsField, showProblem } from "./problems.js";
 import { checkAll, decodingFields, task } from "./settings.js";
 import * as transcribe from "./transcribe.js";
 import * as translate from "./translate.js";
@@ -20,10 +20,22 @@ let running = null; // an AbortController
 function run() {
   if (running || !checkAll()) return;
   const [fields, started] = [decodingFields(), performance.now()];
+  const { result } = TASKS[task];
+  const seed = fields.do_sample ? `seed ${fields.seed}` : "";
+  result.expect(seed);
   perform("Running…", async (signal) => {
-    const facts = await TASKS[task].run(fields, signal);
-    const seconds = ((performance.now() - started) / 1000).toFixed(2);
-    return [...facts, `${seconds} s`, fields.do_sample && `seed ${fields.seed}`].filter(Boolean).join(" · ");
+    try {
+      await checkFilesUnchanged();
+      const facts = await TASKS[task].run(fields, signal);
+      const seconds = ((performance.now() - started) / 1000).toFixed(2);
+      result.summary = [...facts, `${seconds} s`, seed].filter(Boolean).join(" · ");
+      return "";
+    } catch (error) {
+      if (signal.aborted && result.showsEarlierRun) return "Stopped. This is the earlier result";
+      throw error;
+    } finally {
+      result.expect(null);
+    }
   });
 }
 
@@ -33,11 +45,11 @@ function explain() {
     const { url } = await (await call("explain", result.explainable, signal)).json();
     Object.assign(result.part("trace"), { href: url, hidden: false });
     window.open(url, "_blank", "noopener"); // if the browser blocks this, the link remains
-    return "The trace is ready.";
+    return "The trace is ready";
   });
 }
 
-// `work` takes the signal of Stop, and returns the status that it ends with.
+// `work` takes the signal of Stop, and returns a note on how it ended.
 async function perform(status, work) {
   const { result } = TASKS[task];
   const starter = document.activeElement;
@@ -46,9 +58,9 @@ async function perform(status, work) {
   setRunning(new AbortController(), result);
   let failure;
   try {
-    result.status = await work(running.signal);
+    result.note(await work(running.signal));
   } catch (error) {
-    result.status = running.signal.aborted ? "Stopped" : "";
+    result.note(running.signal.aborted ? "Stopped" : "");
     if (!running.signal.aborted) failure = error;
   }
   // A button loses the focus when it is disabled.
@@ -65,7 +77,8 @@ function setRunning(controller, result) {
   $("run").setAttribute("aria-disabled", Boolean(running));
 }
 
-async function report({ message, status }) {
+async function report({ message, status, control }) {
+  if (control) return showProblem(control, message);
   const asksForKey = MAY_HAVE_RESTARTED.includes(status) && (await connect())?.status === KEY_REFUSED;
   if (asksForKey || showBesideItsField(message)) return;
   $("message").textContent = message;
@@ -73,13 +86,15 @@ async function report({ message, status }) {
 }
 
 function showTask() {
-  const { panel } = TASKS[task].result;
+  const { result } = TASKS[task];
+  const { panel } = result;
   if (panel.isConnected) return;
   $("result")?.remove();
   $("input")[task === "chat" ? "before" : "after"](panel);
   $("form").dataset.task = task;
   $("keys").textContent = KEYS[task] ?? "Ctrl+Enter runs it";
   $("message").textContent = "";
+  if (task === "chat") result.scrollToEnd(); // a panel that leaves the page loses its place
 }
 
 $("form").addEventListener("task", showTask);

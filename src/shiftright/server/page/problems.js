@@ -25,6 +25,25 @@ export function check(control) {
   return !problem;
 }
 
+// A browser cannot send a file that was edited or moved after it was chosen.
+export async function checkFilesUnchanged() {
+  for (const control of document.querySelectorAll("[type=file]:enabled")) {
+    const [file] = control.files;
+    if (!file || (await readableBytes(file).catch(() => null)) === file.size) continue;
+    control.value = ""; // or choosing the same file would count as no change
+    control.dispatchEvent(new Event("change", { bubbles: true }));
+    throw Object.assign(new Error(`${file.name} has been changed or moved. Choose the file again.`), { control });
+  }
+}
+
+// Chromium refuses to read such a file. Firefox reads an edited one, but announces its old size.
+async function readableBytes(file) {
+  const reader = file.stream().getReader();
+  let bytes = 0;
+  for (let read; !(read = await reader.read()).done; ) bytes += read.value.length;
+  return bytes;
+}
+
 // For a refusal that names an option. Returns whether that option's field is on the page.
 export function showBesideItsField(message) {
   // A name such as "seed" may also be a word in a quotation from the input.

@@ -8,6 +8,8 @@ export class Result {
   #text = "";
   #explainable = null;
   #isBusy = false;
+  #nextSummary = null; // that of a run whose output has not begun
+  summary = ""; // of the run whose output is shown, such as its seed
 
   constructor() {
     this.panel = document.importNode($("result-template").content.firstElementChild, true);
@@ -44,6 +46,20 @@ export class Result {
     this.part("status").textContent = value;
   }
 
+  // Says what has just happened, without losing what is known of the output.
+  note(text) {
+    this.status = [text, this.summary].filter(Boolean).join(" · ");
+  }
+
+  // The summary applies once the run's first output has arrived.
+  expect(summary) {
+    this.#nextSummary = summary;
+  }
+
+  get showsEarlierRun() {
+    return this.#nextSummary !== null && Boolean(this.text);
+  }
+
   set busy(value) {
     this.#isBusy = value;
     this.output.setAttribute("aria-busy", value);
@@ -60,7 +76,9 @@ export class Result {
   }
 
   // Tasks call this once new output has arrived, so a run that fails leaves the last one's.
-  clear() {
+  clear(fileName = "") {
+    this.#begin();
+    this.part("file-name").textContent = fileName;
     for (const link of this.part("downloads").children) URL.revokeObjectURL(link.href);
     for (const id of ["output", "downloads", "warnings", "sentences"]) this.part(id).replaceChildren();
     this.part("review").hidden = true;
@@ -74,11 +92,12 @@ export class Result {
     this.text = text;
   }
 
-  // Adds to the text, and follows its end unless the reader has scrolled away from it.
+  // Adds to the output, and follows its end unless the reader has scrolled away from it.
   append(text, parent = this.output) {
+    this.#begin();
     const { scrollHeight, scrollTop, clientHeight } = this.output;
     parent.append(element("span", { className: "piece" }, text));
-    this.text += text;
+    if (parent === this.output) this.text += text;
     if (scrollHeight - scrollTop - clientHeight < NEAR_THE_END) this.scrollToEnd();
   }
 
@@ -96,6 +115,11 @@ export class Result {
     this.part("downloads").append(element("a", { href, download: name }, `Download ${label}`));
   }
 
+  #begin() {
+    this.summary = this.#nextSummary ?? this.summary;
+    this.#nextSummary = null;
+  }
+
   #refreshExplain() {
     this.part("explain").disabled = this.#isBusy || !this.#explainable;
   }
@@ -103,9 +127,9 @@ export class Result {
   async #copy() {
     try {
       await (navigator.clipboard?.writeText(this.text) ?? copyOverPlainHttp(this.text));
-      this.status = "Copied";
+      this.note("Copied");
     } catch {
-      this.status = "The browser did not allow copying. Select the text to copy it.";
+      this.note("The browser did not allow copying. Select the text to copy it.");
     }
   }
 }

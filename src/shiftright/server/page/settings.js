@@ -25,10 +25,9 @@ export let task;
 export function offer(abilities) {
   server = abilities;
   for (const radio of radios.task) radio.parentElement.hidden = !modelsFor(radio.value).length;
-  for (const [control, limit] of [[$("num_beams"), server.maxBeams], [$("max_new_tokens"), server.maxTokens]]) {
-    control.max = limit;
-    if (!task) control.value = Math.min(control.value, limit);
-  }
+  $("num_beams").max = server.maxBeams;
+  $("max_new_tokens").max = server.maxTokens;
+  if (!task) $("num_beams").value = Math.min($("num_beams").value, server.maxBeams);
   $("text").dataset.maxBytes = $("document").dataset.maxBytes = server.maxBodyBytes;
   $("recording").dataset.maxBytes = server.maxAudioBytes;
   $("document").accept = server.suffixes.join(",");
@@ -53,6 +52,7 @@ export function decodingFields() {
   for (const { id, type, value, disabled } of controls) {
     if (type === "number" && value !== "" && !disabled) fields[id] = Number(value);
   }
+  if (!$("reasoning_effort").disabled) fields.reasoning_effort = $("reasoning_effort").value;
   return fields;
 }
 
@@ -83,7 +83,10 @@ function refresh() {
     fill($("source"), Object.keys(pairs), server.languages, "en");
     fill($("target"), pairs[$("source").value], server.languages, "de");
   }
-  const states = [task, radios.strategy.value, `${task}-${$("document").files.length ? "file" : "text"}`];
+  const reasons = task === "chat" && chosenModel().reasons;
+  // A default is shown only until the user has typed a value.
+  $("max_new_tokens").defaultValue = Math.min(reasons ? 1024 : 128, server.maxTokens);
+  const states = [task, radios.strategy.value, reasons && "reasoning", `${task}-${$("document").files.length ? "file" : "text"}`];
   for (const part of $("form").querySelectorAll("[data-for]")) {
     part.hidden = !part.dataset.for.split(" ").some((state) => states.includes(state));
   }

@@ -9,14 +9,15 @@ export const result = new Result();
 export async function run(decoding, signal) {
   const [file] = $("recording").files;
   for await (const event of events("playground/transcribe", formData({ ...decoding, file }), signal)) {
-    if (event.files) return show(event, file.name.replace(/\.[^.]*$/, ""));
+    if (event.files) return show(event, file.name);
     result.showProgress(event.seconds ? event.done / event.seconds : null);
     result.status = `${Math.round(event.done)} s of the recording so far`;
   }
 }
 
-function show({ files, language, warnings }, stem) {
-  result.clear();
+function show({ files, language, warnings }, name) {
+  const stem = name.replace(/\.[^.]*$/, "");
+  result.clear(name);
   result.show(files[".txt"].trimEnd());
   result.addWarnings(warnings);
   if (!result.text) return ["No speech was found"];

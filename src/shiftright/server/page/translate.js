@@ -6,6 +6,8 @@ import { guessFormat } from "./formats.js";
 import { Result } from "./result.js";
 
 export const result = new Result();
+// Such a file's sentences have its formatting as tags. Its clean text comes last.
+const [ARCHIVE, TAG] = [/\.(docx|epub)$/i, /<\/?[a-z][^<>]*>/gi];
 
 export async function run(decoding, signal) {
   const fields = { ...decoding, source: $("source").value, target: $("target").value };
@@ -24,7 +26,8 @@ async function translateText(text, fields, signal) {
 async function translateFile(file, fields, signal) {
   const encoding = $("encoding").value.trim();
   const form = formData({ ...fields, file, encoding });
-  const { translatedFileUrl, isText, facts } = await follow(events("playground/translate_file", form, signal));
+  const { translatedFileUrl, translatedText, isText, facts } = await follow(events("playground/translate_file", form, signal), file.name);
+  if (!isText) result.show(translatedText);
   // The server's link expires, so the page keeps the content.
   const content = await (await call(translatedFileUrl, null, signal)).blob();
   const [, stem, suffix] = file.name.match(/(.*)(\..*)/s);
@@ -47,14 +50,15 @@ function readText(file, encoding) {
 }
 
 // Shows the sentences and the progress, and returns the last event, which has the translation.
-async function follow(stream) {
+async function follow(stream, fileName) {
   let [last, line] = [null, null];
   for await (const event of stream) {
-    if (!last) result.clear();
+    if (!last) result.clear(fileName);
     last = event;
     if (event.sentence) {
       const gap = event.sentence.line === line ? " " : "\n";
-      result.append((result.text && gap) + event.sentence.translation);
+      const { translation } = event.sentence;
+      result.append((result.text && gap) + (ARCHIVE.test(fileName) ? translation.replace(TAG, "") : translation));
       addSentence(event.sentence);
       line = event.sentence.line;
     }

@@ -68,6 +68,7 @@ def _abilities(service: Service) -> dict[str, Any]:
                 "id": name,
                 "audio": model.spec.takes_audio,
                 "chat": not model.spec.takes_audio and bool(model.tokenizer.chat.source),
+                "reasons": not model.spec.takes_audio and model.tokenizer.reasoning is not None,
                 "encoder": model.spec.encoder is not None,
                 "pairs": catalog.pairs[name],
             }

@@ -6,6 +6,7 @@ from typing import Any
 from shiftright.documents.formats import ARCHIVES, format_of
 from shiftright.server.bodies import Fields, Upload
 from shiftright.server.libretranslate import translating
+from shiftright.server.playground.archive_text import archive_text
 from shiftright.server.service import Service
 from shiftright.server.workers import Reporting
 from shiftright.translation.records import SentenceRecord, warning_message
@@ -13,6 +14,7 @@ from shiftright.translation.translator import Translator
 
 # Events wait in memory for a slow reader, and a longer list would slow the page down.
 MAX_LISTED = 1000  # sentences without warnings, and as many with them
+_DOWNLOADS = "download_file/"
 _MAX_OTHER_WARNINGS = 100
 _PROGRESS_EVERY = 50  # sentences, among those that are not listed
 _NOTHING_TRANSLATED = (
@@ -35,12 +37,17 @@ def translate_text(service: Service, fields: Fields) -> Reporting:
 
 def translate_file(service: Service, fields: Fields) -> Reporting:
     upload = fields.get("file")
-    is_text = isinstance(upload, Upload) and format_of(upload.name) not in ARCHIVES
+    format = format_of(upload.name) if isinstance(upload, Upload) else None
+    is_text = isinstance(upload, Upload) and format not in ARCHIVES
     source = fields["file"].content if is_text else b""
 
     def report(send: Callable[[Event], None]) -> None:
         reporter = _Reporter(send, source)
-        answer = translating.translate_file(service, fields, "download_file/", reporter.watch)
+        answer = translating.translate_file(service, fields, _DOWNLOADS, reporter.watch)
+        if format in ARCHIVES:
+            token = answer["translatedFileUrl"].removeprefix(_DOWNLOADS)
+            content = bytes(service.downloads.response(token).body)
+            answer["translatedText"] = archive_text(content, format)
         reporter.finish(answer | {"isText": is_text})
 
     return report

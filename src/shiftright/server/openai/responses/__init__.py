@@ -1,0 +1,1 @@
+"""The Responses API, as a mapping onto chat completions."""
