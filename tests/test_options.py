@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+import torch
 from checkpoints import tiny
 
 from shiftright import ShiftrightError, ShiftrightWarning
@@ -28,6 +29,20 @@ def test_a_filter_turns_on_sampling_with_one_beam(given):
     assert resolve({}, given | {"num_beams": 3}, 10).num_beams == 3
 
 
+@pytest.mark.parametrize("filters", [{"temperature": 1.0}, {"temperature": 0.7, "top_k": 5}])
+def test_do_sample_false_wins_over_the_filters(filters):
+    options = resolve({"num_beams": 4, "do_sample": True}, {"do_sample": False, **filters}, 10)
+    assert (options.do_sample, options.num_beams) == (False, 4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("wrap", [np.float32, np.float16, np.array, torch.tensor])
+def test_numpys_and_pytorchs_values_are_taken_as_pythons(wrap):
+    given = {"temperature": wrap(0.5), "do_sample": np.True_, "eos_token_id": np.array([1, 2])}
+    plain = {"temperature": 0.5, "do_sample": True, "eos_token_id": [1, 2]}
+    assert repr(resolve({}, given, 10)) == repr(resolve({}, plain, 10))
+
+
 def test_there_is_no_hidden_top_k_and_no_hidden_length_limit():
     assert resolve({}, {"do_sample": True}, 10).top_k == 0
     result = tiny("gpt2").generate("w5", suppress_tokens=[1])
@@ -47,7 +62,7 @@ def test_there_is_no_hidden_top_k_and_no_hidden_length_limit():
         ({"temperature": 10**400}, "0 or more"),
         ({"top_p": 0}, "above 0"),
         ({"early_stopping": "sometimes"}, "never"),
-        ({"do_sample": False, "top_p": 0.9}, "do_sample is False"),
+        ({"tools": []}, "is for messages"),
         ({"num_return_sequences": 2}, "Raise num_beams"),
         ({"min_new_tokens": 9, "max_new_tokens": 3}, "is above"),
         ({"eos_token_id": [1, 53]}, "end at 52"),

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from shiftright.backends.choice import BuildBackend, check_threads, choose_backend, start_loading
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
@@ -16,6 +16,7 @@ from shiftright.engine.scheduler import Scheduler
 from shiftright.errors import ShiftrightError
 from shiftright.generation.drafts import draft_cost, sibling_of
 from shiftright.inputs import kinds
+from shiftright.inputs.other_names import refuse_unknown
 from shiftright.model import Model
 from shiftright.tokenization.tokenizer import tokenizer_of
 from shiftright.transformer.ops import Backend
@@ -35,6 +36,7 @@ def load(
     adapter: str | os.PathLike[str] | None = None,
     adapter_revision: str | None = None,
     draft_revision: str | None = None,
+    **others: NoReturn,
 ) -> Model:
     """Loads a Hugging Face checkpoint by hub name or folder.
 
@@ -46,6 +48,7 @@ def load(
     By default it is the family's small model, if that is downloaded already.
     `adapter` names a PEFT LoRA adapter to merge in. `name` may be one too, and then finds its base.
     """
+    refuse_unknown(others, load.__kwdefaults__ or (), "load", "models")
     check_model_name(name)
     if adapter is not None:
         check_model_name(adapter)

@@ -19,11 +19,13 @@ from shiftright.generation.chat import Chat
 from shiftright.generation.constraints import ConstraintCompiler
 from shiftright.generation.conversation import Conversation
 from shiftright.generation.lengths import check_fit, check_takes_text
-from shiftright.generation.request import Request
+from shiftright.generation.per_input import PerInput
+from shiftright.generation.request import Request, results_of
 from shiftright.generation.resources import Resources
 from shiftright.generation.streaming import Stream
 from shiftright.inputs import texts
-from shiftright.inputs.messages import Message
+from shiftright.inputs.messages import Message, is_messages
+from shiftright.inputs.other_names import METHODS, advice_on
 from shiftright.inputs.padding import Padding, take_batch
 from shiftright.options import Options, one_text
 from shiftright.results import Result, Score
@@ -44,6 +46,10 @@ OnePrompt = str | Sequence[int]  # a text, or its token ids
 Prompts = Texts | list[list[int]]
 Batch = Mapping[str, Any]  # a tokenizer's output, with input_ids and attention_mask
 Messages = Sequence[Message] | str  # a string is one message from the user
+
+
+def _unchecked(conversation: Any, label: str) -> Any:
+    return conversation  # making its prompt checks it
 
 
 class Model:
@@ -87,6 +93,13 @@ class Model:
         """A pickle holds the model's name and settings, and unpickling loads it."""
         return self._load_again, ()
 
+    if not TYPE_CHECKING:  # which would then take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if advice := advice_on(name, METHODS):
+                raise AttributeError(f"A Model has no {name}. {advice}")
+            return object.__getattribute__(self, name)
+
     @property
     def usage(self) -> Usage:
         """What the engine has done and holds."""
@@ -115,21 +128,30 @@ class Model:
         prompt, mask = take_batch(prompt, options)
         prompt = self.padding(options).strip(prompt, mask)
         aligns = options.pop("alignments", False)
-        request = self.request(options)
+        inputs = texts.label_prompts(prompt)
+        jobs = list(PerInput(options).generations(self.request, inputs)[1])
         if aligns:
             from shiftright.explain.alignment import generate_aligned
 
-            if texts.is_one_prompt(prompt) and not isinstance(prompt, str):
+            given = [text for text, _ in inputs if isinstance(text, str)]
+            if len(given) < len(inputs):
                 raise ShiftrightError("Alignments point into a text, so give one, not token ids.")
-            results = generate_aligned(self._backend, request, texts.label_texts(prompt))
+            results = generate_aligned(self._backend, jobs, given)
         else:
-            results = request.generate(texts.label_prompts(prompt))
+            results = results_of(jobs)
         return results[0] if texts.is_one_prompt(prompt) else results
 
-    def generate_iter(self, prompts: Iterable[OnePrompt], **options: Any) -> Iterator[Result]:
+    def generate_iter(
+        self, prompts: Iterable[OnePrompt] | Batch | None = None, **options: Any
+    ) -> Iterator[Result]:
         """Like `generate` without alignments, for any number of prompts."""
-        inputs = texts.label_lazily(prompts, self.padding(options).check_prompt)
-        return datasets.generate_in_order(self.request(options), inputs)
+        prompts, mask = take_batch(prompts, options)
+        padding = self.padding(options)
+        if mask is not None or isinstance(prompts, Mapping) or hasattr(prompts, "ndim"):
+            inputs = iter(texts.label_prompts(padding.strip(prompts, mask)))
+        else:
+            inputs = texts.label_lazily(prompts, padding.check_prompt)
+        return datasets.results_in_order(*PerInput(options).generations(self.request, inputs))
 
     def stream(self, prompt: OnePrompt | Sequence[Message], **options: Any) -> Stream:
         """`generate` for a prompt or `chat` for messages, as pieces of whole characters."""
@@ -154,16 +176,17 @@ class Model:
         `continue_final_message` goes on with a last message from the assistant.
         `template_variables` may give the chat template extra values.
         """
-        request = self.request(options, chat=True)
-        if is_one_conversation(messages):
-            return request.generate([(request.chat_prompt(messages), "The conversation")])[0]
-        return request.generate(texts.label_all(messages, False, request.chat_prompt))
+        is_one = is_one_conversation(messages)
+        inputs = [(messages, "")] if is_one else texts.label_all(messages, False, _unchecked)
+        new_request = partial(self.request, chat=True)
+        results = results_of(list(PerInput(options).generations(new_request, inputs)[1]))
+        return results[0] if is_one else results
 
     def chat_iter(self, conversations: Iterable[Messages], **options: Any) -> Iterator[Result]:
         """Like `chat`, for any number of conversations. It reads a bounded way ahead."""
-        request = self.request(options, chat=True)
-        inputs = texts.label_lazily(conversations, request.chat_prompt)
-        return datasets.generate_in_order(request, inputs)
+        inputs = texts.label_lazily(conversations, _unchecked)
+        new_request = partial(self.request, chat=True)
+        return datasets.results_in_order(*PerInput(options).generations(new_request, inputs))
 
     def conversation(self, messages: Sequence[Message] = (), **options: Any) -> Conversation:
         """A chat over several turns."""
@@ -185,9 +208,10 @@ class Model:
         **options: Any,
     ) -> str | list[str]:
         """Translates sentence by sentence, and keeps line breaks and the space around them."""
-        translator = self.translator(source, target, **options)
-        inputs = texts.label_texts(text, texts.MAX_TRANSLATED_CHARACTERS)
-        translations = list(translator.translate(inputs))
+        translations = PerInput(options).in_groups(
+            texts.label_texts(text, texts.MAX_TRANSLATED_CHARACTERS),
+            lambda own, inputs: self.translator(source, target, **own).translate(inputs),
+        )
         return translations[0] if isinstance(text, str) else translations
 
     def translate_lines(
@@ -232,21 +256,22 @@ class Model:
         from shiftright.generation.summaries import summarize
 
         check_takes_text(self.spec)
-        if self.spec.encoder is None:
+        if (encoder := self.spec.encoder) is None:
             raise ShiftrightError(
                 "This model has no summarisation task. Choose an encoder-decoder, such as "
                 "facebook/bart-large-cnn, or use generate with a prompt of your own."
             )
-        task = self.tasks.get("summarization", NO_TASK)
-        request = Request.of(self._resources, task, one_text(options))
-        articles = texts.label_texts(article, texts.MAX_TRANSLATED_CHARACTERS)
-        summaries = summarize(request, articles, self.spec.encoder)
+        new_request = partial(Request.of, self._resources, self.tasks.get("summarization", NO_TASK))
+        summaries = PerInput(options).in_groups(
+            texts.label_texts(article, texts.MAX_TRANSLATED_CHARACTERS),
+            lambda own, articles: summarize(new_request(one_text(own)), articles, encoder),
+        )
         return summaries[0] if isinstance(article, str) else summaries
 
     @overload
     def score(
         self,
-        source: OnePrompt,
+        source: OnePrompt | Sequence[Message],
         target: OnePrompt | None = None,
         *languages: str | None,
         **options: Any,
@@ -263,50 +288,49 @@ class Model:
     ) -> Score | list[Score]: ...
     def score(  # type: ignore[misc]  # the overloads abridge the later arguments
         self,
-        source: OnePrompt | Prompts | Batch | None = None,
+        source: Any = None,
         target: OnePrompt | Prompts | Batch | None = None,
         source_language: str | None = None,
         target_language: str | None = None,
-        *,
-        window: int | None = None,
-        stride: int | None = None,
-        cache_salt: str | None = None,
-        input_ids: ArrayLike | None = None,
-        attention_mask: ArrayLike | None = None,
-        token_type_ids: ArrayLike | None = None,
+        **options: Any,
     ) -> Score | list[Score]:
         """The log-probability of each token of `target`, given `source` and the tokens before.
 
         With a language, the pair is scored as a translation, with the family's prefix or tokens.
         Without a target, `source` itself is scored, `window` tokens at a time and `stride` apart.
         Either may be a tokenizer's output. As keywords, that is the source's.
+        The source may be messages. Without a target, the last is then scored as their answer.
         """
         padding = self.padding({})
-        batch = {"input_ids": input_ids, "token_type_ids": token_type_ids}
-        source = padding.strip(take_batch(source, batch)[0], attention_mask)
+        source, mask = take_batch(source, options)
+        if not (is_chat := is_messages(source)):
+            source = padding.strip(source, mask)
         target = padding.strip(target, is_target=True)
-        given = {"source": source_language, "target": target_language, "cache_salt": cache_salt}
-        pairs = scoring.pair_up(source, target)
-        scores = scoring.score(self.request(given), pairs, window, stride)
-        is_one = texts.is_one_prompt(source) and (target is None or texts.is_one_prompt(target))
-        return scores[0] if is_one else scores
+        scorer = self.scorer(source_language, target_language, **options)
+        pending = [scorer.prepare(pair, label) for pair, label in scoring.pair_up(source, target)]
+        scores = list(datasets.in_order(scorer.request, pending))
+        is_one = is_chat or texts.is_one_prompt(source)
+        return scores[0] if is_one and (target is None or texts.is_one_prompt(target)) else scores
 
     def score_iter(
         self,
-        pairs: Iterable[tuple[OnePrompt, OnePrompt | None]],
+        pairs: Iterable[tuple[OnePrompt | Sequence[Message], OnePrompt | None]],
         source_language: str | None = None,
         target_language: str | None = None,
-        *,
-        window: int | None = None,
-        stride: int | None = None,
-        cache_salt: str | None = None,
+        **options: Any,
     ) -> Iterator[Score]:
         """Like `score`, for any number of pairs. It reads a bounded way ahead."""
-        given = {"source": source_language, "target": target_language, "cache_salt": cache_salt}
-        check = partial(scoring.check_pair, check=self.padding({}).check_prompt)
-        request, inputs = self.request(given), texts.label_lazily(pairs, check)
-        pending = (scoring.prepare(request, *pair, label, window, stride) for pair, label in inputs)
-        return datasets.in_order(request, pending)
+        scorer = self.scorer(source_language, target_language, **options)
+        inputs = texts.label_lazily(pairs, partial(scoring.check_pair, padding=self.padding({})))
+        return datasets.in_order(scorer.request, (scorer.prepare(*one) for one in inputs))
+
+    def scorer(
+        self, source_language: str | None = None, target_language: str | None = None, **options: Any
+    ) -> scoring.Scorer:
+        """Return what `score` uses, for callers that handle its jobs, such as the command."""
+        salt = options.pop("cache_salt", None)
+        given = {"source": source_language, "target": target_language, "cache_salt": salt}
+        return scoring.Scorer(self.request(given), options)
 
     def logits(
         self, token_ids: ArrayLike, source_ids: ArrayLike | None = None

@@ -1,6 +1,5 @@
 """A decoding request's options: their names, ranges and defaults."""
 
-import difflib
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from shiftright.inputs.kinds import (
     texts,
     whole,
 )
+from shiftright.inputs.other_names import unknown
 
 MAX_BEAMS = 256
 MAX_LENGTH = 10_000_000
@@ -141,6 +141,15 @@ _KINDS = {
     "cache_salt": text(1000),
 }
 NAMES = frozenset(_KINDS)
+CHAT_OPTIONS = (
+    *("template_variables", "continue_final_message", "reasoning_effort"),
+    *("tools", "tool_choice", "parallel_tool_calls"),
+)
+# These describe one output, so a call with several inputs may give a list with a value for each.
+PER_INPUT = (
+    *("target_prefix", "seed", "regex", "json_schema", "forced_bos_token_id"),
+    *("max_new_tokens", "min_new_tokens", "max_length", "min_length", "decoder_start_token_id"),
+)
 _MAY_BE_NONE = frozenset(name for name in NAMES if getattr(Options, name) is None)
 _STEERING = ("target_prefix", "force_words", "force_words_ids", "regex", "json_schema")
 _SAMPLING = ("temperature", "top_k", "top_p", "min_p", "typical_p", "epsilon_cutoff")
@@ -151,9 +160,9 @@ _CLEARED_BY_NONE = ("forced_bos_token_id", "forced_eos_token_id", "eos_token_id"
 def check_option(name: str, value: Any) -> Any:
     """The value in its option's own type, or an error that says what the option takes."""
     if name not in _KINDS:
-        close = difflib.get_close_matches(name, _KINDS, n=1)
-        hint = f"Did you mean {close[0]}?" if close else "Leave it out, or see docs/decoding.md."
-        raise ShiftrightError(f"Unknown option {name}. {hint}")
+        if name in CHAT_OPTIONS:
+            raise ShiftrightError(f"{name} is for messages. Call chat, or leave it out.")
+        raise unknown(name, _KINDS, "option", "decoding")
     return _KINDS[name].check(name, value)
 
 
@@ -179,11 +188,10 @@ def resolve(
     except ShiftrightError as error:
         raise ShiftrightError(f"The checkpoint's {error} Give a value of your own.") from None
 
-    filters = [name for name in _SAMPLING if name in asked]
+    # As in transformers, do_sample=False wins over the filters.
+    filters = asked.get("do_sample") is not False and any(name in asked for name in _SAMPLING)
     if values.get("temperature") == 0:
         values["do_sample"] = False
-    elif filters and asked.get("do_sample") is False:
-        raise ShiftrightError(f"{filters[0]} applies to sampling, but do_sample is False.")
     elif filters:
         values["do_sample"] = True
     if filters and "num_beams" not in asked:

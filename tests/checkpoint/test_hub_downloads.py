@@ -93,6 +93,15 @@ def test_an_unsupported_adapter_is_refused_before_any_weights_are_fetched(hub):
     assert not [file for file in hub.fetched if file.endswith("safetensors")]
 
 
+def test_a_faster_whisper_repository_is_refused_before_its_weights(hub):
+    (folder := hub.published / "someone/faster").mkdir()
+    for file in "config.json", "model.bin", "vocabulary.json":
+        (folder / file).write_text('{"suppress_ids": []}')
+    with pytest.raises(ShiftrightError, match="converted for CTranslate2"):
+        shiftright.load("someone/faster")
+    assert "someone/faster/model.bin" not in hub.fetched
+
+
 @pytest.mark.parametrize("config", ["none", "stub", "whole"])
 def test_a_gguf_repository(hub, config):
     folder = hub.published / "someone/base-GGUF"

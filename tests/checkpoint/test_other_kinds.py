@@ -46,3 +46,12 @@ def test_gguf_files_and_folders(tmp_path):
             shiftright.load(name)
     with pytest.raises(ShiftrightError, match="holds only GGUF weights"):
         shiftright.load(tmp_path)
+
+
+@pytest.mark.parametrize("vocabulary", ["shared_vocabulary.json", "vocabulary.txt"])
+def test_a_ctranslate2_folder(tmp_path, vocabulary):
+    for file in "model.bin", vocabulary:
+        (tmp_path / file).touch()
+    (tmp_path / "config.json").write_text('{"add_source_bos": false}')
+    with pytest.raises(ShiftrightError, match="converted for CTranslate2 or faster-whisper"):
+        shiftright.load(tmp_path)

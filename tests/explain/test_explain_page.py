@@ -65,15 +65,16 @@ def test_sliders_agree_with_sampling_probabilities(open_page, gpt2, sampled):
     assert_shows(page, logits[step], 0.8, 40, 0.85)
 
 
-def test_min_p_and_typical_p_get_sliders_when_the_run_uses_them(open_page, gpt2, sampled):
+def test_the_rarer_filters_get_sliders_when_the_run_uses_them(open_page, gpt2, sampled):
     assert not open_page(sampled.html()).is_visible("#minP")
-    trace = gpt2.explain(PROMPT, min_p=0.05, typical_p=0.3, seed=1, max_new_tokens=4, layers=[])
+    filters = {"min_p": 0.05, "typical_p": 0.3, "epsilon_cutoff": 0.06}
+    trace = gpt2.explain(PROMPT, **filters, seed=1, max_new_tokens=4, layers=[])
     page = open_page(trace.html())
     logits = gpt2.logits(gpt2.tokenizer.encode(PROMPT) + trace.token_ids[:-1])[-4:]
     for step, (min_p, typical_p) in enumerate([(0.05, 0.3), (0.3, 1), (0.02, 0.8), (0.01, 0.1)]):
         for name, value in ("step", step + 1), ("minP", min_p), ("typicalP", typical_p):
             page.fill(f"#{name}", f"{value:g}")
-        assert_shows(page, logits[step], 1, 0, 1, min_p, typical_p)
+        assert_shows(page, logits[step], 1, 0, 1, min_p, typical_p, 0.06)
 
 
 @pytest.mark.parametrize(

@@ -224,3 +224,15 @@ def test_older_keys_and_defaults(tmp_path, name, dropped, changes):
         m.logits(tokens(90)) for m in (shiftright.load(path.parent), Reference(path.parent))
     )
     np.testing.assert_allclose(found, expected, atol=5e-4)
+
+
+def test_yarn_raises_the_limit_to_its_scaled_length(tmp_path):
+    path = shutil.copytree(tiny_folder("qwen2"), tmp_path / "copy") / "config.json"
+    config = {k: v for k, v in json.loads(path.read_text()).items() if k != "rope_parameters"}
+    yarn = {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32}
+    path.write_text(json.dumps(config | {"max_position_embeddings": 40, "rope_scaling": yarn}))
+    model = shiftright.load(path.parent)
+    expected = Reference(path.parent).logits(tokens(128))
+    np.testing.assert_allclose(model.logits(tokens(128)), expected, atol=5e-4)
+    with pytest.raises(shiftright.ShiftrightError, match="limit is 128"):
+        model.logits(tokens(129))

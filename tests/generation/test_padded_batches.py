@@ -1,11 +1,17 @@
 """A tokenizer's padded output gives what each text would alone."""
 
+import json
+
 import numpy as np
 import pytest
+import torch
 import transformers
+from checkpoints import tiny, tiny_folder
 from layouts import layout_folder, with_layout
+from typer.testing import CliRunner
 
 from shiftright import ShiftrightError
+from shiftright.cli.main import app
 
 TEXTS = ["the ferry left at 10:45, and we don't know why", "is it late"]
 GREEDY = {"max_new_tokens": 4, "do_sample": False}
@@ -89,3 +95,31 @@ def test_the_callers_own_pad_token_is_noticed():
 def test_a_mask_that_does_not_fit_is_refused(given, options, message):
     with pytest.raises(ShiftrightError, match=message):
         with_layout("qwen2").generate(given, **options)
+
+
+def test_generate_iter_takes_a_batch_with_its_mask_and_refuses_one_without():
+    model, ids, mask = tiny("gpt2"), [[1, 5, 6], [7, 8, 9]], [[0, 1, 1], [1, 1, 1]]
+    expected = model.generate([[5, 6], [7, 8, 9]], max_new_tokens=3)
+    batch = {"input_ids": torch.tensor(ids), "attention_mask": torch.tensor(mask)}
+    assert list(model.generate_iter(batch, max_new_tokens=3)) == expected
+    assert list(model.generate_iter(**batch, max_new_tokens=3)) == expected
+    with pytest.raises(ShiftrightError, match="padded"):
+        model.generate_iter(batch["input_ids"])
+    with pytest.raises(ShiftrightError, match=r"Input 2: .* padded"):
+        list(model.generate_iter([[5], [1, 1, 5]], max_new_tokens=1))
+
+
+@pytest.mark.parametrize(
+    "command", [["generate", "--max-new-tokens", "3"], ["score", "--perplexity"]]
+)
+def test_a_data_sets_rows_are_read_with_their_masks(tmp_path, command):
+    def run(row):
+        (table := tmp_path / "rows.jsonl").write_text(json.dumps(row))
+        flags = ["-m", str(tiny_folder("gpt2")), "-i", str(table), "--column", "input_ids"]
+        output = CliRunner().invoke(app, [*command, *flags], catch_exceptions=False).stdout
+        return {key: value for key, value in json.loads(output).items() if key not in row}
+
+    padded = {"input_ids": [1, 1, 5, 6]}
+    assert run(padded | {"attention_mask": [0, 0, 1, 1]}) == run({"input_ids": [5, 6]})
+    with pytest.raises(ShiftrightError, match=r"Line 1: .* padded"):
+        run(padded)

@@ -18,8 +18,8 @@ from shiftright.checkpoint.folder import (
     read_json,
     weight_files,
 )
-from shiftright.checkpoint.gguf import refuse_gguf
 from shiftright.checkpoint.hub_cache import files_to_ask_for, listed_files, mark_as_absent
+from shiftright.checkpoint.other_formats import refuse_other_formats
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 
 _SECONDS_TO_ASK = 5  # the hub which files a model has
@@ -44,15 +44,15 @@ def download(name: str, revision: str | None, is_adapter: bool) -> Path:
         return folder
 
     config = read_json(folder / "config.json")
-    if "architectures" not in config:  # a GGUF repository has no config, or a stub
-        _refuse_gguf_repository(name, revision)
+    if "architectures" not in config:  # one for another engine has no config, or a stub
+        _refuse_other_repository(name, revision)
     families.describe(config)
     _fetch(name, revision, weight_files(folder), shows_progress=True)
     if not (folder / weight_files(folder)[0]).exists():  # it has only the older format
         _fetch(name, revision, [f"{WEIGHT_FORMATS[1]}.index.json"])
         _fetch(name, revision, _older_weight_files(folder), shows_progress=True)
     if not has_weights(folder):
-        _refuse_gguf_repository(name, revision)
+        _refuse_other_repository(name, revision)
     return folder
 
 
@@ -132,9 +132,9 @@ def _published_files(name: str, revision: str | None) -> list[str]:
     return [sibling.rfilename for sibling in siblings or ()]
 
 
-def _refuse_gguf_repository(name: str, revision: str | None) -> None:
+def _refuse_other_repository(name: str, revision: str | None) -> None:
     try:
         files = _published_files(name, revision)
     except Exception:  # the caller's own error then stands
         return
-    refuse_gguf(name, files)
+    refuse_other_formats(name, files)

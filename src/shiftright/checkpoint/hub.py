@@ -5,8 +5,8 @@ from pathlib import Path
 
 from shiftright.checkpoint.downloading import complete, download
 from shiftright.checkpoint.folder import ADAPTER_CONFIG_FILE, has_weights
-from shiftright.checkpoint.gguf import refuse_gguf
 from shiftright.checkpoint.hub_cache import find_in_cache
+from shiftright.checkpoint.other_formats import refuse_other_formats
 from shiftright.errors import ShiftrightError
 
 
@@ -41,10 +41,10 @@ def _folder(name: str | os.PathLike[str], revision: str | None, is_adapter: bool
                 f"{name} is a folder, so it has no revisions. Leave revision out."
             )
         if not has_weights(path):
-            refuse_gguf(name, path.iterdir())
+            refuse_other_formats(name, path.iterdir())
         return path
     if path.exists() or str(name).count("/") != 1:  # a repository's name may end in .gguf too
-        refuse_gguf(name, [name])
+        refuse_other_formats(name, [str(name)])
     if path.exists():
         config = ADAPTER_CONFIG_FILE if is_adapter else "config.json"
         raise ShiftrightError(f"{name} is a file. Name the folder that holds {config}.")

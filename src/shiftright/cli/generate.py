@@ -17,7 +17,6 @@ from shiftright.cli.printing import warn_of_shortfalls, write_result, write_stre
 from shiftright.cli.rows import open_rows
 from shiftright.files.outputs import open_output
 from shiftright.files.reading import Source
-from shiftright.inputs.texts import check_prompt
 
 
 def generate(
@@ -38,7 +37,8 @@ def generate(
     options = decoding.options() | {"source": source, "target": target}
     reader = Source(text, files.input, files.encoding)
     if rows := open_rows([reader], lines, files, table, "completion"):
-        complete_rows(rows, model.load().request(options), check_prompt)
+        loaded = model.load()
+        complete_rows(rows, loaded.request(options), loaded.padding(options).check_prompt)
         return
 
     prompt = reader.read()

@@ -84,11 +84,12 @@ class TableRows:
             if self.output_column in row.fields:
                 raise self._collision(self.output_column, row)
             for column in self._table.columns:
-                if not isinstance(row.fields[column], str | list):
+                cell = row.fields[column]
+                if not isinstance(cell, str | list) and not _is_tokenized(cell):
                     raise ShiftrightError(
                         f"Line {row.line} has no text in {column!r}. Give it one."
                     )
-            yield row, [row.fields[column] for column in self._table.columns]
+            yield row, [_with_mask(row, column) for column in self._table.columns]
         if row is None:
             raise self.sources[0].error("it has a header, but no rows")
 
@@ -110,6 +111,17 @@ class TableRows:
         return ShiftrightError(
             f"Line {row.line} already has a field {name!r}. Name another with --output-column."
         )
+
+
+def _is_tokenized(cell: Any) -> bool:
+    return isinstance(cell, dict) and "input_ids" in cell
+
+
+def _with_mask(row: Row, column: str) -> Any:
+    """Return the cell. A tokenised data set has the mask of its input_ids in another column."""
+    if column == "input_ids" and row.fields.get("attention_mask") is not None:
+        return {key: row.fields[key] for key in (column, "attention_mask")}
+    return row.fields[column]
 
 
 Rows = LineRows | TableRows

@@ -15,7 +15,13 @@ from shiftright.files.reading import Source
 from shiftright.files.writing import json_line
 from shiftright.generation import scoring
 from shiftright.generation.datasets import Pending
+from shiftright.inputs.messages import is_messages
 from shiftright.results import Score
+
+_NEEDS_TARGET = (
+    "Give one target: as a second argument, --target, --target-file or --target-column. "
+    "To score the text itself, give --perplexity."
+)
 
 
 def score(
@@ -42,11 +48,8 @@ def score(
     Example: shiftright score -m openai-community/gpt2 "The capital of France is" " Paris"
     """
     targets = sum(given is not None for given in (target, target_text, target_file, target_column))
-    if targets > 1 or not (targets or perplexity):
-        raise ShiftrightError(
-            "Give one target: as a second argument, --target, --target-file or --target-column. "
-            "To score the text itself, give --perplexity."
-        )
+    if targets > 1 or not (targets or perplexity or table.column):
+        raise ShiftrightError(_NEEDS_TARGET)
     if targets and (table.column is None) != (target_column is None):
         raise ShiftrightError("--column and --target-column go together. Give both.")
     readers = [Source(text, files.input, files.encoding)]
@@ -62,14 +65,18 @@ def score(
         return Record([f"{shown:.4f}"], brief, asdict(found) | in_json)
 
     if rows := open_rows(readers, lines, files, table, "score", target_column):
-        request = model.load().request({"source": source_language, "target": target_language})
+        loaded = model.load()
+        scorer = loaded.scorer(source_language, target_language, window=window, stride=stride)
+        padding = loaded.padding({})
 
         def prepare(inputs: list[Any], label: str) -> Pending[Record]:
-            pair = scoring.check_pair(inputs if targets else [inputs[0], None], label)
-            jobs, finish = scoring.prepare(request, *pair, label, window, stride)
+            if not (targets or perplexity or is_messages(inputs[0])):  # which end in their target
+                raise ShiftrightError(_NEEDS_TARGET)
+            pair = scoring.check_pair(inputs if targets else [inputs[0], None], label, padding)
+            jobs, finish = scorer.prepare(pair, label)
             return Pending(jobs, lambda: record(finish()))
 
-        run_rows(rows, request, prepare, "Scoring", settings=(window, stride, perplexity))
+        run_rows(rows, scorer.request, prepare, "Scoring", settings=(window, stride, perplexity))
         return
 
     source, *rest = (reader.read() for reader in readers)

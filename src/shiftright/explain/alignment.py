@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from shiftright.backends.cpu.backend import taps_of
 from shiftright.backends.cpu.taps import attention_weights
+from shiftright.engine.jobs import Generation
 from shiftright.errors import ShiftrightError
 from shiftright.explain.labels import spelled
-from shiftright.generation.request import Repeats, Request
+from shiftright.generation.request import Request, results_of
 from shiftright.results import Alignment, Result
 from shiftright.tokenization.scripts import LETTER
 from shiftright.transformer.ops import Backend, Source, identity
@@ -22,19 +23,16 @@ Span = tuple[int, int]
 
 
 def generate_aligned(
-    backend: Backend, request: Request, texts: Sequence[tuple[str, str]]
+    backend: Backend, jobs: Sequence[tuple[Request, Generation]], texts: Sequence[str]
 ) -> list[Result]:
-    """`request.generate`, with the alignments of each result and alternative filled in."""
+    """Run the texts' jobs, and fill in the alignments of each result and alternative."""
     taps_of(backend)
-    repeats = Repeats()
-    jobs = [request.generation(text, label, repeats) for text, label in texts]
-    if not all(job.source for job in jobs):
+    if not all(job.source for _, job in jobs):
         raise ShiftrightError(
             "Alignments come from cross-attention, which this model lacks. Use an encoder-decoder."
         )
-    request.run(jobs)
-    results = list(map(request.result, jobs))
-    for job, (text, _), best in zip(jobs, texts, results, strict=True):
+    results = results_of(jobs)
+    for (request, job), text, best in zip(jobs, texts, results, strict=True):
         for result in best, *best.alternatives:
             result.alignments.extend(align(backend, request, job.source, job.prompt, text, result))
     return results

@@ -73,10 +73,11 @@ def _trace_data(trace: Trace) -> dict[str, Any]:
 
 
 def _sliders(options: Options) -> dict[str, float]:
-    """Where the sliders start. Those for min_p and typical_p appear only if the run used them."""
+    """Where the sliders start. Those for the rarer filters appear only if the run used them."""
     used = options if options.do_sample else Options()
     sliders = {"temperature": used.temperature, "topK": used.top_k, "topP": used.top_p}
     sliders |= {"minP": used.min_p} if used.min_p else {}
+    sliders |= {"epsilon": used.epsilon_cutoff} if used.epsilon_cutoff else {}
     return sliders | ({"typicalP": used.typical_p} if used.typical_p < 1 else {})
 
 

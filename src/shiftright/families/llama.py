@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from shiftright.families.family import Architecture, Config, Layout, stored, tied, within
-from shiftright.families.rotary import read_rotary
+from shiftright.families.rotary import longest_sequence, read_rotary
 from shiftright.families.tokenizer_class import TokenizerClass
 from shiftright.transformer.spec import (
     AttentionSpec,
@@ -31,7 +31,7 @@ def describe(config: Config, turns_part: bool = False) -> Architecture:
         layers=config.count("num_hidden_layers"),
         width=width,
         vocabulary=config.size("vocab_size"),
-        max_length=config.size("max_position_embeddings", 2048),
+        max_length=longest_sequence(config),
         attention=AttentionSpec(
             heads,
             key_heads,

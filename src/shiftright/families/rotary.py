@@ -8,27 +8,42 @@ from numpy.typing import NDArray
 
 from shiftright.errors import ShiftrightError
 from shiftright.families.family import Config
+from shiftright.options import MAX_LENGTH
 from shiftright.transformer.spec import RotaryPositions
 
 Periods = NDArray[np.float32]  # positions per radian; float32, as the checkpoints were trained
 
 
 def read_rotary(config: Config, head_size: int, turns_part: bool = False) -> RotaryPositions:
-    # Older files keep these keys at the top level and in rope_scaling, which wins.
-    nested = config.get("rope_scaling", dict, {}) or config.get("rope_parameters", dict, {})
-    rope = Config({**config.values, **nested})
+    rope = _rope(config)
     share = rope.positive("partial_rotary_factor", 1.0)
     size = int(head_size * share)
     if size % 2 or not 0 < size <= head_size or (share != 1 and not turns_part):
         raise rope.unsupported("partial_rotary_factor")
-    kind = rope.get("rope_type", str, rope.get("type", str, "default"))
-    if kind not in _SCALINGS:
+    if (kind := _kind(rope)) not in _SCALINGS:
         raise ShiftrightError(
             f"The rotary scaling {kind!r} is not supported. Supported: {', '.join(_SCALINGS)}."
         )
     exponents = np.arange(0, size, 2, dtype=np.float32) / np.float32(size)
     periods = _base(rope) ** exponents.astype(np.float64)
     return _SCALINGS[kind](rope, periods.astype(np.float32))
+
+
+def longest_sequence(config: Config) -> int:
+    """Return the limit in tokens. Who adds YaRN to a config leaves the old limit in it."""
+    rope, declared = _rope(config), config.size("max_position_embeddings", 2048)
+    scaled = int(_trained_length(rope) * _factor(rope)) if _kind(rope) == "yarn" else 0
+    return max(declared, min(scaled, MAX_LENGTH))
+
+
+def _rope(config: Config) -> Config:
+    # Older files keep these keys at the top level and in rope_scaling, which wins.
+    nested = config.get("rope_scaling", dict, {}) or config.get("rope_parameters", dict, {})
+    return Config({**config.values, **nested})
+
+
+def _kind(rope: Config) -> str:
+    return rope.get("rope_type", str, rope.get("type", str, "default"))
 
 
 def _default(rope: Config, periods: Periods) -> RotaryPositions:

@@ -13,18 +13,10 @@ from shiftright.inputs.tools import Tool, ToolOffer, check_offer, check_tools
 from shiftright.tokenization.escaping import EscapedPrompt, escape
 from shiftright.tokenization.reasoning import SWITCHES
 from shiftright.tokenization.tokenizer import Tokenizer
-from shiftright.tokenization.tools.adapting import adapt
+from shiftright.tokenization.tools.adapting import adapt, without_call_syntax
 from shiftright.tokenization.tools.call_format import CallFormat
 from shiftright.tokenization.tools.parsing import CallParser
 
-CHAT_OPTIONS = (
-    "template_variables",
-    "continue_final_message",
-    "tools",
-    "tool_choice",
-    "parallel_tool_calls",
-    "reasoning_effort",
-)
 # These speak of the output's tokens from the first on, so no reasoning can come before them.
 _WITHOUT_REASONING = ("target_prefix", "force_words", "force_words_ids", "return_alternatives")
 
@@ -109,6 +101,8 @@ class Chat:
     def _fill(self, messages: list[Message], tools: list[Tool], variables: dict[str, Any]) -> str:
         if tools or any(one["role"] == "tool" or "tool_calls" in one for one in messages):
             support = self._template.tool_support(bool(tools or variables.get("tools")))
+            if not (tools or variables.get("tools") or support.writes_calls):
+                messages = without_call_syntax(messages, self._tokenizer.control_pieces)
             messages, for_tools = adapt(messages, tools, support, self._tokenizer.control_pieces)
             variables |= for_tools
         render = self._template.render_unfinished if self.continues else self._template.render

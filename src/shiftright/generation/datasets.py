@@ -7,9 +7,8 @@ from functools import cache, partial
 from typing import Generic, NamedTuple, TypeVar
 
 from shiftright.engine.callers import Caller
-from shiftright.engine.jobs import Job
-from shiftright.generation.request import Repeats, Request
-from shiftright.inputs.texts import Prompt
+from shiftright.engine.jobs import Generation, Job
+from shiftright.generation.request import Request
 from shiftright.results import Result
 
 READ_AHEAD = 512  # jobs; enough to keep the steps full while one long output holds up the rest
@@ -25,11 +24,11 @@ class Pending(NamedTuple, Generic[T]):
     finish: Callable[[], T]
 
 
-def generate_in_order(request: Request, inputs: Iterable[tuple[Prompt, str]]) -> Iterator[Result]:
-    """For pairs of input and label."""
-    repeats = Repeats()
-    jobs = (request.generation(given, label, repeats) for given, label in inputs)
-    return in_order(request, (Pending([job], partial(request.result, job)) for job in jobs))
+def results_in_order(
+    request: Request, jobs: Iterable[tuple[Request, Generation]]
+) -> Iterator[Result]:
+    """For jobs with the requests that made them."""
+    return in_order(request, (Pending([job], partial(own.result, job)) for own, job in jobs))
 
 
 def in_order(request: Request, inputs: Iterable[Pending[T]]) -> Iterator[T]:

@@ -21,13 +21,13 @@ from shiftright.engine.jobs import Generation, Job
 from shiftright.engine.teacher_forcing import AllLogits, Scoring
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import CHAT, Task
-from shiftright.generation.chat import CHAT_OPTIONS, Chat, ToolCalls
+from shiftright.generation.chat import Chat, ToolCalls
 from shiftright.generation.lengths import check_fit, check_takes_text, max_steps
 from shiftright.generation.outputs import OutputReader
 from shiftright.generation.resources import Resources
 from shiftright.inputs.languages import Pair
 from shiftright.inputs.texts import Prompt, check_text
-from shiftright.options import Options, change, resolve
+from shiftright.options import CHAT_OPTIONS, Options, change, resolve
 from shiftright.results import Result
 from shiftright.tokenization.tokenizer import Tokenizer
 from shiftright.transformer.ops import Source, identity
@@ -301,9 +301,9 @@ class Request:
     def generate(self, inputs: Iterable[tuple[Prompt, str]]) -> list[Result]:
         """For pairs of input and label. All are checked before any work starts."""
         repeats = Repeats()
-        jobs = [self.generation(given, label, repeats) for given, label in inputs]
-        self.run(jobs)
-        return list(map(self.result, jobs))
+        return results_of(
+            [(self, self.generation(given, label, repeats)) for given, label in inputs]
+        )
 
     def logits(
         self, source: Source, decoder_input: Sequence[int], count: int
@@ -312,3 +312,10 @@ class Request:
         vocabulary, salt = self.spec.decoder.vocabulary, self.options.cache_salt
         self.run([job := AllLogits(source, decoder_input, count, vocabulary, salt)])
         return job.logits
+
+
+def results_of(jobs: Sequence[tuple[Request, Generation]]) -> list[Result]:
+    """Run one model's jobs together. Each comes with the request that made it."""
+    if jobs:
+        jobs[0][0].run([job for _, job in jobs])
+    return [request.result(job) for request, job in jobs]

@@ -1,28 +1,43 @@
 """Scores of given texts: a target after its source, or a text by itself, in windows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 from shiftright.engine.teacher_forcing import Scoring
 from shiftright.errors import ShiftrightError
-from shiftright.generation.datasets import Pending, in_order
+from shiftright.families.prompting import NO_TASK
+from shiftright.generation.chat_scoring import SCORED_CHAT_OPTIONS, chat_pair
+from shiftright.generation.datasets import Pending
 from shiftright.generation.request import Request
 from shiftright.inputs import kinds
-from shiftright.inputs.texts import Prompt, check_prompt, check_text, is_one_prompt, label_prompts
+from shiftright.inputs.messages import Message, is_messages
+from shiftright.inputs.other_names import refuse_unknown
+from shiftright.inputs.padding import Padding
+from shiftright.inputs.texts import (
+    Prompt,
+    check_prompt,
+    check_text,
+    is_one_prompt,
+    label_all,
+    label_prompts,
+)
 from shiftright.results import Score
 
-Scored = tuple[Prompt, Prompt | None]  # a source and its target
+Scored = tuple[Prompt | Sequence[Message], Prompt | None]  # a source and its target
+
+_KEYWORDS = ("window", "stride", "cache_salt", *SCORED_CHAT_OPTIONS)
 
 
 def pair_up(source: Any, target: Any) -> list[tuple[Scored, str]]:
     """Each may be one prompt or many. One source goes with every target."""
-    sources = label_prompts(source)
+    is_one = is_messages(source) or is_one_prompt(source)
+    sources = label_all(source, is_one, _check_source)
     if target is None:
         return [((text, None), label) for text, label in sources]
     targets = label_prompts(target)
-    if is_one_prompt(source):
+    if is_one:
         sources *= len(targets)
     elif is_one_prompt(target) or len(sources) != len(targets):
         raise ShiftrightError(
@@ -32,37 +47,46 @@ def pair_up(source: Any, target: Any) -> list[tuple[Scored, str]]:
     return [((s, t), label) for (s, _), (t, label) in zip(sources, targets, strict=True)]
 
 
-def check_pair(pair: Any, label: str, check: Callable[[Any, str], Prompt] = check_prompt) -> Scored:
+def check_pair(pair: Any, label: str, padding: Padding) -> Scored:
     if not isinstance(pair, list | tuple) or len(pair) != 2:
         raise ShiftrightError(f"{label} must be a pair of a source and a target, or None for it.")
-    target = None if pair[1] is None else check(pair[1], f"{label}'s target")
-    return check(pair[0], label), target
+    source, target = pair
+    return (
+        source if is_messages(source) else padding.check_prompt(source, label),
+        None if target is None else padding.check_prompt(target, f"{label}'s target"),
+    )
 
 
-def score(
-    request: Request, pairs: list[tuple[Scored, str]], window: int | None, stride: int | None
-) -> list[Score]:
-    """All are checked before any work starts."""
-    pending = [prepare(request, *pair, label, window, stride) for pair, label in pairs]
-    return list(in_order(request, pending))
+def _check_source(given: Any, label: str) -> Any:
+    return given if is_messages(given) else check_prompt(given, label)
 
 
-def prepare(
-    request: Request,
-    source: Prompt,
-    target: Prompt | None,
-    label: str,
-    window: int | None = None,
-    stride: int | None = None,
-) -> Pending[Score]:
-    """The score of the target, or without one, of the source."""
-    if target is None:
-        jobs = _in_windows(request, source, label, window, stride)
-    elif (window, stride) == (None, None):
-        jobs = [request.scoring(source, target, label)]
-    else:
-        raise ShiftrightError("window and stride are for a text that has no target.")
-    return Pending(jobs, partial(_join, jobs))
+class Scorer:
+    def __init__(self, request: Request, given: Mapping[str, Any]) -> None:
+        refuse_unknown(given, _KEYWORDS, "score", "datasets")
+        self.request = request
+        self._window, self._stride = given.get("window"), given.get("stride")
+        self._chat_options = {name: given[name] for name in SCORED_CHAT_OPTIONS if given.get(name)}
+
+    def prepare(self, pair: Scored, label: str) -> Pending[Score]:
+        """Make the jobs that score the target, or without one, the source."""
+        (source, target), request = cast(tuple[Prompt, Prompt | None], pair), self.request
+        if is_messages(source):
+            if request.task != NO_TASK:
+                raise ShiftrightError(f"{label} is messages, so leave out the languages.")
+            ends, options = request.options.eos_token_id, self._chat_options
+            source, target = chat_pair(request.tokenizer, ends, options, source, target, label)
+        elif self._chat_options:
+            raise ShiftrightError(
+                f"{min(self._chat_options)} is for messages, and {label} is none."
+            )
+        if target is None:
+            jobs = _in_windows(request, source, label, self._window, self._stride)
+        elif (self._window, self._stride) == (None, None):
+            jobs = [request.scoring(source, target, label)]
+        else:
+            raise ShiftrightError("window and stride are for a text that has no target.")
+        return Pending(jobs, partial(_join, jobs))
 
 
 def _in_windows(

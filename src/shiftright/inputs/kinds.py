@@ -9,6 +9,11 @@ from typing import Any
 from shiftright.errors import ShiftrightError
 
 
+def as_python(value: Any) -> Any:
+    """Return a NumPy or PyTorch scalar or array as Python's own number or list."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 @dataclass(frozen=True)
 class Kind:
     description: str
@@ -17,7 +22,7 @@ class Kind:
 
     def check(self, name: str, value: Any) -> Any:
         """The value in this kind's own type, or an error that says what `name` takes."""
-        if not self.accepts(value):
+        if not self.accepts(value := as_python(value)):
             raise ShiftrightError(f"{name} must be {self.description}, not {value!r:.60}.")
         return self.convert(value)
 

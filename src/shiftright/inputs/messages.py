@@ -9,6 +9,12 @@ from shiftright.errors import ShiftrightError
 Message = Mapping[str, Any]
 
 
+def is_messages(given: Any) -> bool:
+    """Whether it is meant as one conversation, rather than as a prompt or as many."""
+    first = given[0] if isinstance(given, list | tuple) and given else None
+    return isinstance(first, Mapping) and "input_ids" not in first
+
+
 def check_shape(messages: Any) -> None:
     is_list = isinstance(messages, list | tuple)
     if not is_list or not messages or not all(map(_is_message, messages)):

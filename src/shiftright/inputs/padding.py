@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from shiftright.errors import ShiftrightError
-from shiftright.inputs.kinds import TOKEN, as_tuple
+from shiftright.inputs.kinds import TOKEN, as_python, as_tuple
 from shiftright.inputs.texts import check_prompt, check_token_ids, is_one_prompt
 
 _BATCH_KEYS = ("input_ids", "attention_mask", "token_type_ids")
@@ -51,21 +51,25 @@ class Padding:
             _check_one_type(given.get("token_type_ids"))
             given, mask = given["input_ids"], given.get("attention_mask", mask)
         if mask is not None:
-            return _apply_mask(_as_lists(given), _as_lists(mask))
+            return _apply_mask(as_python(given), as_python(mask))
         if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
             return given
-        if is_one_prompt(given := _as_lists(given)):
+        if is_one_prompt(given := as_python(given)):
             self._refuse_padded([given], is_target)
             return given
         if not isinstance(given, Iterable):
             return given
-        rows = list(map(_as_lists, given))
+        rows = list(map(as_python, given))
         self._refuse_padded([row for row in rows if _is_ids(row)], is_target)
         return [self.strip(row) if isinstance(row, Mapping) else row for row in rows]
 
     def check_prompt(self, given: Any, label: str) -> Any:
         """Check one input of many, and strip it."""
-        return check_prompt(self.strip(given), label)
+        try:
+            given = self.strip(given)
+        except ShiftrightError as error:
+            raise ShiftrightError(f"{label}: {error}") from None
+        return check_prompt(given, label)
 
     def _refuse_padded(self, rows: list[Any], is_target: bool) -> None:
         is_rectangular = len(set(map(len, rows))) == 1
@@ -101,7 +105,7 @@ def _apply_mask(ids: Any, mask: Any) -> Any:
     if not are_lists or len(ids) != len(mask):
         raise ShiftrightError("attention_mask goes with token ids, and must have their shape.")
     rows = enumerate(zip(ids, mask, strict=True), 1)
-    return [_unmasked(row, _as_lists(own), f"Input {n} of {len(ids)}") for n, (row, own) in rows]
+    return [_unmasked(row, as_python(own), f"Input {n} of {len(ids)}") for n, (row, own) in rows]
 
 
 def _unmasked(row: Any, mask: Any, label: str) -> list[int]:
@@ -116,7 +120,7 @@ def _unmasked(row: Any, mask: Any, label: str) -> list[int]:
 
 def _check_one_type(types: Any) -> None:
     """Some tokenizers add token_type_ids of 0, which say nothing."""
-    if isinstance(types := _as_lists(types), list | tuple):
+    if isinstance(types := as_python(types), list | tuple):
         for item in types:
             _check_one_type(item)
     elif types:
@@ -125,7 +129,3 @@ def _check_one_type(types: Any) -> None:
 
 def _is_ids(row: Any) -> bool:
     return not isinstance(row, str) and is_one_prompt(row)
-
-
-def _as_lists(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else value

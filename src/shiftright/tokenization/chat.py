@@ -63,6 +63,11 @@ class ChatTemplate:
             raise ShiftrightError("The model's chat template leaves out the message to continue.")
         return prompt if rest.startswith(" ") else prompt.rstrip()  # it trims its messages
 
+    def turn_ending(self) -> str:
+        """Return what the template writes after the assistant's last message."""
+        turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": _END_MARK}]
+        return self.fill(turns, {"add_generation_prompt": False}).partition(_END_MARK)[2]
+
     def turn_tags(self) -> set[str]:
         """Find the tags, such as <|user|> or [INST], that the template puts around plain turns."""
         turns = [{"role": role, "content": "Hi"} for role in ("user", "assistant", "user")]

@@ -6,14 +6,16 @@ const SLIDER_WORDS = {
   topP: (value) => (value === 1 ? "off" : String(value)),
   minP: (value) => (value === 0 ? "off" : String(value)),
   typicalP: (value) => (value === 1 ? "off" : String(value)),
+  epsilon: (value) => (value === 0 ? "off" : String(value)),
 };
-// The stage that each slider sets, and its heading. A run that has no use for the last two omits them.
+// The stage that each slider sets, and its heading. A run that has no use for the last three omits them.
 const STAGES = {
   temperature: ["tempered", "softmax at T"],
   topK: ["afterTopK", "after top\u2011k"],
   topP: ["afterTopP", "after top\u2011p"],
   minP: ["afterMinP", "after min\u2011p"],
   typicalP: ["afterTypicalP", "after typical\u2011p"],
+  epsilon: ["afterEpsilon", "after epsilon"],
 };
 
 /** A row per candidate and one for all other tokens, each with its probability at each stage. */
@@ -163,7 +165,7 @@ function outputStage(trace) {
     };
   }
   byId("reset").onclick = reset;
-  for (const name of ["minP", "typicalP"]) byId(`${name}-words`).hidden = !(name in settings);
+  for (const name of ["minP", "typicalP", "epsilon"]) byId(`${name}-words`).hidden = !(name in settings);
   byId("rules-words").hidden = !trace.steps.some(({ candidates }) => isEdited(candidates));
 
   return ({ step }) => {

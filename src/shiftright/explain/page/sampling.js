@@ -6,7 +6,7 @@ const TOP_P_TOLERANCE = 1e-6;
  * The distribution after temperature and after each filter. Each has, per group, the number of
  * tokens `present` in the draw and their `shares` of probability. `kept` counts them all.
  */
-function samplingStages({ scores, counts }, { temperature, topK, topP, minP = 0, typicalP = 1 }) {
+function samplingStages({ scores, counts }, { temperature, topK, topP, minP = 0, typicalP = 1, epsilon = 0 }) {
   const greedy = temperature === 0;
   const weights = scores.map((score) => (greedy ? 1 : Math.exp((score - scores[0]) / temperature)));
   const stage = (present) => {
@@ -23,7 +23,10 @@ function samplingStages({ scores, counts }, { temperature, topK, topP, minP = 0,
   const expected = sum(afterMinP.shares.map((share, group) => share * scores[group]));
   const nearest = [...groups].sort((a, b) => Math.abs(scores[a] - expected) - Math.abs(scores[b] - expected));
   const afterTypicalP = typicalP < 1 ? stage(fewestThatReach(typicalP, afterMinP, nearest)) : afterMinP;
-  return { tempered, afterTopK, afterTopP, afterMinP, afterTypicalP };
+  const best = afterTypicalP.present.findIndex((count) => count > 0);
+  const isLikely = (count, group) => group === best || afterTypicalP.shares[group] >= epsilon * count;
+  const afterEpsilon = stage(afterTypicalP.present.map((count, group) => (isLikely(count, group) ? count : 0)));
+  return { tempered, afterTopK, afterTopP, afterMinP, afterTypicalP, afterEpsilon };
 }
 
 /** How many of each group are among the best `kept` tokens. */

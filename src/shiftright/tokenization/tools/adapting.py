@@ -49,6 +49,48 @@ def adapt(
     return _with_tools_listed(adapted, [tool["function"] for tool in tools], support), {}
 
 
+def without_call_syntax(
+    messages: Sequence[Message], special_pieces: Collection[str]
+) -> list[Message]:
+    """Tell of calls and results in the user's turn, for a model that may now call no tool.
+
+    It would otherwise copy the tags around them, or its own earlier call.
+    """
+    told: list[Message] = []
+    for message in _one_call_per_turn(_with_results_in_order(messages)):
+        if message["role"] == "tool":
+            result = _with_markers_broken(message, sorted(special_pieces))["content"]
+            _tell(told, f"The tool returned: {_as_json(result)}")
+        elif message["role"] == "user":
+            _tell(told, message["content"])
+        else:
+            calls = message.get("tool_calls", ())
+            if message["content"] or not calls:
+                told.append({key: value for key, value in message.items() if key != "tool_calls"})
+            for function in (call["function"] for call in calls):
+                arguments = _json(function["arguments"])
+                _tell(told, f"The tool {function['name']} was given {arguments}.")
+    if messages[-1]["role"] == "tool":
+        _tell(told, "Use this to answer.")
+    return told
+
+
+def _tell(messages: list[Message], text: str) -> None:
+    """Add to the user's turn, or begin one. Some templates insist that turns alternate."""
+    is_open = messages and messages[-1]["role"] == "user"
+    before = messages.pop()["content"] + "\n\n" if is_open else ""
+    messages.append({"role": "user", "content": before + text})
+
+
+def _as_json(text: str) -> str:
+    """Quote a text that is not JSON already, so that it is plain where it ends."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return _json(text)
+    return text
+
+
 def _with_markers_broken(message: Message, markers: Sequence[str]) -> Message:
     """A result may quote anyone's text, which must not end its turn or pass for a call."""
     if message["role"] != "tool":
