@@ -1,62 +1,63 @@
-"""Time speculative decoding against none: with a draft model, and by lookup in free text."""
+"""Time speculative decoding against none: where a draft pays, and where it could only lose."""
 
+import argparse
 import secrets
-import statistics
 import time
 
-from corpus import SMOL, Corpus, argument_parser
-from workloads import workloads
+from corpus import SMOL
 
 import shiftright
 
-LARGER = "HuggingFaceTB/SmolLM2-360M-Instruct"
+MEDIUM, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B"))
 QUESTIONS = [
     "Explain why the sky is blue.",
     "Write a Python function that merges two sorted lists.",
     "Give me three tips for a job interview.",
     "Quelle est la capitale du Canada, et pourquoi ?",
+    "What are the pros and cons of renting a flat?",
+    "Tell a short story about a lost key.",
 ]
+GREEDY = {"do_sample": False, "max_new_tokens": 96}
+SAMPLED = {"top_p": 0.9, "temperature": 0.8, "max_new_tokens": 96}
+WILD = {"temperature": 2.0, "min_new_tokens": 64, "max_new_tokens": 64}  # no guess can be right
 
 
-def speed_up(run, name: str, draft: str | bool, rounds: int) -> float:
-    models = [shiftright.load(name, precision="int8", draft=one) for one in (False, draft)]
-    ratios = []
-    for _ in range(rounds):
-        seconds, texts = [], []
-        for model in models:
+def rates(models, calls, options) -> list[float]:
+    """Return each model's tokens a second, prompts included. They take turns at each call."""
+    seconds, tokens = [0.0] * len(models), 0
+    for call in calls:
+        found = []
+        for index, model in enumerate(models):
             start = time.perf_counter()
-            texts.append(run(model, seed=1, cache_salt=secrets.token_hex()))
-            seconds.append(time.perf_counter() - start)
-        if texts[0] != texts[1]:
+            found.append(model.chat(call, seed=1, cache_salt=secrets.token_hex(), **options))
+            seconds[index] += time.perf_counter() - start
+        if found[0] != found[1]:
             raise SystemExit("The draft changed a result.")
-        ratios.append(seconds[0] / seconds[1])
-    return statistics.median(ratios)
-
-
-def chatting(**options):
-    return lambda model, **own: [
-        model.chat(question, max_new_tokens=96, **options, **own) for question in QUESTIONS
-    ]
-
-
-def generating(workload):
-    return lambda model, **own: [
-        model.generate(call, **workload.options, **own) for call in workload.calls
-    ]
+        tokens += sum(len(result.token_ids) for result in found[0])
+    return [tokens / own for own in seconds]
 
 
 def main() -> None:
-    arguments = argument_parser(__doc__).parse_args()
-    known = workloads(Corpus.read(arguments.data), arguments.work)
-    print("| Job | Draft | Speed-up |\n|---|---|---|")
-    for job, run, name, draft, rounds in [
-        ("chat, greedy", chatting(do_sample=False), LARGER, SMOL, 3),
-        ("chat, sampled", chatting(top_p=0.9, temperature=0.8), LARGER, SMOL, 3),
-        ("one", generating(known["one"]), SMOL, True, 7),
-        ("sixteen", generating(known["sixteen"]), SMOL, True, 7),
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--precision", default="int4", help="of the largest model")
+    precision = parser.parse_args().precision
+    singly = [[question] for question in QUESTIONS]
+    chats = {"greedy": (singly, GREEDY), "sampled": (singly, SAMPLED), "wild": (singly, WILD)}
+    small = {"sampled": (singly * 3, SAMPLED), "four at once": ([QUESTIONS[:4]] * 4, SAMPLED)}
+    print("| Model | Draft | Job | Tokens/s without | With | Speed-up |\n" + "|---" * 6 + "|")
+    for name, own_precision, draft, jobs in [
+        (LARGE, precision, SMOL, chats),
+        (MEDIUM, "int8", SMOL, {"greedy": chats["greedy"]}),
+        (SMOL, "int8", True, small),
     ]:
-        kind = "lookup" if draft is True else "model"
-        print(f"| {job} | {kind} | {speed_up(run, name, draft, rounds):.2f} |", flush=True)
+        models = [shiftright.load(name, precision=own_precision, draft=d) for d in (False, draft)]
+        for model in models:
+            model.chat("Hello", max_new_tokens=1)
+        for job, (calls, options) in jobs.items():
+            plain, drafting = rates(models, calls, options)
+            kind = "lookup" if draft is True else "model"
+            figures = f"{plain:.1f} | {drafting:.1f} | {drafting / plain:.2f}"
+            print(f"| {name}, {own_precision} | {kind} | {job} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

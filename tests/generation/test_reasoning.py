@@ -3,8 +3,10 @@
 import asyncio
 import json
 import re
+import sys
 
 import jsonschema
+import pexpect
 import pytest
 import transformers
 from hypothesis import given, settings
@@ -280,3 +282,17 @@ def test_the_command_prints_the_answer_and_gives_a_table_a_column_for_the_reason
     assert expected.reasoning
     cut = CliRunner().invoke(app, [*flags, "--max-new-tokens", "5", "Rain?"])
     assert "still reasoning" in cut.stderr
+
+
+def test_a_terminal_shows_the_reasoning_dimmed_before_the_answer():
+    flags = ["--seed", "1", "--regex", "yes|no", "--reasoning-effort", "9", "--threads", "1"]
+    command = ["-m", "shiftright", "chat", "-m", str(folder_with("opens reasoning")), *flags, "Hi"]
+    with pexpect.spawn(sys.executable, command, encoding="utf-8", timeout=120) as terminal:
+        shown = terminal.read()
+    assert re.fullmatch(r"(?s)\x1b\[2m.*\x1b\[0m\r\n\r\n(yes|no)\r\n", shown)
+
+
+def test_explain_traces_the_same_tokens():
+    model, options = model_with("opens reasoning"), {"seed": 1, "regex": "yes|no"}
+    trace = model.explain([QUESTION], reasoning_effort=4, **options)
+    assert trace.token_ids == model.chat([QUESTION], reasoning_effort=4, **options).token_ids
