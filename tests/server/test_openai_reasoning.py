@@ -43,6 +43,17 @@ def test_reasoning_goes_back_to_the_template_in_a_tool_loop(script, scripted_htt
     assert thinking("I need the weather.", CALL) in script.prompts[1]
 
 
+def test_a_chat_is_explained_with_its_effort():
+    model, options = (
+        model_with("opens reasoning"),
+        {"seed": 1, "reasoning_effort": 5, "max_new_tokens": 12},
+    )
+    with running({"tiny": model}) as http:
+        trace = http.post("/explain", json={"messages": HI} | options).json()
+    assert trace["text"] == model.explain(HI, **options).text
+    assert trace["text"].endswith(model.chat(HI, **options).text)
+
+
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("effort", ["none", "minimal", 5])
 def test_the_effort_and_each_choice_are_those_of_python(effort, stream):

@@ -192,7 +192,7 @@ def test_a_text_with_only_an_id_or_metadata_is_plain_text(tmp_path):
 
 
 def test_chosen_columns_are_found_whatever_the_files_name(tmp_path):
-    for content in "q,a\nb,c\n", '{"q": "b", "a": "c"}':
+    for content in "q,a\nb,c\n", "Export;\n\nq;a\nb;c\n", '{"q": "b", "a": "c"}':
         assert read(tmp_path, columns=("q", "a"), a_txt=content) == [("b", "c")]
 
 
@@ -254,6 +254,11 @@ def test_alpaca_and_sharegpt(tmp_path, form, row, expected):
     table = csv_line(list(row), ",") + csv_line(list(row.values()), ",")
     saved = {"a_jsonl": json.dumps(row), "a_json": json.dumps([row], indent=4), "a_csv": table}
     assert read(tmp_path, takes_text=True, **{form: saved[form]}) == [expected]
+
+
+def test_an_array_may_be_longer_than_a_line(tmp_path):
+    rows = [{"instruction": "a", "output": "b" * 10**6}] * 21
+    assert len(read(tmp_path, a_json=json.dumps(rows))) == 21
 
 
 @pytest.mark.parametrize("name", ["a_jsonl", "pipe"])

@@ -2,11 +2,13 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, groupby, islice
 from typing import Any
 
-from shiftright.errors import ShiftrightError
+from shiftright.errors import ShiftrightError, Unreadable
 from shiftright.files.reading import Source
 from shiftright.files.tables import SEPARATOR_LINE, TableReader
 from shiftright.training import shapes
@@ -35,6 +37,9 @@ def read_records(files: PairFiles, takes_text: bool = False) -> Iterator[Located
     may_have_header = path.is_file() and (is_table or (is_chosen and not is_json))
     if may_have_header and (columns := _columns(files, takes_text)):
         yield from _records(files, _table_rows(files, columns))
+        return
+    if ".json" in files.suffixes and path.is_file() and (array := _array_on_one_line(files)):
+        yield from _records(files, _items(files, [array]))
         return
     lines = enumerate(read_lines(path, files.encoding), 1)
     head = list(islice(lines, _INSPECTED_LINES))
@@ -140,6 +145,16 @@ def _json_rows(files: PairFiles, lines: Iterable[tuple[int, str]]) -> Iterator[_
         yield f"line {number}", fields
 
 
+def _array_on_one_line(files: PairFiles) -> str | None:
+    """Return the text of an array that is too long for a line, as json.dump writes it."""
+    source = Source(None, files.paths[0], files.encoding)
+    with suppress(Unreadable):
+        next(source.lines(), None)
+        return None
+    text = source.read_exactly(limit=sys.maxsize)  # any other fault is raised again
+    return text if text.lstrip().startswith("[") else None
+
+
 def _items(files: PairFiles, lines: Iterable[str]) -> Iterator[_Row]:
     """Read a file that is one JSON array."""
     try:
@@ -160,7 +175,10 @@ def _header(files: PairFiles) -> tuple[str, list[str]]:
 def _columns(files: PairFiles, takes_text: bool) -> Shape | None:
     """Return None also for a TSV file of sentence pairs, whose quotes are mostly its text."""
     header, names = _header(files)
-    shape = shapes.find_shape({name.lower(): name for name in names}, shapes.shapes_of(files))
+    known = shapes.shapes_of(files)
+    shape = shapes.find_shape({name.lower(): name for name in names}, known)
+    if any(files.columns) and not any(names[1:]):  # a title, below which the header is sought
+        return shape or known[0]
     if "\t" not in header or any(files.columns):
         return shape
     if len(names) > 2 and not files.reads_as_format_2:
