@@ -3,6 +3,7 @@
 import argparse
 import secrets
 import time
+from dataclasses import replace
 
 from corpus import SMOL
 
@@ -22,18 +23,24 @@ SAMPLED = {"top_p": 0.9, "temperature": 0.8, "max_new_tokens": 96}
 WILD = {"temperature": 2.0, "min_new_tokens": 64, "max_new_tokens": 64}  # no guess can be right
 
 
-def rates(models, calls, options) -> list[float]:
-    """Return each model's tokens a second, prompts included. They take turns at each call."""
-    seconds, tokens = [0.0] * len(models), 0
-    for call in calls:
+def rates(model, calls, options) -> list[float]:
+    """Return the tokens a second, prompts included, without and with guesses.
+
+    One loaded model takes turns, since two copies differ by several percent.
+    """
+    admission = model._resources.scheduler._admission
+    budgets = replace(admission._budget, draft_tokens=0), admission._budget
+    seconds, tokens = [0.0, 0.0], 0
+    for number, call in enumerate(calls):
         found = []
-        for index, model in enumerate(models):
-            start = time.perf_counter()
-            found.append(model.chat(call, seed=1, cache_salt=secrets.token_hex(), **options))
+        for index in (0, 1) if number % 2 else (1, 0):
+            admission._budget, start = budgets[index], time.perf_counter()
+            found.append(model.chat(call, seed=number, cache_salt=secrets.token_hex(), **options))
             seconds[index] += time.perf_counter() - start
         if found[0] != found[1]:
             raise SystemExit("The draft changed a result.")
         tokens += sum(len(result.token_ids) for result in found[0])
+    admission._budget = budgets[1]
     return [tokens / own for own in seconds]
 
 
@@ -42,7 +49,7 @@ def main() -> None:
     parser.add_argument("--precision", default="int4", help="of the largest model")
     precision = parser.parse_args().precision
     singly = [[question] for question in QUESTIONS]
-    chats = {"greedy": (singly, GREEDY), "sampled": (singly, SAMPLED), "wild": (singly, WILD)}
+    chats = {"greedy": (singly, GREEDY), "sampled": (singly, SAMPLED), "wild": (singly[:4], WILD)}
     small = {"sampled": (singly * 3, SAMPLED), "four at once": ([QUESTIONS[:4]] * 4, SAMPLED)}
     print("| Model | Draft | Job | Tokens/s without | With | Speed-up |\n" + "|---" * 6 + "|")
     for name, own_precision, draft, jobs in [
@@ -50,11 +57,10 @@ def main() -> None:
         (MEDIUM, "int8", SMOL, {"greedy": chats["greedy"]}),
         (SMOL, "int8", True, small),
     ]:
-        models = [shiftright.load(name, precision=own_precision, draft=d) for d in (False, draft)]
-        for model in models:
-            model.chat("Hello", max_new_tokens=1)
+        model = shiftright.load(name, precision=own_precision, draft=draft)
+        model.chat("Hello", max_new_tokens=1)
         for job, (calls, options) in jobs.items():
-            plain, drafting = rates(models, calls, options)
+            plain, drafting = rates(model, calls, options)
             kind = "lookup" if draft is True else "model"
             figures = f"{plain:.1f} | {drafting:.1f} | {drafting / plain:.2f}"
             print(f"| {name}, {own_precision} | {kind} | {job} | {figures} |", flush=True)

@@ -177,11 +177,18 @@ def test_a_draft_loses_3_percent_at_most(tmp_path, noise, row_cost, draft_cost):
 
 
 def test_the_costs_are_those_measured_and_one_slow_step_changes_nothing():
-    times = GuessLedger(most_guesses=3)
-    assert times.costs == [0]
+    ledger = GuessLedger(most_guesses=3)
+    assert ledger.costs == [0]
     for rows, seconds in [(1, 2), (1, 2), (2, 90), (2, 2.5), (3, 5), (3, 5)]:
-        times.time_step(rows, seconds)
-    assert times.costs[:3] == [0, 0.25, 1.5]
+        ledger.time_step(rows, seconds)
+    assert ledger.costs[:3] == [0, 0.25, 1.5]
+
+
+def test_slow_first_steps_do_not_hide_what_rows_cost():
+    ledger = GuessLedger(most_guesses=2)
+    for rows, seconds in [(1, 9), (2, 4), (3, 6)] * 2:
+        ledger.time_step(rows, seconds)
+    assert (ledger.plain_seconds, ledger.costs[2]) == (4, 0.5)
 
 
 def test_a_dear_first_row_is_taken_only_for_enough_likely_guesses():

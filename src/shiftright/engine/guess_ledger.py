@@ -47,7 +47,8 @@ class GuessLedger:
         self._seconds = {n: s for n, s in self._seconds.items() if self._last_step[n] > oldest}
         known = {n: median_low(s) for n, s in self._seconds.items() if len(s) >= _FEWEST_SAMPLES}
         costs = [0.0]
-        if plain := known.get(1):
+        if 1 in known:
+            plain = min(known.values())  # the first steps are slow, and the next ones have guesses
             self.plain_seconds, untried = plain, 0
             for rows in range(2, self._most_rows + 1):
                 # An untried row could take a whole step, so the credit limits how many look cheap.
