@@ -10,7 +10,7 @@ add_compile_options(-ffp-contract=off -fno-math-errno)
 find_package(Threads REQUIRED)
 
 add_library(arithmetic STATIC
-  csrc/attention.cpp csrc/cache.cpp csrc/dispatch.cpp csrc/head.cpp csrc/linear.cpp
+  csrc/attention.cpp csrc/cache.cpp csrc/dispatch.cpp csrc/head.cpp csrc/linear.cpp csrc/linear_int4.cpp
   csrc/memory.cpp csrc/program.cpp csrc/recent_rows.cpp csrc/selection.cpp csrc/thread_pool.cpp)
 target_include_directories(arithmetic PUBLIC csrc)
 target_link_libraries(arithmetic PUBLIC Threads::Threads)

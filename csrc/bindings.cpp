@@ -23,6 +23,7 @@ using namespace shiftright;
 namespace {
 
 using ByteRows = nb::ndarray<const uint8_t, nb::ndim<2>, nb::device::cpu>;
+using ByteArray = nb::ndarray<nb::numpy, const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using FloatRows = nb::ndarray<float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 using Vector = std::optional<nb::ndarray<const float, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
 using Integers = std::vector<int>;
@@ -82,12 +83,23 @@ std::vector<float> copy(const Vector& values) {
 
 Matrix to_matrix(const ByteRows& bytes, Element element, bool transposed) {
   const size_t lines = bytes.shape(0), size = element_bytes(element), length = bytes.shape(1) / size;
-  require(element != Element::int8, "a matrix holds floating-point values");
+  require(size > 1, "a matrix holds floating-point values");
   require(lines > 0 && lines <= kMaxWidth && length > 0 && length <= kMaxWidth && bytes.shape(1) % size == 0 &&
               bytes.stride(1) == 1 && bytes.stride(0) >= 0,
           "a matrix must be rows of whole, adjacent elements");
   return {reinterpret_cast<const char*>(bytes.data()), element, int(transposed ? length : lines),
           int(transposed ? lines : length), size_t(bytes.stride(0)), transposed, std::make_shared<ByteRows>(bytes)};
+}
+
+Packed to_packed(const std::optional<ByteArray>& bytes) {
+  if (!bytes) return {};
+  char* data = reinterpret_cast<char*>(const_cast<uint8_t*>(bytes->data()));
+  return {Memory(std::make_shared<ByteArray>(*bytes), data), bytes->size()};
+}
+
+ByteArray to_array(const Packed& packed) {
+  nb::capsule owner(new Memory(packed.data), [](void* memory) noexcept { delete static_cast<Memory*>(memory); });
+  return ByteArray(reinterpret_cast<const uint8_t*>(packed.data.get()), {packed.bytes}, owner);
 }
 
 Processors to_processors(ProcessorFields& fields) {
@@ -203,7 +215,7 @@ auto recording(Result (Program::*method)(Arguments...)) {
 void bind_values(nb::module_& m) {
   nb::enum_<Element>(m, "Element")
       .value("float32", Element::float32).value("float16", Element::float16)
-      .value("bfloat16", Element::bfloat16).value("int8", Element::int8);
+      .value("bfloat16", Element::bfloat16).value("int8", Element::int8).value("int4", Element::int4);
   nb::enum_<Activation>(m, "Activation")
       .value("none", Activation::none).value("relu", Activation::relu).value("gelu", Activation::gelu)
       .value("gelu_tanh", Activation::gelu_tanh).value("silu", Activation::silu);
@@ -235,10 +247,20 @@ void bind_state(nb::module_& m) {
   });
   nb::class_<Linear>(m, "Linear")
       .def("__init__", [](Linear* self, std::shared_ptr<Runtime> runtime, int outputs, int inputs, Element element,
-                          bool gated, Vector bias, bool rectified) {
+                          bool gated, Vector bias, bool rectified, std::optional<ByteArray> stored) {
+        const Packed packed = to_packed(stored);
         Exclusive exclusive(*runtime);
-        new (self) Linear(runtime, outputs, inputs, element, gated, copy(bias), rectified);
+        new (self) Linear(runtime, outputs, inputs, element, gated, copy(bias), rectified, packed);
+      }, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg("stored").none() = nb::none())
+      .def("fill_int4", [](Linear& self, const std::vector<Matrix>& parts, const std::optional<Matrix>& samples) {
+        Exclusive exclusive(*self.runtime());
+        self.fill_int4(parts, samples);
+      }, nb::arg(), nb::arg().none())
+      .def("swap", [](Linear& self, Linear& other) {
+        Exclusive exclusive(*self.runtime());
+        self.swap(other);
       })
+      .def("packed", [](const Linear& self) { return to_array(self.packed()); })
       .def("balance", [](Linear& self, Vector gains) {
         Exclusive exclusive(*self.runtime());
         self.balance(copy(gains));
@@ -355,6 +377,13 @@ void bind_program(nb::module_& m) {
         Exclusive exclusive(*self.program->runtime());
         return self.program->advance(self.pass, seconds);
       })
+      .def("next_product", [](const BoundPass& self) { return self.program->next_product(self.pass); })
+      .def("read", [](BoundPass& self, View view, FloatRows out) {
+        Exclusive exclusive(*self.program->runtime());
+        const Rows rows = self.program->rows_of(self.pass, view);
+        require(out.shape(0) == self.pass.batch.token_ids.size() && out.shape(1) == size_t(view.width), "an output array must be [tokens, width]");
+        for (size_t row = 0; row < out.shape(0); ++row) std::copy_n(rows[row], view.width, out.data() + row * view.width);
+      }, nb::arg(), nb::arg().noconvert())
       .def("select", [](BoundPass& self, View hidden, Head& head, Queries& queries) {
         Program& program = *self.program;
         return select(program, self.pass.batch, hidden, head, queries, [&](Exclusive&) { program.advance(self.pass, INFINITY); });

@@ -8,7 +8,7 @@
 
 namespace shiftright {
 
-enum class Element { float32, float16, bfloat16, int8 };
+enum class Element { float32, float16, bfloat16, int8, int4 };
 enum class Activation { none, relu, gelu, gelu_tanh, silu };
 
 constexpr int kMaxLanes = 16;       // floats in the widest vector
@@ -23,9 +23,9 @@ constexpr int kIntegerKeyTile = 64;  // keys whose weights it rounds with one sc
 
 // out = activation(x · panel + bias) + residual, for `panel_width` columns of a weight.
 struct PanelProduct {
-  const char* x;  // [rows][depth] floats, or quantised bytes if the panel is int8
+  const char* x;  // [rows][depth] floats, or quantised bytes if the panel is in integers
   size_t x_stride;  // in bytes
-  const float* x_scales;  // [rows], int8 only
+  const float* x_scales;  // [rows], integers only
   // Optional, for mostly zero rows: each row's count of non-zero 4-byte words, then their indices.
   // Rows are x_stride / 4 apart. Skipping zeros changes no bit of the result.
   const int32_t* nonzero;
@@ -33,15 +33,30 @@ struct PanelProduct {
   int rows;
   int depth;
   Element element;
-  const char* panel;  // [depth][panel_width], or [depth / 4][panel_width][4] for int8
-  const float* scales;  // [panel_width], int8 only
-  const int32_t* sums;  // [panel_width] column sums, int8 only
+  const char* panel;  // [depth][panel_width], or [depth / 4][panel_width][4] for int8; for int4, see levels.h
+  const float* scales;  // [panel_width], integers only
+  const int32_t* sums;  // [panel_width] column sums, integers only
   const float* bias;    // [panel_width]
   Activation activation;
   bool gated;  // out = activation(first half of the columns) * second half
   const float* residual;  // optional, laid out like `out`
   float* out;
   size_t out_stride;
+};
+
+// Rounds `panel_width` rows of a weight to 4 bits. kernels/rounding.h defines the terms.
+struct PanelRounding {
+  const float* rows;  // as `spread` leaves them
+  size_t stride;
+  int depth;
+  int sample_count;          // 0 for plain rounding
+  const float* samples;      // [depth][sample_count]: u
+  const float* corrections;  // [depth][sample_count]: k
+  const float* overlaps;     // [depth][4]: a channel's k times the u of each earlier one in its step of 4
+  float* scratch;            // [sample_count][panel_width]
+  char* panel;               // the results, as PanelProduct reads them
+  float* scales;
+  int32_t* sums;
 };
 
 struct AttentionQuery {
@@ -109,6 +124,13 @@ struct Kernels {
   float (*quantize_weight)(const float* x, int size, const float* gains, float* scratch, int8_t* out);
   // Either, as plain signed bytes without rotation, so that zeros stay zeros.
   float (*quantize_unrotated)(const float* x, int size, int8_t* out);
+  // For int4, whose rotation mixes the whole row. `spread` leaves floats, in the order in which
+  // `multiply` reads its bytes, and may work in place.
+  float (*quantize_spread_input)(const float* x, int size, const float* gains, float* scratch, int8_t* out);
+  void (*spread)(const float* x, int size, const float* gains, float* scratch, float* out);
+  // `count` is a multiple of kMaxLanes, and `scratch` is [count + 1][count].
+  void (*find_corrections)(const float* samples, int depth, int count, float* scratch, float* corrections);
+  void (*round_panel)(const PanelRounding&);
   int (*find_nonzero)(const char* x, int words, int32_t* indices);
   void (*attend)(const AttentionBlock&);
   void (*attend_in_integers)(const IntegerAttention&);

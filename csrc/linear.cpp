@@ -21,9 +21,9 @@ void copy_strided(int bytes, const char* from, size_t from_stride, char* to, siz
 }  // namespace
 
 Linear::Linear(std::shared_ptr<Runtime> runtime, int outputs, int inputs, Element element, bool gated,
-               const std::vector<float>& bias, bool rectified)
+               const std::vector<float>& bias, bool rectified, Packed stored)
     : runtime_(std::move(runtime)), outputs_(outputs), inputs_(inputs), element_(element), gated_(gated),
-      rectified_(rectified) {
+      rectified_(rectified && element != Element::int4), is_stored_(stored.data), packed_(std::move(stored)) {
   require(outputs > 0 && outputs <= kMaxWidth, "a weight has too few or too many rows");
   require(inputs > 0 && inputs <= (quantized() ? kMaxInt8Depth : kMaxWidth), "a weight has too few or too many columns");
   require(!gated || outputs % 2 == 0, "a gated weight needs an even number of rows");
@@ -32,21 +32,38 @@ Linear::Linear(std::shared_ptr<Runtime> runtime, int outputs, int inputs, Elemen
   panel_width_ = runtime_->kernels.panel_width;
   outputs_per_panel_ = gated ? panel_width_ / 2 : panel_width_;
   panels_ = divide_up(width(), outputs_per_panel_);
-  panel_bytes_ = size_t(depth_) * panel_width_ * element_bytes(element);
-  data_ = runtime_->arena.take(panels_ * panel_bytes_);
+  panel_bytes_ = size_t(depth_) * panel_width_ * element_bytes(element) / (element == Element::int4 ? 2 : 1);
   bias_.resize(panels_ * panel_width_);
   for (size_t output = 0; output < bias.size(); ++output) bias_[column_of(output)] = bias[output];
+
+  const size_t bytes = panels_ * panel_bytes_ + (quantized() ? 4 * (2 * bias_.size() + depth_) : 0);
+  if (!is_stored_) packed_ = {runtime_->arena.take(bytes), bytes};
+  require(packed_.bytes == bytes && reinterpret_cast<uintptr_t>(panel(0)) % 4 == 0, "the stored bytes do not fit the weight");
   if (quantized()) {
-    scales_.resize(bias_.size());
-    sums_.resize(bias_.size());
-    input_gains_ = weight_gains_ = std::vector<float>(depth_, 1);
+    scales_ = reinterpret_cast<float*>(panel(panels_));
+    sums_ = reinterpret_cast<int32_t*>(scales_ + bias_.size());
+    input_gains_ = scales_ + 2 * bias_.size();
+    if (!is_stored_) std::fill_n(input_gains_, depth_, 1.f);
   }
 }
 
 void Linear::balance(const std::vector<float>& gains) {
-  require(quantized() && !rectified_ && gains.size() == size_t(inputs_), "only a rotated weight takes gains, one per input");
-  std::ranges::copy(gains, input_gains_.begin());
-  std::ranges::transform(gains, weight_gains_.begin(), [](float gain) { return 1 / gain; });
+  require(quantized() && !rectified_ && !is_stored_ && gains.size() == size_t(inputs_),
+          "only a new, rotated weight takes gains, one per input");
+  std::ranges::copy(gains, input_gains_);
+}
+
+std::vector<float> Linear::weight_gains() const {
+  std::vector<float> gains(quantized() ? depth_ : 0);
+  for (size_t i = 0; i < gains.size(); ++i) gains[i] = 1 / input_gains_[i];
+  return gains;
+}
+
+void Linear::swap(Linear& other) {
+  require(outputs_ == other.outputs_ && inputs_ == other.inputs_ && gated_ == other.gated_ && quantized() &&
+              other.quantized() && runtime_ == other.runtime_,
+          "only quantised weights of one shape can be swapped");
+  std::swap(*this, other);
 }
 
 // A gate and the value that it multiplies lie half a panel apart.
@@ -56,9 +73,11 @@ int Linear::column_of(int output) const {
 }
 
 void Linear::fill(int first, const Matrix& part) {
+  require(element_ != Element::int4 && !is_stored_, "this weight cannot be filled in parts");
   require(first >= 0 && part.rows <= outputs_ - first && part.columns == inputs_, "the part does not fit the weight");
   require(quantized() || element_ == Element::float32 || element_ == part.element, "packing would round the weight");
   const int bytes = element_bytes(part.element);
+  const std::vector<float> gains = weight_gains();
   runtime_->pool.run(divide_up(part.rows, panel_width_), [&](int task, int thread) {
     const int begin = task * panel_width_, count = std::min(panel_width_, part.rows - begin);
     const size_t stride = Rows::stride_for(depth_);
@@ -68,11 +87,11 @@ void Linear::fill(int first, const Matrix& part) {
       for (int input = 0; input < inputs_; ++input)
         copy_strided(bytes, part.row(input) + begin * bytes, bytes, copies + input * bytes, 4 * stride, count);
     for (int i = 0; i < count; ++i)
-      pack_row(first + begin + i, part.transposed ? copies + i * 4 * stride : part.row(begin + i), part.element, scratch);
+      pack_row(first + begin + i, part.transposed ? copies + i * 4 * stride : part.row(begin + i), part.element, gains.data(), scratch);
   });
 }
 
-void Linear::pack_row(int output, const char* values, Element stored, float* scratch) {
+void Linear::pack_row(int output, const char* values, Element stored, const float* gains, float* scratch) {
   const Kernels& kernels = runtime_->kernels;
   const int column = column_of(output);
   if (stored != element_) {
@@ -84,7 +103,7 @@ void Linear::pack_row(int output, const char* values, Element stored, float* scr
     if (rectified_) {
       scales_[column] = kernels.quantize_unrotated(scratch, inputs_, bytes);
     } else {
-      scales_[column] = kernels.quantize_weight(scratch, inputs_, weight_gains_.data(), scratch + depth_, bytes) / kRotationBlock;
+      scales_[column] = kernels.quantize_weight(scratch, inputs_, gains, scratch + depth_, bytes) / kRotationBlock;
       sums_[column] = std::accumulate(bytes, bytes + depth_, 0);
     }
     values = reinterpret_cast<const char*>(bytes);
@@ -115,6 +134,7 @@ Linear::Inputs Linear::prepare(Runtime& runtime, Rows x, int rows) const {
   Inputs in{reinterpret_cast<const char*>(x.data), x.stride * sizeof(float), nullptr, nullptr};
   if (!quantized() && !rectified_) return in;
 
+  const auto quantize = element_ == Element::int4 ? kernels.quantize_spread_input : kernels.quantize_input;
   int8_t* bytes = nullptr;
   if (quantized()) {
     in.stride = round_up(depth_ + depth_ / 4, 128) + 64;  // an odd number of cache lines
@@ -127,7 +147,7 @@ Linear::Inputs Linear::prepare(Runtime& runtime, Rows x, int rows) const {
     if (quantized()) {
       float* scratch = runtime.per_thread[thread].get<float>(depth_);
       in.scales[row] = rectified_ ? kernels.quantize_unrotated(x[row], inputs_, bytes + row * in.stride)
-                                  : kernels.quantize_input(x[row], inputs_, input_gains_.data(), scratch, bytes + row * in.stride);
+                                  : quantize(x[row], inputs_, input_gains_, scratch, bytes + row * in.stride);
     }
     if (rectified_) {
       int32_t* list = in.nonzero + row * (in.stride / 4);

@@ -8,7 +8,7 @@
 namespace shiftright {
 
 constexpr int element_bytes(Element element) {
-  return element == Element::float32 ? 4 : element == Element::int8 ? 1 : 2;
+  return element == Element::float32 ? 4 : element == Element::float16 || element == Element::bfloat16 ? 2 : 1;
 }
 
 struct Matrix {

@@ -24,9 +24,9 @@ void Program::check_cache(const std::shared_ptr<Cache>& cache, int layer) const 
   require(layer >= 0 && layer < cache->layers, "the cache has no such layer");
 }
 
-Rows Program::rows(View view) const {
+Rows Program::rows(View view, float* activations, size_t tokens) const {
   const Buffer& buffer = buffers_[view.buffer];
-  return {activations_ + buffer.start * batch_->tokens() + view.first, Rows::stride_for(buffer.width)};
+  return {activations + buffer.start * tokens + view.first, Rows::stride_for(buffer.width)};
 }
 
 template <class Body>
@@ -118,7 +118,7 @@ void Program::linear(View x, std::shared_ptr<Linear> weight, Activation activati
   require(x.buffer != out.buffer, "a product cannot overwrite its input");
   operations_.push_back({[=, this] {
     weight->apply(*runtime_, rows(x), batch_->tokens(), activation, residual ? rows(*residual).data : nullptr, rows(out));
-  }});
+  }, nullptr, Product{weight, x}});
 }
 
 void Program::angles(std::vector<float> frequencies, std::vector<float> long_frequencies, int long_after, float scale, View out) {
@@ -212,6 +212,16 @@ bool Program::advance(Pass& pass, double seconds) {
     if (std::chrono::duration<double>(Clock::now() - start).count() >= seconds) break;
   }
   return pass.operation == operations_.size();
+}
+
+std::optional<Product> Program::next_product(const Pass& pass) const {
+  return pass.operation < operations_.size() ? operations_[pass.operation].product : std::nullopt;
+}
+
+Rows Program::rows_of(const Pass& pass, View view) const {
+  check(view, view.width);
+  require(pass.activations && pass.floats_per_token == floats_per_token_, "the pass has not begun, or the program has grown");
+  return rows(view, reinterpret_cast<float*>(pass.activations.get()), pass.batch.tokens());
 }
 
 Rows Program::result(View view) const {

@@ -29,6 +29,8 @@ struct Pass {
   int part = 0;          // of that operation, if it is attention
 };
 
+using Product = std::pair<std::shared_ptr<Linear>, View>;
+
 class Program {
  public:
   explicit Program(std::shared_ptr<Runtime> runtime) : runtime_(std::move(runtime)) {}
@@ -55,6 +57,9 @@ class Program {
   void run(const Batch& batch, const std::function<void()>& poll);
   // Goes on with a pass for about so long, and says whether it is finished.
   bool advance(Pass& pass, double seconds);
+  // Between two calls of `advance`: the weight and the input of the next operation, if that is a product.
+  std::optional<Product> next_product(const Pass& pass) const;
+  Rows rows_of(const Pass& pass, View view) const;
   // A view's rows after a run, or after the call that finished a pass.
   // They are valid while its batch lives, until the runtime's next run.
   Rows result(View view) const;
@@ -70,13 +75,15 @@ class Program {
   struct Operation {
     std::function<void()> run;
     const AttentionPlan* plan = nullptr;  // only attention grows faster than the batch, so only it has parts
+    std::optional<Product> product = {};
   };
 
   void link(const Batch& batch);
   void prepare(const Batch& batch, float* activations);
   void check(View view, int width) const;
   void check_cache(const std::shared_ptr<Cache>& cache, int layer) const;
-  Rows rows(View view) const;
+  Rows rows(View view) const { return rows(view, activations_, batch_->tokens()); }
+  Rows rows(View view, float* activations, size_t tokens) const;
   template <class Body>
   void record_per_token(Body body);
 

@@ -9,6 +9,7 @@ inline Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 inline Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 inline Floats from_float16(Halves h) { return _mm256_cvtph_ps((__m128i)h); }
 inline Floats from_bfloat16(Halves h) { return (Floats)((Ints)_mm256_cvtepu16_epi32((__m128i)h) << 16); }
+inline Ints look_up(Ints table, Ints bytes) { return (Ints)_mm256_shuffle_epi8((__m256i)table, (__m256i)bytes); }
 inline unsigned at_least(Floats a, Floats b) { return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GE_OQ)); }
 
 inline Bytes low_bytes(Ints x) {
@@ -19,7 +20,7 @@ inline Bytes low_bytes(Ints x) {
 
 #ifdef __AVXVNNI__
 constexpr int kInt8TileRows = 6;
-constexpr int kActivationOffset = 128;
+constexpr int kActivationOffset = 128, kWeightOffset = 0;
 
 inline Ints dot4(Ints sum, Ints x, Ints w) {
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(w));
@@ -28,7 +29,7 @@ inline Ints dot4(Ints sum, Ints x, Ints w) {
 #else
 #define SHORT_SUMS  // see short_sums.h
 constexpr int kInt8TileRows = 4;
-constexpr int kActivationOffset = 0;
+constexpr int kActivationOffset = 0, kWeightOffset = 128;
 
 // `x` is unsigned, and two products must fit vpmaddubsw's 16 bits, as 2 * 127 * 127 does after a ReLU.
 inline Ints dot4(Ints sum, Ints x, Ints w) {

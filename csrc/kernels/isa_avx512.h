@@ -1,7 +1,7 @@
 // AVX-512 with VNNI: 32 registers of 16 floats.
 constexpr int kLanes = 16;
 constexpr int kTileRows = 6, kInt8TileRows = 6, kTileVectors = 4;
-constexpr int kActivationOffset = 128;
+constexpr int kActivationOffset = 128, kWeightOffset = 0;
 
 #include "vector_types.h"
 
@@ -11,6 +11,7 @@ inline Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 inline Floats from_float16(Halves h) { return _mm512_cvtph_ps((__m256i)h); }
 inline Floats from_bfloat16(Halves h) { return (Floats)((Ints)_mm512_cvtepu16_epi32((__m256i)h) << 16); }
 inline Bytes low_bytes(Ints x) { return (Bytes)_mm512_cvtepi32_epi8((__m512i)x); }
+inline Ints look_up(Ints table, Ints bytes) { return (Ints)_mm512_shuffle_epi8((__m512i)table, (__m512i)bytes); }
 inline unsigned at_least(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
 
 // sum + the dot product of each lane's four bytes. In assembly because GCC, given the

@@ -1,7 +1,7 @@
 // Any processor: the compiler's generic vectors of 4 floats.
 constexpr int kLanes = 4;
 constexpr int kTileRows = 4, kInt8TileRows = 4, kTileVectors = 2;
-constexpr int kActivationOffset = 0;
+constexpr int kActivationOffset = 0, kWeightOffset = 0;
 
 #include "vector_types.h"
 
@@ -12,6 +12,18 @@ using UnsignedShorts = uint16_t __attribute__((vector_size(16)));
 inline Floats fma(Floats a, Floats b, Floats c) { return a * b + c; }
 inline Floats from_bfloat16(Halves h) { return (Floats)(__builtin_convertvector(h, Words) << 16); }
 inline Bytes low_bytes(Ints x) { return __builtin_convertvector(x, Bytes); }
+
+// Each byte, which is below 16, picks one of the table's.
+inline Ints look_up(Ints table, Ints bytes) {
+  using Table = uint8_t __attribute__((vector_size(16)));
+#ifdef __clang__
+  Table found;
+  for (int i = 0; i < 16; ++i) found[i] = ((Table)table)[((Table)bytes)[i]];
+  return (Ints)found;
+#else
+  return (Ints)__builtin_shuffle((Table)table, (Table)bytes);
+#endif
+}
 
 inline unsigned at_least(Floats a, Floats b) {
   const Ints bits = (a >= b) & Ints{1, 2, 4, 8};

@@ -23,6 +23,7 @@ namespace {
 #include "functions.h"
 
 #include "tile.h"
+#include "levels.h"
 #ifdef SHORT_SUMS
 #include "short_sums.h"
 #endif
@@ -34,6 +35,7 @@ namespace {
 #include "wide_attention.h"
 
 #include "rows.h"
+#include "rounding.h"
 #include "scans.h"
 
 void attend_in_integers(const IntegerAttention& block) {
@@ -52,6 +54,10 @@ extern const Kernels kKernels = {
     .quantize_input = quantize<true>,
     .quantize_weight = quantize<false>,
     .quantize_unrotated = quantize_unrotated,
+    .quantize_spread_input = quantize<true, true>,
+    .spread = spread,
+    .find_corrections = find_corrections,
+    .round_panel = round_panel,
     .find_nonzero = find_nonzero,
     .attend = attend,
     .attend_in_integers = attend_in_integers,

@@ -52,36 +52,44 @@ inline void prefetch_outputs(const PanelProduct& p, int first_row, int rows) {
     }
 }
 
-template <class S>
+// How 4-bit weights become bytes: each tile unpacks them for itself, or a chunk is unpacked for all.
+enum class Unpacking { none, by_tile, by_chunk };
+
+template <class S, Unpacking kUnpacking = Unpacking::none>
 void multiply_panel(const PanelProduct& p) {
-  constexpr int kStepBytes = kTileVectors * S::kVectorBytes;
+  constexpr bool kByTile = kUnpacking == Unpacking::by_tile, kByChunk = kUnpacking == Unpacking::by_chunk;
+  constexpr int kStepBytes = kTileVectors * S::kVectorBytes / (kByTile || kByChunk ? 2 : 1);
+  constexpr int kBlockSteps = max(S::kBlockSteps, kByTile || kByChunk ? 2 * kPackedRun : 1);
   constexpr int kStepLines = (kStepBytes + kCacheLine - 1) / kCacheLine;
   constexpr int kStreamDistance = 4096;
   alignas(kCacheLine) float partial[kMaxPanelRows * kPanelWidth];
+  alignas(kCacheLine) char unpacked[kByChunk ? kChunkSteps * kPanelWidth * 4 : 1];
 
   const auto finish = finisher<S::kDepth == 4>(p);
   const int steps = p.depth / S::kDepth;
   const int tiles = (p.rows + S::kRows - 1) / S::kRows;
   const int chunks = (steps + kChunkSteps - 1) / kChunkSteps;
-  const int chunk_steps = (steps / S::kBlockSteps + chunks - 1) / chunks * S::kBlockSteps;
+  const int chunk_steps = (steps / kBlockSteps + chunks - 1) / chunks * kBlockSteps;
   const int share = (kStepBytes + tiles - 1) / tiles;
 
   for (int first = 0; first < steps; first += chunk_steps) {
     const int count = min(chunk_steps, steps - first);
-    const char* w = p.panel + size_t(first) * kStepBytes;
+    const char *stored = p.panel + size_t(first) * kStepBytes, *w = kByChunk ? unpacked : stored;
+    if constexpr (kByChunk) unpack_steps(stored, count, unpacked);
     for (int tile = 0, row = 0; tile < tiles; ++tile) {
       const int rows = (p.rows - row + tiles - tile - 1) / (tiles - tile);  // tiles of even height
       const char* x = p.x + row * p.x_stride + first * S::kInputBytes;
       float* sums = chunks > 1 ? partial + row * kPanelWidth : partial;
       // Each tile fetches its share of the next chunk, so that memory and arithmetic overlap.
-      const Prefetch ahead{tiles == 1 ? w + kStreamDistance : w + count * (kStepBytes + tile * share), share};
+      const Prefetch ahead{tiles == 1 ? stored + kStreamDistance : stored + count * (kStepBytes + tile * share), share};
       if (first + count == steps) prefetch_outputs(p, row, rows);
       with_count<S::kRows>(rows, [&]<int kRows>() {
 #ifdef SHORT_SUMS
-        if constexpr (S::kBlockSteps > 1) multiply_short_tile<kRows>(x, p.x_stride, w, count, first > 0, ahead, sums);
-        else
+        if constexpr (S::kBlockSteps > 1) multiply_short_tile<kRows, kByTile>(x, p.x_stride, w, count, first > 0, ahead, sums);
+#else
+        if constexpr (kByTile) multiply_packed_tile<kRows>(x, p.x_stride, w, count, first > 0, ahead, sums);
 #endif
-        if (share <= kCacheLine) multiply_tile<S, kRows, 1>(x, p.x_stride, w, count, first > 0, ahead, sums);
+        else if (share <= kCacheLine) multiply_tile<S, kRows, 1>(x, p.x_stride, w, count, first > 0, ahead, sums);
         else multiply_tile<S, kRows, kStepLines>(x, p.x_stride, w, count, first > 0, ahead, sums);
       });
       if (first + count == steps) finish(p, row, rows, sums);
@@ -139,8 +147,13 @@ int find_nonzero(const char* x, int words, int32_t* indices) {
 
 void multiply(const PanelProduct& p) {
 #ifdef SHORT_SUMS
-  if (p.element == Element::int8 && !p.rectified) return multiply_panel<ShortSumStep>(p);
+  using RotatedStep = ShortSumStep;
+  if (p.element == Element::int8 && !p.rectified) return multiply_panel<RotatedStep>(p);
+#else
+  using RotatedStep = Step<Element::int8>;
 #endif
+  if (p.element == Element::int4)
+    return p.rows > 6 * RotatedStep::kRows ? multiply_panel<RotatedStep, Unpacking::by_chunk>(p) : multiply_panel<RotatedStep, Unpacking::by_tile>(p);
   const auto run = [&]<Element kElement>() { p.nonzero ? multiply_sparse<kElement>(p) : multiply_panel<Step<kElement>>(p); };
   if (p.element == Element::int8) run.operator()<Element::int8>();
   else with_element(p.element, run);

@@ -69,9 +69,34 @@ ALWAYS_INLINE RotatedRow rotate_row(const float* x, int size, float* out, const 
   return row;
 }
 
-template <bool kIsInput>
+// Goes on rotating, across the blocks. Then all of a row's values follow one normal distribution,
+// which 16 levels and one scale can cover. A block without a partner sits a round out.
+inline void mix_blocks(float* x, RotatedRow& row) {
+  for (int stride = kRotationBlock; stride < row.size; stride *= 2)
+    for (int first = 0; first < row.size; first += 2 * stride)
+      for (int i = first; i < min(first + stride, row.size - stride); i += kLanes) {
+        const Floats a = load(x + i) * 0.70710678f, b = load(x + i + stride) * 0.70710678f;
+        store(x + i, a + b);
+        store(x + i + stride, a - b);
+      }
+  row.largest = Floats{};
+  for (int i = 0; i < row.size; i += kLanes) row.largest = max(row.largest, abs(load(x + i)));
+}
+
+void spread(const float* x, int size, const float* gains, float* scratch, float* out) {
+  RotatedRow row = rotate_row(x, size, scratch, gains);
+  mix_blocks(scratch, row);
+#ifdef SHORT_SUMS
+  for (int i = 0; i < row.size; ++i) out[i] = scratch[channel_at(i, row.size)];
+#else
+  __builtin_memcpy(out, scratch, row.size * sizeof(float));
+#endif
+}
+
+template <bool kIsInput, bool kSpreads = false>
 float quantize(const float* x, int size, const float* gains, float* scratch, int8_t* out) {
-  const RotatedRow row = rotate_row(x, size, scratch, gains);
+  RotatedRow row = rotate_row(x, size, scratch, gains);
+  if (kSpreads) mix_blocks(scratch, row);
 #ifdef SHORT_SUMS
   return round_groups<kIsInput>(scratch, row.size, out) + sum_lanes(row.poison);
 #else

@@ -15,6 +15,11 @@ struct ShortSumStep {
   static constexpr int kRows = 6, kDepth = 4, kVectorBytes = 32, kInputBytes = 5, kBlockSteps = 16;
 };
 
+// The channel whose byte `round_groups` writes at a position.
+inline int channel_at(int position, int size) {
+  return (position % 64 / 16 + position % 2 * 4) * (size / 8) + position / 64 * 8 + position % 16 / 2;
+}
+
 template <bool kIsInput>
 float round_groups(const float* x, int size, int8_t* out) {
   // Each bound leaves room for rounding: 1 for a pair, and sqrt(8) / 2 for a length.
@@ -33,7 +38,7 @@ float round_groups(const float* x, int size, int8_t* out) {
   // The squares are finite for values up to 1e18, far beyond any model's.
   const float scale = max(max(max_lanes(largest) / kLargest, __builtin_sqrtf(max_lanes(longest)) / kLongest), 1e-18f);
 
-  const Floats inverse = splat(1 / scale), rounder = splat(kRounder + (kIsInput ? 0 : 128));
+  const Floats inverse = splat(1 / scale), rounder = splat(kRounder + (kIsInput ? 0 : kWeightOffset));
   const auto store_shorts = [&](Ints low_halves) {
     const __m256i shorts = (__m256i)(low_halves & 0xffff);
     store(out, _mm_packus_epi32(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1)));
@@ -78,15 +83,18 @@ ALWAYS_INLINE void add_groups(const char* row, const Ints (&weights)[4][2], Ints
 }
 
 // The weights of two groups per column stay in registers, and the 32-bit sums in the cache.
-template <int kRows>
+template <int kRows, bool kPacked>
 __attribute__((noinline)) void multiply_short_tile(const char* x, size_t x_stride, const char* w, int steps,
                                                    bool resume, Prefetch ahead, float* partial) {
   if (!resume) UNROLL for (int i = 0; i < kRows * kTileVectors; ++i) store(partial + i * kLanes, Ints{});
-  for (const char* end = w + steps * kCacheLine; w < end; x += 64, w += 12 * kCacheLine)
+  for (const char* end = w + (steps >> kPacked) * kCacheLine; w < end; x += 64, w += (kPacked ? 4 : 12) * kCacheLine)
     for (const char* last = x + 16; x < last; x += 4, w += kCacheLine) {
       Ints weights[4][2];
       UNROLL for (int pair = 0; pair < 4; ++pair)
-        UNROLL for (int v = 0; v < 2; ++v) weights[pair][v] = load<Ints>(w + 4 * pair * kCacheLine + 32 * v);
+        UNROLL for (int v = 0; v < 2; ++v) {
+          weights[pair][v] = load<Ints>(w + 4 * (pair >> kPacked) * kCacheLine + 32 * v);
+          if (kPacked) weights[pair][v] = unpack(weights[pair][v], pair % 2);
+        }
       for (int at = 0; at < 4 * ahead.bytes_per_step; at += kCacheLine) __builtin_prefetch(ahead.address + at, 0, 2);
       ahead.address += 4 * ahead.bytes_per_step;
       UNROLL for (int r = 0; r < kRows; ++r) add_groups(x + r * x_stride, weights, Ints{} + 0x10001, partial + r * kPanelWidth);

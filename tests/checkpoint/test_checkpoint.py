@@ -126,7 +126,7 @@ def test_weights_that_are_not_finite_give_an_error_and_no_text(copy_of, precisio
         ({"name": "x" * 300}, "Cannot open the model"),
         ({"revision": 3}, "branch, tag or commit"),
         ({"name": None}, "hub name"),
-        ({"precision": "int4"}, "float32 or int8"),
+        ({"precision": "int2"}, "float32, int8 or int4"),
         ({"device": "tpu"}, "device"),
         ({"threads": 0}, "threads"),
         ({"revision": "main"}, "no revisions"),

@@ -105,7 +105,7 @@ def test_bfloat16_stays_close(name, device):
     [
         ("cuda:99", "float32", "finds no device cuda:99"),
         ("cuda", "int8", "float32 or bfloat16"),
-        ("cpu", "bfloat16", "float32 or int8"),
+        ("cpu", "bfloat16", "float32, int8 or int4"),
         (0, "float32", "cpu, cuda"),
     ],
 )

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
-from shiftright.backends.cpu.backend import CpuBackend
+from shiftright.backends.cpu import preparation
+from shiftright.backends.cpu.openings import Tokenizer
 from shiftright.backends.cpu.weights import needs_copy
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.errors import ShiftrightError, require_extra
@@ -12,18 +14,18 @@ from shiftright.transformer.ops import Backend
 
 MAX_THREADS = 256
 
-BuildBackend = Callable[..., Backend]
+BuildBackend = Callable[[Checkpoint, int | None, Tokenizer], Backend]
 
 
 def choose_backend(device: str, precision: str) -> BuildBackend:
-    """Checks the pair, and returns what builds its back end from a checkpoint and threads."""
+    """Check the pair, and return what builds its back end. Its second argument is the threads."""
     check_device_name(device)
     if device == "cpu":
-        if precision not in ("float32", "int8"):
-            raise ShiftrightError(f"precision must be float32 or int8 on cpu, not {precision!r}.")
-        return lambda checkpoint, threads, _=None: CpuBackend(
-            checkpoint.spec, checkpoint.parameters, precision == "int8", threads
-        )
+        if precision not in ("float32", "int8", "int4"):
+            raise ShiftrightError(
+                f"precision must be float32, int8 or int4 on cpu, not {precision!r}."
+            )
+        return partial(preparation.build, precision)
     if precision not in ("float32", "bfloat16"):
         raise ShiftrightError(
             f"precision must be float32 or bfloat16 on {device}, not {precision!r}."
@@ -38,7 +40,9 @@ def choose_backend(device: str, precision: str) -> BuildBackend:
 
 def start_loading(checkpoint: Checkpoint, device: str, precision: str) -> None:
     """Begins to copy the largest table in the background, if the back end will need a copy."""
-    if device == "cpu" and needs_copy(checkpoint.parameters, "decoder.tokens", precision == "int8"):
+    if device != "cpu" or preparation.is_prepared(checkpoint.spec, precision):
+        return
+    if needs_copy(checkpoint.parameters, "decoder.tokens", precision != "float32"):
         checkpoint.parameters.start_copy("decoder.tokens")
 
 

@@ -11,6 +11,7 @@ from shiftright.backends.cpu.selection import native_queries
 from shiftright.backends.cpu.taps import Caches, Taps
 from shiftright.backends.cpu.weights import PackedWeights
 from shiftright.checkpoint.parameters import Parameters
+from shiftright.checkpoint.tensors import Array
 from shiftright.decoding.queries import Answer, Query
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.decoder import Decoder
@@ -46,15 +47,23 @@ class CpuBackend(CpuLane):
     """Implements ops.Backend."""
 
     def __init__(
-        self, spec: ModelSpec, parameters: Parameters, int8: bool, threads: int | None
+        self,
+        spec: ModelSpec,
+        parameters: Parameters,
+        threads: int | None,
+        precision: str,
+        stored: dict[str, Array] | None = None,
     ) -> None:
+        """`stored` is as PackedWeights takes it."""
+        self.spec, self.precision = spec, precision
+        self.is_int8 = precision != "float32"
         self.threads = threads or machine.default_threads()
         self._instruction_set = machine.instruction_set()
         runtime = _native.Runtime(self._instruction_set, self.threads)
-        weights = PackedWeights(runtime, parameters, int8, spec.head)
+        self.weights = weights = PackedWeights(runtime, parameters, precision, spec.head, stored)
 
         def cache(layers: int, stack: StackSpec) -> _native.Cache:
-            element = _native.Element.int8 if int8 else _native.Element.float32
+            element = _native.Element.int8 if self.is_int8 else _native.Element.float32
             heads, head_size = stack.attention.key_heads, stack.attention.head_size
             return _native.Cache(runtime, layers, heads, head_size, element)
 
@@ -71,8 +80,6 @@ class CpuBackend(CpuLane):
         self.page_slots = kv_cache.page_slots
         self.decoder_page_bytes = kv_cache.page_bytes
         self.source_page_bytes = 0
-        self.is_int8 = int8
-        self.precision = "int8" if int8 else "float32"
         self.long_after = spec.decoder.long_after
         memories = encoding = None
 
@@ -83,8 +90,8 @@ class CpuBackend(CpuLane):
             encoding = ops.graph
 
         ops = Recorder(kv_cache, memory)
-        self._recording = Recording(encoding, ops.graph, decoder(ops, memories))
-        super().__init__(runtime, self._recording)
+        self.recording = Recording(encoding, ops.graph, decoder(ops, memories))
+        super().__init__(runtime, self.recording)
         self._lanes: dict[int, CpuLane] = {}
         # Caches of their own leave running jobs their slots, and take no memory until written.
         self.taps = Taps(runtime, encoder, decoder, caches())
@@ -101,7 +108,7 @@ class CpuBackend(CpuLane):
     def lane(self, number: int, threads: int) -> CpuLane:
         if number not in self._lanes:
             runtime = _native.Runtime(self._instruction_set, threads)
-            self._lanes[number] = CpuLane(runtime, self._recording)
+            self._lanes[number] = CpuLane(runtime, self.recording)
         self._lanes[number].runtime.resize(threads)
         return self._lanes[number]
 

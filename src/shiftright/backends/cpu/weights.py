@@ -1,6 +1,7 @@
 """A checkpoint's parameters, packed for the kernels as the model asks for them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from shiftright.transformer.spec import HeadSpec, NormSpec
 # The file's pages are released after each piece, so loading needs little beyond the packed weights.
 _PIECE_VALUES = 1 << 22
 _SAMPLED_ROWS = 64  # tell the length of a column to within a tenth
+_SAMPLED_INPUTS = 256  # that a weight's rounding errors are weighed against
 
 
 class Sharing(NamedTuple):
@@ -43,15 +45,24 @@ class Norm(NamedTuple):
     epsilon: float
 
 
+class _Product(NamedTuple):
+    name: str
+    outputs: int
+    inputs: int
+    biases: Array | None
+    gated: bool = False
+    rectified: bool = False
+
+
 def as_matrix(array: Array) -> _native.Matrix:
     transposed = not array.flags.c_contiguous and array.strides[0] == array.itemsize
     stored = array.T if transposed else array
     return _native.Matrix(stored.view(np.uint8), _native.Element[array.dtype.name], transposed)
 
 
-def needs_copy(parameters: Parameters, table: str, int8: bool) -> bool:
+def needs_copy(parameters: Parameters, table: str, quantized: bool) -> bool:
     """A table that is tied to an exact output head can be read from that instead."""
-    return int8 or parameters.modules(table) != parameters.modules("head")
+    return quantized or parameters.modules(table) != parameters.modules("head")
 
 
 def _balancing_gains(parts: Sequence[Array]) -> Array:
@@ -64,24 +75,50 @@ def _balancing_gains(parts: Sequence[Array]) -> Array:
     return np.where(np.isnan(gains), 1, gains)
 
 
+def _without_outsized_rows(inputs: Array) -> Array:
+    """Shorten the longest rows. A first token's can be a thousand times the others'."""
+    lengths = np.sqrt(np.square(inputs).mean(axis=1, keepdims=True))
+    with np.errstate(all="ignore"):
+        shortened: Array = inputs * np.fmin(2 * np.median(lengths) / lengths, 1)
+    return shortened
+
+
+def _input_gains(inputs: Array) -> Array:
+    """Return gains that take each channel's size nearly halfway to the others'."""
+    squares = np.square(inputs).mean(axis=0)
+    with np.errstate(all="ignore"):  # a short text may never stir a channel that matters
+        gains: Array = (squares / squares.mean() + 0.1) ** -0.2
+    return np.where(np.isnan(gains), 1, gains)
+
+
 class PackedWeights:
     """Implements ops.Weights."""
 
     def __init__(
-        self, runtime: _native.Runtime, parameters: Parameters, int8: bool, head: HeadSpec
+        self,
+        runtime: _native.Runtime,
+        parameters: Parameters,
+        precision: str,
+        head: HeadSpec,
+        stored: dict[str, Array] | None = None,
     ) -> None:
+        """It takes packed weights and tables from `stored`, and adds those that are missing there.
+
+        The tables that it adds are views of the file, so the caller must not keep them for long.
+        """
         self.runtime = runtime
         self.parameters = parameters
-        self.int8 = int8
+        self.quantized = precision != "float32"
+        self._precision = precision
+        self._stored = stored
         self._head_spec = head
-        self._packed_head: _native.Linear | None = None
+        self._products: dict[_native.Linear, _Product] = {}
 
     def table(self, name: str, rows: int, width: int) -> Table:
-        """Never a view of the file, which may be overwritten while the model is in use."""
-        if not needs_copy(self.parameters, name, self.int8):
+        if not needs_copy(self.parameters, name, self.quantized):
             self.parameters.weight(name, rows, width)  # checks the shape
             return Table(self._pack_head(rows, width), width)
-        return Table(as_matrix(self.parameters.copy(name, rows, width)), width)
+        return Table(as_matrix(self._exact(name, rows, width)), width)
 
     def fixed_table(self, values: Array) -> Table:
         return Table(as_matrix(values), values.shape[1])
@@ -103,18 +140,22 @@ class PackedWeights:
         gated: bool = False,
         rectified: bool = False,
     ) -> _native.Linear:
-        parts = self.parameters.weight(name, outputs, inputs)
-        if name == "head" and self.int8:  # it is copied anyway, so the file is read only once
-            parts = [self.parameters.copy(name, outputs, inputs)]
         biases = self.parameters.bias(name, outputs) if bias else None
-        # Not the head: a table that it is tied to makes its large columns meet large inputs.
-        return self._pack(parts, biases, gated, rectified, balances=name != "head")
+        product = _Product(name, outputs, inputs, biases, gated, rectified)
+        if self._stored and name in self._stored:
+            return self._new(product, self._precision, self._stored[name])
+        weight = self._pack(product, self._parts(product), self._precision)
+        self._products[weight] = product
+        if self._stored is not None:
+            self._stored[name] = weight.packed()
+        return weight
 
     def convolution(self, name: str, outputs: int, inputs: int) -> _native.Linear:
         """As a product with three frames side by side."""
         (kernel,) = self.parameters.weight(name, outputs, inputs, 3)
         matrix = kernel.swapaxes(1, 2).reshape(outputs, 3 * inputs)
-        return self._pack([np.ascontiguousarray(matrix)], self.parameters.bias(name, outputs))
+        product = _Product(name, *matrix.shape, self.parameters.bias(name, outputs))
+        return self._pack(product, [np.ascontiguousarray(matrix)], self._precision)
 
     def distance_bias(self, name: str, rows: int, heads: int, row_of: Sequence[int]) -> Array:
         (table,) = self.parameters.weight(name, rows, heads)
@@ -122,41 +163,89 @@ class PackedWeights:
 
     def head(self, name: str, vocabulary: int, width: int, spec: HeadSpec) -> _native.Head:
         packed = self._pack_head(vocabulary, width)
-        if self.int8:
-            exact = self.parameters.copy(name, vocabulary, width)
+        if self.quantized:
+            exact = self._exact(name, vocabulary, width)
         else:  # nothing is rescored, so it is never read, and takes no memory
             exact = np.empty((vocabulary, width), np.float16)
         head = _native.Head(packed, as_matrix(exact), spec.scale)
-        if self.int8 and vocabulary >= _FEWEST_TO_SHARE:
-            tokens = np.linspace(0, vocabulary - 1, _SKETCHED_TOKENS, dtype=int)
-            sample = exact[tokens].astype(np.float32)
-            head.share(self._pack([sample - sample.mean(axis=0)], None, balances=False), Sharing())
+        if self.quantized and vocabulary >= _FEWEST_TO_SHARE:
+            head.share(self._sketch(exact), Sharing())
         return head
 
-    def _pack_head(self, vocabulary: int, width: int) -> _native.Linear:
-        if self._packed_head is None:
-            self._packed_head = self.linear("head", vocabulary, width, self._head_spec.bias)
-        return self._packed_head
+    @contextmanager
+    def in_int8(self, weight: _native.Linear) -> Iterator[None]:
+        """Let a 4-bit weight have 8 bits for a while."""
+        product = self._products[weight]
+        other = self._pack(product, self._parts(product), "int8")
+        weight.swap(other)
+        try:
+            yield
+        finally:
+            weight.swap(other)
 
-    def _pack(
-        self,
-        parts: Sequence[Array],
-        biases: Array | None,
-        gated: bool = False,
-        rectified: bool = False,
-        balances: bool = True,
-    ) -> _native.Linear:
+    def refit(self, weight: _native.Linear, inputs: Array) -> None:
+        """Round a 4-bit weight again, to err least on such [rows, inputs]."""
+        parts, inputs = self._parts(self._products[weight]), _without_outsized_rows(inputs)
+        weight.balance(_balancing_gains(parts) * _input_gains(inputs))
+        rows = np.linspace(0, len(inputs) - 1, min(len(inputs), _SAMPLED_INPUTS), dtype=int)
+        self._fill_int4(weight, parts, as_matrix(inputs[rows]))
+
+    def _exact(self, name: str, rows: int, width: int) -> Array:
+        """Return a table that stays as it is if the file is overwritten, but see `stored`."""
+        if self._stored is None:
+            return self.parameters.copy(name, rows, width)
+        (module,) = self.parameters.modules(name)
+        if (key := f"table {module}") not in self._stored:
+            (self._stored[key],) = self.parameters.weight(name, rows, width)
+        return self._stored[key]
+
+    def _parts(self, product: _Product) -> list[Array]:
+        name, outputs, inputs, *_ = product
+        if name == "head" and self.quantized:  # it is copied anyway, so the file is read only once
+            return [self._exact(name, outputs, inputs)]
+        return self.parameters.weight(name, outputs, inputs)
+
+    def _pack_head(self, vocabulary: int, width: int) -> _native.Linear:
+        if not hasattr(self, "packed_head"):
+            self.packed_head = self.linear("head", vocabulary, width, self._head_spec.bias)
+        return self.packed_head
+
+    def _sketch(self, head: Array) -> _native.Linear:
+        product = _Product("sketch", _SKETCHED_TOKENS, head.shape[1], None)
+        if self._stored and product.name in self._stored:
+            return self._new(product, "int8", self._stored[product.name])
+        sample = head[np.linspace(0, len(head) - 1, _SKETCHED_TOKENS, dtype=int)].astype(np.float32)
+        sketch = self._pack(product, [sample - sample.mean(axis=0)], "int8")
+        if self._stored is not None:
+            self._stored[product.name] = sketch.packed()
+        return sketch
+
+    def _new(self, product: _Product, element: str, stored: Array | None = None) -> _native.Linear:
+        _, outputs, inputs, biases, gated, rectified = product
+        kind = _native.Element[element]
+        return _native.Linear(self.runtime, outputs, inputs, kind, gated, biases, rectified, stored)
+
+    def _pack(self, product: _Product, parts: Sequence[Array], precision: str) -> _native.Linear:
         # 16-bit weights stay 16-bit. The kernel widens them, which is exact and reads half as much.
-        stored, *others = {part.dtype.name for part in parts}
-        element = _native.Element["int8" if self.int8 else "float32" if others else stored]
-        outputs, inputs = sum(map(len, parts)), parts[0].shape[1]
-        weight = _native.Linear(self.runtime, outputs, inputs, element, gated, biases, rectified)
-        if self.int8 and balances and not rectified:
+        dtype, *others = {part.dtype.name for part in parts}
+        weight = self._new(product, dtype if precision == "float32" and not others else precision)
+        is_rotated = precision == "int4" or (precision == "int8" and not product.rectified)
+        # Not the head: a table that it is tied to makes its large columns meet large inputs.
+        if is_rotated and product.name not in ("head", "sketch"):
             weight.balance(_balancing_gains(parts))
-        first, step = 0, 64 * max(1, _PIECE_VALUES // inputs // 64)
+        if precision == "int4":
+            self._fill_int4(weight, parts, None)
+            return weight
+        first, step = 0, 64 * max(1, _PIECE_VALUES // product.inputs // 64)
         for part in parts:
             for start in range(0, len(part), step):
                 weight.fill(first + start, as_matrix(part[start : start + step]))
                 self.parameters.tensors.release()
             first += len(part)
         return weight
+
+    def _fill_int4(
+        self, weight: _native.Linear, parts: Sequence[Array], samples: _native.Matrix | None
+    ) -> None:
+        weight.fill_int4([as_matrix(np.ascontiguousarray(part)) for part in parts], samples)
+        self.parameters.tensors.release()

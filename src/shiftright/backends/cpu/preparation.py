@@ -1,0 +1,117 @@
+"""Builds the CPU back end. A large model's integer weights are prepared once, and then mapped."""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+
+from shiftright.backends.cpu import machine
+from shiftright.backends.cpu.backend import CpuBackend
+from shiftright.backends.cpu.calibration import calibrate
+from shiftright.backends.cpu.openings import Tokenizer, openings
+from shiftright.backends.cpu.weight_cache import Entry, WeightCache
+from shiftright.checkpoint.checkpoint import Checkpoint
+from shiftright.checkpoint.tensors import Array
+from shiftright.errors import ShiftrightWarning
+from shiftright.inputs.kinds import as_tuple
+from shiftright.transformer.spec import ModelSpec
+
+# A smaller model packs in about a second, and loses too much in 4 bits.
+LARGE_WEIGHTS = 800_000_000
+MAX_DIVERGENCE = 0.25  # of int4 from int8, in nats per token of the model's own text
+
+
+def is_prepared(spec: ModelSpec, precision: str) -> bool:
+    """Return whether the model's weights go through the cache."""
+    return precision != "float32" and _weight_count(spec) >= LARGE_WEIGHTS
+
+
+def build(
+    precision: str, checkpoint: Checkpoint, threads: int | None, tokenizer: Tokenizer
+) -> CpuBackend:
+    spec = checkpoint.spec
+    backend = partial(CpuBackend, spec, checkpoint.parameters, threads)
+    if precision == "int4" and (spec.takes_audio or not is_prepared(spec, precision)):
+        precision = "int8"  # a speech model cannot make its own input to be fitted to
+    if not is_prepared(spec, precision):
+        return backend(precision)
+
+    prepare = partial(_prepare, precision, checkpoint, threads, tokenizer)
+    cache = WeightCache()
+    if not cache.limit:
+        return backend(*_in_own_memory(prepare()))
+    path = cache.path_for(checkpoint, precision, machine.instruction_set())
+    if not (entry := cache.read(path)):
+        with cache.making(path):
+            if not (entry := cache.read(path)):
+                entry = prepare()
+                try:
+                    cache.write(path, entry)
+                except OSError as error:
+                    _warn(
+                        f"The prepared weights cannot be kept in {cache.folder}: {error.strerror}. "
+                        "The next start prepares them again. SHIFTRIGHT_CACHE names another folder."
+                    )
+                    return backend(*_in_own_memory(entry))
+                checkpoint.parameters.tensors.release()
+                del entry  # before its copy in the file is read
+                entry = cache.read(path) or _in_own_memory(prepare())
+    return backend(*entry)
+
+
+def _prepare(
+    precision: str, checkpoint: Checkpoint, threads: int | None, tokenizer: Tokenizer
+) -> Entry:
+    """Return packed weights, and tables that are still views of the checkpoint."""
+    if precision == "int4":
+        arrays, divergence = _calibrated(checkpoint, threads, tokenizer)
+        if not divergence <= MAX_DIVERGENCE:
+            _warn(
+                f"{checkpoint.origins[-1].name} loses too much in 4 bits (a KL divergence of "
+                f"{divergence:.2f} on its own text), so it runs in int8."
+            )
+            precision = "int8"
+    if precision == "int8":
+        arrays = {}
+        CpuBackend(checkpoint.spec, checkpoint.parameters, threads, precision, arrays)
+    checkpoint.parameters.tensors.check_unchanged()
+    return Entry(precision, arrays)
+
+
+def _calibrated(
+    checkpoint: Checkpoint, threads: int | None, tokenizer: Tokenizer
+) -> tuple[dict[str, Array], float]:
+    from huggingface_hub.utils.tqdm import tqdm
+
+    doing = f"Preparing {checkpoint.origins[-1].name} in int4, once"
+    arrays: dict[str, Array] = {}
+    with tqdm(desc=doing, unit="matrix", leave=False, disable=None) as bar:  # type: ignore[no-untyped-call]
+        if not sys.stderr.isatty():
+            print(f"{doing}.", file=sys.stderr)
+        backend = CpuBackend(checkpoint.spec, checkpoint.parameters, threads, "int4", arrays)
+        bar.reset(sum(array.ndim == 1 for array in arrays.values()))
+        ends = as_tuple(checkpoint.settings.defaults.get("eos_token_id", ()))
+        return arrays, calibrate(backend, openings(checkpoint, tokenizer), ends, bar.update)
+
+
+def _in_own_memory(entry: Entry) -> Entry:
+    """Copy the tables, since the checkpoint may be overwritten while the model is in use."""
+    tables = {name: np.copy(array) for name, array in entry.arrays.items() if array.ndim > 1}
+    return Entry(entry.precision, entry.arrays | tables)
+
+
+def _weight_count(spec: ModelSpec) -> int:
+    """Count the weights of the matrix products, roughly."""
+    total = spec.decoder.vocabulary * spec.decoder.width
+    for stack in filter(None, (spec.encoder, spec.decoder)):
+        heads, feed_forward = stack.attention, stack.feed_forward
+        attentions = 2 if spec.encoder and stack is spec.decoder else 1
+        rows = attentions * 2 * (heads.heads + heads.key_heads) * heads.head_size
+        rows += (3 if feed_forward.gated else 2) * feed_forward.width
+        total += stack.layers * rows * stack.width
+    return total
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ShiftrightWarning, stacklevel=2)
