@@ -228,10 +228,12 @@ def test_epochs_are_counted_and_unusable_pairs_are_dropped_on_both_sides(tmp_pat
 @pytest.mark.parametrize("validation", [{}, {"valid_data": None}])
 def test_divergence_never_replaces_a_good_checkpoint(tmp_path, validation):
     folder = train(tmp_path / "m", steps=5, valid_every=100, **validation).folder
-    saved = {path: data for path, data in files_in(folder).items() if path.suffix == ".safetensors"}
+    saved = {path: data for path, data in files_in(folder).items() if path.stem == "model"}
+    tensors = {name: tensor.copy() for name, tensor in state_tensors(folder).items()}
     with pytest.raises(ShiftrightError, match=r"diverged.*--learning-rate"):
         train(folder, resume=True, steps=50, learning_rate=1e6, **validation)
     assert files_in(folder).items() >= saved.items()
+    np.testing.assert_equal(state_tensors(folder), tensors)
     assert train(folder, resume=True, steps=7, **validation).steps == 7
 
 
