@@ -15,7 +15,8 @@ from peer_engines import ctranslate2_engine, llama_cpp_engine, openvino_engine, 
 def shiftright_engine(job):
     import shiftright
 
-    model = shiftright.load(job["model"], precision=job["precision"], threads=job["threads"])
+    settings = {name: job[name] for name in ("precision", "threads", "draft") if name in job}
+    model = shiftright.load(job["model"], **settings)
 
     def options():
         """With a new salt each time, so that no round is served from the prefix cache."""

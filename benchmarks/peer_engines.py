@@ -106,52 +106,89 @@ def in_padded_batches(job, model, tokenizer, options):
     return by_sentence(job, run)
 
 
-def llama_cpp_engine(job):
+class LlamaCpp:
     """Through its C interface, which decodes many sequences per step. It does not sample here."""
-    import llama_cpp as llama
-    import numpy as np
-    import tokenizers
 
-    tokenizer = tokenizers.Tokenizer.from_file(job["tokenizer"])
-    llama.llama_backend_init()
-    defaults = llama.llama_model_default_params()
-    model = llama.llama_model_load_from_file(job["converted"].encode(), defaults)
-    vocabulary = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
-    settings = llama.llama_context_default_params()
-    settings.n_seq_max = len(job["calls"][0])
-    longest = max(len(tokenizer.encode(text)) for call in job["calls"] for text in call)
-    settings.n_ctx = (longest + 256) * (2 if job["shares_prefix"] else settings.n_seq_max)
-    settings.n_batch, settings.kv_unified = 4096, job["shares_prefix"]
-    settings.n_threads = settings.n_threads_batch = job["threads"]
-    context = llama.llama_init_from_model(model, settings)
-    batch, memory = llama.llama_batch_init(4096, 0, 1), llama.llama_get_memory(context)
+    def __init__(self, job, path, longest):
+        import llama_cpp as llama
 
-    def decode(sequences, starts):
-        """The next token of each sequence, whose tokens before its start are cached."""
-        row, last_rows = 0, []
+        self.llama = llama
+        llama.llama_backend_init()
+        loading = llama.llama_model_default_params()
+        loading.load_mode = llama.LLAMA_LOAD_MODE_NONE  # or weights that it repacks count twice
+        model = llama.llama_model_load_from_file(path.encode(), loading)
+        self.vocabulary = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
+        settings = llama.llama_context_default_params()
+        settings.n_seq_max = len(job["calls"][0])
+        settings.n_ctx = longest * (2 if job["shares_prefix"] else settings.n_seq_max)
+        settings.n_batch, settings.kv_unified = 4096, job["shares_prefix"]
+        settings.n_threads = settings.n_threads_batch = job["threads"]
+        self.context = llama.llama_init_from_model(model, settings)
+        self.batch = llama.llama_batch_init(4096, 0, 1)
+        self.memory = llama.llama_get_memory(self.context)
+
+    def logits(self, sequences, starts, outputs=1):
+        """Return the last rows of each sequence, whose tokens before its start are cached."""
+        import numpy as np
+
+        batch, row, wanted = self.batch, 0, []
         for index, (ids, start) in enumerate(zip(sequences, starts, strict=True)):
+            self.llama.llama_memory_seq_rm(self.memory, index, start, -1)
             for position in range(start, len(ids)):
                 batch.token[row], batch.pos[row] = ids[position], position
                 batch.n_seq_id[row], batch.seq_id[row][0] = 1, index
-                batch.logits[row] = position == len(ids) - 1
+                batch.logits[row] = position >= len(ids) - outputs
                 row += 1
-            last_rows.append(row - 1)
+            wanted += range(row - outputs, row)
         batch.n_tokens = row
-        if llama.llama_decode(context, batch):
+        if self.llama.llama_decode(self.context, batch):
             raise RuntimeError("llama_decode failed")
-        rows = (llama.llama_get_logits_ith(context, last) for last in last_rows)
-        return [int(np.ctypeslib.as_array(logits, (vocabulary,)).argmax()) for logits in rows]
+        rows = (self.llama.llama_get_logits_ith(self.context, row) for row in wanted)
+        return [np.ctypeslib.as_array(logits, (self.vocabulary,)) for logits in rows]
+
+    def best(self, sequences, starts, outputs=1):
+        return [int(row.argmax()) for row in self.logits(sequences, starts, outputs)]
+
+
+def speculate(model, draft, ids, length, guesses):
+    """Extend the ids to a length as llama.cpp's server does, with a fixed number of guesses."""
+    ids += model.best([ids], [0])
+    drafted = 0  # tokens in the draft's cache
+    while len(ids) < length:
+        known = len(ids)
+        for _ in range(guesses):
+            ids += draft.best([ids], [drafted])
+            drafted = len(ids) - 1
+        chosen = model.best([ids], [known - 1], guesses + 1)
+        right = next((i for i in range(guesses) if chosen[i] != ids[known + i]), guesses)
+        ids[known:] = chosen[: right + 1]
+        drafted = min(drafted, len(ids) - 1)
+    del ids[length:]
+
+
+def llama_cpp_engine(job):
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer.from_file(job["tokenizer"])
+    new = job["options"]["max_new_tokens"]
+    longest = max(len(tokenizer.encode(text)) for call in job["calls"] for text in call) + new + 32
+    model = LlamaCpp(job, job["converted"], longest)
+    draft = job.get("draft") and LlamaCpp(job, job["draft"], longest)
 
     def run(texts):
-        llama.llama_memory_clear(memory, False)
+        model.llama.llama_memory_clear(model.memory, False)
         sequences = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
+        if draft:
+            (ids,) = sequences
+            speculate(model, draft, ids, len(ids) + new, job["guesses"])
+            return [tokenizer.decode(ids[-new:])]
         if shared := shared_length(job, sequences):
-            decode([sequences[0][:shared]], [0])
+            model.best([sequences[0][:shared]], [0])
             for index in range(1, len(sequences)):
-                llama.llama_memory_seq_cp(memory, 0, index, 0, shared)
-        starts, new = [shared] * len(sequences), job["options"]["max_new_tokens"]
+                model.llama.llama_memory_seq_cp(model.memory, 0, index, 0, shared)
+        starts = [shared] * len(sequences)
         for _ in range(new):
-            tokens, starts = decode(sequences, starts), list(map(len, sequences))
+            tokens, starts = model.best(sequences, starts), list(map(len, sequences))
             for ids, token in zip(sequences, tokens, strict=True):
                 ids.append(token)
         return tokenizer.decode_batch([ids[-new:] for ids in sequences])

@@ -36,5 +36,16 @@ def packed(runtime, weight, element, gated=False, bias=None, rectified=False):
     linear = _native.Linear(
         runtime, *weight.shape, _native.Element[element], gated, bias, rectified
     )
-    linear.fill(0, as_matrix(weight))
+    if element == "int4":
+        linear.fill_int4([as_matrix(weight)], None)
+    else:
+        linear.fill(0, as_matrix(weight))
     return linear
+
+
+def product(runtime, x, weight, activation="none", residual=None):
+    program = _native.Program(runtime)
+    added = None if residual is None else given(program, residual)
+    out = program.buffer(weight.width)
+    program.linear(given(program, x), weight, _native.Activation[activation], added, out)
+    return result(program, out, batch_of(len(x)))

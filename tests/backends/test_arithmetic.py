@@ -8,10 +8,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from ml_dtypes import bfloat16
-from programs import batch_of, normal, packed, result
+from programs import batch_of, normal, packed, product, result
 
 from shiftright import masks
-from shiftright.backends.cpu._native import Activation, Cache, Element, Linear, Program, Scope
+from shiftright.backends.cpu._native import Cache, Element, Linear, Program, Scope
 from shiftright.backends.cpu.weights import as_matrix
 
 ACTIVATIONS = {
@@ -22,14 +22,6 @@ ACTIVATIONS = {
     "silu": lambda x: x / 2 * (1 + np.tanh(x / 2)),
 }
 STORED = {"float32": np.float32, "float16": np.float16, "bfloat16": bfloat16, "int8": np.float32}
-
-
-def product(runtime, x, weight, activation="none", residual=None):
-    program = Program(runtime)
-    added = None if residual is None else programs.given(program, residual)
-    out = program.buffer(weight.width)
-    program.linear(programs.given(program, x), weight, Activation[activation], added, out)
-    return result(program, out, batch_of(len(x)))
 
 
 @pytest.mark.parametrize("element", STORED)

@@ -13,7 +13,7 @@ from shiftright.backends.cpu import _native
 from shiftright.backends.cpu._native import Activation, Cache, Element, Program, Scope, View
 from shiftright.backends.cpu.selection import native_queries
 from shiftright.backends.cpu.weights import as_matrix
-from shiftright.decoding.queries import Best, Draw, Everything, Given, RowProcessors
+from shiftright.decoding.queries import Best, Draw, Everything, Given, RowProcessors, WithLikeliest
 
 RUNTIME = _native.Runtime(_native.instruction_sets()[0], 2)
 TABLE = normal(0, 10, 8)
@@ -28,6 +28,10 @@ def attending():
     program.store(x, x, cache, 0)
     program.attend(x, cache, 0, Scope.causal, 1, normal(0, 6), 0, out)
     return program, cache, out
+
+
+def stored():
+    return _native.Linear(RUNTIME, *TABLE.shape, Element.int8, False, None, False, WEIGHT.packed())
 
 
 def select(batch, queries):
@@ -67,6 +71,9 @@ def test_a_wrong_batch(change):
         Best(2, [0], [RowProcessors([-1])]),
         Best(2, [0], [RowProcessors(), RowProcessors()]),
         Draw(np.nan, 0, 1, 0.5),
+        Draw(1, 0, 1, 0.5, typical_p=0),
+        Draw(1, 0, 1, 0.5, RowProcessors(allowed=b"")),
+        WithLikeliest(Given([0]), -1),
         Draw(1, 0, 1, 0.5, RowProcessors([], [3], 0)),
         Everything(np.zeros((1, 9), np.float32)),
     ],
@@ -87,6 +94,15 @@ def test_a_wrong_query(query):
         lambda: _native.Linear(RUNTIME, 3, 8, Element.int8, True, None, False),
         lambda: _native.Linear(RUNTIME, 3, 8, Element.int8, False, normal(0, 2), False),
         lambda: _native.Linear(None, 3, 8, Element.int8, False, None, False),
+        lambda: _native.Linear(RUNTIME, 10, 99, Element.int8, False, None, False, WEIGHT.packed()),
+        lambda: stored().fill(0, as_matrix(TABLE)),
+        lambda: stored().balance(TABLE[0]),
+        lambda: WEIGHT.fill_int4([as_matrix(TABLE)], None),
+        lambda: packed(RUNTIME, TABLE, "int4").fill_int4([as_matrix(TABLE[:9])], None),
+        lambda: packed(RUNTIME, TABLE, "int4").fill_int4(
+            [as_matrix(TABLE)], as_matrix(TABLE[:, :3])
+        ),
+        lambda: WEIGHT.swap(packed(RUNTIME, TABLE[:9], "int4")),
         lambda: WEIGHT.fill(1, as_matrix(TABLE)),
         lambda: _native.Head(WEIGHT, as_matrix(TABLE[:9]), 1),
         lambda: _native.Head(None, as_matrix(TABLE), 1),

@@ -14,7 +14,7 @@ from shiftright.decoding.answers import answer, pick_in_numpy
 from shiftright.decoding.queries import Best, Draw, Everything, Given, RowProcessors, WithLikeliest
 
 vocabularies = st.sampled_from([1, 5, 33, 100, 1001, 20_011])
-elements = st.sampled_from(["float32", "int8"])
+elements = st.sampled_from(["float32", "int8", "int4"])
 
 
 def select(runtime, hidden, weight, queries, element="float32"):
@@ -146,9 +146,10 @@ def test_boundaries_and_ties(runtime, distribution, filters, kept):
     assert {token for ((_, _, token, _),) in answers} == kept
 
 
-def test_int8_recomputes_the_best_logits_exactly(runtime):
+@pytest.mark.parametrize("element", ["int8", "int4"])
+def test_the_best_logits_are_recomputed_exactly(runtime, element):
     hidden, weight = normal(0, 3, 100), normal(1, 5000, 100)
     logits, exact = np.empty((3, 5000), np.float32), hidden @ weight.T
-    select(runtime, hidden, weight, [Everything(logits)], "int8")
+    select(runtime, hidden, weight, [Everything(logits)], element)
     errors = np.take_along_axis(np.abs(logits - exact), np.argsort(-exact), axis=1)
     assert errors[:, :20].max() < 1e-4 < errors[:, 100:].mean()

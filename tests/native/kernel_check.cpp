@@ -109,12 +109,13 @@ void check_linear(const RuntimePointer& runtime, Element element, int tokens, in
   const bool rectified = variant % 7 < 2;
   for (float& value : x.values) value = rectified && value < 0.95f ? 0 : value;
   auto weight = std::make_shared<Linear>(runtime, w.rows, inputs, element, gated, bias.values, rectified);
-  weight->fill(0, w.matrix(element));
+  if (element == Element::int4) weight->fill_int4({w.matrix()}, variant % 3 ? std::optional(x.matrix()) : std::nullopt);
+  else weight->fill(0, w.matrix(element));
   Program program(runtime);
   const View out = program.buffer(outputs);
   program.linear(x.view(program), weight, activation, residual.view(program), out);
   const double magnitude = gated ? inputs + 4 : std::sqrt(inputs);
-  compare(program, out, tokens, magnitude * (element == Element::int8 ? 0.03 : 1e-5), "linear", [&](int row, int column) {
+  compare(program, out, tokens, magnitude * (element == Element::int4 ? 0.2 : element == Element::int8 ? 0.03 : 1e-5), "linear", [&](int row, int column) {
     const auto sum = [&](int output) { return dot(x, row, w, output) + bias.at(0, output); };
     return activate(sum(column), activation) * (gated ? sum(outputs + column) : 1) + residual.at(row, column);
   });
@@ -176,8 +177,11 @@ void check_head(const RuntimePointer& runtime, Element element, int tokens, int 
   Program program(runtime);
   const Batch batch = sequence(tokens);
   std::vector<RowQuery> queries;
+  Processors by_list{{0}, {}, 1}, by_mask;  // both ban token 0
+  by_mask.allowed.assign(LogitRow::padded(vocabulary) / 8, 0xff);
+  by_mask.allowed[0] = 0xfe;
   for (int row = 0; row < tokens; ++row)
-    queries.push_back({.kind = row % 2 ? RowQuery::Kind::draw : RowQuery::Kind::best, .processors = {{0}, {}, 1}, .count = 3,
+    queries.push_back({.kind = row % 2 ? RowQuery::Kind::draw : RowQuery::Kind::best, .processors = row % 3 ? by_mask : by_list, .count = 3,
                        .filters = {.temperature = 1, .top_p = 1e-3}, .uniform = 0.5});
   const View hidden = x.view(program);
   program.run(batch, [] {});
@@ -228,7 +232,7 @@ int main() {
     check_shared_head(runtime);
     int variant = 0;
     for (int tokens : {1, 2, 3, 4, 5, 6, 19, 131}) {
-      for (Element element : {Element::float32, Element::float16, Element::bfloat16, Element::int8})
+      for (Element element : {Element::float32, Element::float16, Element::bfloat16, Element::int8, Element::int4})
         for (auto [inputs, outputs] : {std::pair{1, 1}, {67, 130}, {2200, 7}})
           check_linear(runtime, element, tokens, inputs, outputs, variant++);
       for (int half : {1, 7, 35}) check_rows(runtime, tokens, half);

@@ -6,7 +6,8 @@ A part of the text is held out, to measure how far the result is from the int8 m
 """
 
 import random
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 
 import numpy as np
@@ -42,13 +43,16 @@ def calibrate(
     encoder, decoder, (hidden, head) = backend.recording
     if encoder:
         backend.encode(sources)
-    text = _batch(_write(backend, openings, memory_slots, end_tokens), memory_slots)
+    head_weight = backend.weights.packed_head
+    finer_head = backend.weights.in_int8(head_weight)  # some are useless until they are fitted
+    with _replaced(head_weight, finer_head):
+        text = _batch(_write(backend, openings, memory_slots, end_tokens), memory_slots)
     held_out = text.offsets[fitted]  # the first such row
 
     if encoder:
         _fit(backend, encoder, sources, sources.offsets[fitted], on_weight)
     (reference,) = _fit(backend, decoder, text, held_out, on_weight, hidden)
-    backend.weights.refit(backend.weights.packed_head, reference[:held_out])
+    backend.weights.refit(head_weight, reference[:held_out])
     on_weight()
 
     if encoder:
@@ -59,9 +63,19 @@ def calibrate(
     total = 0.0
     for first in range(held_out, len(found), _COMPARED_ROWS):
         rows = slice(first, first + _COMPARED_ROWS)
-        p, q = (log_softmax(_logits(backend, head, one[rows])) for one in (reference, found))
+        with _replaced(head_weight, finer_head):
+            p = log_softmax(_logits(backend, head, reference[rows]))
+        q = log_softmax(_logits(backend, head, found[rows]))
         total += (np.exp(p) * (p - q)).sum()
     return total / (len(found) - held_out)
+
+
+@contextmanager
+def _replaced(weight: _native.Linear, other: _native.Linear) -> Iterator[None]:
+    """Let the recorded programs use another weight for a while."""
+    weight.swap(other)
+    yield
+    weight.swap(other)
 
 
 def _write(
@@ -115,7 +129,7 @@ def _fit(
     while not is_finished:
         if product := run.next_product():
             weight, inputs = product
-            with backend.weights.in_int8(weight):
+            with _replaced(weight, backend.weights.in_int8(weight)):
                 samples = read(inputs)[:fitted_rows]
                 is_finished = run.advance(0)
             backend.weights.refit(weight, samples)

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -19,7 +20,7 @@ from shiftright.transformer.spec import ModelSpec
 
 # A smaller model packs in about a second, and loses too much in 4 bits.
 LARGE_WEIGHTS = 800_000_000
-MAX_DIVERGENCE = 0.25  # of int4 from int8, in nats per token of the model's own text
+MAX_DIVERGENCE = 0.2  # of int4 from int8, in nats per token of the model's own text
 
 
 def is_prepared(spec: ModelSpec, precision: str) -> bool:
@@ -36,28 +37,34 @@ def build(
         precision = "int8"  # a speech model cannot make its own input to be fitted to
     if not is_prepared(spec, precision):
         return backend(precision)
-
     prepare = partial(_prepare, precision, checkpoint, threads, tokenizer)
+    built = backend(*_cached(checkpoint, precision, prepare))
+    checkpoint.parameters.tensors.release()
+    return built
+
+
+def _cached(checkpoint: Checkpoint, precision: str, prepare: Callable[[], Entry]) -> Entry:
     cache = WeightCache()
     if not cache.limit:
-        return backend(*_in_own_memory(prepare()))
+        return _in_own_memory(prepare())
     path = cache.path_for(checkpoint, precision, machine.instruction_set())
-    if not (entry := cache.read(path)):
-        with cache.making(path):
-            if not (entry := cache.read(path)):
-                entry = prepare()
-                try:
-                    cache.write(path, entry)
-                except OSError as error:
-                    _warn(
-                        f"The prepared weights cannot be kept in {cache.folder}: {error.strerror}. "
-                        "The next start prepares them again. SHIFTRIGHT_CACHE names another folder."
-                    )
-                    return backend(*_in_own_memory(entry))
-                checkpoint.parameters.tensors.release()
-                del entry  # before its copy in the file is read
-                entry = cache.read(path) or _in_own_memory(prepare())
-    return backend(*entry)
+    if entry := cache.read(path):
+        return entry
+    with cache.making(path):
+        if entry := cache.read(path):  # another process has just made it
+            return entry
+        entry = prepare()
+        try:
+            cache.write(path, entry)
+        except OSError as error:
+            _warn(
+                f"The prepared weights cannot be kept in {cache.folder}: {error.strerror}. "
+                "The next start prepares them again. SHIFTRIGHT_CACHE names another folder."
+            )
+            return _in_own_memory(entry)
+        del entry  # or the weights would be in memory twice
+        checkpoint.parameters.tensors.release()
+        return cache.read(path) or _in_own_memory(prepare())
 
 
 def _prepare(

@@ -8,6 +8,7 @@ import json
 import math
 import mmap
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -25,6 +26,7 @@ VERSION = 1  # raise it with any change to the file, or to how weights are round
 DEFAULT_GIB = 20
 _ALIGNMENT = 1 << 16  # a whole number of pages on any system
 _TRAILER_BYTES = 8 + 32
+_ABANDONED_SECONDS = 3600
 
 
 class Entry(NamedTuple):
@@ -38,7 +40,7 @@ class WeightCache:
         self.limit = _limit_in_bytes()
 
     def path_for(self, checkpoint: Checkpoint, *settings: str) -> Path:
-        described = VERSION, self._digest(checkpoint), checkpoint.spec, settings
+        described = VERSION, self._digest(checkpoint), checkpoint.config, settings
         return self.folder / f"{_short_hash(described)}.weights"
 
     def read(self, path: Path) -> Entry | None:
@@ -50,12 +52,12 @@ class WeightCache:
             return None
         if entry := _checked_entry(mapping):
             with suppress(OSError):  # the folder may be read-only
-                path.touch()  # as recently used
+                os.utime(path)  # as recently used
         return entry
 
     def write(self, path: Path, entry: Entry) -> None:
         """Make room for the entry and write it, or raise OSError."""
-        size = sum(array.nbytes for array in entry.arrays.values())
+        size = sum(array.nbytes + -array.nbytes % _ALIGNMENT for array in entry.arrays.values())
         if size > self.limit:
             raise OSError(0, "They are larger than SHIFTRIGHT_CACHE_GIB allows")
         self._make_folder()
@@ -104,6 +106,10 @@ class WeightCache:
 
     def _evict_down_to(self, limit: int) -> None:
         """Remove the least recently used entries. A process that has one mapped keeps it."""
+        for path in self.folder.glob(".shiftright-*.tmp"):  # half-written when a process was killed
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                    path.unlink()
         entries = []
         for path in self.folder.glob("[0-9a-f]" * 32 + ".weights"):
             with suppress(FileNotFoundError):

@@ -1,7 +1,6 @@
 """A checkpoint's parameters, packed for the kernels as the model asks for them."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -172,16 +171,10 @@ class PackedWeights:
             head.share(self._sketch(exact), Sharing())
         return head
 
-    @contextmanager
-    def in_int8(self, weight: _native.Linear) -> Iterator[None]:
-        """Let a 4-bit weight have 8 bits for a while."""
+    def in_int8(self, weight: _native.Linear) -> _native.Linear:
+        """Return a weight's values packed anew, in 8 bits."""
         product = self._products[weight]
-        other = self._pack(product, self._parts(product), "int8")
-        weight.swap(other)
-        try:
-            yield
-        finally:
-            weight.swap(other)
+        return self._pack(product, self._parts(product), "int8")
 
     def refit(self, weight: _native.Linear, inputs: Array) -> None:
         """Round a 4-bit weight again, to err least on such [rows, inputs]."""
