@@ -30,9 +30,11 @@ def main() -> None:
     for beams, timestamps in product([1, 5], [False, True]):
         recognizer, same = model.recognizer(num_beams=beams), 0
         for clip in clips:
-            recognizer.request.submit(job := recognizer.job(clip, timestamps=timestamps))
+            recognizer.request.submit(
+                job := recognizer.job(recognizer.frames(clip), timestamps=timestamps)
+            )
             written = recognizer.result(job).token_ids
-            instructions = recognizer.instructions(job.opening.language, timestamps)
+            instructions = recognizer.instructions(job.info.language, timestamps)
             expected = reference.float().generate(
                 extractor(clip, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features,
                 num_beams=beams,

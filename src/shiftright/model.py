@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from shiftright.explain.explanation import Explanation
     from shiftright.speech.audio import Audio
     from shiftright.speech.recognizer import Recognizer
-    from shiftright.speech.transcriber import Progress
+    from shiftright.speech.transcriber import Progress, Transcription
     from shiftright.speech.transcript import Transcript
     from shiftright.translation.translator import Translator
 
@@ -375,30 +375,41 @@ class Model:
         return explain_generation(checkpoint, backend, request, prompt, **options)
 
     def transcribe(
+        self, audio: "Audio", language: str | None = None, task: str | None = None, **options: Any
+    ) -> "Transcript":
+        """Return the speech in a recording of any length. It takes what `transcribe_iter` takes."""
+        return self.transcribe_iter(audio, language, task, **options).finish()
+
+    def transcribe_iter(
         self,
         audio: "Audio",
         language: str | None = None,
-        task: str = "transcribe",
+        task: str | None = None,
         *,
         prompt: str | None = None,
         word_timestamps: bool = False,
+        channels: bool = False,
+        live: bool = False,
         progress: "Progress | None" = None,
         warn: Callable[[str], None] | None = None,
         **options: Any,
-    ) -> "Transcript":
-        """The speech in a path, a binary file or 16 kHz samples, of any length.
+    ) -> "Transcription":
+        """Yield the segments of a path, a binary file, 16 kHz samples or an iterator of chunks.
 
-        `task="translate"` writes it in English, and `prompt` may spell out names and terms.
+        `task="translate"` writes English, and `prompt` may spell out names and terms.
+        `channels` transcribes each channel apart. `live` gives words seconds after they are heard.
         `progress` gets the seconds done and their total, and may raise to stop the work.
         `warn` gets each of the transcript's warnings, in place of a ShiftrightWarning.
         """
-        from shiftright.speech.transcriber import transcribe
+        from shiftright.speech.transcriber import Transcription
 
         recognizer = self.recognizer(task, prompt, **options)
-        return transcribe(recognizer, audio, language, word_timestamps, progress, warn)
+        return Transcription(
+            recognizer, audio, language, word_timestamps, channels, live, progress, warn
+        )
 
     def recognizer(
-        self, task: str = "transcribe", prompt: str | None = None, **options: Any
+        self, task: str | None = None, prompt: str | None = None, **options: Any
     ) -> "Recognizer":
         """What `transcribe` uses for each window, for callers that cut their own."""
         from shiftright.speech.recognizer import Recognizer

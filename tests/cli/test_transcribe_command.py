@@ -52,10 +52,10 @@ def test_a_piped_m4a_gives_timed_words():
 def test_a_cut_file_and_silence_are_named(tmp_path):
     (tmp_path / "cut.wav").write_bytes(encoded(speech("0880", "0870"))[:100_000])
     code, output, errors = run("cut.wav", "--format", "vtt")
-    assert (code, errors.count("cut.wav is cut short after 3.1 seconds")) == (0, 1)
+    assert (code, errors.count("cut.wav is missing after 3.1 seconds")) == (0, 1)
     assert "young man" in webvtt.from_string(output)[0].text
     silence = encoded(np.zeros(16_000, np.float32))
-    assert run(input=silence) == (0, "", "Warning: No speech was found in standard input.\n")
+    assert run(input=silence) == (0, "", "No speech was found in standard input.\n")
 
 
 @pytest.mark.parametrize(
@@ -113,3 +113,35 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_no_file(tmp_path):
         process.expect(pexpect.EOF)
         assert process.wait() == 130  # before the terminal closes, which would hang it up
     assert [path.name for path in tmp_path.iterdir()] == ["long.wav"]
+
+
+@pytest.mark.parametrize("output", [[], ["-o", "a.srt"]])
+def test_live_words_come_while_the_pipe_is_open_and_ctrl_c_keeps_the_rest(tmp_path, output):
+    pcm = np.round(np.r_[speech("0880"), np.zeros(16_000), speech("0890")] * 32767).astype("<i2")
+    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([*TRANSCRIBE, "--live", *output], **pipes, **restore) as process:
+        process.stdin.write(pcm.tobytes() + bytes(1 << 17) * bool(output))  # a pipe holds 64 KiB
+        printed = b""
+        while not output and b"selfish" not in printed:
+            printed += (more := process.stdout.read(100))
+            assert more
+        process.send_signal(signal.SIGINT)
+        printed += process.stdout.read()
+        assert process.wait() == 130
+    text = (tmp_path / "a.srt").read_text() if output else printed.decode()
+    assert re.search(r"young\s+man.*selfish.*disposed", text, re.DOTALL)
+
+
+def test_live_refuses_a_sound_file():
+    code, _, errors = run("--live", input=speech_path().read_bytes())
+    assert (code, "not raw samples" in errors) == (1, True)
+
+
+def test_each_channel_gets_its_own_lines():
+    left, right = speech("0880"), speech("0890")
+    both = np.stack([np.pad(left, (0, len(right) - len(left))), right], axis=1)
+    code, output, _ = run("--channels", input=encoded(both))
+    assert code == 0
+    assert re.search(r"(?m)^\[1\] .*young man", output)
+    assert re.search(r"(?m)^\[2\] .*selfish", output)

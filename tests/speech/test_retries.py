@@ -1,5 +1,7 @@
 """The work on one window, against a script of what the model writes for each decode."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from test_windows import cut, silence, syllables
@@ -7,24 +9,21 @@ from whispers import whisper
 
 from shiftright.decoding.queries import RowProcessors
 from shiftright.results import Result
-from shiftright.speech.checks import Fault, find_faults
+from shiftright.speech.checks import Fault
 from shiftright.speech.ending import Ending
-from shiftright.speech.recognizer import Opening
-from shiftright.speech.retries import Attempt, Decoded, decode_and_retry
-from shiftright.speech.spans import read_spans
+from shiftright.speech.fallback import TEMPERATURES
+from shiftright.speech.recognizer import Recognizer, WindowInfo
+from shiftright.speech.retries import WindowWork
 
-SPEECH = Opening("en", {"en": 0.99}, 0.01)
-MUSIC = Opening("en", {"en": 0.4}, 0.6)
+pytestmark = pytest.mark.usefixtures("loud_is_voice")
+
 A, B, C = (
     " The first thing that was said here.",
     " Then came quite a different remark.",
     " And with this one, all of it ended.",
 )
-
-
-@pytest.fixture(scope="module")
-def recognizer():
-    return whisper("multilingual").recognizer()
+ALL = 0, A, 2.4, 3, B, 5.4, 6, C, 8.4
+LOOPING = 0, A, 2.4, 3, " and so on" * 9, 8.4
 
 
 def three_sentences():
@@ -47,102 +46,153 @@ def written(recognizer, *parts):
     ]
 
 
-def hear(recognizer, window, *script, logprob=-0.2, opening=SPEECH):
-    """The passages, and the decodes that were asked for. The script's last line repeats."""
-    work = decode_and_retry(recognizer, Attempt(window))
-    asked = [next(work)]
-    try:
-        while True:
-            line = script[min(len(asked), len(script)) - 1]
-            ids = [*written(recognizer, *line), recognizer.tokens.end]
-            result = Result("", ids, [logprob] * len(ids), logprob, "stop")
-            asked.append(work.send(Decoded(opening, result)))
-    except StopIteration as end:
-        return end.value, asked
+def says(*parts, logprob=-0.1, no_speech=0.01, languages=None):
+    languages = {"en": 0.0, "de": 0.0} | (languages or {"en": 0.99})
+    return SimpleNamespace(parts=parts, logprob=logprob, no_speech=no_speech, languages=languages)
+
+
+@pytest.fixture
+def hear(monkeypatch):
+    """Return the passages, and the decodes that were asked for. The script's last line repeats."""
+
+    def hear(window, *script, probes=(), language="en"):
+        asked, answers = [], iter(probes)
+
+        def job(recognizer, source, language, *_, **__):
+            line = script[min(len(asked), len(script) - 1)]
+            line = says(*line) if isinstance(line, tuple) else line
+            language = language(line.languages) if callable(language) else language
+            language = language or max(line.languages, key=line.languages.get)
+            ids = [*written(recognizer, *line.parts), recognizer.tokens.end]
+            result = Result("", ids, [line.logprob] * len(ids), line.logprob, "stop")
+            info = WindowInfo(language, line.languages, line.no_speech)
+            asked.append(SimpleNamespace(options=recognizer.request.options, info=info))
+            return SimpleNamespace(info=info, result=result)
+
+        monkeypatch.setattr(Recognizer, "job", job)
+        monkeypatch.setattr(Recognizer, "result", lambda _, job: job.result)
+        monkeypatch.setattr(Recognizer, "frames", lambda *_: None)
+        monkeypatch.setattr(Recognizer, "language_job", lambda *_: SimpleNamespace(logits=[0]))
+        monkeypatch.setattr(Recognizer, "language_probabilities", lambda *_: next(answers))
+        work = WindowWork(whisper("multilingual").recognizer(), False, language is None)
+        steps = work.run(window, None, language)
+        try:
+            while True:
+                next(steps)
+        except StopIteration as end:
+            return end.value[1], asked
+
+    return hear
 
 
 def texts(passages):
-    return [one.span.text for one in passages if one.span]
+    return [f" {segment.text}" for one in passages for segment in one.segments]
 
 
-def test_a_good_window_is_decoded_once_and_its_times_move_to_the_pauses(recognizer):
-    passages, asked = hear(recognizer, three_sentences(), (0, A, 2.5, 2.5, B, 6.2, 6.2, C, 9))
+def test_a_good_window_is_decoded_once_and_its_times_move_to_the_pauses(hear):
+    passages, asked = hear(three_sentences(), (0, A, 2.5, 2.5, B, 6.2, 6.2, C, 9))
     assert (texts(passages), len(asked)) == ([A, B, C], 1)
-    times = [time for one in passages for time in one.seconds]
+    times = [time for one in passages for time in one[:2]]
     assert times == pytest.approx([0, 2.4, 3, 5.4, 6, 8.4], abs=0.1)
 
 
 @pytest.mark.parametrize(
-    ("first", "missing", "start"),
-    [
-        ((0, A, 2.4, 3, B, 5.4), C, 5.5),
-        ((0, A, 2.4, 6, C, 8.4), B, 2.5),
-        ((3, B, 5.4, 6, C, 8.4), A, 0),
-    ],
+    ("first", "missing"), [(ALL[:6], C), ((0, A, 2.4, 6, C, 8.4), B), (ALL[3:], A)]
 )
-def test_speech_without_text_is_decoded_again_alone(recognizer, first, missing, start):
-    passages, asked = hear(recognizer, three_sentences(), first, (0, missing, 3))
+def test_speech_without_text_is_decoded_again_alone(hear, first, missing):
+    passages, asked = hear(three_sentences(), first, (0, missing, 3))
     assert (texts(passages), len(asked)) == ([A, B, C], 2)
-    assert asked[1].window.seconds(0, 1)[0] == pytest.approx(start, abs=0.15)
 
 
-def test_a_sentence_that_is_skipped_within_a_text_is_found(recognizer):
-    script = (0, A, 2.4, 3, C, 8.4), (0, B, 2.9, 3.5, C, 5.9)
-    assert texts(hear(recognizer, three_sentences(), *script)[0]) == [A, B, C]
+def test_speech_that_never_gets_a_text_is_marked(hear):
+    passages, _ = hear(three_sentences(), ALL[:6], ())
+    assert [one.fault for one in passages] == [None, None, Fault.NO_TEXT]
 
 
-def test_a_loop_is_decoded_again_without_beams(recognizer):
-    script = (0, A, 2.4, 3, " and so on" * 9, 8.4), (0, B, 2.9, 3.5, C, 5.9)
-    passages, asked = hear(recognizer, three_sentences(), *script)
+def test_a_sentence_that_is_skipped_within_a_text_is_found(hear):
+    script = (0, A, 2.4, 3, " It all ended.", 8.4), (0, B, 2.9, 3.5, C, 5.9)
+    assert texts(hear(three_sentences(), *script)[0]) == [A, B, C]
+
+
+def test_a_text_that_runs_into_untold_speech_is_decoded_again_with_it(hear):
+    (window,) = cut(np.r_[syllables(10), silence(0.6), syllables(22)])
+    script = (0, A, 2.4, 3, B, 5.4), (0, B + C, 5.8)
+    assert texts(hear(window, *script)[0]) == [A, B + C]
+
+
+@pytest.mark.parametrize("bad", [LOOPING, (0, A + B + C + A.upper(), 2.4, *ALL[3:])])
+def test_a_runaway_text_is_sampled_at_the_lowest_temperature_that_cures_it(hear, bad):
+    passages, asked = hear(three_sentences(), bad, bad, ALL, (0, B, 8.4))
     assert texts(passages) == [A, B, C]
-    assert [decode.is_greedy for decode in asked] == [False, True]
+    samples = [one.options for one in asked[1:]]
+    assert [(one.temperature, one.num_beams) for one in samples] == [(t, 1) for t in TEMPERATURES]
+    assert all(one.seed is not None for one in samples)
 
 
-def test_a_loop_that_stays_is_cut_to_one_round_and_marked(recognizer):
-    passages, asked = hear(recognizer, three_sentences(), (0, " and so on" * 9, 9))
-    assert {(one.span.text, one.fault) for one in passages} == {(" and so on", Fault.LOOP)}
-    assert len(asked) <= 15
+@pytest.mark.parametrize(
+    "loop", [" and so on" * 9, "".join(" and so on" + "," * (n % 3 == 0) * n for n in range(14))]
+)
+def test_a_loop_that_stays_is_never_written(hear, loop):
+    passages, asked = hear(three_sentences(), (0, loop, 9))
+    assert [one.fault for one in passages] == [Fault.LOOP]
+    assert 1 <= "".join(texts(passages)).count("so on") <= 2
+    assert len(asked) <= 7 * 6
 
 
-def test_no_round_is_kept_of_a_loop_that_has_no_time_to_be_spoken(recognizer):
-    (window,) = cut(np.r_[syllables(10), silence(0.6), syllables(1)[:1600]])
-    passages, _ = hear(recognizer, window, (0, A, 2.4, 3, " and so on" * 9, 3.1))
-    assert texts(passages) == [A]
+def test_rounds_that_each_end_at_a_pause_are_spoken(hear):
+    (window,) = cut(np.concatenate([syllables(10), silence(0.6)] * 4))
+    passages, asked = hear(window, (0, A, 2.4, 3, A, 5.4, 6, A, 8.4, 9, A, 11.4))
+    assert (texts(passages), len(asked)) == ([A] * 4, 1)
 
 
-def test_an_invention_is_no_likelier_for_being_written_twice_in_a_text(recognizer):
-    window = three_sentences()
-    ids = written(recognizer, 0, " BEEP", 2.4, 3, " BEEP BEEP", 5.4)
-    logprobs = [-3.0] * 7 + [-0.1] * (len(ids) - 7)
-    spans = read_spans(recognizer, Result("", ids, logprobs, -1.0, "stop"), window)
-    assert find_faults(window, MUSIC, spans, 0) == [Fault.INVENTED] * 2
+def test_a_text_where_no_voice_is_heard_is_left_out(hear):
+    passages, _ = hear(three_sentences(), (*ALL, 8.5, " Bye.", 8.8))
+    assert texts(passages) == [A, B, C]
 
 
-def test_words_on_both_sides_of_a_seam_are_kept_once(recognizer):
-    (window,) = cut(syllables(25))
-    script = (
-        (0, " We will now go on and extend the", 2.5),
-        (0, " the conference by an hour or so.", 3.5),
-    )
-    assert texts(hear(recognizer, window, *script)[0]) == [script[0][1], script[1][1][4:]]
+@pytest.mark.parametrize(
+    ("syllable_count", "logprob", "no_speech"), [(4, -0.2, 0.7), (11, -1.3, 0.3)]
+)
+def test_an_invention_is_left_out(hear, syllable_count, logprob, no_speech):
+    (window,) = cut(syllables(syllable_count))
+    assert hear(window, says(0, " Thank you.", 1, logprob=logprob, no_speech=no_speech))[0] == []
 
 
-def test_an_unlikely_text_over_music_is_left_out(recognizer):
-    script = (0, " Thank you.", 9)
-    passages, asked = hear(recognizer, three_sentences(), script, logprob=-1.3, opening=MUSIC)
-    assert (texts(passages), len(asked)) == ([], 3)
+def test_an_unsure_text_of_speech_is_kept_and_marked(hear):
+    passages, _ = hear(three_sentences(), says(*ALL, logprob=-1.3))
+    assert (texts(passages), {one.fault for one in passages}) == ([A, B, C], {Fault.UNSURE})
 
 
-def test_an_unsure_text_of_speech_is_kept_and_marked(recognizer):
-    script = (0, A, 2.4, 3, B, 5.4, 6, C, 8.4)
-    passages, _ = hear(recognizer, three_sentences(), script, logprob=-1.3)
-    assert [(one.span.text, one.fault) for one in passages] == [
-        (t, Fault.UNSURE) for t in (A, B, C)
+def test_an_accent_that_passes_for_a_language_is_decoded_in_the_next_likeliest(hear):
+    mistaken = says(*LOOPING, logprob=-1.5, languages={"de": 0.6, "en": 0.4})
+    passages, _ = hear(three_sentences(), *[mistaken] * 6, ALL, language=None)
+    assert [(one.segments[0].language, one.fault) for one in passages] == [("en", None)] * 3
+
+
+def test_a_short_piece_keeps_its_windows_language(hear):
+    (window,) = cut(np.r_[syllables(10), silence(0.6), syllables(6)])
+    piece = says(0, " So if you are back.", 2, languages={"de": 0.95, "en": 0.04})
+    passages, _ = hear(window, ALL[:3], piece, language=None)
+    assert [one.segments[0].language for one in passages] == ["en", "en"]
+
+
+def test_turns_in_another_language_are_decoded_apart(hear):
+    (window,) = cut(np.concatenate([syllables(14), silence(0.6)] * 3))
+    english, german = {"en": 0.99, "de": 0.0}, {"en": 0.01, "de": 0.9}
+    turns = [
+        says(0, text, 3.6, languages=p) for text, p in [(A, english), (B, german), (C, english)]
     ]
+    mixed = says(0, A, 3.4, 4, " Falsely English words.", 7.4, 8, C, 11.3, logprob=-0.5)
+    passages, _ = hear(
+        window, mixed, *turns, probes=[german, english, german, english], language=None
+    )
+    assert texts(passages) == [A, B, C]
+    assert [one.segments[0].language for one in passages] == ["en", "de", "en"]
 
 
-def test_the_model_may_end_only_when_no_sentence_is_left_or_must_when_it_loops(recognizer):
-    ending, end = Ending.of(recognizer, three_sentences()), recognizer.tokens.end
+def test_the_model_may_end_only_when_no_sentence_is_left_or_must_when_it_loops():
+    recognizer = whisper("multilingual").recognizer()
+    ending, end = Ending(recognizer, three_sentences()), recognizer.tokens.end
 
     def allows(token, *parts):
         row = ending(written(recognizer, *parts), RowProcessors())

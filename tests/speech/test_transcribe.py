@@ -1,5 +1,6 @@
 """`transcribe` as a whole: any model's output is well formed, and a real model's is right."""
 
+import threading
 import warnings
 from functools import cache
 from itertools import pairwise
@@ -12,7 +13,6 @@ from whispers import KINDS, whisper, whisper_in_pytorch
 
 import shiftright
 from shiftright.errors import ShiftrightError, ShiftrightWarning
-from shiftright.speech.checks import Fault
 from shiftright.speech.decoding import WINDOWS_IN_FLIGHT
 
 CLIPS = {"0870": "leisure", "0880": "young man", "0890": "selfish", "0920": "respectable"}
@@ -38,6 +38,7 @@ def assert_well_formed(transcript):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("beams", [1, 3])
+@pytest.mark.usefixtures("loud_is_voice")
 def test_random_weights_give_a_well_formed_transcript(kind, beams):
     samples = np.concatenate([syllables(9), silence(5), syllables(1), silence(3), syllables(7)])[
         :-99
@@ -59,18 +60,16 @@ def test_silence_never_reaches_the_model(samples):
     assert model.usage.steps == steps
 
 
-@pytest.mark.parametrize("word_timestamps", [False, True])
-def test_pytorch_gives_the_times_that_the_cpu_gives(monkeypatch, word_timestamps):
-    # Words are timed to tighten such texts, even if nobody asks for them.
-    monkeypatch.setattr("shiftright.speech.checks._fault", lambda *_: Fault.SLOW)
-
+@pytest.mark.usefixtures("loud_is_voice")
+def test_pytorch_gives_the_times_that_the_cpu_gives():
     def times(model):
-        transcript = model.transcribe(syllables(9), word_timestamps=word_timestamps, warn=ignore)
+        transcript = model.transcribe(syllables(9), word_timestamps=True, warn=ignore)
         return [(x.start, x.end, x.text) for one in transcript.segments for x in (one, *one.words)]
 
     assert times(whisper_in_pytorch("multilingual")) == times(whisper("multilingual")) != []
 
 
+@pytest.mark.usefixtures("loud_is_voice")
 def test_warnings_name_the_time_and_go_to_one_place():
     model, samples, given = whisper("multilingual"), np.r_[silence(61), syllables(20)], []
     with pytest.warns(ShiftrightWarning, match=r"From 1:0\d to 1:0\d in the recording, "):
@@ -79,6 +78,7 @@ def test_warnings_name_the_time_and_go_to_one_place():
         assert model.transcribe(samples, warn=given.append).warnings == tuple(given)
 
 
+@pytest.mark.usefixtures("loud_is_voice")
 def test_progress_rises_to_the_total_and_few_windows_are_in_flight():
     model, seen, rows = whisper("multilingual"), [], []
 
@@ -93,6 +93,7 @@ def test_progress_rises_to_the_total_and_few_windows_are_in_flight():
     assert 1 < max(rows) <= WINDOWS_IN_FLIGHT
 
 
+@pytest.mark.usefixtures("loud_is_voice")
 def test_progress_may_stop_the_work():
     def stop(done, total):
         if done:
@@ -109,6 +110,7 @@ def test_progress_may_stop_the_work():
     [
         ({"language": "xx"}, "does not know the language"),
         ({"word_timestamps": "yes"}, "word_timestamps must be"),
+        ({"channels": True, "live": True}, "one channel"),
         ({"progress": True}, "progress must be a function"),
         ({"force_words": ["a"]}, "decoded in parts"),
     ],
@@ -144,10 +146,78 @@ def test_noises_and_tones_give_no_text():
     time = np.arange(20 * 16_000) / 16_000
     bursts = hiss(len(time), 0.1) * (time % 1.7 < 0.4)
     ringing = 0.2 * np.sin(2 * np.pi * 440 * time) * (time % 3 < 1)
-    assert [tiny().transcribe(one, warn=ignore).text for one in (bursts, ringing)] == ["", ""]
+    transcripts = [tiny().transcribe(one) for one in (bursts, ringing)]
+    assert [(one.text, one.warnings) for one in transcripts] == [("", ())] * 2
 
 
 @pytest.mark.slow
 def test_a_true_repetition_is_no_loop():
     samples = np.tile(np.r_[speech("0880"), silence(0.5)], 7)
     assert tiny().transcribe(samples, warn=ignore).text.count("young man") == 7
+
+
+@pytest.mark.slow
+def test_segments_come_while_the_chunks_wait_and_are_those_of_the_whole():
+    samples = np.tile(speech(*CLIPS), 2)
+    has_text = threading.Event()
+
+    def chunks():
+        yield from np.array_split(samples[:-16_000], 99)
+        assert has_text.wait(300)
+        yield samples[-16_000:]
+
+    segments = [has_text.set() or one for one in tiny().transcribe_iter(chunks(), warn=ignore)]
+    assert tuple(segments) == tiny().transcribe(samples, warn=ignore).segments
+
+
+@pytest.mark.usefixtures("loud_is_voice")
+def test_closing_stops_the_reading_and_the_jobs():
+    def endless():
+        while True:
+            yield syllables(9)
+
+    model, threads = whisper("multilingual"), threading.active_count()
+    segments = model.transcribe_iter(endless(), warn=ignore)
+    next(segments)
+    segments.close()
+    assert model.usage.running_rows == 0
+    assert threading.active_count() <= threads
+
+
+def test_an_error_of_the_chunks_reaches_the_caller():
+    with pytest.raises(ShiftrightError, match="NaN"):
+        whisper("multilingual").transcribe(iter([silence(1), [np.nan]]))
+
+
+@pytest.mark.slow
+def test_word_times_need_no_second_pass_of_the_encoder():
+    before = tiny().usage.computed_tokens
+    transcript = tiny().transcribe(speech("0920"), "en", word_timestamps=True, cache_salt="words")
+    assert len(transcript.segments[0].words) > 3
+    assert 1500 < tiny().usage.computed_tokens - before < 3000
+
+
+@pytest.mark.slow
+def test_live_words_come_soon_and_once():
+    samples, heard = np.r_[speech(*CLIPS), silence(1), speech("0870", "0880")], [0]
+
+    def chunks():
+        for heard[0] in range(1600, len(samples) + 1600, 1600):
+            yield samples[heard[0] - 1600 : heard[0]]
+
+    delays, texts = [], []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("shiftright.speech.live.monotonic", lambda: 0)  # as on a fast machine
+        for one in tiny().transcribe_iter(chunks(), live=True, word_timestamps=True, warn=ignore):
+            delays += [heard[0] / 16_000 - word.end for word in one.words]
+            texts.append(one.text)
+    assert [" ".join(texts).count(words) for words in CLIPS.values()] == [2, 2, 1, 1]
+    assert 0 <= min(delays) <= np.median(delays) < 3
+
+
+@pytest.mark.usefixtures("loud_is_voice")
+def test_live_speech_without_a_pause_stays_well_formed():
+    options = {"live": True, "word_timestamps": True, "warn": ignore}
+    transcript = whisper("multilingual").transcribe(syllables(40), **options)
+    assert transcript.segments[-1].end > 8
+    assert_well_formed(transcript)

@@ -53,11 +53,12 @@ def letters(text):
 @settings(max_examples=100)
 @given(transcripts())
 def test_cues_hold_all_text_in_order_and_can_be_read(transcript):
-    cues = make_cues(transcript)
+    cues = list(make_cues(transcript))
     assert letters("".join(line for cue in cues for line in cue.lines)) == letters(transcript.text)
     assert all(before.end <= after.start for before, after in pairwise(cues))
     for cue in cues:
-        assert 0 <= cue.start < cue.end <= transcript.duration + 1
+        assert 0 <= cue.start <= cue.end - 0.699
+        assert cue.end <= transcript.duration + 0.7 * len(cues)
         assert len(cue.lines) in (1, 2)
         assert all(line and line == line.strip() for line in cue.lines)
         assert all(width(line) <= 42 or not has_gap(line) for line in cue.lines)
@@ -70,7 +71,7 @@ def has_gap(text):
 
 @given(transcripts())
 def test_other_parsers_and_translate_read_the_same_cues(transcript):
-    cues = make_cues(transcript)
+    cues = list(make_cues(transcript))
     subtitles = list(srt.parse(text := render(transcript, "srt")))
     own_srt.parse(text, Context(Pair("en", "de")))
     assert [subtitle.index for subtitle in subtitles] == list(range(1, len(cues) + 1))
@@ -128,7 +129,28 @@ def test_chinese_is_cut_at_its_punctuation():
 def test_timed_words_place_a_cue_after_a_pause():
     words = Word(1, 1.4, "Wait", 1), Word(1.4, 2.5, " here.", 1), Word(11, 11.2, " Go.", 1)
     cues = make_cues(transcript_of(Segment(0, 12, "Wait here. Go.", words), duration=20))
-    assert cues == [(1, 2.5, ("Wait here.",)), (11, 12, ("Go.",))]
+    assert list(cues) == [(1, 2.5, ("Wait here.",)), (11, 12, ("Go.",))]
+
+
+def test_a_cue_stays_long_enough_to_read():
+    hurried = (1, 1.02, "Yeah."), (1.02, 3, "I mean, it was clear."), (9, 9.5, "W" + " word" * 7)
+    cues = list(make_cues(transcript_of(*hurried, duration=20)))
+    assert [(cue.start, cue.end) for cue in cues] == [(1, 3), (9, pytest.approx(11.1, abs=0.05))]
+
+
+def test_channels_are_labelled_and_their_cues_may_overlap():
+    turns = (0, 4, "So as I said,", 1), (1, 2, "Yes?", 2), (6, 7, "it works.", 1)
+    transcript = transcript_of(*(Segment(*turn, channel=channel) for *turn, channel in turns))
+    assert render(transcript) == "[1] So as I said,\n[2] Yes?\n[1] it works.\n"
+    assert list(make_cues(transcript))[:2] == [
+        (0, 4, ("[1] So as I said,",)),
+        (1, 2, ("[2] Yes?",)),
+    ]
+
+
+def test_punctuation_that_comes_late_joins_its_word():
+    transcript = transcript_of((0, 1, "Go for it"), (1, 2, ", then"), (2, 3, ".NET"))
+    assert render(transcript) == "Go for it, then .NET\n"
 
 
 def test_a_line_of_text_holds_whole_sentences():

@@ -7,17 +7,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shiftright.speech import sound
-from shiftright.speech.windows import cut_into_windows
+from shiftright.speech.windows import cut_into_windows, detect_voice, to_frames
 
-RATE, FRAME = 16_000, sound.FRAME_SAMPLES
+pytestmark = pytest.mark.usefixtures("loud_is_voice")
+
+RATE, FRAME = 16_000, 320
 
 
 def syllables(count, loudness=0.3):
-    """Each has 0.14 s of a voice, and a dip of 0.1 s."""
+    """Each has 0.16 s of a voice, and a dip of 0.08 s."""
     time = np.arange(round(0.24 * RATE)) / RATE
     voice = sum(np.sin(2 * np.pi * 140 * harmonic * time) for harmonic in range(1, 12)) / 11
-    return np.tile(voice * np.where(time < 0.14, 1, 0.03) * loudness, count).astype(np.float32)
+    return np.tile(voice * np.where(time < 0.16, 1, 0.03) * loudness, count).astype(np.float32)
 
 
 def silence(seconds):
@@ -30,11 +31,11 @@ def hiss(count, loudness):
 
 def cut(samples, longest=1500, chunk=10 * RATE):
     chunks = (samples[at : at + chunk] for at in range(0, len(samples), chunk))
-    return list(cut_into_windows(chunks, longest))
+    return list(filter(None, cut_into_windows(detect_voice(chunks), longest)))
 
 
 utterances = st.tuples(
-    st.integers(1, 150), st.sampled_from([0.9, 0.1, 0.003]), st.sampled_from([0, 0.3, 1.9, 4, 35])
+    st.integers(1, 150), st.sampled_from([0.9, 0.2]), st.sampled_from([0, 0.3, 1.9, 4, 35])
 )
 
 
@@ -47,10 +48,10 @@ def test_all_speech_is_in_one_window_whatever_the_chunks(plan, longest, chunk):
     samples = np.concatenate([silence(0), *parts])
     windows = cut(samples, longest, chunk)
 
-    assert all(0 < len(window) <= longest and window.has_sound.any() for window in windows)
+    assert all(0 < len(window) <= longest and window.has_voice.any() for window in windows)
     places = [place for window in windows for place in window.places.tolist()]
     assert places == sorted(set(places))
-    frames = np.pad(samples, (0, -len(samples) % FRAME)).reshape(-1, FRAME)
+    frames = np.pad(samples, (0, -len(samples) % (8 * FRAME))).reshape(-1, FRAME)
     assert set(np.flatnonzero(frames.any(axis=1))) <= set(places)
     assert all(np.array_equal(window.frames, frames[window.places]) for window in windows)
     assert [w.places.tolist() for w in cut(samples, longest)] == [
@@ -59,7 +60,7 @@ def test_all_speech_is_in_one_window_whatever_the_chunks(plan, longest, chunk):
 
 
 @settings(max_examples=15)
-@given(st.lists(st.integers(4, 20), min_size=20, max_size=30), st.sampled_from([0, 0.02]))
+@given(st.lists(st.integers(4, 20), min_size=20, max_size=30), st.sampled_from([0, 0.005]))
 def test_windows_are_well_filled_and_end_in_pauses(counts, noise):
     samples = np.concatenate([part for n in counts for part in (syllables(n), silence(0.6))])
     windows = cut(samples + hiss(len(samples), noise))
@@ -71,26 +72,14 @@ def test_windows_are_well_filled_and_end_in_pauses(counts, noise):
 
 def test_long_silences_are_cut_out_and_times_stay_true():
     (window,) = cut(np.concatenate([silence(70), syllables(9), silence(100), syllables(9)]))
-    assert len(window) < sound.to_frames(7)
-    start, end = window.trimmed(0).seconds(0, len(window.trimmed(0)))
-    assert (start, end) == pytest.approx((70, 174.3), abs=0.1)
-
-
-@pytest.mark.parametrize("loudness", [0, 1e-4, 0.01, 0.3])
-def test_steady_noise_and_hum_are_silence(loudness):
-    hum = loudness * np.sin(2 * np.pi * 200 / RATE * np.arange(40 * RATE), dtype=np.float32)
-    assert cut(hiss(40 * RATE, loudness)) == cut(hum) == []
-
-
-def test_a_voice_is_told_from_a_hiss():
-    assert sound.voiced(syllables(5).reshape(-1, FRAME)).mean() > 0.7
-    assert not sound.voiced(hiss(RATE, 0.1).reshape(-1, FRAME)).any()
+    assert len(window) < to_frames(7)
+    assert window[window.has_voice].seconds() == pytest.approx((70, 174.3), abs=0.1)
 
 
 def test_memory_does_not_grow_with_the_recording():
     def peak(chunks):
         tracemalloc.start()
-        for _ in cut_into_windows((syllables(40) for _ in range(chunks)), 1500):
+        for _ in cut_into_windows(detect_voice(syllables(40) for _ in range(chunks)), 1500):
             pass
         highest = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

@@ -1,5 +1,6 @@
 """Timed words, and the trace of a window."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,13 +12,20 @@ from transformers.models.whisper.generation_whisper import _dynamic_time_warping
 from whispers import noise, reference, whisper, whisper_folder, whisper_in_pytorch
 
 from shiftright import ShiftrightError
-from shiftright.speech.words import first_columns, spoken_spans, timed_words
+from shiftright.speech.fallback import Decoded
+from shiftright.speech.recognizer import WindowInfo
+from shiftright.speech.spans import Span
+from shiftright.speech.windows import Window
+from shiftright.speech.words import first_columns, spoken_spans, time_words
 
 
-def words_of(text, samples=None, kind="multilingual"):
+def words_of(text, length=50, kind="multilingual"):
     recognizer = whisper(kind).recognizer()
     ids = recognizer.request.tokenizer.encode(text, special_tokens=False)
-    return timed_words(recognizer, noise(0) if samples is None else samples, "en", ids)
+    window = Window(noise(0).reshape(50, -1), np.arange(50), np.ones(50, bool))[:length]
+    decoded = Decoded(window, recognizer.frames(window.samples), WindowInfo("en", {}, 0), [])
+    span = Span(0, length, ids, [-1] * len(ids), text)
+    return recognizer.run(time_words(recognizer, decoded, [span]))[0]
 
 
 @given(st.integers(1, 12), st.integers(1, 40), st.integers(0, 999))
@@ -44,16 +52,15 @@ def test_words_keep_their_punctuation_and_whole_characters(words):
 
 @given(
     st.text(min_size=1, max_size=8),
-    st.integers(1, 16_000),
+    st.integers(1, 50),
     st.sampled_from(["distilled", "english-only"]),
 )
 @settings(max_examples=25)
 def test_words_spell_the_text_in_order_within_the_window(text, count, kind):
-    words = words_of(text, noise(1)[:count], kind)
+    words = words_of(text, count, kind)
     assert "".join(word.text for word in words) == text
-    times = [0, *(time for word in words for time in (word.start, word.end)), count / 16e3 + 0.02]
+    times = [0, *(time for word in words for time in (word.start, word.end)), count]
     assert all(earlier <= later for earlier, later in pairwise(times))
-    assert all(0 <= word.probability <= 1 for word in words)
 
 
 @pytest.mark.parametrize("edge", [18, 20, 35, 50, 53])
@@ -63,19 +70,22 @@ def test_an_edge_near_a_pause_moves_into_it(edge):
     assert (first, second) == ((5, 20), (50, 74))
 
 
-@pytest.mark.parametrize("load", [whisper, whisper_in_pytorch])
-def test_each_back_end_aligns_as_transformers_does(load):
+@pytest.mark.parametrize(
+    ("load", "tolerance"),
+    [(whisper, 1e-4), (whisper_in_pytorch, 1e-4), (lambda kind: whisper(kind, "int8"), 0.03)],
+)
+def test_each_back_end_aligns_as_transformers_does(load, tolerance):
     recognizer, theirs = load("distilled").recognizer(), reference(whisper_folder("distilled"))
     prompt = [recognizer.tokens.start, *recognizer.instructions("de", timestamps=False)]
     tokens, heads, first = [40, 41, 42, 40], [(0, 1), (1, 2), (1, 0)], len(prompt) - 1
-    found = recognizer.backend.align(recognizer.frames(noise(3)), prompt, tokens, heads)
+    recognizer = replace(recognizer, tokens=replace(recognizer.tokens, alignment_heads=heads))
+    job = recognizer.alignment_job(recognizer.frames(noise(3)), "de", tokens)
+    recognizer.request.run([job])
     with torch.no_grad():
         ids, features = torch.tensor([prompt + tokens]), theirs.features(noise(3))
         output = theirs.model(features, decoder_input_ids=ids, output_attentions=True)
-    expected = [output.cross_attentions[layer][0, head, first:] for layer, head in heads]
-    np.testing.assert_allclose(found.attention, np.stack(expected), atol=1e-4)
-    logprobs = output.logits[0, first:-1].log_softmax(1)[range(len(tokens)), tokens]
-    np.testing.assert_allclose(found.logprobs, logprobs, atol=1e-3)
+    expected = np.stack([output.cross_attentions[at][0, head, first:] for at, head in heads])
+    assert np.abs(job.attention - expected).max() < tolerance < expected.max() / 5
 
 
 def test_a_trace_has_transformers_cross_attention_over_time():

@@ -126,8 +126,12 @@ class Reference:
 reference = cache(Reference)
 
 
+def job_for(recognizer, samples, language=None, timestamps=True):
+    return recognizer.job(recognizer.frames(samples), recognizer.language(language), timestamps)
+
+
 def our_tokens(recognizer, samples, language, timestamps):
-    recognizer.request.submit(job := recognizer.job(samples, language, timestamps))
+    recognizer.request.submit(job := job_for(recognizer, samples, language, timestamps))
     written = recognizer.result(job).token_ids
-    instructions = recognizer.instructions(job.opening.language, timestamps)
+    instructions = recognizer.instructions(job.info.language, timestamps)
     return [*recognizer.prompt, *instructions, *written]

@@ -1,12 +1,16 @@
 """The transcribe command."""
 
+import io
+import os
+import signal
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -16,8 +20,8 @@ from shiftright.errors import OutOfDate, ShiftrightError, ShiftrightWarning
 from shiftright.files.listing import listed
 from shiftright.files.manifest import Entry
 from shiftright.generation.fingerprint import digest
-from shiftright.speech.audio import Recording, open_recording
-from shiftright.speech.transcript import Transcript
+from shiftright.speech.audio import open_raw_samples, open_recording
+from shiftright.speech.recording import Recording
 
 if TYPE_CHECKING:  # else it is imported when needed, to keep the other commands' start quick
     from shiftright.speech.transcriber import Progress
@@ -25,7 +29,9 @@ if TYPE_CHECKING:  # else it is imported when needed, to keep the other commands
 _speech = partial(Option, rich_help_panel="Speech")
 _file = partial(Option, rich_help_panel="Input and output")
 
-Transcribe = Callable[[Recording, "Progress"], Transcript]
+Transcribe = Callable[[Recording, "Progress"], Iterator[str]]
+
+_STDIN = Path("-")
 
 
 @dataclass(frozen=True)
@@ -33,10 +39,16 @@ class SpeechFlags:
     language: Annotated[
         str | None, _speech(help="What is spoken, such as en. By default, it is detected.")
     ] = None
-    task: Annotated[str, _speech(help="transcribe, or translate into English.")] = "transcribe"
+    task: Annotated[str | None, _speech(help="transcribe, or translate into English.")] = None
     prompt: Annotated[str | None, _speech(help="Names and terms, as they are spelled.")] = None
     word_timestamps: Annotated[
-        bool, _speech("--word-timestamps", help="Time each word, for JSON and for exact cues.")
+        bool, _speech("--word-timestamps", help="Time each word in JSON. Subtitles always do.")
+    ] = False
+    channels: Annotated[
+        bool, _speech("--channels", help="Transcribe each channel apart, as for a call's sides.")
+    ] = False
+    live: Annotated[
+        bool, _speech("--live", help="Print words as they are heard, from raw 16 kHz samples.")
     ] = False
 
 
@@ -69,62 +81,110 @@ def transcribe(
 
     Example: shiftright transcribe -m openai/whisper-base -i talk.mp3 -o talk.srt
     """
+    from shiftright.speech.formats import SUBTITLES, choose_format, render_iter
+
     if recording and files.input:
         raise ShiftrightError("Give the recording as an argument or with --input, not both.")
-    source = recording or files.input or Path("-")
+    source = recording or files.input or _STDIN
+    is_folder = source != _STDIN and source.is_dir()
+    if files.output and files.output.is_dir() and not is_folder:
+        raise ShiftrightError(f"{files.output} is a folder. Name the transcript's file with -o.")
+    if speech.live and is_folder:
+        raise ShiftrightError("--live reads raw samples from a pipe, not a folder. Leave it out.")
+    format = choose_format(files.format, None if is_folder else files.output)
     options: dict[str, Any] = asdict(speech) | decoding.options()
     load = cache(model.load)  # a bad file or a finished folder needs no model
 
-    def run(recording: Recording, progress: "Progress") -> Transcript:
-        transcript = load().transcribe(recording, progress=progress, warn=_warn, **options)
-        if not transcript.text:
-            _warn(f"No speech was found in {recording.name}.")
-        return transcript
+    def run(recording: Recording, progress: "Progress") -> Iterator[str]:
+        own: dict[str, Any] = options | {
+            "word_timestamps": speech.word_timestamps or format in SUBTITLES
+        }
+        with closing(
+            load().transcribe_iter(recording, progress=progress, warn=_warn, **own)
+        ) as heard:
+            yield from render_iter(heard, format)
+        if not heard.has_text:
+            print(f"No speech was found in {recording.name}.", file=sys.stderr)
 
     def settings() -> str:
-        return digest(model.weights_digest(), sorted(options.items()))
+        """Digest what bears on a transcript. Flags that are off leave the stored digests valid."""
+        own = {
+            name: value
+            for name, value in options.items()
+            if value or name not in ("channels", "live")
+        }
+        return digest(
+            model.weights_digest(), sorted((own | {"task": speech.task or "transcribe"}).items())
+        )
 
-    if source != Path("-") and source.is_dir():
-        _transcribe_folder(run, settings(), source, files)
+    if is_folder:
+        _transcribe_folder(run, settings(), source, files, format)
     else:
-        _transcribe_one(run, settings, source, files)
+        _transcribe_one(
+            run, lambda: Entry(settings=settings(), format=format), source, files, speech
+        )
 
 
 def _transcribe_one(
-    run: Transcribe, settings: Callable[[], str], source: Path, files: TranscriptFlags
+    run: Transcribe,
+    describe: Callable[[], Entry],
+    source: Path,
+    files: TranscriptFlags,
+    speech: SpeechFlags,
 ) -> None:
     from shiftright.speech.folder import write_transcript
-    from shiftright.speech.formats import choose_format, render
 
-    is_piped = source == Path("-")
-    if is_piped and sys.stdin.isatty():
+    if source == _STDIN and sys.stdin.isatty():
         raise ShiftrightError("Name a recording with -i, or pipe one in.")
-    if files.output and files.output.is_dir():
-        raise ShiftrightError(f"{files.output} is a folder. Name the transcript's file with -o.")
-    format = choose_format(files.format, files.output)
-    audio, name = (sys.stdin.buffer, "standard input") if is_piped else (source, None)
 
-    def content() -> tuple[bytes, Entry]:
+    def pieces() -> Generator[str, None, None]:
+        audio, name = (source, None) if source != _STDIN else (stdin, "standard input")
+        opened = (
+            open_raw_samples if speech.live else partial(open_recording, by_channel=speech.channels)
+        )
         with (
-            open_recording(audio, name) as recording,
-            # The text comes only at the end, so the bar shows even if that goes to the screen.
-            progress_bar("Transcribing", "seconds", output_is_file=True) as show,
+            opened(audio, name) as recording,
+            progress_bar("Transcribing", "seconds", files.output is not None) as show,
         ):
-            transcript = run(
-                recording, lambda done, total: show(round(done), round(total) if total else None)
-            )
-        return render(transcript, format).encode(), Entry(settings=settings(), format=format)
+            yield from run(recording, lambda done, total: show(round(done), total and round(total)))
 
-    write_transcript(files.output, source, content, files.overwrite)
+    with ExitStack() as stack:
+        if source == _STDIN:
+            stdin = stack.enter_context(_input_until_ctrl_c())
+        write_transcript(
+            files.output, source, stack.enter_context(closing(pieces())), describe, files.overwrite
+        )
 
 
-def _transcribe_folder(run: Transcribe, settings: str, root: Path, files: TranscriptFlags) -> None:
+@contextmanager
+def _input_until_ctrl_c() -> Iterator[IO[bytes]]:
+    """Yield standard input. A pipe cannot be heard again, so a first Ctrl-C only ends it."""
+    stdin, before = io.FileIO(0, closefd=False), signal.getsignal(signal.SIGINT)
+
+    def end_input(*_: object) -> None:
+        signal.signal(signal.SIGINT, before)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    if stdin.seekable() or before is signal.SIG_IGN:
+        yield stdin
+        return
+    signal.signal(signal.SIGINT, end_input)
+    try:
+        yield stdin
+    finally:
+        was_interrupted = signal.signal(signal.SIGINT, before) is not end_input
+    if was_interrupted:
+        raise KeyboardInterrupt
+
+
+def _transcribe_folder(
+    run: Transcribe, settings: str, root: Path, files: TranscriptFlags, format: str
+) -> None:
     from shiftright.speech.folder import FolderJob
-    from shiftright.speech.formats import choose_format
 
     if files.output is None or files.output == Path("-"):
         raise ShiftrightError("To transcribe a folder, name one with -o. It may be the same.")
-    job = FolderJob(run, settings, choose_format(files.format), files.overwrite, _warn)
+    job = FolderJob(run, settings, format, files.overwrite, _warn)
     with progress_bar("Transcribing", "files", output_is_file=True) as show:
         outcome = job.run(root, files.output, show)
     print(

@@ -14,7 +14,7 @@ from shiftright.engine.callers import this_thread
 from shiftright.engine.guessing import Draft, Drafting, Guesser, Lookahead
 from shiftright.engine.kv_cache import Block, KVCache, digest
 from shiftright.engine.page_table import LONG_SEQUENCE, PageTable, longest_prefix, prefix_digests
-from shiftright.transformer.ops import NO_SLOT, Source, identity
+from shiftright.transformer.ops import NO_SLOT, Frames, Source, identity
 
 
 class Job(ABC):
@@ -32,6 +32,7 @@ class Job(ABC):
         self.width = width  # the most rows that it adds to a decoding step
         self.caller = this_thread.caller
         self.cached_tokens = 0  # of the source or prompt, that it did not have to compute
+        self.steps = 0  # whose answers it has taken
         self.done = False
         self.error: Exception | None = None
         self._first_output = len(prompt) - outputs
@@ -132,7 +133,8 @@ class Job(ABC):
         pool, name = self._cache.sources, self._source_digest
         if block := pool.find(name):
             pool.acquire(block)
-            if len(self.source) >= LONG_SEQUENCE:
+            # A window of speech is used again by its retries, and then never.
+            if len(self.source) >= LONG_SEQUENCE and not isinstance(self.source, Frames):
                 block.end_probation()
             self.cached_tokens = len(self.source)
             return block

@@ -13,6 +13,7 @@ from shiftright.transformer.ops import Backend
 # A file's sentences and short prompts seldom repeat, and would fill the memory for nothing. So a
 # block is on probation until it has proved its worth, and only so many such tokens stay idle.
 _PROBATION_TOKENS = 2048
+_PROBATION_BLOCKS = 3  # however long, so that a window of speech is still there to time its words
 
 
 def digest(before: bytes, tokens: Sequence[int]) -> bytes:
@@ -114,7 +115,9 @@ class PagePool:
 
     def evict_down_to(self, idle_bytes: int) -> None:
         probation_pages = _PROBATION_TOKENS // self.page_slots
-        while self._probation_pages > probation_pages and len(self._on_probation) > 1:
+        while (
+            self._probation_pages > probation_pages and len(self._on_probation) > _PROBATION_BLOCKS
+        ):
             self._evict(next(iter(self._on_probation)))
         while self._idle and self.idle_pages * self.page_bytes > idle_bytes:
             self._evict(next(iter(self._idle)))

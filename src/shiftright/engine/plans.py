@@ -16,6 +16,7 @@ def apply(job: Job, answers: Sequence[Answer]) -> None:
         return
     try:
         job.advance(answers)
+        job.steps += 1
     except Exception as error:  # one job's failure is its own
         job.fail(error)
 

@@ -1,6 +1,6 @@
-"""Jobs that feed a known sequence, and ask for its log-probabilities or its logits."""
+"""Jobs that feed a known sequence, and ask for its log-probabilities, logits or attention."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,3 +85,25 @@ class AllLogits(_TeacherForcing):
             return ()
         batch.output_rows += rows
         return [Everything(self.logits[self._asked])]
+
+
+class Alignment(_TeacherForcing):
+    """Holds a source in the cache, encoded anew if need be, while `align` attends to it."""
+
+    def __init__(
+        self,
+        source: Source,
+        prompt: Sequence[int],
+        align: Callable[[int], NDArray[np.float32]],
+        salt: str = "",
+    ) -> None:
+        super().__init__(source, prompt, 1, 1, salt)
+        self._align = align
+
+    def feed(self, batch: BatchBuilder, room: int, drafting: Drafting | None) -> Sequence[Query]:
+        batch.output_rows += self._prefill_outputs(batch, room)
+        return [Given(self.prompt[-1:])]  # only a job that asks something is advanced
+
+    def advance(self, answers: Sequence[Answer]) -> None:
+        self.attention = self._align(self._memory_slot)
+        self.done = True

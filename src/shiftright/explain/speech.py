@@ -16,9 +16,10 @@ from shiftright.explain.watch import Watcher
 from shiftright.families.speech import SECONDS_PER_POSITION
 from shiftright.inputs.kinds import number
 from shiftright.inputs.languages import is_same_language
-from shiftright.speech.audio import SAMPLE_RATE, Audio, Recording, open_recording
-from shiftright.speech.features import SAMPLES_PER_POSITION, Floats
+from shiftright.speech.audio import Audio, open_recording
+from shiftright.speech.features import SAMPLE_RATE, SAMPLES_PER_POSITION, Floats
 from shiftright.speech.recognizer import Recognizer
+from shiftright.speech.recording import Recording
 
 _MOST_COLUMNS = 60
 _COLUMN_POSITIONS = (5, 10, 25)  # a tenth, a fifth or half of a second
@@ -48,12 +49,15 @@ def explain_speech(
     start = number("of 0 or more", lambda x: 0 <= x < 1e9).check("start", start)
     tracer = Tracer(checkpoint, recognizer.backend, recognizer.request, layers, heads)
     with open_recording(audio) as recording:
-        samples = _window(recording, round(start * SAMPLE_RATE), recognizer.window_samples)
+        samples = _window(
+            recording, round(start * SAMPLE_RATE), recognizer.window_frames * SAMPLES_PER_POSITION
+        )
     if not len(samples):
         raise ShiftrightError(f"{recording.name} has no sound from {start:g} s on.")
 
     watcher = Watcher(tracer.request)
-    job = replace(recognizer, request=watcher.request).job(samples, language, watch=watcher.watch)
+    watched = replace(recognizer, request=watcher.request)
+    job = watched.job(watched.frames(samples), watched.language(language), watch=watcher.watch)
     spoken = ceil(len(samples) / SAMPLES_PER_POSITION)
     step = next((n for n in _COLUMN_POSITIONS if spoken <= n * _MOST_COLUMNS), 50)
     columns = list(range(0, spoken, step))  # the first position of each
@@ -63,8 +67,7 @@ def explain_speech(
         source.append(Token(spoken, "padding"))
     tracer.check_size(job, len(source))
     recognizer.request.run([job])
-    assert job.opening
-    prompt = [*job.prompt, *recognizer.instructions(job.opening.language, timestamps=True)]
+    prompt = [*job.prompt, *recognizer.instructions(job.info.language, timestamps=True)]
     name = recording.name.replace("\\", "/").rpartition("/")[2]  # pages get shared: no paths
     described = f"{name}, from {start:g} s to {start + len(samples) / SAMPLE_RATE:.1f} s"
     decode = Decode(watcher, described, job.source, source, prompt, recognizer.result(job), columns)

@@ -8,15 +8,15 @@ from typing import Any
 from shiftright.errors import ShiftrightError
 from shiftright.families import bart
 from shiftright.families.family import Architecture, Config, stored, tied
-from shiftright.families.speech import SpeechTokens
+from shiftright.families.speech import SpeechTokens, find_language
 from shiftright.families.tokenizer_class import TokenizerClass
-from shiftright.inputs.languages import english_name
 from shiftright.transformer.spec import LearnedPositions, ModelSpec, StackSpec
 
 TOKENIZERS = {"Whisper": TokenizerClass(splitting="bytes")}
 
 _SMALLEST_MULTILINGUAL = 51865  # English-only models have the language tokens too, but untrained
 _STANDARD_CODES = {"jw": "jv"}
+_TURBO = 1280, 4  # its decoder's width and layers. It was trained only to transcribe.
 
 
 def describe(config: Config) -> Architecture:
@@ -67,6 +67,14 @@ def speech_tokens(
         codes = sorted((id, match[1]) for match, id in named if match and id < decoder.vocabulary)
         languages = {_STANDARD_CODES.get(code, code): id for id, code in codes}
         tasks = {task: token(task) for task in ("transcribe", "translate")}
+    forced = [
+        pair[-1]
+        for pair in config.get("forced_decoder_ids", list, [])
+        if isinstance(pair, list) and pair
+    ]
+    language = next((code for code, id in languages.items() if id in forced), None)
+    language = find_language(str(settings.get("language") or ""), languages) or language
+    task = settings.get("task") or next((t for t, id in tasks.items() if id in forced), None)
     return SpeechTokens(
         start=start,
         previous=token("startofprev"),
@@ -76,18 +84,11 @@ def speech_tokens(
         languages=languages,
         tasks=tasks,
         latest_first_timestamp=settings.get("max_initial_timestamp_index"),
-        language=_own_language(settings, languages) if languages else "en",
+        language=language if languages else "en",
+        task=task if task in tasks else "transcribe",
+        can_translate=task == "translate" or (decoder.width, decoder.layers) != _TURBO,
         alignment_heads=_alignment_heads(config, decoder),
     )
-
-
-def _own_language(settings: Mapping[str, Any], languages: Mapping[str, int]) -> str | None:
-    """A fine-tune's settings may name its language, as "hi", "<|hi|>" or "hindi", or by its id."""
-    if not (name := str(settings.get("language") or "").strip("<|>").lower()):
-        forced = Config(settings).get("forced_decoder_ids", list, [])
-        return next((code for code, id in languages.items() if [1, id] in forced), None)
-    name = _STANDARD_CODES.get(name, name)
-    return next((c for c in languages if name in (c, (english_name(c) or c).lower())), None)
 
 
 def _alignment_heads(config: Config, decoder: StackSpec) -> tuple[tuple[int, int], ...]:

@@ -1,92 +1,141 @@
-"""A recording, from a file or from samples, as the 16 kHz mono that the model hears."""
+"""Opens what callers give as a recording: a file, a pipe, samples or chunks of them."""
 
 import io
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from typing import IO, Any, Self, TypeAlias, cast
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import chain
+from typing import IO, Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shiftright.errors import ShiftrightError, require_extra
-from shiftright.speech.containers import UnreadableRecording
+from shiftright.speech.features import SAMPLE_RATE, Floats
+from shiftright.speech.recording import Recording, UnreadableRecording
 
-SAMPLE_RATE = 16_000
-_CHUNK_SAMPLES = 10 * SAMPLE_RATE
+_CHUNK_SAMPLES = 8 * SAMPLE_RATE
 _LOUDEST = 16.0  # lossy codecs and filters overshoot 1, but not by this much
+_MOST_CHANNELS = 64
+_HEAD_BYTES = 12
+# These can be read as they arrive: WAV, FLAC, Ogg, MP3, AAC, WebM and MPEG's transport stream.
+_STREAMS = re.compile(rb"RIFF....WAVE|fLaC|OggS|ID3|\xff[\xe0-\xff]|\x1aE\xdf\xa3|G@", re.DOTALL)
 
-Samples: TypeAlias = NDArray[np.float32]
-
-
-@dataclass
-class Recording:
-    name: str  # for messages
-    duration: float | None  # in seconds, as the file states it
-    chunks: Callable[[], Iterator[Samples]]  # each call starts at the beginning
-    warnings: list[str] = field(default_factory=list)  # complete once the chunks are all read
-    _resources: ExitStack = field(default_factory=ExitStack, repr=False)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._resources.close()
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+Audio: TypeAlias = File | bytes | ArrayLike | Iterator[ArrayLike | bytes] | Recording
 
 
-Audio: TypeAlias = str | os.PathLike[str] | IO[bytes] | bytes | ArrayLike | Recording
-
-
-def open_recording(audio: Audio, name: str | None = None) -> Recording:
-    """A caller's file or Recording stays open. Messages call the recording `name`."""
-    if isinstance(audio, Recording):
-        return Recording(name or audio.name, audio.duration, audio.chunks, audio.warnings)
+@contextmanager
+def open_recording(
+    audio: Audio, name: str | None = None, by_channel: bool = False
+) -> Iterator[Recording]:
+    """Open it for a block. A caller's own file stays open. Messages call the recording `name`."""
     if isinstance(audio, bytes | bytearray):
         audio = io.BytesIO(audio)
-    if isinstance(audio, str | os.PathLike):
-        return _open_file(audio, name or os.fspath(audio))
-    if hasattr(audio, "read"):
-        own_name = getattr(audio, "name", None)
-        name = name or (own_name if isinstance(own_name, str) else "the recording")
-        return _open_file(cast(IO[bytes], audio), name)
-    samples = _checked(audio)
-    return Recording(name or "the recording", len(samples) / SAMPLE_RATE, lambda: _split(samples))
+    if isinstance(audio, Recording):
+        yield audio
+    elif isinstance(audio, str | os.PathLike) or hasattr(audio, "read"):
+        own = (
+            os.fspath(audio) if isinstance(audio, str | os.PathLike) else getattr(audio, "name", 0)
+        )
+        name = name or (own if isinstance(own, str) else "the recording")
+        with ExitStack() as resources:
+            yield _open_file(cast(File, audio), name, by_channel, resources)
+    elif isinstance(audio, Iterator):
+        if by_channel:
+            raise ShiftrightError("Chunks of samples have one channel. Leave out channels.")
+        yield _Chunks(audio, name or "the recording")
+    else:
+        yield _Samples(_checked(audio, by_channel), name or "the recording")
 
 
-def _open_file(source: str | os.PathLike[str] | IO[bytes], name: str) -> Recording:
+@contextmanager
+def open_raw_samples(file: File, name: str | None = None) -> Iterator[Recording]:
+    """Open a pipe or file of 16-bit samples at 16 kHz, with no header."""
+    name = name or str(file)
+    with ExitStack() as resources:
+        opened, head = _read_head(file, name, resources)
+        if head.startswith((b"RIFF", b"fLaC", b"OggS", b"ID3")) or head[4:8] == b"ftyp":
+            raise UnreadableRecording(
+                f"{name} is a sound file, not raw samples. Convert it as it comes, with "
+                "ffmpeg -i SOURCE -f s16le -ac 1 -ar 16000 -"
+            )
+        yield _Chunks(chain([head], iter(partial(opened.read, 1 << 16), b"")), name)
+
+
+def _open_file(file: File, name: str, must_seek: bool, resources: ExitStack) -> Recording:
     require_extra("Reading a recording", "speech", "av")
     from shiftright.speech.sound_track import SoundTrack
 
-    with ExitStack() as resources:
-        try:
-            # FFmpeg is never given a path, which it could take for an address or a pattern.
-            if isinstance(source, str | os.PathLike):
-                source = resources.enter_context(open(source, "rb"))
-            track = SoundTrack(_seekable(source, resources), name, SAMPLE_RATE)
-        except FileNotFoundError:
-            is_address = name.startswith(("http:", "https:"))
-            advice = "Download it first." if is_address else "Check the path."
-            raise UnreadableRecording(f"There is no file {name}. {advice}") from None
-        except OSError as error:
-            raise UnreadableRecording(f"Cannot read {name}: {error.strerror or error}.") from None
-        return Recording(name, track.duration, track.chunks, track.warnings, resources.pop_all())
+    file, head = _read_head(file, name, resources)
+    is_pipe = not (hasattr(file, "seekable") and file.seekable() and file.tell() == len(head))
+    if is_pipe and (must_seek or not _STREAMS.match(head)):  # an M4A's index comes last
+        with _naming(name):
+            copy = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            copy.write(head)
+            shutil.copyfileobj(file, copy)
+        file, is_pipe = copy, False
+    return SoundTrack(file, head, name, is_pipe)
 
 
-def _seekable(file: IO[bytes], resources: ExitStack) -> IO[bytes]:
-    """A pipe goes to a nameless file first, since an M4A's index comes after its sound."""
-    if not isinstance(file.read(0), bytes):
-        raise ShiftrightError('A recording is not text. Open its file with the mode "rb".')
-    if hasattr(file, "seekable") and file.seekable() and file.tell() == 0:
-        return file
-    copy = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(file, copy)
-    return copy
+def _read_head(file: File, name: str, resources: ExitStack) -> tuple[IO[bytes], bytes]:
+    with _naming(name):
+        # FFmpeg is never given a path, which it could take for an address or a pattern.
+        if isinstance(file, str | os.PathLike):
+            file = resources.enter_context(open(file, "rb", buffering=0))  # noqa: SIM115
+        if not isinstance(head := file.read(0), bytes):
+            raise ShiftrightError('A recording is not text. Open its file with the mode "rb".')
+        while len(head) < _HEAD_BYTES and (more := file.read(_HEAD_BYTES - len(head))):
+            head += more
+        return file, head
 
 
-def _checked(audio: object) -> NDArray[Any]:
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        advice = "Download it first." if name.startswith(("http:", "https:")) else "Check the path."
+        raise UnreadableRecording(f"There is no file {name}. {advice}") from None
+    except OSError as error:
+        raise UnreadableRecording(f"Cannot read {name}: {error.strerror or error}.") from None
+
+
+class _Samples(Recording):
+    def __init__(self, samples: NDArray[Any], name: str) -> None:
+        super().__init__(name)
+        self._samples, self.channels = samples, samples.shape[1]
+        self.duration = len(samples) / SAMPLE_RATE
+
+    def chunks(self, channel: int | None = None) -> Iterator[Floats]:
+        samples = self._samples[:, (channel or 1) - 1]
+        scale = np.float32(1 if samples.dtype.kind == "f" else 1 / 32768)
+        for start in range(0, len(samples), _CHUNK_SAMPLES):
+            yield samples[start : start + _CHUNK_SAMPLES].astype(np.float32) * scale
+
+
+class _Chunks(Recording):
+    """Arrays of samples, or bytes that hold 16-bit ones and may end within one."""
+
+    def __init__(self, chunks: Iterator[Any], name: str) -> None:
+        super().__init__(name)
+        self._chunks = chunks
+
+    def chunks(self, channel: int | None = None) -> Iterator[Floats]:
+        rest = b""
+        for chunk in self._chunks:
+            if isinstance(chunk, bytes | bytearray):
+                data = rest + chunk
+                chunk, rest = np.frombuffer(data, "<i2", len(data) // 2), data[len(data) & ~1 :]
+            yield from _Samples(_checked(chunk, by_channel=False), self.name).chunks()
+
+
+def _checked(audio: object, by_channel: bool) -> NDArray[Any]:
+    """Return the samples as [samples, channels]."""
     expected = "a path, a binary file, or an array of 16 kHz samples"
     try:
         samples = np.asarray(audio)
@@ -94,12 +143,16 @@ def _checked(audio: object) -> NDArray[Any]:
         raise ShiftrightError(f"A recording is {expected}. This one is not: {error}") from None
     if samples.ndim == 0 or samples.dtype.kind not in "fiu":
         raise ShiftrightError(f"A recording is {expected}, not this {type(audio).__name__}.")
-    if sum(size > 1 for size in samples.shape) > 1:  # channels or a batch: there is no telling
+    if by_channel and samples.ndim == 2 and 0 < min(samples.shape) <= _MOST_CHANNELS:
+        samples = samples if len(samples) > samples.shape[1] else samples.T
+    elif sum(size > 1 for size in samples.shape) > 1:  # channels or a batch: there is no telling
         raise ShiftrightError(
             f"The samples have the shape {samples.shape}, but must be one channel of one "
-            f"recording. To mix channels, give samples.mean(axis={np.argmin(samples.shape)})."
+            f"recording. To mix channels, give samples.mean(axis={np.argmin(samples.shape)}). To "
+            "transcribe each, give channels=True."
         )
-    samples = samples.reshape(-1)
+    else:
+        samples = samples.reshape(-1, 1)
     if samples.dtype.kind == "i" and samples.itemsize == 2:
         return samples
     if samples.dtype.kind != "f":
@@ -115,9 +168,3 @@ def _checked(audio: object) -> NDArray[Any]:
             "If they were 16-bit integers, divide them by 32768."
         )
     return samples
-
-
-def _split(samples: NDArray[Any]) -> Iterator[Samples]:
-    scale = np.float32(1 if samples.dtype.kind == "f" else 1 / 32768)
-    for start in range(0, len(samples), _CHUNK_SAMPLES):
-        yield samples[start : start + _CHUNK_SAMPLES].astype(np.float32) * scale

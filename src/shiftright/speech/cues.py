@@ -1,20 +1,26 @@
 """Cuts a transcript into subtitles that can be read: two short lines, for a few seconds."""
 
+import heapq
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, groupby, pairwise
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 import regex
 
+from shiftright.speech.transcriber import Transcription
 from shiftright.speech.transcript import Segment, Transcript
+from shiftright.speech.word_bounds import space_between
 from shiftright.tokenization.scripts import UNSPACED, width
 from shiftright.translation.markup.seams import GAP
 
 # The usual limits of broadcast subtitles. A Chinese character takes two columns.
 LINE_COLUMNS = 42
 LONGEST_SECONDS = 7.0
-_SHORTEST_SECONDS = 1.0  # unless the next cue is due
+_SHORTEST_SECONDS = 0.7  # even if that delays the next cue
+_READING_SECONDS, _COLUMNS_PER_SECOND = 1.0, 17  # unless the next cue is due
+_LONGEST_RUN = 100  # pieces, after which the next sentence starts afresh
 _PAUSE_SECONDS = 0.3
 
 _SPACE = regex.compile(r"(?:[^\S\xa0\u202f]|\p{Cc})+")  # but not those that forbid a break
@@ -45,26 +51,59 @@ class _Piece(NamedTuple):
     end: float
 
 
-def make_cues(transcript: Transcript) -> list[Cue]:
-    """In order, and without overlap. Only a single word can be wider or longer than the limits."""
-    cues = [cue for run in _runs(transcript.segments) for cue in _cues_of(run)]
-    return list(_in_turn(cues, transcript.duration))
+def make_cues(transcript: Transcript | Transcription) -> Iterator[Cue]:
+    """Yield the cues in order. Only those of different channels overlap.
+
+    Only a single word can be wider or longer than the limits.
+    """
+    segments = iter(transcript.segments)
+    if (first := next(segments, None)) is None:
+        return
+    channels: list[Iterable[Segment]] = [chain([first], segments)]
+    if first.channel:
+        ordered = sorted(channels[0], key=lambda segment: segment.channel or 0)
+        channels = [list(own) for _, own in groupby(ordered, lambda segment: segment.channel)]
+    yield from heapq.merge(*(_channel_cues(own, transcript) for own in channels))
+
+
+def channel_label(segment: Segment) -> str:
+    return f"[{segment.channel}] " if segment.channel else ""
 
 
 def one_line(text: str) -> str:
     return _SPACE.sub(" ", text).strip()
 
 
-def _runs(segments: Iterable[Segment]) -> list[list[_Piece]]:
-    """The model may end a segment in the middle of a sentence, which is no place to end a cue."""
-    runs: list[list[_Piece]] = []
-    for pieces in filter(None, map(_pieces, segments)):
-        is_close = runs and 0 <= pieces[0].start - runs[-1][-1].end <= _PAUSE_SECONDS
-        if is_close and pieces[0].text[0].islower():
-            runs[-1][-1:] = [runs[-1][-1]._replace(space=" "), *pieces]
-        else:
-            runs.append(pieces)
-    return runs
+def _channel_cues(segments: Iterable[Segment], whole: Transcript | Transcription) -> Iterator[Cue]:
+    """Cut runs of segments into cues, and keep each on the screen long enough to read."""
+    run: list[_Piece] = []
+    free = 0.0
+    for segment in chain(segments, [None]):
+        pieces = _pieces(segment) if segment else []
+        if segment and (not pieces or not run or _continues(run, pieces)):
+            if run and pieces:
+                run[-1] = run[-1]._replace(space=space_between(run[-1].text, pieces[0].text))
+            run += pieces
+            label = channel_label(segment)
+            continue
+        cues = _cues_of(run)
+        after = pieces[0].start if pieces else whole.duration
+        for cue, due in zip(cues, [*(cue.start for cue in cues[1:]), after], strict=False):
+            reading = max(_READING_SECONDS, width(" ".join(cue.lines)) / _COLUMNS_PER_SECOND)
+            start, wanted = round(max(cue.start, free), 3), max(cue.end, cue.start + reading)
+            free = round(max(min(wanted, due), start + _SHORTEST_SECONDS), 3)
+            yield Cue(start, free, (label + cue.lines[0], *cue.lines[1:]))
+        run = pieces
+
+
+def _continues(run: Sequence[_Piece], pieces: Sequence[_Piece]) -> bool:
+    """Whether a segment goes on within a sentence, or follows too soon for a cue of its own."""
+    last, first = run[-1], pieces[0]
+    is_close = 0 <= first.start - last.end <= _PAUSE_SECONDS
+    is_open = first.text[0].islower() or not _SENTENCE_END.search(last.text)
+    if is_close and is_open and len(run) < _LONGEST_RUN:
+        return True
+    return 0 <= first.start - run[0].start < _READING_SECONDS
 
 
 def _pieces(segment: Segment) -> list[_Piece]:
@@ -129,6 +168,8 @@ def _cues_of(pieces: Sequence[_Piece]) -> list[Cue]:
             cost = best[start][0] + _CUE_COST + costs[stop - 1] + emptiness**2
             if holds_two:  # only whole sentences should share a cue
                 cost += (costs[start - 1] > 0) / 2 + (costs[stop - 1] > 0)
+            due = pieces[stop].start if stop < len(pieces) else inf
+            cost += 3 * max(_READING_SECONDS - (due - pieces[start].start), 0)
             holds_two |= costs[start - 1] == 0
             choices.append((cost, start))
         best.append(min(choices))
@@ -152,14 +193,3 @@ def _break_cost(before: _Piece, after: _Piece) -> float:
         return 0.9 if _WORD_START.match(before.text[-1] + after.text[0], 1) else 2.5
     # A short word, such as "the" or "of", mostly belongs to the next.
     return 0.9 if len(before.text) <= 3 else 0.7
-
-
-def _in_turn(cues: Sequence[Cue], duration: float) -> Iterator[Cue]:
-    """In whole milliseconds, since players drop a cue that ends when it starts."""
-    free = 0
-    for index, cue in enumerate(cues, 1):
-        due = cues[index].start if index < len(cues) else max(duration, cue.end)
-        start = max(round(1000 * cue.start), free)
-        wanted = max(cue.end, cue.start + _SHORTEST_SECONDS)
-        free = max(round(1000 * min(wanted, due)), start + 1)
-        yield Cue(start / 1000, free / 1000, cue.lines)

@@ -1,110 +1,120 @@
-"""Runs the model for several windows at a time, and settles the language of each."""
+"""Runs the work on several windows at a time, while another thread reads on."""
 
 from collections import Counter, deque
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from time import monotonic
 
-from shiftright.speech.checks import is_sure_of_language
-from shiftright.speech.ending import Ending
-from shiftright.speech.passages import Passage
-from shiftright.speech.recognizer import Opening, Recognizer, WindowJob
-from shiftright.speech.retries import Attempt, Decoded, Work, decode_and_retry
-from shiftright.speech.sound import to_frames
-from shiftright.speech.windows import Window
+from shiftright.engine.jobs import Job
+from shiftright.speech.languages import choose_language
+from shiftright.speech.read_ahead import ReadAhead
+from shiftright.speech.recognizer import WindowInfo
+from shiftright.speech.retries import WindowWork
+from shiftright.speech.segments import Passage
+from shiftright.speech.windows import Window, cut_into_windows
+from shiftright.transformer.ops import Frames
+from shiftright.translation.cancellation import stop_if_cancelled
 
 WINDOWS_IN_FLIGHT = 8  # to share the weights' trips from memory; more only take more of it
-_ENOUGH_TO_TELL = to_frames(2)  # of sound, for its language
+_REPORT_SECONDS = 0.1
+_ENCODER_SHARE, _TOKENS_PER_SECOND = 0.4, 4  # of a window's time, and of voice, for the progress
 
 
-@dataclass(eq=False)
 class _InFlight:
-    window: Window
-    work: Work
-    attempt: Attempt  # that `job` is for
-    job: WindowJob
-    usual_language: str | None = None
-    is_language_settled: bool = False  # for `job`
-    passages: list[Passage] | None = None  # once it is done
+    def __init__(
+        self, work: WindowWork, window: Window, source: Frames, language: str | None
+    ) -> None:
+        self.window, self.source, self.language = window, source, language
+        self.jobs: Sequence[Job] = []
+        self.outcome: tuple[WindowInfo, list[Passage]] | None = None
+        self._request, self._steps = work.recognizer.request, work.run(window, source, language)
+        self.advance()
+        self._first_job = self.jobs[0]
 
+    @property
+    def can_advance(self) -> bool:
+        return self.outcome is None and all(job.is_over for job in self.jobs)
 
-@dataclass
-class WindowDecoder:
-    """For one recording. With no `language`, the windows vote on it."""
-
-    recognizer: Recognizer
-    language: str | None
-    _votes: Counter[str] = field(default_factory=Counter)
-
-    def run(self, windows: Iterable[Window]) -> Generator[tuple[Window, list[Passage]], None, None]:
-        """Each window's passages, in order.
-
-        A window starts when the one WINDOWS_IN_FLIGHT before it is reported, so the votes that it
-        goes by do not depend on how the jobs happen to share steps.
-        """
-        unread, flying = iter(windows), deque[_InFlight]()
+    def advance(self) -> None:
+        for job in self.jobs:
+            self._request.wait(job)  # raises its error
         try:
-            while True:
-                known = len(flying)
-                for window in islice(unread, WINDOWS_IN_FLIGHT - known):
-                    work = decode_and_retry(self.recognizer, Attempt(window))
-                    job = self._submit(attempt := next(work), self.language)
-                    flying.append(_InFlight(window, work, attempt, job))
-                self._vote(list(flying)[known:])
-                if not flying:
-                    return
-                while (passages := flying[0].passages) is None:
-                    self._advance([one for one in flying if one.passages is None])
-                yield flying.popleft().window, passages
-        finally:
-            for one in flying:
-                self.recognizer.request.cancel(one.job)
+            self.jobs = next(self._steps)
+        except StopIteration as end:
+            self.jobs, self.outcome = [], end.value
+        for job in self.jobs:
+            self._request.submit(job)
 
-    def _submit(self, attempt: Attempt, language: str | None) -> WindowJob:
-        recognizer, window = self.recognizer, attempt.window
-        if attempt.is_greedy:
-            recognizer = recognizer.with_options(num_beams=1, num_beam_groups=1)
-        job = recognizer.job(window.samples, language, rule=Ending.of(recognizer, window))
-        recognizer.request.submit(job)
-        return job
-
-    def _vote(self, new: list[_InFlight]) -> None:
-        for one in new if self.language is None else ():
-            opening = self._opening(one.job)
-            if is_sure_of_language(opening):
-                self._votes[opening.language] += int(one.window.has_sound.sum())
-        for one in new if self._votes else ():
-            one.usual_language = self._votes.most_common(1)[0][0]
-
-    def _opening(self, job: WindowJob) -> Opening:
-        self.recognizer.request.wait(job, until=lambda: job.opening is not None)
-        assert job.opening
-        return job.opening
-
-    def _advance(self, unfinished: list[_InFlight]) -> None:
-        """Steps until one of them needs attention, and gives it."""
-
-        def needs_attention(one: _InFlight) -> bool:
-            return one.job.is_over or (not one.is_language_settled and one.job.opening is not None)
-
-        request = self.recognizer.request
-        request.wait(unfinished[0].job, until=lambda: any(map(needs_attention, unfinished)))
-        for one in filter(needs_attention, unfinished):
-            opening = self._opening(one.job)
-            if not one.is_language_settled:
-                one.is_language_settled = True
-                is_other = one.usual_language not in (None, opening.language)
-                if is_other and not _stands_out(one.attempt.window, opening):
-                    request.cancel(one.job)
-                    one.job = self._submit(one.attempt, one.usual_language)
-                continue
-            try:
-                one.attempt = one.work.send(Decoded(opening, self.recognizer.result(one.job)))
-                one.job, one.is_language_settled = self._submit(one.attempt, self.language), False
-            except StopIteration as end:
-                one.passages = end.value
+    @property
+    def seconds_done(self) -> float:
+        """An estimate, from how far the first decode has come."""
+        job, (start, end) = self._first_job, self.window.seconds()
+        written = 1 if job.is_over else job.steps / (_TOKENS_PER_SECOND * self.window.voice_seconds)
+        share = _ENCODER_SHARE + (1 - _ENCODER_SHARE) * min(written, 1) if job.steps else 0
+        return share * (end - start)
 
 
-def _stands_out(window: Window, opening: Opening) -> bool:
-    """Held to another language than is spoken, the model translates the speech or leaves it out."""
-    return is_sure_of_language(opening) and window.has_sound.sum() >= _ENOUGH_TO_TELL
+def decode_recording(
+    work: WindowWork,
+    blocks: Iterable[Window],
+    language: str | None,
+    report: Callable[[float], None],
+) -> Generator[list[Passage], None, None]:
+    """Yield each window's passages, in order. `report` gets the seconds done."""
+    recognizer, request = work.recognizer, work.recognizer.request
+    windows = cut_into_windows(blocks, recognizer.window_frames)
+    sources = ((w, recognizer.frames(w.samples)) if w else None for w in windows)
+    flying, heard, done = deque[_InFlight](), Counter[str](), 0.0
+
+    def has_room() -> bool:
+        return len(flying) < WINDOWS_IN_FLIGHT
+
+    def needs_attention() -> bool:
+        is_due = monotonic() > last_report + _REPORT_SECONDS
+        return is_due or (has_room() and reader.is_ready) or any(w.can_advance for w in flying)
+
+    try:
+        with closing(ReadAhead(sources)) as reader:
+            while flying or not reader.is_at_end:
+                stop_if_cancelled()
+                report(done + sum(one.seconds_done for one in flying))
+                last_report = monotonic()
+                if has_room() and (item := reader.take(0 if flying else _REPORT_SECONDS)):
+                    flying.append(_InFlight(work, *item, language))
+                elif flying and (outcome := flying[0].outcome):
+                    (_, passages), first = outcome, flying.popleft()
+                    if first.language is None and (usual := _usual(first.window, *outcome, heard)):
+                        flying.appendleft(_InFlight(work, first.window, first.source, usual))
+                        continue
+                    count_languages(passages, heard)
+                    done = first.window.seconds()[1]
+                    yield passages
+                elif flying:
+                    if job := next((j for w in flying for j in w.jobs if not j.is_over), None):
+                        request.wait(job, until=needs_attention)
+                    for one in flying:
+                        if one.can_advance:
+                            one.advance()
+    finally:
+        for job in (job for one in flying for job in one.jobs):
+            request.cancel(job)
+
+
+def _usual(
+    window: Window, info: WindowInfo, passages: list[Passage], heard: Counter[str]
+) -> str | None:
+    """Return the language to decode a window again in, if its own is new and not convincing.
+
+    Only the windows before it count, so that the order of the engine's steps has no effect.
+    """
+    if not heard or info.language in heard or not passages:
+        return None
+    if all(passage.fault for passage in passages):
+        return heard.most_common(1)[0][0]
+    chosen = choose_language(window, heard, info.language_probabilities)
+    return chosen if chosen in heard else None
+
+
+def count_languages(passages: Iterable[Passage], heard: Counter[str]) -> None:
+    for segment in (segment for passage in passages for segment in passage.segments):
+        heard[segment.language or ""] += len(segment.text)

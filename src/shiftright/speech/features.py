@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 
-_RATE = 16_000
+SAMPLE_RATE = 16_000
 _HOP, _FRAME = 160, 400  # in samples: a frame of 25 ms every 10 ms
 SAMPLES_PER_POSITION = 2 * _HOP  # the second convolution has a stride of 2
 _SILENCE = 1e-10
@@ -41,10 +41,10 @@ def _mel_filters(count: int) -> tuple[NDArray[np.intp], Floats, NDArray[np.intp]
     Returns their frequency bins and weights, one triangle after another, and where each starts.
     """
     growth = np.log(6.4) / 27
-    mels = np.linspace(0, 15 + np.log(_RATE / 2 / 1000) / growth, count + 2)
+    mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2 / 1000) / growth, count + 2)
     corners = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp(growth * (mels - 15)))[:, None]
     low, peak, high = corners[:-2], corners[1:-1], corners[2:]
-    hertz = np.fft.rfftfreq(_FRAME, 1 / _RATE)
+    hertz = np.fft.rfftfreq(_FRAME, 1 / SAMPLE_RATE)
     slopes = np.minimum((hertz - low) / (peak - low), (high - hertz) / (high - peak))
     weights = np.maximum(slopes, 0) * 2 / (high - low)  # [count, frequencies]
     # A triangle that falls between two bins keeps one, of weight 0.

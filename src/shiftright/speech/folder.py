@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,11 +21,10 @@ from shiftright.files.manifest import (
 )
 from shiftright.files.outputs import naming_the_output, open_binary_output, writing
 from shiftright.files.writing import check_is_no_input, is_regular_file, make_folder
-from shiftright.speech.audio import Recording, open_recording
-from shiftright.speech.containers import UnreadableRecording
-from shiftright.speech.formats import SUFFIXES, render
+from shiftright.speech.audio import open_recording
+from shiftright.speech.formats import SUFFIXES
+from shiftright.speech.recording import Recording, UnreadableRecording
 from shiftright.speech.transcriber import Progress
-from shiftright.speech.transcript import Transcript
 
 _RECORDINGS = (
     ".3g2 .3ga .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .asf .au .avi .caf .dss .eac3 .flac .flv "
@@ -37,21 +36,23 @@ _RECORDINGS = (
 def write_transcript(
     target: Path | None,
     recording: Path,
-    transcribe: Callable[[], tuple[bytes, Entry]],
+    pieces: Iterable[str],
+    describe: Callable[[], Entry],
     overwrite: bool,
 ) -> None:
-    """Write one transcript. A person's is refused before any work."""
+    """Write a transcript as its pieces come. A person's is refused before any is asked for."""
     check_is_no_input(target, recording)
     if target is None or not is_regular_file(target):
         with open_binary_output(target, recording) as write:
-            write(transcribe()[0])
+            for piece in pieces:
+                write(piece.encode())
         return
     with journal_beside(target), naming_the_output(target), refusing(target):
         (manifest := Manifest("transcripts")).migrate(target)
         output = manifest.output(target)
         output.check_is_replaceable(overwrite)
-        content, entry = transcribe()
-        entry = entry._replace(source=digest_of(recording), origin=_origin(recording))
+        content = "".join(pieces).encode()
+        entry = describe()._replace(source=digest_of(recording), origin=_origin(recording))
         with writing(output, entry, recording) as write:
             write(content)
 
@@ -67,7 +68,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class FolderJob:
-    transcribe: Callable[[Recording, Progress], Transcript]
+    transcribe: Callable[[Recording, Progress], Iterable[str]]
     settings: str  # a digest of all that bears on a transcript, but for its recording
     format: str
     overwrite: bool
@@ -123,7 +124,7 @@ class FolderJob:
                 outcome.current.append(output.path)
                 return
         with open_recording(source) as recording:
-            content = render(self.transcribe(recording, advance), self.format).encode()
+            content = "".join(self.transcribe(recording, advance)).encode()
         origin = _origin(source)
         entry = Entry(source=digest, origin=origin, settings=self.settings, format=self.format)
         make_folder(output.real.parent, source.parent)

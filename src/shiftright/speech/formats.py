@@ -4,28 +4,33 @@ import html
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-import regex
-
 from shiftright.errors import ShiftrightError
 from shiftright.files.outputs import open_output
-from shiftright.speech.cues import Cue, make_cues, one_line
+from shiftright.speech.cues import Cue, channel_label, make_cues, one_line
+from shiftright.speech.transcriber import Transcription
 from shiftright.speech.transcript import Transcript
-from shiftright.tokenization.scripts import UNSPACED
+from shiftright.speech.word_bounds import space_between
 from shiftright.tokenization.sentences import STOPS
 
 SUFFIXES = {"text": ".txt", "srt": ".srt", "vtt": ".vtt", "json": ".json"}
 
+SUBTITLES = ("srt", "vtt")  # whose cues are timed by their words
+
 _JSON_VERSION = 1
 _LINE_PAUSE_SECONDS = 2.0
-_UNSPACED_SEAM = regex.compile(rf"[{UNSPACED}，、；：][{UNSPACED}]")
 _SRT_MARKUP = re.compile(r"<(?=[/\w])|\{(?=\\)")
 
 
 def render(transcript: Transcript, format: str = "text") -> str:
+    return "".join(render_iter(transcript, format))
+
+
+def render_iter(transcript: Transcript | Transcription, format: str = "text") -> Iterator[str]:
+    """Yield the text in pieces, as soon as the segments allow. JSON comes only at the end."""
     return _RENDERERS[choose_format(format)](transcript)
 
 
@@ -59,27 +64,28 @@ def choose_format(format: str | None, output: Path | None = None) -> str:
     return name
 
 
-def _text(transcript: Transcript) -> str:
-    """A line ends with a sentence or at a long pause, so that `translate` sees whole sentences."""
-    parts: list[str] = []
-    previous_end = 0.0
+def _text(transcript: Transcript | Transcription) -> Iterator[str]:
+    """End a line with a sentence or at a long pause, so that `translate` sees whole sentences."""
+    last, last_text = None, ""  # on the open line
     for segment in transcript.segments:
         if not (text := one_line(segment.text)):
             continue
-        if parts:
-            has_ended = parts[-1].rstrip("\"'”’»」』").endswith((*STOPS, "؟", "।"))
-            if has_ended or segment.start - previous_end > _LINE_PAUSE_SECONDS:
-                parts.append("\n")
-            elif not _UNSPACED_SEAM.match(parts[-1][-1] + text[0]):
-                parts.append(" ")
-        parts.append(text)
-        previous_end = segment.end
-    return "".join(parts) + "\n" if parts else ""
+        if last is None:
+            opening = channel_label(segment)
+        elif segment.start - last.end > _LINE_PAUSE_SECONDS or segment.channel != last.channel:
+            opening = "\n" + channel_label(segment)
+        else:
+            opening = space_between(last_text, text)
+        has_ended = text.rstrip("\"'”’»」』").endswith((*STOPS, "؟", "।"))
+        yield opening + text + "\n" * has_ended
+        last, last_text = None if has_ended else segment, text
+    if last:
+        yield "\n"
 
 
-def _srt(transcript: Transcript) -> str:
-    cues = enumerate(make_cues(transcript), 1)
-    return "".join(f"{number}\n{_block(cue, ',', _escape_srt)}" for number, cue in cues)
+def _srt(transcript: Transcript | Transcription) -> Iterator[str]:
+    for number, cue in enumerate(make_cues(transcript), 1):
+        yield f"{number}\n{_block(cue, ',', _escape_srt)}"
 
 
 def _escape_srt(line: str) -> str:
@@ -87,9 +93,10 @@ def _escape_srt(line: str) -> str:
     return _SRT_MARKUP.sub("\\g<0>\u2060", re.sub("-+>", "→", line))
 
 
-def _vtt(transcript: Transcript) -> str:
+def _vtt(transcript: Transcript | Transcription) -> Iterator[str]:
     blocks = (_block(cue, ".", _escape_vtt) for cue in make_cues(transcript))
-    return "WEBVTT\n\n" + "".join(blocks)
+    yield "WEBVTT\n\n" + next(blocks, "")
+    yield from blocks
 
 
 def _escape_vtt(line: str) -> str:
@@ -106,10 +113,12 @@ def _clock(time: float, point: str) -> str:
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{point}{milliseconds:03}"
 
 
-def _json(transcript: Transcript) -> str:
+def _json(transcript: Transcript | Transcription) -> Iterator[str]:
+    if isinstance(transcript, Transcription):
+        transcript = transcript.finish()
     text = json.dumps({"version": _JSON_VERSION} | asdict(transcript), ensure_ascii=False)
     # A warning may name a file whose name is not UTF-8. Its surrogates become JSON's escapes.
-    return text.encode(errors="backslashreplace").decode() + "\n"
+    yield text.encode(errors="backslashreplace").decode() + "\n"
 
 
 _RENDERERS = {"text": _text, "srt": _srt, "vtt": _vtt, "json": _json}

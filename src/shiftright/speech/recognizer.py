@@ -1,9 +1,10 @@
 """One window of speech as a job for the engine."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,45 +13,43 @@ from shiftright.decoding.choice import Watch, rows_per_step
 from shiftright.decoding.queries import Everything, Given
 from shiftright.decoding.strategy import Outcome, Search, Step, dead_end
 from shiftright.decoding.timestamps import Rule, Timestamps
-from shiftright.engine.jobs import Generation
+from shiftright.engine.jobs import Generation, Job
+from shiftright.engine.teacher_forcing import Alignment, AllLogits
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import Task
-from shiftright.families.speech import SpeechTokens
+from shiftright.families.speech import SpeechTokens, find_language
 from shiftright.generation.request import Request
 from shiftright.generation.resources import Resources
-from shiftright.inputs.languages import closest
 from shiftright.inputs.texts import check_text
 from shiftright.results import Result
 from shiftright.speech.features import SAMPLES_PER_POSITION, Floats, log_mel
 from shiftright.transformer.ops import Backend, Frames
 
+T = TypeVar("T")
+Work = Generator[Sequence[Job], None, T]  # yields jobs, and goes on once they are all done
+# A code, or a function that picks one by their probabilities. None takes the likeliest.
+Language = str | Callable[[Mapping[str, float]], str] | None
+
 TASKS = ("transcribe", "translate")
 _DEFAULTS = {"num_beams": 5, "merge_beams": False}  # merged beams mishear noisy speech
 _LABEL = "The prompt"
+_PROBE_PADDING = 50  # positions
 
 
-class Opening(NamedTuple):
+class WindowInfo(NamedTuple):
     """What the model makes of a window before it writes."""
 
-    language: str  # the one that was given, or else the likeliest
+    language: str  # that the window is decoded in
     language_probabilities: Mapping[str, float]
     no_speech_probability: float
 
 
 class WindowJob(Generation):
-    openings: list[Opening]  # its search adds one, and so needs no reference back to the job
+    infos: list[WindowInfo]  # its search adds one, and so needs no reference back to the job
 
     @property
-    def opening(self) -> Opening | None:
-        """After its first step."""
-        return self.openings[-1] if self.openings else None
-
-    def release(self) -> None:
-        # The cache keeps a source that was used twice, as a window is when its language is set
-        # right. But that one is no likelier to come again, and hours of them would fill the cache.
-        if self._encoded:
-            self._encoded.is_on_probation = True
-        super().release()
+    def info(self) -> WindowInfo:
+        return self.infos[-1]
 
 
 @dataclass(frozen=True)
@@ -69,14 +68,20 @@ class Recognizer:
         resources: Resources,
         backend: Backend,
         tokens: SpeechTokens,
-        task: str,
+        task: str | None,
         prompt: str | None,
         given: Mapping[str, Any],
     ) -> "Recognizer":
+        task = tokens.task if task is None else task
         if task not in TASKS:
             raise ShiftrightError(f"task must be transcribe or translate, not {task!r}.")
         if task == "translate" and not tokens.tasks:
             raise ShiftrightError("This model knows only English. Choose a multilingual one.")
+        if task == "translate" and not tokens.can_translate:
+            raise ShiftrightError(
+                "Whisper's turbo model was not trained to translate, and would write the spoken "
+                "language. Choose another, such as openai/whisper-small."
+            )
         request = Request.of(resources, Task("", _DEFAULTS), given)
         opening = [*_prompt_tokens(request, tokens, prompt), tokens.start]
         return cls(request, backend, tokens, task, opening)
@@ -85,28 +90,30 @@ class Recognizer:
         return replace(self, request=self.request.with_options(**changes))
 
     @property
-    def window_samples(self) -> int:
+    def window_frames(self) -> int:
         assert self.request.spec.encoder
-        return self.request.spec.encoder.max_length * SAMPLES_PER_POSITION
+        return self.request.spec.encoder.max_length
 
     def language(self, given: str | None) -> str | None:
-        """The model's own code for it. None if the language is left to be detected."""
+        """Return the model's own code for a language, or None if it is left to be detected."""
         if given is None:
             return self.tokens.language
         known = list(self.tokens.languages) or ["en"]
-        if not isinstance(given, str) or not (found := closest(given, known)):
+        if given == "auto":
+            return None if self.tokens.languages else "en"
+        if not isinstance(given, str) or not (found := find_language(given, known)):
             raise ShiftrightError(
                 f"This model does not know the language {given!r}. It knows {', '.join(known)}."
             )
         return found
 
-    def frames(self, samples: Floats) -> Frames:
-        encoder = self.request.spec.encoder
+    def frames(self, samples: Floats, positions: int | None = None) -> Frames:
+        """Return the encoder's input, padded to so many positions or else to a whole window."""
+        encoder, positions = self.request.spec.encoder, positions or self.window_frames
         assert encoder
-        if len(samples) > self.window_samples:
-            raise ShiftrightError(f"A window holds at most {self.window_samples:,} samples.")
-        mel = log_mel(samples, encoder.max_length, encoder.mel_bins)
-        return Frames(mel.reshape(encoder.max_length, -1))
+        if len(samples) > (most := positions * SAMPLES_PER_POSITION):
+            raise ShiftrightError(f"A window holds at most {most:,} samples.")
+        return Frames(log_mel(samples, positions, encoder.mel_bins).reshape(positions, -1))
 
     def instructions(self, language: str, timestamps: bool) -> list[int]:
         """The tokens between the prompt and the transcript."""
@@ -116,38 +123,60 @@ class Recognizer:
 
     def job(
         self,
-        samples: Floats,
-        language: str | None = None,
+        source: Frames,
+        language: Language = None,
         timestamps: bool = True,
         watch: Watch | None = None,
         rule: Rule | None = None,
+        prefix: Sequence[int] = (),
     ) -> WindowJob:
-        """For at most `window_samples`. The caller submits it to `request`."""
-        request, tokens, frames = self.request, self.tokens, self.frames(samples)
-        language, rules = self.language(language), None
+        """Return the job that writes a window's text, or what follows its `prefix`."""
+        request, tokens, rules = self.request, self.tokens, None
+        if prefix:  # after which the text may end at once
+            request = request.with_options(begin_suppress_tokens=())
         if timestamps:
             times = range(tokens.first_timestamp, request.spec.decoder.vocabulary)
             rules = Timestamps(times, tokens.end, tokens.latest_first_timestamp, rule)
+        infos: list[WindowInfo] = []
 
-        openings: list[Opening] = []
-
-        def transcript(language: str) -> Callable[[], Search]:
-            prompt = [*self.prompt, *self.instructions(language, timestamps)]
-            return request.search(frames, prompt, _LABEL, watch=watch, timestamps=rules)
+        def transcript(given: Sequence[int]) -> Callable[[], Search]:
+            prompt = [*self.prompt, *given]
+            return request.search(source, prompt, _LABEL, watch=watch, timestamps=rules)
 
         def search() -> Search:
-            """All in one job, so that the encoder runs once."""
+            """Detect the language and write the text in one job, so that the encoder runs once."""
             logits = np.empty((1, request.spec.decoder.vocabulary), np.float32)
             yield Step([], [], [Everything(logits)])
-            openings.append(opening := self._opening(logits, language))
-            instructions = self.instructions(opening.language, timestamps)
-            return (yield from _after(instructions, transcript(opening.language)(), logits))
+            infos.append(info := self._info(logits[0], language))
+            given = [*self.instructions(info.language, timestamps), *prefix]
+            return (yield from _after(given, transcript(given)(), logits))
 
-        transcript(language or next(iter(tokens.languages)))  # refuses unfit options at once
+        # This refuses unfit options at once.
+        transcript(self.instructions(next(iter(tokens.languages), "en"), timestamps))
         options = request.options
-        job = WindowJob(frames, self.prompt, rows_per_step(options), search, options.cache_salt)
-        job.openings = openings
+        job = WindowJob(source, self.prompt, rows_per_step(options), search, options.cache_salt)
+        job.infos = infos
         return job
+
+    def language_job(self, samples: Floats) -> AllLogits:
+        """Return a job whose logits tell the language. Its source is hardly padded."""
+        positions = min(len(samples) // SAMPLES_PER_POSITION + _PROBE_PADDING, self.window_frames)
+        vocabulary, salt = self.request.spec.decoder.vocabulary, self.request.options.cache_salt
+        return AllLogits(self.frames(samples, positions), [self.tokens.start], 1, vocabulary, salt)
+
+    def alignment_job(self, source: Frames, language: str, token_ids: Sequence[int]) -> Alignment:
+        prompt = [self.tokens.start, *self.instructions(language, timestamps=False)]
+        align = partial(self.backend.align, source, prompt, token_ids, self.tokens.alignment_heads)
+        return Alignment(source, prompt[:1], align, self.request.options.cache_salt)
+
+    def run(self, work: Work[T]) -> T:
+        """Do one piece of work on its own."""
+        try:
+            while True:
+                self.request.run(next(work))
+        except StopIteration as end:
+            outcome: T = end.value
+            return outcome
 
     def result(self, job: WindowJob) -> Result:
         """Its `token_ids` have the timestamps, and its `text` does not."""
@@ -156,16 +185,22 @@ class Recognizer:
     def text(self, token_ids: Sequence[int]) -> str:
         return self.request.tokenizer.decode([t for t in token_ids if t < self.tokens.end])
 
-    def _opening(self, logits: Floats, language: str | None) -> Opening:
+    def language_probabilities(self, logits: Floats) -> dict[str, float]:
+        """Read them from the logits that follow the start token."""
         if not np.isfinite(logits.max()):
             raise dead_end()
-        codes, probabilities = self.tokens.languages, {"en": 1.0}
-        if codes:
-            shares = np.exp(log_softmax(logits[0, list(codes.values())]))
-            probabilities = dict(zip(codes, shares.tolist(), strict=True))
-        no_speech = float(np.exp(log_softmax(logits[0])[self.tokens.no_speech]))
-        likeliest = max(probabilities, key=probabilities.__getitem__)
-        return Opening(language or likeliest, probabilities, no_speech)
+        if not (codes := self.tokens.languages):
+            return {"en": 1.0}
+        shares = np.exp(log_softmax(logits[list(codes.values())]))
+        return dict(zip(codes, shares.tolist(), strict=True))
+
+    def _info(self, logits: Floats, language: Language) -> WindowInfo:
+        probabilities = self.language_probabilities(logits)
+        if callable(language):
+            language = language(probabilities)
+        language = language or max(probabilities, key=probabilities.__getitem__)
+        no_speech = float(np.exp(log_softmax(logits)[self.tokens.no_speech]))
+        return WindowInfo(language, probabilities, no_speech)
 
 
 def _prompt_tokens(request: Request, tokens: SpeechTokens, prompt: str | None) -> list[int]:
@@ -175,9 +210,7 @@ def _prompt_tokens(request: Request, tokens: SpeechTokens, prompt: str | None) -
     if max(ids) >= tokens.end:
         raise ShiftrightError(f"{_LABEL} holds {request.tokenizer.piece(max(ids))}. Remove it.")
     most = request.spec.decoder.max_length // 2 - 1  # the transcript needs the other half
-    if len(ids) > most:
-        raise ShiftrightError(f"{_LABEL} has {len(ids)} tokens, and the limit is {most}.")
-    return [tokens.previous, *ids]
+    return [tokens.previous, *ids[-most:]]
 
 
 def _after(instructions: Sequence[int], search: Search, logits: Floats) -> Search:

@@ -1,118 +1,84 @@
-"""From the passages of a window to segments and words, in the recording's own time."""
+"""From a decoded window to segments and words, in the recording's own time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import groupby
+from math import exp
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from shiftright.speech.checks import DRAWN_OUT
-from shiftright.speech.passages import Passage
-from shiftright.speech.recognizer import Recognizer
-from shiftright.speech.sound import to_frames
-from shiftright.speech.spans import Span
+from shiftright.speech.checks import MIN_LOGPROB, Fault
+from shiftright.speech.fallback import Decoded
+from shiftright.speech.recognizer import Recognizer, Work
+from shiftright.speech.spans import Span, join
 from shiftright.speech.transcript import Segment, Word
-from shiftright.speech.windows import Window
-from shiftright.speech.word_bounds import word_bounds
-from shiftright.speech.words import timed_words
+from shiftright.speech.windows import to_frames
+from shiftright.speech.words import time_words
 
-_LONGEST_HIDDEN_SILENCE = to_frames(2)  # that was cut out, and that a segment may still span
-_LONGEST_WORD = to_frames(0.8)
-
-
-class _Word(NamedTuple):
-    start: int  # in frames of the window
-    end: int
-    places: list[int]  # of its tokens in its span
-    probability: float
+_LONGEST_HIDDEN_SILENCE = to_frames(1)  # that was cut out, and that a segment may still span
+_WORD_SLACK = to_frames(1)  # beyond its text's timestamps
 
 
-def to_segments(
-    recognizer: Recognizer, passages: Sequence[Passage], with_words: bool
-) -> Iterator[Segment]:
-    for window, group in groupby(passages, lambda passage: passage.window):
-        heard = list(group)
-        opening, spans = heard[0].opening, [one.span for one in heard if one.span]
-        silences = (np.flatnonzero(np.diff(window.places) > _LONGEST_HIDDEN_SILENCE) + 1).tolist()
-        is_torn = any(span.start < at < span.end for span in spans for at in silences)
-        drawn_out = [one.span for one in heard if one.fault in DRAWN_OUT]
-        timed: list[tuple[Span, list[_Word]]] = [(span, []) for span in spans]
-        if spans and (with_words or is_torn or drawn_out):
-            timed = _with_words(recognizer, window, opening.language, spans)
-            timed = [
-                _tightened(*one) if span in drawn_out else one
-                for span, one in zip(spans, timed, strict=True)
-            ]
-        for span, words in timed:
-            for start, end, own in _between_silences(window, span, words, silences):
-                part = span.only(recognizer, [at for w in own for at in w.places]) if own else span
-                starts, ends = window.seconds(start, end)
-                yield Segment(
-                    starts,
-                    ends,
-                    part.text.strip(),
-                    tuple(_placed(recognizer, window, span, word) for word in own if with_words),
-                    tuple(part.token_ids),
-                    part.mean_logprob,
-                    opening.no_speech_probability,
-                    opening.language,
-                )
+class Passage(NamedTuple):
+    """A stretch of the recording, in seconds, and what was made of it."""
+
+    start: float
+    end: float
+    fault: Fault | None
+    segments: Sequence[Segment] = ()
+    ends_at_pause: bool = True
 
 
-def _with_words(
-    recognizer: Recognizer, window: Window, language: str, spans: list[Span]
-) -> list[tuple[Span, list[_Word]]]:
-    ids = [token for span in spans for token in span.token_ids]
-    words = timed_words(recognizer, window.samples, language, ids)
-    bounds = pairwise(word_bounds(recognizer.request.token_bytes, ids))
-    of_tokens, found = (w for w, (a, b) in zip(words, bounds, strict=True) for _ in range(a, b)), []
-    for span in spans:
-        own = [next(of_tokens) for _ in span.token_ids]
-        groups = groupby(range(len(own)), own.__getitem__)
-        found.append(
-            [
-                _Word(to_frames(w.start), to_frames(w.end), list(at), w.probability)
-                for w, at in groups
-            ]
+def to_passages(recognizer: Recognizer, decoded: Decoded, with_words: bool) -> Work[list[Passage]]:
+    """Return one passage for each text. Words are timed if they are asked for or needed."""
+    spans, silences = [span for span, _ in decoded.texts], _hidden_silences(decoded)
+    words: list[list[Span]] = [[] for _ in spans]
+    if any(with_words or any(s.start < at < s.end for at in silences) for s in spans):
+        words = yield from time_words(recognizer, decoded, spans)
+    passages = []
+    for (span, fault), own in zip(decoded.texts, words, strict=True):
+        first = max([span.start - _WORD_SLACK, *(at for at in silences if at <= span.start)])
+        last = min([span.end + _WORD_SLACK, *(at for at in silences if at >= span.end)])
+        timed = [_within(word, first, last) for word in own]
+        segments = segments_of(decoded, timed or [span], with_words)
+        if fault is Fault.LOOP and span.mean_logprob < MIN_LOGPROB:  # even its first round is junk
+            segments = []
+        start, end = decoded.window.seconds(span.start, span.end)
+        passages.append(Passage(start, end, fault, segments, span.ends_at_pause))
+    return passages
+
+
+def segments_of(decoded: Decoded, words: Sequence[Span], with_words: bool) -> list[Segment]:
+    """Join words to a segment, or to several where a silence was cut out between them."""
+    window, info, silences = decoded.window, decoded.info, _hidden_silences(decoded)
+    bounds, segments = [0, *silences, len(window)], []
+    for side, group in groupby(words, lambda w: sum(w.start + w.end > 2 * at for at in silences)):
+        own = [_within(word, *bounds[side : side + 2]) for word in group]
+        timed = (
+            Word(*window.seconds(w.start, w.end), w.text, fmean(map(exp, w.logprobs))) for w in own
         )
-    spans = list(spans)
-    for left, right in pairwise(range(len(spans))):
-        meeting = found[right][0].start  # where no pause marks the place, the words know it best
-        if spans[left].end == spans[right].start and spans[left].start < meeting < spans[right].end:
-            spans[left] = replace(spans[left], end=meeting)
-            spans[right] = replace(spans[right], start=meeting)
-    return list(zip(spans, found, strict=True))
+        whole = join(own)
+        segments.append(
+            Segment(
+                *window.seconds(whole.start, whole.end),
+                whole.text.strip(),
+                tuple(timed) if with_words else (),
+                tuple(whole.token_ids),
+                whole.mean_logprob,
+                info.no_speech_probability,
+                info.language,
+            )
+        )
+    return segments
 
 
-def _tightened(span: Span, words: list[_Word]) -> tuple[Span, list[_Word]]:
-    """Music before or after a text falls to its timestamps, and to its first or last word."""
-    start = max(span.start, min(words[0].end, span.end) - _LONGEST_WORD)
-    end = min(span.end, max(words[-1].start, start) + _LONGEST_WORD)
-    return replace(span, start=start, end=end), words
+def _hidden_silences(decoded: Decoded) -> list[int]:
+    jumps = np.flatnonzero(np.diff(decoded.window.places) > _LONGEST_HIDDEN_SILENCE) + 1
+    return list(map(int, jumps))
 
 
-def _between_silences(
-    window: Window, span: Span, words: list[_Word], silences: list[int]
-) -> Iterator[tuple[int, int, list[_Word]]]:
-    """The model never heard how long a silence was, so it may run a text across one."""
-    if not words:
-        yield span.start, span.end, []
-    inner = [at for at in silences if span.start < at < span.end]
-    bounds = [span.start, *inner, span.end]
-    for side, own in groupby(
-        words, lambda word: sum(word.start + word.end >= 2 * at for at in inner)
-    ):
-        start, end = bounds[side : side + 2]
-        if inner and len(sounding := np.flatnonzero(window.has_sound[start:end])):
-            start, end = start + int(sounding[0]), start + int(sounding[-1]) + 1
-        yield start, end, [_within(word, start, end) for word in own]
-
-
-def _within(word: _Word, start: int, end: int) -> _Word:
-    return word._replace(start=min(max(word.start, start), end), end=min(max(word.end, start), end))
-
-
-def _placed(recognizer: Recognizer, window: Window, span: Span, word: _Word) -> Word:
-    text = recognizer.text([span.token_ids[at] for at in word.places])
-    return Word(*window.seconds(word.start, word.end), text, word.probability)
+def _within(word: Span, first: int, last: int) -> Span:
+    start, end = (min(max(frame, first), last) for frame in (word.start, word.end))
+    return replace(word, start=start, end=end)

@@ -1,9 +1,10 @@
 """Decodes a file's sound track with PyAV, a few seconds at a time."""
 
-import tempfile
+import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, groupby
+from types import SimpleNamespace
 from typing import IO, Any, cast
 
 import av
@@ -11,20 +12,8 @@ import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
-from shiftright.speech.channels import mix
-from shiftright.speech.containers import UnreadableRecording, read_layout
-from shiftright.speech.features import Floats
-from shiftright.speech.packets import (
-    BARE_STREAMS,
-    BROADCASTS,
-    SLACK_SECONDS,
-    Clock,
-    measure_seconds,
-    packet_seconds,
-    packets_of,
-    stated_seconds,
-    stray_seconds,
-)
+from shiftright.speech.features import SAMPLE_RATE, Floats
+from shiftright.speech.recording import Recording, UnreadableRecording
 
 # These hold their own sound. Playlists, concat lists and manifests are not among them.
 _CONTAINERS = (
@@ -41,185 +30,219 @@ _LENIENT_TAGS: dict[str, Any] = (
 )
 _RATES = range(1000, 1_000_000)  # beyond them, resampling one frame can take gigabytes
 _LOUDEST = 1000  # more than a float recorder's headroom, or a click in a damaged file
-_MOST_LINKS = 1000
-_CHUNK_SECONDS = 10
-_SHORTEST_HOLE_SECONDS = 0.5  # a call's encoder leaves shorter ones in silence
+_CHUNK_SAMPLES, _PIPE_CHUNK_SAMPLES = 8 * SAMPLE_RATE, SAMPLE_RATE // 2
+# These have no clock or one that may be set anew, and FFmpeg only guesses their length.
+_BARE_STREAMS, _BROADCASTS = ("aac", "ac3", "amr", "eac3", "mp3"), ("mpeg", "mpegts")
+_SLACK_SECONDS = 0.5  # codecs pad their sound, and a call's encoder leaves holes in silence
 _VIDEO_SLACK_SECONDS = 2.0  # the last picture may stay for a while
+_LONGEST_BROADCAST_PAUSE, _LONGEST_PAUSE = 10, 6 * 3600  # seconds; more is a jump of the clock
+_UNKNOWN_SIZE = 0x7FFF0000  # programs that write a WAV to a pipe state this or more, or 0
+_SILENT, _INVERTED = 1e-3, -0.5  # of the loudest channel's energy, and a correlation
 # A damaged file can also make FFmpeg seek to a place that Python refuses.
 _FAULTS = (av.FFmpegError, OSError, ValueError, OverflowError)
 
 
-class SoundTrack:
-    def __init__(self, file: IO[bytes], name: str, rate: int) -> None:
-        self._file, self._name, self._rate = file, name, rate
-        self.warnings: list[str] = []
-        self._links, self._is_cut, self._is_understated = read_layout(file)
-        self._count = 0  # of the samples that have been read
-        self._end = 0.0  # in seconds, of the last packet of any track
-        if not self._links[0]:
+class SoundTrack(Recording):
+    def __init__(self, file: IO[bytes], head: bytes, name: str, is_pipe: bool) -> None:
+        """`head` is what has been read of the file. A pipe is opened only by `chunks`."""
+        super().__init__(name)
+        self._file, self._unread, self._is_pipe = file, head, is_pipe
+        if not head:
             raise self._error("it is empty")
-        if len(self._links) > _MOST_LINKS:
-            raise self._error(f"it joins more than {_MOST_LINKS:,} recordings. Split it up")
-        with self._open(self._links[0]) as (container, track):
-            if (count := len(container.streams.audio)) > 1:
-                number = container.streams.audio.index(track) + 1
-                self._warn(f"Only sound track {number} of the {count} in {name} was read.")
-            is_bare = container.format.name in BARE_STREAMS
-            seconds = measure_seconds(container, track) if is_bare else stated_seconds(container)
-        is_stated = len(self._links) == 1 and not self._is_understated
-        self.duration = seconds if seconds and is_stated else None
+        size = _UNKNOWN_SIZE if is_pipe else file.seek(0, os.SEEK_END)
+        # FFmpeg trusts a WAV's header, though a recorder that crashes leaves an old size in it.
+        is_wav = head.startswith(b"RIFF") and head[8:12] == b"WAVE"
+        stated = int.from_bytes(head[4:8], "little") if is_wav else size
+        self._is_understated, self._is_cut = stated < size - 1024, size < stated < _UNKNOWN_SIZE
+        if is_pipe:
+            return
+        with self._open() as (container, track):
+            self.channels = track.codec_context.channels
+            if not self._is_understated:
+                self.duration = _stated_seconds(container, track, size)
 
-    def chunks(self) -> Iterator[Floats]:
-        self._count = 0
-        for link in self._links:
-            with self._open(link) as (container, track):
-                promised, start = self._promised_seconds(container, track), self._count
-                for chunk in self._convert(self._decode(container, track)):
-                    self._count += len(chunk)
-                    yield chunk
-                slack = _VIDEO_SLACK_SECONDS if len(container.streams) > 1 else SLACK_SECONDS
-                self._is_cut |= (
-                    max(self._end, (self._count - start) / self._rate) < promised - slack
-                )
-        if not self._count:
+    def chunks(self, channel: int | None = None) -> Iterator[Floats]:
+        count, scale, size = 0, 1.0, _PIPE_CHUNK_SAMPLES if self._is_pipe else _CHUNK_SAMPLES
+        with self._open() as (container, track):
+            for samples in _convert(self._decode(container, track), channel, size):
+                count += len(samples)
+                # Some programs write floats on the scale of integers.
+                scale = max(scale, float(np.abs(samples).max()))
+                yield samples / np.float32(scale) if scale > _LOUDEST else samples
+        if not count:
             raise self._error("its sound track is empty, cut short or damaged")
-        if self._is_cut:
-            end = self._count / self._rate
-            self._warn(
-                f"The sound of {self._name} is cut short after {end:.1f} seconds. Download or copy "
-                "it again."
-            )
 
     @contextmanager
-    def _open(self, link: range) -> Iterator[tuple[InputContainer, av.AudioStream]]:
+    def _open(self) -> Iterator[tuple[InputContainer, av.AudioStream]]:
+        # Without a name, the content alone decides how the file is read.
+        nameless = SimpleNamespace(read=self._read_pipe)
+        if not self._is_pipe:
+            self._file.seek(0)
+            nameless = SimpleNamespace(
+                read=self._file.read, seek=self._file.seek, tell=self._file.tell
+            )
         # PyAV warns of an option that the format does not take, and only WAV takes this one.
         for_wav = {"ignore_length": "1"} if self._is_understated else {}
-        with self._bytes_of(link) as file:
-            try:
-                container = av.open(
-                    _Nameless(file),
-                    "r",
-                    container_options=_GUARD | for_wav,
-                    options={"max_pixels": "1"},  # or a video's first pictures would be decoded
-                    **_LENIENT_TAGS,
-                )
-            except _FAULTS:
-                raise self._error(
-                    "it is cut short, damaged, or not a recording. WAV, FLAC, MP3, M4A, Ogg, WebM "
-                    "and most videos are read, and playlists are not"
-                ) from None
-            with container:
-                if not container.streams.audio:
-                    raise self._error("it has no sound track")
-                tracks = [track for track in container.streams.audio if track.codec_context]
-                if not tracks:
-                    raise self._error("its sound has an unknown codec. Convert it to WAV or FLAC")
-                try:
-                    yield container, max(tracks, key=lambda t: Disposition.default in t.disposition)
-                except _FAULTS:
-                    raise self._error("its sound track is damaged") from None
-
-    @contextmanager
-    def _bytes_of(self, link: range) -> Iterator[IO[bytes]]:
-        self._file.seek(link.start)
-        if len(self._links) == 1:
-            yield self._file
-            return
-        # A copy, since Ctrl-C would be lost in a `read` that is written in Python.
-        with tempfile.TemporaryFile() as copy:
-            for start in link[:: 1 << 20]:
-                copy.write(self._file.read(min(1 << 20, link.stop - start)))
-            copy.seek(0)
-            yield copy
-
-    def _demux(self, container: InputContainer, track: av.AudioStream) -> Iterator[Any]:
-        """The track's packets. All tracks are followed, since a video may outlast its sound."""
-        self._end = 0.0
         try:
-            for packet in packets_of(container):
-                if packet.pts is not None:
-                    self._end = max(
-                        self._end, packet.pts * packet.time_base + packet_seconds(packet)
-                    )
-                if packet.stream_index == track.index:
-                    yield packet
+            container = av.open(
+                nameless,
+                "r",
+                container_options=_GUARD | for_wav,
+                options={"max_pixels": "1"},  # or a video's first pictures would be decoded
+                **_LENIENT_TAGS,
+            )
         except _FAULTS:
-            self._is_cut = True
+            raise self._error(
+                "it is cut short, damaged, or not a recording. WAV, FLAC, MP3, M4A, Ogg, WebM "
+                "and most videos are read, and playlists are not"
+            ) from None
+        with container:
+            if not (every := container.streams.audio):
+                raise self._error("it has no sound track")
+            if not (tracks := [track for track in every if track.codec_context]):
+                raise self._error("its sound has an unknown codec. Convert it to WAV or FLAC")
+            track = max(tracks, key=lambda one: Disposition.default in one.disposition)
+            if len(every) > 1:
+                number = every.index(track) + 1
+                self._warn(
+                    f"Only sound track {number} of the {len(every)} in {self.name} was read."
+                )
+            try:
+                yield container, track
+            except _FAULTS:
+                raise self._error("its sound track is damaged") from None
 
-    def _promised_seconds(self, container: InputContainer, track: av.AudioStream) -> float:
-        seconds, name = stated_seconds(container), container.format.name
-        if name == "mp3":
-            # A guess never needs more bytes than the file has, so a length that does was stated.
-            size = (seconds - SLACK_SECONDS) * (track.codec_context.bit_rate or 0) / 8
-            return seconds if size > len(self._links[0]) else 0
-        return 0 if name in ("ogg", *BROADCASTS, *BARE_STREAMS) else seconds
+    def _read_pipe(self, size: int) -> bytes:
+        data, self._unread = self._unread[:size], self._unread[size:]
+        return data or getattr(self._file, "read1", self._file.read)(size)
 
     def _decode(
         self, container: InputContainer, track: av.AudioStream
     ) -> Iterator[av.AudioFrame | float]:
-        """Frames, and the seconds between them, so that times stay those of a player."""
-        clock, position = Clock(container), self._count / self._rate
-        first_loss, undecoded, skipped = None, 0.0, 0.0  # the last two may be of the same loss
-        is_bare = container.format.name in BARE_STREAMS
-        for packet in chain(self._demux(container, track), [None]):
-            lost = stray_seconds(packet, track) if is_bare and packet else 0.0
-            try:
-                frames = track.decode(packet)
-            except av.FFmpegError:  # it goes on after damage, as a player does
-                frames, lost = [], lost + (packet_seconds(packet) if packet else 0)
-            if lost:
-                first_loss, undecoded = first_loss or position, undecoded + lost
-            for frame in frames:
-                if frame.sample_rate not in _RATES:
-                    raise self._error(f"it claims {frame.sample_rate:,} samples a second")
-                has_begun = clock.has_begun
-                if pause := clock.pause_before(frame):
-                    yield pause
-                if has_begun and pause > _SHORTEST_HOLE_SECONDS:
-                    first_loss, skipped = first_loss or position, skipped + pause
-                position += pause + frame.samples / frame.sample_rate
+        """Yield frames, and the seconds between them, so that times stay those of a player."""
+        clock, first_loss = _Clock(container), None
+        for frame in self._frames(container, track):
+            position = clock.position
+            pause = clock.pause_before(frame) if frame else 0.0
+            if first_loss is None and (frame is None or (pause and position)):
+                first_loss = position
+            if pause:
+                yield pause
+            if frame:
                 frame.pts = None  # the resampler needs none, and they may run backwards
                 yield frame
-        if max(undecoded, skipped) > SLACK_SECONDS:
+        if first_loss is not None:
             self._warn(
-                f"The sound of {self._name} is damaged or interrupted after {first_loss:.1f} "
-                "seconds, and some of it is missing."
+                f"Some sound of {self.name} is missing after {first_loss:.1f} seconds. It may be "
+                "cut short or damaged."
             )
 
-    def _convert(self, items: Iterable[av.AudioFrame | float]) -> Iterator[Floats]:
-        size, scale = _CHUNK_SECONDS * self._rate, 1.0
-        for setting, run in groupby(items, _setting):
-            if setting is None:
-                count = round(sum(cast(Iterable[float], run)) * self._rate)
-                for start in range(0, count, size):
-                    yield np.zeros(min(size, count - start), np.float32)
-                continue
-            # Packed, since PyAV miscounts the planes of eight or more channels.
-            resampler = av.AudioResampler("flt", rate=self._rate, frame_size=size)
-            for frame in chain(cast(Iterable[av.AudioFrame], run), [None]):
-                for chunk in resampler.resample(frame):
-                    channels = cast(Floats, chunk.to_ndarray()).reshape(chunk.samples, -1)
-                    samples = np.nan_to_num(mix(np.nan_to_num(channels, posinf=0, neginf=0)))
-                    # Some programs write floats on the scale of integers.
-                    scale = max(scale, float(np.abs(samples).max()))
-                    yield samples / np.float32(scale) if scale > _LOUDEST else samples
+    def _frames(
+        self, container: InputContainer, track: av.AudioStream
+    ) -> Iterator[av.AudioFrame | None]:
+        """Yield None where sound is lost, and go on, as a player does."""
+        end, is_cut = 0.0, self._is_cut  # of any track, since a video may outlast its sound
+        try:
+            with suppress(IndexError):  # PyAV's, after the last packet, if a track begins midway
+                for packet in container.demux():
+                    if packet.pts is not None and packet.time_base:
+                        ticks = packet.pts + (packet.duration or 0)
+                        end = max(end, float(ticks * packet.time_base))
+                    if packet.stream.index == track.index:
+                        yield from self._frames_of(packet, track)
+        except _FAULTS:
+            is_cut = True
+        slack = _VIDEO_SLACK_SECONDS if len(container.streams) > 1 else _SLACK_SECONDS
+        if is_cut or end < (self.duration or 0) - slack:
+            yield None
+
+    def _frames_of(self, packet: Any, track: av.AudioStream) -> Iterable[av.AudioFrame | None]:
+        try:
+            frames = track.decode(packet)
+        except av.FFmpegError:
+            return [None]
+        for frame in frames:
+            if frame.sample_rate not in _RATES:
+                raise self._error(f"it claims {frame.sample_rate:,} samples a second")
+        return frames
 
     def _warn(self, message: str) -> None:
         if message not in self.warnings:  # from an earlier reading
             self.warnings.append(message)
 
     def _error(self, cause: str) -> UnreadableRecording:
-        return UnreadableRecording(f"Cannot read {self._name}: {cause}.")
+        return UnreadableRecording(f"Cannot read {self.name}: {cause}.")
 
 
-class _Nameless:
-    """Hides a file's name, so that its content alone decides how it is read."""
+class _Clock:
+    """Finds where a track starts late or pauses."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self.read, self.seek, self.tell = file.read, file.seek, file.tell
+    def __init__(self, container: InputContainer) -> None:
+        self.position = 0.0  # in seconds
+        self._format = container.format.name
+        self._expected = (container.start_time or 0) / av.time_base
+        self._longest = min((container.duration or 0) / av.time_base, _LONGEST_PAUSE)
+
+    def pause_before(self, frame: av.AudioFrame) -> float:
+        jump = 0.0 if frame.time is None else frame.time - self._expected
+        if abs(jump) <= _SLACK_SECONDS or self._format in _BARE_STREAMS:
+            jump = 0.0
+        is_on_air = self.position and self._format in _BROADCASTS
+        longest = _LONGEST_BROADCAST_PAUSE if is_on_air else self._longest or _LONGEST_PAUSE
+        pause, seconds = jump if 0 < jump <= longest else 0.0, frame.samples / frame.sample_rate
+        self._expected += jump + seconds
+        self.position += pause + seconds
+        return pause
+
+
+def _stated_seconds(container: InputContainer, track: av.AudioStream, size: int) -> float | None:
+    seconds, name = max(container.duration or 0, 0) / av.time_base, container.format.name
+    # A guess from the bit rate never needs more bytes than the file has.
+    needed = (seconds - _SLACK_SECONDS) * (track.codec_context.bit_rate or 0) / 8
+    if name in _BARE_STREAMS and not (name == "mp3" and needed > size):
+        packets = container.demux(track)
+        seconds = sum(
+            float(p.duration * p.time_base) for p in packets if p.duration and p.time_base
+        )
+    return seconds or None
+
+
+def _convert(
+    items: Iterable[av.AudioFrame | float], channel: int | None, size: int
+) -> Iterator[Floats]:
+    for setting, run in groupby(items, _setting):
+        if setting is None:
+            count = round(sum(cast(Iterable[float], run)) * SAMPLE_RATE)
+            for start in range(0, count, size):
+                yield np.zeros(min(size, count - start), np.float32)
+            continue
+        # Packed, since PyAV miscounts the planes of eight or more channels.
+        resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, frame_size=size)
+        for frame in chain(cast(Iterable[av.AudioFrame], run), [None]):
+            for chunk in resampler.resample(frame):
+                channels = cast(Floats, chunk.to_ndarray()).reshape(chunk.samples, -1)
+                if channel:
+                    channels = channels[:, channel - 1 : channel]
+                yield np.nan_to_num(_mix(np.nan_to_num(channels, posinf=0, neginf=0)))
 
 
 def _setting(item: av.AudioFrame | float) -> tuple[str, str, int] | None:
     if isinstance(item, av.AudioFrame):
         return item.format.name, item.layout.name, item.sample_rate
     return None
+
+
+def _mix(channels: Floats) -> Floats:
+    """Mix [samples, channels] to one, without losing the speech on any. Mostly that is the mean."""
+    if channels.shape[1] <= 1:
+        return cast(Floats, channels.sum(axis=1))
+    # einsum, since a matrix product would wake BLAS's threads beside the engine's.
+    energies = np.einsum("sc,sc->c", channels, channels, dtype=np.float64)
+    is_live = energies >= _SILENT * energies.max()
+    # A miswired microphone inverts one channel, and the mean of the two is then silence.
+    first = int(is_live.argmax())
+    products = np.einsum("sc,s->c", channels, channels[:, first], dtype=np.float64)
+    signs = np.where(products < _INVERTED * np.sqrt(energies * energies[first]), -1, 1)
+    # Silent channels do not count, or one speaker among eight inputs would be faint.
+    mixed: Floats = np.einsum("sc,c->s", channels, (signs / is_live.sum()).astype(np.float32))
+    return mixed

@@ -2,112 +2,91 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
+from statistics import fmean
 
 from shiftright.results import Result
-from shiftright.speech import sound
 from shiftright.speech.recognizer import Recognizer
-from shiftright.speech.sound import to_frames
-from shiftright.speech.windows import Window
+from shiftright.speech.windows import Window, to_frames
 
-_SHORTEST_PAUSE = to_frames(0.16)
-_TIMESTAMP_ERROR = to_frames(0.5)
-_PAUSE_DB = 25  # below the speech beside it; that takes in breaths and echoes
+SHORTEST_PAUSE = to_frames(0.1)
+TIMESTAMP_ERROR = 0.5  # seconds
 
 
 @dataclass(frozen=True)
 class Span:
+    """A text between two timestamps, or one of its words."""
+
     start: int  # in frames of the window
     end: int
     token_ids: Sequence[int]
     logprobs: Sequence[float]
     text: str  # with the space before it
     is_cut_off: bool = False  # by the length limit
-    starts_at_pause: bool = False
     ends_at_pause: bool = False
 
     @property
     def mean_logprob(self) -> float:
-        return sum(self.logprobs) / len(self.logprobs)
-
-    @property
-    def letters(self) -> str:
-        return "".join(filter(str.isalnum, self.text.casefold()))
-
-    def followed_by(self, other: "Span") -> "Span":
-        return replace(
-            self,
-            token_ids=[*self.token_ids, *other.token_ids],
-            logprobs=[*self.logprobs, *other.logprobs],
-            text=self.text + other.text,
-            is_cut_off=other.is_cut_off,
-        )
+        return fmean(self.logprobs)
 
     def only(self, recognizer: Recognizer, places: Sequence[int]) -> "Span":
-        """With just these of its tokens."""
+        """Return it with just these of its tokens."""
         ids, logprobs = [self.token_ids[at] for at in places], [self.logprobs[at] for at in places]
         return replace(self, token_ids=ids, logprobs=logprobs, text=recognizer.text(ids))
 
 
+def join(spans: Sequence[Span]) -> Span:
+    return replace(
+        spans[-1],
+        start=spans[0].start,
+        token_ids=[token for span in spans for token in span.token_ids],
+        logprobs=[logprob for span in spans for logprob in span.logprobs],
+        text="".join(span.text for span in spans),
+    )
+
+
 def read_spans(recognizer: Recognizer, result: Result, window: Window) -> list[Span]:
-    """In order, without overlap, and with their ends moved to the nearest pauses."""
+    """Return the texts in order, without overlap, and with their ends moved to the next pauses."""
     spans: list[Span] = []
+    pauses = [(0, 0), *window.pauses(SHORTEST_PAUSE), (len(window), len(window))]
     for span in _between_timestamps(recognizer, result, len(window)):
-        if span.letters:
-            earliest = spans[-1].end if spans else 0
-            moved = _at_pauses(window, span)
-            start, end = max(moved.start, earliest), max(moved.end, earliest)
-            if spans and start == end:  # its timestamps lie beyond the window
-                spans[-1] = spans[-1].followed_by(span)
-            else:
-                spans.append(replace(moved, start=start, end=end))
+        if not any(map(str.isalnum, span.text)):
+            continue
+        span, earliest = _at_pauses(span, pauses), spans[-1].end if spans else 0
+        span = replace(span, start=max(span.start, earliest), end=max(span.end, earliest))
+        if spans and span.start == span.end:  # its timestamps lie beyond the window
+            span = join([spans.pop(), span])
+        spans.append(span)
     return spans
 
 
 def _between_timestamps(recognizer: Recognizer, result: Result, length: int) -> Iterator[Span]:
-    tokens, ids = recognizer.tokens, result.token_ids
-    start = 0
-    places: list[int] = []
-
-    def span(end: int) -> Span:
-        own = [ids[at] for at in places]
-        return Span(start, end, own, [result.logprobs[at] for at in places], recognizer.text(own))
-
-    for at, token in enumerate(ids):
+    tokens = recognizer.tokens
+    whole = Span(0, length, result.token_ids, result.logprobs, "")
+    start, places = 0, []
+    for at, token in enumerate(result.token_ids):
         if token < tokens.end:
             places.append(at)
         elif token >= tokens.first_timestamp:
-            frame = min(to_frames(tokens.seconds(token)), length)
+            frame = min(token - tokens.first_timestamp, length)
             if places:
-                yield span(frame)
+                yield replace(whole.only(recognizer, places), start=start, end=frame)
             start, places = frame, []
     if places:
-        yield replace(span(length), is_cut_off=result.finish_reason == "length")
+        is_cut_off = result.finish_reason == "length"
+        yield replace(whole.only(recognizer, places), start=start, is_cut_off=is_cut_off)
 
 
-def _at_pauses(window: Window, span: Span) -> Span:
-    """The model tends to round to whole seconds, and to start a text where the last one ended."""
-    start, end = span.start, span.end
-    levels = window.levels[start:end][window.has_sound[start:end]]
-    if not len(levels):
-        return span
-    is_pause = ~window.has_sound | (window.levels < np.percentile(levels, 90) - _PAUSE_DB)
-    pauses = [
-        (first, stop)
-        for first, stop in sound.runs(is_pause)
-        if stop - first >= _SHORTEST_PAUSE or first == 0 or stop == len(window)
-    ]
+def _at_pauses(span: Span, pauses: list[tuple[int, int]]) -> Span:
+    """Move a text's ends to pauses nearby, since the model tends to round to whole seconds."""
 
     def nearest(frame: int, choices: list[tuple[int, int]]) -> tuple[int, int] | None:
-        """A pause counts for more the longer it is."""
         distances = {(a, b): max(a - frame, frame - b, 0) for a, b in choices}
-        near = [pause for pause, distance in distances.items() if distance <= _TIMESTAMP_ERROR]
-        return max(near, key=lambda p: p[1] - p[0] - distances[p], default=None)
+        near = [pause for pause, far in distances.items() if far <= to_frames(TIMESTAMP_ERROR)]
+        return max(near, key=lambda p: p[1] - p[0] - distances[p], default=None)  # long ones count
 
-    middle = (start + end) / 2
-    if before := nearest(start, [(a, b) for a, b in pauses if a <= middle and b < end]):
-        span = replace(span, start=before[1], starts_at_pause=True)
-    if after := nearest(end, [(a, b) for a, b in pauses if b >= middle and a > span.start]):
+    middle = (span.start + span.end) / 2
+    if before := nearest(span.start, [(a, b) for a, b in pauses if a <= middle and b < span.end]):
+        span = replace(span, start=before[1])
+    if after := nearest(span.end, [(a, b) for a, b in pauses if b >= middle and a > span.start]):
         span = replace(span, end=after[0], ends_at_pause=True)
     return span

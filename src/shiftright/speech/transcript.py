@@ -25,6 +25,7 @@ class Segment:
     mean_logprob: float = 0.0  # of those tokens
     no_speech_probability: float = 0.0  # of the window that it was decoded in
     language: str | None = None  # that is spoken in that window
+    channel: int | None = None  # counted from 1, with channels=True
 
 
 @dataclass(frozen=True)

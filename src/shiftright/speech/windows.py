@@ -1,135 +1,148 @@
 """Cuts a recording of any length at its pauses, into windows that the encoder can take.
 
-Long silences are shortened first. That fills the windows, each of which costs the same however
-little it holds, and it keeps from the model what it would invent text for.
+Whatever holds no voice is shortened first. That fills the windows, each of which costs the same
+however little it holds, and it keeps from the model what it would invent text for.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from shiftright.speech import sound
-from shiftright.speech.features import Floats
-from shiftright.speech.sound import FRAME_SAMPLES, FRAMES_PER_SECOND, Flags, to_frames
+from shiftright.speech.features import SAMPLE_RATE, SAMPLES_PER_POSITION, Floats
+from shiftright.speech.voice import BLOCK_SAMPLES, VoiceDetector
 
-MARGIN = to_frames(0.5)  # of silence that stays beside sound, where a faint consonant may lie
-_LONGEST_WHOLE_PAUSE = to_frames(2)
-_CONTEXT = sound.CONTEXT_FRAMES + _LONGEST_WHOLE_PAUSE
-_BLOCK = to_frames(30)  # measured at a time
-_PAUSE_WIDTHS = (7, 15, 31)  # in frames: between words, clauses and sentences
+Flags = NDArray[np.bool_]
+
+FRAMES_PER_SECOND = SAMPLE_RATE // SAMPLES_PER_POSITION  # also of Whisper's timestamps
+MARGIN = FRAMES_PER_SECOND // 2  # that stays beside a voice, where a faint consonant may lie
+_VOICE_PROBABILITY = 0.5
 _LEAST_PEAK, _MOST_GAIN = 0.25, 100
-_DEEPEST_PAUSE_DB = 40  # below the speech; a quieter one is no better
-_COST_OF_ROOM = 1.0  # of leaving a whole window empty, as `best_pause` counts
+_PAUSE_WIDTHS = (7, 15, 31)  # in frames: between words, clauses and sentences
+_COST_OF_ROOM = 4  # of leaving a whole window empty. A cut in the middle of speech costs 2.
+
+
+def to_frames(seconds: float) -> int:
+    return round(seconds * FRAMES_PER_SECOND)
 
 
 @dataclass(frozen=True, eq=False)
 class Window:
     """Frames of a recording, in order, but not all neighbours there. Slicing counts frames."""
 
-    frames: Floats  # [length, FRAME_SAMPLES]
+    frames: Floats  # [length, SAMPLES_PER_POSITION]
     places: NDArray[np.int64]  # each frame's number in the recording
-    levels: Floats  # in dB
-    has_sound: Flags
+    has_voice: Flags
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __getitem__(self, which: slice | Flags) -> "Window":
-        return Window(*(values[which] for values in self._arrays))
+        return Window(self.frames[which], self.places[which], self.has_voice[which])
 
     def __add__(self, other: "Window") -> "Window":
-        return Window(*map(np.concatenate, zip(self._arrays, other._arrays, strict=True)))
-
-    def copy(self) -> "Window":
-        return Window(*(values.copy() for values in self._arrays))
-
-    @property
-    def _arrays(self) -> tuple[np.ndarray, ...]:
-        return self.frames, self.places, self.levels, self.has_sound
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Window(*map(np.concatenate, pairs))
 
     @property
     def samples(self) -> Floats:
-        """For the model, which hears a faint window worse. So that is turned up."""
+        """The sound for the model. It hears a faint window worse, so that is turned up."""
         peak = max(self.frames.max(), -self.frames.min(), _LEAST_PEAK / _MOST_GAIN)
         return self.frames.reshape(-1) * np.float32(max(_LEAST_PEAK / peak, 1))
 
-    def seconds(self, start: int, end: int) -> tuple[float, float]:
-        """Where a range of its frames lies in the recording."""
+    @property
+    def voice_seconds(self) -> float:
+        return int(self.has_voice.sum()) / FRAMES_PER_SECOND
+
+    def seconds(self, start: int = 0, end: int | None = None) -> tuple[float, float]:
+        """Return where a range of its frames lies in the recording."""
+        end = len(self) if end is None else end
         last = int(self.places[end - 1]) + 1 if end else int(self.places[0])
         first = int(self.places[start]) if start < end else last
         return first / FRAMES_PER_SECOND, last / FRAMES_PER_SECOND
 
-    def trimmed(self, margin: int = MARGIN) -> "Window":
-        """Without the silence at its ends. Empty if it has no sound."""
-        found = np.flatnonzero(self.has_sound)
-        return self[max(found[0] - margin, 0) : found[-1] + 1 + margin] if len(found) else self[:0]
+    def between(self, start: float, end: float) -> "Window":
+        """Return the frames between two times of the recording."""
+        seconds = self.places / FRAMES_PER_SECOND
+        return self[slice(*np.searchsorted(seconds, [start, end]))]
 
-    def best_pause(self, first: int, last: int, aim: int, cost_per_frame: float) -> int:
-        """The frame from `first` to `last` in the longest and quietest pause, near `aim`.
+    def pauses(self, shortest: int) -> list[tuple[int, int]]:
+        """Return the start and end of each run without a voice that has so many frames."""
+        edges = np.flatnonzero(np.diff(~self.has_voice, prepend=False, append=False)).tolist()
+        return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if b - a >= shortest]
 
-        A cut costs 1 more in the middle of speech than in a long pause.
-        """
-        low, high = np.percentile(self.levels, [2, 90])
-        depth = np.clip(high - low, 1, _DEEPEST_PAUSE_DB)  # noise makes the pauses shallow
-        levels = np.maximum((self.levels - high) / depth, -1).astype(np.float32)
-        loudness = np.mean([sound.moving_mean(levels, width) for width in _PAUSE_WIDTHS], axis=0)
+    def trimmed(self) -> "Window":
+        """Return it with only a margin before its first voice and after its last."""
+        found = np.flatnonzero(self.has_voice)
+        return self[max(found[0] - MARGIN, 0) : found[-1] + 1 + MARGIN] if len(found) else self[:0]
+
+    def extended(self, block: "Window") -> "Window":
+        """Append a block, and keep of each pause only its margins, since a voice may follow."""
+        whole = self + block
+        is_kept = _moving_mean(whole.has_voice, 2 * MARGIN + 1) > 0
+        is_kept[-MARGIN:] = True
+        return whole if is_kept.all() else whole[is_kept]
+
+    def best_pause(self, first: int, last: int, aim: int) -> int:
+        """Return the frame from `first` to `last` in the longest and quietest pause, near `aim`."""
+        levels = np.log(self.frames.var(axis=1) + 1e-12)
+        low, high = np.percentile(levels, [2, 90])
+        loudness = np.clip((levels - low) / max(high - low, 1), 0, 1) + self.has_voice
+        costs = np.mean([_moving_mean(loudness, width) for width in _PAUSE_WIDTHS], axis=0)
         choices = np.arange(first, last + 1)
-        return int(choices[np.argmin(loudness[choices] + cost_per_frame * abs(choices - aim))])
-
-    def halves(self) -> tuple["Window", "Window"]:
-        length = len(self)
-        cut = self.best_pause(length // 4, 3 * length // 4, length // 2, 0.25 / length)
-        return self[:cut], self[cut:]
+        return int(
+            choices[np.argmin(costs[choices] + _COST_OF_ROOM * abs(choices - aim) / len(self))]
+        )
 
 
-def cut_into_windows(chunks: Iterable[Floats], longest: int) -> Iterator[Window]:
-    """Windows of at most `longest` frames. Each frame with sound is in exactly one."""
-    rest = None
-    for block in chain(_without_long_silences(chunks), [None]):
-        is_last = block is None
-        if block:
-            rest = rest + block if rest else block
-        elif rest and is_last:
-            rest = rest.trimmed()
-        # Until the end, it reads on a little, so that a pause at the limit is seen whole.
-        while rest and len(rest) > (0 if is_last else longest + MARGIN):
-            cut, near = len(rest), rest[: longest + MARGIN + 1]
-            if cut > longest:
-                cut = near.best_pause(longest // 2, longest, longest, _COST_OF_ROOM / longest)
-            if window := rest[:cut].trimmed():
-                yield window.copy()  # a view would keep the blocks on both sides in memory
-            rest = rest[cut:]
+EMPTY = Window(np.zeros((0, SAMPLES_PER_POSITION), np.float32), np.arange(0), np.zeros(0, bool))
 
 
-def _without_long_silences(chunks: Iterable[Floats]) -> Iterator[Window]:
-    first = -_CONTEXT
-    for frames in _overlapping_blocks(chunks):
-        block = Window(frames, first + np.arange(len(frames)), *sound.measure(frames))
-        # Widening the sound closes the short pauses. Narrowing it again leaves the margins.
-        reach = _LONGEST_WHOLE_PAUSE // 2
-        widened = sound.moving(np.maximum, block.has_sound, 2 * reach + 1)
-        is_kept = sound.moving(np.minimum, widened, 2 * (reach - MARGIN) + 1)
-        is_kept[:_CONTEXT] = is_kept[-_CONTEXT:] = False
-        yield block[is_kept]
-        first += _BLOCK
+def detect_voice(chunks: Iterable[Floats]) -> Iterator[Window]:
+    """Yield all frames of a recording as they arrive. Zeros fill up the last block."""
+    detector, rest, count = VoiceDetector(), np.zeros(0, np.float32), 0
 
+    def judged(samples: Floats) -> Window:
+        frames = samples.reshape(-1, SAMPLES_PER_POSITION)
+        has_voice = detector(samples) >= _VOICE_PROBABILITY
+        return Window(frames, count + np.arange(len(frames)), has_voice)
 
-def _overlapping_blocks(chunks: Iterable[Floats]) -> Iterator[Floats]:
-    """Each block's frames with _CONTEXT more on either side, which are zeros at the ends."""
-    buffer = np.zeros((_BLOCK + 2 * _CONTEXT) * FRAME_SAMPLES, np.float32)
-    context = filled = _CONTEXT * FRAME_SAMPLES
     for chunk in chunks:
-        while len(chunk):
-            taken, chunk = chunk[: len(buffer) - filled], chunk[len(buffer) - filled :]
-            buffer[filled : filled + len(taken)] = taken
-            filled += len(taken)
-            if filled == len(buffer):
-                yield buffer.reshape(-1, FRAME_SAMPLES)
-                filled = 2 * context
-                buffer[:filled] = buffer[-filled:]
-    if filled > context:
-        padding = np.zeros(-filled % FRAME_SAMPLES + context, np.float32)
-        yield np.concatenate([buffer[:filled], padding]).reshape(-1, FRAME_SAMPLES)
+        rest = np.concatenate([rest, chunk])
+        if whole := len(rest) - len(rest) % BLOCK_SAMPLES:
+            yield (block := judged(rest[:whole]))
+            rest, count = rest[whole:], count + len(block)
+    if len(rest):
+        yield judged(np.pad(rest, (0, BLOCK_SAMPLES - len(rest))))
+
+
+def cut_into_windows(blocks: Iterable[Window], longest: int) -> Iterator[Window]:
+    """Yield windows of at most `longest` frames. Each frame with a voice is in exactly one.
+
+    An empty one follows each block, so that the caller can stop during hours of silence.
+    """
+    rest = EMPTY
+
+    def take() -> Window:
+        nonlocal rest
+        cut = len(rest)
+        if cut > longest:
+            cut = rest[: longest + MARGIN].best_pause(longest // 2, longest, aim=longest)
+        window, rest = rest[:cut].trimmed(), rest[cut:]
+        return window + EMPTY  # a copy, since a view would keep its neighbours in memory
+
+    for block in blocks:
+        rest = rest.extended(block)
+        while len(rest) > longest + 2 * MARGIN:  # so that a pause at the limit is seen whole
+            yield take()
+        yield EMPTY
+    while rest := rest.trimmed():
+        yield take()
+
+
+def _moving_mean(values: np.ndarray, width: int) -> np.ndarray:
+    padded = np.pad(values, width // 2, "edge")
+    means: np.ndarray = sliding_window_view(padded, width).mean(axis=1)
+    return means

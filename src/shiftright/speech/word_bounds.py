@@ -8,7 +8,15 @@ import regex
 from shiftright.tokenization.scripts import UNSPACED
 
 _STARTS_WORD = regex.compile(rf"\s|(?!\p{{M}})[{UNSPACED}]")
-ENDS_UNSPACED = regex.compile(rf"[{UNSPACED}]\W*$")
+_UNSPACED_SEAM = regex.compile(rf"[{UNSPACED}，、；：。！？][{UNSPACED}]")
+_STARTS_WITH_MARK = regex.compile(r"[.,;:!?…，。、！？]+(?!\S)|[，。、！？]")
+_ENDS_UNSPACED = regex.compile(rf"[{UNSPACED}]\W*$")
+
+
+def space_between(before: str, after: str) -> str:
+    """Return what parts two texts: a space, unless the script has none or punctuation follows."""
+    is_unspaced = _UNSPACED_SEAM.fullmatch(before[-1:] + after[:1])
+    return "" if not before or is_unspaced or _STARTS_WITH_MARK.match(after) else " "
 
 
 def word_bounds(token_bytes: Sequence[bytes], token_ids: Sequence[int]) -> list[int]:
@@ -23,7 +31,7 @@ def word_bounds(token_bytes: Sequence[bytes], token_ids: Sequence[int]) -> list[
     starts = [0]
     for at, stop in pairwise([*whole, len(spellings)]):
         piece, before = text(at, stop), text(starts[-1], at)
-        if _STARTS_WORD.match(piece) or (piece[:1].isalnum() and ENDS_UNSPACED.search(before)):
+        if _STARTS_WORD.match(piece) or (piece[:1].isalnum() and _ENDS_UNSPACED.search(before)):
             starts.append(at)
     spoken = [
         a for a, b in pairwise([*starts, len(spellings)]) if any(map(str.isalnum, text(a, b)))

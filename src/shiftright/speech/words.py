@@ -1,58 +1,54 @@
 """When each word is spoken, by the cross-attention heads that follow the speech in time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
-from math import ceil, exp
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from shiftright.families.speech import SECONDS_PER_POSITION
-from shiftright.speech.features import SAMPLES_PER_POSITION, Floats
-from shiftright.speech.recognizer import Recognizer
-from shiftright.speech.transcript import Word
+from shiftright.speech.fallback import Decoded
+from shiftright.speech.features import Floats
+from shiftright.speech.recognizer import Recognizer, Work
+from shiftright.speech.spans import Span, join
 from shiftright.speech.word_bounds import word_bounds
 
-_SMOOTHING = 7  # positions
 _QUIET = 1e-3  # of the power at a word's loudest
 _SHORTEST_PAUSE = 10  # positions; the lips close for less than that within a word
 
 
-def timed_words(
-    recognizer: Recognizer, samples: Floats, language: str, token_ids: Sequence[int]
-) -> list[Word]:
-    """The words of one window's text tokens, in seconds from its start. Each token is in one."""
-    if not token_ids or not len(samples):
-        return []
-    positions = ceil(len(samples) / SAMPLES_PER_POSITION)
-    tokens, frames = recognizer.tokens, recognizer.frames(samples)
-    prompt = [tokens.start, *recognizer.instructions(language, timestamps=False)]
-    with recognizer.request.paused():
-        attention, logprobs = recognizer.backend.align(
-            frames, prompt, token_ids, tokens.alignment_heads
-        )
+def time_words(
+    recognizer: Recognizer, decoded: Decoded, spans: Sequence[Span]
+) -> Work[list[list[Span]]]:
+    """Return the words of each of a window's texts. Each token is in one."""
+    window, language = decoded.window, decoded.info.language
+    yield [job := recognizer.alignment_job(decoded.source, language, join(spans).token_ids)]
     # One more than there are tokens, since the last one ends where the end token begins.
-    starts = first_columns(_affinities(attention[:, :, :positions]))
-    filled = np.pad(samples, (0, positions * SAMPLES_PER_POSITION - len(samples)))
-    power = filled.reshape(positions, -1).var(axis=1)
-    bounds, words = word_bounds(recognizer.request.token_bytes, token_ids), []
-    spans = spoken_spans(power, [starts[token] for token in bounds])
-    for (first, stop), span in zip(pairwise(bounds), spans, strict=True):
-        start, end = (round(position * SECONDS_PER_POSITION, 2) for position in span)
-        probability = sum(map(exp, logprobs[first:stop])) / (stop - first)
-        words.append(Word(start, end, recognizer.text(token_ids[first:stop]), probability))
-    return words
+    starts = first_columns(_affinities(job.attention[:, :, : len(window)]))
+    bounds = [word_bounds(recognizer.request.token_bytes, span.token_ids) for span in spans]
+    edges, offset = [], 0
+    for own in bounds:
+        edges += [starts[offset + at] for at in own[:-1]]
+        offset += own[-1]
+    power = window.frames.var(axis=1) * window.has_voice
+    times = iter(spoken_spans(power, [*edges, starts[-1]]))
+    return [
+        [
+            replace(span.only(recognizer, range(*tokens)), start=start, end=end)
+            for tokens, (start, end) in zip(pairwise(own), times, strict=False)
+        ]
+        for span, own in zip(spans, bounds, strict=True)
+    ]
 
 
 def _affinities(attention: Floats) -> NDArray[np.float64]:
     """[tokens, positions]: how much more a token attends to a position than the others do."""
-    total = np.zeros(attention.shape[1:])
+    total = np.zeros(attention.shape[1:], np.float32)
     for head in attention:
-        scores = (head - head.mean(axis=0)) / (head.std(axis=0) + 1e-12)
-        padded = np.pad(scores, ((0, 0), (_SMOOTHING // 2,) * 2), "edge")
-        total += np.sort(sliding_window_view(padded, _SMOOTHING, axis=1))[..., _SMOOTHING // 2]
-    return total
+        scores = np.pad((head - head.mean(axis=0)) / (head.std(axis=0) + 1e-12), ((0, 0), (1, 1)))
+        before, own, after = scores[:, :-2], scores[:, 1:-1], scores[:, 2:]
+        total += np.clip(own, np.minimum(before, after), np.maximum(before, after))  # their median
+    return total.astype(np.float64)
 
 
 def first_columns(scores: NDArray[np.float64]) -> list[int]:

@@ -154,12 +154,6 @@ class Ops(Protocol):
         """Logits for the batch's output rows. Nothing but selection or a loss follows."""
 
 
-class Alignment(NamedTuple):
-    # [heads by layer, tokens + 1, source positions]: as each token, and then the end, is written
-    attention: NDArray[np.float32]
-    logprobs: list[float]  # of the tokens
-
-
 class Lane(Protocol):
     """What runs one batch at a time."""
 
@@ -187,10 +181,12 @@ class Backend(Lane, Protocol):
         prompt: Sequence[int],
         tokens: Sequence[int],
         heads: Sequence[tuple[int, int]],
-    ) -> Alignment:
-        """Feeds the tokens after the prompt, and watches these (layer, head) of cross-attention.
+        memory_slot: int,
+    ) -> NDArray[np.float32]:
+        """Feed the tokens after the prompt, and return these (layer, head) of cross-attention.
 
-        The caller keeps the scheduler paused.
+        The shape is [heads, tokens + 1, source positions]: as each token, and then the end, is
+        written. It runs within a step, and the source is in the cache, up to `memory_slot`.
         """
 
     def lane(self, number: int, threads: int) -> Lane:

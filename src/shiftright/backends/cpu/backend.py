@@ -3,8 +3,10 @@
 from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from shiftright.backends.cpu import _native, machine
-from shiftright.backends.cpu.alignment import align
 from shiftright.backends.cpu.graph import Graph
 from shiftright.backends.cpu.recorder import Logits, Recorder
 from shiftright.backends.cpu.selection import native_queries
@@ -16,7 +18,7 @@ from shiftright.decoding.queries import Answer, Query
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
-from shiftright.transformer.ops import Alignment, Backend, Batch, Frames
+from shiftright.transformer.ops import Backend, Batch, Frames
 from shiftright.transformer.spec import ModelSpec, StackSpec
 
 
@@ -92,6 +94,7 @@ class CpuBackend(CpuLane):
         ops = Recorder(kv_cache, memory)
         self.recording = Recording(encoding, ops.graph, decoder(ops, memories))
         super().__init__(runtime, self.recording)
+        self._memory = memory
         self._lanes: dict[int, CpuLane] = {}
         # Caches of their own leave running jobs their slots, and take no memory until written.
         self.taps = Taps(runtime, encoder, decoder, caches())
@@ -102,8 +105,12 @@ class CpuBackend(CpuLane):
         prompt: Sequence[int],
         tokens: Sequence[int],
         heads: Sequence[tuple[int, int]],
-    ) -> Alignment:
-        return align(self.taps, source, prompt, tokens, heads)
+        memory_slot: int,
+    ) -> NDArray[np.float32]:
+        assert self._memory
+        ids = [*prompt, *tokens]
+        weights = self.taps.cross_attention(ids, heads, self._memory, memory_slot, len(source))
+        return weights[:, len(prompt) - 1 :]
 
     def lane(self, number: int, threads: int) -> CpuLane:
         if number not in self._lanes:

@@ -60,6 +60,10 @@ def attention_weights(tap: AttentionTap, heads: Sequence[int], causal: bool = Fa
         scores += masks.causal(len(queries))
     if causal and tap.site.window:
         scores += np.tril(np.full(scores.shape[1:], -np.inf, np.float32), -tap.site.window)
+    return _softmax(scores)
+
+
+def _softmax(scores: Floats) -> Floats:
     weights: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
     return weights
@@ -145,11 +149,41 @@ class Taps:
             queries.best(*Best(1, [0.0]))
         return [(token, logprob) for ((_, _, token, logprob),) in self._ask(hidden, queries)]
 
-    def logprobs(self, hidden: Floats, tokens: Sequence[int]) -> list[float]:
-        """Of one token for each row."""
-        queries = _native.Queries()
-        queries.given(tokens)
-        return [logprob for *_, logprob in self._ask(hidden, queries)[0]]
+    def cross_attention(
+        self,
+        tokens: Sequence[int],
+        heads: Sequence[tuple[int, int]],
+        memory: _native.Cache,
+        last_slot: int,
+        length: int,
+    ) -> Floats:
+        """[heads, tokens, length]: some (layer, head)'s weights over a source in `memory`."""
+        ops, layers = _NotingRecorder(self._caches.kv_cache, memory), sorted(dict(heads))
+        x = self._decoder.embeddings(ops)
+        for index, layer in enumerate(self._decoder.layers[: layers[-1] + 1]):
+            x = layer(ops, x, index)
+        noted = [ops.cross_queries[layer] for layer in layers]
+        queries = dict(
+            zip(layers, self._run(ops.graph, _run_of(tokens, last_slot), noted), strict=True)
+        )
+        weights = np.empty((len(heads), len(tokens), length), np.float32)
+        for out, (at, head) in zip(weights, heads, strict=True):
+            site = ops.cross_sites[at]
+            keys = np.empty((length, site.spec.head_size), np.float32)
+            memory.read_keys(last_slot, at, head, keys)
+            own = queries[at].reshape(len(tokens), site.spec.heads, -1)[:, head] * site.scale
+            out[:] = _softmax(self._product(own, keys))
+        return weights
+
+    def _product(self, x: Floats, y: Floats) -> Floats:
+        """Return x yᵀ. NumPy's product would keep BLAS's threads spinning beside ours."""
+        weight = _native.Linear(
+            self._runtime, len(y), y.shape[1], _native.Element.float32, False, None, False
+        )
+        weight.fill(0, as_matrix(y))
+        ops = Recorder(self._caches.kv_cache, None)
+        product = ops.linear(_entered(ops.graph, x), weight)
+        return self._run(ops.graph, _run_of(range(len(x))), [product])[0]
 
     def _ask(self, hidden: Floats, queries: _native.Queries) -> list[Answer]:
         graph, rows = Graph(), np.ascontiguousarray(hidden)

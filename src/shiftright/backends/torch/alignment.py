@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from shiftright.backends.torch.operations import TorchOps
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
-from shiftright.transformer.ops import Alignment, AttentionSite, Batch, Frames, Memory
+from shiftright.transformer.ops import AttentionSite, Batch, Frames, Memory
 
 
 def align(
@@ -20,18 +22,15 @@ def align(
     prompt: Sequence[int],
     tokens: Sequence[int],
     heads: Sequence[tuple[int, int]],
-) -> Alignment:
+) -> NDArray[np.float32]:
     """A pass over whole sequences, which leaves the running jobs' caches alone."""
     frames = _one_sequence([0] * len(source))._replace(frames=source.values)
     encoding = TorchOps(frames, device, dtype)
     memories = decoder.remember(encoding, encoder(encoding))
 
-    ids, first = [*prompt, *tokens], len(prompt) - 1
-    batch = _one_sequence(ids)._replace(output_rows=range(first, len(ids) - 1))
-    ops = _WatchingOps(batch, device, dtype, frames, heads)
-    logprobs = decoder(ops, memories).compute().log_softmax(1)  # [tokens, vocabulary]
-    given = logprobs.gather(1, ops.indices(tokens)[:, None])[:, 0]
-    return Alignment(torch.cat(ops.weights)[:, first:].cpu().numpy(), given.tolist())
+    ops = _WatchingOps(_one_sequence([*prompt, *tokens]), device, dtype, frames, heads)
+    decoder(ops, memories)
+    return torch.cat(ops.weights)[:, len(prompt) - 1 :].cpu().numpy()
 
 
 class _WatchingOps(TorchOps):

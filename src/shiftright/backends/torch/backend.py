@@ -3,7 +3,9 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from shiftright.backends.torch.alignment import align
 from shiftright.backends.torch.cache import PAGE_SLOTS, Cache
@@ -15,7 +17,7 @@ from shiftright.decoding.queries import Answer, Query
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.decoder import Decoder
 from shiftright.transformer.encoder import Encoder
-from shiftright.transformer.ops import Alignment, Batch, Frames
+from shiftright.transformer.ops import Batch, Frames
 
 
 class TorchBackend:
@@ -44,7 +46,8 @@ class TorchBackend:
         prompt: Sequence[int],
         tokens: Sequence[int],
         heads: Sequence[tuple[int, int]],
-    ) -> Alignment:
+        memory_slot: int,
+    ) -> NDArray[np.float32]:
         assert self._encoder is not None
         device, dtype = self._memory.entries.device, self._memory.entries.dtype
         with _running():

@@ -1,7 +1,7 @@
 """Transcriptions and translations of an uploaded recording."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import closing, contextmanager
 from typing import IO, Any
 
 from starlette.responses import Response
@@ -14,10 +14,11 @@ from shiftright.server.memory_costs import RECORDING_BYTES
 from shiftright.server.openai.audio_shapes import transcript_events, transcript_response
 from shiftright.server.service import Service
 from shiftright.server.workers import Events
-from shiftright.speech.audio import SAMPLE_RATE, Recording, Samples, open_recording
-from shiftright.speech.containers import UnreadableRecording
-from shiftright.speech.transcriber import Progress
-from shiftright.speech.transcript import Transcript
+from shiftright.speech.audio import open_recording
+from shiftright.speech.features import SAMPLE_RATE, Floats
+from shiftright.speech.formats import SUBTITLES
+from shiftright.speech.recording import Recording, UnreadableRecording
+from shiftright.speech.transcriber import Progress, Transcription
 from shiftright.translation.cancellation import stop_if_cancelled
 
 _FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
@@ -34,22 +35,26 @@ def transcribe(service: Service, fields: Fields, file: IO[bytes], task: str) -> 
     streams = take({"stream": typed(fields.pop("stream", None))}, "stream", bool, False)
     if streams and format not in ("json", "text"):
         raise Refusal("A stream needs the response_format json or text.", "stream")
-    transcript = transcript_of(service, fields, file, task, word_timestamps="word" in granularities)
+    with_words = "word" in granularities or format in SUBTITLES
+    heard = transcription(service, fields, file, task, word_timestamps=with_words)
     if streams:
-        return transcript_events(transcript)
+        return transcript_events(heard)
+    with heard as segments:
+        transcript = segments.finish()
     temperature = float(typed(fields.get("temperature", 0)))
     return transcript_response(transcript, format, task, granularities, temperature)
 
 
-def transcript_of(
+@contextmanager
+def transcription(
     service: Service,
     fields: Fields,
     file: IO[bytes],
     task: str,
     progress: Progress | None = None,
     word_timestamps: bool = False,
-) -> Transcript:
-    """`fields` may name the model, the language, a prompt and decoding options."""
+) -> Iterator[Transcription]:
+    """Yield an upload's segments. `fields` may name a model, a language, a prompt and options."""
     fields = _without_empty(fields)
     name = service.catalog.speech_name(take(fields, "model", str, ""))
     language, prompt = (str(take(fields, f, str, "")) or None for f in ("language", "prompt"))
@@ -57,8 +62,8 @@ def transcript_of(
     service.memory.reserve(RECORDING_BYTES)
     try:
         with open_recording(file, "the recording") as recording:
-            transcript = service.catalog.models[name].transcribe(
-                _bounded(recording, service.limits),
+            segments = service.catalog.models[name].transcribe_iter(
+                _Bounded(recording, service.limits),
                 language,
                 task,
                 prompt=prompt,
@@ -67,10 +72,11 @@ def transcript_of(
                 warn=lambda _: None,  # they go to the client, and never to the log
                 **options,
             )
+            with closing(segments):
+                yield segments
     except UnreadableRecording as error:
         raise Refusal(str(error), "file") from None
-    service.audio_seconds.labels(name).inc(transcript.duration)
-    return transcript
+    service.audio_seconds.labels(name).inc(segments.duration)
 
 
 def _without_empty(fields: Fields) -> Fields:
@@ -113,27 +119,30 @@ def _json_value(value: object) -> object:
     return list(map(typed, value)) if isinstance(value, list) else typed(value)
 
 
-def _bounded(recording: Recording, limits: Limits) -> Recording:
+class _Bounded(Recording):
     """A few bytes can hold hours of silence, and a file can understate its length."""
 
-    def check(seconds: float) -> None:
-        if seconds > limits.audio_seconds + _PADDING_SECONDS:
+    def __init__(self, recording: Recording, limits: Limits) -> None:
+        super().__init__(recording.name)
+        self._recording, self._limit = recording, limits.audio_seconds
+        self.warnings = recording.warnings
+        # Reading a file through is far quicker than to transcribe it up to the limit.
+        self.duration = recording.duration or sum(map(len, self.chunks())) / SAMPLE_RATE
+        self._check(self.duration)
+
+    def chunks(self, channel: int | None = None) -> Iterator[Floats]:
+        count = 0
+        for chunk in self._recording.chunks(channel):
+            stop_if_cancelled()
+            count += len(chunk)
+            self._check(count / SAMPLE_RATE)
+            yield chunk
+
+    def _check(self, seconds: float) -> None:
+        if seconds > self._limit + _PADDING_SECONDS:
             raise Refusal(
-                f"The recording is longer than this server's limit of {limits.audio_seconds:,} "
+                f"The recording is longer than this server's limit of {self._limit:,} "
                 "seconds (--max-audio-seconds). Split it up.",
                 "file",
                 code="audio_too_long",
             )
-
-    def chunks() -> Iterator[Samples]:
-        count = 0
-        for chunk in recording.chunks():
-            stop_if_cancelled()  # in silence there is no decoding step that would notice
-            count += len(chunk)
-            check(count / SAMPLE_RATE)
-            yield chunk
-
-    # Reading a file through is far quicker than to transcribe it up to the limit.
-    duration = recording.duration or sum(map(len, chunks())) / SAMPLE_RATE
-    check(duration)
-    return replace(recording, duration=duration, chunks=chunks)

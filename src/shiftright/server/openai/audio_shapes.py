@@ -2,15 +2,18 @@
 
 import json
 import math
-import zlib
+from contextlib import AbstractContextManager
 
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from shiftright.inputs.languages import english_name
+from shiftright.families.speech import language_name
 from shiftright.server.openai.shapes import Json
 from shiftright.server.workers import Events
+from shiftright.speech.checks import compression_ratio
 from shiftright.speech.formats import render
+from shiftright.speech.transcriber import Transcription
 from shiftright.speech.transcript import Segment, Transcript
+from shiftright.speech.word_bounds import space_between
 
 _WARNINGS_HEADER = "Shiftright-Warnings"
 _MOST_HEADER_CHARACTERS = 2000  # nginx refuses an answer whose headers pass 4 KiB
@@ -42,7 +45,7 @@ def _verbose(
     code = "en" if task == "translate" else transcript.language
     body = _brief(transcript) | {
         "task": task,
-        "language": (english_name(code) or code).lower() if code else "",
+        "language": language_name(code) if code else "",
         "duration": transcript.duration,
     }
     if "segment" in granularities:
@@ -57,7 +60,6 @@ def _verbose(
 
 
 def _segment(segment: Segment, index: int, temperature: float) -> Json:
-    encoded = segment.text.encode()
     return {
         "id": index,
         "seek": round(segment.start * _FRAMES_PER_SECOND),
@@ -67,17 +69,21 @@ def _segment(segment: Segment, index: int, temperature: float) -> Json:
         "tokens": segment.token_ids,
         "temperature": temperature,
         "avg_logprob": segment.mean_logprob,
-        "compression_ratio": len(encoded) / len(zlib.compress(encoded)),
+        "compression_ratio": compression_ratio(segment.text),
         "no_speech_prob": segment.no_speech_probability,
     }
 
 
-def transcript_events(transcript: Transcript) -> Events:
-    yield {"type": "transcript.text.delta", "delta": transcript.text}
-    yield {"type": "transcript.text.done", "text": transcript.text} | _warnings_field(transcript)
+def transcript_events(transcription: AbstractContextManager[Transcription]) -> Events:
+    with transcription as segments:
+        deltas = [""]
+        for segment in segments:
+            deltas.append(space_between(deltas[-1], segment.text) + segment.text)
+            yield {"type": "transcript.text.delta", "delta": deltas[-1]}
+    yield {"type": "transcript.text.done", "text": "".join(deltas)} | _warnings_field(segments)
 
 
-def _warnings_field(transcript: Transcript) -> Json:
+def _warnings_field(transcript: Transcript | Transcription) -> Json:
     return {"warnings": transcript.warnings} if transcript.warnings else {}
 
 

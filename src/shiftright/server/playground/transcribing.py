@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import IO, Any
 
-from shiftright.inputs.languages import english_name
+from shiftright.families.speech import language_name
 from shiftright.server.bodies import Fields
-from shiftright.server.openai.audio import transcript_of
+from shiftright.server.openai.audio import transcription
 from shiftright.server.service import Service
 from shiftright.server.workers import Reporting
 from shiftright.speech.formats import SUFFIXES, render
@@ -16,12 +16,13 @@ def transcribe(service: Service, fields: Fields, file: IO[bytes]) -> Reporting:
         def progress(done: float, seconds: float | None) -> None:
             send({"done": done, "seconds": seconds})
 
-        transcript = transcript_of(service, fields, file, "transcribe", progress)
+        with transcription(service, fields, file, "transcribe", progress, True) as segments:
+            transcript = segments.finish()
         code = transcript.language
         send(
             {
                 "files": {suffix: render(transcript, name) for name, suffix in SUFFIXES.items()},
-                "language": code and (english_name(code) or code),
+                "language": code and language_name(code).title(),
                 "warnings": transcript.warnings,
             }
         )

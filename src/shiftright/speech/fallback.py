@@ -1,0 +1,65 @@
+"""Decodes one window, and samples it again at rising temperatures if its text runs away."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
+
+from shiftright.speech.checks import MIN_LOGPROB, RUNAWAY, Fault, check
+from shiftright.speech.ending import Ending
+from shiftright.speech.recognizer import Language, Recognizer, WindowInfo, WindowJob, Work
+from shiftright.speech.spans import Span, join, read_spans
+from shiftright.speech.windows import Window
+from shiftright.transformer.ops import Frames
+
+TEMPERATURES = (0.2, 0.4, 0.6, 0.8, 1.0)
+
+
+class Decoded(NamedTuple):
+    window: Window
+    source: Frames
+    info: WindowInfo
+    texts: list[tuple[Span, Fault | None]]
+
+    @property
+    def runs_away(self) -> bool:
+        return any(fault in RUNAWAY for _, fault in self.texts)
+
+    @property
+    def mean_logprob(self) -> float:
+        return join([span for span, _ in self.texts]).mean_logprob if self.texts else -inf
+
+    @property
+    def passes(self) -> bool:
+        return not self.runs_away and self.mean_logprob >= MIN_LOGPROB
+
+
+def decode_with_fallback(
+    recognizer: Recognizer,
+    window: Window,
+    source: Frames,
+    language: Language,
+    prefix: Sequence[int] | None = None,
+) -> Work[Decoded]:
+    """Return the first decode that passes, or else the first. One after a `prefix` is untimed."""
+    ending = Ending(recognizer, window)
+
+    def job(recognizer: Recognizer, language: Language) -> WindowJob:
+        return recognizer.job(source, language, prefix is None, rule=ending, prefix=prefix or ())
+
+    def read(job: WindowJob) -> Decoded:
+        spans = read_spans(recognizer, recognizer.result(job), window)
+        return Decoded(window, source, job.info, check(recognizer, window, job.info, spans))
+
+    yield [first := job(recognizer, language)]
+    if not (decoded := read(first)).runs_away:
+        return decoded
+    # They share the encoder's output and each step, so five cost what five beams do.
+    samples = [job(_sampling(recognizer, t), decoded.info.language) for t in TEMPERATURES]
+    yield samples
+    return next((one for one in map(read, samples) if one.passes), decoded)
+
+
+def _sampling(recognizer: Recognizer, temperature: float) -> Recognizer:
+    seed = ((recognizer.request.options.seed or 0) + round(10 * temperature)) % 2**64
+    no_beams = {"num_beams": 1, "num_beam_groups": 1, "diversity_penalty": 0}
+    return recognizer.with_options(do_sample=True, temperature=temperature, seed=seed, **no_beams)

@@ -1,0 +1,102 @@
+"""Transcribes speech while it is spoken. What has been given out is never taken back.
+
+While someone speaks, the window is decoded again each second, and the words that two decodes agree
+on are given out. They then open every later decode of that window. A pause settles the rest.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable
+from functools import partial
+from time import monotonic
+
+from shiftright.decoding.hypothesis import shared_length
+from shiftright.speech.checks import Fault
+from shiftright.speech.decoding import count_languages
+from shiftright.speech.fallback import decode_with_fallback
+from shiftright.speech.languages import choose_language
+from shiftright.speech.recognizer import Language, Recognizer
+from shiftright.speech.segments import Passage, segments_of
+from shiftright.speech.spans import Span, join
+from shiftright.speech.windows import EMPTY, Window, to_frames
+from shiftright.speech.words import time_words
+
+_STEP = to_frames(0.16)  # of new sound, after which it looks for a pause
+_PAUSE = to_frames(0.5)
+_FIRST_DECODE, _DECODE_INTERVAL = 1.5, 1.0  # seconds
+_CONTEXT = to_frames(15)  # up to this, what was settled before a pause stays in the window
+
+
+def decode_live(
+    recognizer: Recognizer,
+    with_words: bool,
+    blocks: Iterable[Window],
+    language: str | None,
+    report: Callable[[float], None],
+) -> Generator[list[Passage], None, None]:
+    """Yield the passages that each decode settles. `report` gets the seconds done."""
+    current = _OpenWindow(recognizer, with_words, language)
+    due = None  # the time in the recording of the next decode, while someone speaks
+    for step in (b[at : at + _STEP] for b in blocks for at in range(0, len(b), _STEP)):
+        window = current.window = current.window.extended(step)
+        report(now := step.seconds()[1])
+        if due is None and step.has_voice.any():
+            due = now + _FIRST_DECODE
+        if due is None:
+            continue
+        if not window.has_voice[-_PAUSE:].any():
+            yield current.decode(is_finished=True)
+            due = None
+        elif now >= due or current.is_full:
+            began = monotonic()
+            passages = current.decode(is_finished=False)
+            due = now + max(_DECODE_INTERVAL, 2 * (monotonic() - began))  # a slow model keeps up
+            yield passages
+    if due is not None:
+        yield current.decode(is_finished=True)
+
+
+class _OpenWindow:
+    def __init__(self, recognizer: Recognizer, with_words: bool, language: str | None) -> None:
+        self.window = EMPTY
+        self._recognizer, self._with_words = recognizer, with_words
+        self._given_language, self._language = language, ""
+        self._heard = Counter[str]()
+        self._settled: list[Span] = []  # words
+        self._guess: list[str] = []  # the last decode's further words
+
+    @property
+    def is_full(self) -> bool:
+        tokens = sum(len(word.token_ids) for word in self._settled)
+        is_long = len(self.window) + _STEP > self._recognizer.window_frames
+        return is_long or tokens > self._recognizer.request.spec.decoder.max_length // 4
+
+    def decode(self, is_finished: bool) -> list[Passage]:
+        """Decode what follows the settled words, and return those that this settles."""
+        recognizer, window, is_full = self._recognizer, self.window, self.is_full
+        language: Language = self._language if self._settled else self._given_language
+        language = language or partial(choose_language, window, self._heard)
+        before = [join(self._settled)] if self._settled else []
+        prefix, source = before[0].token_ids if before else [], recognizer.frames(window.samples)
+        decoded = recognizer.run(decode_with_fallback(recognizer, window, source, language, prefix))
+        words, fault = [], None
+        if decoded.texts:
+            ((span, fault),) = decoded.texts
+            words = recognizer.run(time_words(recognizer, decoded, [*before, span]))[-1]
+        self._language = decoded.info.language
+
+        texts = [word.text for word in words]
+        count = len(words) if is_finished else shared_length(texts[:-1], self._guess)
+        if is_full and not is_finished:
+            count = max(len(words) - 1, 0)
+        self._guess = texts[count:]
+        self._settled += words[:count]
+        if is_full or (is_finished and len(window) > _CONTEXT):
+            cut = words[count].start if count < len(words) else len(window)
+            self.window = window[max(cut, len(window) // 2) :] if not is_finished else EMPTY
+            self._settled, self._guess = [], []
+
+        segments = segments_of(decoded, words[:count], self._with_words)
+        fault = None if fault is Fault.SPARSE else fault  # it lacks the settled words
+        passages = [Passage(s.start, s.end, fault, [s]) for s in segments]
+        count_languages(passages, self._heard)
+        return passages
