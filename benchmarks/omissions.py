@@ -14,10 +14,10 @@ from corpus import T5, argument_parser
 import shiftright
 from shiftright.tokenization.sentences import split_sentences
 from shiftright.translation import decoding
-from shiftright.translation.candidates import Recent
+from shiftright.translation.attempt_log import AttemptLog
+from shiftright.translation.candidates import RecentCandidates
 from shiftright.translation.checks import Fault
-from shiftright.translation.frames import Frame
-from shiftright.translation.trial import Trial
+from shiftright.translation.perturbations import Perturbation
 
 EVERYDAY = Path(__file__).with_name("everyday.txt").read_text(encoding="utf-8").splitlines()
 SHORT_SENTENCES = [line for line in EVERYDAY if line.endswith(".")]
@@ -43,15 +43,15 @@ def lengthened(sentence: str, kind: str, clauses: list[str], stream: random.Rand
     return f"{bare} {stream.choice(['and', 'because', 'while'])} {other[0].lower()}{other[1:]}"
 
 
-def is_caught(examiner, attempt, source: str):
+def is_caught(checker, attempt, source: str):
     """Check the attempt as if the model had written it for this source."""
     candidate = attempt.candidate
     (logprobs,) = yield from decoding.score([source], candidate)
     candidate = candidate._replace(logprobs=logprobs[-len(candidate.logprobs) :])
-    prepared = next(examiner.preparer.versions([source]))
-    trial = Trial(examiner, [source])
+    prepared = next(checker.preparer.versions([source]))
+    log = AttemptLog(checker, [source])
     made = attempt._replace(prepared=prepared, candidate=candidate)
-    return (yield from trial.first_to_pass([made])) is None
+    return (yield from log.first_to_pass([made])) is None
 
 
 def made(translator, lines: list[str], count: int) -> None:
@@ -62,21 +62,23 @@ def made(translator, lines: list[str], count: int) -> None:
     done = []
     watched = translator.watched(decoding.plain_job, lambda *both: done.append(both))
     list(watched.translate((one, "") for one in sentences[:count]))
-    found = [one for one in done if any(f is Fault.OMISSION for _, f in one[1].examined)]
+    found = [one for one in done if any(f is Fault.OMISSION for _, f in one[1].checked)]
     for record, _ in found:
         print(record.source, record.translation, *record.warnings, "", sep="\n")
     warned = sum(bool(record.warnings) for record, _ in done)
     print(f"Of {len(done)} sentences, {len(found)} had an omission, and {warned} a warning.")
 
-    stream, examiner = random.Random(0), translator.pipeline.examiner
-    plain = [one.kept[0] for _, one in done if [a.frame for a in one.kept] == [Frame.NONE]]
+    stream, checker = random.Random(0), translator.pipeline.checker
+    plain = [
+        one.kept[0] for _, one in done if [a.perturbation for a in one.kept] == [Perturbation.NONE]
+    ]
     plain.sort(key=lambda attempt: attempt.prepared.text)
     for number, kind in enumerate(KINDS):
         works = [
-            (0, is_caught(examiner, one, lengthened(one.prepared.text, kind, clauses, stream)))
+            (0, is_caught(checker, one, lengthened(one.prepared.text, kind, clauses, stream)))
             for one in plain[number :: len(KINDS)]
         ]
-        caught = sum(decoding.run(translator.request, Recent(), works))
+        caught = sum(decoding.run(translator.request, RecentCandidates(), works))
         print(f"With {kind} added: {caught} of {len(works)} caught, {caught / len(works):.0%}")
 
 

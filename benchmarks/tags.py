@@ -18,7 +18,7 @@ from corpus import T5
 import shiftright
 from shiftright.translation import decoding
 from shiftright.translation.alignment import gather_evidence
-from shiftright.translation.candidates import Candidate, Recent
+from shiftright.translation.candidates import Candidate, RecentCandidates
 from shiftright.translation.markup.tags import TagPlacer
 from shiftright.translation.passages import Mark, Role, joined
 
@@ -50,7 +50,9 @@ def main() -> None:
         request = model.translator("en", language).request
         works = ((len(case.source), place(case, request)) for case in cases)
         right = 0
-        for case, tagged in zip(cases, decoding.run(request, Recent(), works), strict=True):
+        for case, tagged in zip(
+            cases, decoding.run(request, RecentCandidates(), works), strict=True
+        ):
             is_right = any(f"[{label}]" in tagged for label in case.labels)
             right += is_right
             if arguments.errors and not is_right:

@@ -8,7 +8,7 @@ from checkpoints import text_of, tiny
 
 import shiftright
 from shiftright import masks, sampling
-from shiftright.explain.output import spectrum
+from shiftright.explain.output import histogram
 
 pytestmark = pytest.mark.slow
 
@@ -88,9 +88,9 @@ def test_the_rarer_filters_get_sliders_when_the_run_uses_them(open_page, gpt2, s
 )
 def test_the_pages_sampling_at_the_edges(open_page, logits, top_k, top_p):
     shares = open_page(tiny("gpt2").explain("w5", max_new_tokens=1).html()).evaluate(
-        "([spectrum, settings]) => samplingStages(spectrum, settings).afterTopP.shares",
+        "([histogram, settings]) => samplingStages(histogram, settings).afterTopP.shares",
         [
-            spectrum(np.array(logits), [])._asdict(),
+            histogram(np.array(logits), [])._asdict(),
             {"temperature": 1, "topK": top_k, "topP": top_p},
         ],
     )

@@ -90,9 +90,9 @@ def test_tracing_changes_no_result(method, name, text, rules, seed):
 def test_the_shown_scores_allow_the_drawn_token(rules):
     filters = {"temperature": 1.5, "min_p": 0.05, "typical_p": 0.8}
     trace = tiny("gpt2").explain(TEXT, **filters, **rules, seed=5, max_new_tokens=7)
-    for step, spectrum in zip(trace.steps, trace.spectra, strict=True):
+    for step, histogram in zip(trace.steps, trace.histograms, strict=True):
         if step.method == "draw":
-            chances = sampling.probabilities(spectrum.scores, **filters)
+            chances = sampling.probabilities(histogram.scores, **filters)
             assert chances[next(c.rank for c in step.candidates if c.token == step.token)] > 0
             assert 0 <= step.uniform < 1
 

@@ -3,7 +3,7 @@
 import pytest
 
 from shiftright import ShiftrightError, families
-from shiftright.families.tokenizer_class import Languages
+from shiftright.families.tokenizer_class import LanguageInfo
 from shiftright.inputs.languages import Pair, closest, is_same_language
 from shiftright.translation.default_model import default_model
 
@@ -11,7 +11,7 @@ from shiftright.translation.default_model import default_model
 def task(kind, languages, source, target, defaults=None, **config):
     tokens = {code: 100 + index for index, code in enumerate(languages)}
     prompting = families.tokenizer_class("t5", kind).prompting
-    return prompting(Languages(tokens, config, defaults or {})).task(source, target)
+    return prompting(LanguageInfo(tokens, config, defaults or {})).task(source, target)
 
 
 @pytest.mark.parametrize("source", ["zh", "zh-TW", "zh-Hant", "zt", None])

@@ -9,7 +9,7 @@ from office_files import run, saved, word_document
 from published import T5, published
 
 from shiftright import documents
-from shiftright.translation.markup.matching import Unusable, check_variables
+from shiftright.translation.markup.matching import UnusableTranslation, check_variables
 from shiftright.translation.markup.tags import TagPlacer
 from shiftright.translation.markup.variables import variables_of
 from shiftright.translation.passages import Mark, Role, joined
@@ -66,7 +66,7 @@ def test_a_person_may_leave_out_an_ordinals_superscript():
         "<p>im 3. Stock</p>",
         None,
     )
-    with pytest.raises(Unusable, match="lacks <sup>"):
+    with pytest.raises(UnusableTranslation, match="lacks <sup>"):
         check_variables("3 m<sup>2</sup>", "3 m2")
 
 

@@ -35,7 +35,7 @@ from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
 from shiftright.translation.glossary import Glossary
 from shiftright.translation.pipeline import END, Translated
 from shiftright.translation.records import Place, warning_message
-from shiftright.translation.segments import Segment
+from shiftright.translation.segments import TextSegment
 from shiftright.translation.translator import Translator
 
 _CHUNK_BYTES = 1 << 20
@@ -53,7 +53,7 @@ class _Update:
     writer: ProseUpdate | CatalogUpdate | None = None
 
     @property
-    def missing(self) -> list[tuple[Segment, Place]]:
+    def missing(self) -> list[tuple[TextSegment, Place]]:
         units = self.writer.merger.missing.items() if self.writer else ()
         return [(unit.source, place) for unit, place in units]
 

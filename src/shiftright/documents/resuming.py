@@ -14,7 +14,7 @@ def resuming(translator: Translator, journal: Journal | None) -> Translator:
 
 
 class _Sentences:
-    """Implements translation.candidates.Store."""
+    """Implements translation.candidates.CandidateCache."""
 
     def __init__(self, translator: Translator, journal: Journal) -> None:
         self._request = translator.request

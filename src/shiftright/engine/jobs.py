@@ -14,7 +14,7 @@ from shiftright.engine.callers import this_thread
 from shiftright.engine.guessing import Draft, Drafting, Guesser, Lookahead
 from shiftright.engine.kv_cache import Block, KVCache, digest
 from shiftright.engine.page_table import LONG_SEQUENCE, PageTable, longest_prefix, prefix_digests
-from shiftright.transformer.ops import NO_SLOT, Frames, Source, identity
+from shiftright.transformer.ops import NO_SLOT, Frames, Source, source_fingerprint
 
 
 class Job(ABC):
@@ -114,7 +114,7 @@ class Job(ABC):
 
     @cached_property
     def _source_digest(self) -> bytes:
-        return digest(self._root, identity(self.source))
+        return digest(self._root, source_fingerprint(self.source))
 
     def _is_long(self, cache: KVCache) -> bool:
         """Under long-RoPE, the same tokens have other keys in a long sequence."""

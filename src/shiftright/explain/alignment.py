@@ -15,11 +15,10 @@ from shiftright.explain.labels import spelled
 from shiftright.generation.request import Request, results_of
 from shiftright.results import Alignment, Result
 from shiftright.tokenization.scripts import LETTER
-from shiftright.transformer.ops import Backend, Source, identity
+from shiftright.transformer.ops import Backend, Source, source_fingerprint
+from shiftright.translation.passages import Range
 
 _WORD = regex.compile(rf"{LETTER}+|(?=\S)\X")  # in an unspaced script, a character counts as one
-
-Span = tuple[int, int]
 
 
 def generate_aligned(
@@ -51,7 +50,7 @@ def align(
         return []
     taps, tokenizer = taps_of(backend), request.tokenizer
     source_spans, source_words = _words(
-        spelled(tokenizer, identity(source_ids), False), text, request.task.prefix
+        spelled(tokenizer, source_fingerprint(source_ids), False), text, request.task.prefix
     )
     target_spans, target_words = _words(spelled(tokenizer, result.token_ids, True), result.text)
     if not source_spans or not target_spans:
@@ -99,7 +98,7 @@ def in_whole_texts(
     return moved
 
 
-def _spans_in_whole(pieces: Sequence[str], whole: str) -> dict[tuple[int, Span], Span]:
+def _spans_in_whole(pieces: Sequence[str], whole: str) -> dict[tuple[int, Range], Range]:
     """By the index of a piece and a word's span in it. The case may differ."""
     own = [(index, word) for index, piece in enumerate(pieces) for word in _WORD.finditer(piece)]
     theirs = list(_WORD.finditer(whole))
@@ -113,7 +112,7 @@ def _spans_in_whole(pieces: Sequence[str], whole: str) -> dict[tuple[int, Span],
 
 def _words(
     spelled_runs: Iterable[tuple[range, str]], text: str, prefix: str = ""
-) -> tuple[list[Span], NDArray[np.float32]]:
+) -> tuple[list[Range], NDArray[np.float32]]:
     """The text's words, and [tokens, words] with 1 where a token spells part of a word."""
     spans = [match.span() for match in _WORD.finditer(text)]
     word_at = {len(prefix) + at: word for word, span in enumerate(spans) for at in range(*span)}

@@ -10,7 +10,7 @@ from shiftright.explain.alignment import align
 from shiftright.explain.compare import comparisons
 from shiftright.explain.explanation import Explanation
 from shiftright.explain.forcing import forced_steps
-from shiftright.explain.tracer import Decode, Tracer
+from shiftright.explain.tracer import Tracer, WatchedDecode
 from shiftright.explain.watch import Watcher
 from shiftright.generation.request import Request
 from shiftright.inputs.texts import check_text
@@ -47,7 +47,7 @@ def explain_generation(
 
     request.run([job])
     result = request.result(job)
-    (trace,) = tracer.traces([Decode.of(watcher, text, job, result)])
+    (trace,) = tracer.traces([WatchedDecode.of(watcher, text, job, result)])
     trace = replace(
         trace,
         forced=forced,

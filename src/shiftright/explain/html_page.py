@@ -66,7 +66,7 @@ def _trace_data(trace: Trace) -> dict[str, Any]:
         "stack": asdict(stack) | {"positions": type(stack.positions).__name__},
         "encoder_width": encoder.width if encoder else None,
         "audio_positions": encoder.max_length if encoder and encoder.mel_bins else None,
-        "spectra": [spectrum._asdict() for spectrum in trace.spectra],
+        "histograms": [histogram._asdict() for histogram in trace.histograms],
         "heads": trace.heads,
         "layers": list(map(_layer, trace.layers)),
     }

@@ -15,7 +15,7 @@ _ROWS_PER_PAUSE = 32  # the output head is large, and other requests wait while 
 
 
 @dataclass(frozen=True)
-class Pick:
+class LayerPick:
     token: Token
     probability: float
 
@@ -25,7 +25,7 @@ class Layer:
     index: int
     self_attention: Floats  # [heads, decoder positions, decoder positions]
     cross_attention: Floats | None  # [heads, decoder positions, source tokens]
-    picks: list[Pick]  # per step: the output head's best token for this layer's output
+    picks: list[LayerPick]  # per step: the output head's best token for this layer's output
 
 
 def replay_layers(
@@ -45,12 +45,12 @@ def replay_layers(
         weights = attention_weights(tap, heads)
         return np.add.reduceat(weights, columns, axis=2) if columns else weights
 
-    def picks(rows: Floats) -> list[Pick]:
+    def picks(rows: Floats) -> list[LayerPick]:
         found = []
         for first in range(0, len(rows), _ROWS_PER_PAUSE):
             with request.paused():
                 found += taps.picks(rows[first : first + _ROWS_PER_PAUSE])
-        return [Pick(label(token), exp(logprob)) for token, logprob in found]
+        return [LayerPick(label(token), exp(logprob)) for token, logprob in found]
 
     tapped = taps.layers(source, decoder_input, layers, request.paused)
     return [

@@ -11,7 +11,7 @@ from shiftright import sampling
 from shiftright.decoding.answers import log_softmax, process
 from shiftright.decoding.queries import Draw, Scores
 from shiftright.explain.labels import Token
-from shiftright.explain.watch import Choice, Method
+from shiftright.explain.watch import Decision, Method
 
 SHOWN_TOKENS = 10
 EXACT_TOKENS = 256
@@ -40,7 +40,7 @@ class TracedStep:
     other_probability: float  # of all other tokens together
 
 
-class Spectrum(NamedTuple):
+class ScoreHistogram(NamedTuple):
     """All allowed tokens, best first, in groups of nearly one score. Candidates stand alone."""
 
     scores: list[float]
@@ -48,17 +48,17 @@ class Spectrum(NamedTuple):
 
 
 def output_step(
-    logits: NDArray[np.float32], chosen: Token, choice: Choice, label: Callable[[int], Token]
-) -> tuple[TracedStep, Spectrum]:
+    logits: NDArray[np.float32], chosen: Token, decision: Decision, label: Callable[[int], Token]
+) -> tuple[TracedStep, ScoreHistogram]:
     logprobs = log_softmax(logits)
-    shift = float(logits.max()) - logprobs.max() if choice.on_logprobs else 0.0
-    scores = process(logits.astype(np.float64) - shift, choice.processors) + shift
+    shift = float(logits.max()) - logprobs.max() if decision.on_logprobs else 0.0
+    scores = process(logits.astype(np.float64) - shift, decision.processors) + shift
     order = np.argsort(-scores, kind="stable")
     ranks = np.argsort(order)
     allowed = int(np.isfinite(scores).sum())
     # The model's favourite stays in view when a processor has pushed it down.
     shown = {*order[: min(SHOWN_TOKENS, allowed)].tolist(), chosen.id, int(logits.argmax())}
-    intervals = _intervals(scores, choice.draw, shown) if choice.draw else {}
+    intervals = _intervals(scores, decision.draw, shown) if decision.draw else {}
     candidates = [
         RankedToken(
             chosen if i == chosen.id else label(i),
@@ -71,12 +71,12 @@ def output_step(
         for i in sorted(shown, key=lambda i: ranks[i])
     ]
     others = float(np.exp(np.delete(logprobs, list(shown))).sum())
-    uniform = choice.draw.uniform if choice.draw else None
+    uniform = decision.draw.uniform if decision.draw else None
     step = TracedStep(
-        chosen, float(logprobs[chosen.id]), choice.method, uniform, candidates, others
+        chosen, float(logprobs[chosen.id]), decision.method, uniform, candidates, others
     )
     alone = [one.rank for one in candidates if one.rank is not None]
-    return step, spectrum(scores[order[:allowed]], alone)
+    return step, histogram(scores[order[:allowed]], alone)
 
 
 def _intervals(scores: Scores, draw: Draw, ids: set[int]) -> dict[int, tuple[float, float]]:
@@ -86,11 +86,11 @@ def _intervals(scores: Scores, draw: Draw, ids: set[int]) -> dict[int, tuple[flo
     return {i: (float(edges[i]), float(edges[i + 1])) for i in ids if chances[i]}
 
 
-def spectrum(best_first: Scores, alone: list[int]) -> Spectrum:
+def histogram(best_first: Scores, alone: list[int]) -> ScoreHistogram:
     bins = np.floor(best_first / _GROUP_WIDTH)
     edges = [np.arange(EXACT_TOKENS + 1), np.flatnonzero(np.diff(bins)) + 1, alone]
     starts = np.unique(np.concatenate([*edges, np.add(alone, 1)]).astype(int))
     starts = starts[starts < len(best_first)]
     counts = np.diff(starts, append=len(best_first))
     means = np.add.reduceat(best_first, starts) / counts
-    return Spectrum(means.round(6).tolist(), counts.tolist())
+    return ScoreHistogram(means.round(6).tolist(), counts.tolist())

@@ -11,7 +11,7 @@ from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.errors import ShiftrightError
 from shiftright.explain.explanation import Explanation
 from shiftright.explain.labels import Token
-from shiftright.explain.tracer import Decode, Tracer
+from shiftright.explain.tracer import Tracer, WatchedDecode
 from shiftright.explain.watch import Watcher
 from shiftright.families.speech import SECONDS_PER_POSITION
 from shiftright.inputs.kinds import number
@@ -70,7 +70,9 @@ def explain_speech(
     prompt = [*job.prompt, *recognizer.instructions(job.info.language, timestamps=True)]
     name = recording.name.replace("\\", "/").rpartition("/")[2]  # pages get shared: no paths
     described = f"{name}, from {start:g} s to {start + len(samples) / SAMPLE_RATE:.1f} s"
-    decode = Decode(watcher, described, job.source, source, prompt, recognizer.result(job), columns)
+    decode = WatchedDecode(
+        watcher, described, job.source, source, prompt, recognizer.result(job), columns
+    )
     return Explanation.of(tracer.traces([decode])[0])
 
 

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from shiftright.explain.labels import visible
 from shiftright.explain.trace import Trace, TracedAttempt, TracedSentence, TracedTranslation
 
-_RIVALS = 3
+_OTHER_TOKENS = 3
 
 
 def render_table(trace: Trace, translation: TracedTranslation | None) -> str:
@@ -53,7 +53,7 @@ def _steps(trace: Trace) -> str:
     rows = [("step", "token", "id", "prob", "the model's other favourites")]
     for number, step in enumerate(trace.steps, 1):
         rivals = [one for one in step.candidates if one.token.id != step.token.id]
-        rivals = sorted(rivals, key=lambda one: -one.probability)[:_RIVALS]
+        rivals = sorted(rivals, key=lambda one: -one.probability)[:_OTHER_TOKENS]
         others = "  ".join(
             f"{one.token.text} {one.probability:.3f}{' (banned)' * (one.score is None)}"
             for one in rivals

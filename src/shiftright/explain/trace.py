@@ -8,8 +8,8 @@ from shiftright.explain.compare import Comparison
 from shiftright.explain.forcing import ForcedStep
 from shiftright.explain.labels import Token
 from shiftright.explain.layers import Layer
-from shiftright.explain.output import Spectrum, TracedStep
-from shiftright.explain.tree import Node
+from shiftright.explain.output import ScoreHistogram, TracedStep
+from shiftright.explain.tree import BeamNode
 from shiftright.options import Options
 from shiftright.results import Alignment, Result
 from shiftright.transformer.spec import ModelSpec
@@ -29,10 +29,10 @@ class Trace:
     source: list[Token] = field(default_factory=list)  # what the encoder read, if there is one
     prompt: list[Token] = field(default_factory=list)  # the decoder's prompt, or its start token
     steps: list[TracedStep] = field(default_factory=list)  # of a long result, the first ones
-    spectra: list[Spectrum] = field(default_factory=list)  # per step
+    histograms: list[ScoreHistogram] = field(default_factory=list)  # per step
     heads: list[int] = field(default_factory=list)  # those that `layers` hold
     layers: list[Layer] = field(default_factory=list)
-    tree: list[Node] = field(default_factory=list)  # with beams
+    tree: list[BeamNode] = field(default_factory=list)  # with beams
     forced: list[ForcedStep] = field(default_factory=list)  # with a target text
     comparisons: list[Comparison] = field(default_factory=list)
     alignments: list[Alignment] = field(default_factory=list)  # with an encoder

@@ -24,10 +24,10 @@ from shiftright.explain.watch import Watcher
 from shiftright.generation.lengths import max_steps
 from shiftright.generation.request import Request
 from shiftright.results import Result
-from shiftright.transformer.ops import Backend, Source, identity
+from shiftright.transformer.ops import Backend, Source, source_fingerprint
 
 
-class Decode(NamedTuple):
+class WatchedDecode(NamedTuple):
     """A finished search, and which of its results to follow."""
 
     watcher: Watcher
@@ -39,14 +39,16 @@ class Decode(NamedTuple):
     columns: Sequence[int] = ()  # if source tokens stand for runs of positions, where each starts
 
     @classmethod
-    def of(cls, watcher: Watcher, text: str, job: Generation, result: Result) -> "Decode":
-        tokens = labels.tokens(watcher.request.tokenizer, identity(job.source), target=False)
+    def of(cls, watcher: Watcher, text: str, job: Generation, result: Result) -> "WatchedDecode":
+        tokens = labels.tokens(
+            watcher.request.tokenizer, source_fingerprint(job.source), target=False
+        )
         return cls(watcher, text, job.source, tokens, job.prompt, result)
 
     @property
     def token_ids(self) -> list[int]:
         """Those of the result whose steps were recorded."""
-        return self.result.token_ids[: len(self.watcher.moves)]
+        return self.result.token_ids[: len(self.watcher.beam_steps)]
 
     @property
     def weights_per_head(self) -> int:
@@ -76,7 +78,7 @@ class Tracer:
         limits.check_search(steps, rows_per_step(options))
         self._selection.fitted(limits.weights_per_head(source_columns, len(prompt) + steps - 1))
 
-    def traces(self, decodes: Sequence[Decode]) -> list[Trace]:
+    def traces(self, decodes: Sequence[WatchedDecode]) -> list[Trace]:
         """They share the room for attention weights."""
         selection = self._selection.fitted(sum(decode.weights_per_head for decode in decodes))
         return [self._trace(decode, selection) for decode in decodes]
@@ -88,17 +90,19 @@ class Tracer:
             self._model_name, request.spec, request.options, task.prefix, text, task.suffix, result
         )
 
-    def _trace(self, decode: Decode, selection: limits.Selection) -> Trace:
+    def _trace(self, decode: WatchedDecode, selection: limits.Selection) -> Trace:
         request, tokenizer = self.request, self.request.tokenizer
         prompt, ids, watcher = decode.prompt, decode.token_ids, decode.watcher
         tokens = labels.tokens(tokenizer, [*prompt, *ids])
         decoder_input = [*prompt, *ids[:-1]]
-        logits, steps, spectra = self._replay_logits(decode, decoder_input), [], []
-        for index, choice in enumerate(watcher.choices_along(ids)):
+        logits, steps, histograms = self._replay_logits(decode, decoder_input), [], []
+        for index, decision in enumerate(watcher.decisions_along(ids)):
             rival = partial(labels.following, tokenizer, [*prompt, *ids[:index]])
-            step, spectrum = output_step(logits[index], tokens[len(prompt) + index], choice, rival)
+            step, histogram = output_step(
+                logits[index], tokens[len(prompt) + index], decision, rival
+            )
             steps.append(step)
-            spectra.append(spectrum)
+            histograms.append(histogram)
         label = cache(partial(labels.token, tokenizer))
         shown = selection.layers, selection.heads, label, decode.columns
         return replace(
@@ -106,15 +110,17 @@ class Tracer:
             source=decode.source_tokens,
             prompt=tokens[: len(prompt)],
             steps=steps,
-            spectra=spectra,
+            histograms=histograms,
             heads=selection.heads,
             layers=replay_layers(
                 self._taps, request, decode.source, decoder_input, len(ids), *shown
             ),
-            tree=search_tree(watcher.moves, decode.result, tokenizer, prompt),
+            tree=search_tree(watcher.beam_steps, decode.result, tokenizer, prompt),
         )
 
-    def _replay_logits(self, decode: Decode, decoder_input: list[int]) -> NDArray[np.float32]:
+    def _replay_logits(
+        self, decode: WatchedDecode, decoder_input: list[int]
+    ) -> NDArray[np.float32]:
         request, prompt_tokens = self.request, len(decode.prompt)
         logits = request.logits(decode.source, decoder_input, len(decode.token_ids))
         # Under long-RoPE, the steps before the sequence grew long saw other keys.

@@ -13,7 +13,7 @@ from shiftright.explain.compare import comparisons
 from shiftright.explain.explanation import Explanation
 from shiftright.explain.forcing import forced_steps
 from shiftright.explain.trace import Trace, TracedAttempt, TracedSentence, TracedTranslation
-from shiftright.explain.tracer import Decode, Tracer
+from shiftright.explain.tracer import Tracer, WatchedDecode
 from shiftright.explain.watch import Watcher
 from shiftright.generation.request import Request
 from shiftright.inputs.texts import check_text
@@ -66,7 +66,7 @@ def explain_translation(
     run = _WatchedRun(tracer)
     translated = translate(run.watching(translator.decoding_with(request)), text)
     sentences = run.sentences
-    decodes = _within_limit({output: run.decode(output) for output in _worth_a_trace(sentences)})
+    decodes = _within_limit({output: run.decode(output) for output in _outputs_to_trace(sentences)})
     traces = dict(zip(decodes, tracer.traces(list(decodes.values())), strict=True))
     for output, trace in traces.items():
         decode, read = decodes[output], trace.input
@@ -106,14 +106,14 @@ class _WatchedRun:
     def sentences(self) -> list[_Sentence]:
         return [self._finished[id(record)] for record in self._records]
 
-    def decode(self, output: _Output) -> Decode:
+    def decode(self, output: _Output) -> WatchedDecode:
         """An attempt may be only the start of an answer, if a chat model went on to comment."""
         text, token_ids = output
         for watcher, job in reversed(self._jobs[text]):
             best = watcher.request.result(job)
             for result in best, *best.alternatives:
                 if tuple(result.token_ids[: len(token_ids)]) == token_ids:
-                    return Decode.of(watcher, text, job, replace(result, alternatives=[]))
+                    return WatchedDecode.of(watcher, text, job, replace(result, alternatives=[]))
         raise AssertionError("Every attempt is the result of a job.")
 
     def _new_job(self, request: Request, text: str, label: str) -> Generation:
@@ -128,19 +128,19 @@ class _WatchedRun:
 
 
 def _output(attempt: Attempt) -> _Output:
-    return attempt.frame.around(attempt.prepared.text), tuple(attempt.candidate.token_ids)
+    return attempt.perturbation.apply(attempt.prepared.text), tuple(attempt.candidate.token_ids)
 
 
-def _worth_a_trace(sentences: Sequence[_Sentence]) -> list[_Output]:
+def _outputs_to_trace(sentences: Sequence[_Sentence]) -> list[_Output]:
     """The attempts that were kept, or for a sentence that stayed as it was, its first."""
     return [
         _output(attempt)
         for _, translation in sentences
-        for attempt in translation.kept or [first for first, _ in translation.examined[:1]]
+        for attempt in translation.kept or [first for first, _ in translation.checked[:1]]
     ]
 
 
-def _within_limit(decodes: Mapping[_Output, Decode]) -> dict[_Output, Decode]:
+def _within_limit(decodes: Mapping[_Output, WatchedDecode]) -> dict[_Output, WatchedDecode]:
     fitting, steps = {}, 0
     for output, decode in decodes.items():
         steps += len(decode.token_ids)
@@ -154,9 +154,9 @@ def _traced_sentence(
     record: SentenceRecord, translation: Translation, traces: Mapping[_Output, Trace]
 ) -> TracedSentence:
     kept = set(map(_output, translation.kept))
-    examined = translation.examined or [(attempt, None) for attempt in translation.kept]
+    checked = translation.checked or [(attempt, None) for attempt in translation.kept]
     attempts = []
-    for attempt, fault in examined:
+    for attempt, fault in checked:
         output = _output(attempt)
         is_kept = output in kept
         reason = None if is_kept or fault is None else str(fault)

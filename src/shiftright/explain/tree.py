@@ -6,25 +6,25 @@ from typing import Literal
 
 from shiftright.decoding.hypothesis import Hypothesis
 from shiftright.explain.labels import Token, following
-from shiftright.explain.watch import Move
+from shiftright.explain.watch import BeamStep
 from shiftright.results import Result
 from shiftright.tokenization.tokenizer import Tokenizer
 
 # "stopped": still unfinished when the search ended.
-Status = Literal["kept", "pruned", "finished", "stopped"]
+NodeStatus = Literal["kept", "pruned", "finished", "stopped"]
 # Why a candidate that would end its sequence was pruned: it was not among the step's best
 # `num_beams`, or as many better sequences had finished.
 Reason = Literal["ranked_low", "outscored"]
 
 
 @dataclass
-class Node:
+class BeamNode:
     step: int
     group: int
     parent: int | None  # an index into the tree; None in the first step
     token: Token
     score: float  # what the search ranked it by: summed log-probability, after any penalties
-    status: Status
+    status: NodeStatus
     final_score: float | None = None  # if finished: score / length ** length_penalty
     text: str | None = None  # if it ends: the whole hypothesis
     winner: bool = False  # on the path of the result
@@ -33,19 +33,21 @@ class Node:
 
 
 def search_tree(
-    steps: Sequence[Sequence[Move]], result: Result, tokenizer: Tokenizer, prompt: Sequence[int]
-) -> list[Node]:
+    steps: Sequence[Sequence[BeamStep]], result: Result, tokenizer: Tokenizer, prompt: Sequence[int]
+) -> list[BeamNode]:
     """The nodes step by step, within a step group by group, and within a group best first."""
-    nodes: list[Node] = []
+    nodes: list[BeamNode] = []
     place_of: dict[Hypothesis, int] = {}
     winner, is_cut = None, len(steps) < len(result.token_ids)
-    for step, move in ((step, move) for step, moves in enumerate(steps) for move in moves):
-        kept = {(beam.parent, beam.token): beam for beam in move.kept}
-        finished = {(beam.parent, beam.token): score for score, beam in move.finished}
-        for rank, (score, row, token, _) in enumerate(move.weighed):
-            parent = move.before[row]
+    for step, beam_step in (
+        (step, beam_step) for step, beam_steps in enumerate(steps) for beam_step in beam_steps
+    ):
+        kept = {(beam.parent, beam.token): beam for beam in beam_step.kept}
+        finished = {(beam.parent, beam.token): score for score, beam in beam_step.finished}
+        for rank, (score, row, token, _) in enumerate(beam_step.weighed):
+            parent = beam_step.before[row]
             label = following(tokenizer, [*prompt, *parent.tokens], token)
-            node = Node(step, move.group, place_of.get(parent), label, score, "pruned")
+            node = BeamNode(step, beam_step.group, place_of.get(parent), label, score, "pruned")
             token_ids = [*parent.tokens, token]
             if (parent, token) in finished:
                 node.status, node.final_score = "finished", finished[parent, token]
@@ -56,13 +58,16 @@ def search_tree(
                 node.status, place_of[kept[parent, token]] = "kept", len(nodes)
                 if is_cut and token_ids == result.token_ids[: len(steps)]:
                     winner = len(nodes)
-            elif move.space.ends(Hypothesis(parent, token)) or step + 1 == move.space.max_steps:
-                node.reason = "outscored" if rank < move.width else "ranked_low"
+            elif (
+                beam_step.space.ends(Hypothesis(parent, token))
+                or step + 1 == beam_step.space.max_steps
+            ):
+                node.reason = "outscored" if rank < beam_step.width else "ranked_low"
                 node.text = tokenizer.decode(token_ids, prompt)
-            elif not kept and rank < move.width:
+            elif not kept and rank < beam_step.width:
                 node.status = "stopped"
             nodes.append(node)
-        for beam, leader in zip(move.kept, move.leaders, strict=True):
+        for beam, leader in zip(beam_step.kept, beam_step.leaders, strict=True):
             if beam is not leader:
                 nodes[place_of[beam]].follows = place_of[leader]
     while winner is not None:

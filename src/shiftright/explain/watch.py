@@ -17,7 +17,7 @@ from shiftright.generation.request import Request
 Method = Literal["greedy", "draw", "beam", "beam_draw", "group", "phrases", "alternative", "forced"]
 
 
-class Choice(NamedTuple):
+class Decision(NamedTuple):
     """What chose one token of the result."""
 
     method: Method
@@ -26,7 +26,7 @@ class Choice(NamedTuple):
     on_logprobs: bool = False  # beams process log-probabilities, and the others logits
 
 
-class Move(NamedTuple):
+class BeamStep(NamedTuple):
     """One step of one group of beams."""
 
     group: int
@@ -39,7 +39,7 @@ class Move(NamedTuple):
     finished: list[tuple[float, Hypothesis]]  # the group's pool after this step
 
     @classmethod
-    def of(cls, group: int, beams: Beams, before: list[Hypothesis]) -> "Move":
+    def of(cls, group: int, beams: Beams, before: list[Hypothesis]) -> "BeamStep":
         after = beams.running, beams.leaders, beams.finished
         return cls(group, beams.width, beams.space, before, beams.weighed or [], *after)
 
@@ -55,14 +55,14 @@ class Watcher:
     def watch(self, search: Search, space: SearchSpace, groups: Sequence[Beams]) -> Search:
         """Notes as many steps as a trace holds, and lets the search go on after them."""
         self._space = space
-        self.moves: list[list[Move]] = []  # per step
+        self.beam_steps: list[list[BeamStep]] = []  # per step
         self._draws: list[Draw | None] = []  # per step, of the first sample
         for group in groups:
             group.weighed = []
         step, rows = next(search), 0
         while True:
             first = step.queries[0]
-            has_room = len(self.moves) < limits.MAX_STEPS and rows <= limits.MAX_ROWS
+            has_room = len(self.beam_steps) < limits.MAX_STEPS and rows <= limits.MAX_ROWS
             if self._callback:
                 self._callback.records = has_room
             active = [(n, group, group.running) for n, group in enumerate(groups) if group.running]
@@ -74,21 +74,21 @@ class Watcher:
             finally:
                 if has_room:
                     self._draws.append(first if isinstance(first, Draw) else None)
-                    self.moves.append([Move.of(*one) for one in active])
+                    self.beam_steps.append([BeamStep.of(*one) for one in active])
             rows += len(step.tokens)
 
-    def choices_along(self, token_ids: Sequence[int]) -> list[Choice]:
+    def decisions_along(self, token_ids: Sequence[int]) -> list[Decision]:
         """For each token of a beam, or of the first sample."""
         space, hypothesis, found = self._space, Hypothesis(), []
         if self._callback:
             self._callback.replays = True
         for step, token in enumerate(token_ids):
             if step in space.forced:
-                found.append(Choice("forced"))
+                found.append(Decision("forced"))
             else:
                 method, (processors,) = self._method(step), space.processors(step, [hypothesis])
                 draw = self._draws[step] if method == "draw" else None
-                found.append(Choice(method, processors, draw, bool(self.moves[0])))
+                found.append(Decision(method, processors, draw, bool(self.beam_steps[0])))
             hypothesis = Hypothesis(hypothesis, token)
         return found
 

@@ -19,7 +19,7 @@ TOKENIZERS = {"Llama": TokenizerClass(splitting="byte fallback")}
 _LAYER_TYPES = ("full_attention", "sliding_attention")
 
 
-def describe(config: Config, turns_part: bool = False) -> Architecture:
+def describe(config: Config, partial_rotary: bool = False) -> Architecture:
     """With `turns_part`, the family may rotate only some of each head's channels."""
     config.refuse("rope_interleaved")
     width, heads = config.size("hidden_size"), config.count("num_attention_heads")
@@ -46,7 +46,7 @@ def describe(config: Config, turns_part: bool = False) -> Architecture:
             gated=True,
         ),
         norm=NormSpec("rms", config.positive("rms_norm_eps", 1e-6), first=True),
-        positions=read_rotary(config, head_size, turns_part),
+        positions=read_rotary(config, head_size, partial_rotary),
     )
     group = ("embed_tokens", "lm_head") if config.get("tie_word_embeddings", bool, False) else ()
     layout = {

@@ -7,7 +7,7 @@ from typing import Any
 from shiftright.families import bart
 from shiftright.families.family import Architecture, Config
 from shiftright.families.prompting import ByLanguageTokens
-from shiftright.families.tokenizer_class import Languages, TokenizerClass
+from shiftright.families.tokenizer_class import LanguageInfo, TokenizerClass
 from shiftright.transformer.spec import ModelSpec, SinusoidalPositions
 
 # In the order of their ids.
@@ -41,7 +41,7 @@ def _language_tokens(tokenizer_config: Mapping[str, Any]) -> list[str]:
     return [f"__{code}__" for code in codes.split()]
 
 
-def _prompting(languages: Languages) -> ByLanguageTokens:
+def _prompting(languages: LanguageInfo) -> ByLanguageTokens:
     return ByLanguageTokens(languages.tokens, list(languages.tokens))
 
 

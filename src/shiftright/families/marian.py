@@ -7,7 +7,7 @@ from shiftright.families import bart
 from shiftright.families.family import OWN_HEAD, Architecture, Config, tied
 from shiftright.families.language_groups import members
 from shiftright.families.prompting import Task, own_code
-from shiftright.families.tokenizer_class import Languages, TokenizerClass
+from shiftright.families.tokenizer_class import LanguageInfo, TokenizerClass
 from shiftright.inputs.languages import UNDETERMINED, Pair, parse
 from shiftright.transformer.spec import HeadSpec, ModelSpec, SinusoidalPositions
 
@@ -32,10 +32,10 @@ def describe(config: Config) -> Architecture:
     return Architecture(spec, layout, "model.", ignores_stored_head=ignores_head)
 
 
-class _Prompting:
+class _ByTargetPrefix:
     """A model with many targets reads a token such as >>deu<< first. Others are told nothing."""
 
-    def __init__(self, languages: Languages) -> None:
+    def __init__(self, languages: LanguageInfo) -> None:
         self._sources, self._targets = (
             [code for code in str(languages.tokenizer_config.get(side) or "").split("+") if code]
             for side in ("source_lang", "target_lang")
@@ -74,6 +74,6 @@ def _singles(codes: list[str]) -> list[str]:
 
 TOKENIZERS = {
     "Marian": TokenizerClass(
-        numbering="table per side", language_token=r">>(.+)<<", prompting=_Prompting
+        numbering="table per side", language_token=r">>(.+)<<", prompting=_ByTargetPrefix
     )
 }

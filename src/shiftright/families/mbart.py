@@ -5,7 +5,7 @@ from dataclasses import replace
 from shiftright.families import bart
 from shiftright.families.family import Architecture, Config
 from shiftright.families.prompting import ByLanguageTokens
-from shiftright.families.tokenizer_class import Languages, TokenizerClass
+from shiftright.families.tokenizer_class import LanguageInfo, TokenizerClass
 from shiftright.transformer.spec import HeadSpec, ModelSpec
 
 # In the order of their ids. The original mBART has the first 25.
@@ -24,11 +24,11 @@ def describe(config: Config) -> Architecture:
     return Architecture(spec, bart.layout(config), optional_prefix="model.")
 
 
-def _prompting(languages: Languages) -> ByLanguageTokens:
+def _prompting(languages: LanguageInfo) -> ByLanguageTokens:
     return ByLanguageTokens(languages.tokens, list(languages.tokens), "decoder_start_token_id")
 
 
-def _prompting_of_50(languages: Languages) -> ByLanguageTokens:
+def _prompting_of_50(languages: LanguageInfo) -> ByLanguageTokens:
     """Many-to-one has every language's token too, but its settings force English."""
     tokens, forced = languages.tokens, languages.defaults.get("forced_bos_token_id")
     writes_only_english = forced is not None and forced == tokens.get("en_XX")

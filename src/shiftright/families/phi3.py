@@ -17,7 +17,9 @@ def describe(config: Config) -> Architecture:
     if rope.get("rope_type", rope.get("type")) in ("su", "yarn"):  # its earlier names
         rope["rope_type"] = "longrope"
     rope.pop("original_max_position_embeddings", None)  # here, the top level's wins
-    architecture = llama.describe(Config({**config.values, "rope_scaling": rope}), turns_part=True)
+    architecture = llama.describe(
+        Config({**config.values, "rope_scaling": rope}), partial_rotary=True
+    )
     layout, layers = dict(architecture.layout), architecture.spec.decoder.layers
     for i in range(layers):
         at = f"layers.{i}"

@@ -14,11 +14,11 @@ from shiftright.transformer.spec import RotaryPositions
 Periods = NDArray[np.float32]  # positions per radian; float32, as the checkpoints were trained
 
 
-def read_rotary(config: Config, head_size: int, turns_part: bool = False) -> RotaryPositions:
+def read_rotary(config: Config, head_size: int, partial_rotary: bool = False) -> RotaryPositions:
     rope = _rope(config)
     share = rope.positive("partial_rotary_factor", 1.0)
     size = int(head_size * share)
-    if size % 2 or not 0 < size <= head_size or (share != 1 and not turns_part):
+    if size % 2 or not 0 < size <= head_size or (share != 1 and not partial_rotary):
         raise rope.unsupported("partial_rotary_factor")
     if (kind := _kind(rope)) not in _SCALINGS:
         raise ShiftrightError(

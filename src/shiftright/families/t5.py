@@ -43,7 +43,7 @@ TOKENIZERS = {
         splitting="words",
         # Not those that name a script, a territory or a task: <2Latn>, <2CA>, <2translate>.
         language_token=r"<2([a-z]{2,3}(?:_[A-Z][a-z]{3})?(?:_[A-Z]{2})?)>",
-        telling_token="<2en>",
+        probe_token="<2en>",
         prompting=lambda known: _ByTargetToken(list(known.tokens)) if known.tokens else None,
     )
 }

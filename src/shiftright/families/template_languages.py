@@ -12,8 +12,8 @@ from typing import Any
 
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import (
+    FIXED_DATE,
     TEXT,
-    TIMELESS,
     ByChat,
     ByDeclaredTask,
     Prompting,
@@ -54,7 +54,7 @@ class _ByFields:
             for field in sorted(self.fields)
         }
         content = [{"type": "text", "text": TEXT, **values}] if self.in_parts else TEXT
-        prompt = self.fill([{"role": "user", "content": content, **values}], values | TIMELESS)
+        prompt = self.fill([{"role": "user", "content": content, **values}], values | FIXED_DATE)
         return Pair(source, target), chat_task(prompt)
 
     def _value(self, field: str, given: str | None, role: str) -> str:
@@ -89,7 +89,7 @@ def _by_system_message(pairs: list[str], fill: Fill) -> Prompting | None:
     for pair in pairs:
         messages = [{"role": "system", "content": pair}, {"role": "user", "content": TEXT}]
         try:
-            prompt = fill(messages, TIMELESS)
+            prompt = fill(messages, FIXED_DATE)
             if pair in prompt:  # it was taken for an ordinary system message
                 return None
             # Pairs with a territory have English on one side: en-pt-br, zh-tw-en.

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from shiftright.families.prompting import Prompting
 
 
-class Languages(NamedTuple):
+class LanguageInfo(NamedTuple):
     """What a checkpoint says about its languages."""
 
     tokens: Mapping[str, int]  # by the model's own code
@@ -29,7 +29,7 @@ class TokenizerClass:
     appended: Callable[[Mapping[str, Any]], Sequence[str]] = lambda _: ()
     language_token: str = ""  # a pattern whose group is the model's own code for a language
     # If only some models of the class have language tokens, one that they all have.
-    telling_token: str | None = None
+    probe_token: str | None = None
     assumed_language: str | None = None  # if every text carries its language's token
     starts_from_language: bool = False  # that token ends a text, and the decoder starts from it
-    prompting: Callable[[Languages], Prompting | None] | None = None
+    prompting: Callable[[LanguageInfo], Prompting | None] | None = None

@@ -30,7 +30,7 @@ from shiftright.inputs.texts import Prompt, check_text
 from shiftright.options import CHAT_OPTIONS, Options, change, resolve
 from shiftright.results import Result
 from shiftright.tokenization.tokenizer import Tokenizer
-from shiftright.transformer.ops import Source, identity
+from shiftright.transformer.ops import Source, source_fingerprint
 from shiftright.transformer.spec import ModelSpec
 
 Repeats = Counter[int]  # how often a call has begun each random stream
@@ -235,7 +235,10 @@ class Request:
     def _seed(self, source: Source, prompt: list[int], repeats: Repeats | None) -> int:
         if self.options.seed is None or not self.options.do_sample:
             return secrets.randbits(64)
-        tokens, repeats = [*identity(source), *prompt], Repeats() if repeats is None else repeats
+        tokens, repeats = (
+            [*source_fingerprint(source), *prompt],
+            Repeats() if repeats is None else repeats,
+        )
         first = sampling.stream_seed(self.options.seed, tokens)
         repeats[first] += 1
         return sampling.stream_seed(self.options.seed, tokens, repeats[first] - 1)

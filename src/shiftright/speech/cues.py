@@ -13,7 +13,7 @@ from shiftright.speech.transcriber import Transcription
 from shiftright.speech.transcript import Segment, Transcript
 from shiftright.speech.word_bounds import space_between
 from shiftright.tokenization.scripts import UNSPACED, width
-from shiftright.translation.markup.seams import GAP
+from shiftright.translation.markup.soft_breaks import GAP
 
 # The usual limits of broadcast subtitles. A Chinese character takes two columns.
 LINE_COLUMNS = 42

@@ -15,7 +15,7 @@ from shiftright.checkpoint.settings import Settings
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import ByChat, ByDeclaredTask, Prompting, Task, declared_pairs
 from shiftright.families.template_languages import by_template
-from shiftright.families.tokenizer_class import Languages, TokenizerClass
+from shiftright.families.tokenizer_class import LanguageInfo, TokenizerClass
 from shiftright.inputs.languages import Pair
 from shiftright.inputs.messages import Message
 from shiftright.tokenization.added_tokens import AddedTokens, read_added_tokens
@@ -65,8 +65,8 @@ class Tokenizer:
     @cached_property
     def languages(self) -> dict[str, int]:
         """The id of each language token, by the model's own code for the language."""
-        telling = self._class.telling_token  # spares the search through the whole vocabulary
-        is_without = telling is not None and self.vocabulary.id_of(telling, False) is None
+        probe = self._class.probe_token  # spares the search through the whole vocabulary
+        is_without = probe is not None and self.vocabulary.id_of(probe, False) is None
         if is_without or not self._class.language_token:
             return {}
         spelling, ids = re.compile(self._class.language_token), self.vocabulary.ids()
@@ -114,7 +114,7 @@ class Tokenizer:
         """How the model is asked for a translation. None if it cannot be."""
         if declared_pairs(settings.tasks) and not self.languages:
             return ByDeclaredTask(settings.tasks)
-        known = Languages(self.languages, self.config, settings.defaults)
+        known = LanguageInfo(self.languages, self.config, settings.defaults)
         return (self._class.prompting and self._class.prompting(known)) or self._chat_prompting
 
     @cached_property

@@ -45,7 +45,7 @@ class Frames:
 Source = Sequence[int] | Frames
 
 
-def identity(source: Source) -> Sequence[int]:
+def source_fingerprint(source: Source) -> Sequence[int]:
     return source.fingerprint if isinstance(source, Frames) else source
 
 

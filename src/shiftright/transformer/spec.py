@@ -66,7 +66,7 @@ class RotaryPositions:
     long_after: int = 0
 
 
-Positions = LearnedPositions | SinusoidalPositions | RelativePositions | RotaryPositions
+PositionsSpec = LearnedPositions | SinusoidalPositions | RelativePositions | RotaryPositions
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class StackSpec:
     attention: AttentionSpec
     feed_forward: FeedForwardSpec
     norm: NormSpec
-    positions: Positions
+    positions: PositionsSpec
     embedding_scale: float = 1.0
     embedding_norm: bool = False
     dropout: float = 0.0  # of the embeddings and of each sublayer's output

@@ -13,7 +13,7 @@ from shiftright.translation.markup.tags import Evidence
 from shiftright.translation.passages import Range
 
 _WORD = regex.compile(rf"{LETTER}+|\w")
-_LEAST_DOUBT = 1e-4  # keeps the odds of a certain word finite
+_EPSILON = 1e-4  # keeps the odds of a certain word finite
 
 
 def gather_evidence(
@@ -43,7 +43,7 @@ def gather_evidence(
         for word, logprob in zip(words, of_tokens, strict=True):
             if word is not None and word < len(word_ends):
                 totals[word_ends[word]] += logprob
-        return [total - math.log(_LEAST_DOUBT - math.expm1(min(total, 0))) for total in totals]
+        return [total - math.log(_EPSILON - math.expm1(min(total, 0))) for total in totals]
 
     odds = list(map(log_odds, logprobs))
     return {

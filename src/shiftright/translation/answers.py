@@ -23,15 +23,15 @@ def decode_in_full(
     decoded = []
     for need, candidates in zip(needs, (yield needs), strict=True):
         text = need.text
-        if _may_go_on(text, candidates[0]):
-            (answers,) = yield [need._replace(reads_on=True)]
+        if _may_continue(text, candidates[0]):
+            (answers,) = yield [need._replace(past_line_break=True)]
             decoded.append([_translation_in(answer, text, detokenize) for answer in answers])
         else:
-            decoded.append([one for one in candidates if not _may_go_on(text, one)])
+            decoded.append([one for one in candidates if not _may_continue(text, one)])
     return decoded
 
 
-def _may_go_on(source: str, candidate: Candidate) -> bool:
+def _may_continue(source: str, candidate: Candidate) -> bool:
     line = candidate.text
     return candidate.ending == "line break" and (
         checks.is_announcement(source, line) or checks.seems_unfinished(source, line)

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from shiftright.translation import casing, checks, support
+from shiftright.translation import casing, checks, hallucinations
 from shiftright.translation.alignment import gather_evidence
 from shiftright.translation.candidates import Candidate
 from shiftright.translation.checks import Fault
 from shiftright.translation.decoding import Work
-from shiftright.translation.frames import Frame
 from shiftright.translation.markup.capitals import with_capitals_restored
-from shiftright.translation.markup.seams import shared_out
-from shiftright.translation.markup.tags import NoRoom, TagPlacer
+from shiftright.translation.markup.soft_breaks import insert_soft_breaks
+from shiftright.translation.markup.tags import CannotPlaceTags, TagPlacer
 from shiftright.translation.numerals import lost_numbers
 from shiftright.translation.passages import Passage
+from shiftright.translation.perturbations import Perturbation
 from shiftright.translation.preparation import Prepared, Preparer
 
 _MOST_COPIED = 0.8  # of the words; close languages, such as Danish and Norwegian, share many
@@ -28,17 +28,17 @@ class Translation(NamedTuple):
     warnings: tuple[str, ...] = ()
     alternatives: tuple[Passage, ...] = ()
     kept: tuple["Attempt", ...] = ()  # what the passage is made of: one, or one for each piece
-    examined: tuple[tuple["Attempt", Fault | None], ...] = ()  # in order, with why each failed
+    checked: tuple[tuple["Attempt", Fault | None], ...] = ()  # in order, with why each failed
 
 
 class Attempt(NamedTuple):
     prepared: Prepared
-    frame: Frame
+    perturbation: Perturbation
     candidate: Candidate
 
     @property
     def text(self) -> str:
-        return self.frame.removed(self.candidate.text).strip()
+        return self.perturbation.undo(self.candidate.text).strip()
 
     @property
     def copied_share(self) -> float:
@@ -46,7 +46,7 @@ class Attempt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Examiner:
+class Checker:
     preparer: Preparer
     detokenize: Callable[[Sequence[int]], str]
     has_own_limit: bool  # the caller set the length limit, so an output may end at it
@@ -59,7 +59,7 @@ class Examiner:
         languages = self.preparer.languages
         return languages.source is None or languages.source != languages.target
 
-    def plain_fault(self, attempt: Attempt) -> Fault | None:
+    def text_fault(self, attempt: Attempt) -> Fault | None:
         """What the two texts show, without asking the model."""
         prepared, text, ending = attempt.prepared, attempt.text, attempt.candidate.ending
         if ending == "limit" and not self.has_own_limit:
@@ -68,7 +68,7 @@ class Examiner:
             return Fault.ANNOUNCED
         if text and not prepared.has_survived(text):
             return Fault.MARK_LOST
-        if self.is_shaped_by_caller(attempt):
+        if self.has_forced_length(attempt):
             return None if text else Fault.EMPTY
         if self.is_chat and checks.is_answer(prepared.text, text):
             return Fault.ANSWERED
@@ -78,12 +78,14 @@ class Examiner:
         return Fault.UNTRANSLATED if is_copy else None
 
     def fault(self, attempt: Attempt) -> Work[Fault | None]:
-        if (fault := self.plain_fault(attempt)) or self.is_shaped_by_caller(attempt):
+        if (fault := self.text_fault(attempt)) or self.has_forced_length(attempt):
             return fault
         if lost_numbers(attempt.prepared.text, attempt.text, self.preparer.languages.codes):
             return Fault.NUMBER_LOST
-        prepared, frame, candidate = attempt
-        if (yield from support.is_invented(prepared.text, candidate, frame.around)):
+        prepared, perturbation, candidate = attempt
+        if (
+            yield from hallucinations.is_hallucination(prepared.text, candidate, perturbation.apply)
+        ):
             return Fault.INVENTED
         return None
 
@@ -95,7 +97,7 @@ class Examiner:
         return None
 
     def restore(
-        self, sentence: Passage, attempt: Attempt, polishes: bool = True
+        self, sentence: Passage, attempt: Attempt, postprocess: bool = True
     ) -> Work[Translation | None]:
         """With the sentence's marks back in. None if its tags find no room."""
         prepared, candidate, text = attempt.prepared, attempt.candidate, attempt.text
@@ -108,8 +110,8 @@ class Examiner:
         confidence = math.exp(candidate.mean_logprob)
         if text.split() == prepared.text.split() and not prepared.terms:
             return Translation(sentence, confidence, tuple(warnings), kept=(attempt,))
-        if polishes and not cut:
-            text = self.preparer.polished(prepared, text)
+        if postprocess and not cut:
+            text = self.preparer.postprocess(prepared, text)
         parts: Passage = [text]
         if prepared.tags:
             try:
@@ -122,11 +124,13 @@ class Examiner:
                         )
                     )
                 )
-            except NoRoom:
+            except CannotPlaceTags:
                 return None
         upper = partial(casing.in_capitals, language=self.preparer.languages.target)
-        passage = shared_out(prepared.with_marks(with_capitals_restored(parts, upper)), sentence)
+        passage = insert_soft_breaks(
+            prepared.with_marks(with_capitals_restored(parts, upper)), sentence
+        )
         return Translation(passage, confidence, tuple(warnings), kept=(attempt,))
 
-    def is_shaped_by_caller(self, attempt: Attempt) -> bool:
+    def has_forced_length(self, attempt: Attempt) -> bool:
         return self.has_minimum or bool(self.cut_warning(attempt))

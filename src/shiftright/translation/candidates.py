@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 RECENT_TEXTS = 4096
 
-Ending = Literal["end token", "line break", "stop string", "limit"]
+EndReason = Literal["end token", "line break", "stop string", "limit"]
 
 
 class Candidate(NamedTuple):
@@ -16,7 +16,7 @@ class Candidate(NamedTuple):
     text: str  # on one line
     token_ids: Sequence[int]
     logprobs: Sequence[float]  # of the last tokens: not of a language token or an announcement
-    ending: Ending
+    ending: EndReason
     missing_words: Sequence[str] = ()  # of force_words
 
     @property
@@ -24,13 +24,13 @@ class Candidate(NamedTuple):
         return sum(self.logprobs) / max(len(self.logprobs), 1)
 
 
-class Store(Protocol):
+class CandidateCache(Protocol):
     def get(self, text: str) -> Sequence[Candidate] | None: ...
 
     def put(self, text: str, candidates: Sequence[Candidate]) -> None: ...
 
 
-class Recent:
+class RecentCandidates:
     """The texts that were used last. Threads may share it."""
 
     def __init__(self) -> None:

@@ -31,7 +31,10 @@ class Fault(StrEnum):
 # The same thing four times running. Looking for long ones at every letter would be slow.
 _SHORT_LOOP = re.compile(r"(.{2,8}?)\1{3}")
 _LOOP = re.compile(rf"{_SHORT_LOOP.pattern}|(?<!\w)(.{{9,60}}?)\2{{3}}")
-_WORTH_A_LOOK, _WORTH_MEASURING = 20, 60  # in length; a short sentence can rightly halve or double
+_MIN_LENGTH_FOR_GROSS_CHECK, _MIN_LENGTH_FOR_RATIO = (
+    20,
+    60,
+)  # in length; a short sentence can rightly halve or double
 _SHORTEST, _LONGEST = 0.4, 3.0  # of the source's length
 SUSPECT_LENGTH_RATIO = 0.85  # some languages are that much shorter, so it is only a reason to look
 # An abbreviation may be spelled out, as USA is in "Vereinigte Staaten von Amerika".
@@ -51,7 +54,7 @@ def find_fault(source: str, translation: str) -> Fault | None:
     if loop and any(map(str.isalpha, loop[0])) and not _LOOP.search(f"{source} ".lower()):
         return Fault.LOOP
     given, written = _length(source), _length(translation)
-    is_far_shorter = given >= _WORTH_A_LOOK and written * _LONGEST_IF_SHORT < given
+    is_far_shorter = given >= _MIN_LENGTH_FOR_GROSS_CHECK and written * _LONGEST_IF_SHORT < given
     if is_far_shorter or _shrinks(given, written, _SHORTEST):
         return Fault.SHORT
     is_far_longer = written > max(_LONGEST_EXPANSION, _LONGEST_IF_SHORT * given)
@@ -116,7 +119,7 @@ def _ordinary(words: list[str]) -> list[str]:
 
 
 def _shrinks(length: float, other: float, ratio: float) -> bool:
-    return length >= _WORTH_MEASURING and other < length * ratio
+    return length >= _MIN_LENGTH_FOR_RATIO and other < length * ratio
 
 
 def _length(text: str) -> float:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 from shiftright.engine.jobs import Generation
 from shiftright.generation.request import Request
 from shiftright.results import Result
-from shiftright.translation.candidates import Candidate, Ending, Store
+from shiftright.translation.candidates import Candidate, CandidateCache, EndReason
 
 _READ_AHEAD = 4096  # sentences; the most that wait for an earlier one's retries
 _READ_AT_ONCE = 256
@@ -24,7 +24,7 @@ _CHECKED_AT_ONCE = 16  # sentences; meanwhile no lane gets a new step
 _LABEL = "A sentence"
 
 
-class Context(NamedTuple):
+class ChatContext(NamedTuple):
     """What a chat model reads besides a text: a remark, and the sentence before, translated."""
 
     hint: str = ""
@@ -35,14 +35,14 @@ class Context(NamedTuple):
 class Decode(NamedTuple):
     text: str
     prefix: str | None = None  # in place of the options' target_prefix
-    reads_on: bool = False  # past the line break at which a chat model is stopped at first
+    past_line_break: bool = False  # past the line break at which a chat model is stopped at first
     is_retry: bool = False  # a hard sentence needs all of its beams, so they are not merged
-    context: Context = Context()
+    context: ChatContext = ChatContext()
 
     @property
     def key(self) -> str | None:
         """What its candidates are stored under. No sentence has a line break."""
-        is_plain = self.prefix is None and not self.reads_on
+        is_plain = self.prefix is None and not self.past_line_break
         lines = [self.text, *self.context] if any(self.context) else [self.text]
         return "\n" * self.is_retry + "\n".join(lines) if is_plain else None
 
@@ -50,7 +50,7 @@ class Decode(NamedTuple):
 class Rescore(NamedTuple):
     text: str
     token_ids: Sequence[int]
-    context: Context = Context()
+    context: ChatContext = ChatContext()
 
 
 NewJob = Callable[[Request, str, str], Generation]  # for a text and its label
@@ -74,22 +74,22 @@ def score(texts: Iterable[str], candidate: Candidate) -> Work[Sequence[Sequence[
 
 def run(
     request: Request,
-    store: Store,
+    store: CandidateCache,
     works: Iterable[tuple[int, Work[T]]],
     new_job: NewJob = plain_job,
 ) -> Iterator[T]:
     """Yield the result of each work, in order. Each comes with the length of its text."""
-    desk = _Desk(request, store, new_job)
+    batcher = _Batcher(request, store, new_job)
     most_waiting = max(request.rows_at_once // request.options.num_beams, 4)
     backlog = _Backlog(works, most_waiting)
-    waiting: list[_Progress] = []
+    waiting: list[_RunningWork] = []
     try:
         while True:
             if backlog.unreported and backlog.unreported[0].is_done:
                 yield backlog.unreported.popleft().result
                 continue
-            if len(waiting) < most_waiting and (progress := backlog.next_to_start()):
-                ready = [progress]
+            if len(waiting) < most_waiting and (running := backlog.next_to_start()):
+                ready = [running]
             elif waiting:
                 backlog.look_ahead()
                 ready, waiting = _wait_for_some(request, waiting)
@@ -97,11 +97,11 @@ def run(
                 raise backlog.error
             else:
                 return
-            for progress in ready:
-                progress.advance(desk)
-            waiting += [progress for progress in ready if not progress.is_done]
+            for running in ready:
+                running.advance(batcher)
+            waiting += [running for running in ready if not running.is_done]
     finally:
-        desk.cancel()
+        batcher.cancel()
 
 
 class _Backlog:
@@ -112,14 +112,14 @@ class _Backlog:
     """
 
     def __init__(self, works: Iterable[tuple[int, Work[Any]]], most_waiting: int) -> None:
-        self.unreported: deque[_Progress] = deque()
+        self.unreported: deque[_RunningWork] = deque()
         self.error: Exception | None = None  # from reading; it comes after the earlier results
-        self._unstarted: deque[_Progress] = deque()
+        self._unstarted: deque[_RunningWork] = deque()
         self._unread: Iterator[tuple[int, Work[Any]]] | None = iter(works)
         self._most_unreported = max(_READ_AHEAD, 16 * most_waiting)
         self._most_unstarted = 4 * most_waiting  # half of them may be the ends of passages
 
-    def next_to_start(self) -> "_Progress | None":
+    def next_to_start(self) -> "_RunningWork | None":
         if not self._unstarted:
             self._read(1)
         return self._unstarted.popleft() if self._unstarted else None
@@ -134,7 +134,7 @@ class _Backlog:
         read = []
         try:
             for length, work in islice(self._unread, count):
-                read.append(_Progress(work, length))
+                read.append(_RunningWork(work, length))
         except Exception as error:
             self.error = error
         self.unreported += read
@@ -145,82 +145,82 @@ class _Backlog:
 
 
 def _wait_for_some(
-    request: Request, waiting: list["_Progress"]
-) -> tuple[list["_Progress"], list["_Progress"]]:
+    request: Request, waiting: list["_RunningWork"]
+) -> tuple[list["_RunningWork"], list["_RunningWork"]]:
     """Return those whose job is done by then, and the rest.
 
     A step empties the processor's caches, so sentences are far cheaper to check in a group.
     """
     enough = request.finished_jobs + min(math.ceil(len(waiting) / 4), _CHECKED_AT_ONCE)
-    for progress in waiting:
-        request.wait(progress.job, until=lambda: request.finished_jobs >= enough)
-        if not progress.job.done:
+    for running in waiting:
+        request.wait(running.job, until=lambda: request.finished_jobs >= enough)
+        if not running.job.done:
             break
-    ready, rest = list[_Progress](), list[_Progress]()
-    for progress in waiting:
-        (ready if progress.job.done else rest).append(progress)
+    ready, rest = list[_RunningWork](), list[_RunningWork]()
+    for running in waiting:
+        (ready if running.job.done else rest).append(running)
     return ready, rest
 
 
 @dataclass(eq=False)
-class _Ticket:
+class _Future:
     need: Decode | Rescore
     job: Any = None
     answer: Any = None
 
 
-class _Desk:
+class _Batcher:
     """Hands one call's needs to the engine, each for a ticket. Equal texts share one."""
 
-    def __init__(self, request: Request, store: Store, new_job: NewJob) -> None:
+    def __init__(self, request: Request, store: CandidateCache, new_job: NewJob) -> None:
         self._request = request
         self._store = store
         self._new_job = new_job
-        self._decoding: dict[Decode, _Ticket] = {}
-        self._scoring: set[_Ticket] = set()
+        self._decoding: dict[Decode, _Future] = {}
+        self._scoring: set[_Future] = set()
 
-    def submit(self, need: Decode | Rescore) -> _Ticket:
+    def submit(self, need: Decode | Rescore) -> _Future:
         request = self._request
         if any(context := need.context):
             task = request.task.with_hint(context.hint).after(context.source, context.translation)
             request = replace(request, task=task)
         if isinstance(need, Rescore):
-            ticket = _Ticket(need, request.scoring(need.text, list(need.token_ids), _LABEL))
-            self._scoring.add(ticket)
-            request.submit(ticket.job)
-            return ticket
+            future = _Future(need, request.scoring(need.text, list(need.token_ids), _LABEL))
+            self._scoring.add(future)
+            request.submit(future.job)
+            return future
         if not request.merges_beams:
             need = need._replace(is_retry=False)
         if need.key and (candidates := self._store.get(need.key)):
-            return _Ticket(need, answer=candidates)
+            return _Future(need, answer=candidates)
         if need.is_retry:
             request = request.with_options(merge_beams=False)
         if need.prefix is not None:
             request = request.with_options(target_prefix=need.prefix)
-        if _may_comment(request) and not need.reads_on:
+        if _may_comment(request) and not need.past_line_break:
             request = request.with_options(stop=(*request.options.stop, "\n"))
         if need not in self._decoding:
-            self._decoding[need] = _Ticket(need, self._new_job(request, need.text, _LABEL))
+            self._decoding[need] = _Future(need, self._new_job(request, need.text, _LABEL))
             request.submit(self._decoding[need].job)
         return self._decoding[need]
 
-    def collect(self, ticket: _Ticket) -> Any:
-        need = ticket.need
-        if ticket.answer is None and isinstance(need, Rescore):
-            self._request.wait(ticket.job)
-            ticket.answer = ticket.job.logprobs
-            self._scoring.remove(ticket)
-        elif ticket.answer is None and isinstance(need, Decode):
-            best = self._request.result(ticket.job)
-            ticket.answer = [self._candidate(result) for result in (best, *best.alternatives)]
+    def collect(self, future: _Future) -> Any:
+        need = future.need
+        if future.answer is None and isinstance(need, Rescore):
+            self._request.wait(future.job)
+            future.answer = future.job.logprobs
+            self._scoring.remove(future)
+        elif future.answer is None and isinstance(need, Decode):
+            best = self._request.result(future.job)
+            future.answer = [self._candidate(result) for result in (best, *best.alternatives)]
             del self._decoding[need]
             if need.key:
-                self._store.put(need.key, ticket.answer)
-        return ticket.answer
+                self._store.put(need.key, future.answer)
+        return future.answer
 
     def cancel(self) -> None:
-        for ticket in *self._decoding.values(), *self._scoring:
-            self._request.cancel(ticket.job)
+        for future in *self._decoding.values(), *self._scoring:
+            self._request.cancel(future.job)
 
     def _candidate(self, result: Result) -> Candidate:
         forced = 0 if self._request.options.forced_bos_token_id is None else 1
@@ -229,7 +229,7 @@ class _Desk:
             text, result.token_ids, logprobs, self._ending(result), result.missing_words
         )
 
-    def _ending(self, result: Result) -> Ending:
+    def _ending(self, result: Result) -> EndReason:
         options, last = self._request.options, result.token_ids[-1:]
         if result.finish_reason == "length":
             return "limit"
@@ -241,26 +241,26 @@ class _Desk:
 
 
 @dataclass(eq=False)
-class _Progress:
+class _RunningWork:
     work: Work[Any]
     length: int
-    tickets: list[_Ticket] | None = None  # what it waits for, once it has started
+    futures: list[_Future] | None = None  # what it waits for, once it has started
     job: Any = None  # one of theirs that is not done
     is_done: bool = False
     result: Any = None
 
-    def advance(self, desk: _Desk) -> None:
+    def advance(self, batcher: _Batcher) -> None:
         """Go on up to its next need that has no answer yet."""
         try:
-            needs = next(self.work) if self.tickets is None else None
+            needs = next(self.work) if self.futures is None else None
             while True:
                 if needs is not None:
-                    self.tickets = [desk.submit(need) for need in needs]
-                tickets = self.tickets or ()
-                jobs = (ticket.job for ticket in tickets if ticket.answer is None)
+                    self.futures = [batcher.submit(need) for need in needs]
+                futures = self.futures or ()
+                jobs = (future.job for future in futures if future.answer is None)
                 self.job = next((job for job in jobs if not job.done), None)
                 if self.job:
                     return
-                needs = self.work.send([desk.collect(ticket) for ticket in tickets])
+                needs = self.work.send([batcher.collect(future) for future in futures])
         except StopIteration as end:
             self.is_done, self.result = True, end.value

@@ -39,7 +39,7 @@ def grouped_lines(lines: Iterable[str], first: Place) -> Iterator[LineGroup]:
         yield group
 
 
-def lines_again(translation: str, group: LineGroup) -> list[str]:
+def restore_lines(translation: str, group: LineGroup) -> list[str]:
     """As many as the group has, each with the line end that it came with.
 
     A plural may have gained or lost branches. Its last lines are then joined, or empty ones follow.

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from shiftright.errors import ShiftrightError
 from shiftright.inputs.languages import Pair
-from shiftright.translation.markup.matching import Spelled, Unusable, with_marks_of
+from shiftright.translation.markup.matching import Spelled, UnusableTranslation, with_marks_of
 from shiftright.translation.markup.plurals import counts_by_category
-from shiftright.translation.markup.seams import shared_out
+from shiftright.translation.markup.soft_breaks import insert_soft_breaks
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.numerals import changes_a_number
 from shiftright.translation.passages import (
@@ -41,11 +41,11 @@ def with_nameless_tags(text: str) -> str:
     return _TAG.sub(r"<\1>", text)
 
 
-class Memory:
+class TranslationMemory:
     """Case and punctuation count in a match. Spacing and the spelling of tags do not."""
 
     def __init__(
-        self, pairs: Mapping[str, str], languages: Pair, earlier: "Memory | None" = None
+        self, pairs: Mapping[str, str], languages: Pair, earlier: "TranslationMemory | None" = None
     ) -> None:
         """`earlier` is asked for what these pairs lack."""
         if not isinstance(pairs, Mapping):
@@ -85,27 +85,29 @@ class Memory:
     def match(self, passage: Passage) -> Match | None:
         """The translation of the whole passage, with the passage's own marks in it."""
         problem = None
-        for seams in _seams_to_read_as_spaces(passage):
-            parts = tidied(_as_written([" " if part in seams else part for part in passage]))
+        for soft_breaks in _soft_breaks_to_ignore(passage):
+            parts = tidied(_as_written([" " if part in soft_breaks else part for part in passage]))
             for target, spelled in self._entries(parts):
                 try:
                     found = self._as_passage(parts, spelled, target)
-                except Unusable as error:
+                except UnusableTranslation as error:
                     problem = problem or Match(problem=str(error))
                     continue
-                others = {p for p in passage if has_role(p, Role.SEAM)} - seams
-                return Match(shared_out(found, [" " if p in others else p for p in passage]))
+                others = {p for p in passage if has_role(p, Role.SOFT_BREAK)} - soft_breaks
+                return Match(
+                    insert_soft_breaks(found, [" " if p in others else p for p in passage])
+                )
         return problem or (self._earlier.match(passage) if self._earlier else None)
 
     def _as_passage(self, source: Passage, spelled: list[Spelled], target: str) -> Passage:
         if self._is_one_of_several_plurals(source):
-            raise Unusable("may be for another plural form")
+            raise UnusableTranslation("may be for another plural form")
         if "\n" not in joined(source):  # plain text has one line out for each line in
             target = " ".join(filter(None, (line.strip() for line in target.splitlines())))
         found = with_marks_of(source, spelled, target)
         old, new = (outline(with_spans(passage)) for passage in (source, found))
         if changes_a_number(old, new, self._languages.codes):
-            raise Unusable("has another number")
+            raise UnusableTranslation("has another number")
         return found
 
     def _add(self, source: str, target: str) -> None:
@@ -150,14 +152,16 @@ def _as_written(passage: Passage) -> Iterator[Part]:
         yield part.name if isinstance(part, Mark) and part.role is Role.TERM else part
 
 
-def _seams_to_read_as_spaces(passage: Passage) -> list[set[Mark]]:
+def _soft_breaks_to_ignore(passage: Passage) -> list[set[Mark]]:
     """First only those that are no part of the text, as a subtitle's timing. Then line breaks too.
 
     They go back into the match about as far along as they were.
     """
-    seams = {part for part in passage if isinstance(part, Mark) and part.role is Role.SEAM}
-    timings = {seam for seam in seams if not seam.parts}
-    return [seams] if timings == seams else [timings, seams]
+    soft_breaks = {
+        part for part in passage if isinstance(part, Mark) and part.role is Role.SOFT_BREAK
+    }
+    timings = {soft_break for soft_break in soft_breaks if not soft_break.parts}
+    return [soft_breaks] if timings == soft_breaks else [timings, soft_breaks]
 
 
 def _is_tag(part: Part) -> bool:

@@ -30,13 +30,17 @@ def lost_numbers(source: str, translation: str, languages: Sequence[str]) -> lis
     # A number that occurs twice may be said once, but not once and then as another number.
     counts = Counter(map(_value, wanted))
     known = {value for number in wanted for value in _readings(number)}
-    has_strays = any(known.isdisjoint(_readings(number)) for number in written)
+    has_new_numbers = any(known.isdisjoint(_readings(number)) for number in written)
     counts.subtract(map(_value, written))
     return [
         number.span()
         for number in wanted
         if not (_is_among(number, values) or _is_rescaled(number, written, tuple(languages)))
-        or (has_strays and counts[_value(number)] > 0 and _value(number) in map(_value, written))
+        or (
+            has_new_numbers
+            and counts[_value(number)] > 0
+            and _value(number) in map(_value, written)
+        )
     ]
 
 

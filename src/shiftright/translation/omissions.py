@@ -42,7 +42,7 @@ _ENDING = regex.compile(r"(?r)\W*$")
 
 def find_omission(attempt: Attempt, is_suspect: bool) -> Work[Range | None]:
     """Return the first of the source's parts that the output does not depend on."""
-    source, frame, candidate = attempt.prepared.text, attempt.frame, attempt.candidate
+    source, perturbation, candidate = attempt.prepared.text, attempt.perturbation, attempt.candidate
     parts, length_ratio = _sentences(source), checks.length_ratio(source, attempt.text)
     is_short = length_ratio < checks.SUSPECT_LENGTH_RATIO
     if is_suspect or is_short or _has_unlikely_token(candidate):
@@ -52,7 +52,9 @@ def find_omission(attempt: Attempt, is_suspect: bool) -> Work[Range | None]:
     longest = most_lacking * len(source) + SHORT_PART_CHARACTERS
     if not (parts := [(start, end) for start, end in parts if end - start <= longest]):
         return None
-    scores = yield from score((frame.around(_without(source, part)) for part in parts), candidate)
+    scores = yield from score(
+        (perturbation.apply(_without(source, part)) for part in parts), candidate
+    )
     total, count = sum(candidate.logprobs), len(candidate.logprobs)
     for part, logprobs in zip(parts, scores, strict=True):
         loss = total - sum(logprobs[-count:])
@@ -82,7 +84,9 @@ def cut_around(sentence: Passage, omitted: Range, read: str) -> list[list[Part]]
     """
     text = outline(sentence)
     places = [end.end() for end in _CLAUSE_END.finditer(text)]
-    places += [at + 1 for at, mark in marks_by_offset(sentence).items() if mark.role is Role.SEAM]
+    places += [
+        at + 1 for at, mark in marks_by_offset(sentence).items() if mark.role is Role.SOFT_BREAK
+    ]
     edges = [edge * len(text) / len(read) for edge in omitted if 0 < edge < len(read)]
     nearest = {min(places, key=lambda at: abs(at - edge)) for edge in edges if places}
     return cut(sentence, sorted(at for at in nearest if at < len(text)))

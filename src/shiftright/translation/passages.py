@@ -2,23 +2,25 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
 from itertools import groupby
 
 from shiftright.translation.cancellation import stop_if_cancelled
 
 
 class Role(Enum):
-    WORD = auto()  # has a part in the grammar: a variable, a URL, code
-    TERM = auto()  # a glossary term
-    CHOICE = auto()  # an ICU select or plural, with its branches
-    ORNAMENT = auto()  # a word inside a sentence, and no part of it at its edges: an emoji
-    CHARACTER = auto()  # one character in another spelling: &#39;
-    HIDDEN = auto()  # no part of the sentence: a comment, a footnote's number
-    OPEN = auto()
-    CLOSE = auto()
-    BREAK = auto()  # no sentence runs across it
-    SEAM = auto()  # stands for a space at which the text is cut, as between two subtitles
+    """What a mark is to its sentence. The values are stored on disk, and must not change."""
+
+    WORD = "WORD"  # has a part in the grammar: a variable, a URL, code
+    TERM = "TERM"  # a glossary term
+    CHOICE = "CHOICE"  # an ICU select or plural, with its branches
+    ORNAMENT = "ORNAMENT"  # a word inside a sentence, and no part of it at its edges: an emoji
+    CHARACTER = "CHARACTER"  # one character in another spelling: &#39;
+    HIDDEN = "HIDDEN"  # no part of the sentence: a comment, a footnote's number
+    OPEN = "OPEN"
+    CLOSE = "CLOSE"
+    BREAK = "BREAK"  # no sentence runs across it
+    SOFT_BREAK = "SEAM"  # stands for a space at which the text is cut, as between two subtitles
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +79,7 @@ def outline(passage: Passage, tag: str = " ", shown: str = OBJECT, ornament: str
     if len(passage) == 1 and isinstance(passage[0], str):  # as most are
         return passage[0]
     signs = dict.fromkeys(TAGS, tag) | dict.fromkeys(SHOWN, shown)
-    signs |= {Role.ORNAMENT: ornament, Role.BREAK: "\n", Role.SEAM: " "}
+    signs |= {Role.ORNAMENT: ornament, Role.BREAK: "\n", Role.SOFT_BREAK: " "}
     return "".join(p if isinstance(p, str) else signs.get(p.role, p.name) for p in passage)
 
 

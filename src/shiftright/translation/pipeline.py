@@ -9,17 +9,17 @@ from typing import NamedTuple
 from shiftright.generation.request import Request
 from shiftright.translation import decoding, steering
 from shiftright.translation.alphabet import is_unreadable
-from shiftright.translation.attempts import Examiner, Translation
+from shiftright.translation.attempts import Checker, Translation
 from shiftright.translation.cancellation import stop_if_cancelled
-from shiftright.translation.candidates import Store
+from shiftright.translation.candidates import CandidateCache
 from shiftright.translation.context import translate_in_context
 from shiftright.translation.decoding import NewJob, Work
 from shiftright.translation.glossary import Glossary
 from shiftright.translation.markup import icu
-from shiftright.translation.markup.seams import with_seams
+from shiftright.translation.markup.soft_breaks import mark_soft_breaks
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.markup.words import has_english_ordinal, with_whole_words
-from shiftright.translation.memory import Memory
+from shiftright.translation.memory import TranslationMemory
 from shiftright.translation.passages import (
     LINE_BREAK,
     Mark,
@@ -36,16 +36,16 @@ from shiftright.translation.passages import (
 )
 from shiftright.translation.records import Place, SentenceRecord
 from shiftright.translation.retries import translate_sentence
-from shiftright.translation.segments import Segment, segments
+from shiftright.translation.segments import TextSegment, segments
 
 MAX_SENTENCE_TOKENS = 160  # past this, models trained on sentences start to skip clauses
-END = Segment(())  # between two passages or files; it passes through like any empty segment
+END = TextSegment(())  # between two passages or files; it passes through like any empty segment
 
 
 class Translated(NamedTuple):
     """A segment with its sentence's translation. One that has no sentence has no record."""
 
-    segment: Segment
+    segment: TextSegment
     passage: Passage = ()
     record: SentenceRecord | None = None
 
@@ -53,11 +53,11 @@ class Translated(NamedTuple):
 @dataclass(frozen=True)
 class Pipeline:
     request: Request
-    examiner: Examiner
+    checker: Checker
     glossary: Glossary | None
-    store: Store
+    store: CandidateCache
     rank: int = 0
-    memory: Memory | None = None
+    memory: TranslationMemory | None = None
     wants_alternatives: bool = False
     new_job: NewJob = decoding.plain_job
     on_sentence: Callable[[SentenceRecord, Translation], None] | None = None  # as each is done
@@ -67,13 +67,13 @@ class Pipeline:
     ) -> Iterator[Passage]:
         sources: deque[Passage] = deque()
 
-        def placed() -> Iterator[tuple[Segment, Place]]:
+        def placed() -> Iterator[tuple[TextSegment, Place]]:
             for passage, place in passages:
                 sources.append(passage)
                 yield from self.segments(passage, place)
                 yield END, place
 
-        done: list[tuple[Segment, Segment]] = []
+        done: list[tuple[TextSegment, TextSegment]] = []
         for one in self.translate_segments(placed()):
             if one.record:
                 record(one.record)
@@ -83,9 +83,9 @@ class Pipeline:
             else:
                 done.append((one.segment, one.segment._replace(sentence=one.passage)))
 
-    def segments(self, passage: Passage, place: Place) -> Iterator[tuple[Segment, Place]]:
+    def segments(self, passage: Passage, place: Place) -> Iterator[tuple[TextSegment, Place]]:
         """Cut a passage into sentences, each with the place at which it begins."""
-        languages = self.examiner.preparer.languages
+        languages = self.checker.preparer.languages
         fits = (lambda _: True) if self.request.options.steering_option else self._fits
         note, previous = place.note, ""
         for segment in segments(passage, languages, self.protect, fits, self.memory):
@@ -93,7 +93,7 @@ class Pipeline:
             start = _after(place, segment.before)
             place = _after(start, [*segment.sentence, *segment.after])
             if not segment.sentence and is_unreadable(segment.before):  # it has no word left
-                segment = Segment((), segment.before)
+                segment = TextSegment((), segment.before)
             if self.request.task.hints_at is not None:
                 segment = segment._replace(note=note, previous=previous)
                 line = outline(segment.parts, tag="", shown="QZX", ornament="").rpartition("\n")[2]
@@ -101,7 +101,9 @@ class Pipeline:
                 previous = line.strip() if self._fits([line]) else ""
             yield segment, start
 
-    def translate_segments(self, placed: Iterable[tuple[Segment, Place]]) -> Iterator[Translated]:
+    def translate_segments(
+        self, placed: Iterable[tuple[TextSegment, Place]]
+    ) -> Iterator[Translated]:
         """Translate in order, reading a bounded way ahead."""
         works: Iterable[tuple[int, Work[Translated]]] = self._works(placed)
         if self.request.options.steering_option:  # a second sentence is refused before any result
@@ -113,7 +115,7 @@ class Pipeline:
         passage = with_whole_words(with_spans(icu.with_choices(tidied(passage))))
         if self.glossary:
             passage = marked(passage, self.glossary.spans)
-        return with_seams(self.examiner.preparer.alphabet.with_unreadable(passage))
+        return mark_soft_breaks(self.checker.preparer.alphabet.with_unreadable(passage))
 
     def _with_all_beams(self) -> Request:
         """The search has the other beams anyway, and a retry may want them."""
@@ -125,7 +127,7 @@ class Pipeline:
         return self.request.with_options(num_return_sequences=count, merge_beams=merges)
 
     def _works(
-        self, placed: Iterable[tuple[Segment, Place]]
+        self, placed: Iterable[tuple[TextSegment, Place]]
     ) -> Iterator[tuple[int, Work[Translated]]]:
         options, sentences = self.request.options, 0
         for segment, place in placed:
@@ -135,7 +137,7 @@ class Pipeline:
                 raise steering.refusal(options, f"{second!r} starts a second ({place})")
             yield len(outline(segment.sentence)), self._translate_segment(segment, place)
 
-    def _translate_segment(self, segment: Segment, place: Place) -> Work[Translated]:
+    def _translate_segment(self, segment: TextSegment, place: Place) -> Work[Translated]:
         _, sentence, _, is_too_long, match, note, previous = segment
         if not sentence:
             return Translated(segment)
@@ -149,7 +151,7 @@ class Pipeline:
             translation = Translation(sentence, 0.0, (warning,))
         elif (options := self.request.options).steering_option:
             translation = yield from steering.translate_steered(
-                self.examiner, options, segment, place
+                self.checker, options, segment, place
             )
         elif is_too_long:
             translation = Translation(
@@ -157,14 +159,14 @@ class Pipeline:
             )
         else:
             work = partial(
-                translate_sentence, self.examiner, sentence, self.rank, self.wants_alternatives
+                translate_sentence, self.checker, sentence, self.rank, self.wants_alternatives
             )
             has_context = note or previous
             translation = yield from (
-                translate_in_context(self.examiner, work, note, previous) if has_context else work()
+                translate_in_context(self.checker, work, note, previous) if has_context else work()
             )
         warnings = translation.warnings
-        is_english = self.examiner.preparer.languages.target in (None, "en")
+        is_english = self.checker.preparer.languages.target in (None, "en")
         if not (warnings or is_reused or is_english) and has_english_ordinal(translation.passage):
             warnings += ("still has the English ending of its ordinal",)
         if match and match.problem:
@@ -187,7 +189,7 @@ class Pipeline:
         return not is_huge and self.request.count_tokens(text) <= MAX_SENTENCE_TOKENS
 
 
-def assembled(source: Passage, translations: Sequence[tuple[Segment, Segment]]) -> Passage:
+def assembled(source: Passage, translations: Sequence[tuple[TextSegment, TextSegment]]) -> Passage:
     """Join a passage's translated segments, each given with its source."""
     parts = [part for _, one in translations for part in one.parts]
     written = "".join(source_text(segment.parts) for segment, _ in translations)
@@ -205,7 +207,9 @@ def source_text(sentence: Passage) -> str:
 
 def translation_text(sentence: Passage) -> str:
     """A seam between two subtitles holds their timing, and is shown as a space."""
-    return joined([" " if has_role(p, Role.SEAM) and "\n" in joined([p]) else p for p in sentence])
+    return joined(
+        [" " if has_role(p, Role.SOFT_BREAK) and "\n" in joined([p]) else p for p in sentence]
+    )
 
 
 def _after(place: Place, passage: Passage) -> Place:

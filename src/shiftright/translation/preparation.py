@@ -93,7 +93,7 @@ class Preparer:
             if prepared := self._prepare(sentence, names, is_natural, in_capitals):
                 yield prepared if is_verbatim else _without_ellipsis(prepared)
 
-    def polished(self, prepared: Prepared, translation: str) -> str:
+    def postprocess(self, prepared: Prepared, translation: str) -> str:
         """In the source's case and typography. It has the same words, and still no marks."""
         translation = typography.restored(translation, prepared.original, self.alphabet)
         if prepared.is_in_capitals:
@@ -162,7 +162,7 @@ def _with_characters(sentence: Passage, spellings: dict[str, Mark]) -> list[Part
         if isinstance(part, Mark) and part.role is Role.CHARACTER:
             spellings[part.name] = part
             part = part.name
-        parts.append(" " if has_role(part, Role.SEAM) else part)
+        parts.append(" " if has_role(part, Role.SOFT_BREAK) else part)
     spellings.pop(" ", None)
     return tidied(parts)
 

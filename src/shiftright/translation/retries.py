@@ -5,10 +5,10 @@ from itertools import groupby, islice
 
 from shiftright.translation import checks, omissions
 from shiftright.translation.alphabet import unreadable_words
-from shiftright.translation.attempts import Examiner, Translation
+from shiftright.translation.attempt_log import AttemptLog
+from shiftright.translation.attempts import Checker, Translation
 from shiftright.translation.checks import Fault
 from shiftright.translation.decoding import Work
-from shiftright.translation.frames import Frame
 from shiftright.translation.markup import placeholders
 from shiftright.translation.numerals import lost_numbers
 from shiftright.translation.passages import (
@@ -21,166 +21,173 @@ from shiftright.translation.passages import (
     outline,
     tidied,
 )
+from shiftright.translation.perturbations import Perturbation
 from shiftright.translation.preparation import Prepared
 from shiftright.translation.records import excerpt
-from shiftright.translation.segments import halves, peeled
-from shiftright.translation.trial import Trial
+from shiftright.translation.segments import halves, split_edges
 
 MIN_WORDS_TO_HALVE = 8  # halves of fewer no longer mean the same
 LONG_SENTENCE_WORDS = 18  # a frame seldom helps such a sentence, and each costs much
 MIN_NAME_LOGPROB = -0.25  # a model is sure of a name that it copies
 
-Outcome = Work[Translation | None]
+_Retry = Work[Translation | None]
 
 
 def translate_sentence(
-    examiner: Examiner, sentence: Passage, rank: int = 0, with_alternatives: bool = False
+    checker: Checker, sentence: Passage, rank: int = 0, with_alternatives: bool = False
 ) -> Work[Translation]:
     """With a `rank`, the first attempt is the beam after that many better ones."""
-    trial = Trial(examiner, sentence, rank)
-    if (found := (yield from _first_to_succeed(trial))) is None:
-        found = _unchanged(trial, "is unchanged")
+    log = AttemptLog(checker, sentence, rank)
+    if (found := (yield from _first_to_succeed(log))) is None:
+        found = _unchanged(log, "is unchanged")
     elif with_alternatives:
-        found = found._replace(alternatives=(yield from trial.others_to_pass(found)))
-    return found._replace(examined=tuple(trial.examined))
+        found = found._replace(alternatives=(yield from log.others_to_pass(found)))
+    return found._replace(checked=tuple(log.checked))
 
 
-def _first_to_succeed(trial: Trial) -> Outcome:
+def _first_to_succeed(log: AttemptLog) -> _Retry:
     for strategy in STRATEGIES:
-        if translation := (yield from strategy(trial)):
+        if translation := (yield from strategy(log)):
             return translation
     return None
 
 
-def _as_written(trial: Trial) -> Outcome:
-    return _unframed(trial, islice(trial.examiner.preparer.versions(trial.sentence), 1))
+def _first_attempt(log: AttemptLog) -> _Retry:
+    return _try_versions(log, islice(log.checker.preparer.versions(log.sentence), 1))
 
 
-def _cut_at_the_omission(trial: Trial, may_fail: bool = False) -> Outcome:
+def _cut_at_the_omission(log: AttemptLog, may_fail: bool = False) -> _Retry:
     """What the model dropped, such as a second sentence, is translated by itself."""
-    if not (failure := trial.first_with(Fault.OMISSION)) or not failure.omitted:
+    if not (failure := log.first_with(Fault.OMISSION)) or not failure.omitted:
         return None
     read = failure.attempt.prepared.text
-    pieces = omissions.cut_around(trial.sentence, failure.omitted, read)
+    pieces = omissions.cut_around(log.sentence, failure.omitted, read)
     # Two sentences stay two, even if one of them cannot be translated.
     may_fail = may_fail or omissions.is_sentence(failure.omitted, read)
-    return (yield from _joined(trial, pieces, may_fail))
+    return (yield from _translate_pieces(log, pieces, may_fail))
 
 
-def _in_clauses(trial: Trial) -> Outcome:
+def _in_clauses(log: AttemptLog) -> _Retry:
     """A long sentence that is copied or loops is too much for the model."""
-    is_long = _count_words(trial) >= LONG_SENTENCE_WORDS
-    if not (is_long and _first_fault(trial) in (Fault.UNTRANSLATED, Fault.LOOP)):
+    is_long = _count_words(log) >= LONG_SENTENCE_WORDS
+    if not (is_long and _first_fault(log) in (Fault.UNTRANSLATED, Fault.LOOP)):
         return None
-    return (yield from _joined(trial, halves(trial.sentence, only_at_punctuation=True)))
+    return (yield from _translate_pieces(log, halves(log.sentence, only_at_punctuation=True)))
 
 
-def _with_other_placeholders(trial: Trial) -> Outcome:
-    return _unframed(trial, islice(trial.examiner.preparer.versions(trial.sentence), 1, None))
+def _with_other_placeholders(log: AttemptLog) -> _Retry:
+    return _try_versions(log, islice(log.checker.preparer.versions(log.sentence), 1, None))
 
 
-def _with_lost_numbers_protected(trial: Trial) -> Outcome:
-    if _first_fault(trial) is not Fault.NUMBER_LOST:
+def _with_lost_numbers_protected(log: AttemptLog) -> _Retry:
+    if _first_fault(log) is not Fault.NUMBER_LOST:
         return None
-    source, text = outline(trial.sentence), trial.failures[0].attempt.text
-    numbers = lost_numbers(source, text, trial.examiner.preparer.languages.codes)
-    protected = fused(trial.sentence, numbers)
-    return (yield from _unframed(trial, trial.examiner.preparer.versions(protected)))
+    source, text = outline(log.sentence), log.failures[0].attempt.text
+    numbers = lost_numbers(source, text, log.checker.preparer.languages.codes)
+    protected = fused(log.sentence, numbers)
+    return (yield from _try_versions(log, log.checker.preparer.versions(protected)))
 
 
-def _in_frames(trial: Trial) -> Outcome:
-    if not trial.failures:
+def _with_perturbations(log: AttemptLog) -> _Retry:
+    if not log.failures:
         return None
-    prepared = trial.failures[0].attempt.prepared
-    for frames in [Frame.DASH, Frame.QUOTES], [Frame.NO_STOP]:  # those in a list compete
-        attempts = yield from trial.decode(prepared, [f for f in frames if f.suits(prepared.text)])
+    prepared = log.failures[0].attempt.prepared
+    for perturbations in (
+        [Perturbation.DASH, Perturbation.QUOTES],
+        [Perturbation.NO_STOP],
+    ):  # those in a list compete
+        attempts = yield from log.decode(
+            prepared, [f for f in perturbations if f.applies_to(prepared.text)]
+        )
         attempts.sort(key=lambda attempt: -attempt.candidate.mean_logprob)
-        if translation := (yield from trial.first_to_pass(attempts)):
+        if translation := (yield from log.first_to_pass(attempts)):
             return translation
     return None
 
 
-def _unchanged_as_a_name(trial: Trial) -> Outcome:
+def _accept_a_copied_name(log: AttemptLog) -> _Retry:
     """A copy is right for a name, or for a word that both languages have."""
-    if _first_fault(trial) is not Fault.UNTRANSLATED or unreadable_words(trial.sentence):
+    if _first_fault(log) is not Fault.UNTRANSLATED or unreadable_words(log.sentence):
         return None
-    copy = trial.failures[0].attempt
+    copy = log.failures[0].attempt
     words = copy.prepared.own_words(copy.prepared.text)
     if len(words.split()) > 1 and len(checks.ordinary_words(words)) > 1:
         return None
     if copy.candidate.mean_logprob < MIN_NAME_LOGPROB:
         return None
-    return (yield from trial.examiner.restore(trial.sentence, copy))
+    return (yield from log.checker.restore(log.sentence, copy))
 
 
-def _with_the_omission(trial: Trial) -> Outcome:
+def _accept_the_omission(log: AttemptLog) -> _Retry:
     """Most of a translation is better than none, if its reader is told what it lacks."""
-    if not (failure := trial.first_with(Fault.OMISSION)) or not failure.omitted:
+    if not (failure := log.first_with(Fault.OMISSION)) or not failure.omitted:
         return None
-    if found := (yield from _cut_at_the_omission(trial, may_fail=True)):
+    if found := (yield from _cut_at_the_omission(log, may_fail=True)):
         return found
-    if not (found := (yield from trial.examiner.restore(trial.sentence, failure.attempt))):
+    if not (found := (yield from log.checker.restore(log.sentence, failure.attempt))):
         return None
     words = failure.attempt.prepared.text[slice(*failure.omitted)].strip()
     return found._replace(warnings=(*found.warnings, f"seems to lose {excerpt(words)!r}"))
 
 
-def _in_halves(trial: Trial) -> Outcome:
-    is_too_short = _first_fault(trial) in (Fault.CUT_OFF, Fault.EMPTY, Fault.SHORT)
-    if _count_words(trial) < MIN_WORDS_TO_HALVE and trial.failures and not is_too_short:
+def _in_halves(log: AttemptLog) -> _Retry:
+    is_too_short = _first_fault(log) in (Fault.CUT_OFF, Fault.EMPTY, Fault.SHORT)
+    if _count_words(log) < MIN_WORDS_TO_HALVE and log.failures and not is_too_short:
         return None
-    return (yield from _joined(trial, halves(trial.sentence)))
+    return (yield from _translate_pieces(log, halves(log.sentence)))
 
 
-def _between_the_marks(trial: Trial) -> Outcome:
+def _between_the_marks(log: AttemptLog) -> _Retry:
     """The model sees no mark here, so it can lose none."""
-    if trial.failures and not trial.first_with(Fault.MARK_LOST):
+    if log.failures and not log.first_with(Fault.MARK_LOST):
         return None
     runs = groupby(
-        placeholders.grouped(trial.sentence),
-        key=lambda one: isinstance(one[0], str) or has_role(one[0], Role.CHARACTER, Role.SEAM),
+        placeholders.grouped(log.sentence),
+        key=lambda one: (
+            isinstance(one[0], str) or has_role(one[0], Role.CHARACTER, Role.SOFT_BREAK)
+        ),
     )
     pieces = [[part for group in groups for part in group] for _, groups in runs]
-    if (found := (yield from _joined(trial, pieces))) is None:
+    if (found := (yield from _translate_pieces(log, pieces))) is None:
         return None
-    has_terms = any(has_role(part, Role.TERM) for part in trial.sentence)
+    has_terms = any(has_role(part, Role.TERM) for part in log.sentence)
     kept = "glossary terms" if has_terms else "protected spans"
     return found._replace(warnings=(f"was translated in pieces, to keep its {kept}",))
 
 
-STRATEGIES: list[Callable[[Trial], Outcome]] = [
-    _as_written,
+STRATEGIES: list[Callable[[AttemptLog], _Retry]] = [
+    _first_attempt,
     _cut_at_the_omission,
     _in_clauses,
     _with_other_placeholders,
     _with_lost_numbers_protected,
-    _in_frames,
-    _unchanged_as_a_name,
-    _with_the_omission,
+    _with_perturbations,
+    _accept_a_copied_name,
+    _accept_the_omission,
     _in_halves,
     _between_the_marks,
 ]
 
 
-def _unframed(trial: Trial, versions: Iterable[Prepared]) -> Outcome:
+def _try_versions(log: AttemptLog, versions: Iterable[Prepared]) -> _Retry:
     for prepared in versions:
-        attempts = yield from trial.decode(prepared, [Frame.NONE])
-        if translation := (yield from trial.first_to_pass(attempts)):
+        attempts = yield from log.decode(prepared, [Perturbation.NONE])
+        if translation := (yield from log.first_to_pass(attempts)):
             return translation
     return None
 
 
-def _joined(trial: Trial, pieces: list[list[Part]], may_fail: bool = False) -> Outcome:
+def _translate_pieces(log: AttemptLog, pieces: list[list[Part]], may_fail: bool = False) -> _Retry:
     """Translate two pieces or more, each by itself. With `may_fail`, one may stay as it is."""
     if len(pieces) < 2:
         return None
     parts: list[Part] = []
     translations: list[Translation] = []
-    for before, words, after, *_ in map(peeled, pieces):
+    for before, words, after, *_ in map(split_edges, pieces):
         if has_words(words):
-            own = Trial(trial.examiner, words)
+            own = AttemptLog(log.checker, words)
             found = yield from _first_to_succeed(own)
-            trial.examined += own.examined
+            log.checked += own.checked
             if found is None and not may_fail:
                 return None
             found = found or _unchanged(own, "is partly unchanged")
@@ -195,15 +202,15 @@ def _joined(trial: Trial, pieces: list[list[Part]], may_fail: bool = False) -> O
     return Translation(tidied(parts), confidence, (*warnings,), kept=kept)
 
 
-def _unchanged(trial: Trial, outcome: str) -> Translation:
-    warning = f"{outcome}, because its translation {_first_fault(trial)}"
-    return Translation(trial.sentence, 0.0, (warning,))
+def _unchanged(log: AttemptLog, outcome: str) -> Translation:
+    warning = f"{outcome}, because its translation {_first_fault(log)}"
+    return Translation(log.sentence, 0.0, (warning,))
 
 
-def _first_fault(trial: Trial) -> Fault:
+def _first_fault(log: AttemptLog) -> Fault:
     """Nothing is decoded for a sentence with more marks than there are placeholders."""
-    return trial.failures[0].fault if trial.failures else Fault.MARK_LOST
+    return log.failures[0].fault if log.failures else Fault.MARK_LOST
 
 
-def _count_words(trial: Trial) -> int:
-    return checks.count_words(outline(trial.sentence))
+def _count_words(log: AttemptLog) -> int:
+    return checks.count_words(outline(log.sentence))

@@ -9,8 +9,8 @@ import regex
 from shiftright.inputs.languages import Pair
 from shiftright.tokenization.sentences import split_in_two, split_sentences
 from shiftright.translation.markup import icu
-from shiftright.translation.markup.seams import GAP
-from shiftright.translation.memory import Match, Memory
+from shiftright.translation.markup.soft_breaks import GAP
+from shiftright.translation.memory import Match, TranslationMemory
 from shiftright.translation.passages import (
     EMOJI,
     Part,
@@ -35,7 +35,7 @@ _PUNCTUATED = regex.compile(r"(?r)\p{P}\s*$")
 _CAPITALISED = regex.compile(r"\s*\p{Lu}")
 
 
-class Segment(NamedTuple):
+class TextSegment(NamedTuple):
     before: Passage  # passes through, like `after`
     sentence: Passage = ()
     after: Passage = ()
@@ -55,19 +55,19 @@ def segments(
     languages: Pair,
     protect: Callable[[Passage], Passage],
     fits: Callable[[Passage], bool],
-    memory: Memory | None = None,
-) -> Iterator[Segment]:
+    memory: TranslationMemory | None = None,
+) -> Iterator[TextSegment]:
     """`protect` marks what must not change. A sentence that does not fit the model is cut up.
 
     What the memory has stays whole, be it the passage, one of its lines or a sentence.
     """
 
-    def of_sentence(sentence: Passage) -> Iterator[Segment]:
-        segment = peeled(sentence)
+    def of_sentence(sentence: Passage) -> Iterator[TextSegment]:
+        segment = split_edges(sentence)
         if branches := icu.expanded(segment.sentence, languages):
-            yield Segment(segment.before)
+            yield TextSegment(segment.before)
             yield from segments(branches, languages, protect, fits, memory)
-            yield Segment(segment.after)
+            yield TextSegment(segment.after)
         else:
             yield from _fitting(sentence, segment, fits)
 
@@ -91,10 +91,10 @@ def halves(sentence: Passage, only_at_punctuation: bool = False) -> list[list[Pa
     return []
 
 
-def peeled(sentence: Passage) -> Segment:
+def split_edges(sentence: Passage) -> TextSegment:
     """A tag at an edge is taken off even if its partner is not. It then stays at that edge."""
     if not (has_words(sentence) or any(has_role(part, Role.CHOICE) for part in sentence)):
-        return Segment(sentence)
+        return TextSegment(sentence)
     text = outline(sentence, shown=_NAME)
     start, end = _LEADING.match(text).end(), _TRAILING.match(text).start()  # type: ignore[union-attr]
     before, core, after = cut(sentence, [start, max(start, end)])
@@ -105,7 +105,7 @@ def peeled(sentence: Passage) -> Segment:
             before, core = before[:-moved], before[-moved:] + core
         moved = _reach(after, Role.CLOSE, opened)
         core, after = core + after[:moved], after[moved:]
-    return Segment(before, core, after)
+    return TextSegment(before, core, after)
 
 
 def sentences_of(passage: Passage, language: str) -> list[list[Part]]:
@@ -118,20 +118,24 @@ def sentences_of(passage: Passage, language: str) -> list[list[Part]]:
 
 
 def _matched(
-    sentences: Sequence[Passage], memory: Memory, unmatched: Callable[[Passage], Iterator[Segment]]
-) -> Iterator[Segment]:
+    sentences: Sequence[Passage],
+    memory: TranslationMemory,
+    unmatched: Callable[[Passage], Iterator[TextSegment]],
+) -> Iterator[TextSegment]:
     """All the sentences as one match, or else each line of them, or else each by itself."""
     if not sentences:
         return
     whole, problem = tidied(chain.from_iterable(sentences)), None
-    for segment in _with_less_at_the_edges(whole):
+    for segment in _edge_trimmings(whole):
         match = memory.match(segment.sentence)
         if match and not match.problem:
             yield segment._replace(match=match)
             return
         problem = problem or match
     if problem and not (has_words(whole) or any(has_role(part, Role.CHOICE) for part in whole)):
-        found: Iterable[Segment] = [Segment((), whole)]  # such as %H:%M, for its warning's sake
+        found: Iterable[TextSegment] = [
+            TextSegment((), whole)
+        ]  # such as %H:%M, for its warning's sake
     elif len(sentences) == 1:
         found = unmatched(whole)
     else:
@@ -145,7 +149,7 @@ def _matched(
         yield segment
 
 
-def _with_less_at_the_edges(passage: Passage) -> Iterator[Segment]:
+def _edge_trimmings(passage: Passage) -> Iterator[TextSegment]:
     """Without its space, then without its breaks, and then without bullets and outer tags."""
     found = []
     # A catalog's line break, tab or padding is a mark, and stays outside a match like any space.
@@ -155,8 +159,8 @@ def _with_less_at_the_edges(passage: Passage) -> Iterator[Segment]:
     for text in with_breaks, outline(passage, tag="_", ornament="_"):
         start = len(text) - len(text.lstrip())
         before, core, after = cut(passage, [start, max(start, len(text.rstrip()))])
-        found.append(Segment(before, core, after))
-    found.append(peeled(passage))
+        found.append(TextSegment(before, core, after))
+    found.append(split_edges(passage))
     return (one for index, one in enumerate(found) if one.sentence and one not in found[:index])
 
 
@@ -170,17 +174,17 @@ def _lines(sentences: Sequence[Passage]) -> list[list[Passage]]:
 
 
 def _fitting(
-    sentence: Passage, segment: Segment, fits: Callable[[Passage], bool]
-) -> Iterator[Segment]:
+    sentence: Passage, segment: TextSegment, fits: Callable[[Passage], bool]
+) -> Iterator[TextSegment]:
     if not has_words(segment.sentence):
-        yield Segment(sentence)
+        yield TextSegment(sentence)
     elif len(segment.sentence) <= _MOST_PARTS and fits(segment.sentence):
         yield segment
     elif parts := halves(segment.sentence):
-        yield Segment(segment.before)
+        yield TextSegment(segment.before)
         for half in parts:
-            yield from _fitting(half, peeled(half), fits)
-        yield Segment(segment.after)
+            yield from _fitting(half, split_edges(half), fits)
+        yield TextSegment(segment.after)
     else:
         yield segment._replace(is_too_long=not fits(segment.sentence))
 

@@ -6,13 +6,13 @@ That sentence is never retried in frames or pieces, because each would have to o
 from shiftright.errors import ShiftrightError
 from shiftright.options import Options
 from shiftright.translation.answers import decode_in_full
-from shiftright.translation.attempts import Attempt, Examiner, Translation
+from shiftright.translation.attempts import Attempt, Checker, Translation
 from shiftright.translation.decoding import Decode, Work
-from shiftright.translation.frames import Frame
 from shiftright.translation.passages import joined
+from shiftright.translation.perturbations import Perturbation
 from shiftright.translation.preparation import Prepared
 from shiftright.translation.records import Place
-from shiftright.translation.segments import Segment
+from shiftright.translation.segments import TextSegment
 
 
 def refusal(options: Options, cause: str) -> ShiftrightError:
@@ -25,18 +25,18 @@ def refusal(options: Options, cause: str) -> ShiftrightError:
 
 
 def translate_steered(
-    examiner: Examiner, options: Options, segment: Segment, place: Place
+    checker: Checker, options: Options, segment: TextSegment, place: Place
 ) -> Work[Translation]:
-    for prepared in examiner.preparer.versions(segment.sentence, is_verbatim=True):
+    for prepared in checker.preparer.versions(segment.sentence, is_verbatim=True):
         prefix = _as_prepared(options.target_prefix.removeprefix(joined(segment.before)), prepared)
         need = Decode(prepared.text, prefix)
-        ((candidate, *_),) = yield from decode_in_full([need], examiner.detokenize)
-        attempt = Attempt(prepared, Frame.NONE, candidate)
+        ((candidate, *_),) = yield from decode_in_full([need], checker.detokenize)
+        attempt = Attempt(prepared, Perturbation.NONE, candidate)
         if not (attempt.text and prepared.has_survived(attempt.text)):
             continue
-        if done := (yield from examiner.restore(segment.sentence, attempt, polishes=False)):
+        if done := (yield from checker.restore(segment.sentence, attempt, postprocess=False)):
             warnings = [f"was translated without the term {w!r}" for w in candidate.missing_words]
-            if fault := examiner.plain_fault(attempt):
+            if fault := checker.text_fault(attempt):
                 warnings.append(f"has a translation that {fault}")
             return done._replace(warnings=(*warnings, *done.warnings))
     raise ShiftrightError(

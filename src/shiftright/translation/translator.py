@@ -8,12 +8,12 @@ from shiftright.generation.request import Request
 from shiftright.inputs.languages import Pair
 from shiftright.translation import steering, warning
 from shiftright.translation.alphabet import Alphabet
-from shiftright.translation.attempts import Examiner, Translation
-from shiftright.translation.candidates import Recent, Store
+from shiftright.translation.attempts import Checker, Translation
+from shiftright.translation.candidates import CandidateCache, RecentCandidates
 from shiftright.translation.decoding import NewJob
 from shiftright.translation.glossary import Glossary
-from shiftright.translation.lines import grouped_lines, lines_again
-from shiftright.translation.memory import Memory
+from shiftright.translation.lines import grouped_lines, restore_lines
+from shiftright.translation.memory import TranslationMemory
 from shiftright.translation.passages import Passage, joined
 from shiftright.translation.pipeline import Pipeline
 from shiftright.translation.preparation import Preparer
@@ -41,9 +41,9 @@ class Translator:
         has_minimum = bool(options.min_new_tokens or options.min_length > 1)
         preparer = Preparer(Alphabet(tokenizer), languages)
         is_chat = bool(request.task.suffix)
-        examiner = Examiner(preparer, tokenizer.decode, has_own_limit, has_minimum, is_chat)
+        checker = Checker(preparer, tokenizer.decode, has_own_limit, has_minimum, is_chat)
         terms = None if glossary is None else Glossary(glossary)
-        return cls(Pipeline(request, examiner, terms, Recent()))
+        return cls(Pipeline(request, checker, terms, RecentCandidates()))
 
     @property
     def request(self) -> Request:
@@ -51,10 +51,10 @@ class Translator:
 
     @property
     def languages(self) -> Pair:
-        return self.pipeline.examiner.preparer.languages
+        return self.pipeline.checker.preparer.languages
 
     @property
-    def memory(self) -> Memory | None:
+    def memory(self) -> TranslationMemory | None:
         return self.pipeline.memory
 
     @property
@@ -62,7 +62,7 @@ class Translator:
         return self.pipeline.glossary
 
     @property
-    def store(self) -> Store:
+    def store(self) -> CandidateCache:
         return self.pipeline.store
 
     @property
@@ -79,7 +79,7 @@ class Translator:
 
     def remembering(self, pairs: Mapping[str, str]) -> "Translator":
         """A translator that takes these translations as they are, before any that it had."""
-        memory = Memory(pairs, self.languages, self.memory)
+        memory = TranslationMemory(pairs, self.languages, self.memory)
         return replace(self, pipeline=replace(self.pipeline, memory=memory))
 
     def remembers(self, text: str) -> bool:
@@ -90,18 +90,22 @@ class Translator:
         """A translator whose records also hold the other beams that pass the checks."""
         return replace(self, pipeline=replace(self.pipeline, wants_alternatives=True))
 
-    def storing_in(self, store: Store) -> "Translator":
+    def storing_in(self, store: CandidateCache) -> "Translator":
         return replace(self, pipeline=replace(self.pipeline, store=store))
 
     def decoding_with(self, request: Request) -> "Translator":
         """For callers that adjust the options, as the server does to bound them."""
-        return replace(self, pipeline=replace(self.pipeline, request=request, store=Recent()))
+        return replace(
+            self, pipeline=replace(self.pipeline, request=request, store=RecentCandidates())
+        )
 
     def watched(
         self, new_job: NewJob, on_sentence: Callable[[SentenceRecord, Translation], None]
     ) -> "Translator":
         """For a trace: `new_job` makes every decode, and `on_sentence` sees their outcome."""
-        pipeline = replace(self.pipeline, new_job=new_job, on_sentence=on_sentence, store=Recent())
+        pipeline = replace(
+            self.pipeline, new_job=new_job, on_sentence=on_sentence, store=RecentCandidates()
+        )
         return replace(self, pipeline=pipeline)
 
     def skipping_beams(self, count: int) -> "Translator":
@@ -118,7 +122,7 @@ class Translator:
         groups, copies = tee(grouped_lines(lines, first))
         passages = (([group.text], group.place) for group in groups)
         for passage, group in zip(self.translate_passages(passages), copies, strict=True):
-            yield from lines_again(joined(passage), group)
+            yield from restore_lines(joined(passage), group)
 
     def translate_passages(self, passages: Iterable[tuple[Passage, Place]]) -> Iterator[Passage]:
         """The same for text with markup. Every mark comes out, and pairs stay nested."""

@@ -3,7 +3,7 @@
 from functools import partial
 
 from shiftright.documents.formats.document import Context, Document, Slot, lines_of
-from shiftright.translation.lines import LineGroup, grouped_lines, lines_again
+from shiftright.translation.lines import LineGroup, grouped_lines, restore_lines
 from shiftright.translation.passages import Passage, joined
 from shiftright.translation.records import Place
 
@@ -19,4 +19,4 @@ def parse(text: str, context: Context) -> Document:
 
 
 def _written(group: LineGroup, translation: Passage) -> str:
-    return "".join(lines_again(joined(translation), group))
+    return "".join(restore_lines(joined(translation), group))

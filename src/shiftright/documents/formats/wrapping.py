@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from shiftright.tokenization.scripts import width
 from shiftright.tokenization.sentences import STOPS
-from shiftright.translation.markup.seams import GAP
+from shiftright.translation.markup.soft_breaks import GAP
 from shiftright.translation.passages import Mark, Part, Passage, Range, cut, outline
 
 _DASHES = "-–—"  # at the start of a line, one would be a new speaker or an option

@@ -16,7 +16,7 @@ from shiftright.files.manifest import Manifest
 from shiftright.files.reading import NotText, Source
 from shiftright.files.tables import TableReader, from_text_cell
 from shiftright.files.writing import format_suffix
-from shiftright.translation.markup.matching import Unusable
+from shiftright.translation.markup.matching import UnusableTranslation
 from shiftright.translation.records import excerpt
 
 _NO_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -133,7 +133,7 @@ def _take(verdict: Verdict, block: Block, unit: Unit) -> str | None:
             text = text.strip()
         try:
             sentence = flat(as_passage(unit.source.sentence, text))
-        except Unusable as error:
+        except UnusableTranslation as error:
             return f"it {error}"
         unit.history = unit.with_own_history
         unit.translation = unit.translation._replace(sentence=sentence)

@@ -34,9 +34,9 @@ from shiftright.documents.update.units import (
     short,
 )
 from shiftright.documents.update.wording import as_passage, plain
-from shiftright.translation.markup.matching import Unusable
+from shiftright.translation.markup.matching import UnusableTranslation
 from shiftright.translation.passages import Passage, joined
-from shiftright.translation.segments import Segment
+from shiftright.translation.segments import TextSegment
 
 
 class CatalogUpdate:
@@ -174,7 +174,7 @@ class CatalogUpdate:
             if not old.is_verbatim or others or unit.texts[0] != old.source:
                 old.is_verbatim = False
                 return ()
-            with suppress(Unusable):
+            with suppress(UnusableTranslation):
                 return as_passage(self._wanted[key].passage, unit.texts[1])
             return unit.translation.sentence
         if old.is_machine and self.merger.translator.remembers(old.source) and not old.given:
@@ -218,10 +218,12 @@ class CatalogUpdate:
         if len(wordings) == 1:
             (passage,) = wordings.values()
         elif not wordings and message.text in self.merger.displaced:
-            with suppress(Unusable):
+            with suppress(UnusableTranslation):
                 passage = as_passage(message.passage, self.merger.displaced[message.text])
         if passage and fits(message.passage, passage, self._file):
-            unit = Unit(Segment((), message.passage), Segment((), passage), State.EDITED, "person")
+            unit = Unit(
+                TextSegment((), message.passage), TextSegment((), passage), State.EDITED, "person"
+            )
             self._settled[key] = Block([unit], key, source=message.text, is_verbatim=True), passage
 
     def _take(self, key: str, found: Message, state: State, warning: str = "") -> None:
@@ -279,7 +281,7 @@ class CatalogUpdate:
         models = " ".join(map(joined, translations))
         if block is None or (own and plain([models]) == plain([joined(passage)])):
             units = [replace(u, line=u.line + b.line - own[0].line) for b in own for u in b.units]
-            whole = Segment((), message.passage)
+            whole = TextSegment((), message.passage)
             block = Block(units or [Unit(whole, whole, author="nobody")], key, source=message.text)
         block.line = own[0].line if own else message.entry.line
         block.plural, block.is_changed = self._source.plurals.get(key, ""), False

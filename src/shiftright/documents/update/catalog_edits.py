@@ -22,7 +22,7 @@ from shiftright.documents.update.units import (
 from shiftright.documents.update.wording import with_guessed_marks
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import Passage, joined
-from shiftright.translation.segments import Segment
+from shiftright.translation.segments import TextSegment
 
 _UNKNOWN = "\0"  # a text of which only a digest is left
 
@@ -81,7 +81,7 @@ def whole_block(
     key: str, source: Passage, found: Message, state: State = State.EDITED, author: Any = "person"
 ) -> Block:
     """Return a block whose one unit is a whole message of a translated file."""
-    unit = Unit(Segment((), source), Segment((), with_spans(found.passage)), state, author)
+    unit = Unit(TextSegment((), source), TextSegment((), with_spans(found.passage)), state, author)
     text = joined(source)
     return Block(
         [unit], key, source=text, wording=found.text, is_verbatim=True, is_fuzzy=found.is_fuzzy

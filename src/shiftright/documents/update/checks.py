@@ -9,7 +9,7 @@ from shiftright.documents.update.units import FUZZY, Block, Draft, File, State, 
 from shiftright.documents.update.wording import flat, own_words, plain
 from shiftright.inputs.languages import Pair
 from shiftright.translation.glossary import Glossary
-from shiftright.translation.markup.matching import Unusable, check_variables
+from shiftright.translation.markup.matching import UnusableTranslation, check_variables
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.markup.variables import variables_of
 from shiftright.translation.numerals import changes_a_number
@@ -27,7 +27,7 @@ def placeholder_problem(
     texts = [_as_program_text(one, is_message) for one in (own_words(source), flat(translation))]
     try:
         check_variables(*texts)
-    except Unusable as error:
+    except UnusableTranslation as error:
         wanted, found = map(variables_of, texts)
         if plural and len(wanted - found) <= 1 and found <= wanted | variables_of(plural):
             return None

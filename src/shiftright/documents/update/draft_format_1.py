@@ -16,9 +16,9 @@ from shiftright.documents.update.wording import XML_TAG, flat, plain, tags_of, w
 from shiftright.errors import Unreadable
 from shiftright.inputs.languages import Pair
 from shiftright.translation.markup.spans import with_spans
-from shiftright.translation.memory import Memory, with_nameless_tags
+from shiftright.translation.memory import TranslationMemory, with_nameless_tags
 from shiftright.translation.passages import Passage
-from shiftright.translation.segments import Segment
+from shiftright.translation.segments import TextSegment
 
 _WITHOUT_TAGS = ("text", "json", "arb", "yaml", "po")
 _MARKDOWN = (
@@ -53,7 +53,7 @@ def bind(draft: Draft, blocks: Sequence[Block], file: File) -> None:
             )
             translation = unit.translation
             if unit.state is State.MACHINE or file.format == "docx":
-                match = Memory(dict([unit.texts]), file.languages).match(source.sentence)
+                match = TranslationMemory(dict([unit.texts]), file.languages).match(source.sentence)
                 if not (match and match.passage):
                     continue
                 translation = source._replace(sentence=flat(match.passage))
@@ -67,8 +67,8 @@ def _shape(unit: Unit) -> str:
 def _unit(sentence: list[Any], first_line: int, format: str) -> Unit:
     _, line, source, translation, confidence, warnings, alternatives, is_by_hand = sentence
     return Unit(
-        Segment((), _passage(source, format)),
-        Segment((), _passage(translation, format), [] if format in CATALOGS else [" "]),
+        TextSegment((), _passage(source, format)),
+        TextSegment((), _passage(translation, format), [] if format in CATALOGS else [" "]),
         author="memory" if is_by_hand else "model",
         line=(line or first_line) - first_line,
         confidence=confidence,
@@ -92,7 +92,7 @@ def _catalog(saved: dict[str, Any], format: str) -> Draft:
             continue
         line = (sentences[0][1] or 0) if sentences else 0
         units = [_unit(sentence, line, format) for sentence in sentences] or [
-            Unit(Segment((), [source]), Segment((), [translation]), author="nobody")
+            Unit(TextSegment((), [source]), TextSegment((), [translation]), author="nobody")
         ]
         # A message that is not the model's has no wording here, and so is read as a person's.
         wording = translation or given

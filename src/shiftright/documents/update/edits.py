@@ -46,9 +46,9 @@ from shiftright.files.manifest import Conflict
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import OBJECT, Mark, Part, Passage, Role, cut, joined, outline
 from shiftright.translation.records import excerpt
-from shiftright.translation.segments import Segment, peeled, sentences_of
+from shiftright.translation.segments import TextSegment, sentences_of, split_edges
 
-_NEXT_CUE = Mark("\n", Role.SEAM)
+_NEXT_CUE = Mark("\n", Role.SOFT_BREAK)
 _MOST_PARTED = 20  # units in one run
 
 Version = tuple[list[Unit], Passage]  # units, and how they read now
@@ -191,7 +191,9 @@ class _Reader:
             if not own and self.draft.has_guessed_marks and plain(text) in without_marks(seen):
                 continue  # format 1 kept no unit for what has no words
             if not own:
-                last.append(Unit(Segment(()), trimmed(text), State.EDITED, "person", is_new=True))
+                last.append(
+                    Unit(TextSegment(()), trimmed(text), State.EDITED, "person", is_new=True)
+                )
             elif self.adopts or not self._is_unchanged(own, text, seen):
                 units |= {unit: [] for unit in own}
                 last = units[own[0]] = self._edited(own, text)
@@ -226,10 +228,10 @@ class _Reader:
         """Return what these units have become, now that they read so."""
         sourced = [unit for unit in units if unit.source.parts]
         if not text:
-            removed = (replace(unit, translation=Segment(()), is_new=True) for unit in sourced)
+            removed = (replace(unit, translation=TextSegment(()), is_new=True) for unit in sourced)
             return [replace(unit, state=State.EDITED, author="person") for unit in removed]
         if not sourced:
-            return [Unit(Segment(()), trimmed(text), State.EDITED, "person")]
+            return [Unit(TextSegment(()), trimmed(text), State.EDITED, "person")]
         unit = joined_unit(sourced) if sourced[1:] else sourced[0]
         translation = like(unit.source, text)
         wording = plain(translation.sentence)
@@ -300,14 +302,14 @@ def _sentences(passage: Passage, language: str) -> list[list[Part]]:
     return chunks
 
 
-def like(source: Segment, text: Passage) -> Segment:
+def like(source: TextSegment, text: Passage) -> TextSegment:
     """Take off a translation's edges, unless they hold what its source has within the sentence."""
-    before, sentence, after, *_ = peeled(text)
+    before, sentence, after, *_ = split_edges(text)
     if words_of(plain(before)) and not words_of(plain(source.before)):  # as in "1. Mai"
         before, sentence = [], [*before, *sentence]
     if not sentence or len(tags_of(sentence)) < len(tags_of(source.sentence)):
         return trimmed(text)
-    return Segment(before, flat(sentence), after)
+    return TextSegment(before, flat(sentence), after)
 
 
 def translation_of(block: Block) -> Passage:

@@ -28,7 +28,7 @@ from shiftright.documents.update.wording import (
     words_of,
 )
 from shiftright.files.manifest import Conflict
-from shiftright.translation.memory import Memory
+from shiftright.translation.memory import TranslationMemory
 from shiftright.translation.passages import (
     Mark,
     Part,
@@ -41,7 +41,7 @@ from shiftright.translation.passages import (
 )
 from shiftright.translation.pipeline import Translated, assembled
 from shiftright.translation.records import Place, excerpt
-from shiftright.translation.segments import Segment
+from shiftright.translation.segments import TextSegment
 from shiftright.translation.translator import Translator
 
 BOTH_CHANGED = "has changed, and so has its translation. Check that they agree"
@@ -65,7 +65,7 @@ class Merger:
         self.removed: list[Removed] = []
         self.saved: list[Removed] = []  # corrections that stay in the file, for another source
         self._candidates: dict[Unit, Unit] = {}  # a person's, unless the model writes the same
-        self._displaced_memory = Memory(displaced, file.languages)
+        self._displaced_memory = TranslationMemory(displaced, file.languages)
         units = [unit for block in old.blocks for unit in block.units]
         self._machine = {unit.key: unit for unit in units if unit.state is State.MACHINE}
         self._peoples = {unit.key for unit in units if unit.state is not State.MACHINE}
@@ -166,7 +166,7 @@ class Merger:
         if own and plain(own.translation.sentence) != plain(unit.translation.sentence):
             unit.become(replace(own, alternatives=(unit.texts[1],)))
 
-    def _units(self, placed: Iterable[tuple[Segment, Place]], first_line: int) -> list[Unit]:
+    def _units(self, placed: Iterable[tuple[TextSegment, Place]], first_line: int) -> list[Unit]:
         """Space and tags between sentences go with a neighbour."""
         units: list[Unit] = []
         waiting: list[Part] = []
@@ -187,7 +187,7 @@ class Merger:
         if units:
             units[-1].source = units[-1].source._replace(after=[*units[-1].source.after, *waiting])
         else:
-            units.append(Unit(trimmed(waiting), Segment(()), author="nobody"))
+            units.append(Unit(trimmed(waiting), TextSegment(()), author="nobody"))
         for unit in units:
             unit.translation = unit.source
         return list(self._with_wholes(units)) if self._wholes else units
@@ -234,7 +234,7 @@ class Merger:
         translation = new.source._replace(sentence=flat(match.passage))
         return Unit(new.source, translation, State.EDITED, "person")
 
-    def _refitted(self, old: Unit, source: Segment) -> Segment:
+    def _refitted(self, old: Unit, source: TextSegment) -> TextSegment:
         """Return a unit's translation with the markup of another spelling of its source."""
         is_untranslated = flat(old.translation.parts) == flat(old.source.parts)
         if is_untranslated and old.key == source_key(source.sentence):
@@ -260,7 +260,7 @@ class Merger:
             sentence = with_seams_of(flat(source.sentence), sentence)
         if old.state is State.MACHINE:
             return source._replace(sentence=sentence)
-        return _spaced_like(source, Segment(parts[:first], sentence, parts[last + 1 :]))
+        return _spaced_like(source, TextSegment(parts[:first], sentence, parts[last + 1 :]))
 
     def _succeed(
         self,
@@ -357,14 +357,14 @@ def translated(block: Block, source: Passage) -> Passage:
         for _, text, gap, *_ in (trimmed(unit.translation.parts) for unit in block.units):
             if text:
                 parts += [*text, *(gap if gap and gap != trail else [" "])]
-        whole = Segment(lead, trimmed(parts).sentence, trail)
-        pairs = [(Segment([part for own, _ in pairs for part in own.parts]), whole)]
+        whole = TextSegment(lead, trimmed(parts).sentence, trail)
+        pairs = [(TextSegment([part for own, _ in pairs for part in own.parts]), whole)]
     passage = assembled(source, pairs)
-    seams = [part for part in source if has_role(part, Role.SEAM)]
-    if sum(has_role(part, Role.SEAM) for part in passage) != len(seams):
+    seams = [part for part in source if has_role(part, Role.SOFT_BREAK)]
+    if sum(has_role(part, Role.SOFT_BREAK) for part in passage) != len(seams):
         return with_seams_of(source, passage)
     in_order = iter(seams)
-    return [next(in_order) if has_role(part, Role.SEAM) else part for part in passage]
+    return [next(in_order) if has_role(part, Role.SOFT_BREAK) else part for part in passage]
 
 
 def joined_unit(units: Sequence[Unit]) -> Unit:
@@ -372,7 +372,7 @@ def joined_unit(units: Sequence[Unit]) -> Unit:
     first, *middle, last = (unit.source for unit in units)
     inner = [part for segment in middle for part in segment.parts]
     sentence = tidied([*first.sentence, *first.after, *inner, *last.before, *last.sentence])
-    source = Segment(first.before, sentence, last.after)
+    source = TextSegment(first.before, sentence, last.after)
     return Unit(source, source, line=units[0].line, is_joined=True)
 
 
@@ -412,11 +412,11 @@ def _are_neighbours(units: Sequence[Unit], homes: Mapping[Unit, Block]) -> bool:
 
 def _seams(source: Passage) -> str:
     return outline(
-        [Mark("", Role.BREAK) if has_role(part, Role.SEAM) else part for part in flat(source)]
+        [Mark("", Role.BREAK) if has_role(part, Role.SOFT_BREAK) else part for part in flat(source)]
     )
 
 
-def _spaced_like(source: Segment, translation: Segment) -> Segment:
+def _spaced_like(source: TextSegment, translation: TextSegment) -> TextSegment:
     """Give a translation the space that its source has before and after it."""
     if not translation.parts:
         return translation
@@ -424,4 +424,4 @@ def _spaced_like(source: Segment, translation: Segment) -> Segment:
     marker = Mark("", Role.HIDDEN)
     before = trimmed([*translation.before, marker]).sentence[:-1]
     after = trimmed([marker, *translation.after]).sentence[1:]
-    return Segment([*lead, *before], translation.sentence, [*after, *trail])
+    return TextSegment([*lead, *before], translation.sentence, [*after, *trail])

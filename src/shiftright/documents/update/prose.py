@@ -34,7 +34,7 @@ from shiftright.errors import Unreadable
 from shiftright.files.manifest import Conflict
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import Passage
-from shiftright.translation.segments import Segment
+from shiftright.translation.segments import TextSegment
 
 _MOST_GONE = 50  # paragraphs that are recognised if they come back
 _LONGEST_LEAD = 80  # characters of markup before a paragraph that are looked at
@@ -190,7 +190,7 @@ class ProseUpdate:
             for at, number in found.items():
                 if number is not None:
                     unit = self.merger.join(self._blocks[number].units, self._blocks[number])
-                    own_unit = Unit(Segment(()), like(unit.source, texts[at]))
+                    own_unit = Unit(TextSegment(()), like(unit.source, texts[at]))
                     self.merger.offer(own_unit, unit, BOTH_ADDED)
 
     def _sources_of(self, texts: Mapping[int, Passage], news: list[int]) -> dict[int, int | None]:

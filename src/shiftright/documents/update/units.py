@@ -14,7 +14,7 @@ from shiftright.generation.fingerprint import digest
 from shiftright.inputs.languages import Pair, is_same_language
 from shiftright.translation.passages import Mark, Part, Passage, Role
 from shiftright.translation.pipeline import source_text, translation_text
-from shiftright.translation.segments import Segment
+from shiftright.translation.segments import TextSegment
 
 FUZZY = "has a translation that is marked as in need of review"
 EARLIER_WORDING = "has a translation that was written for an earlier source"
@@ -48,8 +48,8 @@ class Unit:
     A sentence that a person has added has no source, and one that was removed no translation.
     """
 
-    source: Segment
-    translation: Segment
+    source: TextSegment
+    translation: TextSegment
     state: State = State.MACHINE
     # "memory" also stands for a translation that the input held, and "nobody" for no words.
     author: Literal["model", "memory", "person", "nobody"] = "model"
@@ -258,7 +258,14 @@ def _unit_json(unit: Unit) -> dict[str, Any]:
     def saved(part: Part, numbers: dict[int, int]) -> Any:
         if isinstance(part, str) or id(part) in numbers:
             return part if isinstance(part, str) else numbers[id(part)]
-        return [part.raw, part.role.name, part.name, part.is_markup, part.keeps_order, part.example]
+        return [
+            part.raw,
+            part.role.value,
+            part.name,
+            part.is_markup,
+            part.keeps_order,
+            part.example,
+        ]
 
     return _changed(unit) | {
         "source": [[saved(part, {}) for part in flat(own)] for own in unit.source[:3]],
@@ -269,7 +276,7 @@ def _unit_json(unit: Unit) -> dict[str, Any]:
 def _unit(saved: dict[str, Any]) -> Unit:
     def passage(parts: list[Any], marks: list[Mark]) -> Passage:
         return [
-            Mark(p[0], Role[p[1]], *p[2:])
+            Mark(p[0], Role(p[1]), *p[2:])
             if isinstance(p, list)
             else marks[p]
             if isinstance(p, int)
@@ -281,8 +288,8 @@ def _unit(saved: dict[str, Any]) -> Unit:
     marks = marks_of([*before, *sentence, *after])
     own_before, own, own_after = (passage(parts, marks) for parts in saved["translation"])
     texts = {
-        "source": Segment(before, sentence, after),
-        "translation": Segment(own_before, own, own_after),
+        "source": TextSegment(before, sentence, after),
+        "translation": TextSegment(own_before, own, own_after),
     }
     values: dict[str, Any] = saved | texts | {"state": State(saved.get("state", "machine"))}
     return Unit(**values)

@@ -9,7 +9,7 @@ import regex
 
 from shiftright.tokenization.scripts import UNSPACED
 from shiftright.translation.markup.matching import with_marks_of
-from shiftright.translation.markup.seams import shared_out
+from shiftright.translation.markup.soft_breaks import insert_soft_breaks
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import (
     Mark,
@@ -21,7 +21,7 @@ from shiftright.translation.passages import (
     tidied,
     unfused,
 )
-from shiftright.translation.segments import Segment
+from shiftright.translation.segments import TextSegment
 
 _WORD = regex.compile(rf"[{UNSPACED}]|[\w--[{UNSPACED}]]+", regex.V1)
 _WRAPPED = regex.compile(rf"(?<=[{UNSPACED}，。、！？；：]) (?=[{UNSPACED}])")
@@ -70,7 +70,7 @@ def source_key(source: Passage) -> str:
         replace(p, is_markup=True) if isinstance(p, Mark) and p.raw[:1] in ("\r", "\n") else p
         for p in own_words(source)
     )
-    return _spelled(list(parts), lambda mark: mark.role.name)
+    return _spelled(list(parts), lambda mark: mark.role.value)
 
 
 def meaning(mark: Mark) -> str:
@@ -84,8 +84,8 @@ def _spelled(passage: Passage, describe: Callable[[Mark], str]) -> str:
     def text(part: Part) -> str:
         if isinstance(part, str) or not part.is_markup:
             return part if isinstance(part, str) else part.raw
-        if part.role in (Role.SEAM, Role.WORD):
-            return " " if part.role is Role.SEAM else re.sub(r"\d+/>\Z", "/>", part.raw)
+        if part.role in (Role.SOFT_BREAK, Role.WORD):
+            return " " if part.role is Role.SOFT_BREAK else re.sub(r"\d+/>\Z", "/>", part.raw)
         gap, described = " " * (part.role is Role.BREAK), describe(part)
         return f"{_MARK}{described}{_MARK}{gap}" if described else gap
 
@@ -97,10 +97,12 @@ def marks_of(passage: Passage) -> list[Mark]:
 
 
 def tags_of(passage: Passage) -> list[Mark]:
-    return [mark for mark in marks_of(passage) if mark.is_markup and mark.role is not Role.SEAM]
+    return [
+        mark for mark in marks_of(passage) if mark.is_markup and mark.role is not Role.SOFT_BREAK
+    ]
 
 
-def trimmed(passage: Passage) -> Segment:
+def trimmed(passage: Passage) -> TextSegment:
     """Take the space off both ends."""
     core, edges = deque(tidied(passage)), (list[Part](), list[Part]())
     while core and _is_space(core[0]):
@@ -113,20 +115,20 @@ def trimmed(passage: Passage) -> Segment:
     if core and isinstance(last := core[-1], str):
         core[-1] = text = last.rstrip(" \t\r\n")
         edges[1].insert(0, last.removeprefix(text))
-    return Segment(tidied(edges[0]), list(core), tidied(edges[1]))
+    return TextSegment(tidied(edges[0]), list(core), tidied(edges[1]))
 
 
 def _is_space(part: Part) -> bool:
     raw = part if isinstance(part, str) else part.raw
-    return has_role(part, Role.SEAM) or bool(_SPACES.fullmatch(raw))
+    return has_role(part, Role.SOFT_BREAK) or bool(_SPACES.fullmatch(raw))
 
 
 def with_seams_of(source: Passage, translation: Passage) -> Passage:
     """Share a translation out anew over its source's subtitles."""
-    text = tidied(" " if has_role(part, Role.SEAM) else part for part in translation)
-    if len(text) < len(translation) or any(has_role(part, Role.SEAM) for part in translation):
+    text = tidied(" " if has_role(part, Role.SOFT_BREAK) else part for part in translation)
+    if len(text) < len(translation) or any(has_role(part, Role.SOFT_BREAK) for part in translation):
         text = [_WRAPPED.sub("", part) if isinstance(part, str) else part for part in text]
-    return shared_out(trimmed(text).sentence, source)
+    return insert_soft_breaks(trimmed(text).sentence, source)
 
 
 def respelled(
@@ -161,9 +163,9 @@ def respelled(
 
 def as_passage(source: Passage, text: str) -> Passage:
     """Return a person's text with the source's marks in it. Raises Unusable if it lacks one."""
-    parts = tidied(" " if has_role(part, Role.SEAM) else part for part in own_words(source))
+    parts = tidied(" " if has_role(part, Role.SOFT_BREAK) else part for part in own_words(source))
     spelled = [(mark.raw, mark) for mark in tags_of(parts) if mark.raw]
-    return shared_out(with_marks_of(parts, spelled, text), flat(source))
+    return insert_soft_breaks(with_marks_of(parts, spelled, text), flat(source))
 
 
 def with_guessed_marks(text: str, pattern: str = XML_TAG) -> Passage:

@@ -135,11 +135,11 @@ function outputStage(trace) {
   let index = 0;
 
   function draw() {
-    const spectrum = trace.spectra[index];
-    const step = { ...trace.steps[index], counts: spectrum.counts };
-    const all = samplingStages(spectrum, settings);
+    const histogram = trace.histograms[index];
+    const step = { ...trace.steps[index], counts: histogram.counts };
+    const all = samplingStages(histogram, settings);
     const stages = names.map((name) => all[STAGES[name][0]]);
-    const table = outputRows(step, spectrum, stages);
+    const table = outputRows(step, histogram, stages);
     showStageTable(step, table, names.map((name) => STAGES[name][1]));
     showNucleus(step, table, stages, settings.topP);
     show(byId("chosen"), choiceWords(trace, step));

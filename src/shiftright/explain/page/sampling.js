@@ -1,4 +1,4 @@
-// shiftright.sampling.probabilities, over a spectrum: all tokens best first, in groups of one score.
+// shiftright.sampling.probabilities, over a histogram: all tokens best first, in groups of one score.
 
 const TOP_P_TOLERANCE = 1e-6;
 

@@ -19,13 +19,13 @@ def archive_text(content: bytes, format: str) -> str:
 
 
 def _without_markup(markup: str) -> str:
-    reader = _Reader()
+    reader = _TextExtractor()
     reader.feed(markup)
     reader.close()
     return "".join(reader.pieces).strip()
 
 
-class _Reader(HTMLParser):
+class _TextExtractor(HTMLParser):
     """A paragraph is only a part of its XML, which a strict parser would refuse."""
 
     def __init__(self) -> None:

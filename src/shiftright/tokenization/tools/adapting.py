@@ -60,22 +60,22 @@ def without_call_syntax(
     for message in _one_call_per_turn(_with_results_in_order(messages)):
         if message["role"] == "tool":
             result = _with_markers_broken(message, sorted(special_pieces))["content"]
-            _tell(told, f"The tool returned: {_as_json(result)}")
+            _add_to_user_turn(told, f"The tool returned: {_as_json(result)}")
         elif message["role"] == "user":
-            _tell(told, message["content"])
+            _add_to_user_turn(told, message["content"])
         else:
             calls = message.get("tool_calls", ())
             if message["content"] or not calls:
                 told.append({key: value for key, value in message.items() if key != "tool_calls"})
             for function in (call["function"] for call in calls):
                 arguments = _json(function["arguments"])
-                _tell(told, f"The tool {function['name']} was given {arguments}.")
+                _add_to_user_turn(told, f"The tool {function['name']} was given {arguments}.")
     if messages[-1]["role"] == "tool":
-        _tell(told, "Use this to answer.")
+        _add_to_user_turn(told, "Use this to answer.")
     return told
 
 
-def _tell(messages: list[Message], text: str) -> None:
+def _add_to_user_turn(messages: list[Message], text: str) -> None:
     """Add to the user's turn, or begin one. Some templates insist that turns alternate."""
     is_open = messages and messages[-1]["role"] == "user"
     before = messages.pop()["content"] + "\n\n" if is_open else ""

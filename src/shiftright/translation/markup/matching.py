@@ -28,7 +28,7 @@ _RAISED_ENDING = re.compile(
 )  # only some languages have one
 
 
-class Unusable(Exception):
+class UnusableTranslation(Exception):
     """Its message completes "the translation ..."."""
 
 
@@ -83,15 +83,15 @@ def _placed(translation: str, spelled: Sequence[Spelled]) -> Iterator[Part]:
             mark = unused[spelling].popleft()
             opened += [(spelling, mark)] if mark.role is Role.OPEN else []
         else:
-            raise Unusable(f"has {spelling} in the wrong place, or too often")
+            raise UnusableTranslation(f"has {spelling} in the wrong place, or too often")
         yield from (translation[position : match.start()], mark)
         position = match.end()
         found.append((spelling, mark))
     yield translation[position:]
     if missing := Counter(spelled) - Counter(found):
-        raise Unusable(f"lacks {next(iter(missing))[0].strip() or 'a line break'}")
+        raise UnusableTranslation(f"lacks {next(iter(missing))[0].strip() or 'a line break'}")
     if _paired(found)[1] != loose:
-        raise Unusable("has tags that cross")
+        raise UnusableTranslation("has tags that cross")
 
 
 def _paired(spelled: Iterable[Spelled]) -> tuple[list[tuple[Spelled, Spelled]], list[Spelled]]:
@@ -117,11 +117,11 @@ def check_variables(source: str, translation: str) -> None:
     found -= {f"%{number}" for number in _PER_CENT.findall(source)} - wanted  # Turkish writes %50
     (wanted_tags, wanted_loose), (found_tags, found_loose) = _tags(source), _tags(translation)
     if missing := (wanted - found) or (wanted_tags - found_tags):
-        raise Unusable(f"lacks {min(missing)}")
+        raise UnusableTranslation(f"lacks {min(missing)}")
     if added := (found - wanted) or (found_tags - wanted_tags):
-        raise Unusable(f"adds {min(added)}")
+        raise UnusableTranslation(f"adds {min(added)}")
     if found_loose != wanted_loose:
-        raise Unusable("has tags that cross")
+        raise UnusableTranslation("has tags that cross")
 
 
 def _tags(text: str) -> tuple[set[str], set[str]]:

@@ -26,7 +26,7 @@ from shiftright.translation.passages import (
 )
 
 
-class _Kind(NamedTuple):
+class _SpanKind(NamedTuple):
     pattern: str
     role: Role = Role.WORD
     name: str = ""
@@ -54,72 +54,74 @@ _PLAINLY_A_DATE = r"(?:yy(?:yy)?|YY(?:YY)?|MMMM?|(?i:hh?:mm|mm:ss|dd[./-]mm|mm[.
 _DATE_GAP = r"(?:[-/.:,]? ?|'?T'?)"
 
 _KINDS = {
-    "template_statement": _Kind(
+    "template_statement": _SpanKind(
         r"\{%[^\n]{0,300}?%\}|\{\{[#/^][^{}\n]{0,200}\}\}|\{\{else\}\}", Role.BREAK
     ),
-    "comment": _Kind(r"<!--[^\n]{0,500}?-->", Role.HIDDEN),
-    "terminal_colour": _Kind(r"\x1b\[[\d;]{0,30}m", Role.HIDDEN),
-    "tag": _Kind(
+    "comment": _SpanKind(r"<!--[^\n]{0,500}?-->", Role.HIDDEN),
+    "terminal_colour": _SpanKind(r"\x1b\[[\d;]{0,30}m", Role.HIDDEN),
+    "tag": _SpanKind(
         r"<(?P<slash>/?)(?P<name>[A-Za-z0-9][\w:.-]{0,50})"
         r"""(?:[\s=](?:[^<>"\n]|"[^"\n]{0,2000}"){0,500})?/?>"""
     ),
-    "server_side_code": _Kind(r"<[%?][^\n]{0,300}?[%?]>"),
-    "chat_token": _Kind(r"<\|[^|\s]{1,40}\|>"),  # <|im_end|> would end the user's turn
-    "code": _Kind(r"(?<!`)(?P<ticks>`{1,3})[^`\n](?:[^\n]{0,500}?[^`\n])??(?P=ticks)(?!`)"),
-    "url": _Kind(
+    "server_side_code": _SpanKind(r"<[%?][^\n]{0,300}?[%?]>"),
+    "chat_token": _SpanKind(r"<\|[^|\s]{1,40}\|>"),  # <|im_end|> would end the user's turn
+    "code": _SpanKind(r"(?<!`)(?P<ticks>`{1,3})[^`\n](?:[^\n]{0,500}?[^`\n])??(?P=ticks)(?!`)"),
+    "url": _SpanKind(
         rf"(?<!{_ALNUM})(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:)"
         rf"(?:{_IN_URL}|\({_IN_URL}{{0,200}}\)|\[{_IN_URL}{{0,200}}\])+{_URL_END}",
         name=OPEN_ENDED,
     ),
-    "email": _Kind(
+    "email": _SpanKind(
         rf"(?<!{LETTER}|[.+%-])(?:{LETTER}|[.+%-]){{1,64}}+@"
         rf"{LETTER}(?:{LETTER}|-){{0,63}}(?:\.(?:{LETTER}|-){{1,63}})+",
         name=OPEN_ENDED,
     ),
-    "named_variable": _Kind(
+    "named_variable": _SpanKind(
         rf"%(?:\(\w{{1,80}}\)|\d\d?\$){_CONVERSION}|%%|%[A-Z_]{{2,40}}%"
         r"|\$\([\w.~-]{1,80}\)|\[\[ ?[\w.-]{1,80} ?\]\]"
         r"|(?<!\d)%L?(?!0\d)\d\d?(?![\d.a-z])"  # but not the start of %04X
     ),
-    "wiki_link": _Kind(r"\[\[[^\[\]\n]{1,200}\]\](?![(\[])"),
+    "wiki_link": _SpanKind(r"\[\[[^\[\]\n]{1,200}\]\](?![(\[])"),
     # $1 may be a price, which loses less by staying than a variable does by changing.
-    "argument": _Kind(r"(?<![\w$])\$[1-9](?![.,]?\d|\w|[ -](?:[mb]|tr)illion)\$?"),
-    "shell_variable": _Kind(r"\$[A-Za-z_][A-Za-z_0-9]*\$?"),
-    "positional_variable": _Kind(
+    "argument": _SpanKind(r"(?<![\w$])\$[1-9](?![.,]?\d|\w|[ -](?:[mb]|tr)illion)\$?"),
+    "shell_variable": _SpanKind(r"\$[A-Za-z_][A-Za-z_0-9]*\$?"),
+    "positional_variable": _SpanKind(
         rf"(?!{_PER_CENT})%{_CONVERSION}|\{{(?:[:!][^{{}}\s]{{1,20}})?\}}"
     ),
-    "numbered_variable": _Kind(r"(?<!\d)%\d\d?(?!\d)"),
-    "braces": _Kind(r"[$#%]?\{(?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]{0,100}\}){0,200}\}){0,300}\}"),
-    "entity": _Kind(r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});"),
-    "file_or_host": _Kind(
+    "numbered_variable": _SpanKind(r"(?<!\d)%\d\d?(?!\d)"),
+    "braces": _SpanKind(r"[$#%]?\{(?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]{0,100}\}){0,200}\}){0,300}\}"),
+    "entity": _SpanKind(r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});"),
+    "file_or_host": _SpanKind(
         rf"(?<!{_IN_NAME}){_IN_NAME}{{1,100}}\.(?:{_ENDINGS})(?!{LETTER})"
         rf"(?:/{_IN_URL}*{_URL_END})?"
     ),
-    "dotfile": _Kind(rf"(?<![^\s(\"'“‘])\.[a-z]{_IN_NAME}{{0,100}}(?<![.-])"),
-    "issue": _Kind(r"(?<![\w./-])[\w.-]{1,60}+/[\w.-]{1,100}+#\d+", name=OPEN_ENDED),
-    "path": _Kind(
+    "dotfile": _SpanKind(rf"(?<![^\s(\"'“‘])\.[a-z]{_IN_NAME}{{0,100}}(?<![.-])"),
+    "issue": _SpanKind(r"(?<![\w./-])[\w.-]{1,60}+/[\w.-]{1,100}+#\d+", name=OPEN_ENDED),
+    "path": _SpanKind(
         rf"(?<![\w/])(?:~|\.{{1,2}})?(?:/{_IN_NAME}{{1,100}})+/?(?<!\.)"
         rf"|(?<!{LETTER})[A-Z]:\\(?:{_IN_NAME}|\\)*(?<!\.)"
     ),
-    "date_pattern": _Kind(
+    "date_pattern": _SpanKind(
         rf"(?<!{LETTER})(?=[yYMmdDEHh])(?:(?!Do ){_DATE_FIELD}{_DATE_GAP}){{0,6}}{_PLAINLY_A_DATE}"
         rf"(?:{_DATE_GAP}{_DATE_FIELD}){{0,8}}(?: ?(?:[aAzZ]|tt)$)?(?!{LETTER})"
     ),
-    "identifier": _Kind(  # Markdown may escape its underscores
+    "identifier": _SpanKind(  # Markdown may escape its underscores
         rf"(?<!{LETTER}|\\)(?:\\?_){{0,2}}{_ALNUM}++(?:(?:\\?_){{1,2}}{_ALNUM}+)+(?:\(\))?"
         rf"|(?<!{LETTER})(?:\\?_){{2}}{_ALNUM}+(?:\\?_){{2}}"
         rf"|(?<!{LETTER}|\.)[A-Za-z][A-Za-z0-9_.]{{0,80}}+\(\)"
     ),
-    "generic_type": _Kind(  # as in List[Response], but not file[s]
+    "generic_type": _SpanKind(  # as in List[Response], but not file[s]
         rf"(?<!{LETTER})[A-Za-z]{{2,40}}+\[[A-Za-z]{{3}}(?:[\w.\[]|, ){{0,80}}+\]++"
     ),
-    "option": _Kind(rf"(?<!{LETTER}|-)--[a-z][a-z0-9_-]+(?:=[!-~]*{_ALNUM})?", name=OPEN_ENDED),
-    "mention": _Kind(rf"(?<!{LETTER})@[A-Za-z_]{LETTER}+(?:[/-]{_ALNUM}+){{0,9}}", name=OPEN_ENDED),
-    "hashtag": _Kind(rf"(?<![\w#&])#{LETTER}{{2,}}+(?!\ufe0f)"),  # or an issue, or a colour
-    "symbol": _Kind(r"(?<![\w:]):[a-z_][a-z0-9_-]{0,60}[a-z0-9]\b:?"),  # :name, and :an-icon:
-    "escaped_line_end": _Kind(r"\\[nrt]", Role.BREAK),
-    "escaped_sign": _Kind(r"\\[^\w\s]|\\_", Role.ORNAMENT),
-    "emoji": _Kind(
+    "option": _SpanKind(rf"(?<!{LETTER}|-)--[a-z][a-z0-9_-]+(?:=[!-~]*{_ALNUM})?", name=OPEN_ENDED),
+    "mention": _SpanKind(
+        rf"(?<!{LETTER})@[A-Za-z_]{LETTER}+(?:[/-]{_ALNUM}+){{0,9}}", name=OPEN_ENDED
+    ),
+    "hashtag": _SpanKind(rf"(?<![\w#&])#{LETTER}{{2,}}+(?!\ufe0f)"),  # or an issue, or a colour
+    "symbol": _SpanKind(r"(?<![\w:]):[a-z_][a-z0-9_-]{0,60}[a-z0-9]\b:?"),  # :name, and :an-icon:
+    "escaped_line_end": _SpanKind(r"\\[nrt]", Role.BREAK),
+    "escaped_sign": _SpanKind(r"\\[^\w\s]|\\_", Role.ORNAMENT),
+    "emoji": _SpanKind(
         r"[#*0-9]\ufe0f?\u20e3|(?![©®™‼⁉])[\p{Extended_Pictographic}\u2190-\u21ff\u2300-\u23ff"
         r"\u25a0-\u27bf\U0001f1e6-\U0001f1ff][\p{Extended_Pictographic}\p{Emoji_Modifier}"
         r"\U0001f1e6-\U0001f1ff\u200d\ufe0e\ufe0f\U000e0020-\U000e007f]*",

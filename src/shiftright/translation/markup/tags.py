@@ -31,14 +31,14 @@ _COST_OF_LENGTH = 2.0  # for a run that is e times as long as expected, or as sh
 
 
 @dataclass
-class _Element:
+class _TagNode:
     start: int
     end: int
     opening: Mark | None = None  # None if it opened in an earlier sentence
     closing: list[Mark] = field(default_factory=list)  # with the notes that follow it
-    children: list["_Element"] = field(default_factory=list)
+    children: list["_TagNode"] = field(default_factory=list)
 
-    def descendants(self) -> Iterator["_Element"]:
+    def descendants(self) -> Iterator["_TagNode"]:
         for child in self.children:
             yield child
             yield from child.descendants()
@@ -55,7 +55,7 @@ class _Element:
         return self.opening is None or (self.opening.role is Role.OPEN and not self.closing)
 
 
-class NoRoom(Exception):
+class CannotPlaceTags(Exception):
     """The tags cross each other, or there are fewer words than pairs."""
 
 
@@ -87,14 +87,14 @@ class TagPlacer:
         self._evidence, whole = evidence, (0, len(self._translation))
         try:
             return self._filled(whole, self._root)
-        except NoRoom:  # two pairs may have to share a compound, as in Support-Team
+        except CannotPlaceTags:  # two pairs may have to share a compound, as in Support-Team
             self._unit = _WORD
             return self._filled(whole, self._root)
 
-    def _filled(self, room: Range, parent: _Element) -> list[Part]:
+    def _filled(self, room: Range, parent: _TagNode) -> list[Part]:
         """This range of the translation, with the element's children side by side in it."""
         elements, free, placed = parent.children, [room], []
-        for index in sorted(range(len(elements)), key=lambda i: self._turn(elements[i])):
+        for index in sorted(range(len(elements)), key=lambda i: self._priority(elements[i])):
             fills = len(elements) == 1 and self._has_all_words(elements[0], parent)
             start, end = self._range(elements[index], free, fills)
             around = next(r for r in free if r[0] <= start and end <= r[1])
@@ -115,7 +115,7 @@ class TagPlacer:
             position = end
         return [part for part in [*parts, self._translation[position : room[1]]] if part]
 
-    def _turn(self, element: _Element) -> int:
+    def _priority(self, element: _TagNode) -> int:
         """Rank an element: a fixed place chooses first, and then unchanged words do."""
         inner = self._source[element.start : element.end].strip()
         if element.is_tied or self._is_drop_cap(element):
@@ -124,26 +124,26 @@ class TagPlacer:
             return 3
         return 1 if self._copies(inner, (0, len(self._translation))) else 2
 
-    def _has_all_words(self, element: _Element, parent: _Element) -> bool:
+    def _has_all_words(self, element: _TagNode, parent: _TagNode) -> bool:
         outside = (
             self._source[parent.start : element.start] + self._source[element.end : parent.end]
         )
         return not _WORD.search(outside)
 
-    def _is_drop_cap(self, element: _Element) -> bool:
+    def _is_drop_cap(self, element: _TagNode) -> bool:
         """Whether it holds the sentence's first letter, and not the rest of that word."""
         before, after = self._source[: element.end], self._source[element.end :]
         is_first = sum(map(str.isalnum, before)) == 1 and before[-1].isupper()
         return is_first and element.start < element.end and bool(regex.match(LETTER, after))
 
-    def _ordinal(self, element: _Element) -> str | None:
+    def _ordinal(self, element: _TagNode) -> str | None:
         """Return the number whose ending the element raises, as 3 for `3<sup>rd</sup>`."""
         if not (element.opening and element.closing and is_raising(element.opening)):
             return None
         found = _ORDINAL.search(self._source, 0, element.end)
         return found[1] if found and found.end(1) == element.start else None
 
-    def _range(self, element: _Element, free: list[Range], fills: bool) -> Range:
+    def _range(self, element: _TagNode, free: list[Range], fills: bool) -> Range:
         inner = self._source[element.start : element.end].strip()
         if element.is_tied:
             return self._tied_range(element, inner, free[-1 if element.opening else 0])
@@ -156,7 +156,7 @@ class TagPlacer:
         if fills and (words := list(_WORD.finditer(self._translation, *free[0]))):
             return self._with_punctuation((words[0].start(), words[-1].end()), inner, free[0])
         if (found := self._translation_of(element, free)) is None:
-            raise NoRoom
+            raise CannotPlaceTags
         span, room = found
         start, end = self._words_of(element)
         if 2 * len(inner) < end - start:  # as a menu's access key is
@@ -179,7 +179,7 @@ class TagPlacer:
                 return match.span(1)
         return free[-1][1], free[-1][1]
 
-    def _translation_of(self, element: _Element, free: list[Range]) -> tuple[Range, Range] | None:
+    def _translation_of(self, element: _TagNode, free: list[Range]) -> tuple[Range, Range] | None:
         """The run of words that translates the element's, and the free range that holds it."""
         words = self._source[slice(*self._words_of(element))]
         expected = self._expected(element)
@@ -188,7 +188,7 @@ class TagPlacer:
         best = max(runs, key=lambda run: (run[0], -abs(run[1][0] - expected)), default=None)
         return best and best[1:]
 
-    def _tied_range(self, element: _Element, inner: str, room: Range) -> Range:
+    def _tied_range(self, element: _TagNode, inner: str, room: Range) -> Range:
         """From the start, or to the end."""
         edge = 1 if element.opening else 0
         if not inner:
@@ -197,13 +197,13 @@ class TagPlacer:
             return copies[0]
         runs = self._runs(room, element)
         if not runs:
-            raise NoRoom
+            raise CannotPlaceTags
         outermost = runs[-edge][1][edge]
         _, span = max(run for run in runs if run[1][edge] == outermost)
         start, end = self._with_punctuation(span, inner, room)
         return (start, room[1]) if element.opening else (room[0], end)
 
-    def _point(self, element: _Element, free: list[Range]) -> Range:
+    def _point(self, element: _TagNode, free: list[Range]) -> Range:
         """For a mark around no words: after the word that it followed, or as far along."""
         before = self._source[: element.start][-1:].strip()
         if before.isalnum() and (found := self._translation_of(element, free)):
@@ -213,10 +213,10 @@ class TagPlacer:
         point = min(points or [free[-1][1]], key=lambda at: abs(at - expected))
         return point, point
 
-    def _expected(self, element: _Element) -> int:
+    def _expected(self, element: _TagNode) -> int:
         return element.start * len(self._translation) // len(self._source)
 
-    def _words_of(self, element: _Element) -> Range:
+    def _words_of(self, element: _TagNode) -> Range:
         """Part of a word cannot be translated. A mark around nothing has the word before it."""
         start, end = element.start, element.end
         for word in _WORD.finditer(self._source):
@@ -236,7 +236,7 @@ class TagPlacer:
         same = regex.compile(rf"(?<!{LETTER}){words}(?!{LETTER})", regex.IGNORECASE)
         return [match.span() for match in same.finditer(self._translation, *room)]
 
-    def _runs(self, room: Range, element: _Element) -> list[tuple[float, Range]]:
+    def _runs(self, room: Range, element: _TagNode) -> list[tuple[float, Range]]:
         """Score every run of words that is long enough for the element's children."""
         source, least = self._words_of(element), element.count_pairs()
         weights = self._evidence.get(source, ())
@@ -264,25 +264,25 @@ class TagPlacer:
         return start, end
 
 
-def _tree(tags: Sequence[tuple[int, Mark]], length: int) -> _Element:
-    stack = [_Element(0, length)]
+def _tree(tags: Sequence[tuple[int, Mark]], length: int) -> _TagNode:
+    stack = [_TagNode(0, length)]
     for offset, tag in tags:
         top = stack[-1]
         last = top.children[-1] if top.children else None
         if tag.role is Role.OPEN:
-            stack.append(_Element(offset, length, tag))
+            stack.append(_TagNode(offset, length, tag))
             top.children.append(stack[-1])
         elif tag.role is not Role.CLOSE and last and last.closing and last.end == offset:
             last.closing.append(tag)
         elif tag.role is not Role.CLOSE:
-            top.children.append(_Element(offset, offset, tag))
+            top.children.append(_TagNode(offset, offset, tag))
         elif top.opening is None:
-            top.children = [_Element(0, offset, None, [tag], top.children)]
+            top.children = [_TagNode(0, offset, None, [tag], top.children)]
         elif top.opening.name == tag.name:
             top.end, top.closing = offset, [tag]
             stack.pop()
         else:
-            raise NoRoom
+            raise CannotPlaceTags
     return stack[0]
 
 

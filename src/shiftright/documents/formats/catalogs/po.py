@@ -17,7 +17,7 @@ from shiftright.documents.formats.wrapping import wrapped
 from shiftright.tokenization.scripts import width
 from shiftright.tokenization.sentences import STOPS
 from shiftright.translation.markup import icu
-from shiftright.translation.markup.seams import runs_on
+from shiftright.translation.markup.soft_breaks import runs_on
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import ANY_NUMBER, Mark, Passage, Range, Role, joined, marked
 

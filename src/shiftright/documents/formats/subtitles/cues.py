@@ -90,7 +90,10 @@ def cue_slots(
     for chain in apart if context.is_translation else _chains(turns, context.languages.source):
         passage = list(chain[0].passage)
         for before, turn in pairwise(chain):
-            passage += [Mark(text[before.end : turn.start], Role.SEAM, NEXT_CUE), *turn.passage]
+            passage += [
+                Mark(text[before.end : turn.start], Role.SOFT_BREAK, NEXT_CUE),
+                *turn.passage,
+            ]
         write = partial(_written, turns=chain, width=width, escape=escape)
         line = chain[0].lines[0].number
         slots.append(prose_slot(text, chain[0].start, chain[-1].end, line, passage, write))

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from shiftright.translation import checks, omissions
 from shiftright.translation.answers import decode_in_full
-from shiftright.translation.attempts import Attempt, Examiner, Translation
+from shiftright.translation.attempts import Attempt, Checker, Translation
 from shiftright.translation.checks import Fault
 from shiftright.translation.decoding import Decode, Work
-from shiftright.translation.frames import Frame
 from shiftright.translation.passages import Passage, Range
+from shiftright.translation.perturbations import Perturbation
 from shiftright.translation.preparation import Prepared
 from shiftright.translation.records import LOW_CONFIDENCE
 
@@ -27,28 +27,31 @@ class Failure(NamedTuple):
 
 
 @dataclass
-class Trial:
-    examiner: Examiner
+class AttemptLog:
+    checker: Checker
     sentence: Passage
     rank: int = 0  # how many of the best beams to pass over
     failures: list[Failure] = field(default_factory=list)
     # In order, with the attempts at its pieces. None stands for one that passed.
-    examined: list[tuple[Attempt, Fault | None]] = field(default_factory=list)
+    checked: list[tuple[Attempt, Fault | None]] = field(default_factory=list)
     untried: list[Attempt] = field(default_factory=list)  # the beams after the one that passed
 
     def first_with(self, fault: Fault) -> Failure | None:
         return next((one for one in self.failures if one.fault is fault), None)
 
     def decode(
-        self, prepared: Prepared, frames: Sequence[Frame], is_retry: bool = False
+        self, prepared: Prepared, perturbations: Sequence[Perturbation], is_retry: bool = False
     ) -> Work[list[Attempt]]:
         """Return the beams of the text in each frame."""
         is_retry = is_retry or bool(self.failures)
-        needs = [Decode(frame.around(prepared.text), is_retry=is_retry) for frame in frames]
-        decoded = yield from decode_in_full(needs, self.examiner.detokenize)
+        needs = [
+            Decode(perturbation.apply(prepared.text), is_retry=is_retry)
+            for perturbation in perturbations
+        ]
+        decoded = yield from decode_in_full(needs, self.checker.detokenize)
         return [
-            Attempt(prepared, frame, candidate)
-            for frame, candidates in zip(frames, decoded, strict=True)
+            Attempt(prepared, perturbation, candidate)
+            for perturbation, candidates in zip(perturbations, decoded, strict=True)
             for candidate in candidates[min(self.rank, len(candidates) - 1) :]
         ]
 
@@ -56,14 +59,16 @@ class Trial:
         for index, attempt in enumerate(attempts):
             if not self._improves_on_copy(attempt):
                 continue
-            found = yield from self._examine(attempt)
+            found = yield from self._check(attempt)
             if isinstance(found, Translation):
-                self.examined.append((attempt, None))
+                self.checked.append((attempt, None))
                 self.untried = list(attempts[index + 1 :])
                 return found
             self.failures.append(found)
-            self.examined.append((attempt, found.fault))
-            if found.omitted and attempt.frame is Frame.NONE:  # a cut is the surer cure
+            self.checked.append((attempt, found.fault))
+            if (
+                found.omitted and attempt.perturbation is Perturbation.NONE
+            ):  # a cut is the surer cure
                 break
         return None
 
@@ -73,25 +78,27 @@ class Trial:
         if len(passed.kept) == 1 and not self.failures:
             (attempt,) = passed.kept
             if not others or passed.confidence < LOW_CONFIDENCE:
-                others = yield from self.decode(attempt.prepared, [Frame.NONE], is_retry=True)
+                others = yield from self.decode(
+                    attempt.prepared, [Perturbation.NONE], is_retry=True
+                )
         passages = []
         for attempt in {one.text: one for one in others}.values():
-            if isinstance(found := (yield from self._examine(attempt)), Translation):
+            if isinstance(found := (yield from self._check(attempt)), Translation):
                 passages.append(found.passage)
         return tuple(passages)
 
-    def _examine(self, attempt: Attempt) -> Work[Translation | Failure]:
-        if fault := (yield from self.examiner.fault(attempt)):
+    def _check(self, attempt: Attempt) -> Work[Translation | Failure]:
+        if fault := (yield from self.checker.fault(attempt)):
             return Failure(attempt, fault)
         if omitted := (yield from self._omitted(attempt)):
             return Failure(attempt, Fault.OMISSION, omitted)
-        translation = yield from self.examiner.restore(self.sentence, attempt)
+        translation = yield from self.checker.restore(self.sentence, attempt)
         return translation or Failure(attempt, Fault.MARK_LOST)
 
     def _omitted(self, attempt: Attempt) -> Work[Range | None]:
-        if self.examiner.is_shaped_by_caller(attempt):
+        if self.checker.has_forced_length(attempt):
             return None
-        if self.examiner.must_differ and (copied := omissions.find_copied_sentence(attempt)):
+        if self.checker.must_differ and (copied := omissions.find_copied_sentence(attempt)):
             return copied
         return (yield from omissions.find_omission(attempt, bool(self.first_with(Fault.OMISSION))))
 

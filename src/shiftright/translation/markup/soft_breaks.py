@@ -36,31 +36,33 @@ def runs_on(line: str, following: str) -> bool:
     return bool(_OPEN_END.search(line[-40:]) and _SMALL_START.match(following))
 
 
-def with_seams(passage: Passage) -> Passage:
+def mark_soft_breaks(passage: Passage) -> Passage:
     """A line break in the middle of a sentence, as `<br>` often is, does not end it."""
     breaks = [at for at, mark in marks_by_offset(passage).items() if mark.name == LINE_BREAK]
     if not breaks:
         return passage
-    text, spaces, seams = outline(passage), outline(passage, tag="_", ornament="_"), []
+    text, spaces, soft_breaks = outline(passage), outline(passage, tag="_", ornament="_"), []
     for at in breaks:
         if runs_on(text[max(at - 40, 0) : at], text[at + 1 : at + 40]):
             start = at - 1 if spaces[at - 1] == " " else at
-            seams.append((start, at + 2 if spaces[at + 1] == " " else at + 1))
-    return fused(passage, seams, Role.SEAM)
+            soft_breaks.append((start, at + 2 if spaces[at + 1] == " " else at + 1))
+    return fused(passage, soft_breaks, Role.SOFT_BREAK)
 
 
-def shared_out(translation: Passage, source: Passage) -> Passage:
+def insert_soft_breaks(translation: Passage, source: Passage) -> Passage:
     """With the source's seams, each about as far along as it was."""
-    seams = {at: mark for at, mark in marks_by_offset(source).items() if mark.role is Role.SEAM}
-    if not seams:
+    soft_breaks = {
+        at: mark for at, mark in marks_by_offset(source).items() if mark.role is Role.SOFT_BREAK
+    }
+    if not soft_breaks:
         return translation
     depths = _depths(source)
     scale = len(outline(translation)) / len(outline(source))
-    gaps = list(_chosen_gaps(translation, [(at * scale, depths[at]) for at in seams]))
+    gaps = list(_chosen_gaps(translation, [(at * scale, depths[at]) for at in soft_breaks]))
     pieces = cut(translation, [offset for gap in gaps for offset in gap])
     parts: list[Part] = list(pieces[0])
-    for seam, piece in zip(seams.values(), pieces[2::2], strict=True):
-        parts += [seam, *piece]
+    for soft_break, piece in zip(soft_breaks.values(), pieces[2::2], strict=True):
+        parts += [soft_break, *piece]
     return tidied(parts)
 
 

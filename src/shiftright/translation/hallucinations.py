@@ -24,16 +24,18 @@ MIN_GAIN_PER_QUARTER = 0.4  # of the source, at the median
 _UNIT = regex.compile(rf"\s*(?:[^\s{UNSPACED}]+|\S\p{{M}}*)")  # a word, or an unspaced letter
 
 
-def is_invented(source: str, candidate: Candidate, framed: Callable[[str], str]) -> Work[bool]:
+def is_hallucination(
+    source: str, candidate: Candidate, perturb: Callable[[str], str]
+) -> Work[bool]:
     """`framed` gives a source what stood around this one when the model read it."""
     if (own := candidate.mean_logprob) >= SURE_LOGPROB:
         return False
-    (without_source,) = yield from score([framed(".")], candidate)
+    (without_source,) = yield from score([perturb(".")], candidate)
     if (gain := _gain(candidate, without_source)) >= ENOUGH_GAIN:
         return False
     if gain < MIN_GAIN * -own:
         return True
-    reduced = yield from score(map(framed, _without_each_quarter(source)), candidate)
+    reduced = yield from score(map(perturb, _without_each_quarter(source)), candidate)
     return median(_gain(candidate, one) for one in reduced) < MIN_GAIN_PER_QUARTER * -own
 
 
