@@ -252,10 +252,10 @@ void bind_state(nb::module_& m) {
         Exclusive exclusive(*runtime);
         new (self) Linear(runtime, outputs, inputs, element, gated, copy(bias), rectified, packed);
       }, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg("stored").none() = nb::none())
-      .def("fill_int4", [](Linear& self, const std::vector<Matrix>& parts, const std::optional<Matrix>& samples) {
+      .def("fill_int4", [](Linear& self, const std::vector<Matrix>& parts, const std::optional<Matrix>& samples, int piece, int pieces) {
         Exclusive exclusive(*self.runtime());
-        self.fill_int4(parts, samples);
-      }, nb::arg(), nb::arg().none())
+        self.fill_int4(parts, samples, piece, pieces);
+      }, nb::arg(), nb::arg().none(), nb::arg("piece") = 0, nb::arg("pieces") = 1)
       .def("swap", [](Linear& self, Linear& other) {
         Exclusive exclusive(*self.runtime());
         self.swap(other);

@@ -32,8 +32,9 @@ class Linear {
   // Packs `part` as the rows from `first` on. Filling in parts lets the caller free each as it goes.
   void fill(int first, const Matrix& part);
 
-  // Packs all rows in 4 bits, and may do so again. `samples` are typical inputs, one per row.
-  void fill_int4(const std::vector<Matrix>& parts, const std::optional<Matrix>& samples);
+  // Packs one of so many `pieces` of the rows in 4 bits, and may do so again. `parts` hold all rows,
+  // and `samples` are typical inputs, one per row.
+  void fill_int4(const std::vector<Matrix>& parts, const std::optional<Matrix>& samples, int piece = 0, int pieces = 1);
 
   // Takes the contents of a weight of the same shape, so that a recorded program uses those.
   void swap(Linear& other);

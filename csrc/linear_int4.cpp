@@ -53,7 +53,8 @@ Linear::Feedback Linear::feedback_from(const std::optional<Matrix>& given) const
   return f;
 }
 
-void Linear::fill_int4(const std::vector<Matrix>& parts, const std::optional<Matrix>& samples) {
+void Linear::fill_int4(const std::vector<Matrix>& parts, const std::optional<Matrix>& samples, int piece, int pieces) {
+  require(piece >= 0 && piece < pieces, "the weight has no such piece");
   require(element_ == Element::int4 && !is_stored_, "only a new int4 weight is rounded to levels");
   const auto fits = [&](const Matrix& matrix) { return !matrix.transposed && matrix.columns == inputs_; };
   int64_t rows = 0;
@@ -65,7 +66,9 @@ void Linear::fill_int4(const std::vector<Matrix>& parts, const std::optional<Mat
   const Feedback feedback = feedback_from(samples);
   const std::vector<float> gains = weight_gains();
   const size_t stride = Rows::stride_for(depth_);
-  runtime_->pool.run(panels_, [&](int index, int thread) {
+  const int first = int(int64_t{panels_} * piece / pieces), end = int(int64_t{panels_} * (piece + 1) / pieces);
+  runtime_->pool.run(end - first, [&](int task, int thread) {
+    const int index = first + task;
     const size_t scratch_size = std::max<size_t>(stride, feedback.count * panel_width_);
     const Rows spread{runtime_->per_thread[thread].get<float>(panel_width_ * stride + scratch_size), stride};
     float* scratch = spread[panel_width_];

@@ -16,9 +16,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def own_state_folder(tmp_path_factory):
-    """Jobs keep their drafts there."""
+    """Jobs keep their drafts there, and large models their prepared weights."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.setenv("SHIFTRIGHT_CACHE", str(tmp_path_factory.mktemp("weights")))
         yield
 
 

@@ -102,6 +102,7 @@ def test_a_wrong_query(query):
         lambda: packed(RUNTIME, TABLE, "int4").fill_int4(
             [as_matrix(TABLE)], as_matrix(TABLE[:, :3])
         ),
+        lambda: packed(RUNTIME, TABLE, "int4").fill_int4([as_matrix(TABLE)], None, 2, 2),
         lambda: WEIGHT.swap(packed(RUNTIME, TABLE[:9], "int4")),
         lambda: WEIGHT.fill(1, as_matrix(TABLE)),
         lambda: _native.Head(WEIGHT, as_matrix(TABLE[:9]), 1),

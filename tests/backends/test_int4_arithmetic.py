@@ -66,6 +66,16 @@ def test_samples_steer_errors_away_from_inputs_like_them(runtime):
     assert relative_error(product(runtime, x, linear), x @ weight.T) < plain / 2
 
 
+@pytest.mark.parametrize("pieces", [2, 3, 50])
+def test_filling_in_pieces_gives_the_same_bytes(runtime, pieces):
+    parts, samples = [as_matrix(normal(0, 300, 100))], as_matrix(normal(1, 20, 100))
+    whole, cut = (Linear(runtime, 300, 100, Element.int4, True, None, False) for _ in range(2))
+    whole.fill_int4(parts, samples)
+    for piece in range(pieces):
+        cut.fill_int4(parts, samples, piece, pieces)
+    np.testing.assert_array_equal(cut.packed(), whole.packed())
+
+
 def test_zeros_stay_zeros_and_damage_shows(runtime):
     weight = normal(0, 3, 100)
     weight[0], weight[1, 5] = 0, np.inf

@@ -137,7 +137,11 @@ def test_languages_have_whispers_own_names():
     for given, code in (TO_LANGUAGE_CODE | {code: code for code in LANGUAGES}).items():
         assert find_language(given.title(), codes) == standard[code]
     tags = ["zh-TW", "sr-Latn", "pt_BR", "nb", "fil", "<|de|>", "klingon", ""]
-    assert [find_language(tag, codes) for tag in tags] == [*["zh", "sr", "pt", "no", "tl", "de"], None, None]
+    assert [find_language(tag, codes) for tag in tags] == [
+        *["zh", "sr", "pt", "no", "tl", "de"],
+        None,
+        None,
+    ]
 
 
 def test_a_long_prompt_keeps_its_end():

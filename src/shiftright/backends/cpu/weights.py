@@ -1,5 +1,6 @@
 """A checkpoint's parameters, packed for the kernels as the model asks for them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from shiftright.transformer.spec import HeadSpec, NormSpec
 
 # The file's pages are released after each piece, so loading needs little beyond the packed weights.
 _PIECE_VALUES = 1 << 22
+_INT4_PIECE_VALUES = 1 << 25  # each piece repeats the work on the sampled inputs
 _SAMPLED_ROWS = 64  # tell the length of a column to within a tenth
 _SAMPLED_INPUTS = 256  # that a weight's rounding errors are weighed against
 
@@ -240,5 +242,8 @@ class PackedWeights:
     def _fill_int4(
         self, weight: _native.Linear, parts: Sequence[Array], samples: _native.Matrix | None
     ) -> None:
-        weight.fill_int4([as_matrix(np.ascontiguousarray(part)) for part in parts], samples)
-        self.parameters.tensors.release()
+        matrices = [as_matrix(np.ascontiguousarray(part)) for part in parts]
+        pieces = math.ceil(sum(part.size for part in parts) / _INT4_PIECE_VALUES)
+        for piece in range(pieces):
+            weight.fill_int4(matrices, samples, piece, pieces)
+            self.parameters.tensors.release()
