@@ -44,23 +44,27 @@ class Contestant:
     def run(self, speech: Speech) -> dict:
         with tempfile.TemporaryDirectory() as folder:
             np.save(path := f"{folder}/samples.npy", speech.samples)
-            time.sleep(0.3)  # lets the last engine's threads go to sleep
+            time.sleep(0.1)  # lets the last engine's threads go to sleep
             answer = self._ask({"samples": path, "language": speech.language})
         return answer | {"text": " ".join(text for _, _, text in answer["segments"])}
 
 
-def contestants(arguments) -> list[Contestant]:
+def contestants(arguments, speech: Speech) -> list[Contestant]:
+    """Start the engines, and warm them up on the start of the speech."""
+    os.environ.update(NO_TELEMETRY | (HELD_TO_AVX2 if arguments.avx2 else {}))
     model, work, setup = arguments.model, arguments.work, {"threads": arguments.threads}
     field = [Contestant("shiftright", beams, model=model, **setup) for beams in arguments.beams]
     if python := arguments.faster_whisper:
         setup["converted"] = converted_for_ctranslate2(model, "int8", work)
         shutil.copyfile(tokenizer_file(model), Path(setup["converted"]) / "tokenizer.json")
-        for is_batched in [True, False] if arguments.in_sequence else [True]:
+        for is_batched in [False, True] if arguments.batched else [False]:
             field.append(Contestant("faster-whisper", 5, python, is_batched=is_batched, **setup))
     if python := arguments.openvino:
         task = "automatic-speech-recognition"
         setup["converted"] = exported_for_openvino(model, python, work, task)
         field.append(Contestant("OpenVINO", 1, python, **setup))
+    for one in field:
+        one.run(replace(speech, samples=speech.samples[: 10 * RATE]))
     return field
 
 
@@ -110,31 +114,33 @@ def recording(name: str, english: Speech, debian: Path) -> Speech:
     return recordings.asterisk(debian, name)
 
 
+def add_engine_arguments(parser: argparse.ArgumentParser, beams: list[int]) -> None:
+    add = parser.add_argument
+    add("--model", default=WHISPER)
+    add("--beams", type=int, nargs="*", default=beams, help="shiftright's")
+    add("--threads", type=int, default=machine.default_threads())
+    add("--avx2", action="store_true", help="hold shiftright and faster-whisper to AVX2")
+    add("--faster-whisper", help="a Python that has faster-whisper")
+    add("--batched", action="store_true", help="also run faster-whisper batched, with no fallback")
+    add("--openvino", help="a Python that has optimum-intel and openvino-genai")
+    add("--work", type=Path, default=Path("build/benchmarks"), help="folder for converted models")
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("data", type=Path, help="folder with en.flac and en.tsv")
     add("--recordings", nargs="+", default=["en"], help="en, noisy, quiet, nothing, fr, es, it, ru")
     add("--debian", type=Path, default=Path("/"), help="where asterisk-core-sounds is unpacked")
-    add("--model", default=WHISPER)
-    add("--beams", type=int, nargs="*", default=[5, 1], help="shiftright's")
     add("--rounds", type=int, default=3, help="the median counts")
-    add("--threads", type=int, default=machine.default_threads())
-    add("--avx2", action="store_true", help="hold shiftright and faster-whisper to AVX2")
-    add("--faster-whisper", help="a Python that has faster-whisper")
-    add("--in-sequence", action="store_true", help="also run faster-whisper without batches")
-    add("--openvino", help="a Python that has optimum-intel and openvino-genai")
-    add("--work", type=Path, default=Path("build/benchmarks"), help="folder for converted models")
+    add_engine_arguments(parser, beams=[5, 1])
     return parser.parse_args()
 
 
 def main() -> None:
     arguments = parse_arguments()
-    os.environ.update(NO_TELEMETRY | (HELD_TO_AVX2 if arguments.avx2 else {}))
-    english, field = recordings.english(arguments.data), contestants(arguments)
-    for one in field:  # warms up
-        one.run(replace(english, samples=english.samples[: 10 * RATE]))
-
+    english = recordings.english(arguments.data)
+    field = contestants(arguments, english)
     print(f"{arguments.model}, {machine.instruction_set()}, {arguments.threads} threads\n")
     print_head("Recording", "Engine", "Speed", "Ours over it", "Word errors", "Starts", "Peak MB")
     for name in arguments.recordings:

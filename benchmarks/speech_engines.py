@@ -34,7 +34,9 @@ def faster_whisper_engine(job):
     pipeline = BatchedInferencePipeline(model) if job["is_batched"] else model
 
     def transcribe(samples, language):
-        segments, _ = pipeline.transcribe(samples, language, beam_size=job["beams"])
+        segments, _ = pipeline.transcribe(
+            samples, language, beam_size=job["beams"], vad_filter=True
+        )
         return [(one.start, one.end, one.text) for one in segments]
 
     return transcribe

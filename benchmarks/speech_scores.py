@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from functools import cache
 
-import numpy as np
+from rapidfuzz.distance import Levenshtein
 from speech_recordings import Speech
 
 WHISPER = "openai/whisper-base"
@@ -22,15 +22,19 @@ def _normalizer(language: str) -> Callable[[str], str]:
         return english_normalizer.EnglishTextNormalizer(json.load(spellings))
 
 
+def normalized_words(language: str, text: str) -> list[str]:
+    return _normalizer(language)(text).split()
+
+
+def word_edits(true: list[str], heard: list[str]) -> int:
+    """Count the words to change, drop or add."""
+    return Levenshtein.distance(true, heard)
+
+
 def word_errors(speech: Speech, text: str) -> float:
-    """The words to change, drop or add, as a share of the true ones."""
-    true, heard = (_normalizer(speech.language)(one).split() for one in (speech.text, text))
-    heard, places = np.array(heard, dtype=str), np.arange(len(heard) + 1)
-    distances = places
-    for count, word in enumerate(true, 1):
-        row = np.minimum(distances[1:] + 1, distances[:-1] + (heard != word))
-        distances = np.minimum.accumulate(np.append(count, row) - places) + places  # additions
-    return distances[-1] / len(true)
+    """Return the word edits as a share of the true words."""
+    true, heard = (normalized_words(speech.language, one) for one in (speech.text, text))
+    return word_edits(true, heard) / len(true)
 
 
 def starts_found(speech: Speech, starts: list[float], within: float = 0.5) -> float:

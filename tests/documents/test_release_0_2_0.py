@@ -124,5 +124,5 @@ def test_transcripts_are_known_as_the_models(folder):
         talks, talks, lambda *_: 0
     )
     assert outcome.current == [talks / "talk.json"]
-    write_transcript(single, talks / "talk.wav", lambda: (b"new", Entry(format="json")), False)
+    write_transcript(single, talks / "talk.wav", ["new"], lambda: Entry(format="json"), False)
     assert single.read_bytes() == b"new"

@@ -97,10 +97,12 @@ def test_timestamp_granularities(both, talk, granularities):
 def test_a_stream_and_concurrent_requests_give_the_same_text(both, talk):
     create = openai_client(both).audio.transcriptions.create
     before = metric(both, "audio_seconds_total")
-    delta, done = create(model=WHISPER, file=talk, stream=True)
+    *deltas, done = create(model=WHISPER, file=talk, stream=True)
     with ThreadPoolExecutor(3) as pool:
         answers = list(pool.map(lambda _: create(model=WHISPER, file=talk), range(3)))
-    assert {answer.text for answer in answers} == {delta.delta} == {done.text}
+    assert {answer.text for answer in answers} == {done.text}
+    assert len(deltas) > 1
+    assert "".join(one.delta for one in deltas) == done.text
     assert metric(both, "audio_seconds_total") - before == pytest.approx(40.5, abs=0.5)
     assert f'shiftright_requests_total{{route="{ROUTE}",status="200"}}' in both.get("/metrics").text
 
@@ -108,7 +110,7 @@ def test_a_stream_and_concurrent_requests_give_the_same_text(both, talk):
 def test_warnings_reach_the_client_in_any_format(both):
     files = {"file": ("cut.wav", encoded(speech("0880", "0870"))[:100_000])}
     (warning,) = both.post(ROUTE, files=files).json()["warnings"]
-    assert "cut short after 3.1 seconds" in warning
+    assert "missing after 3.1 seconds" in warning
     answer = both.post(ROUTE, files=files, data={"response_format": "srt"})
     assert json.loads(answer.headers["Shiftright-Warnings"]) == [warning]
 

@@ -134,8 +134,8 @@ def test_languages_have_whispers_own_names():
     standard = {code: code.replace("jw", "jv") for code in LANGUAGES}
     codes = list(standard.values())
     assert [language_name(code) for code in codes] == list(LANGUAGES.values())
-    for given, code in (TO_LANGUAGE_CODE | {code: code for code in LANGUAGES}).items():
-        assert find_language(given.title(), codes) == standard[code]
+    for name, code in (TO_LANGUAGE_CODE | {code: code for code in LANGUAGES}).items():
+        assert find_language(name.title(), codes) == standard[code]
     tags = ["zh-TW", "sr-Latn", "pt_BR", "nb", "fil", "<|de|>", "klingon", ""]
     assert [find_language(tag, codes) for tag in tags] == [
         *["zh", "sr", "pt", "no", "tl", "de"],

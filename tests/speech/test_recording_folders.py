@@ -10,7 +10,6 @@ from shiftright import ShiftrightError
 from shiftright.documents.folder_files import plan_folder
 from shiftright.files.manifest import RECORD_NAME
 from shiftright.speech.folder import FolderJob
-from shiftright.speech.transcript import Segment, Transcript
 
 IN, OUT = Path("in"), Path("out")
 
@@ -28,7 +27,7 @@ def record(name, seconds):
 def measure(recording, progress):
     seconds = len(read(recording)[0]) // 16_000
     progress(seconds, seconds)
-    return Transcript(f"{seconds} s", "en", (Segment(0, seconds, f"{seconds} s"),), seconds)
+    return [f"{seconds} s\n"]
 
 
 def run(transcribe=measure, settings="a", format="text", overwrite=False, output=OUT, warn=print):

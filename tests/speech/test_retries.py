@@ -105,8 +105,8 @@ def test_speech_without_text_is_decoded_again_alone(hear, first, missing):
 
 
 def test_speech_that_never_gets_a_text_is_marked(hear):
-    passages, _ = hear(three_sentences(), ALL[:6], ())
-    assert [one.fault for one in passages] == [None, None, Fault.NO_TEXT]
+    passages, _ = hear(three_sentences(), ALL[:3], ())
+    assert [one.fault for one in passages] == [None, Fault.NO_TEXT]
 
 
 def test_a_sentence_that_is_skipped_within_a_text_is_found(hear):

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from adapters import random_adapter
-from whispers import noise, reference, whisper_folder
+from whispers import job_for, noise, reference, whisper_folder
 
 import shiftright
 
@@ -22,9 +22,9 @@ def test_the_first_steps_probabilities_are_pefts(settings, tmp_path):
     if "conv2" in settings["target_modules"]:  # peft cannot run these unmerged
         expected = expected.merge_and_unload()
     recognizer = shiftright.load(tmp_path).recognizer()
-    recognizer.request.run([job := recognizer.job(noise(3))])
+    recognizer.request.run([job := job_for(recognizer, noise(3))])
     features, start = reference(base).features(noise(3)), torch.tensor([recognizer.prompt])
     with torch.no_grad():
         logits = expected(input_features=features, decoder_input_ids=start).logits[0, 0]
     shares = logits[list(recognizer.tokens.languages.values())].softmax(0).tolist()
-    assert list(job.opening.language_probabilities.values()) == pytest.approx(shares, rel=1e-3)
+    assert list(job.info.language_probabilities.values()) == pytest.approx(shares, rel=1e-3)

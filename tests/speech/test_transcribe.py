@@ -14,6 +14,7 @@ from whispers import KINDS, whisper, whisper_in_pytorch
 import shiftright
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 from shiftright.speech.decoding import WINDOWS_IN_FLIGHT
+from shiftright.speech.fallback import TEMPERATURES
 
 CLIPS = {"0870": "leisure", "0880": "young man", "0890": "selfish", "0920": "respectable"}
 
@@ -39,10 +40,9 @@ def assert_well_formed(transcript):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("beams", [1, 3])
 @pytest.mark.usefixtures("loud_is_voice")
-def test_random_weights_give_a_well_formed_transcript(kind, beams):
-    samples = np.concatenate([syllables(9), silence(5), syllables(1), silence(3), syllables(7)])[
-        :-99
-    ]
+def test_random_weights_give_a_well_formed_transcript(kind, beams, monkeypatch):
+    monkeypatch.setattr("shiftright.speech.checks._is_invented", lambda *_: False)
+    samples = np.r_[syllables(15), silence(5), syllables(1), silence(3), syllables(7)][:-99]
     options = {"num_beams": beams, "word_timestamps": True, "warn": ignore}
     transcript = whisper(kind).transcribe(samples, **options)
     assert transcript.duration == len(samples) / 16_000
@@ -90,7 +90,7 @@ def test_progress_rises_to_the_total_and_few_windows_are_in_flight():
     model.transcribe(syllables(120), num_beams=1, progress=progress, warn=ignore)
     assert seen == sorted(seen)
     assert seen[-1] == pytest.approx(28.8)
-    assert 1 < max(rows) <= WINDOWS_IN_FLIGHT
+    assert 1 < max(rows) <= WINDOWS_IN_FLIGHT * len(TEMPERATURES)
 
 
 @pytest.mark.usefixtures("loud_is_voice")

@@ -15,7 +15,7 @@ def target(tmp_path):
 
 
 def write(target, content, overwrite=False):
-    write_transcript(target, Path("talk.mp3"), lambda: (content, Entry(format="srt")), overwrite)
+    write_transcript(target, Path("talk.mp3"), [content.decode()], Entry, overwrite)
     return target.read_bytes()
 
 
@@ -32,7 +32,7 @@ def test_a_persons_transcript_is_refused_before_any_work(target, is_corrected):
         write(target, b"first")
     target.write_bytes(b"mine")
     with pytest.raises(ShiftrightError, match="--overwrite"):
-        write_transcript(target, Path("talk.mp3"), pytest.fail, overwrite=False)
+        write_transcript(target, Path("talk.mp3"), map(pytest.fail, ["It began."]), Entry, False)
     assert target.read_bytes() == b"mine"
     assert write(target, b"second", overwrite=True) == b"second"
     assert write(target, b"third") == b"third"
@@ -42,11 +42,11 @@ def test_a_persons_transcript_is_refused_before_any_work(target, is_corrected):
 def test_a_correction_saved_during_the_work_is_kept(target, overwrite):
     def transcribe():
         target.write_bytes(b"mine")
-        return b"second", Entry(format="srt")
+        yield "second"
 
     write(target, b"first")
     with pytest.raises(ShiftrightError, match="in the meantime"):
-        write_transcript(target, Path("talk.mp3"), transcribe, overwrite)
+        write_transcript(target, Path("talk.mp3"), transcribe(), Entry, overwrite)
     assert target.read_bytes() == b"mine"
 
 

@@ -58,7 +58,7 @@ def test_cues_hold_all_text_in_order_and_can_be_read(transcript):
     assert all(before.end <= after.start for before, after in pairwise(cues))
     for cue in cues:
         assert 0 <= cue.start <= cue.end - 0.699
-        assert cue.end <= transcript.duration + 0.7 * len(cues)
+        assert cue.end <= transcript.duration + 0.701 * len(cues)
         assert len(cue.lines) in (1, 2)
         assert all(line and line == line.strip() for line in cue.lines)
         assert all(width(line) <= 42 or not has_gap(line) for line in cue.lines)

@@ -72,7 +72,7 @@ def test_an_edge_near_a_pause_moves_into_it(edge):
 
 @pytest.mark.parametrize(
     ("load", "tolerance"),
-    [(whisper, 1e-4), (whisper_in_pytorch, 1e-4), (lambda kind: whisper(kind, "int8"), 0.03)],
+    [(whisper, 1e-4), (whisper_in_pytorch, 1e-4), (lambda kind: whisper(kind, "int8"), 0.01)],
 )
 def test_each_back_end_aligns_as_transformers_does(load, tolerance):
     recognizer, theirs = load("distilled").recognizer(), reference(whisper_folder("distilled"))

@@ -160,7 +160,7 @@ class SoundTrack(Recording):
         try:
             frames = track.decode(packet)
         except av.FFmpegError:
-            return [None]
+            return [] if b"ID3" in bytes(packet) else [None]  # a tag, between two joined files
         for frame in frames:
             if frame.sample_rate not in _RATES:
                 raise self._error(f"it claims {frame.sample_rate:,} samples a second")

@@ -19,7 +19,7 @@ _HANN = np.hanning(257)[:-1].astype(np.float32)
 _STRIDES, _WIDTH = (1, 2, 2, 1), 128
 _HEADER_BYTES = 106
 _LEVEL_CHUNKS = 32  # a second
-_PEAK, _MOST_GAIN = 0.5, 100
+_PEAK, _MOST_GAIN = 0.5, 30
 
 
 class VoiceDetector:
