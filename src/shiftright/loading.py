@@ -6,7 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
-from shiftright.backends.choice import BuildBackend, check_threads, choose_backend, start_loading
+from shiftright.backends.choice import (
+    BuildBackend,
+    check_threads,
+    choose_backend,
+    choose_draft_backend,
+    start_loading,
+)
 from shiftright.checkpoint.checkpoint import Checkpoint, open_checkpoint
 from shiftright.checkpoint.hub import check_model_name
 from shiftright.checkpoint.hub_cache import find_in_cache
@@ -70,8 +76,7 @@ def load(
 
     def build_draft(small: Checkpoint) -> DraftModel:
         cost = draft_cost(small, checkpoint, tokenizer)
-        # Its precision changes no result, and a small model guesses badly in fewer than 8 bits.
-        backend = build(small, choose_backend(device, "int8" if device == "cpu" else precision))
+        backend = build(small, choose_draft_backend(checkpoint, device, precision))
         return DraftModel(backend, small.spec.decoder, checkpoint.spec.decoder, cost)
 
     draft_model = missing_draft = None

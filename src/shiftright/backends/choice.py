@@ -38,6 +38,15 @@ def choose_backend(device: str, precision: str) -> BuildBackend:
     return lambda checkpoint, *_: TorchBackend(checkpoint, found, DTYPES[precision])
 
 
+def choose_draft_backend(large: Checkpoint, device: str, precision: str) -> BuildBackend:
+    """Return what builds a draft for that model, without slowing a start from the weight cache."""
+    if device != "cpu":
+        return choose_backend(device, precision)
+    # Its precision changes no result, and a small model guesses badly in fewer than 8 bits.
+    is_cached = preparation.is_prepared(large.spec, precision)
+    return partial(preparation.build, "int8", cache_if_small=is_cached)
+
+
 def start_loading(checkpoint: Checkpoint, device: str, precision: str) -> None:
     """Begins to copy the largest table in the background, if the back end will need a copy."""
     if device != "cpu" or preparation.is_prepared(checkpoint.spec, precision):

@@ -29,13 +29,17 @@ def is_prepared(spec: ModelSpec, precision: str) -> bool:
 
 
 def build(
-    precision: str, checkpoint: Checkpoint, threads: int | None, tokenizer: Tokenizer
+    precision: str,
+    checkpoint: Checkpoint,
+    threads: int | None,
+    tokenizer: Tokenizer,
+    cache_if_small: bool = False,
 ) -> CpuBackend:
     spec = checkpoint.spec
     backend = partial(CpuBackend, spec, checkpoint.parameters, threads)
     if precision == "int4" and (spec.takes_audio or not is_prepared(spec, precision)):
         precision = "int8"  # a speech model cannot make its own input to be fitted to
-    if not is_prepared(spec, precision):
+    if not (cache_if_small or is_prepared(spec, precision)):
         return backend(precision)
     prepare = partial(_prepare, precision, checkpoint, threads, tokenizer)
     built = backend(*_cached(checkpoint, precision, prepare))
