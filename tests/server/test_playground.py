@@ -247,6 +247,10 @@ def test_pasted_markup_keeps_its_code_unless_another_format_is_chosen(visit, htt
         ("1\n00:00:01,000 --> 00:00:02,000\nHello.", "SRT subtitles"),
         ('{"title": "Hello"}', "JSON"),
         ("Hi Ann,\nplease bring:\n- milk\n- bread\n\n> Any wishes?\n-----\nBo", "Plain text"),
+        ("Hi Tom,\nthis is **very** urgent.\n- call me", "Plain text"),
+        ("I live at:\n\n    12 High Street\n\n# 5 is mine\n\nThanks,\nAnna", "Plain text"),
+        ("This is **very** urgent.\n\n- call me\n- write", "Markdown"),
+        ("# Notes\n\nOne line.\nAnother line.", "Markdown"),
         ("a | b\n--- | ---\n1 | 2", "Markdown"),
         ("---\ntitle: Hello\n---\nGood morning.", "Markdown"),
         ("{count} files are in {folder}", "Plain text"),
@@ -276,6 +280,8 @@ def test_a_file_is_translated_and_downloaded(visit, http, t5, downloads):
     word = office_files.saved(office_files.word_document(marked))
     upload(page, "my.letter.docx", word)
     assert run(page) == HAUS
+    expect(page.locator("#sentences p")).to_have_text([HOUSE, HAUS])
+    assert "<" not in page.text_content("#sentences")
     name, content = download(page, "my.letter_de.docx", downloads)
     assert name == "my.letter_de.docx"
     assert docx.Document(io.BytesIO(content)).paragraphs[0].text == HAUS

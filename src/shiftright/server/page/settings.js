@@ -10,7 +10,7 @@ const HINTS = {
   sample: "Draws each token by its probability. The same seed gives the same text.",
 };
 // What each task starts with. Leaving a task stores what it has by then.
-const drafts = {
+const savedByTask = {
   translate: { strategy: "beam", text: "The house is wonderful." },
   chat: { strategy: "greedy", text: "Why is the sky blue?" },
   generate: { strategy: "sample", text: "Once upon a time" },
@@ -32,7 +32,7 @@ export function offer(abilities) {
   $("recording").dataset.maxBytes = server.maxAudioBytes;
   $("document").accept = server.suffixes.join(",");
   fill($("format"), ["", ...server.textFormats], FORMAT_NAMES);
-  chooseTask([task, ...Object.keys(drafts)].find((name) => modelsFor(name).length));
+  chooseTask([task, ...Object.keys(savedByTask)].find((name) => modelsFor(name).length));
   $("form").hidden = false;
 }
 
@@ -63,15 +63,15 @@ function modelsFor(name) {
 }
 
 function chooseTask(name) {
-  if (task) drafts[task] = { strategy: radios.strategy.value, text: $("text").value, model: $("model").value };
-  const [draft, models] = [drafts[name], modelsFor(name)];
+  if (task) savedByTask[task] = { strategy: radios.strategy.value, text: $("text").value, model: $("model").value };
+  const [saved, models] = [savedByTask[name], modelsFor(name)];
   radios.task.value = task = name;
-  radios.strategy.value = draft.strategy;
-  $("text").value = draft.text;
+  radios.strategy.value = saved.strategy;
+  $("text").value = saved.text;
   fill($("model"), models.map((model) => model.id));
   // Chat models can translate, and translation models can generate, but neither does it best.
   const suited = models.find((model) => model.encoder === (task === "translate")) ?? models[0];
-  $("model").value = (models.find((model) => model.id === draft.model) ?? suited).id;
+  $("model").value = (models.find((model) => model.id === saved.model) ?? suited).id;
   controls.forEach(clearProblem);
   refresh();
   $("form").dispatchEvent(new Event("task"));

@@ -51,15 +51,15 @@ function readText(file, encoding) {
 
 // Shows the sentences and the progress, and returns the last event, which has the translation.
 async function follow(stream, fileName) {
+  const clean = (text) => (ARCHIVE.test(fileName) ? text.replace(TAG, "") : text);
   let [last, line] = [null, null];
   for await (const event of stream) {
     if (!last) result.clear(fileName);
     last = event;
     if (event.sentence) {
       const gap = event.sentence.line === line ? " " : "\n";
-      const { translation } = event.sentence;
-      result.append((result.text && gap) + (ARCHIVE.test(fileName) ? translation.replace(TAG, "") : translation));
-      addSentence(event.sentence);
+      result.append((result.text && gap) + clean(event.sentence.translation));
+      addSentence(event.sentence, clean);
       line = event.sentence.line;
     }
     result.showProgress(event.share);
@@ -71,8 +71,8 @@ async function follow(stream, fileName) {
   return { ...last, facts: [...facts, listed < last.done && `${listed} listed below`] };
 }
 
-function addSentence({ source, translation, warnings, alternatives }) {
-  const text = (tag, className, content) => element(tag, { className, dir: "auto" }, content);
+function addSentence({ source, translation, warnings, alternatives }, clean) {
+  const text = (tag, className, content) => element(tag, { className, dir: "auto" }, clean(content));
   const item = element("li", {}, text("p", "source", source), text("p", "translation", translation));
   item.append(...warnings.map((warning) => text("p", "warning notice", `This sentence ${warning}.`)));
   if (alternatives.length) {
