@@ -150,7 +150,8 @@ def test_everything_works_from_the_keyboard(open_page, translated):
             press("ArrowRight", 1)
         tab_to("#map .plot")
         press("ArrowLeft", 12)
-        press("ArrowDown", 1)
+        if name == "cross":  # the row then stays
+            press("ArrowDown", 1)
         for column in range(5):
             shown = float(page.text_content("#map .readout b"))
             assert shown == pytest.approx(weights[4, column], abs=6e-4)

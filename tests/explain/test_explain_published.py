@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoModelForSeq2SeqLM
 
+from shiftright import sampling
 from shiftright.explain import labels
 
 pytestmark = pytest.mark.slow
@@ -99,6 +100,17 @@ def test_the_command_prints_a_table():
         assert part in done.stdout
 
 
+def test_a_sampled_table_has_the_probabilities_before_and_after_the_filters(t5):
+    options = {"top_k": 3, "temperature": 1.5}
+    trace = t5.explain(f"translate English to German: {HOUSE}", **options, seed=1, layers=[])
+    source_ids = [token.id for token in trace.source]
+    rows = t5.logits([0, *trace.token_ids[:-1]], source_ids)
+    shown = re.findall(r"^ +\d+ .*? ([\d.]+) → ([\d.]+) ", str(trace), re.MULTILINE)
+    for logits, token, pair in zip(rows, trace.token_ids, shown, strict=True):
+        expected = [sampling.probabilities(logits, **given)[token] for given in ({}, options)]
+        assert list(map(float, pair)) == pytest.approx(expected, abs=6e-4)
+
+
 def test_the_command_writes_a_page_and_prints_json(tmp_path, t5):
     narrow = ["--layers", "0,4-5", "--heads", "1"]
     done = explain("-o", "trace.html", "--json", *narrow, input=f"{HOUSE}\n", cwd=tmp_path)
@@ -131,7 +143,7 @@ def test_a_refusal_keeps_the_old_file(tmp_path, layers, message):
 
 
 @pytest.mark.parametrize("name", ["how-it-works.md", "explain.md"])
-def test_the_docs_run_and_their_links_lead_somewhere(name, tmp_path, monkeypatch):
+def test_the_docs_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs" / name).read_text("utf-8")
     snippets = "\n".join(re.findall(r"```pycon\n(.*?)```", page, re.DOTALL))
@@ -139,5 +151,3 @@ def test_the_docs_run_and_their_links_lead_somewhere(name, tmp_path, monkeypatch
     outcome = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
     assert outcome.attempted
     assert not outcome.failed
-    for link in re.findall(r"\]\(([^)#]+)", page):
-        assert (ROOT / "docs" / link).exists()

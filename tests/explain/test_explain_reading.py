@@ -4,6 +4,7 @@ import re
 
 import pytest
 from checkpoints import text_of, tiny
+from sound_files import WHISPER, speech
 
 from shiftright.explain import limits
 
@@ -167,6 +168,60 @@ def test_each_sentence_shows_its_attempts_and_its_own_steps(open_page, sentences
         assert texts(page, "#source .token") == [token.text for token in trace.source]
         assert page.get_attribute("#step", "max") == str(len(trace.steps))
         assert texts(page, ".attempt.shown dd")[0] == trace.input
+
+
+def test_a_spoken_word_looks_at_the_moment_at_which_it_is_heard(open_page, load):
+    whisper, samples = load(WHISPER), speech()
+    trace = whisper.explain(samples, "en", num_beams=1)
+    transcript = whisper.transcribe(samples, language="en", word_timestamps=True, num_beams=1)
+    words = [word for segment in transcript.segments for word in segment.words]
+    steps = [n for n, step in enumerate(trace.steps, 1) if step.token.text.startswith("·")]
+    page = open_page(trace.html())
+    assert len(words) > 5
+    assert "alignment heads" in page.text_content("#map .readout")
+    for kind in "timing", "cross":
+        page.check(f"[name=kind][value={kind}]")
+        for step, word in zip(steps, words, strict=True):
+            page.fill("#step", str(step))
+            seconds = float(texts(page, "#map .readout .token")[-1].removesuffix("s"))
+            assert word.start - 0.4 <= seconds <= word.end + 0.4
+
+
+def test_a_picked_cell_stays_while_the_head_or_layer_changes(open_page, translated):
+    page = open_page(translated.html())
+    page.locator("#map .plot").scroll_into_view_if_needed()
+    cell = box(page, "#map .cursor")["width"]
+    page.click("#map .plot", position={"x": 6.5 * cell, "y": 3.5 * cell})
+    page.hover("#map .plot", position={"x": 5, "y": 5})  # on the way to the pickers
+    for layer, head in (5, 2), (1, 2), (1, 7):
+        page.check(f"[name=layer][value='{layer}']")
+        page.check(f"[name=head][value='{head}']")
+        assert texts(page, "#map .readout .token") == ["·ist", "·wunderbar", "·house"]
+        weight = translated.layers[layer].cross_attention[head, 3, 6]
+        assert float(page.text_content("#map .readout b")) == pytest.approx(weight, abs=6e-4)
+    page.check("[name=kind][value=self]")
+    assert texts(page, "#map .readout .token")[:2] == ["·ist", "·wunderbar"]
+    page.fill("#step", "2")
+    assert texts(page, "#map .readout .token")[:2] == ["·Das", "·Haus"]
+
+
+def test_the_pickers_and_sliders_outlast_a_change_of_sentence(open_page, t5):
+    page = open_page(t5.explain("Good morning. The house is red.", "en", "de").html())
+    picked = {"kind": "self", "layer": "1", "head": "2"}
+    for name, value in picked.items():
+        page.check(f"[name={name}][value='{value}']")
+    page.fill("#topK", "3")
+    page.select_option("#decode", label="Sentence 2")
+    assert "·house" in texts(page, "#source .token")
+    assert {name: page.input_value(f"[name={name}]:checked") for name in picked} == picked
+    assert "layer 1, head 2" in page.text_content("#map .readout")
+    assert (page.input_value("#topK"), page.text_content("#kept")) == ("3", "3 tokens")
+
+
+def test_no_note_depends_on_the_colour_scheme(open_page, translated):
+    notes = open_page(translated.html()).text_content("main")
+    assert "strongly coloured column" in notes
+    assert not re.findall(r"\b(?:dark|light|bright|pale|white|black)(?:er|est)?\b", notes)
 
 
 def test_a_text_without_a_decode_and_a_cut_trace_say_so(open_page, t5, monkeypatch):

@@ -416,7 +416,8 @@ def test_each_familys_translation_task_is_traced_and_scored(layout):
     score = model.score(text, target, "en", "de")
     assert ids(step.label for step in trace.forced) == score.token_ids
     assert [-step.loss for step in trace.forced] == pytest.approx(score.logprobs, abs=1e-4)
-    assert trace.html()
+    data = json.loads(trace.html().split('type="application/json">')[1].split("</script>")[0])
+    assert [step["label"]["id"] for step in data["forced"]] == score.token_ids
 
 
 @pytest.mark.parametrize("beams", [1, 3])

@@ -45,7 +45,7 @@ def align(
     text: str,
     result: Result,
 ) -> list[Alignment]:
-    """One alignment per word of the result, for an encoder's input that was made from `text`."""
+    """Align each word of the result with a word of `text`, the encoder's input."""
     if not source_ids:
         return []
     taps, tokenizer = taps_of(backend), request.tokenizer
@@ -81,7 +81,7 @@ def align(
 def in_whole_texts(
     pieces: Sequence[tuple[str, str, list[Alignment]]], source: str, target: str
 ) -> list[Alignment]:
-    """Moves the alignments of each input and output into the texts that they are pieces of.
+    """Move each piece's alignments to their offsets in the whole source and target.
 
     A word that a whole text lacks, such as a placeholder, loses its alignment.
     """
@@ -99,7 +99,7 @@ def in_whole_texts(
 
 
 def _spans_in_whole(pieces: Sequence[str], whole: str) -> dict[tuple[int, Range], Range]:
-    """By the index of a piece and a word's span in it. The case may differ."""
+    """Map each (piece index, word span) to that word's span in `whole`, ignoring case."""
     own = [(index, word) for index, piece in enumerate(pieces) for word in _WORD.finditer(piece)]
     theirs = list(_WORD.finditer(whole))
     spellings = [word[0].casefold() for _, word in own], [word[0].casefold() for word in theirs]
@@ -113,7 +113,7 @@ def _spans_in_whole(pieces: Sequence[str], whole: str) -> dict[tuple[int, Range]
 def _words(
     spelled_runs: Iterable[tuple[range, str]], text: str, prefix: str = ""
 ) -> tuple[list[Range], NDArray[np.float32]]:
-    """The text's words, and [tokens, words] with 1 where a token spells part of a word."""
+    """Return the text's words, and [tokens, words] with 1 where a token spells part of a word."""
     spans = [match.span() for match in _WORD.finditer(text)]
     word_at = {len(prefix) + at: word for word, span in enumerate(spans) for at in range(*span)}
     runs = list(spelled_runs)

@@ -34,7 +34,10 @@ def comparisons(
     given: Mapping[str, Any],
     traced: Options,
 ) -> list[Comparison]:
-    """Where the traced call sets a method's option, the method takes that value."""
+    """Decode the text greedily, with beams, with top-k and with top-p.
+
+    Each method takes its setting from the traced call, if that has one.
+    """
     shared = {name: value for name, value in given.items() if name not in _OF_ONE_METHOD}
     sampling = {"num_beams": 1, "temperature": traced.temperature or 1.0, "seed": traced.seed}
     top_p = traced.top_p if traced.top_p < 1 else 0.9

@@ -16,7 +16,7 @@ JSON_VERSION = 2  # the first had no such field, and no sentences
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation(Trace):
-    """Prints as a table of steps, and shows as a page in a notebook.
+    """A trace that prints as a table of steps, and shows as a page in a notebook.
 
     For a translation, the steps are those of its first decode, and `sentences` has them all.
     """
@@ -37,7 +37,7 @@ class Explanation(Trace):
 
     @property
     def step_count(self) -> int:
-        """Over all sentences."""
+        """The number of traced steps, over all sentences."""
         traces = self.translation.traces if self.translation else [self]
         return sum(len(trace.steps) for trace in traces)
 
@@ -51,7 +51,7 @@ class Explanation(Trace):
         return super().to_dict() | own
 
     def html(self) -> str:
-        """One page that needs no other file and no network."""
+        """Return the trace as one page that needs no other file and no network."""
         return render_page(self, self.translation)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:

@@ -33,7 +33,10 @@ def explain_generation(
     bound: Callable[[Request], Request] = lambda request: request,
     **given: Any,
 ) -> Explanation:
-    """`given` are decoding options. A server holds them to its limits with `bound`."""
+    """Trace one call of `generate` or `chat`.
+
+    `given` are decoding options. A server holds them to its limits with `bound`.
+    """
 
     def bounded_request(options: Mapping[str, Any]) -> Request:
         return bound(new_request(options))

@@ -68,12 +68,13 @@ def _trace_data(trace: Trace) -> dict[str, Any]:
         "audio_positions": encoder.max_length if encoder and encoder.mel_bins else None,
         "histograms": [histogram._asdict() for histogram in trace.histograms],
         "heads": trace.heads,
+        "alignment_heads": trace.alignment_heads,
         "layers": list(map(_layer, trace.layers)),
     }
 
 
 def _sliders(options: Options) -> dict[str, float]:
-    """Where the sliders start. Those for the rarer filters appear only if the run used them."""
+    """Return the sliders' starting values. A rare filter gets one only if the run used it."""
     used = options if options.do_sample else Options()
     sliders = {"temperature": used.temperature, "topK": used.top_k, "topP": used.top_p}
     sliders |= {"minP": used.min_p} if used.min_p else {}
@@ -82,7 +83,7 @@ def _sliders(options: Options) -> dict[str, float]:
 
 
 def _settings(options: Options) -> list[str]:
-    """The options that differ from plain greedy decoding, as short labels."""
+    """Return the options that differ from plain greedy decoding, as short labels."""
     shown = []
     for name in (field.name for field in fields(options)):
         value = getattr(options, name)

@@ -21,7 +21,7 @@ class Token:
 
 
 def token(tokenizer: Tokenizer, token_id: int, target: bool = True) -> Token:
-    """`target` tells the decoder's vocabulary from the encoder's, for models that have two."""
+    """Label a token of the decoder's vocabulary, or without `target`, of the encoder's."""
     return Token(token_id, visible(_own_text(tokenizer, token_id, target)))
 
 
@@ -35,7 +35,7 @@ def tokens(tokenizer: Tokenizer, ids: Sequence[int], target: bool = True) -> lis
 
 
 def following(tokenizer: Tokenizer, before: Sequence[int], token_id: int) -> Token:
-    """A token that might come next, with the character that it would complete, if any."""
+    """Label a possible next token, with the character that it would complete, if any."""
     alone = token(tokenizer, token_id)
     if "\\x" not in alone.text:
         return alone
@@ -43,7 +43,7 @@ def following(tokenizer: Tokenizer, before: Sequence[int], token_id: int) -> Tok
 
 
 def spelled(tokenizer: Tokenizer, ids: Sequence[int], target: bool) -> Iterator[tuple[range, str]]:
-    """The shortest runs of tokens that spell whole characters, each with its text."""
+    """Yield the shortest runs of tokens that spell whole characters, each with its text."""
     start = 0
     while start < len(ids):
         if target or tokenizer.piece(ids[start], target) == tokenizer.piece(ids[start]):
@@ -55,7 +55,7 @@ def spelled(tokenizer: Tokenizer, ids: Sequence[int], target: bool) -> Iterator[
 
 
 def visible(text: str) -> str:
-    """Controls are escaped, so that none can steer a terminal or reorder a line."""
+    """Make spaces visible, and escape controls so that none can steer a terminal."""
     return "".join(
         _VISIBLE.get(c) or (ascii(c)[1:-1] if unicodedata.category(c)[0] in "CZ" else c)
         for c in text

@@ -39,7 +39,10 @@ def replay_layers(
     label: Callable[[int], Token],
     columns: Sequence[int] = (),
 ) -> list[Layer]:
-    """With `columns`, cross-attention is summed from each of those positions to the next."""
+    """Run the decoder again, and record each layer's attention and best tokens.
+
+    With `columns`, cross-attention is summed from each of those positions to the next.
+    """
 
     def cross_attention(tap: AttentionTap) -> Floats:
         weights = attention_weights(tap, heads)

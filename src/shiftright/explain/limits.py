@@ -28,7 +28,7 @@ def check_target(tokens: int) -> None:
 
 
 def check_search(steps: int, rows_per_step: int) -> None:
-    """For a search that is sure to take this many steps."""
+    """Refuse a search whose least number of steps is already too much for a trace."""
     if steps > MAX_STEPS:
         raise ShiftrightError(
             f"The output would have at least {steps:,} tokens, and a trace holds {MAX_STEPS}. "
@@ -42,7 +42,7 @@ def check_search(steps: int, rows_per_step: int) -> None:
 
 
 def weights_per_head(source_columns: int, positions: int) -> int:
-    """The triangle of self-attention, and the rectangle of cross-attention."""
+    """Count one head's weights: self-attention's triangle and cross-attention's rectangle."""
     return positions * (positions + 1) // 2 + positions * source_columns
 
 
@@ -64,7 +64,7 @@ class Selection(NamedTuple):
         return cls(*chosen, layers is None, heads is None and layers is None)
 
     def fitted(self, weights_per_head: int) -> "Selection":
-        """With as many of the layers as there is room for, and then of the heads."""
+        """Drop layers, and then heads, until the attention weights fit a trace."""
         layers, heads = self.layers, self.heads
         room = MAX_ATTENTION_WEIGHTS // max(weights_per_head, 1)  # in pairs of layer and head
         if self.may_drop_layers:
@@ -80,13 +80,13 @@ class Selection(NamedTuple):
 
 
 def _spread(indices: Sequence[int], most: int) -> list[int]:
-    """Evenly spaced, and always with the last."""
+    """Pick at most `most` evenly spaced indices, always with the last."""
     count, last = min(max(most, 1), len(indices)), len(indices) - 1
     return sorted(indices[last - n * last // max(count - 1, 1)] for n in range(count))
 
 
 def _indices(name: str, given: Any, count: int) -> list[int]:
-    """In order. None stands for all."""
+    """Check the indices that the caller gave, and sort them. None stands for all."""
     if given is None:
         return list(range(count))
     indices = list(given) if isinstance(given, Iterable) else [given]

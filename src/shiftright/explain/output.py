@@ -80,7 +80,7 @@ def output_step(
 
 
 def _intervals(scores: Scores, draw: Draw, ids: set[int]) -> dict[int, tuple[float, float]]:
-    """The sampler lays the tokens that pass its filters along [0, 1), in the order of their ids."""
+    """Return each token's part of [0, 1), along which the sampler lays them in id order."""
     chances = sampling.probabilities(scores, *draw.filters)
     edges = np.concatenate([[0], chances.cumsum()])
     return {i: (float(edges[i]), float(edges[i + 1])) for i in ids if chances[i]}

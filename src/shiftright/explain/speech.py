@@ -38,7 +38,7 @@ def explain_speech(
     heads: Iterable[int] | int | None = None,
     **given: Any,
 ) -> Explanation:
-    """Decodes the window that begins `start` seconds into the recording."""
+    """Trace the window that begins `start` seconds into the recording."""
     if given.pop("target_text", None) is not None or given.pop("compare", False):
         raise ShiftrightError("A speech model's trace has no true target and no comparison.")
     if target is not None:
@@ -73,13 +73,15 @@ def explain_speech(
     decode = WatchedDecode(
         watcher, described, job.source, source, prompt, recognizer.result(job), columns
     )
-    return Explanation.of(tracer.traces([decode])[0])
+    (trace,) = tracer.traces([decode])
+    return Explanation.of(replace(trace, alignment_heads=recognizer.tokens.alignment_heads))
 
 
 def _window(recording: Recording, first: int, count: int) -> Floats:
     parts = [np.zeros(0, np.float32)]
     for chunk in recording.chunks():
-        parts += [chunk[max(first, 0) : first + count]] if first < len(chunk) else []
+        if first < len(chunk):
+            parts.append(chunk[max(first, 0) : first + count])
         first -= len(chunk)
         if first + count <= 0:
             break

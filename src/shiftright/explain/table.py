@@ -1,11 +1,11 @@
 """A trace as plain text, for a terminal."""
 
 from collections.abc import Sequence
-from math import exp
 
 from rich.cells import cell_len
 
 from shiftright.explain.labels import visible
+from shiftright.explain.output import RankedToken, TracedStep
 from shiftright.explain.trace import Trace, TracedAttempt, TracedSentence, TracedTranslation
 
 _OTHER_TOKENS = 3
@@ -50,19 +50,30 @@ def _decode(trace: Trace) -> list[str]:
 
 
 def _steps(trace: Trace) -> str:
-    rows = [("step", "token", "id", "prob", "the model's other favourites")]
+    is_sampled = any(step.method == "draw" for step in trace.steps)
+    heading = "prob → after filters" if is_sampled else "prob"
+    rows = [("step", "token", "id", heading, "the model's other favourites")]
     for number, step in enumerate(trace.steps, 1):
-        rivals = [one for one in step.candidates if one.token.id != step.token.id]
-        rivals = sorted(rivals, key=lambda one: -one.probability)[:_OTHER_TOKENS]
-        others = "  ".join(
-            f"{one.token.text} {one.probability:.3f}{' (banned)' * (one.score is None)}"
-            for one in rivals
+        chosen = next(one for one in step.candidates if one.token.id == step.token.id)
+        others = [one for one in step.candidates if one is not chosen]
+        others = sorted(others, key=lambda one: -one.probability)[:_OTHER_TOKENS]
+        listed = "  ".join(
+            f"{one.token.text} {_probability(one, step)}{' (banned)' * (one.score is None)}"
+            for one in others
         )
         note = step.token.part or "forced" * (step.method == "forced")
         text = f"{step.token.text} ({note})" if note else step.token.text
-        rows.append((str(number), text, str(step.token.id), f"{exp(step.logprob):.3f}", others))
+        rows.append((str(number), text, str(step.token.id), _probability(chosen, step), listed))
     more = len(trace.result.token_ids) - len(trace.steps)
     return _columns(rows, "><>><") + (f"\n(and {more} more steps)" if more else "")
+
+
+def _probability(token: RankedToken, step: TracedStep) -> str:
+    """Format the model's own probability, and in a draw also the one after the filters."""
+    if step.method != "draw":
+        return f"{token.probability:.3f}"
+    low, high = token.interval or (0, 0)
+    return f"{token.probability:.3f} → {high - low:.3f}"
 
 
 def _summary(trace: Trace) -> str:
@@ -105,7 +116,7 @@ def _line(text: str) -> str:
 
 
 def _columns(rows: Sequence[Sequence[str]], sides: str) -> str:
-    """Pads by terminal cells, of which a Chinese character takes two."""
+    """Lay rows out as columns, padded by terminal cells. A Chinese character takes two."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def padded(text: str, width: int, side: str) -> str:

@@ -17,7 +17,7 @@ from shiftright.transformer.spec import ModelSpec
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Trace:
-    """With beams or several samples, `steps` and `layers` follow `result`."""
+    """One decode. With beams or several samples, `steps` and `layers` follow `result`."""
 
     model_name: str
     spec: ModelSpec
@@ -36,9 +36,10 @@ class Trace:
     forced: list[ForcedStep] = field(default_factory=list)  # with a target text
     comparisons: list[Comparison] = field(default_factory=list)
     alignments: list[Alignment] = field(default_factory=list)  # with an encoder
+    alignment_heads: tuple[tuple[int, int], ...] = ()  # (layer, head): those that follow speech
 
     def to_dict(self) -> dict[str, Any]:
-        """The result's fields and the steps, ready for JSON. Attention weights are left out."""
+        """Return the result's fields and the steps for JSON, without the attention weights."""
         parts = ("source", "prompt", "steps", "tree", "forced", "comparisons", "alignments")
         return {
             **asdict(self.result),
@@ -49,7 +50,7 @@ class Trace:
 
 @dataclass(frozen=True)
 class TracedAttempt:
-    """One output of the model that `translate` examined for a sentence."""
+    """One output of the model that `translate` checked for a sentence."""
 
     input: str  # what the model read: with placeholders, in ordinary case, perhaps only a piece
     output: str  # what it wrote, before case and markup were put back
@@ -79,7 +80,7 @@ class TracedTranslation:
 
     @property
     def traces(self) -> list[Trace]:
-        """Each once, though equal sentences share one."""
+        """The distinct traces of all attempts. Equal sentences share one."""
         attempts = (attempt for sentence in self.sentences for attempt in sentence.attempts)
         return list(dict.fromkeys(attempt.trace for attempt in attempts if attempt.trace))
 

@@ -47,7 +47,7 @@ class WatchedDecode(NamedTuple):
 
     @property
     def token_ids(self) -> list[int]:
-        """Those of the result whose steps were recorded."""
+        """The result's tokens, as far as their steps were recorded."""
         return self.result.token_ids[: len(self.watcher.beam_steps)]
 
     @property
@@ -57,7 +57,7 @@ class WatchedDecode(NamedTuple):
 
 
 class Tracer:
-    """For the decodes of one call, which are to use `request`."""
+    """Makes the traces of one call. Its decodes must use `self.request`."""
 
     def __init__(
         self, checkpoint: Checkpoint, backend: Backend, request: Request, layers: Any, heads: Any
@@ -70,7 +70,7 @@ class Tracer:
         self.request = request.with_options(seed=seed)
 
     def check_size(self, job: Generation, source_columns: int) -> None:
-        """Refuses a job that cannot fit a trace, even if it ends as early as it may."""
+        """Refuse a job that cannot fit a trace, even if it ends as early as it may."""
         options, prompt = self.request.options, list(job.prompt)
         least = max(options.min_new_tokens or 0, options.min_length - len(prompt), 1)
         most = max_steps(job.source, prompt, options, self.request.spec.decoder, "The input")
@@ -79,7 +79,7 @@ class Tracer:
         self._selection.fitted(limits.weights_per_head(source_columns, len(prompt) + steps - 1))
 
     def traces(self, decodes: Sequence[WatchedDecode]) -> list[Trace]:
-        """They share the room for attention weights."""
+        """Trace the decodes, which share one budget of attention weights."""
         selection = self._selection.fitted(sum(decode.weights_per_head for decode in decodes))
         return [self._trace(decode, selection) for decode in decodes]
 
@@ -132,7 +132,7 @@ class Tracer:
 
 
 def _model_name(folder: Path) -> str:
-    """The hub name of a cached download, or a folder's own name. Pages get shared: no paths."""
+    """Return the hub name or the folder's name. Pages get shared, so never a path."""
     folder = folder.absolute()
     if folder.parent.name == "snapshots":
         return folder.parent.parent.name.removeprefix("models--").replace("--", "/")

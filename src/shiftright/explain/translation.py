@@ -49,8 +49,9 @@ def explain_translation(
     translate: Callable[[Translator, str], str] = _translate_text,
     **given: Any,
 ) -> Explanation:
-    """`given` are the options of a translator. A server holds them to its limits with `bound`.
+    """Trace one call of `translate`.
 
+    `given` are the options of a translator. A server holds them to its limits with `bound`.
     `translate` puts the text through that translator, perhaps as a document of some format.
     """
 
@@ -98,7 +99,7 @@ class _WatchedRun:
         self._records: list[SentenceRecord] = []  # in the text's order
 
     def watching(self, translator: Translator) -> Translator:
-        """Its warnings go into the trace, and nowhere else."""
+        """Return a translator whose decodes and warnings go into the trace."""
         watched = translator.watched(self._new_job, self._note_sentence)
         return watched.recording_to(self._records.append).reporting_to(lambda _: None)
 
@@ -107,7 +108,10 @@ class _WatchedRun:
         return [self._finished[id(record)] for record in self._records]
 
     def decode(self, output: _Output) -> WatchedDecode:
-        """An attempt may be only the start of an answer, if a chat model went on to comment."""
+        """Find the watched decode that produced an output.
+
+        The output may be only the start of its answer, if a chat model went on to comment.
+        """
         text, token_ids = output
         for watcher, job in reversed(self._jobs[text]):
             best = watcher.request.result(job)
@@ -132,7 +136,7 @@ def _output(attempt: Attempt) -> _Output:
 
 
 def _outputs_to_trace(sentences: Sequence[_Sentence]) -> list[_Output]:
-    """The attempts that were kept, or for a sentence that stayed as it was, its first."""
+    """Return the attempts that were kept, or the first one of a sentence that kept none."""
     return [
         _output(attempt)
         for _, translation in sentences

@@ -35,13 +35,12 @@ class BeamNode:
 def search_tree(
     steps: Sequence[Sequence[BeamStep]], result: Result, tokenizer: Tokenizer, prompt: Sequence[int]
 ) -> list[BeamNode]:
-    """The nodes step by step, within a step group by group, and within a group best first."""
+    """Return the tree's nodes, ordered by step, then by group, then best first."""
     nodes: list[BeamNode] = []
     place_of: dict[Hypothesis, int] = {}
     winner, is_cut = None, len(steps) < len(result.token_ids)
-    for step, beam_step in (
-        (step, beam_step) for step, beam_steps in enumerate(steps) for beam_step in beam_steps
-    ):
+    numbered = [(step, group) for step, groups in enumerate(steps) for group in groups]
+    for step, beam_step in numbered:
         kept = {(beam.parent, beam.token): beam for beam in beam_step.kept}
         finished = {(beam.parent, beam.token): score for score, beam in beam_step.finished}
         for rank, (score, row, token, _) in enumerate(beam_step.weighed):

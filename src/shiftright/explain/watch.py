@@ -45,7 +45,7 @@ class BeamStep(NamedTuple):
 
 
 class Watcher:
-    """For one job, which is to be made by `self.request` with `self.watch`."""
+    """Records the search of one job, which `self.request` must make with `self.watch`."""
 
     def __init__(self, request: Request) -> None:
         callback = request.options.logits_callback
@@ -53,7 +53,7 @@ class Watcher:
         self.request = request.with_options(logits_callback=self._callback)
 
     def watch(self, search: Search, space: SearchSpace, groups: Sequence[Beams]) -> Search:
-        """Notes as many steps as a trace holds, and lets the search go on after them."""
+        """Run the search, and record its steps for as long as a trace has room."""
         self._space = space
         self.beam_steps: list[list[BeamStep]] = []  # per step
         self._draws: list[Draw | None] = []  # per step, of the first sample
@@ -78,7 +78,7 @@ class Watcher:
             rows += len(step.tokens)
 
     def decisions_along(self, token_ids: Sequence[int]) -> list[Decision]:
-        """For each token of a beam, or of the first sample."""
+        """Return what chose each token of a beam, or of the first sample."""
         space, hypothesis, found = self._space, Hypothesis(), []
         if self._callback:
             self._callback.replays = True
@@ -106,7 +106,7 @@ class Watcher:
 
 
 class _RecordedCallback:
-    """A user's callback may count or draw, so the trace must not call it a second time."""
+    """Replays what a user's callback did. It may count or draw, so it must not run twice."""
 
     def __init__(self, callback: Callable[[list[int], Any], Any]) -> None:
         self.records, self.replays = True, False

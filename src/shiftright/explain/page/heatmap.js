@@ -21,9 +21,10 @@ function cellSize(box, rows, columns) {
 
 /**
  * Fills a figure with a readout and a map. Each row `reads` a token and perhaps `writes` one.
- * Returns a function that takes the weights, the step's row, and words for whose weights they are.
+ * If `padded`, the last column sums all the silence after a recording.
+ * Returns a function that takes the weights, the step's row, the picked cell, and words for whose weights they are.
  */
-function heatMap(figure, rows, columnTokens, causal) {
+function heatMap(figure, rows, columnTokens, { causal, padded, onPick }) {
   const cell = cellSize(figure, rows.length, columnTokens.length);
   const canvas = el("canvas");
   const [band, cursor] = [el("div", { class: "band" }), el("div", { class: "cursor" })];
@@ -43,7 +44,7 @@ function heatMap(figure, rows, columnTokens, causal) {
   const readout = el("p", { class: "readout", "aria-live": "polite" });
   show(figure, readout, box);
 
-  let weightAt, whose, at;
+  let weightAt, whose, at, resting; // the readout goes back to `resting` when the pointer leaves
   function point(row, column) {
     at = { row: clamp(row, 0, rows.length - 1), column: clamp(column, 0, columnTokens.length - 1) };
     plot.style.setProperty("--row", at.row);
@@ -57,25 +58,40 @@ function heatMap(figure, rows, columnTokens, causal) {
     box.scrollTop = at.row * cell - (box.clientHeight - plot.offsetTop) / 2;
     box.scrollLeft = at.column * cell - (box.clientWidth - rowAxis.offsetWidth) / 2;
   }
-  plot.onpointermove = plot.onpointerdown = (event) => {
+  function pick() {
+    resting = at;
+    onPick(at);
+  }
+  /** Padding stands for far more positions than any other column, so it would win by size alone. */
+  function strongestColumn(row) {
+    const weights = range(0, columnTokens.length - (padded ? 1 : 0)).map((column) => weightAt(row, column));
+    return weights.indexOf(Math.max(...weights));
+  }
+  plot.onpointermove = (event) => {
     const { left, top } = plot.getBoundingClientRect();
     point(Math.floor((event.clientY - top) / cell), Math.floor((event.clientX - left) / cell));
   };
+  plot.onpointerdown = (event) => {
+    plot.onpointermove(event);
+    pick();
+  };
+  plot.onpointerleave = () => point(resting.row, resting.column);
   plot.onkeydown = (event) => {
     const move = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
     if (!move) return;
     event.preventDefault();
     point(at.row + move[0], at.column + move[1]);
+    pick();
     follow();
   };
 
-  return (weight, position, words) => {
+  return (weight, position, { row = position, column }, words) => {
     [weightAt, whose] = [weight, words];
     paintWeights(canvas, rows.length, columnTokens.length, weight);
     plot.style.setProperty("--now", position);
-    rowLabels.forEach((label, row) => (label.className = classes({ now: row === position, later: row > position })));
-    const weights = columnTokens.map((_, column) => weight(position, column));
-    point(position, weights.indexOf(Math.max(...weights)));
+    rowLabels.forEach((label, i) => (label.className = classes({ now: i === position, later: i > position })));
+    point(row, column ?? strongestColumn(row));
+    resting = at;
     follow();
   };
 }

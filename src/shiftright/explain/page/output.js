@@ -129,8 +129,10 @@ function choiceWords(trace, step) {
   }[step.method];
 }
 
+let sliderSettings; // they outlast a change of sentence
+
 function outputStage(trace) {
-  const settings = { ...trace.sampling };
+  const settings = (sliderSettings ??= { ...trace.sampling });
   const names = Object.keys(settings);
   let index = 0;
 
@@ -157,7 +159,7 @@ function outputStage(trace) {
   for (const name of names) {
     const slider = byId(name);
     slider.parentNode.hidden = false;
-    slider.max = Math.max(slider.max, settings[name]);
+    slider.max = Math.max(slider.max, trace.sampling[name]);
     slider.value = settings[name];
     slider.oninput = () => {
       settings[name] = slider.valueAsNumber;
