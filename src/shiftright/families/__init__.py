@@ -41,7 +41,7 @@ _GENERATING = ("ForConditionalGeneration", "LMHeadModel")
 
 
 def describe(values: Mapping[str, Any]) -> Architecture:
-    """The architecture that a config.json describes, or an error if it is not implemented."""
+    """Return the architecture that a config.json describes, or refuse it."""
     model_type = values.get("model_type")
     refuse_other_kinds(values, has_family=str(model_type) in _FAMILIES)
     if not isinstance(model_type, str) or model_type not in _FAMILIES:
@@ -61,25 +61,26 @@ def describe(values: Mapping[str, Any]) -> Architecture:
 
 
 def with_vocabulary(values: Mapping[str, Any], tokens: int) -> dict[str, Any]:
-    """The config of the same model, once its output head has this many rows."""
+    """Return the same config with a vocabulary of this many tokens."""
     if isinstance(text := values.get("text_config"), Mapping):
         return {**values, "text_config": with_vocabulary(text, tokens)}
     is_shared = values.get("share_encoder_decoder_embeddings") is not False
     keys = ["vocab_size"] if is_shared else []
-    keys += ["decoder_vocab_size"] if "decoder_vocab_size" in values else []
+    if "decoder_vocab_size" in values:
+        keys.append("decoder_vocab_size")
     return {**values, **dict.fromkeys(keys, tokens)}
 
 
 def speech_tokens(
     model_type: str, settings: Mapping[str, Any], ids: Mapping[str, int], decoder: StackSpec
 ) -> SpeechTokens:
-    """For a family that takes audio. `settings` are the checkpoint's for decoding."""
+    """Return a speech model's special tokens. `settings` are its decoding settings."""
     tokens: SpeechTokens = _FAMILIES[model_type].speech_tokens(settings, ids, decoder)
     return tokens
 
 
 def tokenizer_class(model_type: str, declared: object = None) -> TokenizerClass:
-    """`declared` is a name such as T5TokenizerFast. A model may use another family's class."""
+    """Look up a declared name such as T5TokenizerFast, which may be another family's."""
     if not _FAMILIES[model_type].TOKENIZERS:
         return TokenizerClass()
     known: dict[str, TokenizerClass] = {}

@@ -62,7 +62,7 @@ class Architecture:
     ignores_stored_head: bool = False  # the head is the embedding, even if the file has its own
 
     def bare(self, name: str) -> str:
-        """A tensor's or module's name as the layout has it."""
+        """Strip the file's prefix from a tensor's name, to get the layout's name for it."""
         prefixes = self.optional_prefix, *self.other_prefixes
         return name.removeprefix(next(filter(name.startswith, prefixes), ""))
 
@@ -122,7 +122,7 @@ class Config:
         return _ACTIVATIONS[name]
 
     def refuse(self, *keys: str) -> None:
-        """Settings that would change the model's answers, and are not implemented."""
+        """Raise if any of these unimplemented settings is switched on."""
         for key in keys:
             if self.values.get(key):
                 raise self.unsupported(key)

@@ -16,7 +16,7 @@ def new_config(
     dropout: float | None,
     norm_first: bool,
 ) -> dict[str, Any]:
-    """Marian's layout is the 2017 paper's. M2M100's is the same with the norms first."""
+    """Return an encoder-decoder's config: Marian's, or with the norms first, M2M100's."""
     return {
         "model_type": "m2m_100" if norm_first else "marian",
         "architectures": ["M2M100ForConditionalGeneration" if norm_first else "MarianMTModel"],
@@ -54,7 +54,7 @@ def new_decoder_config(
     feed_forward: int,
     activation: str,
 ) -> dict[str, Any]:
-    """Llama's layout: RMS norms first, rotary positions and a gated feed-forward layer."""
+    """Return a Llama config: RMS norms first, rotary positions, a gated feed-forward layer."""
     return {
         "model_type": "llama",
         "architectures": ["LlamaForCausalLM"],

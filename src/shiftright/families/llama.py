@@ -20,7 +20,7 @@ _LAYER_TYPES = ("full_attention", "sliding_attention")
 
 
 def describe(config: Config, partial_rotary: bool = False) -> Architecture:
-    """With `turns_part`, the family may rotate only some of each head's channels."""
+    """Describe a Llama. `partial_rotary` allows rotating only some of a head's channels."""
     config.refuse("rope_interleaved")
     width, heads = config.size("hidden_size"), config.count("num_attention_heads")
     key_heads = config.count("num_key_value_heads", heads)
@@ -65,7 +65,7 @@ def with_decoder(architecture: Architecture, **changes: Any) -> Architecture:
 
 
 def windows(config: Config, slides: Sequence[bool]) -> tuple[int, ...]:
-    """Each layer's window. `slides` says which layers have one, unless the config lists them."""
+    """Return each layer's window. `slides` says which have one, unless the config does."""
     if kinds := config.get("layer_types", list, []):
         if len(kinds) != len(slides) or any(kind not in _LAYER_TYPES for kind in kinds):
             raise config.unsupported("layer_types")

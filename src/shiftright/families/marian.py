@@ -68,7 +68,7 @@ def _languages(codes: list[str]) -> list[str]:
 
 
 def _singles(codes: list[str]) -> list[str]:
-    """Empty if they name a group, such as ROMANCE or gmw, without its members."""
+    """Return the codes if each names one language, and [] if any is a group, as gmw is."""
     return codes if all(len(parse(code).code) == 2 for code in codes) else []
 
 

@@ -29,7 +29,7 @@ def _prompting(languages: LanguageInfo) -> ByLanguageTokens:
 
 
 def _prompting_of_50(languages: LanguageInfo) -> ByLanguageTokens:
-    """Many-to-one has every language's token too, but its settings force English."""
+    """Offer every target, or only English if the settings force it, as many-to-one's do."""
     tokens, forced = languages.tokens, languages.defaults.get("forced_bos_token_id")
     writes_only_english = forced is not None and forced == tokens.get("en_XX")
     return ByLanguageTokens(tokens, ["en_XX"] if writes_only_english else list(tokens))

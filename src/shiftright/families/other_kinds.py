@@ -17,7 +17,10 @@ _ENCODER_CLASSES = ("ForMaskedLM", "EncoderModel")
 
 
 def refuse_other_kinds(config: Mapping[str, Any], has_family: bool) -> None:
-    """A type that has a family is dense, whatever stray keys its config has."""
+    """Refuse a mixture of experts or an encoder-only model, and say which it is.
+
+    A type that has a family is dense, whatever stray keys its config has.
+    """
     model_type = str(config.get("model_type"))
     if not has_family and _has_experts(config):
         raise ShiftrightError(

@@ -1,13 +1,16 @@
 """How a model is told what to do: a task's prefix, language tokens, or a request in a chat."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Protocol
 
 from shiftright.errors import ShiftrightError
 from shiftright.inputs.languages import Pair, closest, english_name, is_same_language, parse
+from shiftright.inputs.messages import Message
+
+Fill = Callable[[Sequence[Message], Mapping[str, Any]], str]  # renders messages with variables
 
 TEXT = "\0"  # marks where the text goes in a chat prompt
 _HINTS = "\1"  # and this, where hints about it go
@@ -65,14 +68,14 @@ class Prompting(Protocol):
     """One model's way of being asked for a translation."""
 
     def task(self, source: str | None, target: str | None) -> tuple[Pair, Task]:
-        """The languages and their task. A language that goes without saying may be None."""
+        """Return the languages and their task. A language that the model implies may be None."""
 
     def pairs(self) -> Iterable[tuple[str, str]]:
-        """The pairs on offer, in the model's own codes."""
+        """Return the pairs on offer, in the model's own codes."""
 
 
 class ByDeclaredTask:
-    """The config has a task, such as translation_en_to_de, for each pair."""
+    """Translates by the config's task for each pair, such as translation_en_to_de."""
 
     def __init__(self, tasks: Mapping[str, Task]) -> None:
         self._tasks = declared_pairs(tasks)
@@ -97,7 +100,7 @@ class ByDeclaredTask:
 
 @dataclass(frozen=True)
 class ByLanguageTokens:
-    """The source carries its language's token, and the output is made to begin with its own."""
+    """Translates by a language token in the source, and one that begins the output."""
 
     tokens: Mapping[str, int]  # by the model's own code
     targets: list[str]
@@ -120,9 +123,9 @@ class ByLanguageTokens:
 
 @dataclass(frozen=True)
 class ByChat:
-    """A request in English, through the model's chat template."""
+    """Translates by a request in English, through the model's chat template."""
 
-    render: Callable[[list[dict[str, str]], dict[str, Any]], str]
+    render: Fill
 
     def pairs(self) -> Iterable[tuple[str, str]]:
         return ((source, target) for source in _COMMON for target in _COMMON)
@@ -158,12 +161,12 @@ def declared_pairs(tasks: Mapping[str, Task]) -> dict[tuple[str, str], Task]:
 
 
 def task_prefix(source: str, target: str) -> str:
-    """For a pair that is new to a model whose tasks have prefixes, in the words that T5 knows."""
+    """Return a T5-style prefix, such as "translate English to German: ", for a new pair."""
     return f"translate {english_name(source) or source} to {english_name(target) or target}: "
 
 
 def own_code(given: str | None, offered: Iterable[str], role: str) -> str:
-    """The model's own code for a language. `role` is "from" or "to"."""
+    """Return the model's own code for a language. `role` is "from" or "to"."""
     offered = list(offered)
     found = closest(given, offered) if given else offered[0] if len(offered) == 1 else None
     if found is None and given and role == "from":

@@ -55,7 +55,7 @@ def _linear(rope: Config, periods: Periods) -> RotaryPositions:
 
 
 def _llama3(rope: Config, periods: Periods) -> RotaryPositions:
-    """Slows the long waves, keeps the short ones, and blends between."""
+    """Slow the long waves, keep the short ones, and blend those between."""
     low, high = rope.positive("low_freq_factor"), rope.positive("high_freq_factor")
     frequencies = 1 / periods
     turns = rope.size("original_max_position_embeddings") * frequencies / (2 * np.pi)
@@ -65,7 +65,7 @@ def _llama3(rope: Config, periods: Periods) -> RotaryPositions:
 
 
 def _yarn(rope: Config, periods: Periods) -> RotaryPositions:
-    """The same, but it blends by a pair's index, and sharpens the scores."""
+    """Slow the long waves, blending by a pair's index, and sharpen the scores."""
     pairs, factor = len(periods), _factor(rope)
     if _base(rope) <= 1:
         raise rope.unsupported("rope_theta")
@@ -89,7 +89,7 @@ def _yarn(rope: Config, periods: Periods) -> RotaryPositions:
 
 
 def _longrope(rope: Config, periods: Periods) -> RotaryPositions:
-    """A searched factor for each pair, in one list for short sequences and one for long ones."""
+    """Slow each pair by its own factor, from one list for short sequences and one for long."""
 
     def slowed_by(key: str) -> tuple[float, ...]:
         factors = [Config({key: one}).positive(key) for one in rope.get(key, list)]

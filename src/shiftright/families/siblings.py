@@ -23,7 +23,7 @@ _SIBLINGS = (
 
 
 def find_sibling(model_type: str, vocabulary: int) -> Sibling | None:
-    """Go by the config and not the name, so that a fine-tuned model or a copy has one too."""
+    """Find a small model to draft with, by config, so that a fine-tuned copy has one too."""
     for sibling in _SIBLINGS:
         if model_type in sibling.model_types and abs(vocabulary - sibling.vocabulary) <= _PADDING:
             return sibling

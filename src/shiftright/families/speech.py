@@ -32,7 +32,7 @@ class SpeechTokens:
 
     @property
     def first_timestamp(self) -> int:
-        """All tokens from here on are timestamps."""
+        """The id of the first timestamp token. All higher ids are timestamps too."""
         return self.no_timestamps + 1
 
 

@@ -6,9 +6,8 @@ from the system message. Others take variables.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import (
@@ -16,6 +15,7 @@ from shiftright.families.prompting import (
     TEXT,
     ByChat,
     ByDeclaredTask,
+    Fill,
     Prompting,
     Task,
     chat_task,
@@ -23,8 +23,6 @@ from shiftright.families.prompting import (
     own_code,
 )
 from shiftright.inputs.languages import Pair
-
-Fill = Callable[[Sequence[Mapping[str, Any]], Mapping[str, Any]], str]  # messages and variables
 
 _FIELD = re.compile(r"\b(?:source|src|target|tgt)_lang(?:uage)?(?:_code|_name)?\b")
 _SOURCE = ("source", "src")
@@ -67,7 +65,7 @@ class _ByFields:
 
 
 def by_template(template: str, fill: Fill) -> Prompting | None:
-    """None if the template takes no languages."""
+    """Return the way to ask this template for a translation, or None if it has none."""
     if fields := frozenset(_FIELD.findall(template)):
         codes = list(dict.fromkeys(_CODE.findall(template)))
         plain = _ByFields(fill, fields, codes if len(codes) >= _FEWEST_CODES else [])

@@ -17,7 +17,7 @@ class LanguageInfo(NamedTuple):
 
 @dataclass(frozen=True)
 class TokenizerClass:
-    """The defaults read tokenizer.json as it is."""
+    """A tokenizer class's overrides. The defaults read tokenizer.json as it is."""
 
     # Which pre-tokenizer replaces that of tokenizer.json. "spaces" is like "words", except that a
     # space before an added word is a token of its own.

@@ -52,7 +52,7 @@ def _stack(config: Config, name: str, max_length: int) -> StackSpec:
 def speech_tokens(
     settings: Mapping[str, Any], ids: Mapping[str, int], decoder: StackSpec
 ) -> SpeechTokens:
-    """From the tokenizer's `ids`, since older fine-tunes name none of them in their `settings`."""
+    """Look the special tokens up in `ids`, since older fine-tunes' settings lack them."""
 
     def token(name: str) -> int:
         if not 0 < ids.get(f"<|{name}|>", 0) < decoder.vocabulary:
@@ -92,7 +92,10 @@ def speech_tokens(
 
 
 def _alignment_heads(config: Config, decoder: StackSpec) -> tuple[tuple[int, int], ...]:
-    """A distilled model may still list its teacher's. Then the upper half of the layers serves."""
+    """Return the heads that the settings list, or else all in the upper half of the layers.
+
+    A distilled model may still list its teacher's, which it does not have.
+    """
     every = [[layer, h] for layer in range(decoder.layers) for h in range(decoder.attention.heads)]
     listed = config.get("alignment_heads", list, [])
     if not listed or any(pair not in every for pair in listed):

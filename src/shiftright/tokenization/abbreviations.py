@@ -25,7 +25,7 @@ _LONGEST = 6  # letters of an abbreviation that no list has
 
 
 def is_abbreviated(before: str, after: str, language: str, uses_capitals: bool) -> bool:
-    """Whether the full stop between these two texts belongs to the word before it."""
+    """Return whether the full stop between these two texts belongs to the word before it."""
     match = _LAST_WORD.search(before)
     if match is None:
         return False

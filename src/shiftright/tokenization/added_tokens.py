@@ -14,7 +14,7 @@ _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 def read_added_tokens(folder: Path, config: Mapping[str, Any]) -> AddedTokens:
-    """`config` is tokenizer_config.json. Older checkpoints list them in added_tokens.json."""
+    """Read the added tokens from `config`, or from an older added_tokens.json."""
     is_older = "added_tokens_decoder" not in config
     try:
         entries = _older_entries(folder, config) if is_older else config["added_tokens_decoder"]

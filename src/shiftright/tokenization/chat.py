@@ -48,13 +48,13 @@ class ChatTemplate:
     def render(
         self, messages: Sequence[Message], variables: Mapping[str, Any] | None = None
     ) -> str:
-        """The conversation as a prompt, up to where the assistant's answer begins."""
+        """Return the conversation as a prompt, up to where the assistant's answer begins."""
         self.require()
         check_shape(messages)
         return self.fill(messages, variables)
 
     def render_unfinished(self, messages: Sequence[Message], variables: Mapping[str, Any]) -> str:
-        """The conversation as a prompt that ends within its last message."""
+        """Return the conversation as a prompt that ends within its last message."""
         *earlier, last = messages
         marked = {**last, "content": f"{last['content']}{_END_MARK} "}
         whole = self.render([*earlier, marked], {**variables, "add_generation_prompt": False})
@@ -77,13 +77,13 @@ class ChatTemplate:
             return set()
 
     def tool_support(self, has_tools: bool) -> ToolSupport:
-        """What the template does with tools, calls and results, in a chat with or without tools."""
+        """Return what the template does with tools, calls and results."""
         support = self._tool_support
         is_unaware = self._tool_source and not has_tools
         return ToolSupport(support.takes_system_message) if is_unaware else support
 
     def fill(self, messages: Sequence[Message], variables: Mapping[str, Any] | None) -> str:
-        """Like `render`, for messages of whatever shape the template takes."""
+        """Render messages without checking their shape."""
         values = {
             "messages": messages,
             "add_generation_prompt": True,
@@ -111,7 +111,7 @@ class ChatTemplate:
 
 
 def is_one_conversation(given: Any) -> bool:
-    """Whether it is anything but a list of conversations."""
+    """Return False for a list of conversations, and True for anything else."""
     is_list = isinstance(given, list | tuple) and len(given) > 0
     return not (is_list and isinstance(given[0], list | tuple | str))
 
@@ -130,7 +130,7 @@ def _compile(source: str) -> Any:
 
 
 def _read_sources(folder: Path, tokenizer_config: Mapping[str, Any]) -> dict[str, str]:
-    """The templates by name. Most models have only a default one."""
+    """Return the templates by name. Most models have only a default one."""
     paths = {
         "default": folder / "chat_template.jinja",
         "tool_use": folder / "additional_chat_templates" / "tool_use.jinja",

@@ -8,7 +8,7 @@ BROKEN = "\ufffd"
 
 
 def whole_characters(tokenizer: Tokenizer, tokens: Sequence[int], after: Sequence[int]) -> str:
-    """The text without a last character whose bytes are still to come."""
+    """Decode the tokens, less a last character whose bytes are still to come."""
     return tokenizer.decode(tokens, after).rstrip(BROKEN)
 
 
@@ -19,7 +19,10 @@ def before_stop(text: str, stops: Sequence[str]) -> str:
 def ends_at_stop(
     tokenizer: Tokenizer, stops: Sequence[str], tokens: Sequence[int], after: Sequence[int]
 ) -> bool:
-    """Whether the last few tokens hold a stop string. An earlier one would have ended the text."""
+    """Return whether the last few tokens hold a stop string.
+
+    An earlier one would have ended the text.
+    """
     first = max(len(tokens) - max(len(stop.encode()) for stop in stops) - 2, 0)
     text = tokenizer.decode(tokens[first:], tokens[:first] or after)
     return any(stop in text for stop in stops)
@@ -46,7 +49,7 @@ class Detokenizer:
         self._sent = 0  # characters of the others' text that have gone out
 
     def push(self, tokens: Sequence[int]) -> str:
-        """The new text, given all tokens so far."""
+        """Take all tokens so far, and return the text that has become final."""
         context, open_tokens = (*self._after, *tokens[: self._closed]), tokens[self._closed :]
         text = whole_characters(self._tokenizer, open_tokens, context)
         end = len(text) - overlap(text, self._tokenizer.clean_ups)

@@ -55,7 +55,7 @@ class PieceVocabulary:
         return self._encode(parts, False, False)
 
     def _encode(self, parts: list[str], special_tokens: bool, target: bool) -> list[int]:
-        """`parts` are texts and whole tokens in turn."""
+        """Encode `parts`, which are texts and whole tokens in turn."""
         pieces, table = [], self._tables[target]
         for index, part in enumerate(parts):
             if index % 2:

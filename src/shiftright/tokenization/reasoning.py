@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from shiftright.errors import ShiftrightError
-from shiftright.tokenization.tools.support import Fill
+from shiftright.families.prompting import Fill
 
 SWITCHES = ("enable_thinking", "thinking")  # the variables by which templates turn it on or off
 
@@ -31,7 +31,10 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class ReasoningFormat:
-    """An output reads: opening REASONING closing gap ANSWER, or is an answer alone."""
+    """The tags around a model's reasoning.
+
+    An output reads: opening REASONING closing gap ANSWER, or is an answer alone.
+    """
 
     opening: str
     closing: str
@@ -42,7 +45,7 @@ class ReasoningFormat:
         return self.opening, self.closing
 
     def split(self, output: str, is_open: bool) -> Split:
-        """Part an output. With `is_open`, the prompt has written the opening."""
+        """Split an output. With `is_open`, the prompt has written the opening tag."""
         if not is_open:
             start = output.lstrip()
             if not start.startswith(self.opening):

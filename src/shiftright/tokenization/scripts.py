@@ -11,14 +11,14 @@ LETTER = rf"[^\W{UNSPACED}]"
 
 @lru_cache(4096)
 def is_word_character(character: str) -> bool:
-    """Whether it continues a word of a script that separates its words."""
+    """Return whether the character continues a word, in a script that has spaces."""
     import regex  # it is slow to import, and plain generation never needs it
 
     return character != "_" and bool(regex.match(LETTER, character))
 
 
 def width(text: str) -> int:
-    """In columns of a screen: none for an accent, and two for a Chinese character."""
+    """Count a text's columns on a screen: none for an accent, two for a Chinese character."""
     if text.isascii():
         return len(text)
     shown = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))

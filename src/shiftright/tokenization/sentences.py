@@ -61,7 +61,7 @@ def _boundaries(text: str, language: str) -> list[int]:
 
 
 def _outside_quotes(text: str, start: int) -> int:
-    """A quotation mark goes with the words that it touches."""
+    """Move a sentence's start so that a quotation mark stays with the words it touches."""
     if closing := _CLOSING.match(text, start):
         return closing.end() if text[start - 1 : start].strip() else start
     opening = _OPENING.search(text, max(start - 4, 0), start)
@@ -69,7 +69,7 @@ def _outside_quotes(text: str, start: int) -> int:
 
 
 def split_in_two(text: str) -> tuple[str, str] | None:
-    """Cuts near the middle: between clauses if it can, else between words."""
+    """Cut a text near its middle: between clauses if possible, else between words."""
     for margin in len(text) // 5, 0:
         for pattern in _CLAUSE_ENDS:
             cuts = [

@@ -26,13 +26,13 @@ class Spelling:
 
     @cached_property
     def byte_level(self) -> bool:
-        """Ġ then stands for a space. In other vocabularies it is a letter of Maltese."""
+        """Whether Ġ stands for a space. In other vocabularies it is a letter of Maltese."""
         token = self.tokenizer.vocabulary.id_of("Ġ", target=True)
         return token is not None and self.tokenizer.vocabulary.decode([token]) != "Ġ"
 
     @cached_property
     def tokens(self) -> list[bytes]:
-        """By id. Special tokens are empty."""
+        """Each token's bytes, by id. A special token has none."""
         special = self.tokenizer.vocabulary.special_pieces()
         pieces = map(self.tokenizer.piece, range(self.vocabulary))
         return [b"" if piece in special else self._spell(piece) for piece in pieces]
@@ -43,7 +43,7 @@ class Spelling:
         return np.array([not is_word_character(t.decode(errors="ignore")[:1]) for t in self.tokens])
 
     def occurrences(self, part: bytes) -> Iterator[tuple[int, int]]:
-        """Each token that holds `part`, and where."""
+        """Yield each token that holds `part`, with the offset."""
         joined, starts = self._joined
         at = -1
         while (at := joined.find(part, at + 1)) >= 0:

@@ -111,7 +111,7 @@ class Tokenizer:
         return set() if found is None else {found}
 
     def prompting(self, settings: Settings) -> Prompting | None:
-        """How the model is asked for a translation. None if it cannot be."""
+        """Return how this model is asked for a translation, or None if it cannot be."""
         if declared_pairs(settings.tasks) and not self.languages:
             return ByDeclaredTask(settings.tasks)
         known = LanguageInfo(self.languages, self.config, settings.defaults)
@@ -143,13 +143,13 @@ class Tokenizer:
         return prompting.task(source, target)
 
     def verbatim(self) -> "Tokenizer":
-        """The same, but decoding leaves the spaces before punctuation where they are."""
+        """Return a copy whose decoding keeps the spaces before punctuation."""
         other = copy.copy(self)
         other.clean_ups = ()
         return other
 
     def showing(self, texts: Iterable[str]) -> "Tokenizer":
-        """Return the same, but decoding keeps the special tokens that these texts spell."""
+        """Return a copy whose decoding keeps the special tokens that these texts spell."""
         if not (shown := self.special_among(texts)):
             return self
         other = copy.copy(self)
@@ -159,17 +159,17 @@ class Tokenizer:
     def encode(
         self, text: str, special_tokens: bool = True, language: str | None = None
     ) -> list[int]:
-        """A source or prompt. `language` is the model's own code, if its sources name one."""
+        """Encode a source or prompt. `language` is the model's own code for its language."""
         return self._encode(text, special_tokens, False, language)
 
     def encode_target(
         self, text: str, special_tokens: bool = True, language: str | None = None
     ) -> list[int]:
-        """The decoder's labels for a text."""
+        """Encode a text as the decoder's labels."""
         return self._encode(text, special_tokens, True, language or self.config.get("tgt_lang"))
 
     def encode_input(self, text: str, task: Task) -> list[int]:
-        """The source or prompt that asks for the task to be done on a text."""
+        """Encode a text with its task's prefix and suffix."""
         if isinstance(text, EscapedPrompt):
             return self.vocabulary.encode_escaped(text.escaped)
         is_in_chat = task.prefix and not task.special_tokens
@@ -179,19 +179,21 @@ class Tokenizer:
         return self.encode(text, task.special_tokens, task.source_language)
 
     def encode_labels(self, text: str, task: Task, special_tokens: bool = True) -> list[int]:
-        """What the decoder should write for the task, in the order in which it generates."""
+        """Encode what the decoder should write for the task, in the order that it writes it."""
         labels = self.encode_target(text, special_tokens, task.target_language)
         if task.target_language and self._language_last and not self.starts_from_language:
             return [labels[-1], *labels[:-1]]
         return labels
 
     def decode(self, token_ids: Sequence[int], after: Sequence[int] = ()) -> str:
-        """The text of these tokens, special ones left out, as it reads after the tokens `after`.
+        """Decode tokens as they read after the tokens `after`, leaving special ones out.
 
         The context matters because SentencePiece drops the space before a text's first word.
         """
+        if not self._shown:
+            return self._decode_after(token_ids, after)
         text, start = "", 0
-        for index, token in enumerate(token_ids if self._shown else ()):
+        for index, token in enumerate(token_ids):
             if token in self._shown:
                 text += self._decode_after(token_ids[start:index], after) + self._shown[token]
                 start, after = index + 1, ()

@@ -13,7 +13,7 @@ class Vocabulary(Protocol):
         """Encode a prompt without its ESCAPE characters. No token that one hides is found."""
 
     def decode(self, token_ids: Sequence[int]) -> str:
-        """The decoder's tokens as text, special ones left out."""
+        """Decode the decoder's tokens, leaving special ones out."""
 
     def id_of(self, piece: str, target: bool) -> int | None: ...
 
@@ -22,4 +22,4 @@ class Vocabulary(Protocol):
     def special_pieces(self) -> set[str]: ...
 
     def ids(self) -> Mapping[str, int]:
-        """The id of every piece of the source side."""
+        """Return the id of every piece of the source side."""

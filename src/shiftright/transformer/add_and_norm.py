@@ -28,7 +28,7 @@ class AddAndNorm:
 
 
 class FinalNorm:
-    """Where layers norm their inputs, the last one's output still needs a norm."""
+    """The norm after the last layer, which a stack needs if its layers norm their inputs."""
 
     def __init__(self, weights: Weights, name: str, spec: StackSpec) -> None:
         self.spec = spec

@@ -42,7 +42,7 @@ class Decoder:
         return ops.unembed(self.final_norm(ops, x), self.head)  # [output rows, vocabulary]
 
     def remember(self, ops: Ops, encoded: Tensor) -> list[Memory]:
-        """Each layer's keys and values of the encoder's output."""
+        """Compute each layer's cross-attention keys and values from the encoder's output."""
         return [layer.cross_attention.remember(ops, encoded) for layer in self.layers]
 
     def __init__(self, weights: Weights, spec: ModelSpec) -> None:

@@ -1,4 +1,4 @@
-"""The seam between the model and the back ends that compute it.
+"""The interface between the model and the back ends that compute it.
 
 Activations are [tokens, width], with the sequences of a Batch laid end to end and no padding.
 Layers call only these operations and never look at a value, so a back end may record a pass
@@ -80,7 +80,7 @@ class Weights(Protocol):
     def table(self, name: str, rows: int, width: int) -> Weight: ...
 
     def fixed_table(self, values: NDArray[np.float32]) -> Weight:
-        """A table that is computed, not learned."""
+        """Return a table that is computed, not learned."""
 
     def norm(self, name: str, width: int, spec: NormSpec) -> Weight: ...
 
@@ -93,16 +93,17 @@ class Weights(Protocol):
         gated: bool = False,
         rectified: bool = False,
     ) -> Weight:
-        """If gated, the first half of the outputs, once activated, multiplies the second.
+        """Return a linear layer's weights.
 
-        `rectified` promises that the inputs follow a ReLU: none is negative, and most are zero.
+        If gated, the first half of the outputs, once activated, multiplies the second. `rectified`
+        promises that the inputs follow a ReLU: none is negative, and most are zero.
         """
 
     def convolution(self, name: str, outputs: int, inputs: int) -> Weight:
-        """Over three frames, with a bias."""
+        """Return a convolution over three frames, with a bias."""
 
     def distance_bias(self, name: str, rows: int, heads: int, row_of: Sequence[int]) -> Weight:
-        """A score per head for each distance key - query. `row_of` spans -reach to reach."""
+        """Return a score per head and distance key - query. `row_of` spans -reach to reach."""
 
     def head(self, name: str, vocabulary: int, width: int, spec: HeadSpec) -> Weight: ...
 
@@ -113,27 +114,27 @@ class Ops(Protocol):
     def embed_tokens(self, table: Weight, scale: float) -> Tensor: ...
 
     def frames(self, width: int) -> Tensor:
-        """The batch's spectrograms, with each position's two frames side by side."""
+        """Return the batch's spectrograms, with each position's two frames side by side."""
 
     def convolve(self, x: Tensor, weight: Weight, stride: int, activation: Activation) -> Tensor:
-        """Along each sequence's frames, with zeros at both ends. Stride 2 leaves one a position."""
+        """Convolve each sequence's frames, padded with zeros. Stride 2 leaves one a position."""
 
     def embed_positions(self, table: Weight, offset: int) -> Tensor: ...
 
     def add(self, x: Tensor, y: Tensor) -> Tensor: ...
 
     def norm(self, x: Tensor, weight: Weight) -> Tensor:
-        """Norms each run of channels as wide as the weight: the whole row, or each head."""
+        """Normalise each run of channels as wide as the weight: the whole row, or each head."""
 
     def linear(self, x: Tensor, weight: Weight, activation: Activation | None = None) -> Tensor: ...
 
     def split(self, x: Tensor, widths: Sequence[int]) -> Sequence[Tensor]: ...
 
     def dropout(self, x: Tensor, rate: float) -> Tensor:
-        """The identity, except in training."""
+        """Zero random values in training, and otherwise return x."""
 
     def rotate(self, x: Tensor, rotation: RotaryPositions, head_size: int) -> Tensor:
-        """Turns each head's channels i and i + len(frequencies) by position * frequencies[i]."""
+        """Rotate each head's channels i and i + len(frequencies) by position * frequencies[i]."""
 
     def attend(
         self,
@@ -144,24 +145,24 @@ class Ops(Protocol):
         causal: bool,
         bias: Weight | None,
     ) -> Tensor:
-        """Attention within each sequence. If causal, cached tokens are part of the sequence."""
+        """Attend within each sequence. If causal, its cached tokens are part of it."""
 
     def remember(self, key: Tensor, value: Tensor, site: AttentionSite) -> Memory: ...
 
     def attend_to_memory(self, query: Tensor, memory: Memory, site: AttentionSite) -> Tensor: ...
 
     def unembed(self, x: Tensor, head: Weight) -> Tensor:
-        """Logits for the batch's output rows. Nothing but selection or a loss follows."""
+        """Return the logits of the batch's output rows. Only selection or a loss follows."""
 
 
 class Lane(Protocol):
     """What runs one batch at a time."""
 
     def encode(self, batch: Batch) -> None:
-        """Runs the encoder, and keeps each layer's Memory in the batch's slots."""
+        """Run the encoder, and keep each layer's Memory in the batch's slots."""
 
     def decode(self, batch: Batch, queries: Sequence[Query]) -> list[Answer]:
-        """Runs the decoder. The queries cover the batch's output rows, in order."""
+        """Run the decoder, and answer the queries, which cover its output rows in order."""
 
 
 class Backend(Lane, Protocol):
@@ -193,9 +194,9 @@ class Backend(Lane, Protocol):
         """Return one of up to `self.threads` lanes, which may run at once on different slots."""
 
     def encode_in_slices(self, batch: Batch, seconds: float) -> Iterator[None]:
-        """The same as `encode`, but it yields about this often, and other batches may run then."""
+        """Run `encode`, yielding about this often so that other batches may run."""
 
     def decode_in_slices(
         self, batch: Batch, queries: Sequence[Query], seconds: float
     ) -> Generator[None, None, list[Answer]]:
-        """The same for `decode`."""
+        """Run `decode`, yielding about this often so that other batches may run."""

@@ -43,7 +43,7 @@ class Positions:
 
 
 def sinusoids(spec: SinusoidalPositions, length: int, width: int) -> NDArray[np.float32]:
-    """[length, width]: the paper's positional encodings."""
+    """Return the paper's positional encodings: [length, width]."""
     number: type = np.float32 if spec.single_precision else np.float64
     exponents = np.arange(width // 2, dtype=number) * number(-np.log(10_000) / spec.steps)
     frequencies = np.exp(exponents, dtype=np.float64).astype(number)
@@ -52,7 +52,7 @@ def sinusoids(spec: SinusoidalPositions, length: int, width: int) -> NDArray[np.
 
 
 def relative_buckets(buckets: int, max_distance: int, causal: bool) -> list[int]:
-    """T5's bucket for each distance key - query, from -max_distance to max_distance.
+    """Return T5's bucket for each distance key - query, from -max_distance to max_distance.
 
     Near distances get a bucket each, and far ones share logarithmically wider buckets.
     """

@@ -1,13 +1,13 @@
 """Asks the model which words of its translation come from which words of the source."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import sub
 
 import regex
 
 from shiftright.tokenization.scripts import LETTER
-from shiftright.translation.candidates import Candidate
+from shiftright.translation.candidates import Candidate, Detokenize
 from shiftright.translation.decoding import Work, score
 from shiftright.translation.markup.tags import Evidence
 from shiftright.translation.passages import Range
@@ -21,7 +21,7 @@ def gather_evidence(
     ranges: Sequence[Range],
     candidate: Candidate,
     translation: str,
-    detokenize: Callable[[Sequence[int]], str],
+    detokenize: Detokenize,
 ) -> Work[Evidence]:
     """Return each word's log-odds given the range, less those given the rest of the source.
 
@@ -52,9 +52,7 @@ def gather_evidence(
     }
 
 
-def _word_of_each_token(
-    token_ids: Sequence[int], detokenize: Callable[[Sequence[int]], str]
-) -> list[int | None]:
+def _word_of_each_token(token_ids: Sequence[int], detokenize: Detokenize) -> list[int | None]:
     """Return each token's word by index, or None for punctuation and special tokens."""
     words: list[int | None] = []
     letters = 0

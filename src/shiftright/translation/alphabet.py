@@ -52,7 +52,7 @@ class Alphabet:
         self._forms: dict[str, str | None] = {}  # None: the model cannot read it in any form
 
     def reading(self, text: str) -> str:
-        """The text as the model reads it: composed, with plain spaces and familiar signs."""
+        """Normalise a text for the model: composed, with plain spaces and signs that it knows."""
         text = unicodedata.normalize("NFC", text)
         if not self.has("«"):  # French puts spaces inside them, which " does not take
             text = _GUILLEMETS.sub(lambda match: match[0].strip(), text)
@@ -63,7 +63,7 @@ class Alphabet:
         return self._form(character) == character
 
     def lacking(self, text: str) -> set[str]:
-        """The characters that the model cannot read in any form."""
+        """Return the characters that the model cannot read in any form."""
         return {c for c in set(unicodedata.normalize("NFC", text)) if self._form(c) is None}
 
     def can_write(self, text: str) -> bool:
@@ -73,7 +73,7 @@ class Alphabet:
         return len(self._tokenizer.encode(text, False))
 
     def with_unreadable(self, passage: Passage) -> Passage:
-        """With the words and signs that the model cannot read as marks."""
+        """Mark the words and signs that the model cannot read."""
         if not self.lacking(outline(passage, shown=" ")):
             return passage
         words = self._unreadable_words(outline(passage, shown="\n"))
@@ -83,7 +83,7 @@ class Alphabet:
         return fused(passage, signs, Role.ORNAMENT)
 
     def _unreadable_words(self, text: str) -> Iterator[Range]:
-        """Whole words, because the rest of `Łukasz` or `m²` would not be safe either."""
+        """Find whole words with an unreadable character, such as `Łukasz` or `m²`."""
         runs: list[list[regex.Match[str]]] = []  # of words and unreadable signs that touch
         for unit in _WORD_OR_SIGN.finditer(text):
             if _is_word(unit[0]) or self.lacking(unit[0]):
@@ -107,7 +107,7 @@ class Alphabet:
                 yield start, end
 
     def _is_rare_character(self, text: str, start: int, end: int) -> bool:
-        """One among others that the model knows, in a script whose words cannot be told apart.
+        """Return whether it is a lone unknown character in a script without spaces.
 
         A placeholder would split its word. The model reads its unknown token, as in training.
         """
@@ -138,14 +138,14 @@ class Alphabet:
 
 
 def is_unreadable(sentence: Passage) -> bool:
-    """Whether so much of it is marked as unreadable that the rest makes no sense. Names may be."""
+    """Return whether too many of a sentence's words, names apart, are unreadable."""
     unreadable = sum(0.25 if _UNSPACED.match(word) else 1 for word in unreadable_words(sentence))
     readable = sum(any(map(str.isalpha, word)) for word in outline(sentence).split())
     return unreadable >= max(3, readable / 2) if readable else unreadable > 0.5
 
 
 def unreadable_words(sentence: Passage) -> list[str]:
-    """Those that are marked as unreadable, and have no capital to make them names."""
+    """Return the unreadable words that have no capital, and so are no names."""
     marked = (p.raw for p in sentence if isinstance(p, Mark) and p.name == _UNREADABLE)
     return [word for word in marked if word[0].isalpha() and not word[0].isupper()]
 

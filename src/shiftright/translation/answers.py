@@ -4,14 +4,12 @@ A sentence has one line, so the model is first stopped at its first line break. 
 line cannot be all of the translation is the answer decoded to its end.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
 from shiftright.translation import checks
-from shiftright.translation.candidates import Candidate
+from shiftright.translation.candidates import Candidate, Detokenize
 from shiftright.translation.decoding import Decode, Work
-
-Detokenize = Callable[[Sequence[int]], str]
 
 _BRACKETS = ("(", "[", "（")
 
@@ -39,7 +37,7 @@ def _may_continue(source: str, candidate: Candidate) -> bool:
 
 
 def _translation_in(answer: Candidate, source: str, detokenize: Detokenize) -> Candidate:
-    """The first line after any announcement, and the next ones while the source has more to say."""
+    """Take the first line after any announcement, and more while the length fits better."""
     lines = [line.strip() for line in detokenize(answer.token_ids).split("\n")]
     written = [number for number, line in enumerate(lines) if line]
     if len(written) > 1 and checks.is_announcement(source, lines[written[0]]):

@@ -42,7 +42,7 @@ class AttemptLog:
     def decode(
         self, prepared: Prepared, perturbations: Sequence[Perturbation], is_retry: bool = False
     ) -> Work[list[Attempt]]:
-        """Return the beams of the text in each frame."""
+        """Return the beams of the text under each perturbation."""
         is_retry = is_retry or bool(self.failures)
         needs = [
             Decode(perturbation.apply(prepared.text), is_retry=is_retry)
@@ -66,10 +66,8 @@ class AttemptLog:
                 return found
             self.failures.append(found)
             self.checked.append((attempt, found.fault))
-            if (
-                found.omitted and attempt.perturbation is Perturbation.NONE
-            ):  # a cut is the surer cure
-                break
+            if found.omitted and attempt.perturbation is Perturbation.NONE:
+                break  # cutting the sentence helps more often than another beam
         return None
 
     def others_to_pass(self, passed: Translation) -> Work[tuple[Passage, ...]]:

@@ -1,14 +1,13 @@
 """One output for one sentence: whether it passes the checks, and the passage that it makes."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 from shiftright.translation import casing, checks, hallucinations
 from shiftright.translation.alignment import gather_evidence
-from shiftright.translation.candidates import Candidate
+from shiftright.translation.candidates import Candidate, Detokenize
 from shiftright.translation.checks import Fault
 from shiftright.translation.decoding import Work
 from shiftright.translation.markup.capitals import with_capitals_restored
@@ -47,8 +46,10 @@ class Attempt(NamedTuple):
 
 @dataclass(frozen=True)
 class Checker:
+    """Checks attempts, and turns one that passes into a translation."""
+
     preparer: Preparer
-    detokenize: Callable[[Sequence[int]], str]
+    detokenize: Detokenize
     has_own_limit: bool  # the caller set the length limit, so an output may end at it
     has_minimum: bool  # the caller set a minimum length, which pads any output
     is_chat: bool = False  # the model may take a text for a message to itself
@@ -60,7 +61,7 @@ class Checker:
         return languages.source is None or languages.source != languages.target
 
     def text_fault(self, attempt: Attempt) -> Fault | None:
-        """What the two texts show, without asking the model."""
+        """Return the fault that the two texts show, without asking the model."""
         prepared, text, ending = attempt.prepared, attempt.text, attempt.candidate.ending
         if ending == "limit" and not self.has_own_limit:
             return Fault.CUT_OFF
@@ -99,7 +100,7 @@ class Checker:
     def restore(
         self, sentence: Passage, attempt: Attempt, postprocess: bool = True
     ) -> Work[Translation | None]:
-        """With the sentence's marks back in. None if its tags find no room."""
+        """Put the sentence's marks back into an attempt. Return None if its tags do not fit."""
         prepared, candidate, text = attempt.prepared, attempt.candidate, attempt.text
         cut = self.cut_warning(attempt)
         warnings = [cut] if cut else []
@@ -116,14 +117,10 @@ class Checker:
         if prepared.tags:
             try:
                 placer = TagPlacer(prepared.text, prepared.tags, text)
-                ranges = placer.wanted_evidence()
-                parts = placer.placed(
-                    (
-                        yield from gather_evidence(
-                            prepared.text, ranges, candidate, text, self.detokenize
-                        )
-                    )
+                evidence = yield from gather_evidence(
+                    prepared.text, placer.wanted_evidence(), candidate, text, self.detokenize
                 )
+                parts = placer.placed(evidence)
             except CannotPlaceTags:
                 return None
         upper = partial(casing.in_capitals, language=self.preparer.languages.target)

@@ -5,6 +5,6 @@ from shiftright.errors import ShiftrightError
 
 
 def stop_if_cancelled() -> None:
-    """Cheap enough for the loop that reads each line, tag or token."""
+    """Raise if the caller has left. It is cheap enough to call for each line or token."""
     if this_thread.caller.has_left:
         raise ShiftrightError("The request was cancelled.")

@@ -2,11 +2,12 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 RECENT_TEXTS = 4096
 
+Detokenize = Callable[[Sequence[int]], str]
 EndReason = Literal["end token", "line break", "stop string", "limit"]
 
 

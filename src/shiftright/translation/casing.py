@@ -12,7 +12,10 @@ CountTokens = Callable[[str], int]
 
 
 def is_in_capitals(text: str, count_tokens: CountTokens) -> bool:
-    """A name such as iPhone does not count, and a lone word must be one that the model knows."""
+    """Return whether the text is written in capitals.
+
+    A name such as iPhone does not count, and a lone word must be one that the model knows.
+    """
     words = _WORD.findall(text)
     capitals = [word for word in words if word.isupper()]
     if not capitals or any(word.islower() or word.istitle() for word in words if word[1:]):
@@ -27,7 +30,7 @@ def is_in_capitals(text: str, count_tokens: CountTokens) -> bool:
 def in_sentence_case(
     text: str, is_start: bool, language: str | None, count_tokens: CountTokens
 ) -> str:
-    """Each word in the form that takes the fewest tokens, which is the one most often seen."""
+    """Recase each word to the form with the fewest tokens, which is its commonest."""
 
     def usual(match: regex.Match[str]) -> str:
         word = match[0]

@@ -12,7 +12,7 @@ from shiftright.tokenization.scripts import LETTER, UNSPACED
 
 
 class Fault(StrEnum):
-    """Each completes "its translation ..."."""
+    """Why an output fails. Each value completes "its translation ..."."""
 
     EMPTY = "is empty"
     CUT_OFF = "hits the length limit"
@@ -31,10 +31,8 @@ class Fault(StrEnum):
 # The same thing four times running. Looking for long ones at every letter would be slow.
 _SHORT_LOOP = re.compile(r"(.{2,8}?)\1{3}")
 _LOOP = re.compile(rf"{_SHORT_LOOP.pattern}|(?<!\w)(.{{9,60}}?)\2{{3}}")
-_MIN_LENGTH_FOR_GROSS_CHECK, _MIN_LENGTH_FOR_RATIO = (
-    20,
-    60,
-)  # in length; a short sentence can rightly halve or double
+# A short sentence can rightly halve or double, so it is only checked for being far too short.
+_MIN_LENGTH_FOR_GROSS_CHECK, _MIN_LENGTH_FOR_RATIO = 20, 60
 _SHORTEST, _LONGEST = 0.4, 3.0  # of the source's length
 SUSPECT_LENGTH_RATIO = 0.85  # some languages are that much shorter, so it is only a reason to look
 # An abbreviation may be spelled out, as USA is in "Vereinigte Staaten von Amerika".
@@ -64,17 +62,17 @@ def find_fault(source: str, translation: str) -> Fault | None:
 
 
 def is_announcement(source: str, line: str) -> bool:
-    """Such as a chat model's "Here is the translation:"."""
+    """Return whether the line only introduces a translation, as "Here it is:" does."""
     return line.endswith((":", "：")) and not source.endswith((":", "："))
 
 
 def is_answer(source: str, line: str) -> bool:
-    """Whether a question has become a statement."""
+    """Return whether a question has become a statement."""
     return source.endswith(("?", "？", "؟")) and line.endswith((".", "!"))
 
 
 def seems_unfinished(source: str, line: str) -> bool:
-    """Whether more of the translation may follow this line."""
+    """Return whether more of the translation may follow this line."""
     return lacks_final_stop(source, line) or length_ratio(source, line) < SUSPECT_LENGTH_RATIO
 
 
@@ -87,12 +85,15 @@ def length_ratio(source: str, translation: str) -> float:
 
 
 def length_mismatch(source: str, translation: str) -> float:
-    """0 for equal lengths, and the same for half as for double."""
+    """Return |log| of the ratio of lengths: 0 if equal, and the same for half as for double."""
     return abs(math.log(length_ratio(source, translation)))
 
 
 def copied_share(source: str, translation: str) -> float:
-    """Of the source's words that are still there. Names do not count, if it has other words."""
+    """Return the share of the source's words that the translation still has.
+
+    Names do not count, if the source has other words.
+    """
     words = _WORD.findall(source)
     wanted = Counter(map(str.lower, _ordinary(words) or words))
     found = Counter(map(str.lower, _WORD.findall(translation)))
@@ -104,7 +105,7 @@ def copied_share(source: str, translation: str) -> float:
 
 
 def count_words(text: str) -> int:
-    """Where a script has no spaces, two characters count as one."""
+    """Count the words. In a script without spaces, two characters count as one."""
     return len(_WORD.findall(text))
 
 
@@ -113,7 +114,7 @@ def ordinary_words(source: str) -> list[str]:
 
 
 def _ordinary(words: list[str]) -> list[str]:
-    """Those that cannot be names. The first word has a capital either way."""
+    """Return the words that cannot be names. The first word has a capital either way."""
     small = [word for word in words if word == word.lower()]
     return [words[0], *small] if small and words[0].istitle() else small
 
@@ -123,7 +124,7 @@ def _shrinks(length: float, other: float, ratio: float) -> bool:
 
 
 def _length(text: str) -> float:
-    """In Latin letters. A Chinese character says about as much as three, and a syllable as two."""
+    """Measure a text in Latin letters: a Chinese character is three, and a syllable 1.8."""
     if text.isascii():
         return len(text)
     return len(text) + len(_SYLLABLE.findall(text)) * 0.8 + len(_HAN.findall(text)) * 2

@@ -33,21 +33,25 @@ class ChatContext(NamedTuple):
 
 
 class Decode(NamedTuple):
+    """A need for a text's candidates."""
+
     text: str
     prefix: str | None = None  # in place of the options' target_prefix
-    past_line_break: bool = False  # past the line break at which a chat model is stopped at first
+    past_line_break: bool = False  # a chat model is stopped at its first one, unless this is set
     is_retry: bool = False  # a hard sentence needs all of its beams, so they are not merged
     context: ChatContext = ChatContext()
 
     @property
     def key(self) -> str | None:
-        """What its candidates are stored under. No sentence has a line break."""
+        """Its key in the cache, or None if it is not cached. No sentence has a line break."""
         is_plain = self.prefix is None and not self.past_line_break
         lines = [self.text, *self.context] if any(self.context) else [self.text]
         return "\n" * self.is_retry + "\n".join(lines) if is_plain else None
 
 
 class Rescore(NamedTuple):
+    """A need for the log-probabilities of given tokens after a text."""
+
     text: str
     token_ids: Sequence[int]
     context: ChatContext = ChatContext()
@@ -59,7 +63,10 @@ Work = Coroutine[Sequence[Decode | Rescore], Sequence[Any], T]
 
 
 def _may_comment(request: Request) -> bool:
-    """A chat model may go on after its translation, unless a grammar says where that ends."""
+    """Return whether the model may write on after its translation.
+
+    A chat model may go on after its translation, unless a grammar says where that ends.
+    """
     return bool(request.task.suffix) and not (request.options.regex or request.options.json_schema)
 
 
@@ -68,7 +75,7 @@ def plain_job(request: Request, text: str, label: str) -> Generation:
 
 
 def score(texts: Iterable[str], candidate: Candidate) -> Work[Sequence[Sequence[float]]]:
-    """The log-probabilities that the candidate's tokens would have had after each text."""
+    """Return the log-probabilities of the candidate's tokens after each of the texts."""
     return (yield [Rescore(text, candidate.token_ids) for text in texts])
 
 
@@ -170,7 +177,7 @@ class _Future:
 
 
 class _Batcher:
-    """Hands one call's needs to the engine, each for a ticket. Equal texts share one."""
+    """Submits one call's needs to the engine, and returns futures. Equal texts share one."""
 
     def __init__(self, request: Request, store: CandidateCache, new_job: NewJob) -> None:
         self._request = request
@@ -250,7 +257,7 @@ class _RunningWork:
     result: Any = None
 
     def advance(self, batcher: _Batcher) -> None:
-        """Go on up to its next need that has no answer yet."""
+        """Run the work until it ends, or needs an answer that is not ready."""
         try:
             needs = next(self.work) if self.futures is None else None
             while True:

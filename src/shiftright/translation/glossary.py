@@ -15,7 +15,7 @@ _UNIT = regex.compile(rf"{LETTER}+|\S")
 
 
 class Glossary:
-    """A term in small letters matches in any case. One with a capital, such as IT, only as it is.
+    """Finds terms. One in small letters matches in any case, and one such as IT as it is.
 
     Terms are looked up by their first word, so a long glossary is as fast as a short one.
     """
@@ -33,7 +33,7 @@ class Glossary:
             self._lengths.setdefault(units[0].lower(), set()).add(len(units))
 
     def spans(self, text: str) -> Iterator[tuple[int, int, Mark]]:
-        """Where terms occur as whole words. Of two that start together, the longer counts."""
+        """Find the terms that occur as whole words. Of two that start together, the longer wins."""
         units, position = list(_UNIT.finditer(text)), 0
         for index, first in enumerate(units):
             for length in sorted(self._lengths.get(_plain(first[0]).lower(), ()), reverse=True):
@@ -53,7 +53,7 @@ class Glossary:
 
 
 def count_term(term: str, text: str) -> int:
-    """How often the term stands as a whole word. It may take a capital, as a first word does."""
+    """Count the term's occurrences as a whole word, with or without a first capital."""
     before = rf"(?<!{LETTER})" if regex.match(LETTER, term[0]) else ""
     after = rf"(?!{LETTER})" if regex.match(LETTER, term[-1]) else ""
     forms = "|".join(map(regex.escape, (term, term[0].upper() + term[1:])))
@@ -68,5 +68,5 @@ def _checked(term: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """The same for texts that look the same."""
+    """Normalise spaces and accents, so that texts that look the same are equal."""
     return regex.sub("[ \xa0]+", " ", unicodedata.normalize("NFC", text))

@@ -1,4 +1,4 @@
-"""Tells an invented output from a translation, by how much it depends on its source.
+"""Tells a hallucination from a translation, by how much it depends on its source.
 
 A model that is at a loss writes something common from its training data, and would write the same
 for a source with other words. A translation becomes unlikely once its source's words are gone.
@@ -27,7 +27,10 @@ _UNIT = regex.compile(rf"\s*(?:[^\s{UNSPACED}]+|\S\p{{M}}*)")  # a word, or an u
 def is_hallucination(
     source: str, candidate: Candidate, perturb: Callable[[str], str]
 ) -> Work[bool]:
-    """`framed` gives a source what stood around this one when the model read it."""
+    """Return whether the output hardly depends on its source.
+
+    `perturb` changes a text as the source was changed before the model read it.
+    """
     if (own := candidate.mean_logprob) >= SURE_LOGPROB:
         return False
     (without_source,) = yield from score([perturb(".")], candidate)

@@ -40,7 +40,7 @@ def grouped_lines(lines: Iterable[str], first: Place) -> Iterator[LineGroup]:
 
 
 def restore_lines(translation: str, group: LineGroup) -> list[str]:
-    """As many as the group has, each with the line end that it came with.
+    """Split a translation into as many lines as its group has, with the same line ends.
 
     A plural may have gained or lost branches. Its last lines are then joined, or empty ones follow.
     """

@@ -21,6 +21,7 @@ from shiftright.translation.passages import (
     Part,
     Passage,
     Role,
+    as_written,
     has_role,
     joined,
     outline,
@@ -37,12 +38,12 @@ class Match(NamedTuple):
 
 
 def with_nameless_tags(text: str) -> str:
-    """Tags match by their position, so <b> and <a href="x"> both become <>."""
+    """Strip each tag's name, so that tags match by position: <b> and <a href="x"> become <>."""
     return _TAG.sub(r"<\1>", text)
 
 
 class TranslationMemory:
-    """Case and punctuation count in a match. Spacing and the spelling of tags do not."""
+    """Exact matches. Case and punctuation count, and spacing and tags' names do not."""
 
     def __init__(
         self, pairs: Mapping[str, str], languages: Pair, earlier: "TranslationMemory | None" = None
@@ -73,7 +74,7 @@ class TranslationMemory:
 
     @cached_property
     def digest(self) -> str:
-        """Equal for memories that give the same matches."""
+        """A hash that is equal for memories that give the same matches."""
         digest = hashlib.sha256(self._earlier.digest.encode() if self._earlier else b"")
         for source in sorted(self._targets):
             digest.update(f"{source}\0{self._targets[source]}\0".encode(errors="surrogatepass"))
@@ -83,10 +84,11 @@ class TranslationMemory:
         return _key(text) in self._targets or bool(self._earlier and self._earlier.has(text))
 
     def match(self, passage: Passage) -> Match | None:
-        """The translation of the whole passage, with the passage's own marks in it."""
+        """Look up the whole passage, and put its own marks into the translation."""
         problem = None
         for soft_breaks in _soft_breaks_to_ignore(passage):
-            parts = tidied(_as_written([" " if part in soft_breaks else part for part in passage]))
+            spaced = [" " if part in soft_breaks else part for part in passage]
+            parts = tidied(as_written(unfused(spaced)))  # a match overrules the glossary
             for target, spelled in self._entries(parts):
                 try:
                     found = self._as_passage(parts, spelled, target)
@@ -116,14 +118,17 @@ class TranslationMemory:
             self._sources_by_shape[shape] = source
 
     def _is_one_of_several_plurals(self, parts: Passage) -> bool:
-        """Russian makes two texts of `# files`. A memory has one, taken to be the commoner."""
+        """Return whether the text is a plural form that a stored translation may not fit.
+
+        Russian makes two texts of `# files`. A memory has one, taken to be the commoner.
+        """
         counts = {part.example for part in parts if isinstance(part, Mark)}
         if not counts - {None, 1, ANY_NUMBER}:
             return False
         return sum(map(bool, counts_by_category(self._languages.named_target).values())) > 2
 
     def _entries(self, parts: Passage) -> Iterator[tuple[str, list[Spelled]]]:
-        """Targets, each with how it spells the marks that it must have."""
+        """Yield the stored targets, each with how it spells the marks that it must have."""
         markup = [part for part in parts if isinstance(part, Mark) and part.is_markup]
         text = joined(parts)
         target = self._targets.get(text) or self._targets.get(_key(text))
@@ -146,14 +151,8 @@ def _key(text: str) -> str:
     return unicodedata.normalize("NFC", "\n".join(filter(None, lines)))
 
 
-def _as_written(passage: Passage) -> Iterator[Part]:
-    """With the source's own words in place of glossary terms, which a match overrules."""
-    for part in unfused(passage):
-        yield part.name if isinstance(part, Mark) and part.role is Role.TERM else part
-
-
 def _soft_breaks_to_ignore(passage: Passage) -> list[set[Mark]]:
-    """First only those that are no part of the text, as a subtitle's timing. Then line breaks too.
+    """Return the sets of soft breaks to read as spaces: subtitles' timings, and then all.
 
     They go back into the match about as far along as they were.
     """

@@ -19,7 +19,7 @@ _CONTINUED = re.compile(r"\d[万萬億亿千만억천]$")  # the 2000 of 1万200
 
 
 def lost_numbers(source: str, translation: str, languages: Sequence[str]) -> list[Range]:
-    """Where they stand in the source. A number that was written out in words counts as lost."""
+    """Find the source's numbers that the translation lacks, or has only in words."""
     if not (wanted := list(_NUMBER.finditer(source))):
         return []
     written = list(_NUMBER.finditer(translation))
@@ -45,7 +45,7 @@ def lost_numbers(source: str, translation: str, languages: Sequence[str]) -> lis
 
 
 def changes_a_number(source: str, translation: str, languages: Sequence[str]) -> bool:
-    """Whether a number has become another, or one is lost that is too long to be spelled out."""
+    """Return whether a number has become another, or one too long to spell out is lost."""
     lost = lost_numbers(source, translation, languages)
     if any(end - start > _MOST_DIGITS_IN_WORDS for start, end in lost):
         return True
@@ -53,7 +53,7 @@ def changes_a_number(source: str, translation: str, languages: Sequence[str]) ->
 
 
 def _groups(number: re.Match[str]) -> list[str]:
-    """Its whole part and its decimals, or the parts of a date or version, in ASCII digits."""
+    """Split a number into whole part and decimals, or a date's parts, in ASCII digits."""
     split = re.split(r"\D", number["digits"])
     first, *rest = ("".join(str(int(digit)) for digit in group) for group in split)
     groups = [first]
@@ -80,7 +80,7 @@ def _parts(number: re.Match[str]) -> list[str]:
 
 
 def _readings(number: re.Match[str]) -> set[str]:
-    """A dash before it may be no minus, and 2019 100 may be two numbers."""
+    """Return the values that it may mean: a dash may be no minus, and 2019 100 two numbers."""
     value = _value(number)
     return {value, value.removeprefix("-"), *_parts(number), *number["digits"].split()}
 
@@ -95,7 +95,7 @@ def _is_among(number: re.Match[str], values: set[str]) -> bool:
 def _is_rescaled(
     number: re.Match[str], written: list[re.Match[str]], languages: tuple[str, ...]
 ) -> bool:
-    """1.5 million is 150万, and 20,000 is 20 mil."""
+    """Return whether the number is written at another scale, as 1.5 million is in 150万."""
     if _CONTINUED.search(number.string[max(number.start() - 2, 0) : number.start()]):
         return True
     digits = "".join(_groups(number)).strip("0")
@@ -110,7 +110,7 @@ def _is_rescaled(
 
 @lru_cache(64)
 def _scale_words(languages: tuple[str, ...]) -> re.Pattern[str]:
-    """The starts of these languages' words for thousand, million and so on, from CLDR."""
+    """Return a pattern for how "thousand", "million" and so on begin in these languages."""
     from babel import Locale, localedata
 
     words = {

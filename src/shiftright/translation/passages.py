@@ -20,7 +20,7 @@ class Role(Enum):
     OPEN = "OPEN"
     CLOSE = "CLOSE"
     BREAK = "BREAK"  # no sentence runs across it
-    SOFT_BREAK = "SEAM"  # stands for a space at which the text is cut, as between two subtitles
+    SOFT_BREAK = "SEAM"  # a break that reads as a space, as between two subtitles
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,12 +53,17 @@ def has_role(part: Part, *roles: Role) -> bool:
     return isinstance(part, Mark) and part.role in roles
 
 
+def as_written(passage: Iterable[Part]) -> list[Part]:
+    """Replace glossary terms with the source's own words."""
+    return [p.name if isinstance(p, Mark) and p.role is Role.TERM else p for p in passage]
+
+
 def has_words(passage: Passage) -> bool:
     return any(isinstance(part, str) and any(map(str.isalpha, part)) for part in passage)
 
 
 def joined(passage: Passage, escape: Callable[[str], str] = str) -> str:
-    """The passage as a string, with `escape` applied to all but markup."""
+    """Join a passage into a string, with `escape` applied to all but markup."""
     return "".join(
         escape(part) if isinstance(part, str) else part.raw if part.is_markup else escape(part.raw)
         for part in passage
@@ -66,7 +71,7 @@ def joined(passage: Passage, escape: Callable[[str], str] = str) -> str:
 
 
 def tidied(parts: Iterable[Part]) -> list[Part]:
-    """With neighbouring strings joined, and empty ones left out."""
+    """Join neighbouring strings, and drop empty ones."""
     tidy: list[Part] = []
     for is_text, run in groupby(filter(None, parts), key=lambda part: isinstance(part, str)):
         items = list(run)
@@ -75,7 +80,7 @@ def tidied(parts: Iterable[Part]) -> list[Part]:
 
 
 def outline(passage: Passage, tag: str = " ", shown: str = OBJECT, ornament: str = " ") -> str:
-    """The text with one character per mark. Offsets into a passage are offsets into this."""
+    """Return the text with one character per mark. Offsets into a passage refer to this."""
     if len(passage) == 1 and isinstance(passage[0], str):  # as most are
         return passage[0]
     signs = dict.fromkeys(TAGS, tag) | dict.fromkeys(SHOWN, shown)
@@ -93,7 +98,7 @@ def marks_by_offset(passage: Passage) -> dict[int, Mark]:
 
 
 def cut(passage: Passage, offsets: Iterable[int]) -> list[list[Part]]:
-    """The pieces between rising offsets: one more than there are offsets."""
+    """Cut a passage at rising offsets, into one piece more than there are offsets."""
     stop_if_cancelled()  # segmenting and retrying both cut again and again
     pieces: list[list[Part]] = [[]]
     remaining = iter(offsets)
@@ -114,7 +119,7 @@ def cut(passage: Passage, offsets: Iterable[int]) -> list[list[Part]]:
 
 
 def marked(passage: Passage, find: Callable[[str], Iterable[tuple[int, int, Mark]]]) -> list[Part]:
-    """With the spans that `find` gives for each string replaced by their marks."""
+    """Replace the spans that `find` gives for each string with their marks."""
     parts: list[Part] = []
     for part in passage:
         if isinstance(part, str):
@@ -131,7 +136,7 @@ def marked(passage: Passage, find: Callable[[str], Iterable[tuple[int, int, Mark
 def fused(
     passage: Passage, ranges: Iterable[Range], role: Role = Role.WORD, name: str = ""
 ) -> Passage:
-    """With each of these ranges, which rise and do not overlap, made into one mark."""
+    """Make one mark of each range. The ranges rise and do not overlap."""
     offsets = [offset for span in ranges for offset in span]
     if not offsets:
         return passage

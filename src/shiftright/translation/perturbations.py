@@ -1,4 +1,4 @@
-"""Other ways to put the same sentence, which often lead a model off a bad habit."""
+"""Small changes to a source that keep its meaning, and often stop a copy or a hallucination."""
 
 import re
 from enum import Enum, auto

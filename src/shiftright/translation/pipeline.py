@@ -26,6 +26,7 @@ from shiftright.translation.passages import (
     Part,
     Passage,
     Role,
+    as_written,
     has_role,
     has_words,
     joined,
@@ -111,14 +112,14 @@ class Pipeline:
         return decoding.run(self._with_all_beams(), self.store, works, self.new_job)
 
     def protect(self, passage: Passage) -> Passage:
-        """With everything that the model must not touch as marks."""
+        """Mark everything that the model must not touch."""
         passage = with_whole_words(with_spans(icu.with_choices(tidied(passage))))
         if self.glossary:
             passage = marked(passage, self.glossary.spans)
         return mark_soft_breaks(self.checker.preparer.alphabet.with_unreadable(passage))
 
     def _with_all_beams(self) -> Request:
-        """The search has the other beams anyway, and a retry may want them."""
+        """Return a request for every beam. The search has them anyway, and a retry may use them."""
         options = self.request.options
         if options.steering_option:
             return self.request
@@ -200,13 +201,11 @@ def assembled(source: Passage, translations: Sequence[tuple[TextSegment, TextSeg
 
 def source_text(sentence: Passage) -> str:
     """Return a sentence as a record has it, with its own words in place of glossary terms."""
-    return translation_text(
-        [p.name if isinstance(p, Mark) and p.role is Role.TERM else p for p in sentence]
-    )
+    return translation_text(as_written(sentence))
 
 
 def translation_text(sentence: Passage) -> str:
-    """A seam between two subtitles holds their timing, and is shown as a space."""
+    """Return a translation as a record has it, with a space in place of a subtitle's timing."""
     return joined(
         [" " if has_role(p, Role.SOFT_BREAK) and "\n" in joined([p]) else p for p in sentence]
     )
@@ -220,5 +219,5 @@ def _after(place: Place, passage: Passage) -> Place:
 
 
 def _is_escaped_line_break(part: Part) -> bool:
-    """As in a catalog's string, which has one line in its file."""
+    """Return whether it is a line break that takes no line in the file, as `\\n` does."""
     return isinstance(part, Mark) and part.name == LINE_BREAK and not part.is_markup

@@ -49,7 +49,7 @@ class Prepared:
         )
 
     def own_words(self, text: str) -> str:
-        """Without what is the same in the source and its translation by design."""
+        """Remove the placeholders and terms, which source and translation share by design."""
         for fixed in *(placeholder.name for placeholder in self.placeholders), *self.terms:
             text = text.replace(fixed, " ")
         return text
@@ -94,7 +94,7 @@ class Preparer:
                 yield prepared if is_verbatim else _without_ellipsis(prepared)
 
     def postprocess(self, prepared: Prepared, translation: str) -> str:
-        """In the source's case and typography. It has the same words, and still no marks."""
+        """Give a translation its source's case and typography. Its words stay the same."""
         translation = typography.restored(translation, prepared.original, self.alphabet)
         if prepared.is_in_capitals:
             return casing.in_capitals(translation, self.languages.target)
@@ -107,7 +107,10 @@ class Preparer:
     def _prepare(
         self, sentence: Passage, names: Sequence[str], is_natural: bool, in_capitals: bool
     ) -> Prepared | None:
-        """In a natural version, the model reads glossary terms, and numbers in place of counts."""
+        """Return the text that the model reads, or None if the placeholders run out.
+
+        In a natural version, the model reads glossary terms, and numbers in place of counts.
+        """
         taken = outline(sentence).upper() + joined([p for p in sentence if has_role(p, Role.TERM)])
         unused = (name for name in names if name not in taken)
         prepared = Prepared(is_in_capitals=in_capitals)
@@ -156,7 +159,7 @@ def _program_names(text: str) -> Iterator[tuple[int, int, Mark]]:
 
 
 def _with_characters(sentence: Passage, spellings: dict[str, Mark]) -> list[Part]:
-    """With entities as the characters that they stand for, and seams as spaces."""
+    """Replace entities with their characters, noted in `spellings`, and soft breaks with spaces."""
     parts: list[Part] = []
     for part in sentence:
         if isinstance(part, Mark) and part.role is Role.CHARACTER:
@@ -168,7 +171,7 @@ def _with_characters(sentence: Passage, spellings: dict[str, Mark]) -> list[Part
 
 
 def _add_placeholder(prepared: Prepared, name: str, parts: Passage, following: str) -> None:
-    """It would merge with a word that it touches, if that word is in a script like its own.
+    """Append a placeholder, spaced off from any word that it would otherwise merge with.
 
     A number keeps its ordinal ending, so that the model reads 17th and can write 17e.
     """
@@ -181,7 +184,7 @@ def _add_placeholder(prepared: Prepared, name: str, parts: Passage, following: s
 
 
 def _without_ellipsis(prepared: Prepared) -> Prepared:
-    """A model takes `Save As…` for an unfinished sentence. The typography gets it back."""
+    """Drop a final ellipsis, since a model takes `Save As…` for an unfinished sentence."""
     bare = prepared.text.removesuffix("…").removesuffix("...")
     is_outside_tags = all(offset <= len(bare) for offset, _ in prepared.tags)
     return replace(prepared, text=bare) if bare[-1:].isalnum() and is_outside_tags else prepared

@@ -1,4 +1,8 @@
-"""Stage 5: tries a sentence with one strategy after another, until an attempt passes."""
+"""Stage 5: tries a sentence with one strategy after another, until an attempt passes.
+
+STRATEGIES has their order. Each reads the log of failed attempts, and returns None if it does not
+apply or its attempts fail too.
+"""
 
 from collections.abc import Callable, Iterable
 from itertools import groupby, islice
@@ -27,7 +31,7 @@ from shiftright.translation.records import excerpt
 from shiftright.translation.segments import halves, split_edges
 
 MIN_WORDS_TO_HALVE = 8  # halves of fewer no longer mean the same
-LONG_SENTENCE_WORDS = 18  # a frame seldom helps such a sentence, and each costs much
+LONG_SENTENCE_WORDS = 18  # a perturbation seldom helps such a sentence, and each costs much
 MIN_NAME_LOGPROB = -0.25  # a model is sure of a name that it copies
 
 _Retry = Work[Translation | None]
@@ -36,7 +40,10 @@ _Retry = Work[Translation | None]
 def translate_sentence(
     checker: Checker, sentence: Passage, rank: int = 0, with_alternatives: bool = False
 ) -> Work[Translation]:
-    """With a `rank`, the first attempt is the beam after that many better ones."""
+    """Translate a sentence by the first strategy that succeeds, or else leave it unchanged.
+
+    With a `rank`, the first attempt is the beam after that many better ones.
+    """
     log = AttemptLog(checker, sentence, rank)
     if (found := (yield from _first_to_succeed(log))) is None:
         found = _unchanged(log, "is unchanged")
@@ -57,7 +64,7 @@ def _first_attempt(log: AttemptLog) -> _Retry:
 
 
 def _cut_at_the_omission(log: AttemptLog, may_fail: bool = False) -> _Retry:
-    """What the model dropped, such as a second sentence, is translated by itself."""
+    """Translate the part that the model left out, such as a second sentence, by itself."""
     if not (failure := log.first_with(Fault.OMISSION)) or not failure.omitted:
         return None
     read = failure.attempt.prepared.text
@@ -68,7 +75,7 @@ def _cut_at_the_omission(log: AttemptLog, may_fail: bool = False) -> _Retry:
 
 
 def _in_clauses(log: AttemptLog) -> _Retry:
-    """A long sentence that is copied or loops is too much for the model."""
+    """Cut a long sentence between two clauses, if the model copied it or looped."""
     is_long = _count_words(log) >= LONG_SENTENCE_WORDS
     if not (is_long and _first_fault(log) in (Fault.UNTRANSLATED, Fault.LOOP)):
         return None
@@ -92,13 +99,10 @@ def _with_perturbations(log: AttemptLog) -> _Retry:
     if not log.failures:
         return None
     prepared = log.failures[0].attempt.prepared
-    for perturbations in (
-        [Perturbation.DASH, Perturbation.QUOTES],
-        [Perturbation.NO_STOP],
-    ):  # those in a list compete
-        attempts = yield from log.decode(
-            prepared, [f for f in perturbations if f.applies_to(prepared.text)]
-        )
+    first, second = [Perturbation.DASH, Perturbation.QUOTES], [Perturbation.NO_STOP]
+    for perturbations in first, second:  # those in one list compete
+        fitting = [one for one in perturbations if one.applies_to(prepared.text)]
+        attempts = yield from log.decode(prepared, fitting)
         attempts.sort(key=lambda attempt: -attempt.candidate.mean_logprob)
         if translation := (yield from log.first_to_pass(attempts)):
             return translation
@@ -106,7 +110,7 @@ def _with_perturbations(log: AttemptLog) -> _Retry:
 
 
 def _accept_a_copied_name(log: AttemptLog) -> _Retry:
-    """A copy is right for a name, or for a word that both languages have."""
+    """Accept a copy of the source if it is a name, or a word that both languages have."""
     if _first_fault(log) is not Fault.UNTRANSLATED or unreadable_words(log.sentence):
         return None
     copy = log.failures[0].attempt
@@ -119,7 +123,7 @@ def _accept_a_copied_name(log: AttemptLog) -> _Retry:
 
 
 def _accept_the_omission(log: AttemptLog) -> _Retry:
-    """Most of a translation is better than none, if its reader is told what it lacks."""
+    """Accept most of a translation, with a warning that says what it lacks."""
     if not (failure := log.first_with(Fault.OMISSION)) or not failure.omitted:
         return None
     if found := (yield from _cut_at_the_omission(log, may_fail=True)):
@@ -138,7 +142,7 @@ def _in_halves(log: AttemptLog) -> _Retry:
 
 
 def _between_the_marks(log: AttemptLog) -> _Retry:
-    """The model sees no mark here, so it can lose none."""
+    """Translate the text between the marks piece by piece, so that none can be lost."""
     if log.failures and not log.first_with(Fault.MARK_LOST):
         return None
     runs = groupby(
@@ -208,7 +212,7 @@ def _unchanged(log: AttemptLog, outcome: str) -> Translation:
 
 
 def _first_fault(log: AttemptLog) -> Fault:
-    """Nothing is decoded for a sentence with more marks than there are placeholders."""
+    """Return the first attempt's fault. With too many marks, there was no attempt."""
     return log.failures[0].fault if log.failures else Fault.MARK_LOST
 
 

@@ -36,6 +36,8 @@ _CAPITALISED = regex.compile(r"\s*\p{Lu}")
 
 
 class TextSegment(NamedTuple):
+    """A sentence, with the space and markup around it."""
+
     before: Passage  # passes through, like `after`
     sentence: Passage = ()
     after: Passage = ()
@@ -57,9 +59,10 @@ def segments(
     fits: Callable[[Passage], bool],
     memory: TranslationMemory | None = None,
 ) -> Iterator[TextSegment]:
-    """`protect` marks what must not change. A sentence that does not fit the model is cut up.
+    """Cut a passage into sentences, and any sentence that does not fit the model further.
 
-    What the memory has stays whole, be it the passage, one of its lines or a sentence.
+    `protect` marks what must not change. What the memory has stays whole, be it the passage, one of
+    its lines or a sentence.
     """
 
     def of_sentence(sentence: Passage) -> Iterator[TextSegment]:
@@ -78,7 +81,7 @@ def segments(
 
 
 def halves(sentence: Passage, only_at_punctuation: bool = False) -> list[list[Part]]:
-    """Two shorter passages, or none if it is one word."""
+    """Cut a sentence in two. Return [] if it is one word."""
     text = outline(sentence, tag="_")
     indent, bare = len(text) - len(text.lstrip()), text.strip()
     found = split_in_two(bare)
@@ -92,7 +95,10 @@ def halves(sentence: Passage, only_at_punctuation: bool = False) -> list[list[Pa
 
 
 def split_edges(sentence: Passage) -> TextSegment:
-    """A tag at an edge is taken off even if its partner is not. It then stays at that edge."""
+    """Split spaces, bullets and outer tags off both ends of a sentence.
+
+    A tag at an edge is taken off even if its partner is not. It then stays at that edge.
+    """
     if not (has_words(sentence) or any(has_role(part, Role.CHOICE) for part in sentence)):
         return TextSegment(sentence)
     text = outline(sentence, shown=_NAME)
@@ -122,7 +128,7 @@ def _matched(
     memory: TranslationMemory,
     unmatched: Callable[[Passage], Iterator[TextSegment]],
 ) -> Iterator[TextSegment]:
-    """All the sentences as one match, or else each line of them, or else each by itself."""
+    """Look the sentences up in the memory: all as one, or else by line, or else each alone."""
     if not sentences:
         return
     whole, problem = tidied(chain.from_iterable(sentences)), None
@@ -133,9 +139,8 @@ def _matched(
             return
         problem = problem or match
     if problem and not (has_words(whole) or any(has_role(part, Role.CHOICE) for part in whole)):
-        found: Iterable[TextSegment] = [
-            TextSegment((), whole)
-        ]  # such as %H:%M, for its warning's sake
+        # A text such as %H:%M counts as a sentence here, so that it gets the warning.
+        found: Iterable[TextSegment] = [TextSegment((), whole)]
     elif len(sentences) == 1:
         found = unmatched(whole)
     else:
@@ -150,7 +155,7 @@ def _matched(
 
 
 def _edge_trimmings(passage: Passage) -> Iterator[TextSegment]:
-    """Without its space, then without its breaks, and then without bullets and outer tags."""
+    """Yield the passage less its outer space, then its breaks, then its bullets and tags."""
     found = []
     # A catalog's line break, tab or padding is a mark, and stays outside a match like any space.
     with_breaks = "".join(
@@ -169,7 +174,8 @@ def _lines(sentences: Sequence[Passage]) -> list[list[Passage]]:
     for sentence in sentences:
         lines[-1].append(sentence)
         text = outline(sentence)
-        lines += [[]] if "\n" in text[len(text.rstrip()) :] else []
+        if "\n" in text[len(text.rstrip()) :]:
+            lines.append([])
     return [line for line in lines if line]
 
 
@@ -190,13 +196,13 @@ def _fitting(
 
 
 def _count_unmatched(passage: Passage) -> tuple[int, int]:
-    """Its closing tags that were opened before it, and its opening tags that it leaves open."""
+    """Count the tags that a passage closes but did not open, and those it leaves open."""
     depths = list(accumulate((_step(part, Role.OPEN) for part in passage), initial=0))
     return -min(depths), depths[-1] - min(depths)
 
 
 def _reach(outwards: Iterable[Part], role: Role, wanted: int) -> int:
-    """How many parts of an edge it takes to get up to so many unmatched tags of this role."""
+    """Count the parts of an edge that hold up to `wanted` unmatched tags of this role."""
     reach = found = 0
     for distance, depth in enumerate(accumulate(_step(part, role) for part in outwards), 1):
         if found < depth <= wanted:

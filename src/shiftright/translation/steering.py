@@ -1,6 +1,6 @@
 """Options that describe one whole output, such as its first words, and so suit one sentence.
 
-That sentence is never retried in frames or pieces, because each would have to obey them too.
+That sentence is never perturbed or cut up for a retry, because each piece would have to obey them.
 """
 
 from shiftright.errors import ShiftrightError
@@ -46,7 +46,7 @@ def translate_steered(
 
 
 def _as_prepared(prefix: str, prepared: Prepared) -> str:
-    """The prefix may hold the sentence's marks, which the model knows only as placeholders."""
+    """Replace the marks in a target prefix with the placeholders that the model reads."""
     for placeholder in prepared.placeholders:
         prefix = prefix.replace(joined(placeholder.parts), placeholder.name, 1)
     for _, tag in prepared.tags:

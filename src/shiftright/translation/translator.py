@@ -36,7 +36,10 @@ class Translator:
         has_own_limit: bool = False,
         glossary: Mapping[str, str] | None = None,
     ) -> "Translator":
-        """With `has_own_limit`, the length limit is the caller's, and an output may end at it."""
+        """Make a translator.
+
+        With `has_own_limit`, an output may end at the caller's length limit.
+        """
         options, tokenizer = request.options, request.tokenizer
         has_minimum = bool(options.min_new_tokens or options.min_length > 1)
         preparer = Preparer(Alphabet(tokenizer), languages)
@@ -70,31 +73,31 @@ class Translator:
         return bool(self.request.options.steering_option)
 
     def reporting_to(self, warn: Callable[[str], None]) -> "Translator":
-        """A translator that gives its warnings to `warn`."""
+        """Return a translator that gives its warnings to `warn`."""
         return replace(self, warn=warn)
 
     def recording_to(self, record: Callable[[SentenceRecord], None]) -> "Translator":
-        """A translator that also gives each sentence's record to `record`, in order."""
+        """Return a translator that also gives each sentence's record to `record`, in order."""
         return replace(self, record=record)
 
     def remembering(self, pairs: Mapping[str, str]) -> "Translator":
-        """A translator that takes these translations as they are, before any that it had."""
+        """Return a translator that takes these translations as they are, before any that it had."""
         memory = TranslationMemory(pairs, self.languages, self.memory)
         return replace(self, pipeline=replace(self.pipeline, memory=memory))
 
     def remembers(self, text: str) -> bool:
-        """For a format that would cut the text up, and so miss its match."""
+        """Return whether the memory has this text, so that a format does not cut it up."""
         return bool(self.memory and self.memory.has(text))
 
     def with_alternatives(self) -> "Translator":
-        """A translator whose records also hold the other beams that pass the checks."""
+        """Return a translator whose records also hold the other beams that pass the checks."""
         return replace(self, pipeline=replace(self.pipeline, wants_alternatives=True))
 
     def storing_in(self, store: CandidateCache) -> "Translator":
         return replace(self, pipeline=replace(self.pipeline, store=store))
 
     def decoding_with(self, request: Request) -> "Translator":
-        """For callers that adjust the options, as the server does to bound them."""
+        """Return a translator with another request, as the server needs to bound the options."""
         return replace(
             self, pipeline=replace(self.pipeline, request=request, store=RecentCandidates())
         )
@@ -102,34 +105,34 @@ class Translator:
     def watched(
         self, new_job: NewJob, on_sentence: Callable[[SentenceRecord, Translation], None]
     ) -> "Translator":
-        """For a trace: `new_job` makes every decode, and `on_sentence` sees their outcome."""
+        """Return a translator that decodes with `new_job`, and reports to `on_sentence`."""
         pipeline = replace(
             self.pipeline, new_job=new_job, on_sentence=on_sentence, store=RecentCandidates()
         )
         return replace(self, pipeline=pipeline)
 
     def skipping_beams(self, count: int) -> "Translator":
-        """A translator that passes over the best beams of each sentence, for alternatives."""
+        """Return a translator that passes over each sentence's best beams, for alternatives."""
         return replace(self, pipeline=replace(self.pipeline, rank=count))
 
     def translate(self, texts: Iterable[tuple[str, str]]) -> Iterator[str]:
-        """One translation per pair of text and name, in order. It reads a bounded way ahead."""
+        """Translate each (text, name), in order, reading a bounded way ahead."""
         passages = (([t], Place(name, 1 if "\n" in t.rstrip() else None)) for t, name in texts)
         return (joined(passage) for passage in self.translate_passages(passages))
 
     def translate_lines(self, lines: Iterable[str], first: Place) -> Iterator[str]:
-        """One translation per line, though an ICU message may run over several."""
+        """Yield one translation per line, though an ICU message may run over several."""
         groups, copies = tee(grouped_lines(lines, first))
         passages = (([group.text], group.place) for group in groups)
         for passage, group in zip(self.translate_passages(passages), copies, strict=True):
             yield from restore_lines(joined(passage), group)
 
     def translate_passages(self, passages: Iterable[tuple[Passage, Place]]) -> Iterator[Passage]:
-        """The same for text with markup. Every mark comes out, and pairs stay nested."""
+        """Translate texts with markup. Every mark comes out, and pairs stay nested."""
         return self.pipeline.translate(passages, self._finish)
 
     def check_takes_many(self) -> None:
-        """For callers that spread their text over several calls."""
+        """Refuse options that suit one sentence only, for a caller that makes several calls."""
         if self.takes_one_sentence:
             raise steering.refusal(self.request.options, "this is a job of many")
 

@@ -44,7 +44,10 @@ def _as_range(numbers: str, source: str) -> str:
 
 
 def _with_ending(translation: str, source: str) -> str:
-    """Models end a heading or a clause with a full stop, and drop a label's ellipsis or colon."""
+    """Give the translation its source's final punctuation.
+
+    Models end a heading or a clause with a full stop, and drop a label's ellipsis or colon.
+    """
     ending = re.search(r"(?:…|\.\.\.|[,;:])?$", source)[0]  # type: ignore[index]
     if translation.endswith(("…", "...", ",", ";", ":", "،", "؛", "，", "；", "：", "?", "!")):
         return translation
@@ -58,7 +61,7 @@ def _with_ending(translation: str, source: str) -> str:
 
 
 def _with_fixed_spaces(translation: str, source: str) -> str:
-    """Each goes beside a word that it stood beside, or else about as far along as it was."""
+    """Restore each no-break space, beside a word that it stood beside or as far along."""
     for fixed in _FIXED_SPACE.finditer(source):
         before, after = _bare(fixed[1]), _bare(fixed[3])
         if fixed[1] == "«":  # part of French punctuation, like those before ? and !
@@ -72,5 +75,5 @@ def _with_fixed_spaces(translation: str, source: str) -> str:
 
 
 def _bare(word: str) -> str:
-    """The same for 3.5 and 3,5."""
+    """Strip punctuation from a word, so that 3.5 equals 3,5."""
     return re.sub(r"\W", "", word) or word

@@ -26,7 +26,7 @@ def _without_markup(markup: str) -> str:
 
 
 class _TextExtractor(HTMLParser):
-    """A paragraph is only a part of its XML, which a strict parser would refuse."""
+    """Collects a paragraph's text. It is a fragment, which a strict XML parser would refuse."""
 
     def __init__(self) -> None:
         super().__init__()

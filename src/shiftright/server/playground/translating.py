@@ -91,7 +91,10 @@ class _Reporter:
             self._other_warnings.append(message)
 
     def _share(self, record: SentenceRecord) -> float | None:
-        """Lines say little of one long paragraph, and the sentences' bytes leave markup out."""
+        """Estimate the share that is done, by lines or by bytes, whichever is further.
+
+        Lines say little of one long paragraph, and the sentences' bytes leave markup out.
+        """
         if not self._size:
             return None
         by_lines = ((record.place.line or 1) - 1) / self._lines

@@ -31,7 +31,7 @@ def adapt(
     support: ToolSupport,
     special_pieces: Collection[str],
 ) -> tuple[list[Message], dict[str, Any]]:
-    """The messages and the variables to render. `messages` have passed check_messages."""
+    """Return the messages and variables to render. `messages` have passed check_messages."""
     form = support.call_format
     markers = sorted({*special_pieces, *_RESULT_TAGS, form.start_marker, form.end_marker})
     adapted = [_with_markers_broken(one, markers) for one in _with_results_in_order(messages)]
@@ -92,7 +92,10 @@ def _as_json(text: str) -> str:
 
 
 def _with_markers_broken(message: Message, markers: Sequence[str]) -> Message:
-    """A result may quote anyone's text, which must not end its turn or pass for a call."""
+    """Put a space into each marker that a tool's result spells.
+
+    A result may quote anyone's text, which must not end its turn or pass for a call.
+    """
     if message["role"] != "tool":
         return message
     text = message["content"]
@@ -103,7 +106,7 @@ def _with_markers_broken(message: Message, markers: Sequence[str]) -> Message:
 
 
 def _one_call_per_turn(messages: list[Message]) -> Iterator[Message]:
-    """Each of a message's several calls is followed by its result. These are in order."""
+    """Split a message with several calls into one per call, each followed by its result."""
     waiting: deque[Message] = deque()  # the calls still to come, one to a message
     for message in messages:
         calls = message.get("tool_calls", ())
@@ -151,7 +154,7 @@ def _with_arguments_as_text(call: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_results_in_order(messages: Sequence[Message]) -> list[Message]:
-    """In that of their calls, because most templates write no ids to pair them by."""
+    """Sort results into the order of their calls, since most templates write no ids."""
     ordered: list[Message] = []
     places: dict[str | None, int] = {}  # by the call's id
     for are_results, run in groupby(messages, lambda message: message["role"] == "tool"):
@@ -164,7 +167,7 @@ def _with_results_in_order(messages: Sequence[Message]) -> list[Message]:
 
 
 def _with_results_from_user(messages: list[Message]) -> list[Message]:
-    """They join the user's messages beside them, because some templates insist on turns."""
+    """Merge results into the user's turn, since some templates insist that turns alternate."""
     merged: list[Message] = []
     for _, run in groupby(messages, lambda message: message["role"] in ("user", "tool")):
         turn = list(run)

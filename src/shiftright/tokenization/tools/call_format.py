@@ -17,7 +17,10 @@ _JSON_START = re.compile(r'\[?\s*\{\s*"')
 
 @dataclass(frozen=True)
 class CallFormat:
-    """Two calls read: opening NAME middle ARGUMENTS separator NAME middle ARGUMENTS closing."""
+    """The text around a template's tool calls.
+
+    Two calls read: opening NAME middle ARGUMENTS separator NAME middle ARGUMENTS closing.
+    """
 
     opening: str
     middle: str
@@ -38,7 +41,7 @@ class CallFormat:
         return self.closing.rpartition("}")[2].removeprefix("]").strip()
 
     def write(self, calls: Iterable[Mapping[str, Any]]) -> str:
-        """For functions with a name and arguments."""
+        """Write calls, each given as a name and arguments, in this format."""
         written = (
             call["name"] + self.middle + json.dumps(call["arguments"], ensure_ascii=False)
             for call in calls
@@ -58,9 +61,9 @@ LISTED = CallFormat(
 
 
 def read_format(one: str, two: str | None, name: str, arguments: str) -> CallFormat | None:
-    """From a template's own answers that make a sample call once and twice.
+    """Infer the format from a template's rendering of a sample call, once and twice.
 
-    None unless the name comes first, and the arguments are JSON.
+    Return None unless the name comes first and the arguments are JSON.
     """
     opening, _, rest = one.partition(name)
     middle, found, closing = rest.partition(arguments)

@@ -20,7 +20,7 @@ _JSON = json.JSONDecoder(strict=False)  # models write line breaks in strings as
 
 
 class CallParser:
-    """Whatever is not a whole call of one of the `names` stays text."""
+    """Finds whole calls of the tools in `names`. Everything else stays text."""
 
     def __init__(self, form: CallFormat, names: Collection[str], is_single: bool = False) -> None:
         import regex  # which is slow to import, and can match a pattern's beginning
@@ -38,7 +38,7 @@ class CallParser:
         self._start = regex.compile(marked if form.start_marker else rf"(?m)^[ \t]*{_JSON_CALL}")
 
     def split(self, answer: str, prompt_ending: str = "") -> tuple[str, list[ToolCall]]:
-        """The text and the calls. One that the model only drafts as it thinks is text."""
+        """Split an answer into its text and its calls. A call within reasoning is text."""
         texts: list[str] = []
         calls: list[ToolCall] = []
         is_thinking = prompt_ending.rstrip().endswith(_THINK) or answer.lstrip().startswith(_THINK)
@@ -61,12 +61,12 @@ class CallParser:
         return "\n".join(filter(None, [first.rstrip(), *map(str.strip, later)])), calls
 
     def certain_text(self, beginning: str) -> str:
-        """What the text will begin with, however an answer with this beginning goes on."""
+        """Return the start of an unfinished answer that cannot turn out to be a call."""
         start = self._start.search(beginning, partial=True)
         return beginning[: start.start() if start else None].rstrip()
 
     def _read_format(self, answer: str, at: int) -> _Found | None:
-        """Calls as the template writes them, apart from spaces."""
+        """Read calls as the template writes them, apart from spaces."""
         calls: list[ToolCall] = []
         found, head = None, self._first_call.match(answer, at)
         while head:
@@ -80,7 +80,7 @@ class CallParser:
         return found
 
     def _read_json(self, answer: str, at: int) -> _Found | None:
-        """Calls as models vary them: in a list or not, with other keys, or without the markers."""
+        """Read calls as models vary them: in a list or not, with other keys, without markers."""
         calls: list[ToolCall] = []
         end = at = _skip(self._start_marker, answer, at)
         while True:
@@ -103,7 +103,7 @@ class CallParser:
 
 
 def _loosely(part: str) -> str:
-    """A pattern for a part of a format, with any spaces between its words, and any id or none."""
+    """Return a pattern for a part of a format, with any spacing, and any id or none."""
     patterns = []
     for index, piece in enumerate(ID_FIELD.split(part)):
         pattern = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", piece)))
@@ -113,7 +113,7 @@ def _loosely(part: str) -> str:
 
 
 def _read_value(text: str, at: int) -> tuple[Any, int]:
-    """The JSON value that begins there, or None, and its end."""
+    """Return the JSON value that begins at `at`, or None, and where it ends."""
     try:
         return _JSON.raw_decode(text, at)
     except (ValueError, RecursionError):

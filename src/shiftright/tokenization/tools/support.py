@@ -1,11 +1,12 @@
 """Finds out what a chat template does with tools, by having it render samples."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from shiftright.errors import ShiftrightError
+from shiftright.families.prompting import Fill
 from shiftright.inputs.messages import Message
 from shiftright.tokenization.tools.call_format import (
     LISTED,
@@ -14,8 +15,6 @@ from shiftright.tokenization.tools.call_format import (
     CallFormat,
     read_format,
 )
-
-Fill = Callable[[Sequence[Message], Mapping[str, Any]], str]  # from messages and variables
 
 _NAME, _TEXT = "sample_function", "Sample text"
 _ARGUMENTS = {"sample_key": "sample_value"}
@@ -30,7 +29,7 @@ _FORMAT_BY_TAG = {"<tool_call>": TAGGED, "<|tool|>": LISTED}
 
 @dataclass(frozen=True)
 class ToolSupport:
-    """The defaults describe a template that knows nothing of tools."""
+    """What a template does with tools. The defaults describe one that knows none."""
 
     takes_system_message: bool
     tools_variable: str | None = None  # where it looks for the tools
@@ -84,7 +83,7 @@ def probe(fill: Fill) -> ToolSupport:
 
 
 def _written_format(history: Callable[..., str], prompt: str, as_text: bool) -> CallFormat | None:
-    """A call's text is what stands in the place of a plain answer's."""
+    """Infer the call format by comparing a rendered call with a rendered plain answer."""
     before, _, after = history({"role": "assistant", "content": _TEXT}).partition(_TEXT)
 
     def answer(count: int) -> str | None:

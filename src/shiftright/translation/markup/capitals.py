@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import regex
 
+from shiftright.translation.casing import CountTokens
 from shiftright.translation.passages import Mark, Part, Passage, Role, tidied
 
 OPENING, CLOSING = Mark("", Role.OPEN, "capitals"), Mark("", Role.CLOSE, "capitals")
@@ -11,16 +12,19 @@ OPENING, CLOSING = Mark("", Role.OPEN, "capitals"), Mark("", Role.CLOSE, "capita
 _RUN = regex.compile(r"\b\p{Lu}{2,}+(?:['’]\p{Lu}+)?(?:,? \p{Lu}++(?:['’]\p{Lu}+)?){2,30}\b")
 
 
-def with_capitals_paired(sentence: Passage, count_tokens: Callable[[str], int]) -> list[Part]:
-    """Only words that the model knows better in small letters count."""
+def with_capitals_paired(sentence: Passage, count_tokens: CountTokens) -> list[Part]:
+    """Put tags around each run of capitals that the model knows better in small letters."""
     parts: list[Part] = []
     for part in sentence:
+        if isinstance(part, Mark):
+            parts.append(part)
+            continue
         position = 0
-        for run in _RUN.finditer(part) if isinstance(part, str) else ():
+        for run in _RUN.finditer(part):
             if count_tokens(run[0].lower()) < count_tokens(run[0]):
-                parts += [run.string[position : run.start()], OPENING, run[0], CLOSING]
+                parts += [part[position : run.start()], OPENING, run[0], CLOSING]
                 position = run.end()
-        parts.append(part[position:] if isinstance(part, str) else part)
+        parts.append(part[position:])
     return tidied(parts)
 
 

@@ -65,14 +65,14 @@ class _Branch(NamedTuple):
 
 
 def with_choices(passage: Passage) -> Passage:
-    """With each outermost select or plural as one mark."""
+    """Make one mark of each outermost select or plural."""
     if not any(isinstance(part, str) and "{" in part for part in passage):
         return passage
     return fused(passage, spans_of_choices(outline(passage)), Role.CHOICE)
 
 
 def spans_of_choices(text: str) -> list[Range]:
-    """Where the outermost selects and plurals are."""
+    """Find the outermost selects and plurals."""
     closing, _ = _closing_braces(text)
     ranges: list[Range] = []
     for head in _CHOICE.finditer(text):
@@ -83,12 +83,12 @@ def spans_of_choices(text: str) -> list[Range]:
 
 
 def is_unfinished(text: str) -> bool:
-    """Whether a select or plural is still open at the end of this text."""
+    """Return whether a select or plural is still open at the end of this text."""
     return "{" in text and _closing_braces(text)[1]
 
 
 def expanded(sentence: Passage, languages: Pair = _UNNAMED) -> list[Part] | None:
-    """With a choice opened up: the syntax as breaks, and the branches between them."""
+    """Expand a choice into its branches, with its syntax as breaks. None if there is none."""
     choices = [part for part in sentence if isinstance(part, Mark) and part.role is Role.CHOICE]
     if not choices:
         return None
@@ -101,11 +101,10 @@ def expanded(sentence: Passage, languages: Pair = _UNNAMED) -> list[Part] | None
         return tidied(_opened(choices[0], languages, *map(with_quoting, (before, after))))
     parts: list[Part] = []
     for part in sentence:
-        parts += (
-            _opened(part, languages)
-            if isinstance(part, Mark) and part.role is Role.CHOICE
-            else [part]
-        )
+        if isinstance(part, Mark) and part.role is Role.CHOICE:
+            parts += _opened(part, languages)
+        else:
+            parts.append(part)
     return tidied(parts)
 
 
@@ -124,12 +123,12 @@ def with_exact_as_categories(text: str, language: str | None) -> str:
 
 
 def with_quoting(passage: Passage) -> list[Part]:
-    """With a doubled apostrophe as one, and quoted syntax as a mark."""
+    """Mark ICU's doubled apostrophes and quoted syntax."""
     return marked(passage, _quoted_spans)
 
 
 def escaped(passage: Passage) -> Passage:
-    """An apostrophe would quote the brace or # after it, as in l'{name}. Two stand for one."""
+    """Double each apostrophe that would quote the brace or # after it, as in l'{name}."""
     if not any(isinstance(part, Mark) and part.name == _SYNTAX for part in passage):
         return passage
     parts: list[Part] = []
@@ -142,7 +141,7 @@ def escaped(passage: Passage) -> Passage:
 
 
 def _closing_braces(text: str) -> tuple[dict[int, int], bool]:
-    """Where each brace within a choice closes, and whether one is left open."""
+    """Return where each brace within a choice closes, and whether one is left open."""
     closing: dict[int, int] = {}
     opened: list[int] = []
     for match in _BRACE.finditer(text):
@@ -175,7 +174,7 @@ def _parse(text: str, start: int, closing: dict[int, int]) -> _Choice | None:
 def _opened(
     mark: Mark, languages: Pair, before: Passage = (), after: Passage = ()
 ) -> Iterator[Part]:
-    """With these parts around each branch."""
+    """Yield a choice's syntax and branches, with `before` and `after` around each branch."""
     text = outline(mark.parts)
     choice = _parse(text, 0, _closing_braces(text)[0])
     assert choice is not None
@@ -197,7 +196,7 @@ def _opened(
 
 
 def _for_target(choice: _Choice, branches: list[_Branch], languages: Pair) -> list[_Branch]:
-    """With the target language's categories in place of the source's. `=1` and the like stay."""
+    """Replace the source's plural categories with the target's. `=1` and the like stay."""
     given = dict(zip(choice.selectors, branches, strict=True))
     has_markup = any(isinstance(part, Mark) for branch in branches for part in branch.label)
     if has_markup or len(given) < len(branches):
@@ -243,7 +242,7 @@ def _number_spans(text: str, argument: str, count: int) -> Iterator[tuple[int, i
 
 
 def _with_count(passage: Passage, argument: str, count: int) -> Iterator[Part]:
-    """In a plural over `n`, `{n}` is that branch's number too, and so is a mark of that name."""
+    """Give each `{n}` in a plural over `n` the branch's example number."""
 
     def spans(text: str) -> Iterator[tuple[int, int, Mark]]:
         for match in _ARGUMENT.finditer(text):
@@ -258,7 +257,10 @@ def _with_count(passage: Passage, argument: str, count: int) -> Iterator[Part]:
 
 
 def _can_move(around: Passage) -> bool:
-    """Inside another choice, a # would change its meaning, unless it can be spelled out."""
+    """Return whether the words around a choice can, and need to, move into its branches.
+
+    Inside another choice, a # would change its meaning, unless it can be spelled out.
+    """
     loose_number = any(
         "#" in part if isinstance(part, str) else part.raw == "#" and not part.name
         for part in around
@@ -269,7 +271,7 @@ def _can_move(around: Passage) -> bool:
 
 
 def _surrounded(branch: Passage, before: Passage, after: Passage) -> list[Part]:
-    """Line breaks that only lay the message out stay at the edges."""
+    """Put `before` and `after` around a branch, inside any line breaks at its edges."""
     text = outline(branch, tag="_")
     start = len(text) - len(text.lstrip()) if text.lstrip(" \t")[:1] in "\r\n" else 0
     end = len(text.rstrip()) if text.rstrip(" \t")[-1:] in "\r\n" else len(text)

@@ -23,13 +23,12 @@ from shiftright.translation.passages import (
 Spelled = tuple[str, Mark]  # a mark, and how the translation writes it
 
 _PER_CENT = re.compile(r"\d+(?=\s?%)")
-_RAISED_ENDING = re.compile(
-    rf"(?<=[\w}}])<sup>{RAISED_ENDING}</sup>"
-)  # only some languages have one
+# Only some languages raise an ordinal's ending.
+_RAISED_ENDING = re.compile(rf"(?<=[\w}}])<sup>{RAISED_ENDING}</sup>")
 
 
 class UnusableTranslation(Exception):
-    """Its message completes "the translation ..."."""
+    """A person's translation does not fit. The message completes "the translation ..."."""
 
 
 def with_marks_of(source: Passage, spelled: Sequence[Spelled], translation: str) -> list[Part]:
@@ -81,7 +80,8 @@ def _placed(translation: str, spelled: Sequence[Spelled]) -> Iterator[Part]:
             mark = closings[opened.pop(), spelling].pop()
         elif unused[spelling]:
             mark = unused[spelling].popleft()
-            opened += [(spelling, mark)] if mark.role is Role.OPEN else []
+            if mark.role is Role.OPEN:
+                opened.append((spelling, mark))
         else:
             raise UnusableTranslation(f"has {spelling} in the wrong place, or too often")
         yield from (translation[position : match.start()], mark)
@@ -95,7 +95,7 @@ def _placed(translation: str, spelled: Sequence[Spelled]) -> Iterator[Part]:
 
 
 def _paired(spelled: Iterable[Spelled]) -> tuple[list[tuple[Spelled, Spelled]], list[Spelled]]:
-    """The pairs of tags, and those whose partner is elsewhere."""
+    """Return the pairs of tags, and those whose partner is elsewhere."""
     pairs: list[tuple[Spelled, Spelled]] = []
     loose: list[Spelled] = []
     for one in spelled:
@@ -112,7 +112,7 @@ def _text_of(passage: Passage, left_out: set[Mark]) -> str:
 
 
 def check_variables(source: str, translation: str) -> None:
-    """The variables and tags that stand in the text itself, as they do in a catalog."""
+    """Raise unless both texts spell out the same variables and tags, as in a catalog."""
     wanted, found = variables_of(source), variables_of(translation)
     found -= {f"%{number}" for number in _PER_CENT.findall(source)} - wanted  # Turkish writes %50
     (wanted_tags, wanted_loose), (found_tags, found_loose) = _tags(source), _tags(translation)
@@ -125,7 +125,7 @@ def check_variables(source: str, translation: str) -> None:
 
 
 def _tags(text: str) -> tuple[set[str], set[str]]:
-    """The names of all tags, and of those that are not nested. A lone <file> is only a word."""
+    """Return the names of all tags, and of those that are not nested. <file> is only a word."""
     if "<" not in text:
         return set(), set()
     text = _RAISED_ENDING.sub("", text)

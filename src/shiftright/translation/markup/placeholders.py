@@ -24,7 +24,7 @@ class Placeholder:
 
     @property
     def keeps_order(self) -> bool:
-        """As %s must. Variables that touch words do too, since they stand for a pair of tags."""
+        """Whether it must stay in order, as %s and variables that act as a pair of tags must."""
         is_positional = any(isinstance(part, Mark) and part.keeps_order for part in self.parts)
         return is_positional or self.touches_before or self.touches_after
 
@@ -34,7 +34,7 @@ class Placeholder:
 
 
 def example_for(parts: Passage, taken: str) -> str | None:
-    """A number in place of a count. A name would be read as a kind, as in "QZX files"."""
+    """Return an unused number to stand for a count. "QZX files" would read as a kind of file."""
     if len(parts) > 1 or not isinstance(parts[0], Mark) or parts[0].example is None:
         return None
     used = re.findall(r"\d+", taken)
@@ -43,7 +43,7 @@ def example_for(parts: Passage, taken: str) -> str | None:
 
 
 def grouped(sentence: Passage) -> list[list[Part]]:
-    """Each part alone, except that runs such as `{day}/{month}` stay together."""
+    """Group the parts that share a placeholder, such as `{day}/{month}`. Others stand alone."""
     groups: list[list[Part]] = []
     for part in sentence:
         if _is_opaque(part) and groups and _is_opaque(groups[-1][0]):
@@ -57,7 +57,7 @@ def grouped(sentence: Passage) -> list[list[Part]]:
 
 
 def have_survived(placeholders: Sequence[Placeholder], translation: str) -> bool:
-    """Each is there once, and those whose order matters are still in it."""
+    """Return whether each placeholder occurs once, and in order where that matters."""
     if any(len(placeholder.places_in(translation)) != 1 for placeholder in placeholders):
         return False
     places = [

@@ -27,10 +27,11 @@ def forms_for(
     is_ordinal: bool = False,
     exact: Set[int] = frozenset(),
 ) -> list[Form]:
-    """`variables` are those of each form that the source has, with `other` among them.
+    """Return the target's plural forms, each with the source form to translate it from.
 
-    The `exact` numbers have texts of their own. A form that the source's language lacks is there
-    for another reason, as `zero` is in English, and stays.
+    `variables` has those of each source form, `other` among them. The `exact` numbers have texts of
+    their own. A form that the source's language lacks is there for another reason, as `zero` is in
+    English, and stays.
     """
     own = counts_by_category(languages.named_source or "en", is_ordinal)
     wanted = counts_by_category(languages.named_target, is_ordinal)
@@ -41,7 +42,8 @@ def forms_for(
         is_extra = category in variables and category not in own
         served = [count for count in wanted.get(category, ()) if count not in exact]
         if category not in wanted:
-            forms += [Form(category, category, usual_count(category))] if is_extra else []
+            if is_extra:
+                forms.append(Form(category, category, usual_count(category)))
         elif served or not wanted[category] or category in variables:
             count = _example(served or wanted[category])
             fitting = (c for c, counts in own.items() if count in counts and c in variables)
@@ -78,10 +80,12 @@ def usual_count(category: str) -> int:
 
 @cache
 def counts_by_category(language: str | None, is_ordinal: bool = False) -> dict[str, list[int]]:
-    """The small whole numbers that each category serves. Empty for an unknown language."""
+    """Return the small whole numbers that each category serves, or {} for an unknown language."""
     from babel import Locale, UnknownLocaleError
 
-    for name in (tag(language), short_code(language)) if language else ():
+    if not language:
+        return {}
+    for name in tag(language), short_code(language):
         try:
             locale = Locale.parse(name, sep="-")
         except (UnknownLocaleError, ValueError):

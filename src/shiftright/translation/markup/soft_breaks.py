@@ -1,4 +1,4 @@
-"""Shares a sentence's translation out over the pieces that its source was cut into."""
+"""Soft breaks: line or cue ends within a sentence. Finds them, and puts them into translations."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -32,12 +32,12 @@ _SMALL_START = regex.compile(r"[ \t]*\p{Ll}")
 
 
 def runs_on(line: str, following: str) -> bool:
-    """Whether a sentence plainly goes on from one line to the next."""
+    """Return whether a sentence plainly goes on from one line to the next."""
     return bool(_OPEN_END.search(line[-40:]) and _SMALL_START.match(following))
 
 
 def mark_soft_breaks(passage: Passage) -> Passage:
-    """A line break in the middle of a sentence, as `<br>` often is, does not end it."""
+    """Turn each line break in the middle of a sentence, as `<br>` often is, into a soft one."""
     breaks = [at for at, mark in marks_by_offset(passage).items() if mark.name == LINE_BREAK]
     if not breaks:
         return passage
@@ -50,7 +50,7 @@ def mark_soft_breaks(passage: Passage) -> Passage:
 
 
 def insert_soft_breaks(translation: Passage, source: Passage) -> Passage:
-    """With the source's seams, each about as far along as it was."""
+    """Put the source's soft breaks into the translation, each about as far along."""
     soft_breaks = {
         at: mark for at, mark in marks_by_offset(source).items() if mark.role is Role.SOFT_BREAK
     }
@@ -67,7 +67,7 @@ def insert_soft_breaks(translation: Passage, source: Passage) -> Passage:
 
 
 def _chosen_gaps(translation: Passage, places: list[tuple[float, int]]) -> Iterator[Range]:
-    """One for each offset and depth in tags. With too few words, the last pieces stay empty."""
+    """Pick a gap for each (offset, tag depth). With too few words, the last are at the end."""
     text, depths = outline(translation, tag="_", ornament="_"), _depths(translation)
     gaps = [gap.span() for gap in GAP.finditer(text)]
     longest = max(b - a for a, b in pairwise([0, *(at for at, _ in places), len(text)]))
@@ -85,7 +85,7 @@ def _chosen_gaps(translation: Passage, places: list[tuple[float, int]]) -> Itera
 
 
 def _depths(passage: Passage) -> list[int]:
-    """For each offset, how many pairs of tags it is in."""
+    """Count the pairs of tags around each offset."""
     steps = [0] * len(outline(passage))
     for offset, mark in marks_by_offset(passage).items():
         steps[offset] = {Role.OPEN: 1, Role.CLOSE: -1}.get(mark.role, 0)

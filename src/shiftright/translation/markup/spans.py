@@ -147,7 +147,7 @@ _IN_A_WORD = regex.compile(r"[\w\s'’\"“”„«»…–—-]")  # what an en
 
 
 def with_spans(passage: Passage) -> list[Part]:
-    """With URLs, addresses, code, variables, tags and emoji as marks."""
+    """Mark URLs, addresses, code, variables, tags and emoji."""
     text = " ".join(part for part in passage if isinstance(part, str))
     if not _MAY_HOLD_A_SPAN.search(text):
         return list(passage)
@@ -155,7 +155,7 @@ def with_spans(passage: Passage) -> list[Part]:
 
 
 def variable_spans(text: str) -> list[Range]:
-    """Those that a program fills in, also within a tag, an address or code."""
+    """Find the variables that a program fills in, also within a tag, an address or code."""
     if not _MAY_HOLD_A_SPAN.search(text):
         return []
     text = _any_span("url").sub(lambda url: _URL_ESCAPE.sub("___", url[0]), text)
@@ -164,7 +164,7 @@ def variable_spans(text: str) -> list[Range]:
 
 @cache
 def _any_span(names: str = "") -> regex.Pattern[str]:
-    """Compiled only when it is needed, which spares a first translation some time."""
+    """Compile one pattern for the kinds whose names match. It is slow, so it waits for a use."""
     kinds = (name for name in _KINDS if regex.search(names, name))
     return regex.compile("|".join(f"(?P<{name}>{_KINDS[name].pattern})" for name in kinds))
 
@@ -198,7 +198,7 @@ def _tag_role(match: regex.Match[str], tags: set[tuple[str, str]]) -> Role:
 
 
 def _character(match: regex.Match[str]) -> str | None:
-    """What an entity stands for, if it is part of a word or of the punctuation around one."""
+    """Return an entity's character if it is in or next to a word, and else None."""
     character, text = html.unescape(match[0]), match.string
     neighbours = text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]
     if character.isspace():  # otherwise it only lays the text out

@@ -92,7 +92,7 @@ class TagPlacer:
             return self._filled(whole, self._root)
 
     def _filled(self, room: Range, parent: _TagNode) -> list[Part]:
-        """This range of the translation, with the element's children side by side in it."""
+        """Return this range of the translation with the parent's child tags in it."""
         elements, free, placed = parent.children, [room], []
         for index in sorted(range(len(elements)), key=lambda i: self._priority(elements[i])):
             fills = len(elements) == 1 and self._has_all_words(elements[0], parent)
@@ -131,7 +131,7 @@ class TagPlacer:
         return not _WORD.search(outside)
 
     def _is_drop_cap(self, element: _TagNode) -> bool:
-        """Whether it holds the sentence's first letter, and not the rest of that word."""
+        """Return whether the tags hold only the first letter of the sentence's first word."""
         before, after = self._source[: element.end], self._source[element.end :]
         is_first = sum(map(str.isalnum, before)) == 1 and before[-1].isupper()
         return is_first and element.start < element.end and bool(regex.match(LETTER, after))
@@ -180,7 +180,7 @@ class TagPlacer:
         return free[-1][1], free[-1][1]
 
     def _translation_of(self, element: _TagNode, free: list[Range]) -> tuple[Range, Range] | None:
-        """The run of words that translates the element's, and the free range that holds it."""
+        """Find the words that translate the element's, and the free range that holds them."""
         words = self._source[slice(*self._words_of(element))]
         expected = self._expected(element)
         runs = [(0.0, span, room) for room in free for span in self._copies(words, room)]
@@ -189,7 +189,7 @@ class TagPlacer:
         return best and best[1:]
 
     def _tied_range(self, element: _TagNode, inner: str, room: Range) -> Range:
-        """From the start, or to the end."""
+        """Place an element that runs from the sentence's start, or to its end."""
         edge = 1 if element.opening else 0
         if not inner:
             return room[edge], room[edge]
@@ -204,7 +204,7 @@ class TagPlacer:
         return (start, room[1]) if element.opening else (room[0], end)
 
     def _point(self, element: _TagNode, free: list[Range]) -> Range:
-        """For a mark around no words: after the word that it followed, or as far along."""
+        """Place a mark that encloses no words: after the word it followed, or as far along."""
         before = self._source[: element.start][-1:].strip()
         if before.isalnum() and (found := self._translation_of(element, free)):
             return found[0][1], found[0][1]
@@ -217,7 +217,7 @@ class TagPlacer:
         return element.start * len(self._translation) // len(self._source)
 
     def _words_of(self, element: _TagNode) -> Range:
-        """Part of a word cannot be translated. A mark around nothing has the word before it."""
+        """Widen the element's range to whole words. An empty one gets the word before it."""
         start, end = element.start, element.end
         for word in _WORD.finditer(self._source):
             if word.start() < start < word.end() or start == end == word.end():
@@ -227,7 +227,7 @@ class TagPlacer:
         return start, end
 
     def _copies(self, inner: str, room: Range) -> list[Range]:
-        """Where the enclosed text stands untranslated, as names and placeholders do."""
+        """Find where the enclosed text stands untranslated, as names and placeholders do."""
         if not inner.strip():
             return []
         words = r"\s+".join(map(regex.escape, inner.split()))
@@ -252,7 +252,7 @@ class TagPlacer:
         return runs
 
     def _with_punctuation(self, span: Range, inner: str, room: Range) -> Range:
-        """`<b>Note:</b>` keeps its colon inside."""
+        """Widen a span by the punctuation that the source has inside, as in `<b>Note:</b>`."""
         start, end = span
         found = self._translation[start:end]
         leading = _count_signs(inner) - _count_signs(found)

@@ -15,7 +15,7 @@ _BRACE = re.compile("[{}]")
 
 
 def variables_of(text: str) -> set[str]:
-    """Those that are filled by position get its number, so %s equals %1$s and {} equals {0}."""
+    """Return a text's variables, with positions numbered: %s equals %1$s, and {} equals {0}."""
     printf_positions, brace_positions = count(1), count()
     found = set()
     for variable in _as_spelled(text):
@@ -32,11 +32,11 @@ def variables_of(text: str) -> set[str]:
 
 
 def _as_spelled(text: str) -> Iterator[str]:
-    """A brace that belongs to no variable counts as one, since it breaks a message."""
+    """Yield the variables as they are written, and stray braces, which break a message."""
     for part in icu.with_choices([text]):
         if has_role(part, Role.CHOICE):
-            head = _CHOICE_NAME.match(joined([part]))
-            yield from [head[0]] if head else []
+            if head := _CHOICE_NAME.match(joined([part])):
+                yield head[0]
             for piece in icu.expanded([part]) or ():
                 if isinstance(piece, str) or piece.role is Role.CHOICE:
                     yield from _as_spelled(joined([piece]))
@@ -44,5 +44,6 @@ def _as_spelled(text: str) -> Iterator[str]:
         rest, position = joined([part]), 0
         for start, end in [*variable_spans(rest), (len(rest), len(rest))]:
             yield from _BRACE.findall(rest, position, start)
-            yield from [rest[start:end]] if rest[start:end] not in ("", "%%") else []
+            if rest[start:end] not in ("", "%%"):
+                yield rest[start:end]
             position = end

@@ -41,7 +41,7 @@ _ENCLOSING = regex.compile(
 
 
 def with_whole_words(passage: Passage) -> Passage:
-    """`H<sub>2</sub>O` and `{n}th` become one mark each, as does the note in `word<sup>1</sup>`."""
+    """Make one mark each of `H<sub>2</sub>O`, of `{n}th`, and of the note in `word<sup>1</sup>`."""
     if all(isinstance(part, str) for part in passage):
         return passage
     passage = _with_variables_paired(passage)
@@ -118,7 +118,9 @@ def _formulas(passage: Passage) -> Iterator[Range]:
     text, marks = outline(passage, tag=_TAG), marks_by_offset(passage)
     for at in raised_ordinals(passage):
         text = f"{text[:at]} {text[at + 1 :]}"
-    for word in _WORD_WITH_TAGS.finditer(text) if _INNER_TAG.search(text) else ():
+    if not _INNER_TAG.search(text):
+        return
+    for word in _WORD_WITH_TAGS.finditer(text):
         if not _INNER_TAG.search(word[0]):
             continue
         tags = {at: marks[at] for at in range(*word.span()) if at in marks}
