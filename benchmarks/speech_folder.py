@@ -15,7 +15,12 @@ from speech import Contestant, add_engine_arguments, contestants, print_head, pr
 from speech_recordings import RATE, Prompt, Speech, read_samples
 from speech_scores import normalized_words, word_edits
 
-LOOP = re.compile(r"(\b\S.{8,}? )\1{3,}")  # a phrase, four times running
+
+def has_loop(words: list[str]) -> bool:
+    """Whether a phrase comes four times running, or twelve words hold only four different ones."""
+    stretches = (words[at : at + 12] for at in range(len(words) - 11))
+    repeats = re.search(r"(\b\S.{8,}? )\1{3}", " ".join([*words, ""]))
+    return bool(repeats) or any(len(set(stretch)) <= 4 for stretch in stretches)
 
 
 def read_folder(folder: Path) -> dict[str, Speech]:
@@ -31,7 +36,7 @@ def tally(contestant: Contestant, speech: Speech) -> tuple[Counter, str]:
     answer = contestant.run(replace(speech, language=None))
     true, heard = (normalized_words(speech.language, t) for t in (speech.text, answer["text"]))
     counts = Counter(length=speech.seconds, seconds=answer["seconds"], words=len(true))
-    counts["loops"] = len(LOOP.findall(" ".join([*heard, ""])))
+    counts["loops"] = has_loop(heard)
     if true:
         counts["errors"] = word_edits(true, heard)
     elif speech.prompts:

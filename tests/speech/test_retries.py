@@ -139,6 +139,11 @@ def test_a_loop_that_stays_is_never_written(hear, loop):
     assert len(asked) <= 7 * 6
 
 
+def test_a_later_text_of_nothing_but_a_loops_words_is_left_out(hear):
+    script = [(0, " and so on" * 9, 2.4, 3, " so and so and on", 8.4)] * 6
+    assert "so and" not in "".join(texts(hear(three_sentences(), *script, ())[0]))
+
+
 def test_rounds_that_each_end_at_a_pause_are_spoken(hear):
     (window,) = cut(np.concatenate([syllables(10), silence(0.6)] * 4))
     passages, asked = hear(window, (0, A, 2.4, 3, A, 5.4, 6, A, 8.4, 9, A, 11.4))
@@ -164,8 +169,9 @@ def test_an_unsure_text_of_speech_is_kept_and_marked(hear):
 
 
 def test_an_accent_that_passes_for_a_language_is_decoded_in_the_next_likeliest(hear):
-    mistaken = says(*LOOPING, logprob=-1.5, languages={"de": 0.6, "en": 0.4})
-    passages, _ = hear(three_sentences(), *[mistaken] * 6, ALL, language=None)
+    mistaken = says(*LOOPING, logprob=-0.01, languages={"de": 0.6, "en": 0.4})
+    passages, asked = hear(three_sentences(), mistaken, ALL, language=None)
+    assert len(asked) == 2
     assert [(one.segments[0].language, one.fault) for one in passages] == [("en", None)] * 3
 
 

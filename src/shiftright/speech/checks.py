@@ -51,13 +51,15 @@ def check(
             repeated.update(range(loop.end(1), loop.end()))
 
     checked: list[tuple[Span, Fault | None]] = []
+    in_loops = set[int]()  # token ids; a later text of nothing else is one more round
     for at, (span, (first, stop)) in enumerate(zip(spans, bounds, strict=True)):
         heard = window[span.start : span.end]
         if at in looping or compression_ratio(span.text) > _MAX_COMPRESSION:
+            in_loops.update(span.token_ids)
             places = [place - first for place in range(first, stop) if place not in repeated]
             if places := _before_variations(recognizer, span, places):
                 checked.append((span.only(recognizer, places), Fault.LOOP))
-        elif heard.has_voice.any():
+        elif heard.has_voice.any() and not in_loops.issuperset(span.token_ids):
             checked.append((span, _fault(span, heard)))
     return checked
 

@@ -1,6 +1,6 @@
-"""Decodes one window, and samples it again at rising temperatures if its text runs away."""
+"""Decodes one window, and again in another language or at rising temperatures if that fails."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -38,25 +38,37 @@ def decode_with_fallback(
     window: Window,
     source: Frames,
     language: Language,
+    second_language: Callable[[WindowInfo], str] | None = None,
     prefix: Sequence[int] | None = None,
 ) -> Work[Decoded]:
-    """Return the first decode that passes, or else the first. One after a `prefix` is untimed."""
+    """Return the first decode that passes, or else the best. One after a `prefix` is untimed."""
     ending = Ending(recognizer, window)
 
     def job(recognizer: Recognizer, language: Language) -> WindowJob:
         return recognizer.job(source, language, prefix is None, rule=ending, prefix=prefix or ())
 
-    def read(job: WindowJob) -> Decoded:
-        spans = read_spans(recognizer, recognizer.result(job), window)
-        return Decoded(window, source, job.info, check(recognizer, window, job.info, spans))
+    def decode(*jobs: WindowJob) -> Work[list[Decoded]]:
+        yield jobs
+        spans = (read_spans(recognizer, recognizer.result(job), window) for job in jobs)
+        return [
+            Decoded(window, source, job.info, check(recognizer, window, job.info, own))
+            for job, own in zip(jobs, spans, strict=True)
+        ]
 
-    yield [first := job(recognizer, language)]
-    if not (decoded := read(first)).runs_away:
-        return decoded
+    (first,) = tried = yield from decode(job(recognizer, language))
+    # An accent can pass for a language.
+    other = second_language(first.info) if second_language else first.info.language
+    if first.texts and not first.passes and other != first.info.language:
+        tried += yield from decode(job(recognizer, other))
+    best = max(tried, key=lambda one: (one.passes, one.mean_logprob))
+    if not best.runs_away:
+        return best
     # They share the encoder's output and each step, so five cost what five beams do.
-    samples = [job(_sampling(recognizer, t), decoded.info.language) for t in TEMPERATURES]
-    yield samples
-    return next((one for one in map(read, samples) if one.passes), decoded)
+    languages = [one.info.language for one in tried]
+    jobs = (job(_sampling(recognizer, t), own) for t in TEMPERATURES for own in languages)
+    samples = yield from decode(*jobs)
+    sound = (one for one in tried if one.texts and not one.runs_away)
+    return next((one for one in samples if one.passes), next(sound, best))
 
 
 def _sampling(recognizer: Recognizer, temperature: float) -> Recognizer:

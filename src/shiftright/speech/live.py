@@ -77,7 +77,8 @@ class _OpenWindow:
         language = language or partial(choose_language, window, self._heard)
         before = [join(self._settled)] if self._settled else []
         prefix, source = before[0].token_ids if before else [], recognizer.frames(window.samples)
-        decoded = recognizer.run(decode_with_fallback(recognizer, window, source, language, prefix))
+        work = decode_with_fallback(recognizer, window, source, language, prefix=prefix)
+        decoded = recognizer.run(work)
         words, fault = [], None
         if decoded.texts:
             ((span, fault),) = decoded.texts

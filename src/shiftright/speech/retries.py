@@ -33,15 +33,10 @@ class WindowWork:
     def run(
         self, window: Window, source: Frames, language: str | None
     ) -> Work[tuple[WindowInfo, list[Passage]]]:
-        decoded = yield from decode_with_fallback(self.recognizer, window, source, language)
-        if language is None:
-            decoded = yield from self._or_in(runner_up(decoded.info), decoded)
-        passages = yield from to_passages(self.recognizer, decoded, self.with_words)
-        turns = (
-            (yield from split_by_language(self.recognizer, decoded))
-            if self.detects_language
-            else []
-        )
+        recognizer, second = self.recognizer, runner_up if language is None else None
+        decoded = yield from decode_with_fallback(recognizer, window, source, language, second)
+        passages = yield from to_passages(recognizer, decoded, self.with_words)
+        turns = (yield from split_by_language(recognizer, decoded)) if self.detects_language else []
         if not turns:
             return decoded.info, (yield from self._mend(decoded, passages, _RETRIES))
         passages = []
@@ -68,18 +63,11 @@ class WindowWork:
         recognizer = self.recognizer
         language = partial(choose_language, part, {expected: 1}) if self.detects_language else usual
         source = recognizer.frames(part.samples)
-        decoded = yield from decode_with_fallback(recognizer, part, source, language)
-        decoded = yield from self._or_in(usual, decoded)
+        decoded = yield from decode_with_fallback(
+            recognizer, part, source, language, lambda _: usual
+        )
         passages = yield from to_passages(recognizer, decoded, self.with_words)
         return (yield from self._mend(decoded, passages, retries))
-
-    def _or_in(self, language: str, decoded: Decoded) -> Work[Decoded]:
-        """Try another language if the text fails. An accent can pass for a language."""
-        if decoded.passes or not decoded.texts or language == decoded.info.language:
-            return decoded
-        window, source = decoded.window, decoded.source
-        other = yield from decode_with_fallback(self.recognizer, window, source, language)
-        return max(decoded, other, key=lambda one: one.mean_logprob)
 
 
 def _to_redo(window: Window, passages: list[Passage]) -> list[tuple[slice, float, float]]:

@@ -35,10 +35,11 @@ def to_passages(recognizer: Recognizer, decoded: Decoded, with_words: bool) -> W
     """Return one passage for each text. Words are timed if they are asked for or needed."""
     spans, silences = [span for span, _ in decoded.texts], _hidden_silences(decoded)
     words: list[list[Span]] = [[] for _ in spans]
-    if any(with_words or any(s.start < at < s.end for at in silences) for s in spans):
+    is_parted = [any(span.start < at < span.end for at in silences) for span in spans]
+    if spans and (with_words or any(is_parted)):
         words = yield from time_words(recognizer, decoded, spans)
     passages = []
-    for (span, fault), own in zip(decoded.texts, words, strict=True):
+    for (span, fault), own, has_silence in zip(decoded.texts, words, is_parted, strict=True):
         first = max([span.start - _WORD_SLACK, *(at for at in silences if at <= span.start)])
         last = min([span.end + _WORD_SLACK, *(at for at in silences if at >= span.end)])
         timed = [_within(word, first, last) for word in own]
@@ -46,6 +47,8 @@ def to_passages(recognizer: Recognizer, decoded: Decoded, with_words: bool) -> W
         if fault is Fault.LOOP and span.mean_logprob < MIN_LOGPROB:  # even its first round is junk
             segments = []
         start, end = decoded.window.seconds(span.start, span.end)
+        if has_silence and segments:  # its words may lie on one side, and leave the other untold
+            start, end = segments[0].start, segments[-1].end
         passages.append(Passage(start, end, fault, segments, span.ends_at_pause))
     return passages
 
