@@ -52,6 +52,7 @@ def check(
 
     checked: list[tuple[Span, Fault | None]] = []
     in_loops = set[int]()  # token ids; a later text of nothing else is one more round
+    starts, ends = [*(s.start for s in spans), len(window)], [0, *(s.end for s in spans)]
     for at, (span, (first, stop)) in enumerate(zip(spans, bounds, strict=True)):
         heard = window[span.start : span.end]
         if at in looping or compression_ratio(span.text) > _MAX_COMPRESSION:
@@ -60,7 +61,8 @@ def check(
             if places := _before_variations(recognizer, span, places):
                 checked.append((span.only(recognizer, places), Fault.LOOP))
         elif heard.has_voice.any() and not in_loops.issuperset(span.token_ids):
-            checked.append((span, _fault(span, heard)))
+            room = starts[at + 1] - ends[at]  # since its own timestamps may be a second off
+            checked.append((span, _fault(span, heard, room / FRAMES_PER_SECOND)))
     return checked
 
 
@@ -80,11 +82,10 @@ def _before_variations(recognizer: Recognizer, span: Span, places: list[int]) ->
     return places[: again.end()] if again else places
 
 
-def _fault(span: Span, heard: Window) -> Fault | None:
+def _fault(span: Span, heard: Window, seconds: float) -> Fault | None:
     if span.is_cut_off:
         return Fault.CUT_OFF
-    seconds = len(heard) / FRAMES_PER_SECOND + TIMESTAMP_ERROR
-    if len(span.text) > _MAX_CHARACTERS_PER_SECOND * seconds:
+    if len(span.text) > _MAX_CHARACTERS_PER_SECOND * (seconds + TIMESTAMP_ERROR):
         return Fault.TOO_FAST
     if spoken_bytes(span.text) < _MIN_BYTES_PER_SECOND * (heard.voice_seconds - 1):
         return Fault.SPARSE
