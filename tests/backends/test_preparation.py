@@ -114,6 +114,18 @@ def test_stored_int8_weights_give_the_same_bits(name, dtype, preparations):
     assert len(preparations) == 1
 
 
+def test_a_large_models_draft_is_kept_too(folder, monkeypatch, preparations):
+    monkeypatch.setattr("shiftright.loading.draft_cost", lambda *_: 0.1)
+    large, small = (preparation._weight_count(tiny(name).spec) for name in ("llama", "gpt2"))
+    names = ["llama", "gpt2"] if large > small else ["gpt2", "llama"]
+    monkeypatch.setattr(preparation, "LARGE_WEIGHTS", max(large, small))
+    load(names[1], "int8")
+    assert not preparations
+    for _ in range(2):
+        load(names[0], draft=tiny_folder(names[1]))
+    assert len(preparations) == len(list(folder.glob("*.weights"))) == 2
+
+
 def test_the_key_is_the_weights_content(tmp_path, preparations):
     first, copy = logits(load()), shutil.copytree(tiny_folder("llama"), tmp_path / "copy")
     model = load(copy)

@@ -248,6 +248,21 @@ def test_a_conversation_keeps_the_reasoning_apart_for_the_template():
     assert "<think>\nLook it up.\n</think>" in rendered
 
 
+@pytest.mark.parametrize("effort", [None, "none"])
+def test_a_call_that_the_template_cannot_write_follows_one_empty_reasoning(effort, monkeypatch):
+    empty = "{{ '<think>\n\n</think>\n' if enable_thinking is false }}"
+    template = (
+        "{% if xml_tools %}Use <tool_call> for {{ xml_tools }}{% endif %}{% for m in messages %}"
+        f"<{{{{ m.role }}}}>{{% if m.role == 'assistant' %}}{empty}{{% endif %}}{{{{ m.content }}}}"
+        f"<|im_end|>{{% endfor %}}{{% if add_generation_prompt %}}<assistant>{empty}{{% endif %}}"
+    )
+    monkeypatch.setitem(REASONING, "lists and reasons", (template, "<think> </think>", "added"))
+    first = answer("lists and reasons", CALL, tools=TOOLS)
+    messages = [QUESTION, first.message, first.tool_calls[0].reply("Wet")]
+    rendered = prompt("lists and reasons", messages, tools=TOOLS, reasoning_effort=effort)
+    assert f"<assistant><think>\n\n</think>\n{CALL}<|im_end|>" in rendered
+
+
 def test_a_message_may_be_continued_within_its_reasoning():
     begun = [QUESTION, {"role": "assistant", "content": "<think>\nIt is"}]
     chat = model_with("reasoning").conversation(continue_final_message=True)

@@ -103,10 +103,33 @@ class Chat:
             support = self._template.tool_support(bool(tools or variables.get("tools")))
             if not (tools or variables.get("tools") or support.writes_calls):
                 messages = without_call_syntax(messages, self._tokenizer.control_pieces)
+            elif not support.writes_calls:
+                messages = self._with_reasoning_before_calls(messages, variables)
             messages, for_tools = adapt(messages, tools, support, self._tokenizer.control_pieces)
             variables |= for_tools
         render = self._template.render_unfinished if self.continues else self._template.render
         return render(messages, variables)
+
+    def _with_reasoning_before_calls(
+        self, messages: list[Message], variables: dict[str, Any]
+    ) -> list[Message]:
+        """Begin the calls that we write for a template with empty reasoning, as the model would.
+
+        After a call with none, it repeats the call or loses track of whose turn it is.
+        """
+        if (form := self.reasoning) is None:
+            return messages
+        first_call = next((i for i, one in enumerate(messages) if "tool_calls" in one), 0)
+        asking = self._template.render(messages[:first_call], variables) if first_call else ""
+        if asking.rstrip().endswith(form.closing):  # the template writes that itself
+            return messages
+        empty = f"{form.opening}\n\n{form.closing}"
+        return [
+            {**one, "content": f"{empty}\n{one['content']}".rstrip()}
+            if "tool_calls" in one and form.closing not in one["content"]
+            else one
+            for one in messages
+        ]
 
 
 class ToolCalls:
