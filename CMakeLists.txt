@@ -1,6 +1,11 @@
 cmake_minimum_required(VERSION 3.18)
 project(shiftright LANGUAGES CXX)
 
+# MSVC lacks the kernels' vector types, and GCC for Windows misaligns them on the stack.
+if(WIN32 AND (MSVC OR NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang))
+  message(FATAL_ERROR "On Windows, shiftright needs clang++. See docs/windows.md.")
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -8,10 +13,13 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 # With contraction off, only the kernels' explicit fma fuses, so every tile shape rounds alike.
 add_compile_options(-ffp-contract=off -fno-math-errno)
 find_package(Threads REQUIRED)
+if(MINGW)
+  add_link_options(-static)  # so that the module needs no DLL of the compiler's
+endif()
 
 add_library(arithmetic STATIC
   csrc/attention.cpp csrc/cache.cpp csrc/dispatch.cpp csrc/head.cpp csrc/linear.cpp csrc/linear_int4.cpp
-  csrc/memory.cpp csrc/program.cpp csrc/recent_rows.cpp csrc/selection.cpp csrc/thread_pool.cpp)
+  csrc/memory.cpp csrc/program.cpp csrc/recent_rows.cpp csrc/selection.cpp csrc/system.cpp csrc/thread_pool.cpp)
 target_include_directories(arithmetic PUBLIC csrc)
 target_link_libraries(arithmetic PUBLIC Threads::Threads)
 target_compile_options(arithmetic PRIVATE -Wall -Wextra)

@@ -1,13 +1,12 @@
 #include "memory.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 
 #include "support.h"
+#include "system.h"
 
 namespace shiftright {
 
@@ -27,13 +26,10 @@ constexpr size_t kSlab = 32 << 20;
 
 Memory allocate(size_t bytes) {
   const size_t mapped = bytes + kHugePage;
-  void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (base == MAP_FAILED) throw std::bad_alloc();
+  void* base = map_pages(mapped);
   char* aligned = reinterpret_cast<char*>(round_up(reinterpret_cast<uintptr_t>(base), kHugePage));
-#ifdef MADV_HUGEPAGE
-  if (bytes >= kHugePage) madvise(aligned, bytes, MADV_HUGEPAGE);
-#endif
-  return Memory(aligned, [=](char*) { munmap(base, mapped); });
+  if (bytes >= kHugePage) prefer_huge_pages(aligned, bytes);
+  return Memory(aligned, [=](char*) { unmap_pages(base, mapped); });
 }
 
 Memory Arena::take(size_t bytes) {

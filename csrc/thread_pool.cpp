@@ -1,7 +1,5 @@
 #include "thread_pool.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -13,15 +11,13 @@
 #include <vector>
 
 #include "support.h"
+#include "system.h"
 
 namespace shiftright {
 namespace {
 
 // Long enough to span the Python between two steps, short enough that an idle model costs nothing.
 constexpr auto kPatience = std::chrono::microseconds(1000);
-
-std::atomic<int> forks{0};
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { ++forks; });
 
 // Spins for some microseconds, then offers the core to any other thread that wants it.
 template <class Condition>
@@ -55,7 +51,7 @@ struct alignas(128) Share {
 }  // namespace
 
 struct ThreadPool::Team {
-  const int forks_at_start = forks;
+  const int forks_at_start = fork_count();
   std::vector<Share> shares;
   std::vector<std::thread> workers;
 
@@ -126,7 +122,7 @@ ThreadPool::~ThreadPool() { abandon_team_after_fork(); }
 
 // A forked child has the team's memory but not its threads, so it can neither use nor join them.
 void ThreadPool::abandon_team_after_fork() {
-  if (team_ && team_->forks_at_start != forks) static_cast<void>(team_.release());
+  if (team_ && team_->forks_at_start != fork_count()) static_cast<void>(team_.release());
 }
 
 void ThreadPool::share(int tasks, const void* body, Call call) {

@@ -1,10 +1,11 @@
 """What users are told when something is wrong."""
 
 import json
-import shlex
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+
+from shiftright import system
 
 
 class ShiftrightError(Exception):
@@ -62,5 +63,5 @@ def _how_to_install(extra: str) -> str:
     elif "archive_info" in origin:
         url = origin["url"]
     else:
-        return f"In a clone of shiftright, run: pip install '.[{extra}]'"
-    return f"Run: pip install {shlex.quote(f'shiftright[{extra}] @ {url}')}"
+        return f"In a clone of shiftright, run: pip install {system.quote(f'.[{extra}]')}"
+    return f"Run: pip install {system.quote(f'shiftright[{extra}] @ {url}')}"

@@ -55,6 +55,7 @@ def test_one_answer_from_an_argument_or_a_pipe():
     assert json.loads(run(*flags, "--json", input="Hi\r\n").stdout) == asdict(expected)
 
 
+@pytest.mark.posix
 def test_a_session_remembers_clears_and_survives_errors():
     options = {"max_new_tokens": 12, "stop": "\n"}
     chat = published(SMOL, precision="int8").conversation(**options)
@@ -91,6 +92,7 @@ def test_a_tool_call_is_a_line_of_json(time_tool):
     assert (call["name"], call["arguments"]) == ("get_time", {})
 
 
+@pytest.mark.posix
 def test_a_session_asks_for_a_tools_result(time_tool):
     chat = published(SMOL, precision="int8").conversation(tools=TOOLS, max_new_tokens=30)
     (call,) = chat.say("Is it late?", tool_choice="get_time").tool_calls
@@ -103,6 +105,7 @@ def test_a_session_asks_for_a_tools_result(time_tool):
         session.expect_exact("23:40\r\n" + answer.text.replace("\n", "\r\n"))
 
 
+@pytest.mark.posix
 def test_ctrl_c_stops_an_answer_and_not_the_session():
     with on_a_terminal(*CHAT, "--min-new-tokens", "8000", "--target-prefix", "Once") as session:
         for _ in range(2):
@@ -116,6 +119,7 @@ def test_ctrl_c_stops_an_answer_and_not_the_session():
         assert session.wait() == 0
 
 
+@pytest.mark.posix
 def test_generate_streams_to_a_terminal():
     with on_a_terminal("generate", "-m", SMOL, *FAST, "--min-new-tokens", "8000", "1, 2,") as run:
         run.expect_exact(" 3, 4")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import time
 from contextlib import suppress
 
 import pytest
+from permissions import is_private, make_private
 from published import ARTICLE, GPT2, T5, published
 
 pytestmark = pytest.mark.slow
@@ -54,9 +54,10 @@ def test_a_pipe_gets_each_answer_before_it_sends_the_next_line():
     assert process.returncode == 0
 
 
+@pytest.mark.posix
 def test_a_terminal_shows_progress(tmp_path):
     (tmp_path / "en").write_text("Hello.\n" * 3)
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     arguments = [*COMMAND, *TRANSLATE, "-i", "en", "-o", "de"]
     with subprocess.Popen(arguments, cwd=tmp_path, stderr=terminal):
         os.close(terminal)
@@ -104,6 +105,7 @@ def test_a_users_error_is_one_line_and_harms_nothing(tmp_path, arguments, messag
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "precious"}
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_job_stops_and_keeps_the_old_output(tmp_path, number):
     (tmp_path / "en").write_text("".join(f"This is line {n}.\n" for n in range(200_000)))
@@ -220,10 +222,10 @@ def test_a_teams_loop_in_two_languages(tmp_path):
 def test_an_output_is_as_private_as_its_input_and_keeps_an_edit(tmp_path, command):
     source, output = tmp_path / "in.txt", tmp_path / "out.html"
     source.write_text("Good morning.\n")
-    source.chmod(0o600)
+    make_private(source)
     job = [*command, "-i", source, "-o", output]
     assert [run(*job).returncode for _ in range(2)] == [0, 0]
-    assert output.stat().st_mode & 0o777 == 0o600
+    assert is_private(output)
     output.write_text("Mine.\n")
     assert run(*job).returncode == (0 if command[0] == "translate" else 3)
     assert output.read_text() == "Mine.\n"

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from fake_translation import ENGLISH, FakeRequest, fake_translator
+from permissions import is_private, make_private
 
 from shiftright import ShiftrightError, ShiftrightWarning
 from shiftright.documents import read_glossary, translate_file, translate_folder
@@ -56,7 +57,7 @@ def test_an_interrupted_file_resumes_even_after_an_edit(tmp_path, name):
     make(tmp_path, {name: b"one\n\ntwo\n\nthree\n"})
     with pytest.raises(KeyboardInterrupt):
         translate_file(failing_at("three"), *paths)
-    assert (tmp_path / ".out.shiftright-resume").stat().st_mode & 0o077 == 0
+    assert is_private(tmp_path / ".out.shiftright-resume")
     make(tmp_path, {name: b"new\n\ntwo\n\nthree\n"})
     translate_file(translator := fake_translator(), *paths)
     assert translator.request.submitted == ["new", "three"]
@@ -84,11 +85,11 @@ def test_a_damaged_journal_gets_a_way_out(tmp_path):
 
 def test_a_tree_is_mirrored_also_into_a_folder_of_its_own(tmp_path):
     make(tmp_path, {"a.md": b"*a*", "b/c.htm": b"<i>c</i>", "b/d.png": b"\0d", ".git/e.txt": b"e"})
-    (tmp_path / "a.md").chmod(0o600)
+    make_private(tmp_path / "a.md")
     for _ in range(2):
         translate_folder(fake_translator(), tmp_path, tmp_path / "de")
         assert tree(tmp_path / "de") == {"a.md": b"*A*", "b/c.htm": b"<i>C</i>", "b/d.png": b"\0d"}
-    assert (tmp_path / "de" / "a.md").stat().st_mode & 0o777 == 0o600
+    assert is_private(tmp_path / "de" / "a.md")
 
 
 @pytest.mark.filterwarnings("ignore:These were copied untranslated")
@@ -110,6 +111,7 @@ def test_a_bad_file_does_not_stop_the_others_and_a_second_run_redoes_nothing(tmp
     assert (translator.request.submitted, tree(tmp_path / "de")) == ([], {"b.txt": b"FINE"})
 
 
+@pytest.mark.posix
 def test_a_link_out_of_the_tree_is_left_out_and_reported(tmp_path):
     make(tmp_path, {"en/a.txt": b"a", "private": b"b"})
     (tmp_path / "en" / "link").symlink_to(tmp_path / "private")

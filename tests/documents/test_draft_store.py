@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from permissions import is_private
 from updating import Project
 
 from shiftright import ShiftrightError
@@ -37,7 +38,7 @@ def test_the_output_holds_no_text_but_the_translations(project, tmp_path):
     record = "".join(p.read_text() for p in (project.de / RECORD_NAME).iterdir()).lower()
     assert not any(word in record for word in ("oven", "brot", "salt", "secret"))
     drafts = list((tmp_path / "first").rglob("*.draft"))
-    assert {path.stat().st_mode & 0o777 for path in drafts} == {0o600}
+    assert {is_private(path) for path in drafts} == {True}
 
 
 def test_a_folder_that_has_moved_finds_its_drafts(project, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 from fake_translation import fake_translator
 from hypothesis import given
 from hypothesis import strategies as st
+from permissions import is_private
 
 from shiftright import ShiftrightError
 from shiftright.documents import translate_text
@@ -44,10 +45,11 @@ def test_rows_come_least_confident_first_with_their_places():
     assert review.summary() == "3 translated, 1 reused, 1 in need of review"
 
 
+@pytest.mark.posix
 def test_a_list_is_private_until_its_owner_shares_it(tmp_path):
     review, path = review_of([record("My salary", "Mein Gehalt")]), tmp_path / "review.csv"
     review.write(path)
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert is_private(path)
     path.chmod(0o644)
     review.write(path)
     assert path.stat().st_mode & 0o777 == 0o644

@@ -11,6 +11,7 @@ import polib
 import pytest
 from fake_translation import TO_GERMAN, shifted
 from lxml import etree
+from permissions import is_private
 from updating import Project, knowing
 
 from shiftright import OutOfDate, ShiftrightError
@@ -349,6 +350,7 @@ def test_a_folder_job_copies_what_programs_read_and_leaves_out_androids_styles(p
     }
 
 
+@pytest.mark.posix
 def test_a_private_folders_translation_is_private(project):
     project.source("sub/a.md", "one").en.chmod(0o750)
     (project.en / "sub").chmod(0o700)
@@ -358,12 +360,13 @@ def test_a_private_folders_translation_is_private(project):
     ]
 
 
+@pytest.mark.posix
 def test_a_file_from_a_private_folder_is_private(project):
     project.source("own/a.md", "Go.").en.joinpath("own").chmod(0o700)
     translate_file(project.translator(), "en/own/a.md", "a.md")
     project.run()
     for path in "a.md", f"de/{RECORD_NAME}/own":
-        assert Path(path).stat().st_mode & 0o077 == 0
+        assert is_private(Path(path))
 
 
 @pytest.mark.parametrize(

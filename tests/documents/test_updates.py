@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 from fake_translation import TO_GERMAN, shifted
+from permissions import is_private
 from updating import Project
 
 from shiftright import ShiftrightError
@@ -249,7 +250,7 @@ def test_exported_corrections_serve_as_a_memory(project, tmp_path):
     project.correct("a.html", shifted("bread"), "Brot")
     path = tmp_path / "own.tmx"
     assert export_corrections(project.de, path) == 1
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert is_private(path)
     other = Project(tmp_path / "other").source("b.html", source)
     other.run(shifted, TO_GERMAN, memory=read_memory(path, "en", "de"))
     assert (other.text("b.html"), other.read) == (project.text("a.html"), ["Come in."])
@@ -257,6 +258,7 @@ def test_exported_corrections_serve_as_a_memory(project, tmp_path):
         export_corrections(project.en, path)
 
 
+@pytest.mark.posix
 def test_a_kill_at_any_step_loses_nothing(tmp_path):
     def die_at(step):
         steps = count()

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from fake_translation import fake_translator
+from permissions import is_private, make_private
 from test_document_files import make, tree
 
 from shiftright import OutOfDate, ShiftrightError, ShiftrightWarning
@@ -158,6 +159,7 @@ def test_a_folder_job_names_what_it_copied_untranslated(folders):
     assert [name in warning for name in ("app.json", "report.pptx", "c.png")] == [True, True, False]
 
 
+@pytest.mark.posix
 @pytest.mark.slow
 @pytest.mark.parametrize("command", ["translate", "summarize", "generate", "chat", "explain"])
 @pytest.mark.parametrize("redirection", ["-o c.txt < c.txt", "-i c.txt >> c.txt"])
@@ -219,9 +221,9 @@ def test_a_corrected_document_is_replaced_only_on_request(tmp_path, name):
 
 def test_a_private_documents_translation_is_private(tmp_path):
     (source := tmp_path / "a.md").write_text("Hot oven.\n")
-    source.chmod(0o600)
+    make_private(source)
     translate_file(fake_translator(), source, tmp_path / "b.md")
-    assert (tmp_path / "b.md").stat().st_mode & 0o777 == 0o600
+    assert is_private(tmp_path / "b.md")
 
 
 def test_one_file_of_a_folder_keeps_its_corrections(folders):

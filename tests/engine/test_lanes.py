@@ -130,6 +130,7 @@ def test_a_model_gives_the_same_bits_on_any_number_of_lanes(family, precision):
     assert (five, lane_count) == (one, 5 if precision == "int8" else 2)
 
 
+@pytest.mark.posix
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_child_that_is_forked_while_lanes_run_goes_on():
     backend = LaneBackend(2)

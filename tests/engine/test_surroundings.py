@@ -48,6 +48,7 @@ def test_exit_while_daemon_threads_decode():
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.posix
 def test_a_forked_child_decodes_and_does_none_of_its_parents_work():
     done = run_beside_decoding_threads("""
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -63,6 +64,7 @@ def test_a_forked_child_decodes_and_does_none_of_its_parents_work():
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.posix
 def test_a_fork_while_one_models_step_waits_for_another_model():
     done = run_beside_decoding_threads("""
         warnings.simplefilter("ignore", DeprecationWarning)

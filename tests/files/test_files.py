@@ -1,11 +1,11 @@
 """How files are read and written."""
 
 import codecs
-import fcntl
 
 import pytest
+from permissions import is_private
 
-from shiftright import ShiftrightError
+from shiftright import ShiftrightError, system
 from shiftright.files.outputs import open_output
 from shiftright.files.reading import Source
 
@@ -63,13 +63,14 @@ def test_a_failure_keeps_the_old_output_and_leaves_nothing_behind(tmp_path):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "old"}
 
 
+@pytest.mark.posix
 def test_output_keeps_a_link_and_private_permissions(tmp_path):
     (tmp_path / "real").touch(0o600)
     (tmp_path / "link").symlink_to("real")
     with open_output(tmp_path / "link") as write:
         write("new")
     assert (tmp_path / "real").read_text() == "new"
-    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
+    assert is_private(tmp_path / "real")
 
 
 @pytest.mark.parametrize("written", ["", "half"])
@@ -84,11 +85,11 @@ def test_a_killed_runs_file_is_removed_and_a_running_ones_is_not(tmp_path, writt
 
 
 def test_a_file_that_is_removed_before_its_lock_is_made_again(tmp_path, monkeypatch):
-    def removed_first(*_):
+    def removed_first(*_, **__):
         monkeypatch.undo()
         next(tmp_path.iterdir()).unlink()
 
-    monkeypatch.setattr(fcntl, "flock", removed_first)
+    monkeypatch.setattr(system, "lock", removed_first)
     with open_output(tmp_path / "out") as write:
         write("new")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "new"}
@@ -98,4 +99,4 @@ def test_a_private_output_is_private_while_it_is_written(tmp_path):
     with open_output(tmp_path / "out", mode=0o600) as write:
         write("secret")
         (unfinished,) = tmp_path.iterdir()
-        assert unfinished.stat().st_mode & 0o777 == 0o600
+        assert is_private(unfinished)

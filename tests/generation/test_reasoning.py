@@ -299,6 +299,7 @@ def test_the_command_prints_the_answer_and_gives_a_table_a_column_for_the_reason
     assert "still reasoning" in cut.stderr
 
 
+@pytest.mark.posix
 def test_a_terminal_shows_the_reasoning_dimmed_before_the_answer():
     flags = ["--seed", "1", "--regex", "yes|no", "--reasoning-effort", "9", "--threads", "1"]
     command = ["-m", "shiftright", "chat", "-m", str(folder_with("opens reasoning")), *flags, "Hi"]

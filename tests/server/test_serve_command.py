@@ -29,6 +29,7 @@ import shiftright
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.posix
 def test_it_listens_on_loopback_logs_no_text_and_drains_on_sigterm():
     key = "zebra-key"
     with command(SHIFTRIGHT_API_KEY=key) as (process, http):
@@ -86,6 +87,7 @@ def test_each_client_may_have_a_key(flags, environment):
     assert bool(cached) == ("--share-cache" in flags)
 
 
+@pytest.mark.posix
 def test_draining_takes_no_new_requests_and_has_an_end():
     def is_refused():
         try:
@@ -104,6 +106,7 @@ def test_draining_takes_no_new_requests_and_has_an_end():
         assert process.wait() == 0
 
 
+@pytest.mark.posix
 def test_an_upload_that_outlasts_the_draining_gets_503():
     with command("--drain-seconds", "1") as (process, http):
         with unanswered(http, "/translate_file", HOUSE, 10, {"file": b"Hello."}) as connection:
@@ -114,6 +117,7 @@ def test_an_upload_that_outlasts_the_draining_gets_503():
         assert process.wait() == 0
 
 
+@pytest.mark.posix
 def test_work_that_cannot_be_stopped_does_not_outlast_the_draining(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import threading\n"

@@ -1,6 +1,5 @@
 """Clients that stop halfway: in their headers, in their body, or while they read."""
 
-import resource
 import socket
 from contextlib import ExitStack, suppress
 
@@ -100,6 +99,7 @@ def test_a_client_that_does_not_read_loses_its_place(t5, monkeypatch):
 
 def test_it_serves_with_1100_descriptors_open(t5):
     """select() fails on a descriptor above 1,023."""
+    resource = pytest.importorskip("resource")
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with ExitStack() as stack:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))

@@ -9,6 +9,7 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 from checkpoints import tiny_folder
+from permissions import is_private
 from safetensors.numpy import save_file
 from toy import files_in, state_tensors, toy_pairs, train, write_pairs, write_records
 
@@ -49,7 +50,7 @@ def test_the_folder_never_holds_the_data_and_its_private_copy_goes_at_the_end(tm
     folder = stop(tmp_path / "m")
     assert_holds_no_data(folder)
     copy = copy_of(folder)
-    assert copy.stat().st_mode & 0o077 == 0
+    assert is_private(copy)
     (tmp_path / "train.tsv").unlink()  # an unfinished run has its own copy, even if it is moved
     moved = folder.rename(tmp_path / "moved")
     extend(moved, on_step=lambda _: assert_holds_no_data(moved))

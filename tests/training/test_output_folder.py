@@ -149,6 +149,7 @@ def test_only_the_runs_own_event_logs_are_removed(folder):
     assert (ours.exists(), theirs.exists()) == (False, True)
 
 
+@pytest.mark.posix
 def test_logs_behind_a_link_are_kept(folder, tmp_path):
     shared = (folder / "tensorboard").rename(tmp_path / "logs")
     (folder / "tensorboard").symlink_to(shared)

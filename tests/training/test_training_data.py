@@ -182,7 +182,7 @@ def test_labels_under_another_name_are_refused_until_they_are_chosen(tmp_path, n
     assert chosen("text", "Category") == chosen(None, "category") == [("It broke", "fault")]
     assert chosen("category", "id") == [("fault", "1")]
     assert chosen(None, None, "text") == ["It broke"]
-    with pytest.raises(ShiftrightError, match=r"'category', and needs one of: text and kind\."):
+    with pytest.raises(ShiftrightError, match=r"'category', and needs text and kind\."):
         chosen("text", "kind")
 
 

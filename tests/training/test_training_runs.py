@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import pty
 import shutil
 import signal
 import socket
@@ -145,6 +144,7 @@ def wait_for_step(folder, process, step):
         time.sleep(0.01)
 
 
+@pytest.mark.posix
 def test_sigterm_and_then_kill_9_lose_nothing(tmp_path):
     settings, broken = {"steps": 90, "save_every": 2, "valid_every": 30}, tmp_path / "broken"
     for number, status, step in (signal.SIGTERM, 143, 4), (signal.SIGKILL, -9, 20):
@@ -188,6 +188,7 @@ def test_no_thread_of_the_process_group_is_left_to_abort_the_exit(tmp_path):
     assert "gloo" not in threads
 
 
+@pytest.mark.posix
 def test_two_processes_under_torchrun_match_one_that_accumulates(tmp_path):
     settings = {"steps": 6, "precision": "float32", "valid_every": 3}
     done = run_in_two_processes("-m", "shiftright", "train", *flags(tmp_path / "two", **settings))
@@ -196,8 +197,9 @@ def test_two_processes_under_torchrun_match_one_that_accumulates(tmp_path):
     assert_same_state(tmp_path / "one", tmp_path / "two")
 
 
+@pytest.mark.posix
 def test_a_terminal_gets_a_live_display_and_the_time_budget_ends_the_run(tmp_path):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     arguments = command("train", *flags(tmp_path / "m", minutes=0.05))
     with subprocess.Popen(arguments, stderr=theirs, env=environment) as process:

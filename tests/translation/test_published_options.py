@@ -44,6 +44,7 @@ def test_options_for_one_output_refuse_a_second_sentence(text, options):
         translate(text, **options)
 
 
+@pytest.mark.posix
 def test_they_refuse_it_in_a_folder_and_after_a_pause_in_a_pipe(tmp_path):
     with pytest.raises(ShiftrightError, match="one sentence"):
         documents.translate_folder(translator(target_prefix="Ein"), tmp_path, tmp_path / "de")

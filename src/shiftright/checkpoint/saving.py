@@ -1,19 +1,18 @@
 """Writes weights under their family's own tensor names, so that transformers loads them too."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import save_file
 
 from shiftright.checkpoint.folder import WEIGHTS_FILE
 from shiftright.checkpoint.tensors import Array
 from shiftright.families.family import Architecture
 from shiftright.files.writing import replacing
+
+_STORED_AS = {"float32": "F32", "float16": "F16", "bfloat16": "BF16", "float64": "F64"}
 
 
 def save_weights(
@@ -49,16 +48,22 @@ def save_weights(
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Array], metadata: dict[str, str]) -> None:
+    """Write a safetensors file. The library would need a copy in memory, or a file of its own."""
+    # The widest types go first, so that each tensor is aligned.
+    names = sorted(tensors, key=lambda name: (-tensors[name].itemsize, name))
+    header: dict[str, Any] = {"__metadata__": metadata}
+    end = 0
+    for name in names:
+        values = tensors[name]
+        start, end = end, end + values.nbytes
+        dtype = _STORED_AS[values.dtype.name]
+        header[name] = {"dtype": dtype, "shape": values.shape, "data_offsets": [start, end]}
+    text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
     with replacing(path) as file:
-        # By name, which needs no copy in memory. The library puts a private file of its own there.
-        arrays = {name: np.asarray(values, order="C") for name, values in tensors.items()}
-        try:
-            save_file(arrays, file.name, metadata)
-        except SafetensorError as error:
-            raise OSError(None, str(error), str(path)) from None
-        with open(file.name, "rb") as written:
-            os.fchmod(written.fileno(), os.fstat(file.fileno()).st_mode)
-            os.fsync(written.fileno())
+        file.write(len(text).to_bytes(8, "little") + text)
+        for name in names:
+            file.write(np.ascontiguousarray(tensors[name]).reshape(-1).view(np.uint8).data)
 
 
 def write_json(path: Path, values: Mapping[str, Any]) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
+from shiftright import system
 from shiftright.checkpoint.folder import damaged, weight_files
 from shiftright.checkpoint.pickled import Location, locate_pickled
 from shiftright.errors import ShiftrightError
@@ -79,7 +80,7 @@ class Tensors:
     def release(self) -> None:
         """Drops the pages read so far from this process's memory. The arrays stay valid."""
         for mapping in self._maps:
-            mapping.madvise(mmap.MADV_DONTNEED)
+            system.drop_pages(mapping)
 
     def check_unchanged(self) -> None:
         """For after loading. Weights that were read during a copy are partly the old ones."""

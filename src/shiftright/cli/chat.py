@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from shiftright import system
 from shiftright.cli.datasets import complete_rows
 from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, TableFlags, Text
 from shiftright.cli.printing import warn_of_shortfalls, write_result, write_stream
@@ -25,7 +26,7 @@ from shiftright.inputs.tools import check_offer, check_tools
 from shiftright.model import Model
 from shiftright.results import Result
 
-_GREETING = "Ctrl-C stops an answer, /clear starts over, and Ctrl-D leaves."
+_GREETING = f"Ctrl-C stops an answer, /clear starts over, and {system.END_OF_INPUT} leaves."
 
 
 def chat(

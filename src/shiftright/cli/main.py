@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from shiftright import system
 from shiftright.cli.chat import chat
 from shiftright.cli.corrections import corrections
 from shiftright.cli.evaluate import evaluate
@@ -25,6 +26,7 @@ from shiftright.cli.translate import translate
 from shiftright.errors import OutOfDate, ShiftrightError, ShiftrightWarning
 
 OUT_OF_DATE = 3  # an exit status; 1 is an error, and 2 a wrong flag
+_BROKEN_PIPE = 141  # as if SIGPIPE had ended it
 
 app = typer.Typer(
     help="Translate, transcribe and generate with Hugging Face checkpoints, fast, on a CPU.",
@@ -72,10 +74,12 @@ def main() -> None:
     gc.set_threshold(50_000)  # by default, collecting takes half the time to parse a large file
     warnings.showwarning = _show_warning
     warnings.simplefilter("always", ShiftrightWarning)
-    # Unwinding removes a half-written output file.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    system.prepare_standard_streams()
+    for number in system.TERMINATION_SIGNALS:  # unwinding removes a half-written output file
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
-        app(prog_name="shiftright")
+        # On Windows, typer would expand *, ~ and %name% in texts and in globs.
+        app(prog_name="shiftright", windows_expand_args=False)
     except OutOfDate as error:
         print(error, file=sys.stderr)
         sys.exit(OUT_OF_DATE)
@@ -85,7 +89,7 @@ def main() -> None:
         sys.exit("Error: Out of memory. Try --precision int8, fewer beams or a smaller model.")
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(128 + signal.SIGPIPE)
+        sys.exit(_BROKEN_PIPE)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

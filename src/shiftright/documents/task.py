@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -50,7 +51,9 @@ class Task:
 def origin_of(source: Path, output: Output) -> str:
     """Return a digest of the way from an output to its source."""
     real = os.path.join(os.path.realpath(source.parent), source.name)
-    return short(os.path.relpath(real, output.real.parent).replace(os.sep, "/"))
+    with suppress(ValueError):  # there is no way between two drives
+        real = os.path.relpath(real, output.real.parent)
+    return short(real.replace(os.sep, "/"))
 
 
 @dataclass

@@ -1,10 +1,10 @@
 """A forked child has only the thread that forks, so no other may be in the middle of a step."""
 
-import os
 import threading
 import weakref
 from functools import partial
 
+from shiftright import system
 from shiftright.engine.lanes import wait_for_all_lanes
 from shiftright.engine.turns import Turns
 
@@ -39,7 +39,7 @@ def _resume_all(is_forked_child: bool) -> None:
         _forking_thread.paused.pop().resume(is_forked_child)
 
 
-os.register_at_fork(
+system.at_fork(
     before=_pause_all,
     after_in_parent=partial(_resume_all, is_forked_child=False),
     after_in_child=partial(_resume_all, is_forked_child=True),

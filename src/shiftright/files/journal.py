@@ -5,12 +5,14 @@ Opening the journal also locks the job's output.
 """
 
 import json
+import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from shiftright import system
 from shiftright.errors import ShiftrightError
 from shiftright.files.writing import hidden_beside, is_regular_file
 
@@ -62,10 +64,13 @@ class Journal:
     def _open(self) -> "sqlite3.Connection":
         if self._database is None:
             import sqlite3
+            from urllib.parse import quote
 
-            self._path.touch(0o600)  # it holds the user's text
+            with suppress(FileExistsError):
+                system.create(self._path, 0o600).close()  # it holds the user's text
+            name = quote(os.fsencode(self._path.absolute()), safe="")  # as_uri fails on a share
             # The job's lock covers it, and some network file systems refuse SQLite's own.
-            self._database = sqlite3.connect(f"{self._path.absolute().as_uri()}?nolock=1", uri=True)
+            self._database = sqlite3.connect(f"file:{name}?nolock=1", uri=True)
             self._database.execute("PRAGMA cache_size = -256")  # KiB
             self._database.execute(
                 "CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, value TEXT)"

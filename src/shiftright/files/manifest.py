@@ -247,7 +247,7 @@ class Output:
         self._saved = None
         make_folder(self._place.parent, self.real.parent)  # its names are the output's
         if self._marker and not holds(self.root, self._marker):
-            (self.root / RECORD_NAME / self._marker).write_text(f'{{"format": {_FORMAT}}}\n')
+            (self.root / RECORD_NAME / self._marker).write_bytes(b'{"format": %d}\n' % _FORMAT)
         with replacing(self._place, is_durable=is_durable) as file:
             file.write(f"{json.dumps({'format': _FORMAT, 'versions': versions})}\n".encode())
 
@@ -273,7 +273,8 @@ def state_folder() -> Path:
     from platformdirs import PlatformDirs
     from platformdirs.unix import Unix
 
-    folders = Unix if os.name == "posix" else PlatformDirs  # ~/.local/state on a Mac too
+    # ~/.local/state on a Mac too, and XDG_STATE_HOME on any system
+    folders = Unix if os.name == "posix" or os.environ.get("XDG_STATE_HOME") else PlatformDirs
     return folders("shiftright", appauthor=False).user_state_path
 
 

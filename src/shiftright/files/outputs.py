@@ -4,7 +4,6 @@ A file appears only when it is complete, and never replaces a person's work unas
 """
 
 import gzip
-import os
 import stat
 import sys
 from collections.abc import Callable, Iterator
@@ -12,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from shiftright import system
 from shiftright.errors import ShiftrightError
 from shiftright.files.manifest import Entry, Manifest, Output, refusing
 from shiftright.files.writing import STDOUT, Write, check_is_no_input, is_regular_file
@@ -55,11 +55,11 @@ def writing(
     limit = 0o777  # also for a file that is there, whose permissions otherwise stay
     for given in filter(None, inputs):
         with suppress(OSError):
-            own = os.stat(0 if given == Path("-") else given).st_mode
+            own = system.mode_of(0 if given == Path("-") else given)
             if stat.S_ISREG(own):  # whoever may not read an input has no right to the output
                 mode, limit = mode & (own | PRIVATE), limit & _rights_of(own)
                 for folder in set(given.resolve().parents).difference(output.real.parents):
-                    mode &= _rights_of(folder.stat().st_mode << 2)  # of those who may enter it
+                    mode &= _rights_of(system.mode_of(folder) << 2)  # of those who may enter it
     with output.replacing(entry, mode & limit, limit) as file:
         if output.path.suffix.lower() == ".gz" and (entry is None or entry.format):
             # With no name or time in the header, the same text gives the same bytes.

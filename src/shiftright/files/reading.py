@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import selectors
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import webencodings
 
+from shiftright import system
 from shiftright.errors import ShiftrightError, Unreadable
 from shiftright.inputs.texts import MAX_CHARACTERS, MAX_TRANSLATED_CHARACTERS
 
@@ -103,12 +103,12 @@ class Source:
         with self._open() as file:
             chunks = iter(lambda: file.read1(_CHUNK_BYTES), b"")
             for chunk in _decoded(chunks, self._name, self.encoding):
-                yield chunk, _has_more(file)
+                yield chunk, system.has_input(file)
 
     @contextmanager
     def _open(self) -> Iterator[BufferedIOBase]:
         if self._path is None and sys.stdin.isatty():
-            print("Type the text, then press Ctrl-D.", file=sys.stderr)
+            print(f"Type the text, then press {system.END_OF_INPUT}.", file=sys.stderr)
         try:
             with open(self._path or 0, "rb", closefd=self._path is not None) as file:
                 is_gzip = file.peek(2)[:2] == _GZIP_MARK
@@ -143,12 +143,6 @@ def _decoded(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[str]
             raise NotText(name, "it holds NUL characters", advice)
         line += chunk.count("\n")
         yield chunk
-
-
-def _has_more(file: BufferedIOBase) -> bool:
-    with selectors.PollSelector() as selector:
-        selector.register(file, selectors.EVENT_READ)
-        return bool(selector.select(0))
 
 
 def without_line_end(line: str) -> str:

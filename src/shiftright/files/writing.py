@@ -1,6 +1,5 @@
 """Replaces a file so that it appears only when it is complete."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -8,11 +7,11 @@ import stat
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from shiftright import system
 from shiftright.errors import ShiftrightError
 
 Write = Callable[[str], None]
@@ -72,22 +71,22 @@ def replacing(
         temporary = path.with_name(f"{stem}-{number}.tmp")
         _remove_if_abandoned(temporary)
         try:
-            file = open(temporary, "xb", opener=partial(os.open, mode=mode))  # noqa: SIM115
+            file = system.create(temporary, mode)
         except FileExistsError:  # another run is writing it
             continue
         with file:
             with suppress(OSError):  # a file system without locks
-                fcntl.flock(file, fcntl.LOCK_EX)
+                system.lock(file, wait=True)
             if not _is_at(file, temporary):  # before the lock, another run took it for abandoned
                 continue
             try:
                 with suppress(FileNotFoundError):
-                    temporary.chmod(path.stat().st_mode & limit)
+                    system.copy_permissions(path, temporary, limit)
                 yield file
                 file.flush()
                 if is_durable:
                     os.fsync(file.fileno())
-                temporary.replace(path)
+                system.replace(temporary, path)
                 return
             finally:
                 if _is_at(file, temporary):
@@ -99,14 +98,14 @@ def make_folder(folder: Path, like: Path) -> None:
     if not folder.is_dir():
         if folder.name == like.name:
             make_folder(folder.parent, like.parent)
-        mode = like.stat().st_mode & 0o777 if like.is_dir() else 0o777
-        folder.mkdir(mode | 0o700, parents=True, exist_ok=True)
+        mode = system.mode_of(like) & 0o777 if like.is_dir() else 0o777
+        system.make_folder(folder, mode | 0o700)
 
 
 def _remove_if_abandoned(temporary: Path) -> None:
     """A run that was killed leaves its file behind, and no longer holds the lock on it."""
-    with suppress(OSError), temporary.open("rb") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    with suppress(OSError), system.open_removable(temporary) as file:
+        system.lock(file, wait=False)
         if _is_at(file, temporary):
             temporary.unlink()
 

@@ -13,6 +13,7 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
+from shiftright import system
 from shiftright.errors import ShiftrightError
 from shiftright.server import connections
 
@@ -67,10 +68,11 @@ def serve(app: FastAPI, bound: socket.socket, drain_seconds: int) -> None:
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it quotes bodies
     logging.getLogger("shiftright.server").setLevel(logging.INFO)
     sys.setswitchinterval(_SWITCH_SECONDS)
-    _allow_descriptors(2 * _most_connections(app))  # an upload takes a file too
+    # Under the usual limit of 1,024, idle connections could shut all others out.
+    system.allow_descriptors(2 * _most_connections(app))  # an upload takes a file too
     server = new_server(app, drain_seconds)
     # uvicorn raises the signal again after draining. With its own handler, that ends normally.
-    for number in signal.SIGINT, signal.SIGTERM:
+    for number in signal.SIGINT, *system.TERMINATION_SIGNALS:
         signal.signal(number, server.handle_exit)
     host, port = bound.getsockname()[:2]
     with _naming_faults(host, port):  # another server may have started in the meantime
@@ -84,14 +86,3 @@ def serve(app: FastAPI, bound: socket.socket, drain_seconds: int) -> None:
 
 def _most_connections(app: FastAPI) -> int:
     return int(app.state.service.limits.requests) + connections.SPARE_CONNECTIONS
-
-
-def _allow_descriptors(count: int) -> None:
-    """The usual soft limit of 1,024 would let idle connections shut all others out."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if soft != resource.RLIM_INFINITY and soft < count:
-            allowed = count if hard == resource.RLIM_INFINITY else min(count, hard)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

@@ -38,7 +38,7 @@ VALIDATION_FILE = "validation.jsonl"
 SPOOL_FILE = "pairs.jsonl"
 CORPUS_FILES = (TOKENS_FILE, LENGTHS_FILE, VALIDATION_FILE, SPOOL_FILE)
 _STATE_FILES = (STATE_FILE, *CORPUS_FILES)
-# What a killed run may leave: our temporary files, and those of the safetensors library.
+# What a killed run may leave: our temporary files, and in 0.2.0 those of the safetensors library.
 _TEMPORARY = re.compile(r"\.shiftright-[0-9a-f-]+\.tmp|\.tmp[A-Za-z0-9]{6}")
 
 _LOGGED_TAG = b"training/tokens_per_second"

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from shiftright import system
+
 
 @contextmanager
 def deferred_signals(patient: bool) -> Iterator[Callable[[], int]]:
@@ -22,7 +24,7 @@ def deferred_signals(patient: bool) -> Iterator[Callable[[], int]]:
         received = number
 
     is_main = threading.current_thread() is threading.main_thread()
-    numbers = [signal.SIGINT, signal.SIGTERM] if is_main else []
+    numbers = [signal.SIGINT, *system.TERMINATION_SIGNALS] if is_main else []
     handlers = {number: signal.signal(number, note) for number in numbers}
     try:
         yield lambda: received

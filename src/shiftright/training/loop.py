@@ -242,8 +242,8 @@ def report(state: State, folder: Path, display: Display) -> Trained:
     best = state.best
     kept = f" Kept step {best.step:,}, with {summary(best, state.translates)}." if best else ""
     display.say(
-        f"Trained for {state.step:,} steps ({state.epochs:.1f} epochs).{kept} "
-        f"The model is in {folder}."
+        f"Trained for {state.step:,} step{'s' * (state.step != 1)} ({state.epochs:.1f} epochs)."
+        f"{kept} The model is in {folder}."
     )
     return Trained(
         folder,

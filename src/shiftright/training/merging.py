@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from ml_dtypes import bfloat16
 
-from shiftright import families
+from shiftright import families, system
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.checkpoint.folder import WEIGHTS_FILE
 from shiftright.checkpoint.saving import write_json, write_tensors
@@ -33,12 +33,11 @@ def write_merged(checkpoint: Checkpoint, folder: Path, dtype: str) -> None:
             f"{checkpoint.origins[-1].name} is a whole model already. Name a LoRA adapter as the "
             "model, or with --adapter."
         )
-    is_new, unfinished = not folder.exists(), folder / _UNFINISHED
-    with naming_the_output(folder), RunFolder(folder).locked():
+    unfinished = folder / _UNFINISHED
+    mode = system.mode_of(checkpoint.folders[-1]) & 0o777 | 0o700  # as private as the adapter
+    with naming_the_output(folder), RunFolder(folder).locked(mode):
         if set(folder.iterdir()) - {unfinished}:
             raise ShiftrightError(f"{folder} already holds files. Name a new or empty folder.")
-        if is_new:  # it is as private as the adapter
-            folder.chmod(folder.stat().st_mode & (checkpoint.folders[-1].stat().st_mode | 0o7700))
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir()
         try:

@@ -97,7 +97,9 @@ def _unknown_shape(files: PairFiles, place: str, names: Iterable[str]) -> Shiftr
     advice = f"{_CHOOSE}. If the names are languages, give --from and --to"
     if any(files.columns):
         advice = "Check the names of the columns"
-    problem = f"{place} has {_quoted(names) or 'nothing'}, and needs one of: {wanted}"
+    else:
+        wanted = f"one of: {wanted}"
+    problem = f"{place} has {_quoted(names) or 'nothing'}, and needs {wanted}"
     return unreadable(files.paths[0], f"{problem}. {advice}")
 
 

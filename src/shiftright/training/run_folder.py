@@ -1,12 +1,12 @@
 """The output folder: an ordinary model, and beside it the state of the run that makes it."""
 
-import fcntl
 import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from shiftright import system
 from shiftright.errors import ShiftrightError
 from shiftright.files.listing import listed
 from shiftright.files.writing import replacing
@@ -25,29 +25,23 @@ class RunFolder:
         self._replaced = folder / ".training-state.old"
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, mode: int = 0o777) -> Iterator[None]:
         """Makes the folder, and keeps other runs out of it."""
         if self.folder.exists() and not self.folder.is_dir():
             raise ShiftrightError(f"{self.folder} is a file. Name a new folder as the output.")
         is_new = not self.folder.exists()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(self.folder, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            raise ShiftrightError(
-                f"Another run is training in {self.folder}. Stop it, or name another folder."
-            ) from None
-        except OSError:  # some network file systems have no locks
-            pass
-        try:
-            yield
-        finally:
-            os.close(descriptor)
-            if is_new:
-                with suppress(OSError):
-                    self.folder.rmdir()  # only if the run failed before it wrote anything
+        system.make_folder(self.folder, mode)
+        with system.locking_folder(self.folder) as is_free:
+            if not is_free:
+                raise ShiftrightError(
+                    f"Another run is training in {self.folder}. Stop it, or name another folder."
+                )
+            try:
+                yield
+            finally:
+                if is_new:
+                    with suppress(OSError):
+                        self.folder.rmdir()  # only if the run failed before it wrote anything
 
     def check_free(self, overwrite: bool) -> None:
         """Refuses a folder in which a new run would cost a file that it may not remove."""

@@ -98,7 +98,8 @@ def read_state(folder: Path) -> tuple[State, dict[str, Tensor]]:
             values["columns"] = Columns(*values.get("columns", ()))
             values.setdefault("reads_as_format_2", True)
             names = file.keys()
-            return State(**values), {name: file.get_tensor(name) for name in names}
+            # Copies, since Windows cannot replace a file that is still mapped.
+            return State(**values), {name: file.get_tensor(name).clone() for name in names}
     except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
         raise ShiftrightError(
             f"Cannot resume from {path}: it is damaged ({error}). Restore it from a copy, or "

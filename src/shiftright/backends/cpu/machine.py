@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from shiftright import system
 from shiftright.backends.cpu import _native
 from shiftright.errors import ShiftrightError
 
@@ -24,18 +25,8 @@ def instruction_set() -> str:
 
 def default_threads(root: Path = Path("/")) -> int:
     """One per physical core within the process's affinity and its container's quota."""
-    return max(1, min(_cores(root), MAX_DEFAULT_THREADS, *map(math.floor, _quotas(root))))
-
-
-def _cores(root: Path) -> int:
-    if not hasattr(os, "sched_getaffinity"):
-        return os.cpu_count() or 1
-    cpus = os.sched_getaffinity(0)
-    siblings = "sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
-    try:
-        return len({(root / siblings.format(cpu)).read_text() for cpu in cpus})
-    except OSError:
-        return len(cpus)
+    cores = system.physical_cores(root)
+    return max(1, min(cores, MAX_DEFAULT_THREADS, *map(math.floor, _quotas(root))))
 
 
 def _quotas(root: Path) -> Iterator[float]:

@@ -117,7 +117,7 @@ class Review:
         status = "review" if warnings or self._is_doubtful(record) else status
         remarks = remarks_digest([*warnings, *record.alternatives])
         return Row(
-            record.place.name,
+            record.place.name.replace(os.sep, "/"),
             record.place.line,
             record.source,
             record.translation,
