@@ -148,12 +148,15 @@ int find_nonzero(const char* x, int words, int32_t* indices) {
 void multiply(const PanelProduct& p) {
 #ifdef SHORT_SUMS
   using RotatedStep = ShortSumStep;
+  constexpr int kMostUnpackingTiles = 2;  // unpacking costs a tile about a sixth more time here
   if (p.element == Element::int8 && !p.rectified) return multiply_panel<RotatedStep>(p);
 #else
   using RotatedStep = Step<Element::int8>;
+  constexpr int kMostUnpackingTiles = 6;
 #endif
   if (p.element == Element::int4)
-    return p.rows > 6 * RotatedStep::kRows ? multiply_panel<RotatedStep, Unpacking::by_chunk>(p) : multiply_panel<RotatedStep, Unpacking::by_tile>(p);
+    return p.rows > kMostUnpackingTiles * RotatedStep::kRows ? multiply_panel<RotatedStep, Unpacking::by_chunk>(p)
+                                                             : multiply_panel<RotatedStep, Unpacking::by_tile>(p);
   const auto run = [&]<Element kElement>() { p.nonzero ? multiply_sparse<kElement>(p) : multiply_panel<Step<kElement>>(p); };
   if (p.element == Element::int8) run.operator()<Element::int8>();
   else with_element(p.element, run);

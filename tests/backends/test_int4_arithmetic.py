@@ -34,7 +34,7 @@ def test_gates_biases_and_parts_of_any_size(runtime, inputs, outputs, cut):
     np.testing.assert_array_equal(product(runtime, x, gated, "relu"), expected)
 
 
-@given(depths, st.sampled_from([2, 6, 7, 36, 37, 301]))
+@given(depths, st.sampled_from([2, 6, 7, 12, 13, 36, 37, 301]))
 def test_a_row_has_the_same_bits_in_any_batch(runtime, inputs, rows):
     x, weight = normal(0, rows, inputs), packed(runtime, normal(1, 70, inputs), "int4")
     assert (product(runtime, x, weight)[-1:] == product(runtime, x[-1:], weight)).all()

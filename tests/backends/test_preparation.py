@@ -94,8 +94,9 @@ def test_a_model_that_loses_too_much_gets_8_bits_and_is_not_tried_again(monkeypa
     monkeypatch.setattr(preparation, "MAX_DIVERGENCE", 1e-6)
     with pytest.warns(ShiftrightWarning, match="loses too much in 4 bits"):
         load()
+    preparations.clear()
     assert (logits(load()) == logits(unprepared("llama", "int8"))).all()
-    assert len(preparations) == 1
+    assert not preparations
 
 
 def test_an_adapter_is_merged_first_and_has_its_own_entry(tmp_path):
@@ -116,7 +117,7 @@ def test_stored_int8_weights_give_the_same_bits(name, dtype, preparations):
 
 def test_a_large_models_draft_is_kept_too(folder, monkeypatch, preparations):
     monkeypatch.setattr("shiftright.loading.draft_cost", lambda *_: 0.1)
-    large, small = (preparation._weight_count(tiny(name).spec) for name in ("llama", "gpt2"))
+    large, small = (tiny(name).spec.weight_count for name in ("llama", "gpt2"))
     names = ["llama", "gpt2"] if large > small else ["gpt2", "llama"]
     monkeypatch.setattr(preparation, "LARGE_WEIGHTS", max(large, small))
     load(names[1], "int8")

@@ -4,7 +4,6 @@ from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.errors import ShiftrightError
 from shiftright.families.siblings import find_sibling
 from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
-from shiftright.transformer.spec import StackSpec
 
 _LARGEST_COST = 0.6
 _LARGEST_DEFAULT_COST = 0.2  # a larger sibling saves too little to be worth its memory unasked
@@ -14,9 +13,9 @@ _LEAST_AGREEMENT = 0.95  # fine-tuning renames and adds a few tokens
 
 def sibling_of(checkpoint: Checkpoint) -> str | None:
     """Return the hub name of the model's default draft, if it has one."""
-    decoder = checkpoint.spec.decoder
-    sibling = find_sibling(checkpoint.config["model_type"], decoder.vocabulary)
-    is_small = sibling and sibling.weights <= _LARGEST_DEFAULT_COST * _weights(decoder)
+    spec = checkpoint.spec
+    sibling = find_sibling(checkpoint.config["model_type"], spec.decoder.vocabulary)
+    is_small = sibling and sibling.weights <= _LARGEST_DEFAULT_COST * spec.weight_count
     return sibling.name if sibling and is_small else None
 
 
@@ -32,13 +31,6 @@ def draft_cost(draft: Checkpoint, checkpoint: Checkpoint, tokenizer: Tokenizer) 
         raise ShiftrightError(
             "The draft model has another vocabulary. Choose a smaller model of the same family."
         )
-    if (cost := _weights(small.decoder) / _weights(large.decoder)) > _LARGEST_COST:
+    if (cost := small.weight_count / large.weight_count) > _LARGEST_COST:
         raise ShiftrightError("The draft model is too large to save time. Choose a smaller one.")
     return cost
-
-
-def _weights(stack: StackSpec) -> int:
-    """Roughly. One sequence's pass takes as long as reading them."""
-    attention = 2 * (stack.attention.heads + stack.attention.key_heads) * stack.attention.head_size
-    feed_forward = (3 if stack.feed_forward.gated else 2) * stack.feed_forward.width
-    return stack.width * (stack.layers * (attention + feed_forward) + stack.vocabulary)

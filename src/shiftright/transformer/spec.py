@@ -109,3 +109,15 @@ class ModelSpec:
     @property
     def takes_audio(self) -> bool:
         return bool(self.encoder and self.encoder.mel_bins)
+
+    @property
+    def weight_count(self) -> int:
+        """Roughly, of the matrix products. One sequence's step takes as long as reading them."""
+        total = self.decoder.vocabulary * self.decoder.width
+        for stack in filter(None, (self.encoder, self.decoder)):
+            heads, feed_forward = stack.attention, stack.feed_forward
+            attentions = 2 if self.encoder and stack is self.decoder else 1
+            rows = attentions * 2 * (heads.heads + heads.key_heads) * heads.head_size
+            rows += (3 if feed_forward.gated else 2) * feed_forward.width
+            total += stack.layers * rows * stack.width
+        return total

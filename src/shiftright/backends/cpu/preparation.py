@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ MAX_DIVERGENCE = 0.2  # of int4 from int8, in nats per token of the model's own 
 
 def is_prepared(spec: ModelSpec, precision: str) -> bool:
     """Return whether the model's weights go through the cache."""
-    return precision != "float32" and _weight_count(spec) >= LARGE_WEIGHTS
+    return precision != "float32" and spec.weight_count >= LARGE_WEIGHTS
 
 
 def build(
@@ -75,53 +76,39 @@ def _prepare(
     precision: str, checkpoint: Checkpoint, threads: int | None, tokenizer: Tokenizer
 ) -> Entry:
     """Return packed weights, and tables that are still views of the checkpoint."""
-    if precision == "int4":
-        arrays, divergence = _calibrated(checkpoint, threads, tokenizer)
-        if not divergence <= MAX_DIVERGENCE:
-            _warn(
-                f"{checkpoint.origins[-1].name} loses too much in 4 bits (a KL divergence of "
-                f"{divergence:.2f} on its own text), so it runs in int8."
-            )
-            precision = "int8"
-    if precision == "int8":
-        arrays = {}
-        CpuBackend(checkpoint.spec, checkpoint.parameters, threads, precision, arrays)
+    name = checkpoint.origins[-1].name
+    arrays: dict[str, Array] = {}
+    with _progress(f"Preparing {name} in {precision}, once") as bar:
+        backend = CpuBackend(checkpoint.spec, checkpoint.parameters, threads, precision, arrays)
+        divergence = 0.0
+        if precision == "int4":
+            bar.reset(sum(array.ndim == 1 for array in arrays.values()))
+            ends = as_tuple(checkpoint.settings.defaults.get("eos_token_id", ()))
+            divergence = calibrate(backend, openings(checkpoint, tokenizer), ends, bar.update)
     checkpoint.parameters.tensors.check_unchanged()
-    return Entry(precision, arrays)
+    if divergence <= MAX_DIVERGENCE:
+        return Entry(precision, arrays)
+    _warn(
+        f"{name} loses too much in 4 bits (a KL divergence of {divergence:.2f} on its own text), "
+        "so it runs in int8."
+    )
+    del backend, arrays
+    return _prepare("int8", checkpoint, threads, tokenizer)
 
 
-def _calibrated(
-    checkpoint: Checkpoint, threads: int | None, tokenizer: Tokenizer
-) -> tuple[dict[str, Array], float]:
+def _progress(doing: str) -> Any:
+    """Return a progress bar for a terminal. A log gets one line."""
     from huggingface_hub.utils.tqdm import tqdm
 
-    doing = f"Preparing {checkpoint.origins[-1].name} in int4, once"
-    arrays: dict[str, Array] = {}
-    with tqdm(desc=doing, unit="matrix", leave=False, disable=None) as bar:  # type: ignore[no-untyped-call]
-        if not sys.stderr.isatty():
-            print(f"{doing}.", file=sys.stderr)
-        backend = CpuBackend(checkpoint.spec, checkpoint.parameters, threads, "int4", arrays)
-        bar.reset(sum(array.ndim == 1 for array in arrays.values()))
-        ends = as_tuple(checkpoint.settings.defaults.get("eos_token_id", ()))
-        return arrays, calibrate(backend, openings(checkpoint, tokenizer), ends, bar.update)
+    if not sys.stderr.isatty():
+        print(f"{doing}.", file=sys.stderr)
+    return tqdm(desc=doing, unit="matrix", leave=False, disable=None)  # type: ignore[no-untyped-call]
 
 
 def _in_own_memory(entry: Entry) -> Entry:
     """Copy the tables, since the checkpoint may be overwritten while the model is in use."""
     tables = {name: np.copy(array) for name, array in entry.arrays.items() if array.ndim > 1}
     return Entry(entry.precision, entry.arrays | tables)
-
-
-def _weight_count(spec: ModelSpec) -> int:
-    """Count the weights of the matrix products, roughly."""
-    total = spec.decoder.vocabulary * spec.decoder.width
-    for stack in filter(None, (spec.encoder, spec.decoder)):
-        heads, feed_forward = stack.attention, stack.feed_forward
-        attentions = 2 if spec.encoder and stack is spec.decoder else 1
-        rows = attentions * 2 * (heads.heads + heads.key_heads) * heads.head_size
-        rows += (3 if feed_forward.gated else 2) * feed_forward.width
-        total += stack.layers * rows * stack.width
-    return total
 
 
 def _warn(message: str) -> None:
