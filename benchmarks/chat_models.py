@@ -1,5 +1,6 @@
 """Compare a chat model in int4 with llama.cpp's 4-bit formats: speed, memory, quality and start."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -100,6 +101,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="the median counts")
     parser.add_argument("--threads", type=int, default=machine.default_threads())
     arguments = parser.parse_args()
+    # Each engine gets huge pages, as we ask for, and spinning threads. llama.cpp is slower without.
+    os.environ["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
+    os.environ.pop("OMP_WAIT_POLICY", None)
     corpus, name = Corpus.read(arguments.data), arguments.model
     model = shiftright.load(name, precision="int4", draft=False)  # fills the cache
     for measure in arguments.measures:

@@ -90,8 +90,10 @@ def test_tags_are_found_without_their_names_and_only_where_there_are_any(tmp_pat
 def test_streams_give_the_answer_alone_or_both_as_they_come():
     text = block("reasoning", "the ferry is late") + "Bring rice"
 
+    model = shiftright.load(folder_with("reasoning"), draft=False)  # or the time cuts the pieces
+
     def stream():
-        return model_with("reasoning").stream([QUESTION], **scripted("reasoning", text))
+        return model.stream([QUESTION], **scripted("reasoning", text))
 
     async def gather(pieces):
         return [piece async for piece in pieces]
