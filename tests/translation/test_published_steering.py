@@ -68,8 +68,9 @@ def test_streams_hold_whole_characters(prompt, beams):
 
 
 def test_a_stop_is_held_back_until_it_is_decided():
-    assert list(fast(GPT2).stream("1, 2, 3,", stop="6, 7")) == [" 4", ",", " 5", ",", " "]
-    pieces = list(fast(GPT2).stream("1, 2, 3,", stop="6, x", max_new_tokens=8))
+    model = published(GPT2, precision="int8", draft=False)
+    assert list(model.stream("1, 2, 3,", stop="6, 7")) == [" 4", ",", " 5", ",", " "]
+    pieces = list(model.stream("1, 2, 3,", stop="6, x", max_new_tokens=8))
     assert pieces == [" 4", ",", " 5", ",", " ", "6, 7", ","]
 
 
