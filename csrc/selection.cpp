@@ -78,10 +78,17 @@ void Selector::keep_mass(double mass, Rank rank) {
 }
 
 void Selector::keep_typical(double share) {
-  const double total = found_weight();
-  double expected = 0;
-  for (Scored s : found_) expected += weights_[s.token] * double(s.score);
+  double total = 0, expected = 0;
+  float top = -INFINITY;
+  for (Scored s : found_) {
+    total += weights_[s.token];
+    expected += weights_[s.token] * double(s.score);
+    top = std::max(top, s.score);
+  }
   expected /= total;
+  // Tokens this light weigh less than 1 - share together. If they also rank after the best, none is kept.
+  const double lightest = (1 - share) * total / found_.size(), farthest = expected - std::abs(top - expected);
+  std::erase_if(found_, [&](Scored s) { return s.score < farthest && weights_[s.token] < lightest; });
   keep_mass((share - kTopPTolerance) * total, [=](float score) { return -float(std::abs(score - expected)); });
 }
 

@@ -22,6 +22,7 @@ from shiftright.transformer.spec import ModelSpec
 # A smaller model packs in about a second, and loses too much in 4 bits.
 LARGE_WEIGHTS = 800_000_000
 MAX_DIVERGENCE = 0.2  # of int4 from int8, in nats per token of the model's own text
+_BAR = "{desc}: {percentage:.0f}% {bar} {elapsed}"
 
 
 def is_prepared(spec: ModelSpec, precision: str) -> bool:
@@ -102,7 +103,7 @@ def _progress(doing: str) -> Any:
 
     if not sys.stderr.isatty():
         print(f"{doing}.", file=sys.stderr)
-    return tqdm(desc=doing, unit="matrix", leave=False, disable=None)  # type: ignore[no-untyped-call]
+    return tqdm(desc=doing, bar_format=_BAR, leave=False, disable=None)  # type: ignore[no-untyped-call]
 
 
 def _in_own_memory(entry: Entry) -> Entry:
