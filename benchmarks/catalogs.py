@@ -15,7 +15,7 @@ from corpus import T5
 import shiftright
 from shiftright.documents import formats, translate_text
 from shiftright.documents.formats import catalogs
-from shiftright.documents.formats.document import Context, Document
+from shiftright.documents.formats.document import Document, FormatContext
 from shiftright.inputs.languages import Pair
 
 Messages = dict[str, str]
@@ -52,7 +52,7 @@ WRITERS: dict[str, Callable[[Messages], str]] = {
 }
 
 
-def filled(source: str, existing: str, format: str, context: Context) -> Document:
+def filled(source: str, existing: str, format: str, context: FormatContext) -> Document:
     present = catalogs.CatalogFile(existing, format, "", replace(context, is_translation=True))
     return catalogs.CatalogFile(source, format, "", context).filled(present)
 
@@ -82,7 +82,7 @@ def seconds(work: Callable[[], object], repeats: int) -> float:
 
 def without_model(format: str, count: int) -> list[float]:
     """To read and write a catalog, and to update a translation that lacks every second key."""
-    context, messages = Context(Pair("en", "de")), sample(count)
+    context, messages = FormatContext(Pair("en", "de")), sample(count)
     source, half = WRITERS[format](messages), WRITERS[format](dict([*messages.items()][::2]))
     existing = in_capitals(formats.parse(half, format, "half", context))
     return [

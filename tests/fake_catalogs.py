@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from shiftright.documents import translate_text
 from shiftright.documents.formats import catalogs
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.inputs.languages import Pair
 from shiftright.translation.records import Place
 
@@ -57,12 +57,12 @@ def trees(leaves):
 
 
 def context(target="de"):
-    return Context(Pair("en", target))
+    return FormatContext(Pair("en", target))
 
 
 def read(text, format, target="de", is_translation=False):
     name = "the translation of en" if is_translation else "en"
-    own = Context(Pair("en", target), is_translation=is_translation)
+    own = FormatContext(Pair("en", target), is_translation=is_translation)
     return catalogs.CatalogFile(text, format, name, own)
 
 

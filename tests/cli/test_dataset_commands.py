@@ -18,7 +18,7 @@ from shiftright import ShiftrightError
 from shiftright.cli.main import app
 from shiftright.cli.printing import one_line
 from shiftright.cli.rows import TableRows
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 from shiftright.files.tables import TableReader
 from shiftright.generation.request import Request
 
@@ -72,7 +72,7 @@ CELL = st.text('ab ,;"\n\té', max_size=6)
 def test_any_cells_that_the_csv_module_writes_are_read_back(rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("a", "b"), *rows])
-    table = TableReader(Source(text.getvalue(), None, "utf-8"), ["b"])
+    table = TableReader(Input(text.getvalue(), None, "utf-8"), ["b"])
     assert [tuple(row.fields.values()) for row in table] == [
         row for row in rows if "".join(row).strip()
     ]
@@ -98,19 +98,19 @@ def test_text_is_not_written_under_a_spreadsheets_name():
 
 @pytest.mark.parametrize("line", ["sep=;\r\n", '"sep=;"\r\n', "SEP=;\r"])
 def test_excels_line_that_names_the_separator_is_no_header(line):
-    table = TableReader(Source(f"{line}id;q\r\n1;yes, sir\r\n", None, "utf-8"), ["q"])
+    table = TableReader(Input(f"{line}id;q\r\n1;yes, sir\r\n", None, "utf-8"), ["q"])
     assert [(row.line, row.fields) for row in table] == [(3, {"id": "1", "q": "yes, sir"})]
 
 
 def test_titles_above_the_header_are_skipped_but_rows_of_data_never_are():
-    table = TableReader(Source("Report, May;\n\nid;q\n1;yes, sir\n", None, "utf-8"), ["q"])
+    table = TableReader(Input("Report, May;\n\nid;q\n1;yes, sir\n", None, "utf-8"), ["q"])
     assert [(row.line, row.fields) for row in table] == [(4, {"id": "1", "q": "yes, sir"})]
     with pytest.raises(ShiftrightError, match="has no column 'q'"):
-        TableReader(Source("id;letter\n1;q\n2;r\n", None, "utf-8"), ["q"])
+        TableReader(Input("id;letter\n1;q\n2;r\n", None, "utf-8"), ["q"])
 
 
 def test_a_single_column_may_hold_commas():
-    table = TableReader(Source('q\nyes, sir\n"a; b"\n', None, "utf-8"), ["q"])
+    table = TableReader(Input('q\nyes, sir\n"a; b"\n', None, "utf-8"), ["q"])
     assert [row.fields["q"] for row in table] == ["yes, sir", "a; b"]
 
 

@@ -10,9 +10,9 @@ from updating import Project
 
 from shiftright.documents import read_corrections, translate_file
 from shiftright.documents.formats import parse_file
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.formats.docx.look import look_of
-from shiftright.files.manifest import RECORD_NAME
+from shiftright.files.manifest import MANIFEST_NAME
 
 GIF = b"GIF89a\1\0\1\0\0\0\0;".ljust(32, b"\0")
 BOLD = "<w:b/>"
@@ -67,14 +67,14 @@ def test_a_word_file_keeps_its_corrected_wording(project, emphasis):
         assert [one.text for one in mixed.runs if one.bold] == ["viel"]
         assert [(a.fragment, a.text) for a in links.hyperlinks] == [("a", "Salz"), ("b", "FLOUR")]
         assert project.read == [first.strip()]
-    assert sorted(path.name for path in project.de.iterdir()) == [RECORD_NAME, "a.docx"]
+    assert sorted(path.name for path in project.de.iterdir()) == [MANIFEST_NAME, "a.docx"]
     b = "b2" if emphasis else "b1"
     pair = f"Bread needs <{b}>much</{b}> time.", f"BREAD NEEDS <{b}>viel</{b}> Zeit &."
     assert pair in read_corrections(project.de).items()
 
 
 def look(content):
-    archive = parse_file(content, "docx", "a.docx", Context())
+    archive = parse_file(content, "docx", "a.docx", FormatContext())
     return look_of(archive.package, archive.documents.values())
 
 

@@ -11,7 +11,7 @@ from office_files import PAGE, book, members, page
 
 from shiftright import ShiftrightError
 from shiftright.documents.formats import parse_file
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.translating import translate_bytes
 
 
@@ -53,7 +53,7 @@ def with_password_flag(data):
 )
 def test_a_bad_archive_is_refused_with_its_cause(data, cause):
     with pytest.raises(ShiftrightError, match=cause):
-        parse_file(data, "epub", "a.epub", Context(), limit=100_000)
+        parse_file(data, "epub", "a.epub", FormatContext(), limit=100_000)
 
 
 def test_damage_anywhere_gives_a_result_or_a_message():
@@ -62,4 +62,4 @@ def test_damage_anywhere_gives_a_result_or_a_message():
         damaged = bytearray(data)
         damaged[generator.randrange(len(data))] = generator.randrange(256)
         with suppress(ShiftrightError):
-            parse_file(bytes(damaged), "epub", "a.epub", Context()).packed({PAGE: ""})
+            parse_file(bytes(damaged), "epub", "a.epub", FormatContext()).packed({PAGE: ""})

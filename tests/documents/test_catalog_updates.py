@@ -11,7 +11,7 @@ from updating import Project
 
 from shiftright import OutOfDate
 from shiftright.documents import read_corrections, translate_file
-from shiftright.files.manifest import RECORD_NAME
+from shiftright.files.manifest import MANIFEST_NAME
 
 SPELLINGS = {
     "a.json": ("{{{}}}", '"{}": "{}"', ", "),
@@ -130,16 +130,16 @@ def test_an_existing_translation_is_filled_and_serves_as_a_memory(catalog, tmp_p
 def test_without_its_record_a_job_says_that_it_cannot_tell(tmp_path, damage, is_alone):
     catalog = Catalog(tmp_path, "a.json", is_alone)
     before = catalog.update(a="keep it")
-    text = (entry := catalog.de / RECORD_NAME / "a.json.record").read_text()
+    text = (entry := catalog.de / MANIFEST_NAME / "a.json.record").read_text()
     entry.write_text(text[:30] if damage == "cut" else f"<<<<<<< a\n{text}=======\n{text}>>>>>>> b")
     if damage == "lost":
-        shutil.rmtree(catalog.de / RECORD_NAME)
+        shutil.rmtree(catalog.de / MANIFEST_NAME)
     for _ in range(2):
         assert catalog.update(a="wipe it") == before
         assert "cannot tell whether it is up to date" in catalog.stale[0]
 
 
-def test_changed_keys_are_found_on_a_machine_without_the_draft(catalog, monkeypatch, tmp_path):
+def test_changed_keys_are_found_on_a_machine_without_the_snapshot(catalog, monkeypatch, tmp_path):
     catalog.update(a="open it", b="save it", c="close it")
     catalog.fix("open it", "Auf").fix("close it", "Zu")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "other"))

@@ -9,7 +9,7 @@ from permissions import is_private, make_private
 from shiftright import ShiftrightError, ShiftrightWarning
 from shiftright.documents import read_glossary, translate_file, translate_folder
 from shiftright.families.prompting import NO_TASK
-from shiftright.files.manifest import RECORD_NAME
+from shiftright.files.manifest import MANIFEST_NAME
 from shiftright.translation.translator import Translator
 
 
@@ -20,7 +20,7 @@ def make(root, files):
 
 
 def tree(root):
-    files = (path for path in root.rglob("*") if path.is_file() and RECORD_NAME not in path.parts)
+    files = (path for path in root.rglob("*") if path.is_file() and MANIFEST_NAME not in path.parts)
     return {str(path.relative_to(root)): path.read_bytes() for path in files}
 
 

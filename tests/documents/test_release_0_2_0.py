@@ -11,7 +11,7 @@ from updating import Project
 
 from shiftright import OutOfDate
 from shiftright.documents import read_corrections, translate_file
-from shiftright.files.manifest import Entry, content_digest, state_folder
+from shiftright.files.manifest import ManifestEntry, content_digest, state_folder
 from shiftright.speech.folder import FolderJob, write_transcript
 
 CORRECTIONS = {
@@ -89,11 +89,11 @@ def test_an_update_translates_only_what_is_new(folder, is_migrated_first):
     assert len(read_corrections(project.de)) == len(CORRECTIONS)
 
 
-@pytest.mark.parametrize("has_drafts", [True, False])
-def test_a_catalog_is_updated_by_key(folder, has_drafts):
+@pytest.mark.parametrize("has_snapshots", [True, False])
+def test_a_catalog_is_updated_by_key(folder, has_snapshots):
     source, output = folder / "catalog" / "en.json", folder / "catalog" / "de.json"
     expected = output.read_text().replace("Halten Sie die Datei", shifted("Wipe the file"))
-    if not has_drafts:
+    if not has_snapshots:
         shutil.rmtree(folder / ".shiftright")
     source.write_text(source.read_text().replace("Keep", "Wipe"))
     translate_file((project := Project(folder)).translator(shifted, TO_GERMAN), source, output)
@@ -124,5 +124,7 @@ def test_transcripts_are_known_as_the_models(folder):
         talks, talks, lambda *_: 0
     )
     assert outcome.current == [talks / "talk.json"]
-    write_transcript(single, talks / "talk.wav", ["new"], lambda: Entry(format="json"), False)
+    write_transcript(
+        single, talks / "talk.wav", ["new"], lambda: ManifestEntry(format="json"), False
+    )
     assert single.read_bytes() == b"new"

@@ -16,7 +16,7 @@ from updating import Project, knowing
 
 from shiftright import OutOfDate, ShiftrightError
 from shiftright.documents import Review, export_corrections, read_corrections, translate_file
-from shiftright.files.manifest import RECORD_NAME
+from shiftright.files.manifest import MANIFEST_NAME
 from shiftright.files.outputs import open_output
 
 PAGE = (
@@ -56,11 +56,11 @@ def test_our_own_earlier_wording_is_stale(project, name, text, has_edits):
 def test_the_models_text_from_another_branch_is_no_correction(project):
     text = '{{"a": "The fee is {} euros."{}}}'.format
     project.source("a.json", text(10, "")).source("a.md", "Keep it.").run(include="*.json")
-    shutil.copytree(project.de / RECORD_NAME, "record")
+    shutil.copytree(project.de / MANIFEST_NAME, "record")
     project.source("a.json", text(90, ', "b": "New."')).source("a.md", "Wipe it.").run(
         include="*.json"
     )
-    shutil.copytree("record", project.de / RECORD_NAME, dirs_exist_ok=True)
+    shutil.copytree("record", project.de / MANIFEST_NAME, dirs_exist_ok=True)
     assert (project.run(include="*.json").warnings, read_corrections(project.de)) == ([], {})
 
 
@@ -365,7 +365,7 @@ def test_a_file_from_a_private_folder_is_private(project):
     project.source("own/a.md", "Go.").en.joinpath("own").chmod(0o700)
     translate_file(project.translator(), "en/own/a.md", "a.md")
     project.run()
-    for path in "a.md", f"de/{RECORD_NAME}/own":
+    for path in "a.md", f"de/{MANIFEST_NAME}/own":
         assert is_private(Path(path))
 
 

@@ -12,7 +12,7 @@ from test_document_files import make, tree
 
 from shiftright import OutOfDate, ShiftrightError, ShiftrightWarning
 from shiftright.documents import read_glossary, translate_file, translate_folder
-from shiftright.files.manifest import RECORD_NAME
+from shiftright.files.manifest import MANIFEST_NAME
 
 
 def run(source, output, function=str.upper, glossary=None, **keywords):
@@ -101,7 +101,7 @@ def test_the_record_outlives_an_interruption_and_has_a_version(folders):
     with pytest.raises(KeyboardInterrupt):
         run(en, de, interrupted)
     assert run(en, de) == (["two"], [])
-    entries = sorted((de / RECORD_NAME).glob("*.record"))
+    entries = sorted((de / MANIFEST_NAME).glob("*.record"))
     assert [path.stem for path in entries] == ["a.md", "b.md", "c.png"]
     assert json.loads(entries[0].read_text())["format"] == 3
     entries[0].write_text('{"format": 4}\n')

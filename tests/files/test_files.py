@@ -7,14 +7,14 @@ from permissions import is_private
 
 from shiftright import ShiftrightError, system
 from shiftright.files.outputs import open_output
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 
 LINES = ["Grüße\r\n", "\n", "a\u2028b\rc\n", "x" * 70_000 + "€\n", "no end"]
 
 
 def source(tmp_path, data, encoding="utf-8"):
     (tmp_path / "in.txt").write_bytes(data)
-    return Source(None, tmp_path / "in.txt", encoding)
+    return Input(None, tmp_path / "in.txt", encoding)
 
 
 @pytest.mark.parametrize(

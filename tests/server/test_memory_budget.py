@@ -11,7 +11,7 @@ from serving import HAUS, HOUSE, T5, eventually, metric, running, unanswered
 
 from shiftright import ShiftrightError
 from shiftright.documents.formats import parse
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.engine.callers import Caller
 from shiftright.server.limits import Limits
 from shiftright.server.memory import MemoryBudget
@@ -104,10 +104,10 @@ def repeated(piece, times):
 
 
 def peak_bytes(text, format):
-    parse(text, format, "it", Context())  # for the imports
+    parse(text, format, "it", FormatContext())  # for the imports
     tracemalloc.start()
     try:
-        parse(text, format, "it", Context())
+        parse(text, format, "it", FormatContext())
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -138,7 +138,7 @@ class Impatient(Caller):
 @pytest.mark.parametrize(("format", "start", "piece", "end"), WORST_SHAPES)
 def test_parsing_stops_when_its_caller_leaves(format, start, piece, end):
     with Impatient().acting(), pytest.raises(ShiftrightError, match="cancelled"):
-        parse(start + repeated(piece, 200) + end, format, "it", Context())
+        parse(start + repeated(piece, 200) + end, format, "it", FormatContext())
 
 
 @pytest.mark.slow

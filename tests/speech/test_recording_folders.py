@@ -8,7 +8,7 @@ from sound_files import encoded, read, tone
 
 from shiftright import ShiftrightError
 from shiftright.documents.folder_files import plan_folder
-from shiftright.files.manifest import RECORD_NAME
+from shiftright.files.manifest import MANIFEST_NAME
 from shiftright.speech.folder import FolderJob
 
 IN, OUT = Path("in"), Path("out")
@@ -134,8 +134,8 @@ def test_an_interrupted_write_leaves_a_transcript_that_is_still_the_models(monke
         with pytest.raises(KeyboardInterrupt):
             run()
     assert run().written == [OUT / "a.txt"]
-    assert {path.name for path in OUT.iterdir()} == {"a.txt", RECORD_NAME}
-    assert "format" in json.loads((OUT / RECORD_NAME / "a.txt.record").read_text())
+    assert {path.name for path in OUT.iterdir()} == {"a.txt", MANIFEST_NAME}
+    assert "format" in json.loads((OUT / MANIFEST_NAME / "a.txt.record").read_text())
 
 
 def test_a_private_recording_has_a_private_transcript():

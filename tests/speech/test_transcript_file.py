@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from shiftright import ShiftrightError
-from shiftright.files.manifest import Entry
+from shiftright.files.manifest import ManifestEntry
 from shiftright.speech.folder import write_transcript
 
 
@@ -15,7 +15,7 @@ def target(tmp_path):
 
 
 def write(target, content, overwrite=False):
-    write_transcript(target, Path("talk.mp3"), [content.decode()], Entry, overwrite)
+    write_transcript(target, Path("talk.mp3"), [content.decode()], ManifestEntry, overwrite)
     return target.read_bytes()
 
 
@@ -32,7 +32,9 @@ def test_a_persons_transcript_is_refused_before_any_work(target, is_corrected):
         write(target, b"first")
     target.write_bytes(b"mine")
     with pytest.raises(ShiftrightError, match="--overwrite"):
-        write_transcript(target, Path("talk.mp3"), map(pytest.fail, ["It began."]), Entry, False)
+        write_transcript(
+            target, Path("talk.mp3"), map(pytest.fail, ["It began."]), ManifestEntry, False
+        )
     assert target.read_bytes() == b"mine"
     assert write(target, b"second", overwrite=True) == b"second"
     assert write(target, b"third") == b"third"
@@ -46,7 +48,7 @@ def test_a_correction_saved_during_the_work_is_kept(target, overwrite):
 
     write(target, b"first")
     with pytest.raises(ShiftrightError, match="in the meantime"):
-        write_transcript(target, Path("talk.mp3"), transcribe(), Entry, overwrite)
+        write_transcript(target, Path("talk.mp3"), transcribe(), ManifestEntry, overwrite)
     assert target.read_bytes() == b"mine"
 
 

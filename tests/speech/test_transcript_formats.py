@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shiftright import ShiftrightError
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.formats.subtitles import srt as own_srt
 from shiftright.documents.formats.subtitles import vtt as own_vtt
 from shiftright.inputs.languages import Pair
@@ -73,7 +73,7 @@ def has_gap(text):
 def test_other_parsers_and_translate_read_the_same_cues(transcript):
     cues = list(make_cues(transcript))
     subtitles = list(srt.parse(text := render(transcript, "srt")))
-    own_srt.parse(text, Context(Pair("en", "de")))
+    own_srt.parse(text, FormatContext(Pair("en", "de")))
     assert [subtitle.index for subtitle in subtitles] == list(range(1, len(cues) + 1))
     for cue, subtitle in zip(cues, subtitles, strict=True):
         assert (subtitle.start.total_seconds(), subtitle.end.total_seconds()) == cue[:2]
@@ -81,7 +81,7 @@ def test_other_parsers_and_translate_read_the_same_cues(transcript):
         assert not any(markup in subtitle.content for markup in ("<i", "<b", "{\\", "-->"))
 
     captions = webvtt.from_string(text := render(transcript, "vtt")).captions
-    own_vtt.parse(text, Context(Pair("en", "de")))
+    own_vtt.parse(text, FormatContext(Pair("en", "de")))
     for cue, caption, subtitle in zip(cues, captions, subtitles, strict=True):
         assert html.unescape(caption.text) == "\n".join(cue.lines)
         assert caption.start == srt.timedelta_to_srt_timestamp(subtitle.start).replace(",", ".")

@@ -17,7 +17,7 @@ from shiftright.cli.printing import warn_of_shortfalls, write_result, write_stre
 from shiftright.cli.rows import open_rows
 from shiftright.errors import ShiftrightError
 from shiftright.files.outputs import open_output
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 from shiftright.files.writing import Write, json_line
 from shiftright.generation.conversation import Conversation
 from shiftright.generation.reasoning import EFFORT
@@ -58,7 +58,7 @@ def chat(
     chat_options = offered | _read_effort(reasoning_effort)
     options = decoding.options() | chat_options
     opening = [] if system is None else [{"role": "system", "content": system}]
-    reader = Source(text, files.input, files.encoding)
+    reader = Input(text, files.input, files.encoding)
     if rows := open_rows([reader], False, files, table, "completion"):
         if offered and not files.json:
             raise ShiftrightError("A row's tool calls need --json. Add it, or leave out --tools.")
@@ -109,7 +109,7 @@ def _load(flags: ModelFlags) -> Model:
 def _read_tools(path: Path | None, choice: str | None) -> dict[str, Any]:
     """The options that offer them. They are checked before the model is loaded."""
     try:
-        tools = check_tools(json.loads(Source(None, path, "utf-8").read())) if path else []
+        tools = check_tools(json.loads(Input(None, path, "utf-8").read())) if path else []
     except (json.JSONDecodeError, RecursionError) as error:
         raise ShiftrightError(f"{path} is not JSON: {error}.") from None
     return {"tools": tools, "tool_choice": choice} if check_offer(tools, choice, None) else {}

@@ -13,7 +13,7 @@ from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
 from shiftright.documents.formats import format_to_read
 from shiftright.errors import ShiftrightError
 from shiftright.files.outputs import open_output
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 from shiftright.files.writing import check_is_no_input, json_line
 from shiftright.speech.audio import Audio
 
@@ -48,7 +48,7 @@ def explain(
     page = files.output is not None and not json_file
     if not page:
         narrowed["layers"] = []  # only the page shows them
-    reader = Source(text, files.input, files.encoding)
+    reader = Input(text, files.input, files.encoding)
     if start is not None:
         options["start"] = start
     is_translation = language is not None or into is not None

@@ -14,7 +14,7 @@ from shiftright import options
 from shiftright.checkpoint.identity import WeightsIdentity
 from shiftright.checkpoint.origins import find_origins
 from shiftright.errors import ShiftrightError
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 from shiftright.loading import CACHE_MIB, load
 from shiftright.model import Model
 
@@ -168,7 +168,7 @@ class DecodingFlags:
         if self.logit_bias:
             given["logit_bias"] = dict(map(_bias, self.logit_bias))
         if self.json_schema and not self.json_schema.lstrip().startswith("{"):
-            given["json_schema"] = Source(None, Path(self.json_schema), "utf-8").read()
+            given["json_schema"] = Input(None, Path(self.json_schema), "utf-8").read()
         return {name: options.check_option(name, value) for name, value in given.items()}
 
 

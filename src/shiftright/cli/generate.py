@@ -16,7 +16,7 @@ from shiftright.cli.flags import (
 from shiftright.cli.printing import warn_of_shortfalls, write_result, write_stream
 from shiftright.cli.rows import open_rows
 from shiftright.files.outputs import open_output
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 
 
 def generate(
@@ -35,7 +35,7 @@ def generate(
     Example: shiftright generate -m openai-community/gpt2 --top-p 0.9 --max-new-tokens 40 "Once"
     """
     options = decoding.options() | {"source": source, "target": target}
-    reader = Source(text, files.input, files.encoding)
+    reader = Input(text, files.input, files.encoding)
     if rows := open_rows([reader], lines, files, table, "completion"):
         loaded = model.load()
         complete_rows(rows, loaded.request(options), loaded.padding(options).check_prompt)

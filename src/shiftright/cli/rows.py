@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from shiftright.cli.flags import FileFlags, TableFlags
 from shiftright.cli.printing import one_line
 from shiftright.errors import ShiftrightError
-from shiftright.files.reading import Source, without_line_end
+from shiftright.files.reading import Input, without_line_end
 from shiftright.files.tables import Row, TableReader, as_text_cell, csv_line, json_row
 from shiftright.files.writing import format_suffix, json_line
 
@@ -29,7 +29,7 @@ class Record(NamedTuple):
 class LineRows:
     """A second source has the targets. One line of the first goes with all of those."""
 
-    sources: list[Source]
+    sources: list[Input]
     files: FileFlags
     total: int | None = None
 
@@ -60,7 +60,7 @@ class LineRows:
 class TableRows:
     """The output has the input's format, unless --json or its name asks for JSON Lines."""
 
-    sources: list[Source]
+    sources: list[Input]
     files: FileFlags
     columns: list[str]
     output_column: str
@@ -128,7 +128,7 @@ Rows = LineRows | TableRows
 
 
 def open_rows(
-    sources: list[Source],
+    sources: list[Input],
     lines: bool,
     files: FileFlags,
     table: TableFlags,

@@ -11,7 +11,7 @@ from shiftright.cli.flags import FileFlags, From, Lines, ModelFlags, TableFlags,
 from shiftright.cli.rows import Record, open_rows
 from shiftright.errors import ShiftrightError
 from shiftright.files.outputs import open_output
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 from shiftright.files.writing import json_line
 from shiftright.generation import scoring
 from shiftright.generation.datasets import Pending
@@ -52,10 +52,10 @@ def score(
         raise ShiftrightError(_NEEDS_TARGET)
     if targets and (table.column is None) != (target_column is None):
         raise ShiftrightError("--column and --target-column go together. Give both.")
-    readers = [Source(text, files.input, files.encoding)]
+    readers = [Input(text, files.input, files.encoding)]
     if targets and target_column is None:
         readers.append(
-            Source(target_text if target is None else target, target_file, files.encoding)
+            Input(target_text if target is None else target, target_file, files.encoding)
         )
 
     def record(found: Score) -> Record:

@@ -3,7 +3,7 @@
 from shiftright.cli.flags import DecodingFlags, FileFlags, Lines, ModelFlags, Text
 from shiftright.cli.printing import one_line
 from shiftright.files.outputs import open_output
-from shiftright.files.reading import Source, without_line_end
+from shiftright.files.reading import Input, without_line_end
 from shiftright.files.writing import json_line
 
 
@@ -20,7 +20,7 @@ def summarize(
     Example: shiftright summarize -m facebook/bart-large-cnn -i article.txt
     """
     options = decoding.options()
-    reader = Source(text, files.input, files.encoding)
+    reader = Input(text, files.input, files.encoding)
     articles = list(map(without_line_end, reader.lines())) if lines else reader.read()
     with open_output(files.output, reader.path, overwrite=files.overwrite) as write:
         summaries = model.load().summarize(articles, **options)

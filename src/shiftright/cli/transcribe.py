@@ -18,7 +18,7 @@ from shiftright.cli.flags import DecodingFlags, ModelFlags, Overwrite
 from shiftright.cli.progress import progress_bar
 from shiftright.errors import OutOfDate, ShiftrightError, ShiftrightWarning
 from shiftright.files.listing import listed
-from shiftright.files.manifest import Entry
+from shiftright.files.manifest import ManifestEntry
 from shiftright.generation.fingerprint import digest
 from shiftright.speech.audio import open_raw_samples, open_recording
 from shiftright.speech.recording import Recording
@@ -121,13 +121,13 @@ def transcribe(
         _transcribe_folder(run, settings(), source, files, format)
     else:
         _transcribe_one(
-            run, lambda: Entry(settings=settings(), format=format), source, files, speech
+            run, lambda: ManifestEntry(settings=settings(), format=format), source, files, speech
         )
 
 
 def _transcribe_one(
     run: Transcribe,
-    describe: Callable[[], Entry],
+    describe: Callable[[], ManifestEntry],
     source: Path,
     files: TranscriptFlags,
     speech: SpeechFlags,

@@ -15,15 +15,15 @@ from shiftright.cli.progress import progress_bar
 from shiftright.cli.reviewing import reviewing
 from shiftright.cli.targets import Target, plan_targets
 from shiftright.documents.formats import ARCHIVES, CATALOGS, format_to_read
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.formats.sites import Site, find_site
 from shiftright.documents.resuming import resuming
-from shiftright.documents.translating import Stream, check_is_apart
+from shiftright.documents.translating import StreamedInput, check_output_is_not_input
 from shiftright.errors import OutOfDate, ShiftrightError
 from shiftright.files.journal import journal_beside
 from shiftright.files.listing import listed
 from shiftright.files.outputs import open_output
-from shiftright.files.reading import Source, without_line_end
+from shiftright.files.reading import Input, without_line_end
 from shiftright.files.writing import is_regular_file, json_line
 from shiftright.inputs.languages import Pair
 from shiftright.model import Model
@@ -105,7 +105,7 @@ def translate(
     Example: shiftright translate -m google-t5/t5-small --from en --to de -i en.md -o de.md
     """
     options = decoding.options() | {"style": style}
-    reader = Source(text, files.input, files.encoding)
+    reader = Input(text, files.input, files.encoding)
     is_folder = files.input is not None and files.input.is_dir()
     _check_flags(files, updates, is_folder)
     targets = plan_targets(source, target or [], files, glossary or [], memory or [])
@@ -197,19 +197,23 @@ def _check(
     print("All is up to date.", file=sys.stderr)
 
 
-def _read(reader: Source, format: str | None, targets: list[Target], files: FileFlags) -> Stream:
+def _read(
+    reader: Input, format: str | None, targets: list[Target], files: FileFlags
+) -> StreamedInput:
     name = "" if files.input in (None, Path("-")) else str(files.input)
     format = format_to_read(name, format)
     for one in targets:
-        check_is_apart(one.output, reader, "text" if files.json else format)
+        check_output_is_not_input(one.output, reader, "text" if files.json else format)
     if format in ARCHIVES and files.json:
         raise ShiftrightError(f"A {format} file is not text. Leave out --json.")
     if format in ARCHIVES and files.output in (None, Path("-")) and sys.stdout.isatty():
         raise ShiftrightError(f"A {format} file is not text. Name its output with -o.")
     if targets[1:] and format == "text" and not reader.is_rereadable:
-        reader = Source(reader.read_exactly(), None, reader.encoding)
+        reader = Input(reader.read_exactly(), None, reader.encoding)
     site = find_site(Path(name).parent) if name else Site()
-    return Stream(reader, format, name, Context(Pair(targets[0].source, targets[0].language), site))
+    return StreamedInput(
+        reader, format, name, FormatContext(Pair(targets[0].source, targets[0].language), site)
+    )
 
 
 def _translate_folder(
@@ -249,7 +253,7 @@ def _translate_folder(
 
 def _translate_one(
     load: Callable[[], Translator],
-    stream: Stream,
+    stream: StreamedInput,
     output: Path | None,
     files: FileFlags,
     updates: UpdateFlags,

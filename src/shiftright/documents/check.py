@@ -7,20 +7,20 @@ from typing import Literal, NamedTuple
 from shiftright.documents.folder import Globs
 from shiftright.documents.folder_files import plan_folder, plan_formats
 from shiftright.documents.formats import CATALOGS, checked_format, format_to_read
-from shiftright.documents.formats.catalogs import CatalogFile, Message
-from shiftright.documents.formats.document import Context, FileName
+from shiftright.documents.formats.catalogs import CatalogFile, CatalogMessage
+from shiftright.documents.formats.document import FileName, FormatContext
 from shiftright.documents.job import glossary_digest
-from shiftright.documents.task import Task
-from shiftright.documents.tree import Tree
+from shiftright.documents.task import FileTask
+from shiftright.documents.tree import FileTree
 from shiftright.documents.update import catalog_edits
 from shiftright.documents.update.checks import note_problems, number_problem, placeholder_problem
-from shiftright.documents.update.current import Current, read_current
+from shiftright.documents.update.current import CurrentTranslation, read_current
 from shiftright.documents.update.edits import Edits
 from shiftright.documents.update.layout import paragraph_at
-from shiftright.documents.update.store import Store
-from shiftright.documents.update.units import FUZZY, Draft, File, State, is_into
+from shiftright.documents.update.store import SnapshotStore
+from shiftright.documents.update.units import FUZZY, File, Snapshot, UnitState, has_target
 from shiftright.files.manifest import Conflict, content_digest, digest_of
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 from shiftright.inputs.languages import Pair
 from shiftright.translation.glossary import Glossary
 from shiftright.translation.records import excerpt
@@ -56,7 +56,7 @@ def check_translation(
 ) -> list[Finding]:
     """Return what is stale or broken in the translation of a file or a folder."""
     root, output = Path(source), Path(destination)
-    Source(None, root, encoding)  # checks the path and the encoding's name
+    Input(None, root, encoding)  # checks the path and the encoding's name
     formats: Mapping[Path, str | None]
     if root.is_dir():
         names = plan_folder(root, output, warn, exclude)
@@ -64,7 +64,7 @@ def check_translation(
     else:
         formats = {Path(): format_to_read(str(root), format)}
     languages = Pair(source_language, target_language)
-    tree = Tree(root, output, formats, languages, encoding, Store(is_read_only=True))
+    tree = FileTree(root, output, formats, languages, encoding, SnapshotStore(is_read_only=True))
     terms = Glossary(glossary) if glossary else None
     findings = [one for task in tree.tasks for one in _findings(task, tree, terms)]
     for orphan in tree.orphans:
@@ -74,7 +74,7 @@ def check_translation(
     return findings
 
 
-def _findings(task: Task, tree: Tree, glossary: Glossary | None) -> Iterator[Finding]:
+def _findings(task: FileTask, tree: FileTree, glossary: Glossary | None) -> Iterator[Finding]:
     output, entry, source = task.output, task.output.entry, task.digest
     finding = Finding(str(output.path), "stale", "", str(task.source))
     rightly_empty = (source, entry.output) if entry else (source,)
@@ -86,7 +86,7 @@ def _findings(task: Task, tree: Tree, glossary: Glossary | None) -> Iterator[Fin
     if entry is None or (task.format and not entry.format):
         problem = "no record says which source it was made for"
         yield finding._replace(kind="unknown", problem=problem)
-    elif not is_into(entry, tree.languages):
+    elif not has_target(entry, tree.languages):
         yield finding._replace(problem=f"it was translated into {entry.languages[1]}")
         return
     elif not (task.is_in_place or _has_digest(task.source, entry.source)):
@@ -98,42 +98,44 @@ def _findings(task: Task, tree: Tree, glossary: Glossary | None) -> Iterator[Fin
     if task.format:
         languages = tree.languages.completed_by(Pair(*entry.languages) if entry else Pair())
         try:
-            yield from _unit_findings(task, tree, task.file(Context(languages)), glossary, finding)
+            yield from _unit_findings(
+                task, tree, task.file(FormatContext(languages)), glossary, finding
+            )
         except Conflict as conflict:
             yield finding._replace(kind="broken", problem=conflict.reason)
 
 
 def _unit_findings(
-    task: Task, tree: Tree, file: File, glossary: Glossary | None, finding: Finding
+    task: FileTask, tree: FileTree, file: File, glossary: Glossary | None, finding: Finding
 ) -> Iterator[Finding]:
     output, entry = task.output, task.output.entry
-    draft = tree.store.draft(output, file) if entry and entry.format == file.format else None
+    snapshot = tree.store.snapshot(output, file) if entry and entry.format == file.format else None
     if file.format in CATALOGS:
         source = CatalogFile(str(task.read()), file.format, file.name, file.context)
-        current = _catalog(task, file, draft, source)
+        current = _catalog(task, file, snapshot, source)
         missing = finding._replace(kind="missing", problem="has no translation")
         for message in _untranslated(source, current.catalog):
             yield missing._replace(line=message.entry.line, source=message.text)
-    elif draft:
-        current = read_current(output, file, draft)
+    elif snapshot:
+        current = read_current(output, file, snapshot)
     else:
-        if entry and entry.draft and not _has_digest(output.real, entry.output):
-            problem = "it has new edits, and its draft is not on this machine to check them by"
+        if entry and entry.snapshot and not _has_digest(output.real, entry.output):
+            problem = "it has new edits, and its snapshot is not on this machine to check them by"
             yield finding._replace(kind="unknown", problem=problem)
         elif entry and entry.has_peoples_text:
-            warn(f"{output.path} has no draft on this machine, so its edits were not checked.")
+            warn(f"{output.path} has no snapshot on this machine, so its edits were not checked.")
         return
     for text in current.outdated:
         yield finding._replace(problem=f"{excerpt(text)!r} is the translation of an earlier source")
-    if current.edits and (fault := _problem_in_mixed(current.draft, current.edits, file)):
+    if current.edits and (fault := _problem_in_mixed(current.snapshot, current.edits, file)):
         yield finding._replace(
             kind="broken", problem=f"a paragraph that was split or joined {fault}"
         )
-    note_problems(current.draft, file, glossary)
-    for block, unit in current.draft.units():
+    note_problems(current.snapshot, file, glossary)
+    for block, unit in current.snapshot.units():
         original, wording = unit.texts
         own = finding._replace(line=block.line + unit.line, source=original, translation=wording)
-        if unit.state is State.STALE:
+        if unit.state is UnitState.STALE:
             yield from (own._replace(kind="review", problem=one) for one in unit.warnings)
         for problem in unit.problems:
             yield own._replace(kind="review" if problem == FUZZY else "broken", problem=problem)
@@ -147,9 +149,11 @@ def _has_digest(path: Path, digest: str) -> bool:
     return digest in (content_digest(plain), content_digest(plain.replace(b"\n", b"\r\n")))
 
 
-def _problem_in_mixed(draft: Draft, edits: Edits, file: File) -> str | None:
+def _problem_in_mixed(snapshot: Snapshot, edits: Edits, file: File) -> str | None:
     """Check as one text the paragraphs that cannot be told apart any more."""
-    blocks = (draft.blocks[n] for n in sorted({draft.piece(at).block for at in edits.obscured}))
+    blocks = (
+        snapshot.blocks[n] for n in sorted({snapshot.piece(at).block for at in edits.obscured})
+    )
     source = [part for one in blocks for unit in one.units for part in (*unit.source.parts, " ")]
     passages = (paragraph_at(edits.tokens, at).slot.passages[0] for at in edits.mixed)
     text = [part for passage in passages for part in (*passage, " ")]
@@ -158,7 +162,7 @@ def _problem_in_mixed(draft: Draft, edits: Edits, file: File) -> str | None:
     )
 
 
-def _untranslated(source: CatalogFile, present: CatalogFile | None) -> Iterator[Message]:
+def _untranslated(source: CatalogFile, present: CatalogFile | None) -> Iterator[CatalogMessage]:
     """Yield the messages that are lacking. One without words may rightly be empty."""
     filled, empty = (present.messages, present.constants) if present else ({}, {})
     for key, message in source.messages.items():
@@ -166,18 +170,22 @@ def _untranslated(source: CatalogFile, present: CatalogFile | None) -> Iterator[
             yield message
 
 
-def _catalog(task: Task, file: File, draft: Draft | None, source: CatalogFile) -> Current:
-    """Read a catalog, with a block for each message that no draft knows."""
+def _catalog(
+    task: FileTask, file: File, snapshot: Snapshot | None, source: CatalogFile
+) -> CurrentTranslation:
+    """Read a catalog, with a block for each message that no snapshot knows."""
     output = task.output
-    current = read_current(output, file, draft or Draft())
-    if draft is None and current.catalog and output.entry:
-        draft = catalog_edits.draft_of_digests(output.entry.keys, source, current.catalog)
-        current = read_current(output, file, draft)
-    blocks, plurals = {block.key: block for block in current.draft.blocks}, source.plurals
+    current = read_current(output, file, snapshot or Snapshot())
+    if snapshot is None and current.catalog and output.entry:
+        snapshot = catalog_edits.snapshot_of_digests(output.entry.keys, source, current.catalog)
+        current = read_current(output, file, snapshot)
+    blocks, plurals = {block.key: block for block in current.snapshot.blocks}, source.plurals
     for key, found in current.catalog.messages.items() if current.catalog else ():
         if message := source.messages.get(key):
             if key not in blocks:
-                current.draft.blocks.append(catalog_edits.whole_block(key, message.passage, found))
-            block = blocks.get(key) or current.draft.blocks[-1]
+                current.snapshot.blocks.append(
+                    catalog_edits.whole_block(key, message.passage, found)
+                )
+            block = blocks.get(key) or current.snapshot.blocks[-1]
             block.line, block.plural = message.entry.line, plurals.get(key, "")
     return current

@@ -5,21 +5,26 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from shiftright.documents.folder_files import name_untranslated, plan_folder, plan_formats
+from shiftright.documents.folder_files import plan_folder, plan_formats, warn_of_untranslated
 from shiftright.documents.formats import CATALOGS, checked_format, format_to_read
 from shiftright.documents.formats.document import FileName
-from shiftright.documents.job import Job
+from shiftright.documents.job import FolderRun
 from shiftright.documents.resuming import resuming
 from shiftright.documents.review.reviewed import ReviewedList
-from shiftright.documents.translating import Progress, Stream, check_is_apart, read_content
-from shiftright.documents.tree import Tree, context_of
-from shiftright.documents.update.store import Store
+from shiftright.documents.translating import (
+    Progress,
+    StreamedInput,
+    check_output_is_not_input,
+    read_content,
+)
+from shiftright.documents.tree import FileTree, context_of
+from shiftright.documents.update.store import SnapshotStore
 from shiftright.errors import OutOfDate, ShiftrightError
 from shiftright.files.journal import JOURNAL_SUFFIX, journal_at, journal_beside
 from shiftright.files.listing import listed
-from shiftright.files.manifest import Entry
+from shiftright.files.manifest import ManifestEntry
 from shiftright.files.outputs import naming_the_output, open_binary_output
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 from shiftright.files.writing import is_regular_file, make_folder
 from shiftright.inputs.languages import Pair
 from shiftright.translation.translator import Translator
@@ -50,22 +55,25 @@ def translate_folder(
     """
     translator.check_takes_many()
     root, output = Path(source), Path(destination)
-    Source("", None, encoding)  # checks the encoding's name
+    Input("", None, encoding)  # checks the encoding's name
     names = plan_folder(root, output, translator.warn, exclude)
     formats = plan_formats(root, names, format and checked_format(format), include, translator.warn)
-    with naming_the_output(output), _taking(reviewed, translator.languages) as verdicts:
+    with (
+        naming_the_output(output),
+        _reading_review_list(reviewed, translator.languages) as verdicts,
+    ):
         make_folder(output, root)
         with journal_at(output / JOURNAL_SUFFIX, output) as journal:
-            tree = Tree(root, output, formats, translator.languages, encoding, Store())
+            tree = FileTree(root, output, formats, translator.languages, encoding, SnapshotStore())
             job = _start(resuming(translator, journal), tree, overwrite, adopt, verdicts)
             job.run(tree.tasks, on_file=progress)
-            name_untranslated(job.copied, translator.warn)
-            _settle_orphans(tree, job)
+            warn_of_untranslated(job.copied, translator.warn)
+            _report_orphans(tree, job)
             if job.failures:
                 count = f"{len(job.failures)} of {len(formats)} files failed; the others are done."
                 lines = [count, *map(str, job.failures), *job.stale.values()]
                 raise ShiftrightError("\n".join(lines))
-        tree.discard_old_drafts()
+        tree.discard_old_snapshots()
         if job.stale:
             raise OutOfDate(job.stale, job.edited)
     return job.edited
@@ -83,14 +91,14 @@ def translate_file(
     reviewed: FileName | ReviewedList | None = None,
 ) -> None:
     """Translate one file, or update its translation. After an interruption, it resumes."""
-    reader, output = Source(None, Path(source), encoding), Path(destination)
+    reader, output = Input(None, Path(source), encoding), Path(destination)
     format = format_to_read(str(source), format)
     translate_input(translator, reader, output, format, progress, overwrite, adopt, reviewed)
 
 
 def translate_input(
     translator: Translator,
-    reader: Source | Stream,
+    reader: Input | StreamedInput,
     output: Path | None,
     format: str,
     progress: Progress | None = None,
@@ -99,27 +107,36 @@ def translate_input(
     reviewed: FileName | ReviewedList | None = None,
 ) -> None:
     """Translate a file, a pipe or an argument. Only from file to file is there a record."""
-    stream, source = (reader, reader.source) if isinstance(reader, Stream) else (None, reader)
+    stream, source = (
+        (reader, reader.source) if isinstance(reader, StreamedInput) else (None, reader)
+    )
     path = source.path or Path("-")
     name, is_file = "" if path == Path("-") else str(path), path != Path("-") and path.is_file()
-    check_is_apart(output, source, format)
-    with journal_beside(output) as journal, _taking(reviewed, translator.languages) as verdicts:
+    check_output_is_not_input(output, source, format)
+    with (
+        journal_beside(output) as journal,
+        _reading_review_list(reviewed, translator.languages) as verdicts,
+    ):
         translator = resuming(translator, journal)
         if not (output and is_regular_file(output) and (is_file or format in CATALOGS)):
-            stream = stream or Stream(source, format, name, context_of(path, translator.languages))
+            stream = stream or StreamedInput(
+                source, format, name, context_of(path, translator.languages)
+            )
             with open_binary_output(output, source.path, overwrite=overwrite) as write:
                 for chunk in stream.chunks(translator, progress):
                     write(chunk)
             return
         with naming_the_output(output):
             languages = translator.languages
-            tree = Tree(path, output, {Path(): format}, languages, source.encoding, Store())
+            tree = FileTree(
+                path, output, {Path(): format}, languages, source.encoding, SnapshotStore()
+            )
             job = _start(translator, tree, overwrite, adopt, verdicts)
             if not is_file:
                 content = stream.content if stream else read_content(source, format, name)
                 tree.tasks[0].content = str(content)
             job.run(tree.tasks, on_line=progress)
-            tree.discard_old_drafts()
+            tree.discard_old_snapshots()
         if job.failures:
             raise job.failures[0]
     if job.stale:
@@ -127,26 +144,30 @@ def translate_input(
 
 
 def _start(
-    translator: Translator, tree: Tree, overwrite: bool, adopt: bool, reviewed: ReviewedList | None
-) -> Job:
+    translator: Translator,
+    tree: FileTree,
+    overwrite: bool,
+    adopt: bool,
+    reviewed: ReviewedList | None,
+) -> FolderRun:
     """Bring the records in line with the files, and return the job that updates them."""
     tree.manifest.migrate(tree.output)
     for old, new in tree.follow_moves():
         translator.warn(f"{old} is now {new}, as its source has moved.")
     displaced, is_folder = tree.displaced_corrections, tree.root.is_dir()
-    return Job(
+    return FolderRun(
         translator, tree.context, tree.store, displaced, overwrite, adopt, reviewed, is_folder
     )
 
 
-def _settle_orphans(tree: Tree, job: Job) -> None:
+def _report_orphans(tree: FileTree, job: FolderRun) -> None:
     """Name the translations whose source is gone, and forget those that have been deleted."""
     others = []
     for output in tree.orphans:
         entry = output.entry
         if not os.path.lexists(output.real):
             if entry and entry.removed:  # those corrections may serve again
-                output.record(Entry(languages=entry.languages, removed=entry.removed))
+                output.save_entry(ManifestEntry(languages=entry.languages, removed=entry.removed))
             else:
                 output.forget()
             tree.store.tidy(output)
@@ -162,7 +183,7 @@ def _settle_orphans(tree: Tree, job: Job) -> None:
 
 
 @contextmanager
-def _taking(
+def _reading_review_list(
     reviewed: FileName | ReviewedList | None, languages: Pair
 ) -> Iterator[ReviewedList | None]:
     """A caller that has read the list itself also finishes it."""

@@ -74,7 +74,7 @@ def is_left_out(source: Path) -> bool:
     return is_android_values(source) and format_in_folder(source) is None
 
 
-def name_untranslated(copied: list[Path], warn: Callable[[str], None]) -> None:
+def warn_of_untranslated(copied: list[Path], warn: Callable[[str], None]) -> None:
     by_suffix: dict[str, list[Path]] = {}
     for path in filter(unreadable_kind, copied):
         by_suffix.setdefault(path.suffix.lower(), []).append(path)
@@ -124,7 +124,7 @@ def _files(
             for own in files, folders:
                 own[:] = (n for n in own if not any(_matches(g, root, below / n) for g in exclude))
         if here != root and holds(here, "translations"):
-            _name_strangers(here, warn)
+            _warn_of_unknown_files(here, warn)
             folders[:] = []
             continue
         folders[:] = sorted(f for f in folders if f[0] != "." and (here / f).resolve() != output)
@@ -136,7 +136,7 @@ def _files(
                 warn(f"{path} was left out: it is neither a file in {root} nor a link to one.")
 
 
-def _name_strangers(output: Path, warn: Callable[[str], None]) -> None:
+def _warn_of_unknown_files(output: Path, warn: Callable[[str], None]) -> None:
     """A file that no job wrote there may be a translation by hand, or a source after all."""
     written = {one.path for one in Manifest(folder=output).outputs(output)}
     for path in sorted(output.rglob("*")):

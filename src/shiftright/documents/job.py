@@ -12,23 +12,30 @@ from itertools import tee
 from pathlib import Path
 
 from shiftright.documents.formats import CATALOGS
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.review.reviewed import ReviewedList, Verdict
-from shiftright.documents.task import ADOPT, OutputReader, Task, origin_of
-from shiftright.documents.translating import Progress, Stream
+from shiftright.documents.task import ADOPT, EditReader, FileTask, origin_of
+from shiftright.documents.translating import Progress, StreamedInput
 from shiftright.documents.update import catalog_edits
 from shiftright.documents.update.catalog import CatalogUpdate
 from shiftright.documents.update.checks import note_problems, records
-from shiftright.documents.update.current import Current
+from shiftright.documents.update.current import CurrentTranslation
 from shiftright.documents.update.merge import Merger
 from shiftright.documents.update.prose import ProseUpdate
-from shiftright.documents.update.store import SHARED_NAME, Store
-from shiftright.documents.update.units import FUZZY, Draft, Removed, State, is_into, short
+from shiftright.documents.update.store import SHARED_NAME, SnapshotStore
+from shiftright.documents.update.units import (
+    FUZZY,
+    Removed,
+    Snapshot,
+    UnitState,
+    has_target,
+    short_digest,
+)
 from shiftright.errors import ShiftrightError
 from shiftright.files.listing import listed
-from shiftright.files.manifest import Conflict, Entry, Output, content_digest
+from shiftright.files.manifest import Conflict, ManifestEntry, Output, content_digest
 from shiftright.files.outputs import writing
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 from shiftright.files.writing import make_folder
 from shiftright.generation.fingerprint import digest, settings_digest
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
@@ -39,16 +46,16 @@ from shiftright.translation.segments import TextSegment
 from shiftright.translation.translator import Translator
 
 _CHUNK_BYTES = 1 << 20
-_MOST_DRAFTED_ALONE = 1_000_000  # bytes
+_MAX_UNSTREAMED_BYTES = 1_000_000  # bytes
 _SHARE = f"make a folder {SHARED_NAME} above the output"
 
 
 @dataclass
-class _Update:
+class _PendingFile:
     """A file on its way to being saved. With a writer, it waits for its missing sentences."""
 
-    task: Task
-    entry: Entry
+    task: FileTask
+    entry: ManifestEntry
     verdicts: Sequence[Verdict]
     writer: ProseUpdate | CatalogUpdate | None = None
 
@@ -59,10 +66,10 @@ class _Update:
 
 
 @dataclass
-class Job:
+class FolderRun:
     translator: Translator
-    context: Context
-    store: Store
+    context: FormatContext
+    store: SnapshotStore
     find_displaced: Callable[[], Mapping[str, str]]  # corrections that have left their file
     overwrite: bool
     adopt: bool
@@ -72,12 +79,12 @@ class Job:
     copied: list[Path] = field(default_factory=list)  # their sources
     stale: dict[Path, str] = field(default_factory=dict)
     failures: list[ShiftrightError] = field(default_factory=list)
-    _without_drafts: list[Path] = field(default_factory=list)
+    _without_snapshots: list[Path] = field(default_factory=list)
     _has_warned_of_store: bool = False
 
     def run(
         self,
-        tasks: Sequence[Task],
+        tasks: Sequence[FileTask],
         on_file: Progress | None = None,
         on_line: Progress | None = None,
     ) -> None:
@@ -91,19 +98,19 @@ class Job:
         for done, update in enumerate(updates, 1):
             own = list(_until_end(sentences, len(update.missing) if update else 0, on_line))
             if update:
-                with self._noting(update.task):
+                with self._catching_errors(update.task):
                     self._finish(update, iter(own))
             if on_file:
                 on_file(done, len(tasks))
-        if self._without_drafts:
+        if self._without_snapshots:
             self.translator.warn(
-                f"The drafts of {listed(self._without_drafts)} are not on this machine, so their "
-                f"old sentences cannot be reviewed or merged. To share drafts, {_SHARE}, run the "
-                "job where it last ran, and commit that folder."
+                f"The snapshots of {listed(self._without_snapshots)} are not on this machine, so "
+                "their old sentences cannot be reviewed or merged. To share snapshots, "
+                f"{_SHARE}, run the job where it last ran, and commit that folder."
             )
 
     @contextmanager
-    def _noting(self, task: Task) -> Iterator[None]:
+    def _catching_errors(self, task: FileTask) -> Iterator[None]:
         path = task.output.path
         try:
             yield
@@ -121,39 +128,43 @@ class Job:
         return {} if self.overwrite else self.find_displaced()
 
     @cached_property
-    def _settings(self) -> Entry:
+    def _settings(self) -> ManifestEntry:
         """What all translations of this job have in common."""
         translator, languages = self.translator, self.context.languages
-        return Entry(
+        return ManifestEntry(
             settings=digest(settings_digest(translator.request), languages.codes),
             glossary=glossary_digest(translator.glossary),
             memory=translator.memory.digest if translator.memory else "",
             languages=(languages.named_source, languages.named_target),
         )
 
-    def _planned(self, task: Task, on_line: Progress | None) -> _Update | None:
-        with self._noting(task):
+    def _planned(self, task: FileTask, on_line: Progress | None) -> _PendingFile | None:
+        with self._catching_errors(task):
             source, origin = task.digest, origin_of(task.source, task.output)
             if task.format is None:
-                self._copy(task, Entry(source=source, origin=origin))
+                self._copy(task, ManifestEntry(source=source, origin=origin))
                 return None
             generator = self.context.site.generator if task.format == "markdown" else None
-            parsing = short(task.encoding, generator)
+            parsing = short_digest(task.encoding, generator)
             entry = self._settings._replace(
                 source=source, origin=origin, format=task.format, parsing=parsing
             )
-            if task.format != "text" or task.source.stat().st_size <= self._most_drafted(task):
+            if task.format != "text" or task.source.stat().st_size <= self._streaming_threshold(
+                task
+            ):
                 return self._plan(task, entry)
             self._stream(task, entry, on_line)
         return None
 
-    def _most_drafted(self, task: Task) -> int:
+    def _streaming_threshold(self, task: FileTask) -> int:
         """Return the size above which plain text is streamed. On its own, it is often a corpus."""
         entry = task.output.entry
-        has_draft = self.adopt or (entry and entry.draft)
-        return MAX_TRANSLATED_CHARACTERS if has_draft or self.is_folder else _MOST_DRAFTED_ALONE
+        has_snapshot = self.adopt or (entry and entry.snapshot)
+        return (
+            MAX_TRANSLATED_CHARACTERS if has_snapshot or self.is_folder else _MAX_UNSTREAMED_BYTES
+        )
 
-    def _copy(self, task: Task, entry: Entry) -> None:
+    def _copy(self, task: FileTask, entry: ManifestEntry) -> None:
         """Copy a file. A person's version of it is up to date until its source changes."""
         output, known = task.output, task.output.entry
         if known and known.format and not (self.overwrite or output.is_empty):
@@ -163,7 +174,7 @@ class Job:
             self.overwrite or output.is_replaceable,
         )
         if is_same or (self.adopt and not may_replace):
-            output.record(entry._replace(output=output.digest, has_peoples_text=not is_same))
+            output.save_entry(entry._replace(output=output.digest, has_peoples_text=not is_same))
         elif may_replace:
             with task.source.open("rb") as original:
                 _write(task, entry, iter(lambda: original.read(_CHUNK_BYTES), b""))
@@ -175,54 +186,58 @@ class Job:
         else:
             self.edited.append(output.path)
 
-    def _stream(self, task: Task, entry: Entry, on_line: Progress | None) -> None:
-        """Translate a text that is too long to be held in memory. It has no draft."""
+    def _stream(self, task: FileTask, entry: ManifestEntry, on_line: Progress | None) -> None:
+        """Translate a text that is too long to be held in memory. It has no snapshot."""
         output = task.output
         if not (self.overwrite or output.is_empty) and _is_current(output.entry, entry):
             self.translator.warn(
-                f"{output.path} is up to date, but too long for a draft. Its sentences are not "
+                f"{output.path} is up to date, but too long for a snapshot. Its sentences are not "
                 "counted, nor listed for review."
             )
             return
         output.check_is_replaceable(self.overwrite)
-        source = Source(None, task.source, task.encoding)
-        stream = Stream(source, "text", str(task.source), self.context)
+        source = Input(None, task.source, task.encoding)
+        stream = StreamedInput(source, "text", str(task.source), self.context)
         _write(task, entry, stream.chunks(self.translator, on_line))
 
-    def _plan(self, task: Task, entry: Entry) -> _Update | None:
+    def _plan(self, task: FileTask, entry: ManifestEntry) -> _PendingFile | None:
         """Finish a file that needs no writing, or else find what the model has to translate."""
         output, file, known = task.output, task.file(self.context), self._known(task.output)
-        draft = self.store.draft(output, file) if known and known.format == task.format else None
-        if known and known.draft and draft is None:
-            self._without_drafts.append(output.path)
-        anchors = draft.anchors.items() if draft else ()
+        snapshot = (
+            self.store.snapshot(output, file) if known and known.format == task.format else None
+        )
+        if known and known.snapshot and snapshot is None:
+            self._without_snapshots.append(output.path)
+        anchors = snapshot.anchors.items() if snapshot else ()
         is_current = _is_current(known, entry) and all(
             self.context.site.links_to(anchor) == was_linked for anchor, was_linked in anchors
         )
         is_untouched = known is not None and known.output == output.digest
-        has_news = self.adopt or bool(self.reviewed and self.reviewed.has_verdicts(file))
+        has_decisions = self.adopt or bool(self.reviewed and self.reviewed.has_verdicts(file))
         needs_reading = task.format in CATALOGS or (known and known.earlier_version(output.digest))
-        if is_current and draft is None and (is_untouched or not needs_reading):
+        if is_current and snapshot is None and (is_untouched or not needs_reading):
             return None
         is_recorded = known and (known.settings, known.origin) == (entry.settings, entry.origin)
-        if draft and is_current and is_untouched and is_recorded and not has_news:
-            self._report(task, draft)
+        if snapshot and is_current and is_untouched and is_recorded and not has_decisions:
+            self._report(task, snapshot)
             return None
         try:
-            current = self._read_output(task, known, draft)
-            draft = current.draft
-            verdicts = self.reviewed.apply(draft, file) if self.reviewed else []
-            update = _Update(task, entry.following(known), verdicts)
-            if output.entry and not self.overwrite and is_into(output.entry, file.languages):
+            current = self._read_output(task, known, snapshot)
+            snapshot = current.snapshot
+            verdicts = self.reviewed.apply(snapshot, file) if self.reviewed else []
+            update = _PendingFile(task, entry.following(known), verdicts)
+            if output.entry and not self.overwrite and has_target(output.entry, file.languages):
                 update.entry = update.entry._replace(removed=output.entry.removed)
             # A person may have emptied or deleted a message, to have it translated again.
-            may_have_gaps = task.format in CATALOGS and (has_news or not is_untouched)
-            is_shown = bool(draft.rendering) and not any(one.is_changed for one in draft.blocks)
+            may_have_gaps = task.format in CATALOGS and (has_decisions or not is_untouched)
+            is_shown = bool(snapshot.rendering) and not any(
+                one.is_changed for one in snapshot.blocks
+            )
             if is_current and is_shown and not may_have_gaps:
-                self._commit(update, None, draft)
+                self._commit(update, None, snapshot)
                 return None
             keeps_model = known is None or known.settings in ("", entry.settings)
-            merger = Merger(self.translator, file, draft, self._displaced, keeps_model)
+            merger = Merger(self.translator, file, snapshot, self._displaced, keeps_model)
             merger.removed += [Removed("", text, is_outdated=True) for text in current.outdated]
             if task.format in CATALOGS:
                 update.writer = CatalogUpdate(merger, str(task.read()), current.catalog, self.adopt)
@@ -230,39 +245,41 @@ class Job:
                 update.writer = ProseUpdate(merger, task.read(), current.edits)
             update.writer.plan()
         except Conflict:
-            self._report_kept(task, draft)
+            self._report_kept(task, snapshot)
             raise
         return update
 
-    def _known(self, output: Output) -> Entry | None:
+    def _known(self, output: Output) -> ManifestEntry | None:
         """Return the output's entry, unless the file is to be made from nothing."""
         known = None if self.overwrite or output.is_empty else output.entry
-        if known is None or is_into(known, self.context.languages):
+        if known is None or has_target(known, self.context.languages):
             return known
         if known.removed or not output.is_replaceable:
             raise Conflict(f"it was translated into {known.languages[1]}, and has been edited")
         return None
 
-    def _read_output(self, task: Task, known: Entry | None, draft: Draft | None) -> Current:
+    def _read_output(
+        self, task: FileTask, known: ManifestEntry | None, snapshot: Snapshot | None
+    ) -> CurrentTranslation:
         if self.overwrite or task.output.is_empty:
-            return Current(Draft())
+            return CurrentTranslation(Snapshot())
         file = task.file(self.context)
 
-        def untranslated() -> Draft:
-            merger = Merger(self.translator, file, Draft(), {}, keeps_model=False)
-            return ProseUpdate(merger, task.read()).untranslated_draft()
+        def untranslated() -> Snapshot:
+            merger = Merger(self.translator, file, Snapshot(), {}, keeps_model=False)
+            return ProseUpdate(merger, task.read()).untranslated_snapshot()
 
         adopted = untranslated if self.adopt else None
-        return OutputReader(task, file, known, self.store, self.translator.warn, adopted).read(
-            draft
+        return EditReader(task, file, known, self.store, self.translator.warn, adopted).read(
+            snapshot
         )
 
-    def _finish(self, update: _Update, sentences: Iterator[Translated]) -> None:
+    def _finish(self, update: _PendingFile, sentences: Iterator[Translated]) -> None:
         task, writer = update.task, update.writer
         assert writer is not None
         writer.merger.finish(sentences)
         try:
-            content, draft = writer.write()
+            content, snapshot = writer.write()
         except Conflict:
             self._report_kept(task, writer.merger.old)
             raise
@@ -270,34 +287,34 @@ class Job:
             update.entry = update.entry._replace(source="")
         elif content and task.is_in_place:
             update.entry = update.entry._replace(source=content_digest(content))
-        self._commit(update, content, draft)
+        self._commit(update, content, snapshot)
         if writer.problems:
             self.stale[task.output.path] = (
                 f"{task.output.path} is not up to date: {'; '.join(writer.problems)}. Add or "
                 "remove the items that differ."
             )
 
-    def _commit(self, update: _Update, content: bytes | None, draft: Draft) -> None:
-        """Save the draft, then the file with its entry, so that a failure changes neither."""
+    def _commit(self, update: _PendingFile, content: bytes | None, snapshot: Snapshot) -> None:
+        """Save the snapshot, then the file with its entry, so that a failure changes neither."""
         task, output = update.task, update.task.output
-        note_problems(draft, task.file(self.context), self.translator.glossary)
-        entry = self._store(update, draft, is_durable=content is not None)._replace(
-            has_peoples_text=draft.has_peoples_text,
-            keys=catalog_edits.key_digests(draft) if task.format in CATALOGS else {},
+        note_problems(snapshot, task.file(self.context), self.translator.glossary)
+        entry = self._store(update, snapshot, is_durable=content is not None)._replace(
+            has_peoples_text=snapshot.has_peoples_text,
+            keys=catalog_edits.key_digests(snapshot) if task.format in CATALOGS else {},
         )
         if task.content is not None:
-            entry = Entry(has_peoples_text=entry.has_peoples_text)
+            entry = ManifestEntry(has_peoples_text=entry.has_peoples_text)
         if content is not None and content_digest(content) != output.digest:
             _write(task, entry, [content])
         elif task.content is None:
-            output.record(entry._replace(output=output.digest))
+            output.save_entry(entry._replace(output=output.digest))
         self.store.tidy(output)
         for verdict in update.verdicts:
             verdict.is_taken = True
-        self._report(task, draft)
+        self._report(task, snapshot)
 
-    def _store(self, update: _Update, draft: Draft, is_durable: bool) -> Entry:
-        """Save the draft and what leaves the file, and return the entry that names them."""
+    def _store(self, update: _PendingFile, snapshot: Snapshot, is_durable: bool) -> ManifestEntry:
+        """Save the snapshot and what leaves the file, and return the entry that names them."""
         output, entry, place = update.task.output, update.entry, None
         merger = update.writer and update.writer.merger
         removed, saved = (merger.removed, merger.saved) if merger else ([], [])
@@ -306,14 +323,16 @@ class Job:
                 place = self.store.put_removed(output, removed + saved)
                 entry = entry._replace(removed=tuple(dict.fromkeys([*entry.removed, place.stem])))
             if update.task.content is None:
-                entry = entry._replace(draft=self.store.put_draft(output, draft, is_durable))
+                entry = entry._replace(
+                    snapshot=self.store.put_snapshot(output, snapshot, is_durable)
+                )
         except OSError as error:
             home = self.store.folder(output.real).parent
             problem = (
-                f"Cannot keep the drafts that updates need in {home}: {error.strerror}. "
+                f"Cannot keep the snapshots that updates need in {home}: {error.strerror}. "
                 f"Set XDG_STATE_HOME, or {_SHARE}."
             )
-            if removed or (output.entry and output.entry.draft and not output.is_empty):
+            if removed or (output.entry and output.entry.snapshot and not output.is_empty):
                 raise ShiftrightError(f"{output.path} was not updated. {problem}") from None
             if not self._has_warned_of_store:
                 self.translator.warn(problem)
@@ -322,20 +341,22 @@ class Job:
             self.translator.warn(_removal_warning(output.path, one, place))
         return entry
 
-    def _report_kept(self, task: Task, draft: Draft | None) -> None:
+    def _report_kept(self, task: FileTask, snapshot: Snapshot | None) -> None:
         """The sentences of a file that has to stay as it is may still need review."""
-        if draft:
-            note_problems(draft, task.file(self.context), self.translator.glossary)
-            self._report(task, draft)
+        if snapshot:
+            note_problems(snapshot, task.file(self.context), self.translator.glossary)
+            self._report(task, snapshot)
 
-    def _report(self, task: Task, draft: Draft) -> None:
+    def _report(self, task: FileTask, snapshot: Snapshot) -> None:
         """Give the translator each sentence's record, and the warnings that are new."""
-        for unit, record in records(draft, task.file(self.context)):
+        for unit, record in records(snapshot, task.file(self.context)):
             self.translator.record(record)
-            if unit.is_new and unit.state is not State.APPROVED:
+            if unit.is_new and unit.state is not UnitState.APPROVED:
                 for problem in (one for one in (*unit.warnings, *unit.problems) if one != FUZZY):
                     self.translator.warn(warning_message(record.place, record.source, problem))
-        if draft.is_edited or any(unit.state is State.EDITED for _, unit in draft.units()):
+        if snapshot.is_edited or any(
+            unit.state is UnitState.EDITED for _, unit in snapshot.units()
+        ):
             self.edited.append(task.output.path)
 
 
@@ -343,7 +364,7 @@ def glossary_digest(glossary: Glossary | None) -> str:
     return digest(sorted(glossary.terms.items())) if glossary else ""
 
 
-def _is_current(known: Entry | None, wanted: Entry) -> bool:
+def _is_current(known: ManifestEntry | None, wanted: ManifestEntry) -> bool:
     if known is None or (known.source, known.format) != (wanted.source, wanted.format):
         return False
     fields = ("settings", "glossary", "parsing", "languages") if known.settings else ()
@@ -362,7 +383,7 @@ def _until_end(
             progress(done, total)
 
 
-def _write(task: Task, entry: Entry, chunks: Iterable[bytes]) -> None:
+def _write(task: FileTask, entry: ManifestEntry, chunks: Iterable[bytes]) -> None:
     make_folder(task.output.real.parent, task.source.parent)
     with writing(task.output, entry, task.source, mode=0o666 if task.format else 0o777) as write:
         for chunk in chunks:

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from shiftright.documents.formats import BILINGUAL, CATALOGS
 from shiftright.documents.formats.catalogs import CatalogFile
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.translating import read_content
 from shiftright.documents.update import catalog_edits
-from shiftright.documents.update.current import Current, read_current
-from shiftright.documents.update.store import Store
-from shiftright.documents.update.units import Draft, File, short
-from shiftright.files.manifest import Conflict, Entry, Manifest, Output, digest_of
-from shiftright.files.reading import Source
+from shiftright.documents.update.current import CurrentTranslation, read_current
+from shiftright.documents.update.store import SnapshotStore
+from shiftright.documents.update.units import File, Snapshot, short_digest
+from shiftright.files.manifest import Conflict, Manifest, ManifestEntry, Output, digest_of
+from shiftright.files.reading import Input
 from shiftright.translation.records import excerpt
 
 _EARLIER = "it is the translation of an earlier source", "Restore the later one."
@@ -24,18 +24,18 @@ ADOPT = "If it is up to date, give --adopt. To replace it, delete it or give --o
 
 
 @dataclass
-class Task:
+class FileTask:
     source: Path
     output: Output
     format: str | None  # None for a file that is copied
     encoding: str
     content: str | None = None  # of a catalog from a pipe, which gets no entry
 
-    def file(self, context: Context) -> File:
+    def file(self, context: FormatContext) -> File:
         return File("the input" if self.content else str(self.source), self.format or "", context)
 
     def read(self) -> str | bytes:
-        source = Source(None, self.source, self.encoding)
+        source = Input(None, self.source, self.encoding)
         return self.content or read_content(source, self.format or "", str(self.source))
 
     @cached_property
@@ -53,22 +53,22 @@ def origin_of(source: Path, output: Output) -> str:
     real = os.path.join(os.path.realpath(source.parent), source.name)
     with suppress(ValueError):  # there is no way between two drives
         real = os.path.relpath(real, output.real.parent)
-    return short(real.replace(os.sep, "/"))
+    return short_digest(real.replace(os.sep, "/"))
 
 
 @dataclass
-class OutputReader:
-    """Reads an output with its edits. Raises Conflict if it may hold work that has no draft."""
+class EditReader:
+    """Reads an output with its edits. Raises Conflict if it may hold work that has no snapshot."""
 
-    task: Task
+    task: FileTask
     file: File
-    known: Entry | None
-    store: Store
+    known: ManifestEntry | None
+    store: SnapshotStore
     warn: Callable[[str], None]
-    # Returns a draft in which the source is its own translation. None unless files are adopted.
-    draft_to_adopt: Callable[[], Draft] | None
+    # Returns a snapshot in which the source is its own translation. None unless files are adopted.
+    snapshot_to_adopt: Callable[[], Snapshot] | None
 
-    def read(self, draft: Draft | None) -> Current:
+    def read(self, snapshot: Snapshot | None) -> CurrentTranslation:
         output, known = self.task.output, self.known
         is_catalog = self.file.format in CATALOGS
         if not output.real.is_file():
@@ -76,31 +76,31 @@ class OutputReader:
         earlier = known.earlier_version(output.digest) if known else None
         if earlier and not earlier.has_peoples_text:
             self.warn(f"{output.path} was the translation of an earlier source.")
-            draft = replace(draft or Draft(), is_edited=False)
-            for block in draft.blocks:
+            snapshot = replace(snapshot or Snapshot(), is_edited=False)
+            for block in snapshot.blocks:
                 block.is_changed, block.is_absent = True, False
-            return Current(draft)
-        if draft:
+            return CurrentTranslation(snapshot)
+        if snapshot:
             try:
-                return self._with_draft(draft, is_earlier=earlier is not None)
+                return self._with_snapshot(snapshot, is_earlier=earlier is not None)
             except Conflict:
-                if is_catalog or not self.draft_to_adopt:
+                if is_catalog or not self.snapshot_to_adopt:
                     raise
-        if earlier and not self.draft_to_adopt:
+        if earlier and not self.snapshot_to_adopt:
             raise Conflict(*_EARLIER)
         if output.is_replaceable and not (is_catalog and known and known.keys):
-            return Current(Draft())
+            return CurrentTranslation(Snapshot())
         if is_catalog:
-            return self._catalog_without_draft()
-        if self.draft_to_adopt:
-            return read_current(output, self.file, self.draft_to_adopt(), adopts=True)
+            return self._catalog_without_snapshot()
+        if self.snapshot_to_adopt:
+            return read_current(output, self.file, self.snapshot_to_adopt(), adopts=True)
         if known and known.format:
-            raise Conflict("it holds people's work, and its draft is not on this machine", ADOPT)
+            raise Conflict("it holds people's work, and its snapshot is not on this machine", ADOPT)
         self._check_never_had_a_record()
         raise Conflict("shiftright did not write it, or it has changed since", ADOPT)
 
-    def _with_draft(self, draft: Draft, is_earlier: bool) -> Current:
-        current = read_current(self.task.output, self.file, draft)
+    def _with_snapshot(self, snapshot: Snapshot, is_earlier: bool) -> CurrentTranslation:
+        current = read_current(self.task.output, self.file, snapshot)
         if is_earlier and current.edits and current.edits.is_rearranged:
             raise Conflict(*_EARLIER)
         for text in current.edits.lacking if current.edits else ():
@@ -110,11 +110,11 @@ class OutputReader:
             )
         return current
 
-    def _catalog_without_draft(self) -> Current:
+    def _catalog_without_snapshot(self) -> CurrentTranslation:
         task, file, known = self.task, self.file, self.known
-        text, current = str(task.read()), read_current(task.output, file, Draft(is_edited=True))
+        text, current = str(task.read()), read_current(task.output, file, Snapshot(is_edited=True))
         if current.catalog is None or (current.catalog.text == text and not task.is_in_place):
-            return Current(Draft())
+            return CurrentTranslation(Snapshot())
         own = Manifest().output(task.source)
         if (
             own.entry
@@ -125,12 +125,12 @@ class OutputReader:
         if known:
             source = CatalogFile(text, file.format, file.name, file.context)
             if known.format:
-                draft = catalog_edits.draft_of_digests(known.keys, source, current.catalog)
+                snapshot = catalog_edits.snapshot_of_digests(known.keys, source, current.catalog)
             else:
-                draft = catalog_edits.draft_of_copy(source, current.catalog)
-            return read_current(task.output, file, draft)
+                snapshot = catalog_edits.snapshot_of_copy(source, current.catalog)
+            return read_current(task.output, file, snapshot)
         # A bilingual file holds its sources, and so needs no record.
-        if not (self.draft_to_adopt or file.format in BILINGUAL or task.content):
+        if not (self.snapshot_to_adopt or file.format in BILINGUAL or task.content):
             self._check_never_had_a_record()
             if current.catalog.messages:
                 self.warn(

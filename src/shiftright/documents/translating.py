@@ -17,9 +17,9 @@ from shiftright.documents.formats import (
     parse,
     parse_file,
 )
-from shiftright.documents.formats.document import Context, Document, Slot
+from shiftright.documents.formats.document import Document, FormatContext, Slot
 from shiftright.errors import ShiftrightError
-from shiftright.files.reading import NotText, Source, decode
+from shiftright.files.reading import Input, NotText, decode
 from shiftright.files.writing import check_is_no_input, is_regular_file
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS, check_text
 from shiftright.translation.passages import Passage, joined
@@ -41,7 +41,7 @@ def translate_texts(translator: Translator, named: list[tuple[str, str]], format
     for text, name in named:
         check_text(text, name[:1].upper() + name[1:], MAX_TRANSLATED_CHARACTERS)
     format = checked_format(format)
-    context = Context(translator.languages, remembers=translator.remembers)
+    context = FormatContext(translator.languages, remembers=translator.remembers)
     if format in ARCHIVES:
         raise ShiftrightError(
             f"A {format} file is not text. Use translate_bytes or translate_file."
@@ -63,7 +63,7 @@ def translate_bytes(
     if not isinstance(data, bytes | bytearray):
         raise ShiftrightError(f"translate_bytes takes bytes, not {type(data).__name__}.")
     if (format := checked_format(format)) in ARCHIVES:
-        archive = parse_file(bytes(data), format, name, Context(translator.languages), limit)
+        archive = parse_file(bytes(data), format, name, FormatContext(translator.languages), limit)
         return translate_archive(translator, archive, name)
     return translate_text(translator, decode(bytes(data), name, encoding), format, name).encode()
 
@@ -98,13 +98,13 @@ def member_name(archive: str, member: str) -> str:
     return f"{archive} ({member})" if archive and member else archive or member
 
 
-class Stream:
+class StreamedInput:
     """An input that is read through at once, so that its faults show before a model is loaded.
 
     Plain text is then translated line by line, in bounded memory.
     """
 
-    def __init__(self, source: Source, format: str, name: str, context: Context) -> None:
+    def __init__(self, source: Input, format: str, name: str, context: FormatContext) -> None:
         """An input with no `name` has only line numbers in its warnings."""
         self.source, self.format, self.name, self._context = source, format, name, context
         self.content: str | bytes | None = None  # unless it is plain text
@@ -165,13 +165,13 @@ class Stream:
                 number += 1
 
 
-def check_is_apart(output: Path | None, source: Source, format: str) -> None:
+def check_output_is_not_input(output: Path | None, source: Input, format: str) -> None:
     """Refuse an output that is the input, unless that is a bilingual file to be filled in place."""
     if not (format in BILINGUAL and is_regular_file(output) and source.is_rereadable):
         check_is_no_input(output, source.path)
 
 
-def read_content(source: Source, format: str, name: str) -> str | bytes:
+def read_content(source: Input, format: str, name: str) -> str | bytes:
     """Return an archive's bytes, or any other file's text."""
     if format in ARCHIVES:
         return source.read_bytes()

@@ -10,27 +10,27 @@ from pathlib import Path
 
 from shiftright.documents.folder_files import is_left_out
 from shiftright.documents.formats import ARCHIVES, CATALOGS
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.formats.sites import Site, find_site
-from shiftright.documents.task import Task, origin_of
+from shiftright.documents.task import FileTask, origin_of
 from shiftright.documents.update.current import read_current
-from shiftright.documents.update.store import Store
-from shiftright.documents.update.units import File, is_into
+from shiftright.documents.update.store import SnapshotStore
+from shiftright.documents.update.units import File, has_target
 from shiftright.documents.update.wording import plain, words_of
 from shiftright.errors import ShiftrightError
-from shiftright.files import record_format_2
-from shiftright.files.manifest import Conflict, Entry, Manifest, Output, digest_of
-from shiftright.files.reading import Source
+from shiftright.files import manifest_format_2
+from shiftright.files.manifest import Conflict, Manifest, ManifestEntry, Output, digest_of
+from shiftright.files.reading import Input
 from shiftright.files.writing import hidden_beside, make_folder
 from shiftright.inputs.languages import Pair
 
 _MOST_IN_COMMON = 0.5  # of its phrases, with a text that is no version of it
 
-Orphans = dict[Output, Entry]
+Orphans = dict[Output, ManifestEntry]
 
 
 @dataclass
-class Tree:
+class FileTree:
     """For a single file, the roots are that file and its output."""
 
     root: Path
@@ -38,7 +38,7 @@ class Tree:
     formats: Mapping[Path, str | None]  # by each file's path below the roots
     languages: Pair
     encoding: str
-    store: Store
+    store: SnapshotStore
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -51,11 +51,11 @@ class Tree:
         return {one.path: one for one in outputs}
 
     @cached_property
-    def tasks(self) -> list[Task]:
+    def tasks(self) -> list[FileTask]:
         tasks = []
         for name, format in self.formats.items():
             output = self.known.get(path := self.output / name) or self.manifest.output(path)
-            tasks.append(Task(self.root / name, output, format, self.encoding))
+            tasks.append(FileTask(self.root / name, output, format, self.encoding))
         return tasks
 
     @cached_property
@@ -68,11 +68,11 @@ class Tree:
         ]
 
     @cached_property
-    def context(self) -> Context:
+    def context(self) -> FormatContext:
         """A part of a site gets the anchors that it would get with the whole."""
         pages = [self.root / name for name, format in self.formats.items() if format == "markdown"]
         if not pages:
-            return Context(self.languages)
+            return FormatContext(self.languages)
         root, whole = self.root, self.manifest.job_folder(self.output)
         below = self.output.resolve().relative_to(whole).parts if whole else ()
         if whole and below and root.resolve().parts[-len(below) :] == below:
@@ -82,7 +82,7 @@ class Tree:
                     pages.append(root / one.path.relative_to(whole))
         elif not root.is_dir():
             return context_of(root, self.languages)
-        return Context(self.languages, find_site(root, pages))
+        return FormatContext(self.languages, find_site(root, pages))
 
     def source_of(self, output: Output) -> Path:
         return self.root / output.path.relative_to(self.output)
@@ -102,13 +102,13 @@ class Tree:
         corrections = {
             removed.source: removed.text
             for output in outputs
-            if output.entry and is_into(output.entry, self.languages)
+            if output.entry and has_target(output.entry, self.languages)
             for removed in self.store.removed(output)
             if removed.is_correction
         }
         for output in self.known.values():
             with suppress(OSError, Conflict, ShiftrightError):  # its own turn comes, with a message
-                corrections |= self._about_to_leave(output)
+                corrections |= self._orphaned_corrections(output)
         return corrections
 
     def follow_moves(self) -> Iterator[tuple[Path, Path]]:
@@ -134,7 +134,7 @@ class Tree:
             for task in changed
             if (old := by_source.get(task.digest))
             if old not in self.orphans or task.output.entry
-            if self._share(old, entries[old], self.source_of(old)) <= _MOST_IN_COMMON
+            if self._overlap(old, entries[old], self.source_of(old)) <= _MOST_IN_COMMON
         }
         have_moved = any(
             task.output.digest == entries[old].output
@@ -145,52 +145,56 @@ class Tree:
             for old in ready:
                 task = moves.pop(old)
                 if have_moved:  # the translations, with their sources
-                    task.output.record(entries[old])
+                    task.output.save_entry(entries[old])
                 else:
                     yield from self._move(old, entries[old], task)
 
-    def _move(self, old: Output, entry: Entry, task: Task) -> Iterator[tuple[Path, Path]]:
+    def _move(
+        self, old: Output, entry: ManifestEntry, task: FileTask
+    ) -> Iterator[tuple[Path, Path]]:
         new = task.output
         make_folder(new.real.parent, task.source.parent)
-        new.record(entry)
+        new.save_entry(entry)
         if new.is_empty and old.real.is_file():
             old.real.replace(new.real)
             new.digest, old.digest = digest_of(new.real), ""
             yield old.path, new.path
         self.known[new.path] = new
-        self.store.draft(new, task.file(self.context))  # which fetches it
+        self.store.snapshot(new, task.file(self.context))  # which fetches it
         self.store.tidy(new)
         if not old.digest:
             old.forget()
 
-    def discard_old_drafts(self) -> None:
-        """Delete the drafts in format 1, once every file has one in the present format."""
+    def discard_old_snapshots(self) -> None:
+        """Delete the snapshots in format 1, once every file has one in the present format."""
         outputs = [task.output for task in self.tasks if task.format]
-        outputs += (one for one in self.known.values() if one.entry and one.entry.draft)
+        outputs += (one for one in self.known.values() if one.entry and one.entry.snapshot)
         if all(one.entry and one.entry.settings for one in outputs):
-            real, name = self.output.resolve(), record_format_2.NAME
+            real, name = self.output.resolve(), manifest_format_2.NAME
             self.store.discard(real / name if self.root.is_dir() else hidden_beside(real, name))
 
-    def _about_to_leave(self, output: Output) -> dict[str, str]:
+    def _orphaned_corrections(self, output: Output) -> dict[str, str]:
         """Return an output's corrections whose sentences are no longer in its source."""
         source, entry = self.source_of(output), output.entry
-        if not (entry and entry.format and is_into(entry, self.languages)):
+        if not (entry and entry.format and has_target(entry, self.languages)):
             return {}
         if entry.source == digest_of(source) or output.is_replaceable:
             return {}
         file = File(str(source), entry.format, self.context)
-        if (draft := self.store.draft(output, file)) is None:
+        if (snapshot := self.store.snapshot(output, file)) is None:
             return {}
         text = " ".join(self._words(source))
         may_be_for_new_source = entry.format in CATALOGS and source.exists()
         return dict(
             unit.texts
-            for _, unit in read_current(output, file, draft).draft.units()
+            for _, unit in read_current(output, file, snapshot).snapshot.units()
             if unit.is_correction and not (unit.is_new and may_be_for_new_source)
             if " ".join(words_of(plain(unit.source.sentence))) not in text
         )
 
-    def _renamed(self, news: Sequence[Task], free: Orphans) -> Iterator[tuple[Task, Output]]:
+    def _renamed(
+        self, news: Sequence[FileTask], free: Orphans
+    ) -> Iterator[tuple[FileTask, Output]]:
         """Pair new sources with old outputs: by their content, or else by most of their words."""
         by_digest = {
             (entry.format, digest): orphan
@@ -208,39 +212,41 @@ class Tree:
                 rest.append(task)
         if not (rest and free):
             return
-        drafted = {one: self._drafted_phrases(one, entry.format) for one, entry in free.items()}
+        old_phrases = {
+            one: self._snapshot_phrases(one, entry.format) for one, entry in free.items()
+        }
         for task in rest:
             phrases = set(pairwise(self._words(task.source)))
             shares = {
                 orphan: len(own & phrases) / len(own)
-                for orphan, own in drafted.items()
+                for orphan, own in old_phrases.items()
                 if own and free[orphan].format == task.format
             }
             if shares and shares[best := max(shares, key=shares.__getitem__)] > _MOST_IN_COMMON:
-                del drafted[best]
+                del old_phrases[best]
                 yield task, best
 
-    def _share(self, output: Output, entry: Entry, source: Path) -> float:
+    def _overlap(self, output: Output, entry: ManifestEntry, source: Path) -> float:
         """Return how much of the text that an output was made for a source has."""
-        own = self._drafted_phrases(output, entry.format)
+        own = self._snapshot_phrases(output, entry.format)
         return len(own.intersection(pairwise(self._words(source)))) / len(own) if own else 1
 
-    def _drafted_phrases(self, output: Output, format: str) -> set[tuple[str, str]]:
-        draft = format and self.store.draft(output, File("", format, self.context))
-        texts = (plain(unit.source.sentence) for _, unit in draft.units()) if draft else ()
+    def _snapshot_phrases(self, output: Output, format: str) -> set[tuple[str, str]]:
+        snapshot = format and self.store.snapshot(output, File("", format, self.context))
+        texts = (plain(unit.source.sentence) for _, unit in snapshot.units()) if snapshot else ()
         return {pair for text in texts for pair in pairwise(words_of(text))}
 
     def _words(self, source: Path) -> list[str]:
         with suppress(ShiftrightError):
-            return words_of(Source(None, source, self.encoding).read_exactly())
+            return words_of(Input(None, source, self.encoding).read_exactly())
         return []
 
 
-def _is_recorded(task: Task) -> bool:
+def _is_recorded(task: FileTask) -> bool:
     with suppress(OSError):  # its own turn comes, with a message
         return task.digest == (task.output.entry and task.output.entry.source)
     return True
 
 
-def context_of(source: Path, languages: Pair) -> Context:
-    return Context(languages, Site() if source == Path("-") else find_site(source.parent))
+def context_of(source: Path, languages: Pair) -> FormatContext:
+    return FormatContext(languages, Site() if source == Path("-") else find_site(source.parent))

@@ -15,20 +15,21 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from shiftright.errors import OutOfDate, ShiftrightError
-from shiftright.files import record_format_2
-from shiftright.files.record_format_2 import Contents
+from shiftright.files import manifest_format_2
+from shiftright.files.manifest_format_2 import Contents
 from shiftright.files.writing import make_folder, replacing
 
-RECORD_NAME = ".shiftright-record"
+MANIFEST_NAME = ".shiftright-record"
 
 _FORMAT = 3
 _NOTE_FORMAT = 1
 _SUFFIX = ".record"  # formatters would rewrite a .json file
-_MOST_VERSIONS = 10  # of one output that are remembered
+_MAX_VERSIONS = 10  # of one output that are remembered
 _LONGEST_NAME = 240  # bytes
+_STORED_NAMES = {"snapshot": "draft"}  # the fields whose key on disk differs
 
 
-class Entry(NamedTuple):
+class ManifestEntry(NamedTuple):
     """What is known of one output. Its texts are digests, apart from the format and languages."""
 
     output: str = ""  # as a job last wrote or read it
@@ -41,25 +42,25 @@ class Entry(NamedTuple):
     format: str = ""  # empty for a copy
     languages: Sequence[str | None] = ()
     has_peoples_text: bool = False
-    draft: str = ""
+    snapshot: str = ""
     removed: Sequence[str] = ()  # the saved texts that updates took out of the file
-    keys: Mapping[str, str] = {}  # of a catalog, for a machine that lacks the draft
+    keys: Mapping[str, str] = {}  # of a catalog, for a machine that lacks the snapshot
     earlier: Sequence[Sequence[Any]] = ()  # output, source and has_peoples_text of old versions
 
-    def following(self, old: "Entry | None") -> "Entry":
+    def following(self, old: "ManifestEntry | None") -> "ManifestEntry":
         """Return this entry with the history of the one that it replaces."""
         if old is None:
             return self
         earlier = old.earlier
         if old.source != self.source:
-            earlier = (*earlier, [old.output, old.source, old.has_peoples_text])[-_MOST_VERSIONS:]
+            earlier = (*earlier, [old.output, old.source, old.has_peoples_text])[-_MAX_VERSIONS:]
         return self._replace(memory=self.memory or old.memory, earlier=earlier)
 
-    def earlier_version(self, digest: str) -> "Entry | None":
+    def earlier_version(self, digest: str) -> "ManifestEntry | None":
         """Return what is known of an output that was made for another source, and has come back."""
         for output, source, has_peoples_text in reversed(self.earlier):
             if output == digest != self.output and source != self.source:
-                return Entry(output, source, has_peoples_text=has_peoples_text)
+                return ManifestEntry(output, source, has_peoples_text=has_peoples_text)
         return None
 
 
@@ -79,20 +80,22 @@ class Manifest:
 
     def __init__(self, contents: Contents = "translations", folder: Path | None = None) -> None:
         self._contents, self._folder = contents, folder and folder.resolve()
-        self._records_above = cache(self._find_records)
-        self._old_records = cache(record_format_2.read)
+        self._roots_above = cache(self._find_roots)
+        self._old_manifests = cache(manifest_format_2.read)
 
     def output(self, path: Path) -> "Output":
         """Look a file up. In a folder job a link is an output itself, and else its target is."""
         real = path.parent.resolve() / path.name if self._folder else path.resolve()
-        for root in self._records_above(real.parent):
-            if (place := _place(root, real)).is_file():
+        for root in self._roots_above(real.parent):
+            if (place := _entry_path(root, real)).is_file():
                 return Output(path, real, root, place)
         root = self._root(real.parent)
         is_marked = root == self._folder
-        output = Output(path, real, root, _place(root, real), self._contents if is_marked else None)
-        for record in record_format_2.records_of(real):
-            if versions := self._old_records(record).get(real):
+        output = Output(
+            path, real, root, _entry_path(root, real), self._contents if is_marked else None
+        )
+        for record in manifest_format_2.records_of(real):
+            if versions := self._old_manifests(record).get(real):
                 output.choose_version(versions)
                 break
         return output
@@ -100,40 +103,42 @@ class Manifest:
     def outputs(self, folder: Path) -> list["Output"]:
         """Return all outputs within a folder that have an entry, even if they have been deleted."""
         real, found = folder.resolve(), set[Path]()
-        for root in {*self._records_above(real), *(p.parent for p in real.rglob(RECORD_NAME))}:
-            places = (root / RECORD_NAME / real.relative_to(root)) if root in real.parents else None
-            for place in (places or root / RECORD_NAME).rglob(f"*{_SUFFIX}"):
-                found.add(root / place.relative_to(root / RECORD_NAME).with_suffix(""))
-        for record in record_format_2.records_of(real / "any"):
-            found.update(path for path in self._old_records(record) if real in path.parents)
+        for root in {*self._roots_above(real), *(p.parent for p in real.rglob(MANIFEST_NAME))}:
+            places = (
+                (root / MANIFEST_NAME / real.relative_to(root)) if root in real.parents else None
+            )
+            for place in (places or root / MANIFEST_NAME).rglob(f"*{_SUFFIX}"):
+                found.add(root / place.relative_to(root / MANIFEST_NAME).with_suffix(""))
+        for record in manifest_format_2.records_of(real / "any"):
+            found.update(path for path in self._old_manifests(record) if real in path.parents)
         return [self.output(folder / path.relative_to(real)) for path in sorted(found)]
 
     def migrate(self, path: Path) -> None:
         """Turn the records in format 2 that cover this file or folder into entries."""
         real = path.resolve()
-        for record in record_format_2.records_of(real / "any" if real.is_dir() else real):
+        for record in manifest_format_2.records_of(real / "any" if real.is_dir() else real):
             if record.is_file():
-                contents = record_format_2.FOLDER_RECORDS.get(record.name)
+                contents = manifest_format_2.FOLDER_RECORDS.get(record.name)
                 manifest = Manifest(contents or self._contents, record.parent if contents else None)
-                for output in map(manifest.output, record_format_2.read(record)):
+                for output in map(manifest.output, manifest_format_2.read(record)):
                     if output.entry:
-                        output.record(output.entry)
+                        output.save_entry(output.entry)
                 record.unlink()
-        self._records_above.cache_clear()
-        self._old_records.cache_clear()
+        self._roots_above.cache_clear()
+        self._old_manifests.cache_clear()
 
     def job_folder(self, folder: Path) -> Path | None:
         """Return the output of the folder job that this folder is, or lies in."""
-        roots = self._records_above(folder.resolve())
+        roots = self._roots_above(folder.resolve())
         return next((root for root in roots if holds(root, self._contents)), None)
 
     def _root(self, folder: Path) -> Path:
         return self.job_folder(folder) or self._folder or folder
 
-    def _find_records(self, folder: Path) -> list[Path]:
+    def _find_roots(self, folder: Path) -> list[Path]:
         """The folders that have a record, the nearest first."""
-        above = [] if folder.parent == folder else self._records_above(folder.parent)
-        return [folder, *above] if os.path.isdir(folder / RECORD_NAME) else above
+        above = [] if folder.parent == folder else self._roots_above(folder.parent)
+        return [folder, *above] if os.path.isdir(folder / MANIFEST_NAME) else above
 
 
 class Output:
@@ -143,9 +148,9 @@ class Output:
         self, path: Path, real: Path, root: Path, place: Path, marker: Contents | None = None
     ) -> None:
         self.path, self.real, self.root = path, real, root
-        self._place, self._marker = place, marker
-        self.entry: Entry | None = None
-        self._saved: Entry | None = None  # if the record holds just this
+        self._entry_path, self._marker = place, marker
+        self.entry: ManifestEntry | None = None
+        self._saved: ManifestEntry | None = None  # if the record holds just this
         self.has_damaged_entry = False
         self._read_entry()
 
@@ -184,7 +189,9 @@ class Output:
         self.has_damaged_entry = self.entry is None and bool(possible)
 
     @contextmanager
-    def replacing(self, entry: Entry | None, mode: int, limit: int = 0o777) -> Iterator[BinaryIO]:
+    def replacing(
+        self, entry: ManifestEntry | None, mode: int, limit: int = 0o777
+    ) -> Iterator[BinaryIO]:
         """Write the file and its entry, or without one a note, so that a kill loses nothing."""
         found = self.digest
         with replacing(self.real, mode, limit) as file:
@@ -198,16 +205,16 @@ class Output:
                 before = [_fields(self.entry)] if self.entry else []
                 self._save([*before, _fields(entry) | {"replaces": self.digest}], is_durable=True)
             elif entry:
-                self._save([_fields(entry)], is_durable=bool(entry.draft))
+                self._save([_fields(entry)], is_durable=bool(entry.snapshot))
         was_there, self.digest = bool(self.digest), digest
         if entry is None:
             self.forget()
             self.note()
         elif was_there:
-            self.record(entry)
+            self.save_entry(entry)
         self.entry = entry
 
-    def record(self, entry: Entry) -> None:
+    def save_entry(self, entry: ManifestEntry) -> None:
         """Save the entry of a file that stays as it is."""
         if entry != self._saved:
             self._save([_fields(entry)], is_durable=False)
@@ -222,7 +229,7 @@ class Output:
 
     def forget(self) -> None:
         with suppress(FileNotFoundError, NotADirectoryError):
-            self._place.unlink()
+            self._entry_path.unlink()
         self.entry = self._saved = None
 
     @property
@@ -231,10 +238,10 @@ class Output:
 
     def _read_entry(self) -> None:
         try:
-            saved = json.loads(self._place.read_bytes())
+            saved = json.loads(self._entry_path.read_bytes())
             if saved["format"] > _FORMAT:
                 raise ShiftrightError(
-                    f"{self._place} is from a later shiftright. Upgrade to use it."
+                    f"{self._entry_path} is from a later shiftright. Upgrade to use it."
                 )
             self.choose_version([(one, one.get("replaces")) for one in saved["versions"]])
             self._saved = None if saved["versions"][1:] else self.entry
@@ -245,23 +252,23 @@ class Output:
 
     def _save(self, versions: list[dict[str, Any]], is_durable: bool) -> None:
         self._saved = None
-        make_folder(self._place.parent, self.real.parent)  # its names are the output's
+        make_folder(self._entry_path.parent, self.real.parent)  # its names are the output's
         if self._marker and not holds(self.root, self._marker):
-            (self.root / RECORD_NAME / self._marker).write_bytes(b'{"format": %d}\n' % _FORMAT)
-        with replacing(self._place, is_durable=is_durable) as file:
+            (self.root / MANIFEST_NAME / self._marker).write_bytes(b'{"format": %d}\n' % _FORMAT)
+        with replacing(self._entry_path, is_durable=is_durable) as file:
             file.write(f"{json.dumps({'format': _FORMAT, 'versions': versions})}\n".encode())
 
 
 def holds(folder: Path, contents: Contents) -> bool:
     """Whether the folder is the output of a job on a folder."""
-    return os.path.isfile(folder / RECORD_NAME / contents) or any(
+    return os.path.isfile(folder / MANIFEST_NAME / contents) or any(
         kind == contents and os.path.isfile(folder / name)
-        for name, kind in record_format_2.FOLDER_RECORDS.items()
+        for name, kind in manifest_format_2.FOLDER_RECORDS.items()
     )
 
 
 @contextmanager
-def refusing(path: Path) -> Iterator[None]:
+def raising_out_of_date(path: Path) -> Iterator[None]:
     """Turn a conflict into the error of a command that has this one output."""
     try:
         yield
@@ -293,21 +300,21 @@ def digest_of(path: Path) -> str:
 _EMPTY = content_digest(b"")
 
 
-def _place(root: Path, output: Path) -> Path:
+def _entry_path(root: Path, output: Path) -> Path:
     name = os.fsencode(output.name)
     stem = output.name if len(name) <= _LONGEST_NAME else content_digest(name)
-    return root / RECORD_NAME / output.parent.relative_to(root) / f"{stem}{_SUFFIX}"
+    return root / MANIFEST_NAME / output.parent.relative_to(root) / f"{stem}{_SUFFIX}"
 
 
-def _fields(entry: Entry) -> dict[str, Any]:
-    return {name: value for name, value in entry._asdict().items() if value}
+def _fields(entry: ManifestEntry) -> dict[str, Any]:
+    return {_STORED_NAMES.get(name, name): v for name, v in entry._asdict().items() if v}
 
 
-def _entry(fields: Mapping[str, Any]) -> Entry:
+def _entry(fields: Mapping[str, Any]) -> ManifestEntry:
     values: dict[str, Any] = {}
-    for name, default in Entry._field_defaults.items():
-        value = fields.get(name, default)
+    for name, default in ManifestEntry._field_defaults.items():
+        value = fields.get(_STORED_NAMES.get(name, name), default)
         values[name] = tuple(value) if isinstance(value, list) else value
         if type(values[name]) is not type(default):
             raise TypeError(name)
-    return Entry(**values)
+    return ManifestEntry(**values)

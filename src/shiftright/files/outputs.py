@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from shiftright import system
 from shiftright.errors import ShiftrightError
-from shiftright.files.manifest import Entry, Manifest, Output, refusing
+from shiftright.files.manifest import Manifest, ManifestEntry, Output, raising_out_of_date
 from shiftright.files.writing import STDOUT, Write, check_is_no_input, is_regular_file
 
 PRIVATE = 0o600
@@ -40,7 +40,7 @@ def open_binary_output(
             with path.open("wb") as file:
                 yield _writer(file)
         else:
-            with refusing(path):
+            with raising_out_of_date(path):
                 output = Manifest().output(path)
                 output.check_is_replaceable(overwrite)
                 with writing(output, None, *inputs, mode=mode) as write:
@@ -49,7 +49,7 @@ def open_binary_output(
 
 @contextmanager
 def writing(
-    output: Output, entry: Entry | None, *inputs: Path | None, mode: int = 0o666
+    output: Output, entry: ManifestEntry | None, *inputs: Path | None, mode: int = 0o666
 ) -> Iterator[Callable[[bytes], None]]:
     """Replace an output. A name that ends in .gz gets a gzipped file, unless it is a copy."""
     limit = 0o777  # also for a file that is there, whose permissions otherwise stay
@@ -57,9 +57,11 @@ def writing(
         with suppress(OSError):
             own = system.mode_of(0 if given == Path("-") else given)
             if stat.S_ISREG(own):  # whoever may not read an input has no right to the output
-                mode, limit = mode & (own | PRIVATE), limit & _rights_of(own)
+                mode, limit = mode & (own | PRIVATE), limit & _permissions_of_readers(own)
                 for folder in set(given.resolve().parents).difference(output.real.parents):
-                    mode &= _rights_of(system.mode_of(folder) << 2)  # of those who may enter it
+                    mode &= _permissions_of_readers(
+                        system.mode_of(folder) << 2
+                    )  # of those who may enter it
     with output.replacing(entry, mode & limit, limit) as file:
         if output.path.suffix.lower() == ".gz" and (entry is None or entry.format):
             # With no name or time in the header, the same text gives the same bytes.
@@ -69,7 +71,7 @@ def writing(
             yield _writer(file)
 
 
-def _rights_of(mode: int) -> int:
+def _permissions_of_readers(mode: int) -> int:
     """Return all permissions for the owner, and for each class that may read in this mode."""
     return 0o700 | (mode & 0o044) // 4 * 7
 

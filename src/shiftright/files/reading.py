@@ -24,7 +24,7 @@ class NotText(Unreadable):
     """A file is binary, or in another encoding than was named."""
 
 
-class Source:
+class Input:
     def __init__(self, text: str | None, path: Path | None, encoding: str) -> None:
         if text is not None and path is not None:
             raise ShiftrightError("Give the text as an argument or as a file, not both.")
@@ -124,7 +124,7 @@ class Source:
 
 def decode(data: bytes, name: str, encoding: str = "utf-8") -> str:
     """The text of a file that is already in memory. Messages call it `name`."""
-    Source("", None, encoding)  # checks the encoding's name
+    Input("", None, encoding)  # checks the encoding's name
     return "".join(_decoded([data], name, encoding))
 
 

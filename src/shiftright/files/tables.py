@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, dropwhile, islice
 from typing import Any, NamedTuple
 
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
 
 SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?\s*', re.IGNORECASE)  # Excel's, above a header
@@ -30,7 +30,7 @@ class Row(NamedTuple):
 class TableReader:
     """It can be read through once. The first line tells the two formats apart."""
 
-    def __init__(self, source: Source, columns: Sequence[str]) -> None:
+    def __init__(self, source: Input, columns: Sequence[str]) -> None:
         """Every row must have the `columns`. A header may write their names in another case."""
         self._source, self.columns = source, list(columns)
         split = (part for line in source.lines() for part in _AFTER_LONE_CR.split(line))

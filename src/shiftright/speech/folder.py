@@ -12,12 +12,12 @@ from shiftright.files.journal import JOURNAL_SUFFIX, journal_at, journal_beside
 from shiftright.files.listing import listed
 from shiftright.files.manifest import (
     Conflict,
-    Entry,
     Manifest,
+    ManifestEntry,
     Output,
     content_digest,
     digest_of,
-    refusing,
+    raising_out_of_date,
 )
 from shiftright.files.outputs import naming_the_output, open_binary_output, writing
 from shiftright.files.writing import check_is_no_input, is_regular_file, make_folder
@@ -37,7 +37,7 @@ def write_transcript(
     target: Path | None,
     recording: Path,
     pieces: Iterable[str],
-    describe: Callable[[], Entry],
+    describe: Callable[[], ManifestEntry],
     overwrite: bool,
 ) -> None:
     """Write a transcript as its pieces come. A person's is refused before any is asked for."""
@@ -47,7 +47,7 @@ def write_transcript(
             for piece in pieces:
                 write(piece.encode())
         return
-    with journal_beside(target), naming_the_output(target), refusing(target):
+    with journal_beside(target), naming_the_output(target), raising_out_of_date(target):
         (manifest := Manifest("transcripts")).migrate(target)
         output = manifest.output(target)
         output.check_is_replaceable(overwrite)
@@ -119,14 +119,16 @@ class FolderJob:
             return
         if known and not self.overwrite and (known.output, known.source) == (output.digest, digest):
             if not known.settings:  # version 0.2.0 knew a model only by its name
-                output.record(known := known._replace(settings=self.settings))
+                output.save_entry(known := known._replace(settings=self.settings))
             if known.settings == self.settings:
                 outcome.current.append(output.path)
                 return
         with open_recording(source) as recording:
             content = "".join(self.transcribe(recording, advance)).encode()
         origin = _origin(source)
-        entry = Entry(source=digest, origin=origin, settings=self.settings, format=self.format)
+        entry = ManifestEntry(
+            source=digest, origin=origin, settings=self.settings, format=self.format
+        )
         make_folder(output.real.parent, source.parent)
         with writing(output, entry, source) as write:
             write(content)

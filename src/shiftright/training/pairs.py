@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from shiftright.documents.review.tmx import read_units
 from shiftright.errors import ShiftrightError
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 
 Pair = tuple[str, str]
 Languages = tuple[str | None, str | None]  # of the source and the target
@@ -133,7 +133,7 @@ def pair_files(
     if paths == (Path("-"),) * 2:
         raise ShiftrightError(f"Only one of {flag}source and {flag}target can be standard input.")
     for path in paths:
-        Source(None, path, str(encoding))  # checks the path and the encoding
+        Input(None, path, str(encoding))  # checks the path and the encoding
     return PairFiles(paths, encoding, languages, columns)
 
 
@@ -163,7 +163,7 @@ def _unquoted(cell: str, all_quoted: bool) -> str:
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:
     """Only LF ends a line. Splitting at CR or U+2028 too would shift one side against the other."""
-    for number, line in enumerate(Source(None, path, encoding).lines()):
+    for number, line in enumerate(Input(None, path, encoding).lines()):
         if number == 0 and not line.endswith("\n") and "\r" in line.strip():
             raise unreadable(path, "its lines end with CR alone. Save it with LF or CRLF")
         yield line.removesuffix("\n")

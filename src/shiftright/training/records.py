@@ -9,7 +9,7 @@ from itertools import chain, groupby, islice
 from typing import Any
 
 from shiftright.errors import ShiftrightError, Unreadable
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 from shiftright.files.tables import SEPARATOR_LINE, TableReader
 from shiftright.training import shapes
 from shiftright.training.dropped import Dropped
@@ -149,7 +149,7 @@ def _json_rows(files: PairFiles, lines: Iterable[tuple[int, str]]) -> Iterator[_
 
 def _array_on_one_line(files: PairFiles) -> str | None:
     """Return the text of an array that is too long for a line, as json.dump writes it."""
-    source = Source(None, files.paths[0], files.encoding)
+    source = Input(None, files.paths[0], files.encoding)
     with suppress(Unreadable):
         next(source.lines(), None)
         return None
@@ -168,7 +168,7 @@ def _items(files: PairFiles, lines: Iterable[str]) -> Iterator[_Row]:
 
 def _header(files: PairFiles) -> tuple[str, list[str]]:
     """Return a table's first line, and the names in it."""
-    lines = Source(None, files.paths[0], files.encoding).lines()
+    lines = Input(None, files.paths[0], files.encoding).lines()
     filled = (part for line in lines for part in line.split("\r") if part.strip())
     header = next((line.strip() for line in filled if not SEPARATOR_LINE.fullmatch(line)), "")
     return header, [name.strip().strip('"') for name in re.split(r"[,;\t|]", header)]
@@ -191,7 +191,7 @@ def _columns(files: PairFiles, takes_text: bool) -> Shape | None:
 
 
 def _table_rows(files: PairFiles, columns: Shape) -> Iterator[_Row]:
-    for row in TableReader(Source(None, files.paths[0], files.encoding), columns):
+    for row in TableReader(Input(None, files.paths[0], files.encoding), columns):
         yield f"line {row.line}", _with_plain_line_ends(row.fields)
 
 

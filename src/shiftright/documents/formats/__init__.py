@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import webencodings
 
-from shiftright.documents.formats.document import Context, Document, Malformed
+from shiftright.documents.formats.document import Document, FormatContext, Malformed
 from shiftright.errors import ShiftrightError, Unreadable
 
 if TYPE_CHECKING:
@@ -178,7 +178,11 @@ class ParsedFile:
 
 
 def parse_file(
-    content: str | bytes, format: str, name: str, context: Context, limit: int = MAX_UNPACKED_BYTES
+    content: str | bytes,
+    format: str,
+    name: str,
+    context: FormatContext,
+    limit: int = MAX_UNPACKED_BYTES,
 ) -> ParsedFile:
     """Read text, or an archive's bytes. `limit` is the archive's unpacked size."""
     if isinstance(content, str):
@@ -194,7 +198,7 @@ def parse_file(
         raise Unreadable(f"{name} as {format}", "it is nested too deeply") from None
 
 
-def parse(text: str, format: str, name: str, context: Context) -> Document:
+def parse(text: str, format: str, name: str, context: FormatContext) -> Document:
     try:
         document: Document = REGISTRY[format].module.parse(text, context)
     except Malformed as fault:

@@ -21,7 +21,7 @@ _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 
 
 @dataclass(frozen=True)
-class Context:
+class FormatContext:
     """What a format may need to know besides the text."""
 
     languages: Pair = field(default_factory=Pair)

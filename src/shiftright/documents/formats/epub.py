@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import filterfalse
 
-from shiftright.documents.formats.document import Context, Document, Slot, fixed_slot
+from shiftright.documents.formats.document import Document, FormatContext, Slot, fixed_slot
 from shiftright.documents.formats.html.tags import direction
 from shiftright.documents.formats.html.xhtml import is_chapter_number, read_xhtml
 from shiftright.documents.formats.package import BadPackage, Package
@@ -23,7 +23,7 @@ _NCX = "application/x-dtbncx+xml"  # EPUB 2's table of contents
 _MAY_BE_VERTICAL = ("Hans", "Hant", "Jpan", "Kore")  # such books are turned from either side
 
 
-def read_documents(package: Package, context: Context) -> dict[str, Document]:
+def read_documents(package: Package, context: FormatContext) -> dict[str, Document]:
     languages = context.languages
     source, target = languages.named_source, languages.named_target
     if source and target and is_same_language(source, target):

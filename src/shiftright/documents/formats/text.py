@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from shiftright.documents.formats.document import Context, Document, Slot, lines_of
+from shiftright.documents.formats.document import Document, FormatContext, Slot, lines_of
 from shiftright.translation.lines import LineGroup, grouped_lines, restore_lines
 from shiftright.translation.passages import Passage, joined
 from shiftright.translation.records import Place
 
 
-def parse(text: str, context: Context) -> Document:
+def parse(text: str, context: FormatContext) -> Document:
     slots, start = [], 0
     for group in grouped_lines((line.text + line.line_end for line in lines_of(text)), Place()):
         end = start + len(group.text)

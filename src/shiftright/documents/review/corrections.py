@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from shiftright.documents.formats import CATALOGS
-from shiftright.documents.formats.document import Context, FileName
+from shiftright.documents.formats.document import FileName, FormatContext
 from shiftright.documents.review.tmx_writing import add_to_memory
 from shiftright.documents.update.checks import placeholder_problem
 from shiftright.documents.update.current import read_current
-from shiftright.documents.update.store import Store
-from shiftright.documents.update.units import File, is_into
+from shiftright.documents.update.store import SnapshotStore
+from shiftright.documents.update.units import File, has_target
 from shiftright.errors import ShiftrightError
 from shiftright.files.manifest import Conflict, Manifest, Output
 from shiftright.files.outputs import PRIVATE
@@ -34,7 +34,7 @@ def export_corrections(
 
 
 def _collected(translations: Path, languages: Pair) -> tuple[dict[str, str], Pair]:
-    is_folder, store = translations.is_dir(), Store(is_read_only=True)
+    is_folder, store = translations.is_dir(), SnapshotStore(is_read_only=True)
     manifest = Manifest(folder=translations if is_folder else None)
     outputs = manifest.outputs(translations) if is_folder else [manifest.output(translations)]
     if not any(output.entry for output in outputs):
@@ -48,29 +48,29 @@ def _collected(translations: Path, languages: Pair) -> tuple[dict[str, str], Pai
         if not (output.entry and output.entry.languages):  # a copy or a transcript
             continue
         named = Pair(*output.entry.languages)
-        if not is_into(output.entry, languages):
+        if not has_target(output.entry, languages):
             warn(f"{output.path} was left out: it is in {named.named_target}.")
             continue
         languages = languages.completed_by(named)
         earlier |= {one.source: one.text for one in store.removed(output) if one.is_correction}
         try:
             shown |= _shown(
-                output, File(str(output.path), output.entry.format, Context(named)), store
+                output, File(str(output.path), output.entry.format, FormatContext(named)), store
             )
         except Conflict as conflict:
             warn(f"{output.path} was left out, because {conflict.reason}.")
     return earlier | shown, languages
 
 
-def _shown(output: Output, file: File, store: Store) -> dict[str, str]:
+def _shown(output: Output, file: File, store: SnapshotStore) -> dict[str, str]:
     """Return the pairs that people stand behind in a file, unless their placeholders are broken."""
     if output.is_replaceable:
         return {}
-    if (draft := store.draft(output, file)) is None:
-        raise Conflict("there is no draft of what the model wrote there")
+    if (snapshot := store.snapshot(output, file)) is None:
+        raise Conflict("there is no snapshot of what the model wrote there")
     return dict(
         unit.texts
-        for block, unit in read_current(output, file, draft).draft.units()
+        for block, unit in read_current(output, file, snapshot).snapshot.units()
         if (unit.is_correction or (block.given and unit.author == "memory"))
         and unit.author != "nobody"
         and not placeholder_problem(

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from shiftright.documents.formats.document import FileName
 from shiftright.errors import OtherLanguages, ShiftrightError
-from shiftright.files.reading import Source
+from shiftright.files.reading import Input
 from shiftright.inputs.languages import short_code
 from shiftright.translation.warning import warn
 
-Row = tuple[int, list[str]]  # a line number, and the cells
+_NumberedCells = tuple[int, list[str]]  # a line number, and the cells
 
 _CODE = re.compile(r"[A-Za-z]{2}(?:[-_][A-Za-z]{2,4})?")
 _SOURCE_HEADING = re.compile(r"(source|src|original|from|term|word)( (term|text|language))?")
@@ -26,7 +26,7 @@ def read_glossary(
     encoding: str = "utf-8",
 ) -> dict[str, str]:
     """Two columns, source first. With a header, the columns that it names for these languages."""
-    rows = _rows(Source(None, Path(path), encoding).read_exactly(), path)
+    rows = _rows(Input(None, Path(path), encoding).read_exactly(), path)
     rows = _for_pair(rows, source, target, path)
     columns, rows = _columns(rows, source, target, path)
     terms: dict[str, str] = {}
@@ -44,7 +44,9 @@ def read_glossary(
     return terms
 
 
-def _for_pair(rows: list[Row], source: str | None, target: str | None, path: FileName) -> list[Row]:
+def _for_pair(
+    rows: list[_NumberedCells], source: str | None, target: str | None, path: FileName
+) -> list[_NumberedCells]:
     """Where each row ends with its two languages, as DeepL has it, the rows for this pair."""
     if not rows or not all(len(c) == 4 and all(map(_CODE.fullmatch, c[2:])) for _, c in rows):
         return rows
@@ -59,8 +61,8 @@ def _for_pair(rows: list[Row], source: str | None, target: str | None, path: Fil
 
 
 def _columns(
-    rows: list[Row], source: str | None, target: str | None, path: FileName
-) -> tuple[tuple[int, int], list[Row]]:
+    rows: list[_NumberedCells], source: str | None, target: str | None, path: FileName
+) -> tuple[tuple[int, int], list[_NumberedCells]]:
     """Those of the terms and their translations, and the rows without any header."""
     # Titles may stand above a header.
     top = next((i for i, (_, cells) in enumerate(rows) if sum(map(bool, cells)) > 1), 0)
@@ -75,7 +77,7 @@ def _columns(
     return ((used[0], used[1]) if len(used) == 2 else (0, 1)), rows
 
 
-def _rows(text: str, path: FileName) -> list[Row]:
+def _rows(text: str, path: FileName) -> list[_NumberedCells]:
     """By the separator that gives the most rows a second cell."""
     readings = {separator: _split(text, separator, path) for separator in "\t;,|"}
     separator = max(readings, key=lambda s: sum(len(cells) > 1 for _, cells in readings[s]))
@@ -85,7 +87,7 @@ def _rows(text: str, path: FileName) -> list[Row]:
     return [(n, [" ".join(cell.split()) for cell in cells]) for n, cells in readings[separator]]
 
 
-def _split(text: str, separator: str, path: FileName) -> list[Row]:
+def _split(text: str, separator: str, path: FileName) -> list[_NumberedCells]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows, line = [], 1
     try:

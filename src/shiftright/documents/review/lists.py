@@ -30,7 +30,7 @@ td p { margin: 0 0 .4rem }
 .review { background: #f902 }"""
 
 
-class Row(NamedTuple):
+class ReviewRow(NamedTuple):
     file: str
     line: int | None
     source: str
@@ -88,21 +88,21 @@ def check_path(path: str | PathLike[str]) -> None:
         raise ShiftrightError(f"The review list {path} is a folder. Name a file.")
 
 
-def write_rows(path: Path, rows: Sequence[Row], summary: str, overwrite: bool) -> None:
+def write_rows(path: Path, rows: Sequence[ReviewRow], summary: str, overwrite: bool) -> None:
     check_path(path)
     with open_output(path, overwrite=overwrite, mode=PRIVATE) as write:  # it quotes every source
         for text in _WRITERS[path.suffix.lower()](rows, summary):
             write(text.encode(errors="replace").decode())  # a file's name may not be Unicode
 
 
-def _csv(rows: Sequence[Row], _: str) -> Iterator[str]:
-    yield "\ufeff" + csv_line(Row._fields, ",")  # without the mark, Excel does not read UTF-8
+def _csv(rows: Sequence[ReviewRow], _: str) -> Iterator[str]:
+    yield "\ufeff" + csv_line(ReviewRow._fields, ",")  # without the mark, Excel does not read UTF-8
     for row in rows:
         yield csv_line([as_text_cell("\n".join(cell)) for cell in _cells(row)], ",")
 
 
-def _html(rows: Sequence[Row], summary: str) -> Iterator[str]:
-    headings = "".join(f'<th class="{name}">{name.title()}</th>' for name in Row._fields[:-1])
+def _html(rows: Sequence[ReviewRow], summary: str) -> Iterator[str]:
+    headings = "".join(f'<th class="{name}">{name.title()}</th>' for name in ReviewRow._fields[:-1])
     yield (
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width">\n'
@@ -120,11 +120,11 @@ def _html(rows: Sequence[Row], summary: str) -> Iterator[str]:
     yield "</tbody>\n</table>\n</html>\n"
 
 
-def _jsonl(rows: Sequence[Row], _: str) -> Iterator[str]:
+def _jsonl(rows: Sequence[ReviewRow], _: str) -> Iterator[str]:
     return (json_line(row._asdict()) for row in rows)
 
 
-def _cells(row: Row) -> list[Sequence[str]]:
+def _cells(row: ReviewRow) -> list[Sequence[str]]:
     """Each with its lines of text."""
     line = "" if row.line is None else str(row.line)
     texts = [row.file, line, row.source, row.translation, f"{row.confidence:.4f}"]
@@ -138,7 +138,7 @@ def _cells(row: Row) -> list[Sequence[str]]:
     ]
 
 
-_WRITERS: dict[str, Callable[[Sequence[Row], str], Iterator[str]]] = {
+_WRITERS: dict[str, Callable[[Sequence[ReviewRow], str], Iterator[str]]] = {
     ".csv": _csv,
     ".html": _html,
     ".htm": _html,

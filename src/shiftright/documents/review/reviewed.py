@@ -7,13 +7,19 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from shiftright.documents.review.lists import Row, RowId, remarks_digest, source_file, text_digest
+from shiftright.documents.review.lists import (
+    ReviewRow,
+    RowId,
+    remarks_digest,
+    source_file,
+    text_digest,
+)
 from shiftright.documents.update.checks import records
-from shiftright.documents.update.units import Block, Draft, File, State, Unit
+from shiftright.documents.update.units import File, Snapshot, Unit, UnitGroup, UnitState
 from shiftright.documents.update.wording import as_passage, flat
 from shiftright.errors import OutOfDate, ShiftrightError, Unreadable
 from shiftright.files.manifest import Manifest
-from shiftright.files.reading import NotText, Source
+from shiftright.files.reading import Input, NotText
 from shiftright.files.tables import TableReader, from_text_cell
 from shiftright.files.writing import format_suffix
 from shiftright.translation.markup.matching import UnusableTranslation
@@ -33,7 +39,7 @@ class Verdict:
     translation: str
     is_approved: bool
     id: RowId | None  # None if the list has lost that column
-    problem: str = "its file is not part of this job, was kept, or has no draft here"
+    problem: str = "its file is not part of this job, was kept, or has no snapshot here"
     is_taken: bool = False
 
 
@@ -54,12 +60,12 @@ class ReviewedList:
     def has_verdicts(self, file: File) -> bool:
         return bool(self._verdicts(file))
 
-    def apply(self, draft: Draft, file: File) -> list[Verdict]:
-        """Put a file's verdicts into its draft, and return those that had a place there."""
+    def apply(self, snapshot: Snapshot, file: File) -> list[Verdict]:
+        """Put a file's verdicts into its snapshot, and return those that had a place there."""
         if not (verdicts := self._verdicts(file)):
             return []
-        blocks, by_source = {unit: block for block, unit in draft.units()}, defaultdict(list)
-        for unit, record in records(draft, file):
+        blocks, by_source = {unit: block for block, unit in snapshot.units()}, defaultdict(list)
+        for unit, record in records(snapshot, file):
             by_source[text_digest(record.source)].append(unit)
         applied = []
         for verdict in verdicts:
@@ -95,13 +101,13 @@ class ReviewedList:
         return [one for one in own if one.language in ("", file.languages.named_target)]
 
     def _read(self) -> Iterator[tuple[str, Verdict]]:
-        source = Source(None, self.path, "utf-8")
+        source = Input(None, self.path, "utf-8")
         table = TableReader(source, ["translation", "source", "file", "status"])
         for line, fields, _ in table:
             cells = {name.lower(): _text(value) for name, value in fields.items()}
             if not table.is_json:
                 cells = {name: from_text_cell(c).replace("\r\n", "\n") for name, c in cells.items()}
-            self._has_notes |= any(cells[name].strip() for name in cells.keys() - Row._fields)
+            self._has_notes |= any(cells[name].strip() for name in cells.keys() - ReviewRow._fields)
             if (status := cells["status"].strip().lower()) not in _STATUSES:
                 problem = f"line {line} has the status {cells['status']!r}"
                 raise source.error(f"{problem}. Write approved, or leave it as it was")
@@ -117,11 +123,13 @@ class ReviewedList:
                 yield source_file(cells["file"].strip()), verdict
 
 
-def _take(verdict: Verdict, block: Block, unit: Unit) -> str | None:
+def _take(verdict: Verdict, block: UnitGroup, unit: Unit) -> str | None:
     """Change a unit as a row says, or return why not."""
     now, wanted = text_digest(unit.texts[1]), text_digest(verdict.translation)
     if now != wanted:
-        is_as_listed = now == verdict.id.translation if verdict.id else unit.state is State.MACHINE
+        is_as_listed = (
+            now == verdict.id.translation if verdict.id else unit.state is UnitState.MACHINE
+        )
         if not is_as_listed:
             return "the file's translation has changed since the list was written"
         if not verdict.translation.strip():
@@ -137,12 +145,17 @@ def _take(verdict: Verdict, block: Block, unit: Unit) -> str | None:
             return f"it {error}"
         unit.history = unit.with_own_history
         unit.translation = unit.translation._replace(sentence=sentence)
-        unit.state, unit.author, unit.warnings, unit.alternatives = State.EDITED, "person", (), ()
+        unit.state, unit.author, unit.warnings, unit.alternatives = (
+            UnitState.EDITED,
+            "person",
+            (),
+            (),
+        )
         block.is_changed, block.is_fuzzy = True, block.is_fuzzy and False
     if verdict.is_approved:
-        unit.state, block.is_fuzzy = State.APPROVED, block.is_fuzzy and False
-    elif unit.state is State.APPROVED and verdict.id and verdict.id.is_approved:
-        unit.state = State.EDITED if unit.author == "person" else State.MACHINE
+        unit.state, block.is_fuzzy = UnitState.APPROVED, block.is_fuzzy and False
+    elif unit.state is UnitState.APPROVED and verdict.id and verdict.id.is_approved:
+        unit.state = UnitState.EDITED if unit.author == "person" else UnitState.MACHINE
     return None
 
 

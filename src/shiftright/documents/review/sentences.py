@@ -9,7 +9,7 @@ from pathlib import Path
 import regex
 
 from shiftright.documents.review.lists import (
-    Row,
+    ReviewRow,
     RowId,
     Status,
     check_path,
@@ -81,7 +81,7 @@ class Review:
             f"{self.in_need_of_review:,} in need of review"
         )
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ReviewRow]:
         """One per sentence. Those of equal confidence keep their order."""
         if self._records is None:
             raise ShiftrightError("This review only counts. For a list, leave out keeps_rows.")
@@ -105,7 +105,7 @@ class Review:
         is_unsure = record.confidence < self._low_confidence and not record.is_approved
         return bool(record.warnings) or is_unsure
 
-    def _row(self, record: SentenceRecord, sources: dict[str, str], id: RowId) -> Row:
+    def _row(self, record: SentenceRecord, sources: dict[str, str], id: RowId) -> ReviewRow:
         warnings = record.warnings
         if len(sources) > 1 and not _is_read(record):
             own = _words(record.source)
@@ -116,7 +116,7 @@ class Review:
         status = "approved" if record.is_approved else status
         status = "review" if warnings or self._is_doubtful(record) else status
         remarks = remarks_digest([*warnings, *record.alternatives])
-        return Row(
+        return ReviewRow(
             record.place.name.replace(os.sep, "/"),
             record.place.line,
             record.source,

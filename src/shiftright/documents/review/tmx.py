@@ -26,10 +26,10 @@ _CODES = ("bpt", "ept", "it", "ph", "ut")  # they hold the original's markup, no
 _NOT_A_SPELLING = re.compile(r"\s*$|\{?\\[a-z]|\}$")  # nothing, or RTF
 
 
-class Unit(NamedTuple):
+class TmxUnit(NamedTuple):
     source: str
     target: str
-    merit: tuple[int, str]  # of two for one source, the higher counts: by language, then by date
+    rank: tuple[int, str]  # of two for one source, the higher counts: by language, then by date
 
 
 def read_memory(
@@ -40,18 +40,18 @@ def read_memory(
     A language that is not named is taken from the file, if that leaves no choice.
     """
     pairs: dict[str, str] = {}
-    merits: dict[str, tuple[int, str]] = {}
+    ranks: dict[str, tuple[int, str]] = {}
     for unit in read_units(path, source, target):
-        if unit.merit >= merits.get(unit.source, unit.merit):
-            pairs[unit.source], merits[unit.source] = unit.target, unit.merit
+        if unit.rank >= ranks.get(unit.source, unit.rank):
+            pairs[unit.source], ranks[unit.source] = unit.target, unit.rank
     return pairs
 
 
 def read_units(
     path: FileName, source: str | None, target: str | None, keeps_tags: bool = True
-) -> Iterator[Unit]:
+) -> Iterator[TmxUnit]:
     """Those that have text in both languages, in the file's order."""
-    return _Reader(path, source, target, keeps_tags).units()
+    return _TmxParser(path, source, target, keeps_tags).units()
 
 
 class _Variant(NamedTuple):
@@ -66,11 +66,11 @@ class _Code(NamedTuple):
     start: int  # among its variant's pieces
 
 
-class _Reader:
+class _TmxParser:
     def __init__(self, path: FileName, source: str | None, target: str | None, tags: bool) -> None:
         self._path, self._source, self._target, self._keeps_tags = path, source, target, tags
         self._is_target_named = bool(target)
-        self._ready: list[Unit] = []
+        self._ready: list[TmxUnit] = []
         self._seen: dict[str, None] = {}  # the languages
         self._has_root = self._has_pair = self._is_in_segment = False
         self._date = ""
@@ -84,7 +84,7 @@ class _Reader:
         parser.CharacterDataHandler = self._text
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self._entity
 
-    def units(self) -> Iterator[Unit]:
+    def units(self) -> Iterator[TmxUnit]:
         try:
             for chunk in _without_controls(_chunks(self._path)):
                 self._parser.Parse(chunk)
@@ -154,7 +154,7 @@ class _Reader:
         texts = {variant.language: variant for variant in self._variants if _joined(variant)}
         if chosen := self._chosen(tuple(texts)):
             source, target, closeness = texts[chosen[0]], texts[chosen[1]], chosen[2]
-            self._ready.append(Unit(_joined(source), _joined(target), (closeness, target.date)))
+            self._ready.append(TmxUnit(_joined(source), _joined(target), (closeness, target.date)))
             self._has_pair = True
 
     def _choose(self, offered: tuple[str, ...]) -> tuple[str, str, int] | None:

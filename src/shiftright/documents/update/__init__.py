@@ -1,8 +1,8 @@
 """Brings a translation up to date with its source, and keeps what people have corrected in it.
 
-A draft lists a file's units, each a source text with its translation and a state. An update:
+A snapshot lists a file's units, each a source text with its translation and a state. An update:
 
-1. edits.py    parses the translated file with its own format, and notes its edits in the draft.
+1. edits.py    parses the translated file with its own format, and notes its edits in the snapshot.
 2. merge.py    gives each unit of the new source an old unit's translation, or else the model's.
 3. prose.py    writes a document, and layout.py merges what lies between its units as lines.
    catalog.py  writes a catalog, by key.

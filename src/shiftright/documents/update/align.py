@@ -36,7 +36,7 @@ def matches(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
     """Pair equal items in order, by patience diff: first those that occur once on each side."""
     if list(old) == list(new):
         return [(index, index) for index in range(len(old))]
-    pairs = anchors = _longest_rising(_unique_pairs(old, new))
+    pairs = anchors = _longest_increasing(_unique_pairs(old, new))
     for start, end, new_start, new_end in gaps(anchors[:], len(old), len(new)):
         numbers: dict[Hashable, int] = {}
         sides = old[start:end], new[new_start:new_end]
@@ -94,7 +94,7 @@ def align(
         ]
     regions = _split(regions, _among(_similar, old, new))
     if leads:  # such as a subtitle's timing
-        regions = _split(regions, _among(_with_telling_leads, *leads))
+        regions = _split(regions, _among(_by_unique_leads, *leads))
     regions = _split(regions, _among(_by_position, old, new))
     return [*(one for one in regions if one.old or one.new), *(Region([i], [j]) for i, j in moved)]
 
@@ -122,7 +122,7 @@ def with_neighbours(
     return joined
 
 
-def tangles(regions: Sequence[Region], old: Sequence[str], new: Sequence[str]) -> Pairs:
+def text_moves(regions: Sequence[Region], old: Sequence[str], new: Sequence[str]) -> Pairs:
     """Return the pairs of regions of which one has gained text that the other has lost."""
     changed = {index: one for index, one in enumerate(regions) if not _is_same(one, old, new)}
     if len(changed) < 2:
@@ -131,13 +131,13 @@ def tangles(regions: Sequence[Region], old: Sequence[str], new: Sequence[str]) -
         index: (_phrases(old[i] for i in one.old), _phrases(new[j] for j in one.new))
         for index, one in changed.items()
     }
-    gainers = defaultdict(list)
+    gained_by = defaultdict(list)
     for index, (before, after) in sides.items():
         for phrase in after - before:
-            gainers[phrase].append(index)
+            gained_by[phrase].append(index)
     found = []
     for index, (before, after) in sides.items():
-        takers = Counter(gainers[one][0] for one in before - after if len(gainers[one]) == 1)
+        takers = Counter(gained_by[one][0] for one in before - after if len(gained_by[one]) == 1)
         for taker, count in takers.items():
             if count >= _MOVED_PHRASES or 2 * count > min(len(before), len(sides[taker][1])):
                 found.append((min(index, taker), max(index, taker)))
@@ -193,11 +193,11 @@ def _similar(old: Sequence[str], new: Sequence[str]) -> Pairs:
         j = max(scores, key=scores.__getitem__)
         if scores[j] >= _LEAST_SIMILARITY and scores[j] > best.get(j, (0, 0))[0]:
             best[j] = scores[j], i
-    return _longest_rising(sorted((i, j) for j, (_, i) in best.items()))
+    return _longest_increasing(sorted((i, j) for j, (_, i) in best.items()))
 
 
-def _with_telling_leads(old: Sequence[str], new: Sequence[str]) -> Pairs:
-    return _longest_rising(
+def _by_unique_leads(old: Sequence[str], new: Sequence[str]) -> Pairs:
+    return _longest_increasing(
         [(i, j) for i, j in _unique_pairs(old, new) if len(words_of(old[i])) > 2]
     )
 
@@ -220,7 +220,7 @@ def _unique_pairs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
     ]
 
 
-def _longest_rising(pairs: Pairs) -> Pairs:
+def _longest_increasing(pairs: Pairs) -> Pairs:
     """Of pairs whose first items rise, return the most whose second items rise too."""
     tops: list[int] = []
     below: list[int] = []

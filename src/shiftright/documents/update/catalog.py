@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from shiftright.documents.formats import BILINGUAL
-from shiftright.documents.formats.catalogs import CatalogFile, Message
+from shiftright.documents.formats.catalogs import CatalogFile, CatalogMessage
 from shiftright.documents.formats.document import Slot
 from shiftright.documents.update.catalog_edits import (
     history_of,
@@ -26,12 +26,12 @@ from shiftright.documents.update.merge import (
 )
 from shiftright.documents.update.units import (
     EARLIER_WORDING,
-    Block,
-    Draft,
     Removed,
-    State,
+    Snapshot,
     Unit,
-    short,
+    UnitGroup,
+    UnitState,
+    short_digest,
 )
 from shiftright.documents.update.wording import as_passage, plain
 from shiftright.translation.markup.matching import UnusableTranslation
@@ -40,7 +40,7 @@ from shiftright.translation.segments import TextSegment
 
 
 class CatalogUpdate:
-    """Made once the old draft holds the edits. `write` follows when no unit is missing."""
+    """Made once the old snapshot holds the edits. `write` follows when no unit is missing."""
 
     def __init__(
         self, merger: Merger, source: str, present: CatalogFile | None, adopts: bool
@@ -53,11 +53,13 @@ class CatalogUpdate:
         self._is_in_place = present is not None and present.text == source
         self._olds = {block.key: block for block in self._old.blocks}
         self._match = match_keys(self._old, self._source, present)
-        self._settled: dict[str, tuple[Block, Passage]] = {}  # the messages whose wording is known
+        self._settled: dict[
+            str, tuple[UnitGroup, Passage]
+        ] = {}  # the messages whose wording is known
         self._doubted: list[str] = []  # those of them that may be the model's after all
-        self._rendered: defaultdict[str, list[tuple[Block, Passage]]] = defaultdict(list)
+        self._rendered: defaultdict[str, list[tuple[UnitGroup, Passage]]] = defaultdict(list)
         self._outdated: set[str] = set()
-        self._staying: set[Block] = set()  # old ones
+        self._staying: set[UnitGroup] = set()  # old ones
         self.problems = list(self._match.unmatched_lists.values())  # which leave it out of date
 
     def plan(self) -> None:
@@ -90,8 +92,8 @@ class CatalogUpdate:
             regions.append(([*olds], [block for block, _ in own]))
         self.merger.merge([*regions, ([b for b in old.blocks if b in by_sentence], [])])
 
-    def write(self) -> tuple[bytes | None, Draft]:
-        """Return the new file, or None if it stays as it is, and its draft."""
+    def write(self) -> tuple[bytes | None, Snapshot]:
+        """Return the new file, or None if it stays as it is, and its snapshot."""
         passages = {key: [translated(*pair) for pair in own] for key, own in self._rendered.items()}
         remaining = {key: iter(own) for key, own in passages.items()}
         translations = (
@@ -113,14 +115,18 @@ class CatalogUpdate:
         blocks += [block for block in self._old.blocks if block.key in self._match.untouched]
         if self._present and self._old.has_peoples_text:
             self.merger.removed += self._lost(self._present, written, blocks)
-        draft = Draft(blocks, rendering=rendering_of(text), is_edited=self._old.is_edited)
-        draft.notes = sorted(set(map(short, self._source.catalog.notes())))
+        snapshot = Snapshot(blocks, rendering=rendering_of(text), is_edited=self._old.is_edited)
+        snapshot.notes = sorted(set(map(short_digest, self._source.catalog.notes())))
         extras = written.messages.items() if written else ()
-        draft.unsourced = [short(key, one.text) for key, one in extras if key not in self._wanted]
-        draft.constants = self._source.constants
-        draft.lists = {name: len(items) for name, items in self._source.lists.items()}
-        draft.lists |= {name: self._old.lists.get(name, -1) for name in self._match.unmatched_lists}
-        return None if self._present and text == self._present.text else text.encode(), draft
+        snapshot.unsourced = [
+            short_digest(key, one.text) for key, one in extras if key not in self._wanted
+        ]
+        snapshot.constants = self._source.constants
+        snapshot.lists = {name: len(items) for name, items in self._source.lists.items()}
+        snapshot.lists |= {
+            name: self._old.lists.get(name, -1) for name in self._match.unmatched_lists
+        }
+        return None if self._present and text == self._present.text else text.encode(), snapshot
 
     def _decide(self, key: str) -> None:
         message, found, given = self._wanted[key], self._found.get(key), self._given.get(key)
@@ -129,10 +135,10 @@ class CatalogUpdate:
             if same := self._match.mirrored[key]:
                 self._keep(key, same, found.passage)
             else:
-                self._take(key, found, State.STALE, BOTH_ADDED)
+                self._take(key, found, UnitState.STALE, BOTH_ADDED)
         elif given and (found is None or (old and given.text != old.given)):
             self._outdated.add(key)
-            block = whole_block(key, message.passage, given, State.MACHINE, "memory")
+            block = whole_block(key, message.passage, given, UnitState.MACHINE, "memory")
             self._settled[key] = block, given.passage
         elif found and key not in self._olds and old is None:
             self._decide_unknown(key, found)
@@ -145,8 +151,8 @@ class CatalogUpdate:
             if not (old and old.source == message.text and not old.is_absent):
                 self._reuse_whole(key)
 
-    def _decide_unknown(self, key: str, found: Message) -> None:
-        """Decide on a translation that no draft knows."""
+    def _decide_unknown(self, key: str, found: CatalogMessage) -> None:
+        """Decide on a translation that no snapshot knows."""
         message = self._wanted[key]
         sources = found.catalog.sources(key.partition("/")[0], found.entry)
         declared = sources.get(key, found.entry.message) or ""
@@ -156,16 +162,19 @@ class CatalogUpdate:
             self._match.predecessors[key] = old
             self._keeps_for_new_source(key, old)
             return
-        if short(key, found.text) in self._old.unsourced and self._file.format not in BILINGUAL:
-            self._take(key, found, State.STALE, EARLIER_WORDING)
+        if (
+            short_digest(key, found.text) in self._old.unsourced
+            and self._file.format not in BILINGUAL
+        ):
+            self._take(key, found, UnitState.STALE, EARLIER_WORDING)
             return
         is_fit = fits(message.passage, found.passage, self._file, self._source.plurals.get(key, ""))
         is_approved = self._adopts and is_fit and not found.is_fuzzy
-        self._take(key, found, State.APPROVED if is_approved else State.EDITED)
+        self._take(key, found, UnitState.APPROVED if is_approved else UnitState.EDITED)
         if self._old.rendering and not self._is_in_place:  # as after a merge of two branches
             self._doubted.append(key)
 
-    def _wording_to_keep(self, key: str, old: Block) -> Passage:
+    def _wording_to_keep(self, key: str, old: UnitGroup) -> Passage:
         """Return the wording of a message whose source is the same, unless it is written anew."""
         if old.is_absent:
             return ()
@@ -180,12 +189,12 @@ class CatalogUpdate:
         if old.is_machine and self.merger.translator.remembers(old.source) and not old.given:
             return ()
         # In a file that people work on, one may have approved a message without changing it.
-        is_models = any(u.author == "model" and u.state is State.MACHINE for u in old.units)
+        is_models = any(u.author == "model" and u.state is UnitState.MACHINE for u in old.units)
         is_whole = old.is_verbatim or all(unit.author == "memory" for unit in old.units)
         stays = self._old.is_edited or (is_whole and (self.merger.keeps_model or not is_models))
         return self._found[old.key].passage if stays else ()
 
-    def _keeps_for_new_source(self, key: str, old: Block) -> bool:
+    def _keeps_for_new_source(self, key: str, old: UnitGroup) -> bool:
         """Keep a person's translation of a changed source, if it may fit or can be flagged."""
         unit, found = old.units[0], self._found.get(old.key)
         is_bilingual, source = self._file.format in BILINGUAL, self._wanted[key].passage
@@ -193,11 +202,11 @@ class CatalogUpdate:
             return False
         is_new_edit = old.is_verbatim and unit.is_new
         if is_new_edit and (not old.source or self.merger.is_for_new_source(unit, source)):
-            self._take(key, found, State.STALE, BOTH_CHANGED)
+            self._take(key, found, UnitState.STALE, BOTH_CHANGED)
             self._doubted.append(key)
         elif is_bilingual:
             warning = f"has changed from {old.source!r}, and still has its translation"
-            self._take(key, found, State.STALE, warning)
+            self._take(key, found, UnitState.STALE, warning)
             corrections = (one for one in old.units if one.is_correction)
             self.merger.saved += [Removed(*one.texts, True) for one in corrections]
         else:
@@ -222,22 +231,28 @@ class CatalogUpdate:
                 passage = as_passage(message.passage, self.merger.displaced[message.text])
         if passage and fits(message.passage, passage, self._file):
             unit = Unit(
-                TextSegment((), message.passage), TextSegment((), passage), State.EDITED, "person"
+                TextSegment((), message.passage),
+                TextSegment((), passage),
+                UnitState.EDITED,
+                "person",
             )
-            self._settled[key] = Block([unit], key, source=message.text, is_verbatim=True), passage
+            self._settled[key] = (
+                UnitGroup([unit], key, source=message.text, is_verbatim=True),
+                passage,
+            )
 
-    def _take(self, key: str, found: Message, state: State, warning: str = "") -> None:
+    def _take(self, key: str, found: CatalogMessage, state: UnitState, warning: str = "") -> None:
         """Take a message of the file as a person's translation of the new source."""
         block = whole_block(key, self._wanted[key].passage, found, state)
         block.units[0].warnings, block.units[0].is_new = (warning,) if warning else (), True
         self._settled[key] = block, found.passage
 
-    def _keep(self, key: str, old: Block, passage: Passage) -> None:
+    def _keep(self, key: str, old: UnitGroup, passage: Passage) -> None:
         self._settled[key] = replace(old, key=key), passage
         self._staying.add(old)
 
     @cached_property
-    def _given(self) -> Mapping[str, Message]:
+    def _given(self) -> Mapping[str, CatalogMessage]:
         """The translations that the input itself holds."""
         is_bilingual = self._file.format in BILINGUAL and not self._is_in_place
         own = read_translation(self._source.text, self._file) if is_bilingual else None
@@ -262,7 +277,9 @@ class CatalogUpdate:
         if self._file.format not in BILINGUAL:
             return present
         states = {key: block.units[0].state for key, (block, _) in self._settled.items()}
-        stale = {self._wanted[key].entry for key, state in states.items() if state is State.STALE}
+        stale = {
+            self._wanted[key].entry for key, state in states.items() if state is UnitState.STALE
+        }
         slots, done = list[Slot](), set[object]()
         for key, old in self._match.predecessors.items():
             found, (text, entry, catalog) = self._found.get(old.key), self._wanted[key]
@@ -275,14 +292,16 @@ class CatalogUpdate:
                 done.add(entry)
         return present.edited(slots)
 
-    def _final_block(self, key: str, translations: Sequence[Passage]) -> Block:
+    def _final_block(self, key: str, translations: Sequence[Passage]) -> UnitGroup:
         message, own = self._wanted[key], [block for block, _ in self._rendered.get(key, ())]
         block, passage = self._settled.get(key, (None, ()))
         models = " ".join(map(joined, translations))
         if block is None or (own and plain([models]) == plain([joined(passage)])):
             units = [replace(u, line=u.line + b.line - own[0].line) for b in own for u in b.units]
             whole = TextSegment((), message.passage)
-            block = Block(units or [Unit(whole, whole, author="nobody")], key, source=message.text)
+            block = UnitGroup(
+                units or [Unit(whole, whole, author="nobody")], key, source=message.text
+            )
         block.line = own[0].line if own else message.entry.line
         block.plural, block.is_changed = self._source.plurals.get(key, ""), False
         block.given = self._given[key].text if key in self._given else ""
@@ -301,7 +320,7 @@ class CatalogUpdate:
             if found and found.text != joined(passage) and found.catalog.is_one_text(found.entry):
                 yield from found.catalog.rewrite(found.entry, key, passage)
 
-    def _markings(self, written: CatalogFile, blocks: Sequence[Block]) -> Iterator[Slot]:
+    def _markings(self, written: CatalogFile, blocks: Sequence[UnitGroup]) -> Iterator[Slot]:
         """Flag an entry that is stale, and unflag one that people have read."""
         by_entry = defaultdict(list)
         for block in blocks:
@@ -312,12 +331,12 @@ class CatalogUpdate:
             was_read = any(
                 old and old.source == b.source and old.is_fuzzy is False for b, old in own
             )
-            is_read = was_read and bool(states) and State.MACHINE not in states
-            if State.STALE in states or (is_read and written.catalog.is_fuzzy(entry)):
-                yield from written.catalog.mark(entry, is_fuzzy=State.STALE in states)
+            is_read = was_read and bool(states) and UnitState.MACHINE not in states
+            if UnitState.STALE in states or (is_read and written.catalog.is_fuzzy(entry)):
+                yield from written.catalog.mark(entry, is_fuzzy=UnitState.STALE in states)
 
     def _lost(
-        self, present: CatalogFile, written: CatalogFile | None, blocks: Sequence[Block]
+        self, present: CatalogFile, written: CatalogFile | None, blocks: Sequence[UnitGroup]
     ) -> Iterator[Removed]:
         """Yield people's messages, values and comments that have gone, whatever the cause."""
         texts = {message.text for message in written.messages.values()} if written else set()
@@ -337,7 +356,7 @@ class CatalogUpdate:
             if value.split() not in (was.split(), values.get(key, "").split()):
                 yield Removed(was.strip("\0"), value)
         notes = [*(written.catalog.notes() if written else ()), *self._source.catalog.notes()]
-        known = {*self._old.notes, *map(short, notes)}
+        known = {*self._old.notes, *map(short_digest, notes)}
         yield from (
-            Removed("", note) for note in present.catalog.notes() if short(note) not in known
+            Removed("", note) for note in present.catalog.notes() if short_digest(note) not in known
         )

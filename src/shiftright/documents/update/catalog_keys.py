@@ -10,24 +10,24 @@ from dataclasses import dataclass, field
 from rapidfuzz import fuzz, process
 
 from shiftright.documents.formats import BILINGUAL
-from shiftright.documents.formats.catalogs import CatalogFile, Message
+from shiftright.documents.formats.catalogs import CatalogFile, CatalogMessage
 from shiftright.documents.update.align import align
-from shiftright.documents.update.units import Block, Draft
+from shiftright.documents.update.units import Snapshot, UnitGroup
 
 _LEAST_SIMILARITY = 60  # per cent, at which a source counts as a changed one
 
 
 @dataclass
 class KeyMatch:
-    predecessors: dict[str, Block] = field(default_factory=dict)  # by the new key
+    predecessors: dict[str, UnitGroup] = field(default_factory=dict)  # by the new key
     # The items of lists that a person has changed as the source has, each with any old block.
-    mirrored: dict[str, Block | None] = field(default_factory=dict)
+    mirrored: dict[str, UnitGroup | None] = field(default_factory=dict)
     unmatched_lists: dict[str, str] = field(default_factory=dict)  # with what is wrong
     untouched: set[str] = field(default_factory=set)  # the keys within those
 
 
-def match_keys(old: Draft, source: CatalogFile, present: CatalogFile | None) -> KeyMatch:
-    match, lists = KeyMatch(), defaultdict[str, list[Block]](list)
+def match_keys(old: Snapshot, source: CatalogFile, present: CatalogFile | None) -> KeyMatch:
+    match, lists = KeyMatch(), defaultdict[str, list[UnitGroup]](list)
     for block in old.blocks:
         parts = block.key.split("/") if source.lists else []
         above = ("/".join(parts[:end]) for end, part in enumerate(parts) if part.isdecimal())
@@ -45,8 +45,8 @@ def match_keys(old: Draft, source: CatalogFile, present: CatalogFile | None) -> 
 def _match_list(
     match: KeyMatch,
     name: str,
-    olds: list[Block],
-    old: Draft,
+    olds: list[UnitGroup],
+    old: Snapshot,
     source: CatalogFile,
     present: CatalogFile | None,
 ) -> None:
@@ -80,11 +80,11 @@ def _match_list(
 
 
 def _match_similar(
-    match: KeyMatch, old: Draft, source: CatalogFile, found: Mapping[str, Message]
+    match: KeyMatch, old: Snapshot, source: CatalogFile, found: Mapping[str, CatalogMessage]
 ) -> None:
     """A person's entry whose key has gone follows the most similar new one, as in msgmerge."""
     entry_key, wanted = source.catalog.entry_key, source.messages
-    forms: defaultdict[str, list[Block]] = defaultdict(list)
+    forms: defaultdict[str, list[UnitGroup]] = defaultdict(list)
     for block in (one for one in old.blocks if one.key not in wanted and one.key in found):
         forms[entry_key(block.key)].append(block)
     new = {

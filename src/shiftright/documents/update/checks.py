@@ -1,11 +1,11 @@
-"""Checks a person's text against its source, and reports a draft's units as records."""
+"""Checks a person's text against its source, and reports a snapshot's units as records."""
 
 import re
 from collections.abc import Iterator
 
 from shiftright.documents.formats import CATALOGS
 from shiftright.documents.translating import member_name
-from shiftright.documents.update.units import FUZZY, Block, Draft, File, State, Unit
+from shiftright.documents.update.units import FUZZY, File, Snapshot, Unit, UnitGroup, UnitState
 from shiftright.documents.update.wording import flat, own_words, plain
 from shiftright.inputs.languages import Pair
 from shiftright.translation.glossary import Glossary
@@ -49,21 +49,21 @@ def fits(source: Passage, translation: Passage, file: File, plural: str = "") ->
     return not (problem or number_problem(source, translation, file.languages))
 
 
-def note_problems(draft: Draft, file: File, glossary: Glossary | None) -> None:
-    for block, unit in draft.units():
+def note_problems(snapshot: Snapshot, file: File, glossary: Glossary | None) -> None:
+    for block, unit in snapshot.units():
         unit.problems = _problems(block, unit, file, glossary) or ()
 
 
-def _problems(block: Block, unit: Unit, file: File, glossary: Glossary | None) -> list[str]:
+def _problems(block: UnitGroup, unit: Unit, file: File, glossary: Glossary | None) -> list[str]:
     """Return what is wrong with a person's text, unless someone has approved it as it is."""
     source, translation = unit.source.sentence, unit.translation.sentence
-    is_unread = unit.author in ("person", "memory") and unit.state is not State.APPROVED
+    is_unread = unit.author in ("person", "memory") and unit.state is not UnitState.APPROVED
     if not (is_unread and source and translation):
         return []
     found = [
         placeholder_problem(source, translation, block.plural, file.format in CATALOGS),
         number_problem(source, translation, file.languages),
-        FUZZY if block.is_fuzzy and unit.state is State.EDITED else None,
+        FUZZY if block.is_fuzzy and unit.state is UnitState.EDITED else None,
     ]
     if glossary and unit.author == "person":  # it may inflect a term, or join it to another
         text, wording = outline(with_spans(own_words(source))), plain(translation).casefold()
@@ -73,20 +73,20 @@ def _problems(block: Block, unit: Unit, file: File, glossary: Glossary | None) -
     return [problem for problem in found if problem]
 
 
-def records(draft: Draft, file: File) -> Iterator[tuple[Unit, SentenceRecord]]:
-    for block, unit in draft.units():
+def records(snapshot: Snapshot, file: File) -> Iterator[tuple[Unit, SentenceRecord]]:
+    for block, unit in snapshot.units():
         if unit.author == "nobody" or not (unit.source.sentence and unit.translation.sentence):
             continue
-        is_models, is_approved = unit.author == "model", unit.state is State.APPROVED
+        is_models, is_approved = unit.author == "model", unit.state is UnitState.APPROVED
         warnings = [*unit.warnings, *unit.problems]
-        if unit.replaced and unit.state is State.MACHINE:
+        if unit.replaced and unit.state is UnitState.MACHINE:
             warnings.append(f"has changed since its translation was corrected to {unit.replaced!r}")
         record = SentenceRecord(
             Place(member_name(file.name, block.member), block.line + unit.line),
             *unit.texts,
             confidence=unit.confidence if is_models else 1.0,
             warnings=() if is_approved else tuple(warnings),
-            is_reused=not (is_models and unit.is_new and unit.state is State.MACHINE),
+            is_reused=not (is_models and unit.is_new and unit.state is UnitState.MACHINE),
             alternatives=tuple(unit.alternatives),
             is_earlier=is_models and not unit.is_new,
             is_approved=is_approved,

@@ -1,4 +1,4 @@
-"""A translated file as it is now: its draft, with what people have changed since."""
+"""A translated file as it is now: its snapshot, with what people have changed since."""
 
 import re
 from dataclasses import dataclass, field
@@ -8,40 +8,42 @@ from shiftright.documents.formats.catalogs import CatalogFile
 from shiftright.documents.translating import read_content
 from shiftright.documents.update import catalog_edits
 from shiftright.documents.update.edits import Edits, read_edits
-from shiftright.documents.update.units import Draft, File
+from shiftright.documents.update.units import File, Snapshot
 from shiftright.errors import Unreadable
 from shiftright.files.manifest import Conflict, Output
-from shiftright.files.reading import NotText, Source
+from shiftright.files.reading import Input, NotText
 
 _CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
 
 
 @dataclass
-class Current:
-    draft: Draft
-    edits: Edits | None = None  # of a document, unless the draft says all about it
+class CurrentTranslation:
+    snapshot: Snapshot
+    edits: Edits | None = None  # of a document, unless the snapshot says all about it
     catalog: CatalogFile | None = None
     outdated: list[str] = field(default_factory=list)  # the model's wordings of earlier sources
 
 
-def read_current(output: Output, file: File, draft: Draft, adopts: bool = False) -> Current:
+def read_current(
+    output: Output, file: File, snapshot: Snapshot, adopts: bool = False
+) -> CurrentTranslation:
     """Raises Conflict if the file cannot be read."""
     is_catalog = file.format in CATALOGS
     if output.is_replaceable and not is_catalog and not adopts:
-        return Current(draft)
+        return CurrentTranslation(snapshot)
     try:
-        content = read_content(Source(None, output.real, "utf-8"), file.format, str(output.path))
+        content = read_content(Input(None, output.real, "utf-8"), file.format, str(output.path))
         has_markers = isinstance(content, str) and _CONFLICT.search(content)
-        if has_markers and "<<<<<<<" not in str(draft.to_json()):  # or else it is about git
+        if has_markers and "<<<<<<<" not in str(snapshot.to_json()):  # or else it is about git
             raise Conflict("it has a merge conflict", "Resolve that.")
         if not is_catalog:
-            edits = read_edits(draft, content, file, adopts)
-            return Current(draft, edits, outdated=edits.outdated)
+            edits = read_edits(snapshot, content, file, adopts)
+            return CurrentTranslation(snapshot, edits, outdated=edits.outdated)
         assert isinstance(content, str)
         catalog = catalog_edits.read_translation(content, file)
     except Unreadable as error:
         advice = "Save it as UTF-8." if isinstance(error, NotText) else "Repair it."
         raise Conflict(f"it cannot be read: {error.cause}", advice) from None
-    if output.is_replaceable:  # a draft in format 1 does not say so itself
-        draft.rendering = catalog_edits.rendering_of(content)
-    return Current(draft, None, catalog, catalog_edits.read_edits(draft, catalog))
+    if output.is_replaceable:  # a snapshot in format 1 does not say so itself
+        snapshot.rendering = catalog_edits.rendering_of(content)
+    return CurrentTranslation(snapshot, None, catalog, catalog_edits.read_edits(snapshot, catalog))

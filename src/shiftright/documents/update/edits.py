@@ -1,4 +1,4 @@
-"""Reads a translated document, and notes in its draft what people have changed."""
+"""Reads a translated document, and notes in its snapshot what people have changed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,11 +9,11 @@ from shiftright.documents.formats import ParsedFile
 from shiftright.documents.formats.document import Slot
 from shiftright.documents.update import word
 from shiftright.documents.update.adopting import pair_by_structure
-from shiftright.documents.update.align import Region, align, tangles, with_neighbours
+from shiftright.documents.update.align import Region, align, text_moves, with_neighbours
 from shiftright.documents.update.checks import fits
 from shiftright.documents.update.layout import (
+    LayoutItem,
     Paragraph,
-    Token,
     leads_of,
     parse_translation,
     rendering_of,
@@ -22,15 +22,15 @@ from shiftright.documents.update.layout import (
 from shiftright.documents.update.merge import before_openings, joined_unit
 from shiftright.documents.update.units import (
     EARLIER_WORDING,
-    Block,
-    Draft,
     File,
-    Piece,
-    State,
+    PlacedParagraph,
+    Snapshot,
     Unit,
+    UnitGroup,
+    UnitState,
     earlier_source,
     is_edit_of,
-    short,
+    short_digest,
 )
 from shiftright.documents.update.wording import (
     flat,
@@ -59,7 +59,7 @@ class Edits:
     """A translated document as it is now. Indexes are those of its tokens."""
 
     parsed: ParsedFile
-    tokens: list[Token]
+    tokens: list[LayoutItem]
     owners: dict[int, int] = field(default_factory=dict)  # each paragraph's place in the layout
     added: list[int] = field(default_factory=list)  # the paragraphs that are new since the last run
     # The layout's paragraphs whose text is still there, but mixed with others'.
@@ -71,18 +71,18 @@ class Edits:
     conflict: Conflict | None = None  # why no new file could take the edits
 
 
-def read_edits(draft: Draft, content: str | bytes, file: File, adopts: bool = False) -> Edits:
+def read_edits(snapshot: Snapshot, content: str | bytes, file: File, adopts: bool = False) -> Edits:
     """With `adopts`, the file must have its source's structure, and is taken as approved."""
     parsed = parse_translation(content, file)
     edits = Edits(parsed, tokens := tokens_of(parsed, file.format))
-    draft.is_edited = rendering_of(tokens, file.format) != draft.rendering or (
-        parsed.package is not None and word.look_of(parsed, file.format) != draft.looks[0]
+    snapshot.is_edited = rendering_of(tokens, file.format) != snapshot.rendering or (
+        parsed.package is not None and word.look_of(parsed, file.format) != snapshot.looks[0]
     )
-    reader = _Reader(draft, file, edits, adopts)
+    reader = _EditFinder(snapshot, file, edits, adopts)
     if adopts:
-        edits.owners = pair_by_structure(draft, tokens, file.format)
+        edits.owners = pair_by_structure(snapshot, tokens, file.format)
         titles = (one for j, one in enumerate(tokens) if j not in edits.owners)
-        draft.notes = [one.wording for one in titles if isinstance(one, Paragraph)]
+        snapshot.notes = [one.wording for one in titles if isinstance(one, Paragraph)]
     else:
         reader.pair_by_wording()
     reader.read()
@@ -90,28 +90,30 @@ def read_edits(draft: Draft, content: str | bytes, file: File, adopts: bool = Fa
 
 
 @dataclass
-class _Reader:
-    draft: Draft
+class _EditFinder:
+    snapshot: Snapshot
     file: File
     edits: Edits
     adopts: bool
 
     def __post_init__(self) -> None:
-        self._pieces = {i: one for i, one in enumerate(self.draft.layout) if isinstance(one, Piece)}
+        self._pieces = {
+            i: one for i, one in enumerate(self.snapshot.layout) if isinstance(one, PlacedParagraph)
+        }
         tokens = enumerate(self.edits.tokens)
         self._found = {j: one for j, one in tokens if isinstance(one, Paragraph)}
 
     def pair_by_wording(self) -> None:
-        known = set(self.draft.notes) - {piece.wording for piece in self._pieces.values()}
+        known = set(self.snapshot.notes) - {piece.wording for piece in self._pieces.values()}
         olds = list(self._pieces)
         news = [j for j, one in self._found.items() if one.wording not in known]
         old = [without_marks(self._pieces[i].wording) for i in olds]
         new = [without_marks(self._found[j].wording) for j in news]
-        before = leads_of(self.draft.layout, self.file.format)
+        before = leads_of(self.snapshot.layout, self.file.format)
         now = leads_of(self.edits.tokens, self.file.format)
         leads = [before[i] for i in olds], [now[j] for j in news]
         regions = with_neighbours(align(old, new, leads), old, new)
-        tangled = {index for pair in tangles(regions, old, new) for index in pair}
+        tangled = {index for pair in text_moves(regions, old, new) for index in pair}
         for index, region in enumerate(regions):
             if index in tangled or (region.old and region.new and not region.is_pair):
                 self.edits.obscured += [olds[i] for i in region.old]
@@ -122,20 +124,20 @@ class _Reader:
                 self.edits.added += [news[j] for j in region.new]
         unplaced = (self._found[j] for j in [*self.edits.added, *self.edits.mixed])
         for wording in (without_marks(one.wording) for one in unplaced):
-            if short(wording) in self.draft.unsourced:
+            if short_digest(wording) in self.snapshot.unsourced:
                 raise Conflict(
                     f"it has {excerpt(wording)!r} again, whose source has gone",
                     "If it is a copy from before the last update, move its edits to the later one.",
                 )
         known.update(self._found[j].wording for j in self.edits.added)
         wordings = dict.fromkeys(one.wording for one in self._found.values())
-        self.draft.notes = [wording for wording in wordings if wording in known]
+        self.snapshot.notes = [wording for wording in wordings if wording in known]
 
     def read(self) -> None:
         edits, places = self.edits, {i: j for j, i in self.edits.owners.items()}
         edits.is_rearranged = bool(edits.added)
-        for number, own in self.draft.places().items():
-            blocks, pieces = self.draft.paragraph(number), [self._pieces[i] for i in own]
+        for number, own in self.snapshot.places().items():
+            blocks, pieces = self.snapshot.paragraph(number), [self._pieces[i] for i in own]
             found = [self._found[places[i]] for i in own if i in places]
             is_absent = len(found) < len(own)
             edits.is_rearranged |= is_absent and not blocks[0].is_absent
@@ -160,7 +162,9 @@ class _Reader:
         if self.file.format == "docx" and order != list(self._pieces):
             edits.conflict = Conflict("paragraphs were added, removed or moved in it")
 
-    def _read_paragraph(self, blocks: Sequence[Block], slots: Sequence[Slot], seen: str) -> None:
+    def _read_paragraph(
+        self, blocks: Sequence[UnitGroup], slots: Sequence[Slot], seen: str
+    ) -> None:
         outer, *inner = blocks
         passage = [part for slot in slots for part in (_NEXT_CUE, *slot.passages[0])][1:]
         self._read_block(outer, _with_sources_marks(passage, slots[0].inner, outer), seen)
@@ -175,9 +179,9 @@ class _Reader:
                 self._read_block(inner[olds[0]], passages[news[0]], seen)
             elif self.adopts:  # it has no known translation, and its paragraph stays as it is
                 for unit in (unit for index in olds for unit in inner[index].units):
-                    unit.state, unit.author = State.EDITED, "nobody"
+                    unit.state, unit.author = UnitState.EDITED, "nobody"
 
-    def _read_block(self, block: Block, passage: Passage, seen: str) -> None:
+    def _read_block(self, block: UnitGroup, passage: Passage, seen: str) -> None:
         if self.file.format == "docx":
             try:
                 passage = word.with_marks_of(translation_of(block), passage)
@@ -188,11 +192,11 @@ class _Reader:
         added: list[Unit] = []  # before the first
         last = added
         for own, text in self._versions(block, passage):
-            if not own and self.draft.has_guessed_marks and plain(text) in without_marks(seen):
+            if not own and self.snapshot.has_guessed_marks and plain(text) in without_marks(seen):
                 continue  # format 1 kept no unit for what has no words
             if not own:
                 last.append(
-                    Unit(TextSegment(()), trimmed(text), State.EDITED, "person", is_new=True)
+                    Unit(TextSegment(()), trimmed(text), UnitState.EDITED, "person", is_new=True)
                 )
             elif self.adopts or not self._is_unchanged(own, text, seen):
                 units |= {unit: [] for unit in own}
@@ -202,7 +206,7 @@ class _Reader:
                 last = units[own[-1]] = [own[-1]]
         block.units = [*added, *(now for unit in block.units for now in units.get(unit, [unit]))]
 
-    def _versions(self, block: Block, passage: Passage) -> Iterator[Version]:
+    def _versions(self, block: UnitGroup, passage: Passage) -> Iterator[Version]:
         """Yield the block's units, in the smallest groups that the passage has a text for."""
         chunks = _sentences(passage, self.file.languages.target or "en")
         shown = [unit for unit in block.units if unit.translation.parts]
@@ -212,11 +216,11 @@ class _Reader:
         old, new = [plain(unit.translation.parts) for unit in shown], list(map(plain, chunks))
         for region in _regions(old, new):
             text = [part for j in region.new for part in chunks[j]]
-            yield from _parted([shown[i] for i in region.old], text)
+            yield from _split_off_unchanged([shown[i] for i in region.old], text)
 
     def _is_unchanged(self, units: Sequence[Unit], text: Passage, seen: str) -> bool:
         was = [part for unit in units for part in unit.translation.parts]
-        if self.draft.has_guessed_marks:
+        if self.snapshot.has_guessed_marks:
             is_marked_alike = all(meaning(mark) in seen for mark in tags_of(text))
             is_worded_alike = words_of(plain(was)) == words_of(plain(text))
             return is_marked_alike and is_worded_alike and plain(was) in plain(text)
@@ -229,20 +233,20 @@ class _Reader:
         sourced = [unit for unit in units if unit.source.parts]
         if not text:
             removed = (replace(unit, translation=TextSegment(()), is_new=True) for unit in sourced)
-            return [replace(unit, state=State.EDITED, author="person") for unit in removed]
+            return [replace(unit, state=UnitState.EDITED, author="person") for unit in removed]
         if not sourced:
-            return [Unit(TextSegment(()), trimmed(text), State.EDITED, "person")]
+            return [Unit(TextSegment(()), trimmed(text), UnitState.EDITED, "person")]
         unit = joined_unit(sourced) if sourced[1:] else sourced[0]
-        translation = like(unit.source, text)
+        translation = split_edges_like(unit.source, text)
         wording = plain(translation.sentence)
         if self.adopts:
             is_fit = fits(unit.source.sentence, translation.sentence, self.file)
             taken = replace(unit, translation=translation)
-            taken.state = State.APPROVED if is_fit else State.EDITED
+            taken.state = UnitState.APPROVED if is_fit else UnitState.EDITED
             return [taken if unit.author == "nobody" else replace(taken, author="person")]
-        edited = replace(unit, translation=translation, state=State.EDITED, is_new=True)
+        edited = replace(unit, translation=translation, state=UnitState.EDITED, is_new=True)
         if len(units) == 1 and wording == plain(unit.translation.sentence):  # only markup differs
-            state = State.STALE if unit.state is State.STALE else State.EDITED
+            state = UnitState.STALE if unit.state is UnitState.STALE else UnitState.EDITED
             return [replace(edited, state=state, is_new=False)]
         edited = replace(edited, author="person", warnings=(), alternatives=(), earlier="")
         edited.history = unit.with_own_history if len(sourced) == 1 else ()
@@ -250,12 +254,12 @@ class _Reader:
         is_of_earlier = is_edit_of(unit.earlier, plain(unit.translation.sentence), wording)
         match was or (is_of_earlier and "stale"):
             case "undone":
-                return [replace(edited, state=State.MACHINE, author="model", is_new=False)]
+                return [replace(edited, state=UnitState.MACHINE, author="model", is_new=False)]
             case "outdated":
                 self.edits.outdated.append(joined(translation.sentence))
                 return list(units)
             case "stale":
-                return [replace(edited, state=State.STALE, warnings=(EARLIER_WORDING,))]
+                return [replace(edited, state=UnitState.STALE, warnings=(EARLIER_WORDING,))]
         return [edited]
 
 
@@ -263,7 +267,7 @@ def _regions(old: Sequence[str], new: Sequence[str]) -> Iterator[Region]:
     """Align sentences. Those between which text has moved become one region."""
     regions = with_neighbours(align(old, new), old, new)
     ends = list(range(len(regions)))
-    for first, last in tangles(regions, old, new):
+    for first, last in text_moves(regions, old, new):
         ends[first] = max(ends[first], last)
     start = 0
     while start < len(regions):
@@ -275,7 +279,7 @@ def _regions(old: Sequence[str], new: Sequence[str]) -> Iterator[Region]:
         start = end + 1
 
 
-def _parted(units: list[Unit], text: Passage) -> list[Version]:
+def _split_off_unchanged(units: list[Unit], text: Passage) -> list[Version]:
     """Part the units at the ends of a text from the rest, if they read as they did.
 
     A translation may not show a boundary that its source has, as when it ends in "U.S.".
@@ -286,9 +290,9 @@ def _parted(units: list[Unit], text: Passage) -> list[Version]:
             for gap in re.finditer(r" +", outline(text, OBJECT, ornament=OBJECT)):
                 head, tail = cut(text, [gap.end()])
                 if plain(head) == first:
-                    return [(units[:1], head), *_parted(units[1:], tail)]
+                    return [(units[:1], head), *_split_off_unchanged(units[1:], tail)]
                 if plain(tail) == last:
-                    return [*_parted(units[:-1], head), (units[-1:], tail)]
+                    return [*_split_off_unchanged(units[:-1], head), (units[-1:], tail)]
     return [(units, text)]
 
 
@@ -302,7 +306,7 @@ def _sentences(passage: Passage, language: str) -> list[list[Part]]:
     return chunks
 
 
-def like(source: TextSegment, text: Passage) -> TextSegment:
+def split_edges_like(source: TextSegment, text: Passage) -> TextSegment:
     """Take off a translation's edges, unless they hold what its source has within the sentence."""
     before, sentence, after, *_ = split_edges(text)
     if words_of(plain(before)) and not words_of(plain(source.before)):  # as in "1. Mai"
@@ -312,12 +316,12 @@ def like(source: TextSegment, text: Passage) -> TextSegment:
     return TextSegment(before, flat(sentence), after)
 
 
-def translation_of(block: Block) -> Passage:
+def translation_of(block: UnitGroup) -> Passage:
     return [part for unit in block.units for part in unit.translation.parts]
 
 
 def _with_sources_marks(
-    passage: Passage, inner: Sequence[tuple[Mark, Sequence[Slot]]], block: Block
+    passage: Passage, inner: Sequence[tuple[Mark, Sequence[Slot]]], block: UnitGroup
 ) -> Passage:
     """An image whose description is translated is still the source's image."""
     own = [mark for unit in block.units for mark in tags_of(unit.source.parts)]

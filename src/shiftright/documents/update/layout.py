@@ -11,10 +11,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from shiftright.documents.formats import ParsedFile, parse_file
-from shiftright.documents.formats.document import Context, Document, Slot
+from shiftright.documents.formats.document import Document, FormatContext, Slot
 from shiftright.documents.update.align import Region, gaps, matches, moves
-from shiftright.documents.update.merge import uncertainty
-from shiftright.documents.update.units import File, Piece, Removed, short
+from shiftright.documents.update.merge import ambiguous_edit
+from shiftright.documents.update.units import File, PlacedParagraph, Removed, short_digest
 from shiftright.documents.update.wording import signature, without_marks, words_of
 from shiftright.inputs.languages import Pair
 from shiftright.translation.passages import has_words
@@ -39,12 +39,12 @@ class Paragraph:
         return " ".join(map(signature, self.slot.passages))
 
 
-Token = str | Paragraph
+LayoutItem = str | Paragraph
 
 
 def parse_translation(content: str | bytes, file: File) -> ParsedFile:
     target = file.languages.named_target
-    context = Context(Pair(target, target), is_translation=True)
+    context = FormatContext(Pair(target, target), is_translation=True)
     return parse_file(content, file.format, f"the translation of {file.name}", context)
 
 
@@ -54,12 +54,12 @@ def members_of(parsed: ParsedFile, format: str) -> list[tuple[str, Document]]:
     return sorted(members) if format == "docx" else members
 
 
-def tokens_of(parsed: ParsedFile, format: str) -> list[Token]:
+def tokens_of(parsed: ParsedFile, format: str) -> list[LayoutItem]:
     """Return the paragraphs and the markup, with plain line ends and none at the very end.
 
     Word rewrites its XML on saving, so of that there are only the paragraphs.
     """
-    tokens: list[Token] = []
+    tokens: list[LayoutItem] = []
     for member, document in members_of(parsed, format):
         text, position = document.text, 0
         if format == "epub":
@@ -82,21 +82,21 @@ def markup_tokens(text: str) -> list[str]:
     return [token for token in tokens if token]
 
 
-def paragraph_at(tokens: Sequence[Token], index: int) -> Paragraph:
+def paragraph_at(tokens: Sequence[LayoutItem], index: int) -> Paragraph:
     paragraph = tokens[index]
     assert isinstance(paragraph, Paragraph)
     return paragraph
 
 
-def text_of(tokens: Sequence[Token]) -> str:
+def text_of(tokens: Sequence[LayoutItem]) -> str:
     return "".join(token if isinstance(token, str) else token.text for token in tokens)
 
 
-def rendering_of(tokens: Sequence[Token], format: str) -> str:
+def rendering_of(tokens: Sequence[LayoutItem], format: str) -> str:
     """Return a digest by which to tell whether a file has been edited."""
     if format == "docx":
-        return short([token.wording for token in tokens if isinstance(token, Paragraph)])
-    return short(text_of(tokens))
+        return short_digest([token.wording for token in tokens if isinstance(token, Paragraph)])
+    return short_digest(text_of(tokens))
 
 
 def is_line_break(token: object) -> bool:
@@ -112,7 +112,7 @@ def markup_key(token: str, format: str) -> str:
     return "-" if _BULLET.fullmatch(token) else re.sub(r"\s+|(?<=-)-+", "", token)
 
 
-def leads_of(tokens: Sequence[str | Piece | Paragraph], format: str) -> dict[int, str]:
+def leads_of(tokens: Sequence[str | PlacedParagraph | Paragraph], format: str) -> dict[int, str]:
     """Return the markup between each paragraph and the one before it, by the paragraph's index."""
     places = [index for index, token in enumerate(tokens) if not isinstance(token, str)]
     return {
@@ -133,11 +133,11 @@ def renumbered(text: str, model: str, format: str) -> str:
 @dataclass
 class LayoutMerge:
     format: str
-    base: Sequence[str | Piece]
-    present: Sequence[Token]
+    base: Sequence[str | PlacedParagraph]
+    present: Sequence[LayoutItem]
     owners: Mapping[int, int]  # from the present paragraphs to the base's
     taken: Set[int]  # the present paragraphs that the new layout has as translations
-    new: Sequence[Token]
+    new: Sequence[LayoutItem]
     texts: list[str]  # what to write for each new token
     successors: Mapping[int, int]  # from the base's paragraphs to the new ones
     unchanged: Set[int]  # the base's paragraphs whose source is the same
@@ -145,7 +145,7 @@ class LayoutMerge:
 
     def merged(self) -> str:
         """Raises Conflict if an edit's place is not certain."""
-        pieces = {i: i for i, one in enumerate(self.base) if isinstance(one, Piece)}
+        pieces = {i: i for i, one in enumerate(self.base) if isinstance(one, PlacedParagraph)}
         self._base_keys = self._keys(self.base, pieces)
         self._present_keys = self._keys(self.present, self.owners)
         self._new_keys = self._keys(self.new, {j: i for i, j in self.successors.items()})
@@ -165,7 +165,7 @@ class LayoutMerge:
         return "".join(a + b for a, b in zip(self._inserted, [*self.texts, ""], strict=True))
 
     def _keys(
-        self, tokens: Sequence[str | Piece | Paragraph], known: Mapping[int, int]
+        self, tokens: Sequence[str | PlacedParagraph | Paragraph], known: Mapping[int, int]
     ) -> list[Hashable]:
         """A paragraph that the base has is known by its place there, and all else by its text."""
         texts = (one.text if isinstance(one, Paragraph) else one for one in tokens)
@@ -228,7 +228,7 @@ class LayoutMerge:
                         self._inserted[j] += self._written(first + shift, last + shift)
                     return
         if words_of(text := text_of(self.present[first:last])):
-            raise uncertainty(text.strip())
+            raise ambiguous_edit(text.strip())
 
     def _delete(self, start: int, end: int, at: int) -> None:
         for shift in self._slides(start, end, at, at):
@@ -238,7 +238,7 @@ class LayoutMerge:
         for i in range(start, end):
             if i in self.unchanged and i in self._places:
                 self._delete_line(self._places[i])
-            elif isinstance(self.base[i], Piece) and i in self._places:
+            elif isinstance(self.base[i], PlacedParagraph) and i in self._places:
                 self.removed.append(Removed("", ""))
 
     def _delete_line(self, j: int) -> None:
@@ -266,9 +266,9 @@ class LayoutMerge:
         elif all(isinstance(token, str) for token in old) and self.owners.keys().isdisjoint(own):
             self._name_markup(self.present[first:last], "".join(map(str, old)))
         else:
-            raise uncertainty(text_of(self.present[first:last]).strip())
+            raise ambiguous_edit(text_of(self.present[first:last]).strip())
 
-    def _name_markup(self, tokens: Sequence[Token], earlier: str) -> None:
+    def _name_markup(self, tokens: Sequence[LayoutItem], earlier: str) -> None:
         """Save an edit that has no place, unless it only respells, or the source has it too."""
         text = text_of(tokens)
         is_new = not self._new_key_set.issuperset(self._keys(tokens, {}))
@@ -281,7 +281,7 @@ class LayoutMerge:
 
     def _place(self, start: int, end: int) -> int | None:
         """Return where the base's tokens are among the new, if they are together and unchanged."""
-        paragraphs = (i for i in range(start, end) if isinstance(self.base[i], Piece))
+        paragraphs = (i for i in range(start, end) if isinstance(self.base[i], PlacedParagraph))
         if not all(i in self.unchanged for i in paragraphs):
             return None
         j = self._places.get(start, -1)
@@ -311,7 +311,7 @@ class LayoutMerge:
             elif owner in self.unchanged:
                 pieces.append(self._own_texts[self.successors[owner]])
             else:
-                raise uncertainty(without_marks(paragraph_at(self.present, at).wording))
+                raise ambiguous_edit(without_marks(paragraph_at(self.present, at).wording))
         return "".join(pieces)
 
 

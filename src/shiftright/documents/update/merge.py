@@ -14,7 +14,7 @@ from shiftright.documents.translating import member_name
 from shiftright.documents.update.align import align, matches, with_neighbours
 from shiftright.documents.update.checks import fits
 from shiftright.documents.update.judging import is_rather_for, is_translation
-from shiftright.documents.update.units import Block, Draft, File, Removed, State, Unit
+from shiftright.documents.update.units import File, Removed, Snapshot, Unit, UnitGroup, UnitState
 from shiftright.documents.update.wording import (
     flat,
     marks_of,
@@ -24,7 +24,7 @@ from shiftright.documents.update.wording import (
     source_key,
     tags_of,
     trimmed,
-    with_seams_of,
+    with_soft_breaks_of,
     words_of,
 )
 from shiftright.files.manifest import Conflict
@@ -55,7 +55,7 @@ class Merger:
         self,
         translator: Translator,
         file: File,
-        old: Draft,
+        old: Snapshot,
         displaced: Mapping[str, str],
         keeps_model: bool,
     ) -> None:
@@ -67,14 +67,14 @@ class Merger:
         self._candidates: dict[Unit, Unit] = {}  # a person's, unless the model writes the same
         self._displaced_memory = TranslationMemory(displaced, file.languages)
         units = [unit for block in old.blocks for unit in block.units]
-        self._machine = {unit.key: unit for unit in units if unit.state is State.MACHINE}
-        self._peoples = {unit.key for unit in units if unit.state is not State.MACHINE}
+        self._machine = {unit.key: unit for unit in units if unit.state is UnitState.MACHINE}
+        self._peoples = {unit.key for unit in units if unit.state is not UnitState.MACHINE}
         wholes = (unit.key for unit in units if unit.is_joined or unit.author == "memory")
         self._wholes = sorted({*wholes, *(source_key([source]) for source in displaced)})
 
     def block(
         self, passage: Passage, line: int, member: str = "", note: str = "", **fields: Any
-    ) -> Block:
+    ) -> UnitGroup:
         """Cut a passage of the new source into units, which have no translation yet."""
         place = Place(member_name(self.file.name, member), line, note)
         pipeline = self.translator.pipeline
@@ -88,10 +88,10 @@ class Merger:
                 )
         for unit in (unit for unit in units if unit.author != "nobody"):
             self.missing[unit] = Place(place.name, line + unit.line)
-        return Block(units, member=member, line=line, **fields)
+        return UnitGroup(units, member=member, line=line, **fields)
 
-    def merge(self, regions: Sequence[tuple[Sequence[Block], Sequence[Block]]]) -> None:
-        """Translate what the old draft allows. Each region has old blocks and what they became."""
+    def merge(self, regions: Sequence[tuple[Sequence[UnitGroup], Sequence[UnitGroup]]]) -> None:
+        """Reuse old translations. Each region has old blocks and the new ones that they became."""
         sides = [(_sourced(olds), _sourced(news)) for olds, news in regions]
         partners: dict[Unit, Unit] = {}  # from old to new
         for olds, news in sides:
@@ -111,7 +111,7 @@ class Merger:
         for olds, news in sides:
             gone = [unit for unit in olds if unit not in partners]
             come = [unit for unit in news if unit not in earlier]
-            self._succeed(gone, come, partners, homes, unmatched)
+            self._resolve_changed(gone, come, partners, homes, unmatched)
         for old_blocks, new_blocks in regions:
             for block in old_blocks:
                 self._place_additions(block, new_blocks, partners, homes)
@@ -119,13 +119,13 @@ class Merger:
     def offer(self, candidate: Unit, new: Unit, warning: str) -> None:
         """Take a person's text for a new source, and flag it."""
         own = replace(
-            candidate, source=new.source, state=State.STALE, author="person", line=new.line
+            candidate, source=new.source, state=UnitState.STALE, author="person", line=new.line
         )
         own.translation = _spaced_like(new.source, candidate.translation)
         own.warnings, own.is_new = (warning,), True
         self._candidates[new] = own
         if new not in self.missing:
-            self._settle(new)
+            self._prefer_persons_text(new)
 
     def is_for_new_source(self, old: Unit, source: Passage) -> bool:
         """Whether a person wrote their edit for the new source, when both have changed."""
@@ -147,7 +147,9 @@ class Merger:
         source, text = unit.texts
         if unit.author == "person":
             self.removed.append(Removed(source, text, unit.is_correction))
-        elif unit.state is State.EDITED:  # only in its markup, which may lie around the sentence
+        elif (
+            unit.state is UnitState.EDITED
+        ):  # only in its markup, which may lie around the sentence
             self.removed.append(Removed(source, joined(trimmed(unit.translation.parts).sentence)))
 
     def finish(self, translations: Iterator[Translated]) -> None:
@@ -159,9 +161,9 @@ class Merger:
             unit.author, unit.is_new = "memory" if record.is_reused else "model", True
             unit.confidence, unit.alternatives = record.confidence, record.alternatives
             unit.warnings = record.warnings
-            self._settle(unit)
+            self._prefer_persons_text(unit)
 
-    def _settle(self, unit: Unit) -> None:
+    def _prefer_persons_text(self, unit: Unit) -> None:
         own = self._candidates.get(unit)
         if own and plain(own.translation.sentence) != plain(unit.translation.sentence):
             unit.become(replace(own, alternatives=(unit.texts[1],)))
@@ -209,7 +211,7 @@ class Merger:
             start += size
 
     def _reuse(self, old: Unit | None, new: Unit) -> None:
-        if old is None or old.state is State.MACHINE:
+        if old is None or old.state is UnitState.MACHINE:
             if new.author == "nobody" or (new.source.match and new.source.match.passage):
                 return
             history = old.history if old else ()
@@ -232,7 +234,7 @@ class Merger:
         if not (match and match.passage):
             return None
         translation = new.source._replace(sentence=flat(match.passage))
-        return Unit(new.source, translation, State.EDITED, "person")
+        return Unit(new.source, translation, UnitState.EDITED, "person")
 
     def _refitted(self, old: Unit, source: TextSegment) -> TextSegment:
         """Return a unit's translation with the markup of another spelling of its source."""
@@ -246,7 +248,7 @@ class Merger:
             if [mark.role for mark in olds] == [mark.role for mark in news]:
                 pairs += zip(olds, news, strict=True)
             is_edge = len(own) != 1
-            is_sources = old.state is State.MACHINE or source_key(was) != source_key(now)
+            is_sources = old.state is UnitState.MACHINE or source_key(was) != source_key(now)
             own.append(now if is_edge and is_sources else text)
 
         def name(mark: Mark, was: Mark) -> None:
@@ -256,18 +258,20 @@ class Merger:
         parts = list(respelled([*own[0], marker, *flat(own[1]), marker, *own[2]], pairs, name))
         first, last = (at for at, part in enumerate(parts) if part is marker)
         sentence: Passage = parts[first + 1 : last]
-        if old.state is State.MACHINE and _seams(old.source.sentence) != _seams(source.sentence):
-            sentence = with_seams_of(flat(source.sentence), sentence)
-        if old.state is State.MACHINE:
+        if old.state is UnitState.MACHINE and _soft_break_outline(
+            old.source.sentence
+        ) != _soft_break_outline(source.sentence):
+            sentence = with_soft_breaks_of(flat(source.sentence), sentence)
+        if old.state is UnitState.MACHINE:
             return source._replace(sentence=sentence)
         return _spaced_like(source, TextSegment(parts[:first], sentence, parts[last + 1 :]))
 
-    def _succeed(
+    def _resolve_changed(
         self,
         gone: list[Unit],
         come: list[Unit],
         partners: dict[Unit, Unit],
-        homes: Mapping[Unit, Block],
+        homes: Mapping[Unit, UnitGroup],
         unmatched: set[str],
     ) -> None:
         """Decide on the units whose source has changed or gone."""
@@ -290,15 +294,15 @@ class Merger:
                     refitted = replace(old, translation=self._refitted(old, new.source))
                     self.offer(refitted, new, BOTH_CHANGED)
                     continue
-            is_entangled = old.is_joined and old.state is State.EDITED
+            is_entangled = old.is_joined and old.state is UnitState.EDITED
             if is_entangled and any(key in old.key for key in unmatched):
-                raise uncertainty(old.texts[1])
+                raise ambiguous_edit(old.texts[1])
             if old.translation.sentence or successors:
                 self.drop(old)
             if is_written and successors:
                 successors[0].replaced = old.texts[1]
 
-    def join(self, units: list[Unit], block: Block) -> Unit:
+    def join(self, units: list[Unit], block: UnitGroup) -> Unit:
         """Make one unit of neighbours in a new block."""
         first, units = units[0], list(units)
         if units[1:]:
@@ -310,10 +314,10 @@ class Merger:
 
     def _place_additions(
         self,
-        block: Block,
-        news: Sequence[Block],
+        block: UnitGroup,
+        news: Sequence[UnitGroup],
         partners: Mapping[Unit, Unit],
-        homes: dict[Unit, Block],
+        homes: dict[Unit, UnitGroup],
     ) -> None:
         """Put each sentence that a person has added beside its old neighbour."""
         placed = dict(partners)
@@ -347,7 +351,7 @@ class Merger:
         )
 
 
-def translated(block: Block, source: Passage) -> Passage:
+def translated(block: UnitGroup, source: Passage) -> Passage:
     """Return a block's translation, given the passage that it was cut from."""
     pairs = [(unit.source, unit.translation) for unit in block.units]
     if not all(unit.source.parts and unit.translation.parts for unit in block.units):
@@ -360,10 +364,10 @@ def translated(block: Block, source: Passage) -> Passage:
         whole = TextSegment(lead, trimmed(parts).sentence, trail)
         pairs = [(TextSegment([part for own, _ in pairs for part in own.parts]), whole)]
     passage = assembled(source, pairs)
-    seams = [part for part in source if has_role(part, Role.SOFT_BREAK)]
-    if sum(has_role(part, Role.SOFT_BREAK) for part in passage) != len(seams):
-        return with_seams_of(source, passage)
-    in_order = iter(seams)
+    soft_breaks = [part for part in source if has_role(part, Role.SOFT_BREAK)]
+    if sum(has_role(part, Role.SOFT_BREAK) for part in passage) != len(soft_breaks):
+        return with_soft_breaks_of(source, passage)
+    in_order = iter(soft_breaks)
     return [next(in_order) if has_role(part, Role.SOFT_BREAK) else part for part in passage]
 
 
@@ -387,7 +391,7 @@ def before_openings(parts: Passage) -> tuple[list[Part], list[Part]]:
     return list(parts[:end]), list(parts[end:])
 
 
-def uncertainty(text: str) -> Conflict:
+def ambiguous_edit(text: str) -> Conflict:
     return Conflict(
         f"it is not certain which part of the changed source the edit {excerpt(text)!r} belongs to",
         "Undo that edit, or to replace the file, delete it or give --overwrite.",
@@ -401,16 +405,16 @@ def _steering(unit: Unit) -> list[tuple[str, int | None]]:
     return terms + [("", mark.example) for mark in marks if mark.example is not None]
 
 
-def _sourced(blocks: Iterable[Block]) -> list[Unit]:
+def _sourced(blocks: Iterable[UnitGroup]) -> list[Unit]:
     return [unit for block in blocks for unit in block.units if unit.source.parts]
 
 
-def _are_neighbours(units: Sequence[Unit], homes: Mapping[Unit, Block]) -> bool:
+def _are_neighbours(units: Sequence[Unit], homes: Mapping[Unit, UnitGroup]) -> bool:
     own = homes[units[0]].units
     return own[(start := own.index(units[0])) : start + len(units)] == list(units)
 
 
-def _seams(source: Passage) -> str:
+def _soft_break_outline(source: Passage) -> str:
     return outline(
         [Mark("", Role.BREAK) if has_role(part, Role.SOFT_BREAK) else part for part in flat(source)]
     )

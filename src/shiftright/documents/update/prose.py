@@ -13,11 +13,11 @@ from shiftright.documents.formats.document import Slot, line_end_of
 from shiftright.documents.translating import member_name, warn_of_unwritable
 from shiftright.documents.update import word
 from shiftright.documents.update.align import align, matches
-from shiftright.documents.update.edits import Edits, like, translation_of
+from shiftright.documents.update.edits import Edits, split_edges_like, translation_of
 from shiftright.documents.update.layout import (
     MEMBER,
+    LayoutItem,
     LayoutMerge,
-    Token,
     markup_key,
     members_of,
     paragraph_at,
@@ -27,8 +27,14 @@ from shiftright.documents.update.layout import (
     text_of,
     tokens_of,
 )
-from shiftright.documents.update.merge import BOTH_ADDED, Merger, translated, uncertainty
-from shiftright.documents.update.units import Block, Draft, Piece, Unit, short
+from shiftright.documents.update.merge import BOTH_ADDED, Merger, ambiguous_edit, translated
+from shiftright.documents.update.units import (
+    PlacedParagraph,
+    Snapshot,
+    Unit,
+    UnitGroup,
+    short_digest,
+)
 from shiftright.documents.update.wording import plain, signature, without_marks
 from shiftright.errors import Unreadable
 from shiftright.files.manifest import Conflict
@@ -40,7 +46,7 @@ _MOST_GONE = 50  # paragraphs that are recognised if they come back
 _LONGEST_LEAD = 80  # characters of markup before a paragraph that are looked at
 
 
-class Span(NamedTuple):
+class SlotPosition(NamedTuple):
     """Where a slot stands in a translation, and the number of its first block."""
 
     start: int
@@ -49,7 +55,7 @@ class Span(NamedTuple):
 
 
 class ProseUpdate:
-    """Made once the old draft holds the edits. `write` follows when no unit is missing."""
+    """Made once the old snapshot holds the edits. `write` follows when no unit is missing."""
 
     def __init__(self, merger: Merger, source: str | bytes, edits: Edits | None = None) -> None:
         self.merger, self._edits = merger, edits
@@ -59,11 +65,11 @@ class ProseUpdate:
         context = replace(self._file.context, site=site)
         self._source = parse_file(source, self._file.format, self._file.name, context)
         self._slots: dict[int, tuple[str, Slot]] = {}  # by the number of their first block
-        self._blocks: list[Block] = []
+        self._blocks: list[UnitGroup] = []
         self._passages: list[Passage] = []
         self._read_source()
         self._successors: dict[int, int] = {}  # from old blocks to new ones
-        self._gone: list[Block] = []
+        self._gone: list[UnitGroup] = []
         self._taken: set[int] = set()
         self.problems: list[str] = []
 
@@ -71,7 +77,7 @@ class ProseUpdate:
         """Find what can be reused, which leaves the other units missing."""
         old, new = self._old.blocks, self._blocks
         if self._old.has_guessed_marks:
-            from shiftright.documents.update.draft_format_1 import bind
+            from shiftright.documents.update.snapshot_format_1 import bind
 
             bind(self._old, new, self._file)
         self._keys = (
@@ -91,42 +97,44 @@ class ProseUpdate:
         if self._edits:
             self._take_added_paragraphs(self._edits)
 
-    def write(self) -> tuple[bytes | None, Draft]:
-        """Return the new file, or None if it stays as it is, and its draft."""
+    def write(self) -> tuple[bytes | None, Snapshot]:
+        """Return the new file, or None if it stays as it is, and its snapshot."""
         format, unwritable = self._file.format, set[int]()
         texts, spans = self._rendered(unwritable)
         content = self._source.packed(texts)
-        gone = (short(plain(translation_of(block))) for block in self._gone if block.is_machine)
+        gone = (
+            short_digest(plain(translation_of(block))) for block in self._gone if block.is_machine
+        )
         unsourced = [*self._old.unsourced, *gone][-_MOST_GONE:] or ()
-        draft = Draft(self._blocks, anchors=self._anchors, unsourced=unsourced)
+        snapshot = Snapshot(self._blocks, anchors=self._anchors, unsourced=unsourced)
         try:
             parsed = parse_translation(content if self._source.package else texts[""], self._file)
         except Unreadable:  # then any edit makes a conflict
             parsed = ParsedFile({})
         tokens = tokens_of(parsed, format)
-        draft.layout, draft.notes = _layout_of(tokens, spans)
-        draft.rendering = rendering_of(tokens, format)
+        snapshot.layout, snapshot.notes = _layout_of(tokens, spans)
+        snapshot.rendering = rendering_of(tokens, format)
         if self._source.package:
-            draft.looks = [word.look_of(one, format) for one in (parsed, self._source)]
+            snapshot.looks = [word.look_of(one, format) for one in (parsed, self._source)]
         edits, kept = self._edits, set[int]()
         merged: bytes | None = content
         if edits and self._old.is_edited:
-            if edits.conflict and not self._changes_nothing(draft):
+            if edits.conflict and not self._changes_nothing(snapshot):
                 raise edits.conflict
             if format == "docx":
-                merged = self._merged_word_file(edits, draft, tokens, content)
+                merged = self._merged_word_file(edits, snapshot, tokens, content)
             else:
-                merged = self._merged(edits, draft, tokens, texts, kept)
+                merged = self._merged(edits, snapshot, tokens, texts, kept)
         for number in sorted(unwritable - kept):
             if not self._blocks[number].is_machine:
                 line = self._blocks[number].line
                 raise Conflict(f"its correction to the source's line {line} breaks the markup")
             member, slot = self._slots[number]
             warn_of_unwritable(self.merger.translator, member_name(self._file.name, member), slot)
-        return merged, draft
+        return merged, snapshot
 
-    def untranslated_draft(self) -> Draft:
-        """Return a draft in which every unit is its own translation, for adopting a file."""
+    def untranslated_snapshot(self) -> Snapshot:
+        """Return a snapshot in which every unit is its own translation, for adopting a file."""
         self.merger.missing.clear()
         return self.write()[1]
 
@@ -137,7 +145,7 @@ class ProseUpdate:
                 above = document.text[max(slot.start - _LONGEST_LEAD, 0) : slot.start]
                 markup = re.split(r"[\r\n]|(?<=>)(?=<)", above)[-1]
                 lead = "" if format == "docx" else markup_key(markup, format)
-                source = short(*map(signature, slot.passages))
+                source = short_digest(*map(signature, slot.passages))
                 blocks = [
                     self.merger.block(passage, slot.line, member, key=lead, source=source)
                     for passage in slot.passages
@@ -161,7 +169,7 @@ class ProseUpdate:
         lost = Counter(olds) - Counter(news)
         for i in sorted(forwards ^ backwards):
             if old[i][1].author == "person" and olds[i] in lost:
-                raise uncertainty(old[i][1].texts[1])
+                raise ambiguous_edit(old[i][1].texts[1])
 
     def _take_added_paragraphs(self, edits: Edits) -> None:
         """A person may have translated a paragraph at once, on adding it to the source."""
@@ -190,7 +198,7 @@ class ProseUpdate:
             for at, number in found.items():
                 if number is not None:
                     unit = self.merger.join(self._blocks[number].units, self._blocks[number])
-                    own_unit = Unit(TextSegment(()), like(unit.source, texts[at]))
+                    own_unit = Unit(TextSegment(()), split_edges_like(unit.source, texts[at]))
                     self.merger.offer(own_unit, unit, BOTH_ADDED)
 
     def _sources_of(self, texts: Mapping[int, Passage], news: list[int]) -> dict[int, int | None]:
@@ -206,9 +214,11 @@ class ProseUpdate:
                 found[at] = number
         return found
 
-    def _rendered(self, unwritable: set[int]) -> tuple[dict[str, str], dict[str, list[Span]]]:
+    def _rendered(
+        self, unwritable: set[int]
+    ) -> tuple[dict[str, str], dict[str, list[SlotPosition]]]:
         """Return each member's text, and where in it each slot stands."""
-        texts, spans = {}, defaultdict[str, list[Span]](list)
+        texts, spans = {}, defaultdict[str, list[SlotPosition]](list)
         numbers = {id(slot): number for number, (_, slot) in self._slots.items()}
         for member, document in self._source.documents.items():
             translations = (
@@ -223,7 +233,7 @@ class ProseUpdate:
                 if slot.passages:
                     markup = slot.start - source_start
                     spans[member].append(
-                        Span(start + markup, start + len(piece), numbers[id(slot)])
+                        SlotPosition(start + markup, start + len(piece), numbers[id(slot)])
                     )
                 start, source_start = start + len(piece), slot.end
             texts[member] = "".join(pieces)
@@ -235,9 +245,9 @@ class ProseUpdate:
         is_reworded = self._file.format == "docx" and not block.is_machine
         return word.with_bookmarks_of(source, passage) if is_reworded else passage
 
-    def _counterparts(self, draft: Draft) -> tuple[dict[int, int], set[int]]:
+    def _counterparts(self, snapshot: Snapshot) -> tuple[dict[int, int], set[int]]:
         """Return the new place of each paragraph of the old layout, and which have not changed."""
-        olds, news = self._old.places(), draft.places()
+        olds, news = self._old.places(), snapshot.places()
         successors, unchanged = dict[int, int](), set[int]()
         for old, new in self._successors.items():
             if len(olds[old]) == len(news[new]):
@@ -247,49 +257,54 @@ class ProseUpdate:
         return successors, unchanged
 
     def _merged(
-        self, edits: Edits, draft: Draft, tokens: list[Token], texts: dict[str, str], kept: set[int]
+        self,
+        edits: Edits,
+        snapshot: Snapshot,
+        tokens: list[LayoutItem],
+        texts: dict[str, str],
+        kept: set[int],
     ) -> bytes | None:
         """Return the new file with the edits to the old one's layout and markup."""
         format, old = self._file.format, self._old
         if self._source.package and word.look_of(edits.parsed, format) != old.looks[0]:
             raise Conflict("its style sheets, pictures or fonts have been changed")
-        successors, unchanged = self._counterparts(draft)
+        successors, unchanged = self._counterparts(snapshot)
         for place in (place for place in edits.obscured if place not in unchanged):
-            raise uncertainty(without_marks(old.piece(place).wording))
+            raise ambiguous_edit(without_marks(old.piece(place).wording))
         chosen = [text_of([token]) for token in tokens]
         for index, place in (pair for pair in edits.owners.items() if pair[1] in successors):
             found = paragraph_at(edits.tokens, index)
-            was, now = old.piece(place), draft.piece(successors[place])
+            was, now = old.piece(place), snapshot.piece(successors[place])
             is_same = found.wording == now.wording or (
                 was.is_edited and self._is_as_it_was(was.block, now.block)
             )
-            if is_same and old.blocks[was.block].key == draft.blocks[now.block].key:
+            if is_same and old.blocks[was.block].key == snapshot.blocks[now.block].key:
                 chosen[successors[place]] = found.text  # as it is spelled and wrapped now
                 now.wording, now.is_edited = found.wording, was.is_edited
                 kept.add(now.block)
         for place in unchanged:
             is_absent = old.blocks[old.piece(place).block].is_absent
-            for block in draft.paragraph(draft.piece(successors[place]).block):
+            for block in snapshot.paragraph(snapshot.piece(successors[place]).block):
                 block.is_absent = is_absent
         present = edits.tokens, edits.owners, self._taken
         merge = LayoutMerge(format, old.layout, *present, tokens, chosen, successors, unchanged)
         text = merge.merged()
         self.merger.removed += merge.removed
-        gone = {*draft.notes, *(paragraph_at(edits.tokens, at).wording for at in self._taken)}
-        draft.notes += [note for note in old.notes if note not in gone]
+        gone = {*snapshot.notes, *(paragraph_at(edits.tokens, at).wording for at in self._taken)}
+        snapshot.notes += [note for note in old.notes if note not in gone]
         if text == text_of(edits.tokens):  # so it keeps the form in which it was saved
-            draft.is_edited = True
+            snapshot.is_edited = True
             return None
         text = renumbered(text, text_of(tokens), format)
-        draft.is_edited = text != text_of(tokens)
+        snapshot.is_edited = text != text_of(tokens)
         return self._packed(text, texts)
 
     def _is_as_it_was(self, old: int, new: int) -> bool:
         """Whether a paragraph has the same source and the same units as before."""
-        olds, news = self._old.paragraph(old), Draft(self._blocks).paragraph(new)
+        olds, news = self._old.paragraph(old), Snapshot(self._blocks).paragraph(new)
         if olds[0].source:
             is_same_source = olds[0].source == news[0].source
-        else:  # in a draft of format 1
+        else:  # in a snapshot of format 1
             is_same_source = self._keys[0][old] == self._keys[1][new]
         is_shown = not any(block.is_changed for block in olds)
         return is_same_source and is_shown and _wordings(olds) == _wordings(news)
@@ -310,26 +325,26 @@ class ProseUpdate:
             raise Conflict("with its edits the new translation would not be valid") from None
         return content
 
-    def _changes_nothing(self, draft: Draft) -> bool:
-        same = self._keys[0] == self._keys[1] and self._has_same_look(draft)
+    def _changes_nothing(self, snapshot: Snapshot) -> bool:
+        same = self._keys[0] == self._keys[1] and self._has_same_look(snapshot)
         return same and all(self._is_as_it_was(n, n) for n in self._slots)
 
-    def _has_same_look(self, draft: Draft) -> bool:
-        return any(old == new for old, new in zip(self._old.looks, draft.looks, strict=False))
+    def _has_same_look(self, snapshot: Snapshot) -> bool:
+        return any(old == new for old, new in zip(self._old.looks, snapshot.looks, strict=False))
 
     def _merged_word_file(
-        self, edits: Edits, draft: Draft, tokens: list[Token], content: bytes
+        self, edits: Edits, snapshot: Snapshot, tokens: list[LayoutItem], content: bytes
     ) -> bytes | None:
         """If more than the wording has been changed, put the new wording into that file."""
         if not edits.conflict and word.look_of(edits.parsed, "docx") == self._old.looks[0]:
             return content
-        draft.is_edited = True
-        if self._changes_nothing(draft):
-            draft.layout, draft.looks = self._old.layout, self._old.looks
+        snapshot.is_edited = True
+        if self._changes_nothing(snapshot):
+            snapshot.layout, snapshot.looks = self._old.layout, self._old.looks
             return None
-        if not self._has_same_look(draft):
+        if not self._has_same_look(snapshot):
             raise Conflict("more than the wording has changed, both in it and in its source")
-        has_moved = any(i != j for i, j in self._counterparts(draft)[0].items())
+        has_moved = any(i != j for i, j in self._counterparts(snapshot)[0].items())
         if has_moved or len(edits.tokens) != len(tokens):
             raise Conflict("its formatting has been changed, and the source's paragraphs moved")
         changes = {
@@ -340,10 +355,10 @@ class ProseUpdate:
 
 
 def _layout_of(
-    tokens: Sequence[Token], spans: Mapping[str, list[Span]]
-) -> tuple[list[str | Piece], list[str]]:
+    tokens: Sequence[LayoutItem], spans: Mapping[str, list[SlotPosition]]
+) -> tuple[list[str | PlacedParagraph], list[str]]:
     """Return the layout, and the paragraphs that are no block's, such as one left untranslated."""
-    layout: list[str | Piece] = []
+    layout: list[str | PlacedParagraph] = []
     others = []
     for token in tokens:
         if isinstance(token, str):
@@ -352,12 +367,12 @@ def _layout_of(
         own = spans.get(token.member, [])
         at = bisect_right(own, token.slot.start, key=lambda span: span.end)
         if at < len(own) and own[at].start < token.slot.end:
-            layout.append(Piece(own[at].block, token.wording))
+            layout.append(PlacedParagraph(own[at].block, token.wording))
         else:
             layout.append(token.text)
             others.append(token.wording)
     return layout, others
 
 
-def _wordings(blocks: Sequence[Block]) -> list[str]:
+def _wordings(blocks: Sequence[UnitGroup]) -> list[str]:
     return [plain(unit.translation.sentence) for block in blocks for unit in block.units]

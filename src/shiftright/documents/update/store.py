@@ -1,8 +1,8 @@
 """Keeps the text that an update needs away from the output, which people publish.
 
-A draft may hold text that someone has since removed from the translation. So an entry names it
-only by its digest, and it lies in the user's own state folder. A team shares its drafts by making
-a folder `.shiftright` somewhere above the output.
+A snapshot may hold text that someone has since removed from the translation. So an entry names it
+only by its digest, and it lies in the user's own state folder. A team shares its snapshots by
+making a folder `.shiftright` somewhere above the output.
 """
 
 import json
@@ -15,18 +15,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from shiftright.documents.update.units import Draft, File, Removed
+from shiftright.documents.update.units import File, Removed, Snapshot
 from shiftright.errors import ShiftrightError
 from shiftright.files.manifest import Output, content_digest, state_folder
 from shiftright.files.writing import replacing
 
 SHARED_NAME = ".shiftright"
 _FORMAT = 2
-_DRAFT, _SAVED = ".draft", ".saved"  # formatters would rewrite a .json file
+_SNAPSHOT, _SAVED = ".draft", ".saved"  # formatters would rewrite a .json file
 _SECONDS_KEPT = 90 * 24 * 3600  # an output may go back to a backup, or to another branch
 
 
-class Store:
+class SnapshotStore:
     """Each output has a folder of its own, in which a file is named by its digest."""
 
     def __init__(self, is_read_only: bool = False) -> None:
@@ -40,14 +40,14 @@ class Store:
         name = path.relative_to(shared.parent).as_posix() if shared else path
         return (shared or self._own_home) / content_digest(os.fsencode(name))[:16]
 
-    def draft(self, output: Output, file: File) -> Draft | None:
-        """Return the output's draft, or None if it is missing or damaged."""
-        format, value = self._get(output, output.entry.draft if output.entry else "", _DRAFT)
+    def snapshot(self, output: Output, file: File) -> Snapshot | None:
+        """Return the output's snapshot, or None if it is missing or damaged."""
+        format, value = self._get(output, output.entry.snapshot if output.entry else "", _SNAPSHOT)
         if format == 1:
-            from shiftright.documents.update.draft_format_1 import converted
+            from shiftright.documents.update.snapshot_format_1 import converted
 
             return converted(value, file)
-        return Draft.from_json(value) if format else None
+        return Snapshot.from_json(value) if format else None
 
     def removed(self, output: Output) -> Iterator[Removed]:
         for digest in output.entry.removed if output.entry else ():
@@ -57,35 +57,35 @@ class Store:
             elif format:
                 yield from (Removed(**one) for one in value)
 
-    def put_draft(self, output: Output, draft: Draft, is_durable: bool) -> str:
-        return self._put(output, draft.to_json(), _DRAFT, is_durable).stem
+    def put_snapshot(self, output: Output, snapshot: Snapshot, is_durable: bool) -> str:
+        return self._put(output, snapshot.to_json(), _SNAPSHOT, is_durable).stem
 
     def put_removed(self, output: Output, removed: Sequence[Removed]) -> Path:
         return self._put(output, [one._asdict() for one in removed], _SAVED, is_durable=True)
 
     def has_known(self, output: Output) -> bool:
         """Whether a job has written this output before."""
-        return any(self.folder(output.real).glob(f"*{_DRAFT}"))
+        return any(self.folder(output.real).glob(f"*{_SNAPSHOT}"))
 
     def tidy(self, output: Output) -> None:
-        """Delete replaced drafts: at once where version control has them, and else when old.
+        """Delete replaced snapshots: at once where version control has them, and else when old.
 
         People's saved texts stay.
         """
         entry, is_shared = output.entry, self._shared_above(output.real.parent)
-        needed = {entry.draft, *entry.removed} if entry else set()
+        needed = {entry.snapshot, *entry.removed} if entry else set()
         for digest in entry.removed if entry else ():
             self._get(output, digest, _SAVED)  # which fetches it, if the output has moved
         with suppress(OSError):
             for path in (folder := self.folder(output.real)).iterdir():
                 is_old = is_shared or time.time() - path.stat().st_mtime > _SECONDS_KEPT
-                if is_old and path.suffix == _DRAFT and path.stem not in needed:
+                if is_old and path.suffix == _SNAPSHOT and path.stem not in needed:
                     path.unlink()
             if not needed:
                 folder.rmdir()
 
     def discard(self, record: Path) -> None:
-        """Delete the shared drafts of a record in format 2, once all have been converted."""
+        """Delete the shared snapshots of a record in format 2, once all have been converted."""
         if self._shared_above(record.parent):
             shutil.rmtree(self.folder(record), ignore_errors=True)
 
@@ -131,5 +131,5 @@ def _shared_above(folder: Path) -> Path | None:
 
 
 def _index(home: Path) -> dict[str, Path]:
-    """An output may have been moved or copied, or its drafts shared only later."""
+    """An output may have been moved or copied, or its snapshots shared only later."""
     return {path.stem: path for path in home.glob("*/*")}

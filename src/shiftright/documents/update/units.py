@@ -1,4 +1,4 @@
-"""What is remembered of a translated file: its draft."""
+"""What is remembered of a translated file: its snapshot."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,9 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.update.wording import flat, marks_of, plain, source_key
-from shiftright.files.manifest import Entry
+from shiftright.files.manifest import ManifestEntry
 from shiftright.generation.fingerprint import digest
 from shiftright.inputs.languages import Pair, is_same_language
 from shiftright.translation.passages import Mark, Part, Passage, Role
@@ -21,20 +21,20 @@ EARLIER_WORDING = "has a translation that was written for an earlier source"
 _MOST_REMEMBERED = 8  # earlier wordings of one unit
 
 # Digests of a wording and of its source, and whether the model wrote it.
-History = Sequence[tuple[str, str, bool]]
+Revisions = Sequence[tuple[str, str, bool]]
 
 
 class File(NamedTuple):
     name: str  # of the source, for messages
     format: str
-    context: Context
+    context: FormatContext
 
     @property
     def languages(self) -> Pair:
         return self.context.languages
 
 
-class State(StrEnum):
+class UnitState(StrEnum):
     MACHINE = "machine"  # no person has touched it in this file
     EDITED = "edited"
     APPROVED = "approved"
@@ -50,7 +50,7 @@ class Unit:
 
     source: TextSegment
     translation: TextSegment
-    state: State = State.MACHINE
+    state: UnitState = UnitState.MACHINE
     # "memory" also stands for a translation that the input held, and "nobody" for no words.
     author: Literal["model", "memory", "person", "nobody"] = "model"
     line: int = 0  # below its block's
@@ -60,7 +60,7 @@ class Unit:
     replaced: str = ""  # the correction that it took the place of, when its source changed
     earlier: str = ""  # or the model's wording that it took the place of
     alternatives: Sequence[str] = ()
-    history: History = ()  # of it and of the units that it has replaced
+    history: Revisions = ()  # of it and of the units that it has replaced
     is_joined: bool = False
     is_new: bool = False  # the model made it in this run, or a person since the last
 
@@ -78,20 +78,20 @@ class Unit:
         return source_text(flat(self.source.sentence)), translation_text(self.translation.sentence)
 
     @property
-    def with_own_history(self) -> History:
+    def with_own_history(self) -> Revisions:
         wording = plain(self.translation.sentence)
-        return remembering(self.history, self.key, wording, self.author == "model")
+        return with_revision(self.history, self.key, wording, self.author == "model")
 
     @property
     def is_correction(self) -> bool:
         """Whether a person stands behind it as a translation of its source."""
-        is_read = self.state is State.APPROVED or self.author == "person"
+        is_read = self.state is UnitState.APPROVED or self.author == "person"
         is_pair = self.source.sentence and self.translation.sentence
-        return bool(is_read and is_pair) and self.state is not State.STALE
+        return bool(is_read and is_pair) and self.state is not UnitState.STALE
 
 
 @dataclass(eq=False)
-class Block:
+class UnitGroup:
     """A paragraph, a text within its markup, or a catalog's message."""
 
     units: list[Unit]
@@ -108,16 +108,16 @@ class Block:
     is_fuzzy: bool | None = None
     given: str = ""  # a translation that the input itself held
     plural: str = ""  # the source's other forms, whose variables it may use
-    history: History = ()
+    history: Revisions = ()
     is_changed: bool = False  # the file does not show its units yet
 
     @property
     def is_machine(self) -> bool:
-        return all(unit.state is State.MACHINE for unit in self.units)
+        return all(unit.state is UnitState.MACHINE for unit in self.units)
 
 
 @dataclass(eq=False)
-class Piece:
+class PlacedParagraph:
     """Where a paragraph stands in a translated document. Subtitles may have several for one."""
 
     block: int
@@ -126,9 +126,11 @@ class Piece:
 
 
 @dataclass
-class Draft:
-    blocks: list[Block] = field(default_factory=list)
-    layout: list[str | Piece] = field(default_factory=list)  # a document's markup and paragraphs
+class Snapshot:
+    blocks: list[UnitGroup] = field(default_factory=list)
+    layout: list[str | PlacedParagraph] = field(
+        default_factory=list
+    )  # a document's markup and paragraphs
     rendering: str = ""  # a digest of the text that the source and the units give
     is_edited: bool = False  # the file differs from that
     # A document's added paragraphs, or the comments of a catalog's source.
@@ -141,7 +143,7 @@ class Draft:
     lists: dict[str, int] = field(default_factory=dict)  # their lengths
     has_guessed_marks: bool = False  # it was converted from format 1, which held only strings
 
-    def units(self) -> Iterator[tuple[Block, Unit]]:
+    def units(self) -> Iterator[tuple[UnitGroup, Unit]]:
         """Yield the units that the file shows."""
         return ((b, unit) for b in self.blocks if not b.is_absent for unit in b.units)
 
@@ -149,10 +151,10 @@ class Draft:
     def has_peoples_text(self) -> bool:
         units = (unit for block in self.blocks for unit in block.units)
         return self.is_edited or any(
-            u.state != State.MACHINE or u.author == "memory" for u in units
+            u.state != UnitState.MACHINE or u.author == "memory" for u in units
         )
 
-    def paragraph(self, number: int) -> list[Block]:
+    def paragraph(self, number: int) -> list[UnitGroup]:
         """Return a block with those that lie within its markup."""
         return self.blocks[number : number + 1 + self.blocks[number].inner]
 
@@ -160,25 +162,33 @@ class Draft:
         """Return each block's indexes in the layout."""
         places = defaultdict(list)
         for index, piece in enumerate(self.layout):
-            if isinstance(piece, Piece):
+            if isinstance(piece, PlacedParagraph):
                 places[piece.block].append(index)
         return places
 
-    def piece(self, index: int) -> Piece:
+    def piece(self, index: int) -> PlacedParagraph:
         piece = self.layout[index]
-        assert isinstance(piece, Piece)
+        assert isinstance(piece, PlacedParagraph)
         return piece
 
     def to_json(self) -> dict[str, Any]:
-        return _changed(self) | {
-            "blocks": [_changed(b) | {"units": [*map(_unit_json, b.units)]} for b in self.blocks],
-            "layout": [one if isinstance(one, str) else _changed(one) for one in self.layout],
+        return _non_default_fields(self) | {
+            "blocks": [
+                _non_default_fields(b) | {"units": [*map(_unit_json, b.units)]} for b in self.blocks
+            ],
+            "layout": [
+                one if isinstance(one, str) else _non_default_fields(one) for one in self.layout
+            ],
         }
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Draft":
-        blocks = [Block(**one | {"units": [*map(_unit, one["units"])]}) for one in saved["blocks"]]
-        layout = [one if isinstance(one, str) else Piece(**one) for one in saved["layout"]]
+    def from_json(cls, saved: dict[str, Any]) -> "Snapshot":
+        blocks = [
+            UnitGroup(**one | {"units": [*map(_unit, one["units"])]}) for one in saved["blocks"]
+        ]
+        layout = [
+            one if isinstance(one, str) else PlacedParagraph(**one) for one in saved["layout"]
+        ]
         values: dict[str, Any] = saved | {"blocks": blocks, "layout": layout}
         return cls(**values)
 
@@ -192,27 +202,27 @@ class Removed(NamedTuple):
     is_outdated: bool = False  # it is the model's wording of an earlier source, which had come back
 
 
-def is_into(entry: Entry, languages: Pair) -> bool:
+def has_target(entry: ManifestEntry, languages: Pair) -> bool:
     """Whether a file is in that target language, as far as both name one."""
     old, new = Pair(*entry.languages).named_target, languages.named_target
     return not (old and new) or old == new or is_same_language(old, new)
 
 
-def remembering(history: History, source: str, wording: str, is_models: bool) -> History:
-    return [*history, (short(wording), short(source), is_models)][-_MOST_REMEMBERED:]
+def with_revision(history: Revisions, source: str, wording: str, is_models: bool) -> Revisions:
+    return [*history, (short_digest(wording), short_digest(source), is_models)][-_MOST_REMEMBERED:]
 
 
 def earlier_source(
-    history: History, source: str, wording: str
+    history: Revisions, source: str, wording: str
 ) -> Literal["undone", "outdated", "stale", None]:
     """Say what a wording is that was there before.
 
     It is the model's for this source, the model's for an earlier one, or a person's for that.
     """
     found = {
-        (was == short(source), is_models)
+        (was == short_digest(source), is_models)
         for own, was, is_models in history
-        if own == short(wording)
+        if own == short_digest(wording)
     }
     if (True, True) in found or (True, False) in found:
         return "undone" if (True, True) in found else None
@@ -236,11 +246,11 @@ def _trigrams(text: str) -> set[str]:
     return {padded[at : at + 3] for at in range(len(text) + 2)}
 
 
-def short(*values: object) -> str:
+def short_digest(*values: object) -> str:
     return digest(*values)[:12]
 
 
-def _changed(value: Any) -> dict[str, Any]:
+def _non_default_fields(value: Any) -> dict[str, Any]:
     """Return the fields that are worth saving."""
     own = ((one, getattr(value, one.name)) for one in fields(value))
     return {
@@ -267,7 +277,7 @@ def _unit_json(unit: Unit) -> dict[str, Any]:
             part.example,
         ]
 
-    return _changed(unit) | {
+    return _non_default_fields(unit) | {
         "source": [[saved(part, {}) for part in flat(own)] for own in unit.source[:3]],
         "translation": [[saved(p, numbers) for p in flat(own)] for own in unit.translation[:3]],
     }
@@ -291,5 +301,5 @@ def _unit(saved: dict[str, Any]) -> Unit:
         "source": TextSegment(before, sentence, after),
         "translation": TextSegment(own_before, own, own_after),
     }
-    values: dict[str, Any] = saved | texts | {"state": State(saved.get("state", "machine"))}
+    values: dict[str, Any] = saved | texts | {"state": UnitState(saved.get("state", "machine"))}
     return Unit(**values)

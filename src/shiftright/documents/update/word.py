@@ -41,7 +41,7 @@ def look_of(parsed: ParsedFile, format: str) -> str:
 def with_marks_of(passage: Passage, other: Passage) -> Passage:
     """Return another wording of a paragraph, with the paragraph's marks but for its bookmarks."""
     old, new = _wording(passage), _wording(other)
-    if not _has_same_things(old, new):
+    if not _has_same_anchored_tags(old, new):
         raise Conflict(f"links, notes or fields were changed in it, at {excerpt(plain(other))!r}")
     return _without_bookmarks(_reworded(passage, new))
 
@@ -104,9 +104,9 @@ def _wording(passage: Passage) -> str:
     return re.sub(r"[\r\n]", " ", "".join(pieces))
 
 
-def _has_same_things(old: str, new: str) -> bool:
+def _has_same_anchored_tags(old: str, new: str) -> bool:
     """Two links could have changed places, unless all but one have kept a neighbouring word."""
-    before, after = _things(old), _things(new)
+    before, after = _anchored_tags(old), _anchored_tags(new)
     if {tag: len(own) for tag, own in before.items()} != {t: len(o) for t, o in after.items()}:
         return False
     return all(
@@ -115,7 +115,7 @@ def _has_same_things(old: str, new: str) -> bool:
     )
 
 
-def _things(text: str) -> dict[str, list[list[str]]]:
+def _anchored_tags(text: str) -> dict[str, list[list[str]]]:
     """For each tag that is no style, the words beside each of its occurrences."""
     pieces, things = _TAG.split(text), defaultdict(list)
     for before, tag, after in zip(pieces[::2], pieces[1::2], pieces[2::2], strict=False):

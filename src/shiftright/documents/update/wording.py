@@ -123,7 +123,7 @@ def _is_space(part: Part) -> bool:
     return has_role(part, Role.SOFT_BREAK) or bool(_SPACES.fullmatch(raw))
 
 
-def with_seams_of(source: Passage, translation: Passage) -> Passage:
+def with_soft_breaks_of(source: Passage, translation: Passage) -> Passage:
     """Share a translation out anew over its source's subtitles."""
     text = tidied(" " if has_role(part, Role.SOFT_BREAK) else part for part in translation)
     if len(text) < len(translation) or any(has_role(part, Role.SOFT_BREAK) for part in translation):

@@ -1,7 +1,7 @@
 """Opens an uploaded Word or EPUB file, in which a few kilobytes can ask for gigabytes."""
 
 from shiftright.documents.formats import ParsedFile, parse_file
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.server.errors import Refusal
 from shiftright.server.memory_costs import archive_bytes, document_bytes
 from shiftright.server.service import Service
@@ -10,7 +10,9 @@ from shiftright.translation.passages import outline
 _MEMORY_PER_BODY_BYTE = 1024  # so that the default limit on a body goes with the default budget
 
 
-def open_archive(service: Service, content: bytes, format: str, context: Context) -> ParsedFile:
+def open_archive(
+    service: Service, content: bytes, format: str, context: FormatContext
+) -> ParsedFile:
     """The memory for its XML is reserved already. This adds that for its longest paragraph."""
     limits = service.limits
     room = limits.body_bytes * _MEMORY_PER_BODY_BYTE - archive_bytes(content, limits.unpacked_bytes)

@@ -1,7 +1,7 @@
 """A document's words. Markup, addresses and placeholders say nothing about its language."""
 
 from shiftright.documents.formats import ParsedFile, parse
-from shiftright.documents.formats.document import Context, Document
+from shiftright.documents.formats.document import Document, FormatContext
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import Passage
 
@@ -10,7 +10,7 @@ _MOST_DETECTED = 200_000  # characters of an archive, which may hold far more th
 
 def prose_of(text: str, format: str) -> str:
     if format != "text":
-        text = _all_words(parse(text.removeprefix("\ufeff"), format, "the text", Context()))
+        text = _all_words(parse(text.removeprefix("\ufeff"), format, "the text", FormatContext()))
     return _words(with_spans([text])).strip()
 
 

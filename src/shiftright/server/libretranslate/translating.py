@@ -9,7 +9,7 @@ import webencodings
 
 from shiftright import documents
 from shiftright.documents.formats import ARCHIVES, checked_format
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.translating import translate_archive, translate_text, translate_texts
 from shiftright.server.bodies import Fields, FormText, Upload, typed
 from shiftright.server.detection import Detection
@@ -91,11 +91,13 @@ def translate_file(
     if format in ARCHIVES:
         is_detected = fields.get("source") == "auto"
         prose = (
-            archive_prose(open_archive(service, content, format, Context())) if is_detected else ""
+            archive_prose(open_archive(service, content, format, FormatContext()))
+            if is_detected
+            else ""
         )
         plan = TranslationPlan(service, fields, [prose], "text")
         for translator, _ in plan.groups:
-            archive = open_archive(service, content, format, Context(translator.languages))
+            archive = open_archive(service, content, format, FormatContext(translator.languages))
             content = translate_archive(adapt(translator), archive, "the file")
     else:
         text = _decoded(content, take(fields, "encoding", str, "utf-8"))

@@ -3,7 +3,7 @@
 from html.parser import HTMLParser
 
 from shiftright.documents.formats import parse_file
-from shiftright.documents.formats.document import Context
+from shiftright.documents.formats.document import FormatContext
 
 _UNSEEN = ("instrtext", "delinstrtext", "deltext", "fallback", "posoffset", "script", "style")
 _SPACES = {"br": "\n", "cr": "\n", "tab": "\t", "nobreakhyphen": "-"}
@@ -11,7 +11,7 @@ _SPACES = {"br": "\n", "cr": "\n", "tab": "\t", "nobreakhyphen": "-"}
 
 def archive_text(content: bytes, format: str) -> str:
     """Return each paragraph that has prose on a line, without its markup."""
-    documents = parse_file(content, format, "the translation", Context()).documents.values()
+    documents = parse_file(content, format, "the translation", FormatContext()).documents.values()
     markup = (
         one.text[slot.start : slot.end] for one in documents for slot in one.slots if slot.passages
     )

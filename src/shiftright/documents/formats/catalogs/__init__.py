@@ -12,12 +12,12 @@ from typing import NamedTuple
 from shiftright.documents import formats
 from shiftright.documents.formats.catalogs import keyed_edits
 from shiftright.documents.formats.catalogs.keyed import Catalog, Entry, key_of, leaves
-from shiftright.documents.formats.document import Context, Document, Malformed, Slot
+from shiftright.documents.formats.document import Document, FormatContext, Malformed, Slot
 from shiftright.errors import ShiftrightError
 from shiftright.translation.passages import Passage
 
 
-class Message(NamedTuple):
+class CatalogMessage(NamedTuple):
     text: str
     entry: Entry
     catalog: Catalog
@@ -38,7 +38,7 @@ class Message(NamedTuple):
 class CatalogFile:
     """A source catalog or a translated one, as `context` says. An error calls it `name`."""
 
-    def __init__(self, text: str, format: str, name: str, context: Context) -> None:
+    def __init__(self, text: str, format: str, name: str, context: FormatContext) -> None:
         self.text, self.format, self.name, self.context = text, format, name, context
         with self._naming():
             reader: type[Catalog] = formats.REGISTRY[format].module.Reader
@@ -47,7 +47,7 @@ class CatalogFile:
             self._leaves = list(leaves(catalog.root, self._children))
 
     @cached_property
-    def messages(self) -> dict[str, Message]:
+    def messages(self) -> dict[str, CatalogMessage]:
         """The messages that are not empty, by the keys that the translation has.
 
         So a source has a key for Russian's `few`, with the text of `other`.
@@ -56,7 +56,7 @@ class CatalogFile:
         read = catalog.translations if self.context.is_translation else catalog.sources
         with self._naming():
             return {
-                key: Message(text, entry, catalog)
+                key: CatalogMessage(text, entry, catalog)
                 for path, entry in self._leaves
                 for key, text in read(path, entry).items()
                 if text

@@ -8,7 +8,13 @@ from shiftright.documents.formats.catalogs import android_strings
 from shiftright.documents.formats.catalogs.keyed import Entry, plural_name
 from shiftright.documents.formats.catalogs.keyed_edits import translated
 from shiftright.documents.formats.catalogs.xml_catalog import SPACE, XmlCatalog, sole_cdata
-from shiftright.documents.formats.document import Context, Document, Malformed, Slot, prose_slot
+from shiftright.documents.formats.document import (
+    Document,
+    FormatContext,
+    Malformed,
+    Slot,
+    prose_slot,
+)
 from shiftright.documents.formats.xml.tree import (
     Element,
     attribute_slot,
@@ -24,7 +30,7 @@ _REFERENCE = re.compile(r"\s*[@?]\S+\s*")  # to another resource
 _GROUPS = ("plurals", "string-array")
 
 
-def parse(text: str, context: Context) -> Document:
+def parse(text: str, context: FormatContext) -> Document:
     return translated(Reader(text, context))
 
 

@@ -5,13 +5,19 @@ from dataclasses import replace
 from shiftright.documents.formats.catalogs import json
 from shiftright.documents.formats.catalogs.keyed import Entry
 from shiftright.documents.formats.catalogs.keyed_edits import translated
-from shiftright.documents.formats.document import Context, Document, Malformed, Slot, fixed_slot
+from shiftright.documents.formats.document import (
+    Document,
+    FormatContext,
+    Malformed,
+    Slot,
+    fixed_slot,
+)
 from shiftright.translation.markup import icu
 
 _LOCALE = "@@locale"
 
 
-def parse(text: str, context: Context) -> Document:
+def parse(text: str, context: FormatContext) -> Document:
     return translated(Reader(text, context))
 
 

@@ -17,8 +17,8 @@ from shiftright.documents.formats.catalogs.keyed import (
 )
 from shiftright.documents.formats.catalogs.keyed_edits import translated
 from shiftright.documents.formats.document import (
-    Context,
     Document,
+    FormatContext,
     Malformed,
     Slot,
     fixed_slot,
@@ -36,11 +36,11 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _QUOTES_SYNTAX = re.compile(r"(?<!')'++(?=[{}#<])")
 
 
-def parse(text: str, context: Context) -> Document:
+def parse(text: str, context: FormatContext) -> Document:
     return translated(Reader(text, context))
 
 
-class _Token(NamedTuple):
+class _Lexeme(NamedTuple):
     text: str
     start: int
     end: int
@@ -98,7 +98,7 @@ class Reader(Catalog):
         return bool(messages) and not any(map(_is_descriptor, messages))
 
     def _entry(
-        self, name: str, key: _Token, value: _Token, tokens: Iterator[_Token], depth: int
+        self, name: str, key: _Lexeme, value: _Lexeme, tokens: Iterator[_Lexeme], depth: int
     ) -> Entry:
         entry = Entry(name, value.line, key.start, value.end, (value.start, value.end))
         if value.text[0] == '"' or value.text == "null":
@@ -143,14 +143,14 @@ def _check(text: str) -> None:
         pass  # the reader gives up sooner, and knows the line
 
 
-def _tokens(text: str, start: int = 0) -> Iterator[_Token]:
+def _tokens(text: str, start: int = 0) -> Iterator[_Lexeme]:
     """Of valid JSON, whose commas and colons say nothing new."""
     line = 1
     for match in _TOKEN.finditer(text, start):
         if match["line_end"]:
             line += 1
         else:
-            yield _Token(match[0], *match.span(), line)
+            yield _Lexeme(match[0], *match.span(), line)
 
 
 def _is_descriptor(entry: Entry) -> bool:

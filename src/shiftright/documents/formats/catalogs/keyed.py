@@ -8,7 +8,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from shiftright.documents.formats.catalogs.message_text import message_passage, variables
-from shiftright.documents.formats.document import Context, Malformed, Slot, fixed_slot, line_end_of
+from shiftright.documents.formats.document import (
+    FormatContext,
+    Malformed,
+    Slot,
+    fixed_slot,
+    line_end_of,
+)
 from shiftright.inputs.languages import parse
 from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.markup.plurals import CATEGORIES, Form, forms_for, in_singular
@@ -62,7 +68,7 @@ class Catalog:
     """A format gives `read` and `slots`. One that `is_translation` is in the target language."""
 
     text: str
-    context: Context
+    context: FormatContext
     is_translation: bool = False
     root: Entry = field(init=False)
 

@@ -11,8 +11,8 @@ from shiftright.documents.formats.catalogs.access_keys import split_access_key, 
 from shiftright.documents.formats.catalogs.keyed_edits import translated
 from shiftright.documents.formats.catalogs.message_text import variables, with_count
 from shiftright.documents.formats.catalogs.po_header import Header
-from shiftright.documents.formats.catalogs.po_syntax import Entry, read_entries, spelled
-from shiftright.documents.formats.document import Context, Document, Slot, fixed_slot
+from shiftright.documents.formats.catalogs.po_syntax import PoEntry, read_entries, spelled
+from shiftright.documents.formats.document import Document, FormatContext, Slot, fixed_slot
 from shiftright.documents.formats.wrapping import wrapped
 from shiftright.tokenization.scripts import width
 from shiftright.tokenization.sentences import STOPS
@@ -31,7 +31,7 @@ _DIRECTIVE = re.compile(
 _PRINTF_FLAG = re.compile(r"(?<!no-)\b(?:c|objc|python|php|perl|awk|lua|javascript|ruby)-format")
 
 
-def parse(text: str, context: Context) -> Document:
+def parse(text: str, context: FormatContext) -> Document:
     return translated(Reader(text, context))
 
 
@@ -155,13 +155,13 @@ class Reader(keyed.Catalog):
     def forms(self) -> list[list[int]]:
         return self._header.counts_by_form()
 
-    def _slots(self, entry: Entry, destination: "Reader") -> list[Slot]:
+    def _slots(self, entry: PoEntry, destination: "Reader") -> list[Slot]:
         if _is_translated(entry):
             return []
         span = entry.translations[0].start, entry.translations[-1].end
         return [*_fuzzy_flag(entry, self.line_end), *_form_slots(entry, self, destination, span)]
 
-    def _read_header(self, entry: Entry, messages: list[Entry]) -> list[Slot]:
+    def _read_header(self, entry: PoEntry, messages: list[PoEntry]) -> list[Slot]:
         (field, *_) = entry.translations
         self._header = Header(field.text, entry.fields[0].line).for_target(
             self.context.languages,
@@ -173,7 +173,7 @@ class Reader(keyed.Catalog):
         return [] if is_same else [fixed_slot(field.start, field.end, written)]
 
 
-def _keyed(entry: Entry) -> keyed.Entry:
+def _keyed(entry: PoEntry) -> keyed.Entry:
     """Its name is as in a compiled catalog, with the context first."""
     context, singular = entry.get("msgctxt"), entry.get("msgid") or ""
     name = singular if context is None else f"{context}\x04{singular}"
@@ -185,7 +185,7 @@ def _keyed(entry: Entry) -> keyed.Entry:
 
 
 @dataclass(frozen=True)
-class _Message:
+class _PoString:
     """One string to fill. Lines that were broken only for their length are read as one."""
 
     source: str
@@ -196,7 +196,7 @@ class _Message:
     @classmethod
     def read(
         cls, source: str, catalog: Reader, is_printf: bool, count: int | None = None
-    ) -> "_Message":
+    ) -> "_PoString":
         if catalog.context.remembers(source):  # its match is for the whole string, as it is
             return cls(source, [[source]], [_passage(source, is_printf, count)], "")
         label, key = split_access_key(source, catalog.words)
@@ -225,16 +225,16 @@ class _Message:
         return with_access_key(text, self.access_key, spans)
 
 
-def _is_translated(entry: Entry) -> bool:
+def _is_translated(entry: PoEntry) -> bool:
     return any(field.text for field in entry.translations)
 
 
-def _source_lines(entry: Entry) -> list[str]:
+def _source_lines(entry: PoEntry) -> list[str]:
     fields = (field for field in entry.fields if not field.keyword.startswith("msgstr"))
     return [line for one in fields for line in spelled(one.keyword, one.text, "\n").split("\n")]
 
 
-def _form_slots(entry: Entry, catalog: Reader, destination: Reader, span: Range) -> list[Slot]:
+def _form_slots(entry: PoEntry, catalog: Reader, destination: Reader, span: Range) -> list[Slot]:
     """Return a slot for each msgstr. Together they replace the span."""
     is_printf = any(c.text.startswith("#,") and _PRINTF_FLAG.search(c.text) for c in entry.comments)
     is_plural = entry.get("msgid_plural") is not None
@@ -245,7 +245,7 @@ def _form_slots(entry: Entry, catalog: Reader, destination: Reader, span: Range)
     )
     line, slots = next(field.line for field in entry.fields if field.keyword == "msgid"), []
     for form, (source, count) in enumerate(sources):
-        message = _Message.read(source, catalog, is_printf, count)
+        message = _PoString.read(source, catalog, is_printf, count)
         keyword = catalog.line_end * bool(form) + (f"msgstr[{form}]" if is_plural else "msgstr")
         write = partial(_written, keyword, message, is_printf, catalog.line_end)
         key = f"/{form}" if is_plural else ""
@@ -253,7 +253,7 @@ def _form_slots(entry: Entry, catalog: Reader, destination: Reader, span: Range)
     return slots
 
 
-def _plural_sources(entry: Entry, forms: list[list[int]]) -> list[tuple[str, int]]:
+def _plural_sources(entry: PoEntry, forms: list[list[int]]) -> list[tuple[str, int]]:
     singular, plural = str(entry.get("msgid")), str(entry.get("msgid_plural"))
     return [_plural_source(singular, plural, counts, len(forms)) for counts in forms]
 
@@ -329,7 +329,7 @@ def _wrapped_like(source: list[str], translation: Passage) -> str:
     return f"\n{indent}".join(map(joined, lines)).rstrip() + padding
 
 
-def _fuzzy_flag(entry: Entry, line_end: str) -> list[Slot]:
+def _fuzzy_flag(entry: PoEntry, line_end: str) -> list[Slot]:
     for start, text in entry.comments:
         if text.startswith("#,"):
             has_it = "fuzzy" in re.split(r"[\s,]+", text)
@@ -340,6 +340,6 @@ def _fuzzy_flag(entry: Entry, line_end: str) -> list[Slot]:
 
 
 def _written(
-    keyword: str, message: _Message, is_printf: bool, line_end: str, *translations: Passage
+    keyword: str, message: _PoString, is_printf: bool, line_end: str, *translations: Passage
 ) -> str:
     return spelled(keyword, message.written(translations, is_printf), line_end)

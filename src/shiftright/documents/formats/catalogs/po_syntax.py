@@ -44,7 +44,7 @@ class Field:
 
 
 @dataclass(slots=True)
-class Entry:
+class PoEntry:
     comments: list[Comment] = field(default_factory=list)
     fields: list[Field] = field(default_factory=list)
 
@@ -63,8 +63,8 @@ class Entry:
         return [one for one in self.fields if one.keyword.startswith("msgstr")]
 
 
-def read_entries(text: str) -> list[Entry]:
-    entries: dict[tuple[str | None, str | None], Entry] = {}
+def read_entries(text: str) -> list[PoEntry]:
+    entries: dict[tuple[str | None, str | None], PoEntry] = {}
     for entry in _entries(text):
         if entries.setdefault((entry.get("msgctxt"), entry.get("msgid")), entry) is not entry:
             line = entry.fields[0].line
@@ -79,8 +79,8 @@ def spelled(keyword: str, text: str, line_end: str) -> str:
     return f"{keyword} " + line_end.join(strings if len(strings) == 1 else ['""', *strings])
 
 
-def _entries(text: str) -> Iterator[Entry]:
-    entry, comments, line = Entry(), list[Comment](), 1
+def _entries(text: str) -> Iterator[PoEntry]:
+    entry, comments, line = PoEntry(), list[Comment](), 1
     last_kind = None
     for token in _TOKEN.finditer(text):
         kind, last = token.lastgroup, entry.fields[-1] if entry.fields else None
@@ -100,7 +100,7 @@ def _entries(text: str) -> Iterator[Entry]:
             keyword = "msgstr[" if "[" in token[0] else token[0]
             if entry.translations and "" in _FOLLOWS[keyword]:
                 yield entry
-                entry, last = Entry(), None
+                entry, last = PoEntry(), None
             _check_order(last, keyword, line)
             entry.comments += comments
             entry.fields.append(Field(keyword, line, token.start()))

@@ -7,9 +7,15 @@ from typing import NamedTuple
 
 from shiftright.documents.formats.catalogs.keyed import Catalog, Entry, names_language
 from shiftright.documents.formats.catalogs.keyed_edits import translated
-from shiftright.documents.formats.catalogs.xliff_units import FINISHED, UNTRANSLATED, Segment
+from shiftright.documents.formats.catalogs.xliff_units import FINISHED, UNTRANSLATED, XliffSegment
 from shiftright.documents.formats.catalogs.xml_catalog import XmlCatalog
-from shiftright.documents.formats.document import Context, Document, Malformed, Slot, fixed_slot
+from shiftright.documents.formats.document import (
+    Document,
+    FormatContext,
+    Malformed,
+    Slot,
+    fixed_slot,
+)
 from shiftright.documents.formats.xml.tree import (
     XML,
     Element,
@@ -23,7 +29,7 @@ _UNITS = ("trans-unit", "unit")
 _EARLIER = "Earlier source:"
 
 
-def parse(text: str, context: Context) -> Document:
+def parse(text: str, context: FormatContext) -> Document:
     return translated(Reader(text, context))
 
 
@@ -43,8 +49,8 @@ class _Scope(NamedTuple):
         )
 
 
-class _Text(NamedTuple):
-    segment: Segment
+class _Source(NamedTuple):
+    segment: XliffSegment
     original: Element  # that holds the text to translate
     message: str
     translation: str
@@ -60,7 +66,7 @@ class Reader(XmlCatalog):
         self.top = top = read_xml(self.text)
         if top.name != "xliff":
             raise Malformed(top.line, f"starts <{top.tag}>, but an XLIFF file starts <xliff>")
-        self._texts: dict[int, list[_Text]] = {}  # by the start of their unit
+        self._texts: dict[int, list[_Source]] = {}  # by the start of their unit
         self._units: dict[int, Element] = {}
         self._is_version_2 = (top.get("version") or "").startswith("2") or bool(top.get("srcLang"))
         root = self._group("", top, _Scope())
@@ -179,7 +185,7 @@ class Reader(XmlCatalog):
             raise Malformed(self.top.line, "starts another version of XLIFF than the source has")
         return super().adopt(source, is_edited)
 
-    def _is_due(self, text: _Text) -> bool:
+    def _is_due(self, text: _Source) -> bool:
         segment, state = text.segment, text.segment.state
         if not text.message or text.original is segment.target:
             return bool(text.message)
@@ -225,18 +231,18 @@ class Reader(XmlCatalog):
             entry.message = " ".join(text.message for text in texts if text.message)
         return entry
 
-    def _segments(self, unit: Element, scope: _Scope) -> Iterator[_Text]:
+    def _segments(self, unit: Element, scope: _Scope) -> Iterator[_Source]:
         for element in unit.elements("segment") if unit.name == "unit" else [unit]:
             source = element.find("seg-source") or element.find("source")
             if source is None:
                 raise Malformed(element.line, f"starts a <{element.tag}> with no <source>. Add one")
             target = element.find("target")
-            segment = Segment(self, element, source, target, scope.within(source).keeps_spaces)
+            segment = XliffSegment(self, element, source, target, scope.within(source).keeps_spaces)
             translation = joined(segment.passage(target))
             if scope.has_text_in_targets and target and translation:
-                yield _Text(segment, target, translation, "")
+                yield _Source(segment, target, translation, "")
             else:
-                yield _Text(segment, source, joined(segment.passage(source)), translation)
+                yield _Source(segment, source, joined(segment.passage(source)), translation)
 
 
 def _is_ours(note: Element) -> bool:

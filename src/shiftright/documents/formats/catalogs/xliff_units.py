@@ -43,7 +43,7 @@ _INDENTED_LINE = re.compile(r"(?<![ \t\n])[ \t\n]*\n[ \t]+")
 
 
 @dataclass(frozen=True)
-class Segment:
+class XliffSegment:
     """A source and its target: a `trans-unit` in version 1.2, and a `segment` in version 2."""
 
     catalog: XmlCatalog

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from shiftright.documents.formats.catalogs.keyed import Catalog, Entry, leaves, names_language
 from shiftright.documents.formats.catalogs.keyed_edits import translated
-from shiftright.documents.formats.catalogs.yaml_scalars import Block, Scalar
-from shiftright.documents.formats.catalogs.yaml_tree import Tree
+from shiftright.documents.formats.catalogs.yaml_scalars import BlockScalar, Scalar
+from shiftright.documents.formats.catalogs.yaml_tree import YamlTree
 from shiftright.documents.formats.document import (
-    Context,
     Document,
+    FormatContext,
     Malformed,
     Slot,
     fixed_slot,
@@ -24,7 +24,7 @@ _LANGUAGE = re.compile(r"[a-z]{2,3}(?:[-_][A-Za-z0-9]{2,4}){0,2}")
 _SETTING = re.compile(r"date/order/\d+|number/.*/round_mode|i18n/(?:plural|transliterate)/.*")
 
 
-def parse(text: str, context: Context) -> Document:
+def parse(text: str, context: FormatContext) -> Document:
     return translated(Reader(text, context))
 
 
@@ -33,7 +33,7 @@ class Reader(Catalog):
     indent_step = ""  # within a block, it is text
 
     def read(self) -> Entry:
-        self._tree = Tree(self.text)
+        self._tree = YamlTree(self.text)
         root, languages = self._tree.root, self.context.languages
         self._locales = [entry for entry in root.children or () if _is_locale(entry)]
         if any(entry.message and not entry.is_pinned for entry in root.children or ()):
@@ -53,11 +53,11 @@ class Reader(Catalog):
 
     def slots(self, entry: Entry) -> list[Slot]:
         text, span, line = entry.message or "", entry.value, entry.line
-        style: Scalar | Block = self._tree.scalars[entry.start]
+        style: Scalar | BlockScalar = self._tree.scalars[entry.start]
         if entry.start in self._known:
             return [self._one_line_slot(entry, self._tree.scalars[entry.start])]
         if self._tree.scalars[entry.start].is_block:
-            style = Block.read(self.text, span, text, self.line_end)
+            style = BlockScalar.read(self.text, span, text, self.line_end)
             text, span, line = style.text, style.span, line + 1
         passage = entry.for_model([text])
         return [prose_slot(self.text, *span, line, passage, lambda t: style.spelled(joined(t)))]
@@ -66,7 +66,7 @@ class Reader(Catalog):
         style, text = self._tree.scalars[entry.start], joined(message)
         if not style.is_block:
             return [fixed_slot(*entry.value, style.spelled(text))]
-        block = Block.read(self.text, entry.value, entry.message or "", self.line_end)
+        block = BlockScalar.read(self.text, entry.value, entry.message or "", self.line_end)
         return [fixed_slot(*block.span, block.spelled(text.strip("\n")))]
 
     def notes(self) -> list[str]:

@@ -11,7 +11,7 @@ import yaml
 from shiftright.translation.passages import Range
 
 STRING, NULL = "tag:yaml.org,2002:str", "tag:yaml.org,2002:null"
-_ANALYST = yaml.SafeDumper(StringIO(), allow_unicode=True)
+_DUMPER = yaml.SafeDumper(StringIO(), allow_unicode=True)
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]"
 )
@@ -31,7 +31,7 @@ class Scalar(NamedTuple):
 
     def spelled(self, text: str) -> str:
         """On one line."""
-        allowed = _ANALYST.analyze_scalar(text)
+        allowed = _DUMPER.analyze_scalar(text)
         may_be_plain = allowed.allow_flow_plain if self.is_in_flow else allowed.allow_block_plain
         if not self.style and may_be_plain and type_of_plain(text) == STRING:
             return text
@@ -41,7 +41,7 @@ class Scalar(NamedTuple):
         return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", quoted)
 
 
-class Block(NamedTuple):
+class BlockScalar(NamedTuple):
     """The lines below a `|` or `>`, without the blank ones around them."""
 
     text: str
@@ -50,7 +50,7 @@ class Block(NamedTuple):
     width: int | None  # to fold at
 
     @classmethod
-    def read(cls, source: str, span: Range, value: str, line_end: str) -> "Block":
+    def read(cls, source: str, span: Range, value: str, line_end: str) -> "BlockScalar":
         header = _HEADER.match(source, *span)
         assert header is not None
         text = _BLANK_LINES.sub("", value).rstrip(" \t\n")
@@ -74,7 +74,7 @@ def type_of_plain(text: str) -> str:
     """Ruby also reads `:year` as a symbol, and `1,000` as a number."""
     if re.fullmatch(r":.+|[-+]?\d[\d,]*(?:\.\d*)?", text):
         return "ruby"
-    return str(_ANALYST.resolve(yaml.ScalarNode, text, (True, False)))  # type: ignore[no-untyped-call, unused-ignore]
+    return str(_DUMPER.resolve(yaml.ScalarNode, text, (True, False)))  # type: ignore[no-untyped-call, unused-ignore]
 
 
 def _folded(line: str, width: int) -> list[str]:

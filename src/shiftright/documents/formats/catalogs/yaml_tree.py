@@ -16,7 +16,7 @@ _LAST_COMMENT = re.compile(r"(?:[ \t]+#[^\r\n]*)?")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 
 
-class Tree:
+class YamlTree:
     def __init__(self, text: str) -> None:
         self._text = text
         self._anchors: dict[str, Entry] = {}

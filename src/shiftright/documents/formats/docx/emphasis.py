@@ -6,23 +6,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from shiftright.documents.formats.docx.items import Item, Thing, Words, text_of, xml_of
+from shiftright.documents.formats.docx.items import Item, Opaque, Words, text_of, xml_of
 from shiftright.documents.formats.docx.styles import Style
 from shiftright.translation.passages import Role
 
 _MOST_STYLES_IN_A_WORD = 3
-_SIGNS_THAT_POINT = "*†‡§¶#&@%•"  # Unicode calls them punctuation
+_REFERENCE_SIGNS = "*†‡§¶#&@%•"  # Unicode calls them punctuation
 
 
-def settled(items: list[Item]) -> tuple[list[Item], Words | None]:
+def normalize_styles(items: list[Item]) -> tuple[list[Item], Words | None]:
     """The items, such that each change of style encloses words, and a sample of the plain style."""
-    items = _joined(list(_with_words_mended(_joined(items))))
+    items = _joined(list(_with_one_style_per_word(_joined(items))))
     plain = _plainest(items)
     has_prose = plain and not plain.style.is_monospaced
     items = [_as_code(item) if _is_code(item, bool(has_prose)) else item for item in items]
     if (plain := _plainest(items)) is None:
         return items, None
-    return _joined(list(_without_stray_styles(items, plain))), plain
+    return _joined(list(_with_punctuation_restyled(items, plain))), plain
 
 
 def _joined(items: list[Item]) -> list[Item]:
@@ -38,16 +38,16 @@ def _joined(items: list[Item]) -> list[Item]:
     return joined
 
 
-def _with_words_mended(items: list[Item]) -> Iterator[Item]:
+def _with_one_style_per_word(items: list[Item]) -> Iterator[Item]:
     """A word whose style changes from letter to letter gets the style of its first."""
     pieces: list[Words] = []
     for item in [*items, None]:
         if isinstance(item, Words) and pieces and _is_same_word(pieces[-1], item):
             pieces.append(item)
             continue
-        is_shattered = len(pieces) > _MOST_STYLES_IN_A_WORD
+        has_many_styles = len(pieces) > _MOST_STYLES_IN_A_WORD
         for index, piece in enumerate(pieces):
-            is_within = is_shattered and index and len(piece.text.split()) == 1
+            is_within = has_many_styles and index and len(piece.text.split()) == 1
             yield replace(piece, style=pieces[0].style, run=pieces[0].run) if is_within else piece
         pieces = [item] if isinstance(item, Words) else []
         if item and not pieces:
@@ -75,11 +75,11 @@ def _is_code(item: Item, is_among_prose: bool) -> bool:
     return item.style.is_code or (item.style.is_monospaced and is_among_prose)
 
 
-def _as_code(item: Item) -> Thing:
-    return Thing(xml_of([item]), Role.WORD, "code")
+def _as_code(item: Item) -> Opaque:
+    return Opaque(xml_of([item]), Role.WORD, "code")
 
 
-def _without_stray_styles(items: list[Item], plain: Words) -> Iterator[Item]:
+def _with_punctuation_restyled(items: list[Item], plain: Words) -> Iterator[Item]:
     """A space or comma in a style of its own takes its neighbours'. A symbol keeps its style."""
     styled = [item for item in items if isinstance(item, Words)]
     neighbours = zip([plain, *styled], [*styled[1:], plain], strict=False)
@@ -100,7 +100,7 @@ def _without_stray_styles(items: list[Item], plain: Words) -> Iterator[Item]:
             yield replace(item, style=around.style, run=around.run)
         else:
             is_raised = item.style.name in ("sup", "sub")
-            yield Thing(item.xml, Role.HIDDEN if is_raised else Role.ORNAMENT, "symbol")
+            yield Opaque(item.xml, Role.HIDDEN if is_raised else Role.ORNAMENT, "symbol")
 
 
 def _is_wordless(words: Words) -> bool:
@@ -108,4 +108,4 @@ def _is_wordless(words: Words) -> bool:
 
 
 def _is_punctuation(text: str) -> bool:
-    return all(unicodedata.category(c)[0] in "PZ" and c not in _SIGNS_THAT_POINT for c in text)
+    return all(unicodedata.category(c)[0] in "PZ" and c not in _REFERENCE_SIGNS for c in text)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from shiftright.documents.formats.docx.items import Edge, Group, Item, Thing, text_of, xml_of
+from shiftright.documents.formats.docx.items import Container, Edge, Item, Opaque, text_of, xml_of
 from shiftright.translation.passages import Role
 
 # These show text from elsewhere in the file, and have to agree with its translation.
@@ -15,13 +15,13 @@ _DEEPEST = 10  # pairs of edges within each other; any more stay single marks
 
 
 @dataclass
-class _Begun:
+class _OpenField:
     index: int  # of its first edge among the items
     result: int | None = None  # the index after its separator
     instruction: str = ""
 
 
-class Fields:
+class FieldStack:
     def __init__(self) -> None:
         self._unended: list[bool] = []  # for the fields still open, if they are bibliographies
 
@@ -33,15 +33,15 @@ class Fields:
     def folded(self, items: list[Item]) -> list[Item]:
         """With no edges left."""
         done: list[Item] = []
-        begun: list[_Begun] = []
+        begun: list[_OpenField] = []
         for item in items:
             done.append(item)
-            if isinstance(item, Group):
+            if isinstance(item, Container):
                 item.items = self.folded(item.items)
             elif not isinstance(item, Edge) or item.name != "field":
                 continue
             elif item.side == "begin":
-                begun.append(_Begun(len(done) - 1))
+                begun.append(_OpenField(len(done) - 1))
             elif not begun:
                 self._unended[-1:] = [] if item.side == "end" else self._unended[-1:]
             elif item.side == "instruction":
@@ -57,7 +57,7 @@ class Fields:
         return _with_ranges(done)
 
 
-def field_item(instruction: str, field: Group) -> Item:
+def field_item(instruction: str, field: Container) -> Item:
     """What a field is to the sentence around it."""
     shown = text_of(field.items).strip()
     if _LINK.match(instruction):
@@ -67,14 +67,14 @@ def field_item(instruction: str, field: Group) -> Item:
     else:
         is_seen = field.items or not re.match(r"\s*(?:XE|TC|TA|SET|ADVANCE)\b", instruction)
         number = int(shown) if _NUMBER.fullmatch(shown) else None
-        return Thing(xml_of([field]), Role.WORD if is_seen else Role.HIDDEN, "field", number)
+        return Opaque(xml_of([field]), Role.WORD if is_seen else Role.HIDDEN, "field", number)
     return field
 
 
-def _field(field: _Begun, items: list[Item]) -> Item:
+def _field(field: _OpenField, items: list[Item]) -> Item:
     result = field.result or len(items) - 1
     opening, closing = xml_of(items[field.index : result]), xml_of(items[-1:])
-    group = Group("field", opening, _with_ranges(items[result:-1]), closing)
+    group = Container("field", opening, _with_ranges(items[result:-1]), closing)
     return field_item(field.instruction, group)
 
 
@@ -89,11 +89,11 @@ def _with_ranges(items: list[Item]) -> list[Item]:
             continue
         key = item.name, item.text
         if item.name == "field":
-            done.append(Thing(item.xml, Role.BREAK, "field"))
+            done.append(Opaque(item.xml, Role.BREAK, "field"))
             continue
         if item.side == "begin" and key in ends and len(begun) < _DEEPEST:
             begun.append((len(done), key))
-        done.append(Thing(item.xml, Role.HIDDEN, "range"))
+        done.append(Opaque(item.xml, Role.HIDDEN, "range"))
         if item.side == "end" and key in (keys := [key for _, key in begun]):
             start = begun[keys.index(key)][0]
             del begun[keys.index(key) :]
@@ -103,5 +103,5 @@ def _with_ranges(items: list[Item]) -> list[Item]:
 
 def _range(items: list[Item]) -> Item:
     if len(items) == 2:
-        return Thing(xml_of(items), Role.HIDDEN, "range")
-    return Group("range", xml_of(items[:1]), items[1:-1], xml_of(items[-1:]))
+        return Opaque(xml_of(items), Role.HIDDEN, "range")
+    return Container("range", xml_of(items[:1]), items[1:-1], xml_of(items[-1:]))

@@ -19,7 +19,7 @@ class Words:
 
 
 @dataclass(slots=True)
-class Thing:
+class Opaque:
     """Comes out as it is: a picture, a tab, a page number."""
 
     xml: list[Range]
@@ -29,7 +29,7 @@ class Thing:
 
 
 @dataclass(slots=True)
-class Group:
+class Container:
     """Items within a link, a content control, a tracked change or the like."""
 
     name: str
@@ -50,7 +50,7 @@ class Edge:
     text: str = ""  # an id, or a piece of a field's instruction
 
 
-Item = Words | Thing | Group | Edge
+Item = Words | Opaque | Container | Edge
 
 
 def xml_of(items: Iterable[Item]) -> list[Range]:
@@ -59,7 +59,7 @@ def xml_of(items: Iterable[Item]) -> list[Range]:
 
 def words_in(items: Iterable[Item]) -> Iterator[Words]:
     for item in items:
-        if isinstance(item, Group):
+        if isinstance(item, Container):
             yield from words_in(item.items)
         elif isinstance(item, Words):
             yield item
@@ -70,6 +70,6 @@ def text_of(items: Iterable[Item]) -> str:
 
 
 def _spans(item: Item) -> list[Range]:
-    if isinstance(item, Group):
+    if isinstance(item, Container):
         return [*item.opening, *xml_of(item.items), *item.closing]
     return item.xml

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from shiftright.documents.formats.document import Unwritable
-from shiftright.documents.formats.docx.emphasis import settled
-from shiftright.documents.formats.docx.items import Group, Item, Thing, Words, xml_of
-from shiftright.documents.formats.docx.writer import Writer
+from shiftright.documents.formats.docx.emphasis import normalize_styles
+from shiftright.documents.formats.docx.items import Container, Item, Opaque, Words, xml_of
+from shiftright.documents.formats.docx.writer import DocxWriter
 from shiftright.translation.passages import Mark, Part, Passage, Range, Role, has_words, tidied
 
 _SECTION_NUMBER = re.compile(r"\s*\d+(?:\.\d+)+\.?\s+")
@@ -38,7 +38,7 @@ class Marked:
             if meaning.own:
                 yield from meaning.own.passages()
 
-    def written(self, translations: Iterator[Passage], writer: Writer) -> str:
+    def written(self, translations: Iterator[Passage], writer: DocxWriter) -> str:
         """Takes one translation for each of its passages."""
         translation, copy = next(translations), writer.copy
         unused = {
@@ -72,11 +72,13 @@ class Marked:
 
     def _add(self, items: list[Item]) -> Words | None:
         """Returns a sample of their plain style."""
-        items, plain = settled(items)
+        items, plain = normalize_styles(items)
         opened: list[tuple[Words, str]] = []
-        waiting: list[Thing | Group] = []  # they are inside a style only if it goes on after them
+        waiting: list[
+            Opaque | Container
+        ] = []  # they are inside a style only if it goes on after them
         for item in [*items, None]:
-            if isinstance(item, Thing | Group):
+            if isinstance(item, Opaque | Container):
                 waiting.append(item)
                 continue
             assert item is None or isinstance(item, Words)
@@ -93,9 +95,9 @@ class Marked:
             self._parts += [item.text] if item else []
         return plain
 
-    def _add_other(self, item: Thing | Group) -> None:
+    def _add_other(self, item: Opaque | Container) -> None:
         label = self._label(item.name)
-        if isinstance(item, Thing):
+        if isinstance(item, Opaque):
             self._meanings[raw := f"<{label}/>"] = _Meaning(item.xml)
             self._parts.append(Mark(raw, item.role, item.name, example=item.number))
         elif item.role is not None:

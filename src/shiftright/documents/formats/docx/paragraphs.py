@@ -18,7 +18,7 @@ from shiftright.documents.formats.docx.runs import (
     is_drawingml,
 )
 from shiftright.documents.formats.docx.styles import StyleSheet, attribute, value_of
-from shiftright.documents.formats.docx.writer import Writer
+from shiftright.documents.formats.docx.writer import DocxWriter
 from shiftright.documents.formats.xml import tree as xml_tree
 from shiftright.documents.formats.xml.prose import attribute_prose, element_prose
 from shiftright.documents.formats.xml.tree import Element
@@ -53,7 +53,7 @@ def read_part(
     if root.name in _PROPERTIES:
         slots = list(_property_slots(source, root, change))
     else:
-        slots = _Part(source, sheet, change).slots(root)
+        slots = _XmlPart(source, sheet, change).slots(root)
     slots = [*xml_tree.encoding_slots(source), *slots] if slots else []
     return Document(source, sorted(slots, key=lambda slot: slot.start))
 
@@ -66,7 +66,7 @@ def _property_slots(source: str, root: Element, change: LanguageChange | None) -
             yield fixed_slot(element.content_start, element.content_end, change.tag)
 
 
-class _Part:
+class _XmlPart:
     def __init__(self, source: str, sheet: StyleSheet, change: LanguageChange | None) -> None:
         self._source, self._sheet, self._change = source, sheet, change
         self._reader = RunReader(source, sheet)
@@ -132,7 +132,7 @@ class _Part:
         def write(*translations: Passage) -> str:
             remaining = iter(translations[len(own) :])
             edits = ((s.start, s.end, s.write(*islice(remaining, len(s.passages)))) for s in inner)
-            writer = Writer(source, edits, is_right_to_left)
+            writer = DocxWriter(source, edits, is_right_to_left)
             if list(map(joined, own)) == list(map(joined, translations[: len(own)])):
                 return writer.copy([span])
             first = _split_initial(translations[0])[1] if has_initial else translations[0]

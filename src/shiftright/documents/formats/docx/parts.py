@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from functools import partial
 
-from shiftright.documents.formats.document import Context, Document
+from shiftright.documents.formats.document import Document, FormatContext
 from shiftright.documents.formats.docx.language import LanguageChange
 from shiftright.documents.formats.docx.paragraphs import read_part
 from shiftright.documents.formats.docx.styles import StyleSheet
@@ -19,7 +19,7 @@ _WITH_TEXT = name_set(
 _COVER_PAGE = "coverPageProps"  # of the custom XML, only this is text and no program's data
 
 
-def read_documents(package: Package, context: Context) -> dict[str, Document]:
+def read_documents(package: Package, context: FormatContext) -> dict[str, Document]:
     kinds = _parts(package)
     if "officeDocument" not in kinds.values():
         raise BadPackage("it is a zip archive with no Word document in it")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from shiftright.documents.formats.docx.fields import Fields, field_item
-from shiftright.documents.formats.docx.items import Edge, Group, Item, Thing, Words, words_in
+from shiftright.documents.formats.docx.fields import FieldStack, field_item
+from shiftright.documents.formats.docx.items import Container, Edge, Item, Opaque, Words, words_in
 from shiftright.documents.formats.docx.styles import StyleSheet, attribute, is_on
 from shiftright.documents.formats.xml.tree import XML, Element
 from shiftright.translation.passages import LINE_BREAK, Range, Role
@@ -24,7 +24,7 @@ _CONTAINERS = {
     "bdo": "span",
 }
 _RANGE_EDGE = re.compile(r"(bookmark|perm|\w+Range)(Start|End)")
-_THINGS = {
+_OPAQUE_ROLES = {
     "tab": (Role.BREAK, "tab"),
     "ptab": (Role.BREAK, "tab"),
     "br": (Role.BREAK, LINE_BREAK),
@@ -50,7 +50,7 @@ class RunReader:
     def __init__(self, source: str, sheet: StyleSheet) -> None:
         self._source, self._sheet = source, sheet
         self._deletions = 0  # around the item that is being read
-        self.fields = Fields()
+        self.fields = FieldStack()
 
     def read(self, paragraph: Element) -> list[Item]:
         return self.fields.folded(self._items(paragraph))
@@ -84,16 +84,16 @@ class RunReader:
             group.role = Role.HIDDEN if name == "del" else None
             group.identity = None if name == "span" else _identity(element)
             return group
-        return _thing(element, whole)
+        return _opaque(element, whole)
 
-    def _group(self, name: str, element: Element, content: Element) -> Group:
+    def _group(self, name: str, element: Element, content: Element) -> Container:
         start = content_start(content)
         opening, closing = (element.start, start), (content.content_end, element.end)
-        return Group(name, [opening], self._items(content), [closing])
+        return Container(name, [opening], self._items(content), [closing])
 
     def _content_control(self, control: Element, content: Element) -> Item:
         if holds_a_value(control):
-            return Thing([(control.start, control.end)], Role.WORD, "field")
+            return Opaque([(control.start, control.end)], Role.WORD, "field")
         group = self._group("span", control, content)
         properties = control.find("sdtPr")
         if properties and properties.elements("showingPlcHdr", *_REPEATS_TEXT):
@@ -108,7 +108,7 @@ class RunReader:
         for child in run.elements():
             xml = [head, (child.start, child.end), tail]
             if child.name in ("t", "delText") and (style.is_hidden or follows_note):
-                yield Thing(xml, Role.HIDDEN, "hidden")
+                yield Opaque(xml, Role.HIDDEN, "hidden")
             elif child.name in ("t", "delText"):
                 yield Words(_text(child), style, run, xml, child.name)
             elif child.name == "noBreakHyphen":
@@ -121,7 +121,7 @@ class RunReader:
                 yield from words_in(self._items(base))  # a translation has no use for the reading
             elif child.name != "rPr" and child.name not in _STALE:
                 follows_note = attribute(child, "customMarkFollows") in ("1", "true", "on")
-                yield _thing(child, xml)
+                yield _opaque(child, xml)
 
 
 def content_start(element: Element) -> int:
@@ -152,12 +152,12 @@ def _text(element: Element) -> str:
     return text if keeps_space else text.strip(" ")
 
 
-def _thing(element: Element, xml: list[Range]) -> Thing:
+def _opaque(element: Element, xml: list[Range]) -> Opaque:
     if element.name in _PICTURES:
         shapes = element.descendants()
         floats = any(s.name == "anchor" or "absolute" in (s.get("style") or "") for s in shapes)
-        return Thing(xml, Role.HIDDEN if floats else Role.ORNAMENT, "img")
-    return Thing(xml, *_THINGS.get(element.name, (Role.HIDDEN, "hidden")))
+        return Opaque(xml, Role.HIDDEN if floats else Role.ORNAMENT, "img")
+    return Opaque(xml, *_OPAQUE_ROLES.get(element.name, (Role.HIDDEN, "hidden")))
 
 
 def _identity(element: Element) -> object:
@@ -168,7 +168,7 @@ def _identity(element: Element) -> object:
 
 
 def _joins(last: Item, item: Item) -> bool:
-    if not (isinstance(last, Group) and isinstance(item, Group) and item.identity):
+    if not (isinstance(last, Container) and isinstance(item, Container) and item.identity):
         return False
     if is_same := last.identity == item.identity and bool(last.items):
         last.items += item.items

@@ -13,7 +13,7 @@ from shiftright.translation.passages import Range
 Edit = tuple[int, int, str]
 
 
-class Writer:
+class DocxWriter:
     def __init__(self, source: str, edits: Iterable[Edit], is_right_to_left: bool = False) -> None:
         """`edits` are what other slots change within the paragraph, as in a text box."""
         self._source, self._edits = source, sorted(edits)
@@ -53,7 +53,7 @@ class Writer:
             head = run.start, content_start(run)
             slots = direction_slots(self._source, run, is_right_to_left)
             edits = [*self._edits_in(*head), *((s.start, s.end, s.write()) for s in slots)]
-            self._heads[key] = Writer(self._source, edits).copy([head])
+            self._heads[key] = DocxWriter(self._source, edits).copy([head])
         return self._heads[key]
 
     def _edits_in(self, start: int, end: int) -> list[Edit]:

@@ -3,7 +3,7 @@
 import re
 from html.parser import HTMLParser
 
-from shiftright.documents.formats.document import Context, Document, Malformed, Slot
+from shiftright.documents.formats.document import Document, FormatContext, Malformed, Slot
 from shiftright.documents.formats.front_matter import read_front_matter
 from shiftright.documents.formats.html import tags as html_tags
 from shiftright.documents.formats.html.passages import Passages
@@ -11,7 +11,7 @@ from shiftright.documents.formats.html.tags import OpenElements
 from shiftright.translation.passages import Role
 
 
-def parse(text: str, context: Context) -> Document:
+def parse(text: str, context: FormatContext) -> Document:
     front_end, slots = read_front_matter(text)  # as a site generator's pages have
     markup = re.sub(r"[^\r\n]", " ", text[:front_end]) + text[front_end:]
     return Document(text, [*slots, *read_slots(text, OpenElements(context.languages), markup)])
@@ -19,10 +19,10 @@ def parse(text: str, context: Context) -> Document:
 
 def read_slots(text: str, elements: OpenElements, markup: str | None = None) -> list[Slot]:
     """`markup` is the text with blanks in place of what is not HTML, if some of it is not."""
-    return _Reader(text, markup or text, elements).read()
+    return _HtmlParser(text, markup or text, elements).read()
 
 
-class _Reader(HTMLParser):
+class _HtmlParser(HTMLParser):
     CDATA_CONTENT_ELEMENTS = ("script", "style", "textarea", "xmp")  # type: ignore[misc]
 
     def __init__(self, text: str, markup: str, elements: OpenElements) -> None:

@@ -102,7 +102,7 @@ class Tag(NamedTuple):
         return bool(_POINTER.search(f"{self.get('epub:type')} {self.get('role')}"))
 
 
-class Element(NamedTuple):
+class OpenTag(NamedTuple):
     name: str
     is_translated: bool  # its content
     are_attributes_translated: bool
@@ -113,7 +113,7 @@ class OpenElements:
 
     def __init__(self, languages: Pair, is_xml: bool = False) -> None:
         self.languages, self.is_xml = languages, is_xml
-        self.stack = [Element("", True, True)]
+        self.stack = [OpenTag("", True, True)]
         self._counts: Counter[str] = Counter()
         self._source_codes = {languages.source}
 
@@ -126,18 +126,18 @@ class OpenElements:
         while self.stack[-1].name in closed and not self.is_xml:
             self._pop()
 
-    def open(self, tag: Tag) -> Element:
+    def open(self, tag: Tag) -> OpenTag:
         choice, language = tag.get("translate"), _language(tag)
         if tag.name in ("html", "body"):  # templates leave a wrong one there
             self._source_codes.add(language)
         is_foreign = language and self.languages.source and language not in self._source_codes
         if choice in ("yes", ""):
-            element = Element(tag.name, tag.name not in ("script", "style"), True)
+            element = OpenTag(tag.name, tag.name not in ("script", "style"), True)
         elif choice == "no" or is_foreign or "notranslate" in (tag.get("class") or "").split():
-            element = Element(tag.name, False, False)
+            element = OpenTag(tag.name, False, False)
         else:
             is_translated = self.is_translated and tag.name not in _CODE and not tag.is_pointer
-            element = Element(tag.name, is_translated, self.is_translated)
+            element = OpenTag(tag.name, is_translated, self.is_translated)
         if tag.name not in VOID and not tag.source.endswith("/>"):
             self.stack.append(element)
             self._counts[tag.name] += 1
@@ -147,13 +147,13 @@ class OpenElements:
         while self._counts[name] and self._pop().name != name:
             pass
 
-    def _pop(self) -> Element:
+    def _pop(self) -> OpenTag:
         self._counts[self.stack[-1].name] -= 1
         return self.stack.pop()
 
 
 def attribute_slots(
-    tag: Tag, element: Element, languages: Pair, line: int, is_xml: bool = False
+    tag: Tag, element: OpenTag, languages: Pair, line: int, is_xml: bool = False
 ) -> list[Slot]:
     """By their offsets into the tag: what people read, and what declares the language."""
     slots = list(charset_slots(tag.source)) if tag.name == "meta" and not tag.get("name") else []

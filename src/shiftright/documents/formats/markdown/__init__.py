@@ -8,8 +8,8 @@ from markdown_it.token import Token
 
 from shiftright.documents.formats import html
 from shiftright.documents.formats.document import (
-    Context,
     Document,
+    FormatContext,
     Line,
     Malformed,
     Slot,
@@ -24,7 +24,7 @@ from shiftright.documents.formats.markdown.anchors import Anchors, OldAnchors
 from shiftright.documents.formats.markdown.blocks import Block, read_blocks
 from shiftright.documents.formats.markdown.inline import InlineReader
 from shiftright.documents.formats.markdown.parser import inline_tokens
-from shiftright.documents.formats.markdown.writing import Writer
+from shiftright.documents.formats.markdown.writing import MarkdownWriter
 from shiftright.documents.formats.sites import fragments_in
 from shiftright.translation.passages import Passage, has_words, joined, outline
 
@@ -38,13 +38,13 @@ _QUOTATION_MARKS = re.compile(r"(?<=[\r\n])[ \t>]*>")
 _NARROWEST = 40  # columns; a paragraph of shorter lines was not wrapped for its width
 
 
-def parse(text: str, context: Context) -> Document:
+def parse(text: str, context: FormatContext) -> Document:
     front_end, slots = read_front_matter(text)
     return Document(text, [*slots, *_Page(text, front_end, context).slots()])
 
 
 class _Page:
-    def __init__(self, text: str, front_end: int, context: Context) -> None:
+    def __init__(self, text: str, front_end: int, context: FormatContext) -> None:
         self._text = text
         self._lines = list(lines_of(text))
         self._body = "\n".join(line.text if line.start >= front_end else "" for line in self._lines)
@@ -81,7 +81,7 @@ class _Page:
         width = max(_NARROWEST, *map(len, block.content.split("\n"))) if is_wrapped else None
         anchors = self._old_anchors(block, tokens)
         if has_words(passage) or any(inner.values()):
-            writer = Writer(
+            writer = MarkdownWriter(
                 self._env, passage, block.content, line_break, width, is_paragraph, is_cell, anchors
             )
             yield prose_slot(self._text, start, end, number, passage, writer, inner)

@@ -25,7 +25,7 @@ _EMPHASIS = {"*": "em", "_": "em", "**": "strong", "__": "strong", "~~": "s"}
 
 
 @dataclass(frozen=True, slots=True)
-class Writer:
+class MarkdownWriter:
     env: dict[str, Any]  # the parser's, with the document's references
     source: Passage
     source_text: str
@@ -40,14 +40,14 @@ class Writer:
             translation = self.anchors.added_to(translation, self.source)
         # Whatever the source itself does not read back as cannot be asked of the translation.
         allowed = None
-        for passage, text in self._ways(tidied(translation)):
+        for passage, text in self._spellings(tidied(translation)):
             if difference := self._difference(passage, text):
-                allowed = allowed or self._difference(*next(self._ways(self.source)))
+                allowed = allowed or self._difference(*next(self._spellings(self.source)))
             if not difference or difference == allowed:
                 return text.replace("\n", self.line_break)
         raise Unwritable
 
-    def _ways(self, translation: Passage) -> Iterator[tuple[Passage, str]]:
+    def _spellings(self, translation: Passage) -> Iterator[tuple[Passage, str]]:
         """The plainest first. Whether * is emphasis depends on its neighbours, but HTML works."""
         for passage in translation, [_as_html(part) for part in translation]:
             yield passage, self._spelled(passage, self.width, escapes_all=False)

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from shiftright.documents.formats.document import Context, Line, Slot, lines_of, prose_slot
+from shiftright.documents.formats.document import FormatContext, Line, Slot, lines_of, prose_slot
 from shiftright.documents.formats.wrapping import visible_width, wrapped
 from shiftright.tokenization.sentences import split_sentences
 from shiftright.translation.passages import (
@@ -76,7 +76,7 @@ class _Turn:
 def cue_slots(
     text: str,
     cues: Sequence[Cue],
-    context: Context,
+    context: FormatContext,
     unescape: Callable[[str], str],
     escape: Callable[[str], str],
 ) -> list[Slot]:
@@ -236,16 +236,18 @@ def _written(
     passage: Passage, turns: Sequence[_Turn], width: int, escape: Callable[[str], str]
 ) -> str:
     shares: list[list[Part]] = [[]]
-    seams = []
+    soft_breaks = []
     for part in passage:
         if isinstance(part, Mark) and part.name == NEXT_CUE:
             shares.append([])
-            seams.append(part.raw)
+            soft_breaks.append(part.raw)
         else:
             shares[-1].append(part)
     filled = zip(turns, _filled(_with_own_tags(shares)), strict=True)
     texts = [_in_time_order(_lines(share, turn, width, escape)) for turn, share in filled]
-    return "".join(text + seam for text, seam in zip(texts, [*seams, ""], strict=True))
+    return "".join(
+        text + soft_break for text, soft_break in zip(texts, [*soft_breaks, ""], strict=True)
+    )
 
 
 def _in_time_order(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from shiftright.documents.formats.document import Context, Document, Line, Malformed, lines_of
+from shiftright.documents.formats.document import Document, FormatContext, Line, Malformed, lines_of
 from shiftright.documents.formats.subtitles.cues import Cue, cue_slots
 
 _TIME = r"-?\d+:\d\d?:\d\d?(?:[,.:]\d+)?"
@@ -11,7 +11,7 @@ _LIKE_TIMING = re.compile(r"\s*\d+:\d+:\S*\s*-*>|.*\d\s*-->\s*\d")
 _EXAMPLE = "Write it like 00:01:02,000 --> 00:01:04,500"
 
 
-def parse(text: str, context: Context) -> Document:
+def parse(text: str, context: FormatContext) -> Document:
     lines = [line for line in lines_of(text) if line.text.strip()]
     runs: list[tuple[Line, list[Line]]] = []  # a timing, and text lines with nothing between them
     for index, line in enumerate(lines):

@@ -5,7 +5,7 @@ import re
 from functools import partial
 from itertools import groupby
 
-from shiftright.documents.formats.document import Context, Document, Line, Malformed, lines_of
+from shiftright.documents.formats.document import Document, FormatContext, Line, Malformed, lines_of
 from shiftright.documents.formats.subtitles.cues import Cue, cue_slots
 
 _TIME = r"(?:\d+:)?\d\d:\d\d\.\d{3}"
@@ -14,7 +14,7 @@ _NOT_A_CUE = re.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)\b")
 _EXAMPLE = "Write it like 00:01:02.000 --> 00:01:04.500"
 
 
-def parse(text: str, context: Context) -> Document:
+def parse(text: str, context: FormatContext) -> Document:
     if text.strip() and not text.lstrip().startswith("WEBVTT"):
         raise Malformed(1, "should be WEBVTT. Add that line, or name another format")
     cues: list[Cue] = []

@@ -109,7 +109,7 @@ def read_xml(source: str, allows_undeclared: bool = False) -> Element:
 
     With `allows_undeclared`, any entity may be used, as if an outside DTD had declared it.
     """
-    return _Reader(source, allows_undeclared).read()
+    return _XmlParser(source, allows_undeclared).read()
 
 
 def attribute_span(source: str, element: Element, name: str) -> tuple[int, int] | None:
@@ -163,7 +163,7 @@ def _attribute_key(name: str) -> str:
     return f"{{{namespace}}}{local}" if namespace else local
 
 
-class _Reader:
+class _XmlParser:
     def __init__(self, source: str, allows_undeclared: bool) -> None:
         self._source, self._bytes = source, source.encode(errors="surrogatepass")
         self._byte = self._character = 0  # one place, counted in both ways

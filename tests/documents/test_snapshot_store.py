@@ -1,4 +1,4 @@
-"""Drafts stay out of the output, which people publish, and a job without them loses no work."""
+"""Snapshots stay out of the output, which people publish, and a job without them loses no work."""
 
 import shutil
 
@@ -10,7 +10,7 @@ from shiftright import ShiftrightError
 from shiftright.documents import read_corrections
 from shiftright.documents.update import store
 from shiftright.documents.update.store import SHARED_NAME
-from shiftright.files.manifest import RECORD_NAME
+from shiftright.files.manifest import MANIFEST_NAME
 
 PAGE = "The oven is hot. Bread needs time.\n\nSalt comes last.\n"
 
@@ -34,23 +34,23 @@ def test_the_output_holds_no_text_but_the_translations(project, tmp_path):
     project.source("a.po", 'msgid "The secret plan"\nmsgstr ""\n').run()
     project.source("a.md", PAGE.replace("time", "rest"))
     assert read_corrections(project.run().de) == {"Bread needs time.": "Brot NEEDS TIME."}
-    assert sorted(path.name for path in project.de.iterdir()) == [RECORD_NAME, "a.md", "a.po"]
-    record = "".join(p.read_text() for p in (project.de / RECORD_NAME).iterdir()).lower()
+    assert sorted(path.name for path in project.de.iterdir()) == [MANIFEST_NAME, "a.md", "a.po"]
+    record = "".join(p.read_text() for p in (project.de / MANIFEST_NAME).iterdir()).lower()
     assert not any(word in record for word in ("oven", "brot", "salt", "secret"))
-    drafts = list((tmp_path / "first").rglob("*.draft"))
-    assert {is_private(path) for path in drafts} == {True}
+    snapshots = list((tmp_path / "first").rglob("*.draft"))
+    assert {is_private(path) for path in snapshots} == {True}
 
 
-def test_a_folder_that_has_moved_finds_its_drafts(project, tmp_path):
+def test_a_folder_that_has_moved_finds_its_snapshots(project, tmp_path):
     moved = Project((tmp_path / "site").rename(tmp_path / "moved"))
     assert "COLD. Brot" in moved.source("a.md", PAGE.replace("hot", "cold")).run().text("a.md")
 
 
-def test_a_team_shares_its_drafts(project, tmp_path, move_to):
+def test_a_team_shares_its_snapshots(project, tmp_path, move_to):
     (shared := tmp_path / "site" / SHARED_NAME).mkdir()
     project.run()
-    for draft in shared.rglob("*.draft"):
-        draft.write_bytes(draft.read_bytes() + b"\r\n")
+    for snapshot in shared.rglob("*.draft"):
+        snapshot.write_bytes(snapshot.read_bytes() + b"\r\n")
     move_to("second")
     clone = Project(shutil.copytree(tmp_path / "site", tmp_path / "clone"))
     assert "COLD. Brot" in clone.source("a.md", PAGE.replace("hot", "cold")).run().text("a.md")
@@ -58,7 +58,7 @@ def test_a_team_shares_its_drafts(project, tmp_path, move_to):
     assert len(list((tmp_path / "clone" / shared.name).rglob("*.draft"))) == 1
 
 
-def test_without_its_drafts_a_job_keeps_all_that_people_wrote(project, move_to):
+def test_without_its_snapshots_a_job_keeps_all_that_people_wrote(project, move_to):
     project.source("b.md", "one").source("c.md", "two").source("d.md", "six\n\nten")
     project.run(memory={"six": "sechs"})
     move_to("second")
@@ -69,14 +69,14 @@ def test_without_its_drafts_a_job_keeps_all_that_people_wrote(project, move_to):
     assert f"make a folder {SHARED_NAME}" in project.warnings[-1]
 
 
-def test_a_job_with_no_place_for_drafts_still_translates(tmp_path, move_to):
+def test_a_job_with_no_place_for_snapshots_still_translates(tmp_path, move_to):
     (tmp_path / "first").write_text("no folder")
     project = Project(tmp_path).source("a.md", PAGE).run()
     assert project.text("a.md") == PAGE.upper()
     assert "Set XDG_STATE_HOME" in project.warnings[0]
 
 
-def test_an_update_that_cannot_save_its_draft_changes_nothing(project, monkeypatch):
+def test_an_update_that_cannot_save_its_snapshot_changes_nothing(project, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 

@@ -1,4 +1,4 @@
-"""Converts the drafts of version 0.2.0, which held sentences as strings with their markup."""
+"""Converts the snapshots of version 0.2.0, which held sentences as strings with their markup."""
 
 import html
 import re
@@ -9,9 +9,16 @@ from itertools import accumulate
 from typing import Any
 
 from shiftright.documents.formats import BILINGUAL, CATALOGS, ParsedFile, epub, parse
-from shiftright.documents.formats.document import Context, Document, Slot
+from shiftright.documents.formats.document import Document, FormatContext, Slot
 from shiftright.documents.update.layout import Paragraph, markup_key, rendering_of, tokens_of
-from shiftright.documents.update.units import Block, Draft, File, Piece, State, Unit
+from shiftright.documents.update.units import (
+    File,
+    PlacedParagraph,
+    Snapshot,
+    Unit,
+    UnitGroup,
+    UnitState,
+)
 from shiftright.documents.update.wording import XML_TAG, flat, plain, tags_of, with_guessed_marks
 from shiftright.errors import Unreadable
 from shiftright.inputs.languages import Pair
@@ -28,7 +35,7 @@ _PROSE = 2  # a kind of unit
 _MOST_TWINS = 20  # equal sentences that are compared
 
 
-def converted(saved: dict[str, Any], file: File) -> Draft | None:
+def converted(saved: dict[str, Any], file: File) -> Snapshot | None:
     """Return None if the text that the model wrote cannot be read."""
     if file.format in CATALOGS:
         return _catalog(saved, file.format)
@@ -38,12 +45,12 @@ def converted(saved: dict[str, Any], file: File) -> Draft | None:
         return None
 
 
-def bind(draft: Draft, blocks: Sequence[Block], file: File) -> None:
+def bind(snapshot: Snapshot, blocks: Sequence[UnitGroup], file: File) -> None:
     """Give each old unit the marks of its sentence in the new source, if that is still there."""
     sources = defaultdict(list)
     for unit in (unit for block in blocks for unit in block.units):
         sources[_shape(unit)].append(unit.source)
-    for block in draft.blocks:
+    for block in snapshot.blocks:
         for index, unit in enumerate(block.units):
             if not (unit.source.sentence and (same := sources[_shape(unit)])):
                 continue
@@ -52,7 +59,7 @@ def bind(draft: Draft, blocks: Sequence[Block], file: File) -> None:
                 same[:_MOST_TWINS], key=lambda s: len(tags ^ {m.raw for m in tags_of(s.parts)})
             )
             translation = unit.translation
-            if unit.state is State.MACHINE or file.format == "docx":
+            if unit.state is UnitState.MACHINE or file.format == "docx":
                 match = TranslationMemory(dict([unit.texts]), file.languages).match(source.sentence)
                 if not (match and match.passage):
                     continue
@@ -83,12 +90,12 @@ def _passage(text: str, format: str) -> Passage:
     return with_spans([text]) if format in _WITHOUT_TAGS else with_guessed_marks(text)
 
 
-def _catalog(saved: dict[str, Any], format: str) -> Draft:
-    draft = Draft()
+def _catalog(saved: dict[str, Any], format: str) -> Snapshot:
+    snapshot = Snapshot()
     for key, (source, translation, numbers, given) in saved["messages"].items():
         sentences = [saved["sentences"][number] for number in numbers]
         if not sentences and translation is None:
-            draft.constants[key] = source
+            snapshot.constants[key] = source
             continue
         line = (sentences[0][1] or 0) if sentences else 0
         units = [_unit(sentence, line, format) for sentence in sentences] or [
@@ -96,14 +103,14 @@ def _catalog(saved: dict[str, Any], format: str) -> Draft:
         ]
         # A message that is not the model's has no wording here, and so is read as a person's.
         wording = translation or given
-        draft.blocks.append(
-            Block(units, key, "", line, source, wording=wording, is_verbatim=True, given=given)
+        snapshot.blocks.append(
+            UnitGroup(units, key, "", line, source, wording=wording, is_verbatim=True, given=given)
         )
-        draft.blocks[-1].is_fuzzy = True if translation and format in BILINGUAL else None
-    return draft
+        snapshot.blocks[-1].is_fuzzy = True if translation and format in BILINGUAL else None
+    return snapshot
 
 
-def _document(saved: dict[str, Any], file: File) -> Draft:
+def _document(saved: dict[str, Any], file: File) -> Snapshot:
     units: list[Any] = [[one, 0, []] if isinstance(one, str) else one for one in saved["units"]]
     ends = list(accumulate(len(unit[0]) for unit in units))
     spans = [
@@ -113,14 +120,14 @@ def _document(saved: dict[str, Any], file: File) -> Draft:
     ]
     parsed, offsets = _parsed("".join(unit[0] for unit in units), file)
     tokens = tokens_of(parsed, file.format)
-    draft = Draft(
+    snapshot = Snapshot(
         rendering=rendering_of(tokens, file.format), looks=[saved["look"]], has_guessed_marks=True
     )
     blocks: dict[int, int] = {}  # by sentence
     at = 0
     for index, token in enumerate(tokens):
         if isinstance(token, str):
-            draft.layout.append(token)
+            snapshot.layout.append(token)
             continue
         start, end = (
             offsets[token.member] + offset for offset in (token.slot.start, token.slot.end)
@@ -130,48 +137,48 @@ def _document(saved: dict[str, Any], file: File) -> Draft:
             numbers += spans[at][2] if spans[at][1] > start else []
             at += 1
         if not numbers:
-            draft.layout.append(token.text)
-            draft.notes.append(token.wording)
+            snapshot.layout.append(token.text)
+            snapshot.notes.append(token.wording)
             continue
         if numbers[0] not in blocks:  # or else it goes on from the last subtitle
             lead = tokens[index - 1] if index else ""
             key = markup_key(lead, file.format).strip() if isinstance(lead, str) else ""
             _add_blocks(
-                draft, token, [saved["sentences"][n] for n in sorted(set(numbers))], key, file
+                snapshot, token, [saved["sentences"][n] for n in sorted(set(numbers))], key, file
             )
         else:
-            block = draft.blocks[blocks[numbers[0]]]
+            block = snapshot.blocks[blocks[numbers[0]]]
             block.units += [
                 _unit(saved["sentences"][n], block.line, file.format)
                 for n in dict.fromkeys(numbers)
                 if n not in blocks
             ]
-        first = blocks.get(numbers[0], len(draft.blocks) - len(token.slot.passages))
+        first = blocks.get(numbers[0], len(snapshot.blocks) - len(token.slot.passages))
         blocks |= dict.fromkeys(numbers, first)
-        draft.layout.append(Piece(first, token.wording))
-    return draft
+        snapshot.layout.append(PlacedParagraph(first, token.wording))
+    return snapshot
 
 
 def _add_blocks(
-    draft: Draft, token: Paragraph, sentences: list[list[Any]], key: str, file: File
+    snapshot: Snapshot, token: Paragraph, sentences: list[list[Any]], key: str, file: File
 ) -> None:
     """The sentences of an image's description come after those of its paragraph."""
     member, line = sentences[0][0].strip(" ()"), sentences[0][1] or 0
     units = [_unit(sentence, line, file.format) for sentence in sentences]
-    blocks = [Block([], key, member, line) for _ in token.slot.passages]
+    blocks = [UnitGroup([], key, member, line) for _ in token.slot.passages]
     for block, passage in reversed(list(zip(blocks, token.slot.passages, strict=True))[1:]):
         text = plain(passage)
         while units and (own := plain(units[-1].translation.sentence)) and text.endswith(own):
             block.units.insert(0, units.pop())
             text = text.removesuffix(own).rstrip()
     blocks[0].units, blocks[0].inner = units, len(blocks) - 1
-    draft.blocks += blocks
+    snapshot.blocks += blocks
 
 
 def _parsed(text: str, file: File) -> tuple[ParsedFile, dict[str, int]]:
     """Return the model's text as a file, and the offset at which each member begins in it."""
     target = file.languages.named_target
-    context = Context(Pair(target, target), is_translation=True)
+    context = FormatContext(Pair(target, target), is_translation=True)
     if file.format == "docx":
         lines = re.finditer(r"[^\n]+", text)
         slots = [
