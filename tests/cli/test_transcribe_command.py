@@ -123,7 +123,7 @@ def test_live_words_come_while_the_pipe_is_open_and_ctrl_c_keeps_the_rest(tmp_pa
     with subprocess.Popen([*TRANSCRIBE, "--live", *output], **pipes, **restore) as process:
         process.stdin.write(pcm.tobytes() + bytes(1 << 17) * bool(output))  # a pipe holds 64 KiB
         printed = b""
-        while not output and b"selfish" not in printed:
+        while not output and b"young" not in printed:  # a pause settles it, on any machine
             printed += (more := process.stdout.read(100))
             assert more
         process.send_signal(signal.SIGINT)
@@ -131,6 +131,19 @@ def test_live_words_come_while_the_pipe_is_open_and_ctrl_c_keeps_the_rest(tmp_pa
         assert process.wait() == 130
     text = (tmp_path / "a.srt").read_text() if output else printed.decode()
     assert re.search(r"young\s+man.*selfish.*disposed", text, re.DOTALL)
+
+
+def test_ctrl_c_keeps_the_text_of_a_pipe_that_has_stalled():
+    wav = encoded(np.r_[speech("0880"), np.zeros(20 * 16_000, np.float32)], piped=True)
+    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(TRANSCRIBE, **pipes, **restore) as process:
+        process.stdin.write(wav)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(2)  # by when it has read all, and waits for more
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+        assert b"young man" in process.stdout.read()
 
 
 def test_live_refuses_a_sound_file():

@@ -17,7 +17,7 @@ from sound_files import encoded, read, tone
 
 from shiftright import ShiftrightError
 from shiftright.speech import sound_track
-from shiftright.speech.audio import open_recording
+from shiftright.speech.audio import open_raw_samples, open_recording
 
 # PyAV warns of options that a format does not take, and of names that it will remove.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::DeprecationWarning")
@@ -35,6 +35,11 @@ KINDS = [
     ("aiff", "pcm_s16be", 11_025),
     ("mpegts", "mp2", 48_000),
 ]
+
+
+class Pipe(io.BytesIO):
+    def seekable(self):
+        return False
 
 
 def sound(format, codec, rate, seconds=3, pitch=440, **options):
@@ -219,14 +224,23 @@ def test_a_file_is_read_from_where_it_stands():
 
 @pytest.mark.parametrize("kind", [k for k in KINDS if k[0] not in ("ipod", "aiff")], ids=str)
 def test_a_pipe_is_read_while_it_arrives(kind):
-    class Pipe(io.BytesIO):
-        def seekable(self):
-            return False
-
     data = sound(*kind, seconds=60, piped=True)
     with open_recording(pipe := Pipe(data)) as recording:
         next(recording.chunks())
         assert pipe.tell() < len(data) / 2
+
+
+@pytest.mark.parametrize("kind", [k for k in KINDS if k[0] in ("wav", "flac", "webm")])
+def test_a_pipe_that_ends_before_its_stated_length_gives_a_warning(kind):
+    data = sound(*kind, seconds=20)
+    samples, (warning,) = read(Pipe(data[: len(data) // 2]))
+    assert f"is missing after {len(samples) / 16_000:.1f} seconds" in warning
+
+
+@pytest.mark.parametrize("kind", [k for k in KINDS if k[0] not in ("adts", "mpegts")], ids=str)
+def test_a_sound_file_is_not_taken_for_raw_samples(kind):
+    with pytest.raises(ShiftrightError, match="not raw"), open_raw_samples(Pipe(sound(*kind))):
+        pass
 
 
 def test_chunks_may_be_arrays_or_bytes_that_end_anywhere():

@@ -10,8 +10,7 @@ from whispers import whisper
 from shiftright.decoding.queries import RowProcessors
 from shiftright.results import Result
 from shiftright.speech.checks import Fault
-from shiftright.speech.ending import Ending
-from shiftright.speech.fallback import TEMPERATURES
+from shiftright.speech.fallback import TEMPERATURES, Ending
 from shiftright.speech.recognizer import Recognizer, WindowInfo
 from shiftright.speech.retries import WindowWork
 
@@ -53,7 +52,7 @@ def says(*parts, logprob=-0.1, no_speech=0.01, languages=None):
 
 @pytest.fixture
 def hear(monkeypatch):
-    """Return the passages, and the decodes that were asked for. The script's last line repeats."""
+    """Return the stretches, and the decodes that were asked for. The script's last line repeats."""
 
     def hear(window, *script, probes=(), language="en"):
         asked, answers = [], iter(probes)
@@ -85,14 +84,14 @@ def hear(monkeypatch):
     return hear
 
 
-def texts(passages):
-    return [f" {segment.text}" for one in passages for segment in one.segments]
+def texts(stretches):
+    return [f" {segment.text}" for one in stretches for segment in one.segments]
 
 
 def test_a_good_window_is_decoded_once_and_its_times_move_to_the_pauses(hear):
-    passages, asked = hear(three_sentences(), (0, A, 2.5, 2.5, B, 6.2, 6.2, C, 9))
-    assert (texts(passages), len(asked)) == ([A, B, C], 1)
-    times = [time for one in passages for time in one[:2]]
+    stretches, asked = hear(three_sentences(), (0, A, 2.5, 2.5, B, 6.2, 6.2, C, 9))
+    assert (texts(stretches), len(asked)) == ([A, B, C], 1)
+    times = [time for one in stretches for time in one[:2]]
     assert times == pytest.approx([0, 2.4, 3, 5.4, 6, 8.4], abs=0.1)
 
 
@@ -100,13 +99,13 @@ def test_a_good_window_is_decoded_once_and_its_times_move_to_the_pauses(hear):
     ("first", "missing"), [(ALL[:6], C), ((0, A, 2.4, 6, C, 8.4), B), (ALL[3:], A)]
 )
 def test_speech_without_text_is_decoded_again_alone(hear, first, missing):
-    passages, asked = hear(three_sentences(), first, (0, missing, 3))
-    assert (texts(passages), len(asked)) == ([A, B, C], 2)
+    stretches, asked = hear(three_sentences(), first, (0, missing, 3))
+    assert (texts(stretches), len(asked)) == ([A, B, C], 2)
 
 
 def test_speech_that_never_gets_a_text_is_marked(hear):
-    passages, _ = hear(three_sentences(), ALL[:3], ())
-    assert [one.fault for one in passages] == [None, Fault.NO_TEXT]
+    stretches, _ = hear(three_sentences(), ALL[:3], ())
+    assert [one.fault for one in stretches] == [None, Fault.NO_TEXT]
 
 
 def test_a_sentence_that_is_skipped_within_a_text_is_found(hear):
@@ -122,8 +121,8 @@ def test_a_text_that_runs_into_untold_speech_is_decoded_again_with_it(hear):
 
 @pytest.mark.parametrize("bad", [LOOPING, (0, A + B + C + A.upper(), 2.4, *ALL[3:])])
 def test_a_runaway_text_is_sampled_at_the_lowest_temperature_that_cures_it(hear, bad):
-    passages, asked = hear(three_sentences(), bad, bad, ALL, (0, B, 8.4))
-    assert texts(passages) == [A, B, C]
+    stretches, asked = hear(three_sentences(), bad, bad, ALL, (0, B, 8.4))
+    assert texts(stretches) == [A, B, C]
     samples = [one.options for one in asked[1:]]
     assert [(one.temperature, one.num_beams) for one in samples] == [(t, 1) for t in TEMPERATURES]
     assert all(one.seed is not None for one in samples)
@@ -133,9 +132,9 @@ def test_a_runaway_text_is_sampled_at_the_lowest_temperature_that_cures_it(hear,
     "loop", [" and so on" * 9, "".join(" and so on" + "," * (n % 3 == 0) * n for n in range(14))]
 )
 def test_a_loop_that_stays_is_never_written(hear, loop):
-    passages, asked = hear(three_sentences(), (0, loop, 9))
-    assert [one.fault for one in passages] == [Fault.LOOP]
-    assert 1 <= "".join(texts(passages)).count("so on") <= 2
+    stretches, asked = hear(three_sentences(), (0, loop, 9))
+    assert [one.fault for one in stretches] == [Fault.LOOP]
+    assert 1 <= "".join(texts(stretches)).count("so on") <= 2
     assert len(asked) <= 7 * 6
 
 
@@ -146,13 +145,13 @@ def test_a_later_text_of_nothing_but_a_loops_words_is_left_out(hear):
 
 def test_rounds_that_each_end_at_a_pause_are_spoken(hear):
     (window,) = cut(np.concatenate([syllables(10), silence(0.6)] * 4))
-    passages, asked = hear(window, (0, A, 2.4, 3, A, 5.4, 6, A, 8.4, 9, A, 11.4))
-    assert (texts(passages), len(asked)) == ([A] * 4, 1)
+    stretches, asked = hear(window, (0, A, 2.4, 3, A, 5.4, 6, A, 8.4, 9, A, 11.4))
+    assert (texts(stretches), len(asked)) == ([A] * 4, 1)
 
 
 def test_a_text_where_no_voice_is_heard_is_left_out(hear):
-    passages, _ = hear(three_sentences(), (*ALL, 8.5, " Bye.", 8.8))
-    assert texts(passages) == [A, B, C]
+    stretches, _ = hear(three_sentences(), (*ALL, 8.5, " Bye.", 8.8))
+    assert texts(stretches) == [A, B, C]
 
 
 @pytest.mark.parametrize(
@@ -164,22 +163,22 @@ def test_an_invention_is_left_out(hear, syllable_count, logprob, no_speech):
 
 
 def test_an_unsure_text_of_speech_is_kept_and_marked(hear):
-    passages, _ = hear(three_sentences(), says(*ALL, logprob=-1.3))
-    assert (texts(passages), {one.fault for one in passages}) == ([A, B, C], {Fault.UNSURE})
+    stretches, _ = hear(three_sentences(), says(*ALL, logprob=-1.3))
+    assert (texts(stretches), {one.fault for one in stretches}) == ([A, B, C], {Fault.UNSURE})
 
 
 def test_an_accent_that_passes_for_a_language_is_decoded_in_the_next_likeliest(hear):
     mistaken = says(*LOOPING, logprob=-0.01, languages={"de": 0.6, "en": 0.4})
-    passages, asked = hear(three_sentences(), mistaken, ALL, language=None)
+    stretches, asked = hear(three_sentences(), mistaken, ALL, language=None)
     assert len(asked) == 2
-    assert [(one.segments[0].language, one.fault) for one in passages] == [("en", None)] * 3
+    assert [(one.segments[0].language, one.fault) for one in stretches] == [("en", None)] * 3
 
 
 def test_a_short_piece_keeps_its_windows_language(hear):
     (window,) = cut(np.r_[syllables(10), silence(0.6), syllables(6)])
     piece = says(0, " So if you are back.", 2, languages={"de": 0.95, "en": 0.04})
-    passages, _ = hear(window, ALL[:3], piece, language=None)
-    assert [one.segments[0].language for one in passages] == ["en", "en"]
+    stretches, _ = hear(window, ALL[:3], piece, language=None)
+    assert [one.segments[0].language for one in stretches] == ["en", "en"]
 
 
 def test_turns_in_another_language_are_decoded_apart(hear):
@@ -189,11 +188,11 @@ def test_turns_in_another_language_are_decoded_apart(hear):
         says(0, text, 3.6, languages=p) for text, p in [(A, english), (B, german), (C, english)]
     ]
     mixed = says(0, A, 3.4, 4, " Falsely English words.", 7.4, 8, C, 11.3, logprob=-0.5)
-    passages, _ = hear(
+    stretches, _ = hear(
         window, mixed, *turns, probes=[german, english, german, english], language=None
     )
-    assert texts(passages) == [A, B, C]
-    assert [one.segments[0].language for one in passages] == ["en", "de", "en"]
+    assert texts(stretches) == [A, B, C]
+    assert [one.segments[0].language for one in stretches] == ["en", "de", "en"]
 
 
 def test_the_model_may_end_only_when_no_sentence_is_left_or_must_when_it_loops():

@@ -89,7 +89,7 @@ def test_progress_rises_to_the_total_and_few_windows_are_in_flight():
     model.transcribe(syllables(120), num_beams=1, progress=progress, warn=ignore)
     assert seen == sorted(seen)
     assert seen[-1] == pytest.approx(28.8)
-    assert 1 < max(rows) <= WINDOWS_IN_FLIGHT * len(TEMPERATURES)
+    assert 1 < max(rows) <= WINDOWS_IN_FLIGHT * len(TEMPERATURES) * 2  # two languages each
 
 
 @pytest.mark.usefixtures("loud_is_voice")
@@ -220,3 +220,14 @@ def test_live_speech_without_a_pause_stays_well_formed():
     transcript = whisper("multilingual").transcribe(syllables(40), **options)
     assert transcript.segments[-1].end > 8
     assert_well_formed(transcript)
+
+
+@pytest.mark.parametrize("kind", ["english-only", "large-v3"])
+@pytest.mark.usefixtures("loud_is_voice")
+def test_live_speech_may_fill_the_decoder_and_end_anywhere(kind):
+    random = np.random.default_rng(0)
+    for _ in range(6):
+        turns = [np.r_[syllables(n), silence(0.7)] for n in random.integers(1, 14, 3)]
+        samples = np.concatenate(turns)[: -random.integers(1, 30_000)]
+        options = {"word_timestamps": True, "num_beams": 1, "max_new_tokens": 10**4}
+        assert_well_formed(whisper(kind).transcribe(samples, live=True, warn=ignore, **options))

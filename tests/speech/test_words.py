@@ -14,7 +14,7 @@ from whispers import noise, reference, whisper, whisper_folder, whisper_in_pytor
 from shiftright import ShiftrightError
 from shiftright.speech.fallback import Decoded
 from shiftright.speech.recognizer import WindowInfo
-from shiftright.speech.spans import Span
+from shiftright.speech.spans import TimedText
 from shiftright.speech.windows import Window
 from shiftright.speech.words import first_columns, spoken_spans, time_words
 
@@ -24,7 +24,7 @@ def words_of(text, length=50, kind="multilingual"):
     ids = recognizer.request.tokenizer.encode(text, special_tokens=False)
     window = Window(noise(0).reshape(50, -1), np.arange(50), np.ones(50, bool))[:length]
     decoded = Decoded(window, recognizer.frames(window.samples), WindowInfo("en", {}, 0), [])
-    span = Span(0, length, ids, [-1] * len(ids), text)
+    span = TimedText(0, length, ids, [-1] * len(ids), text)
     return recognizer.run(time_words(recognizer, decoded, [span]))[0]
 
 

@@ -3,14 +3,15 @@
 import io
 import os
 import signal
+import stat
 import sys
 import warnings
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any
+from typing import IO, TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -20,7 +21,8 @@ from shiftright.errors import OutOfDate, ShiftrightError, ShiftrightWarning
 from shiftright.files.listing import listed
 from shiftright.files.manifest import ManifestEntry
 from shiftright.generation.fingerprint import digest
-from shiftright.speech.audio import open_raw_samples, open_recording
+from shiftright.speech.audio import File, open_raw_samples, open_recording
+from shiftright.speech.read_ahead import ReadAhead
 from shiftright.speech.recording import Recording
 
 if TYPE_CHECKING:  # else it is imported when needed, to keep the other commands' start quick
@@ -32,6 +34,7 @@ _file = partial(Option, rich_help_panel="Input and output")
 Transcribe = Callable[[Recording, "Progress"], Iterator[str]]
 
 _STDIN = Path("-")
+_PIPE_BYTES = 1 << 16  # that a pipe holds
 
 
 @dataclass(frozen=True)
@@ -96,26 +99,19 @@ def transcribe(
     load = cache(model.load)  # a bad file or a finished folder needs no model
 
     def run(recording: Recording, progress: "Progress") -> Iterator[str]:
-        own: dict[str, Any] = options | {
-            "word_timestamps": speech.word_timestamps or format in SUBTITLES
-        }
-        with closing(
-            load().transcribe_iter(recording, progress=progress, warn=_warn, **own)
-        ) as heard:
+        with_words = speech.word_timestamps or format in SUBTITLES
+        own: dict[str, Any] = options | {"word_timestamps": with_words}
+        heard = load().transcribe_iter(recording, progress=progress, warn=_warn, **own)
+        with closing(heard):
             yield from render_iter(heard, format)
         if not heard.has_text:
             print(f"No speech was found in {recording.name}.", file=sys.stderr)
 
     def settings() -> str:
         """Digest what bears on a transcript. Flags that are off leave the stored digests valid."""
-        own = {
-            name: value
-            for name, value in options.items()
-            if value or name not in ("channels", "live")
-        }
-        return digest(
-            model.weights_digest(), sorted((own | {"task": speech.task or "transcribe"}).items())
-        )
+        own = options | {"task": speech.task or "transcribe"}
+        kept = ((name, v) for name, v in own.items() if v or name not in ("channels", "live"))
+        return digest(model.weights_digest(), sorted(kept))
 
     if is_folder:
         _transcribe_folder(run, settings(), source, files, format)
@@ -137,44 +133,60 @@ def _transcribe_one(
     if source == _STDIN and sys.stdin.isatty():
         raise ShiftrightError("Name a recording with -i, or pipe one in.")
 
-    def pieces() -> Generator[str, None, None]:
-        audio, name = (source, None) if source != _STDIN else (stdin, "standard input")
-        opened = (
-            open_raw_samples if speech.live else partial(open_recording, by_channel=speech.channels)
-        )
-        with (
-            opened(audio, name) as recording,
-            progress_bar("Transcribing", "seconds", files.output is not None) as show,
-        ):
+    def pieces(audio: File, name: str) -> Generator[str, None, None]:
+        if speech.live:
+            opened = open_raw_samples(audio, name)
+        else:
+            opened = open_recording(audio, name, speech.channels)
+        bar = progress_bar("Transcribing", "seconds", files.output is not None)
+        with opened as recording, bar as show:
             yield from run(recording, lambda done, total: show(round(done), total and round(total)))
 
-    with ExitStack() as stack:
-        if source == _STDIN:
-            stdin = stack.enter_context(_input_until_ctrl_c())
-        write_transcript(
-            files.output, source, stack.enter_context(closing(pieces())), describe, files.overwrite
-        )
+    name = "standard input" if source == _STDIN else str(source)
+    with (
+        _standard_input() if source == _STDIN else nullcontext(source) as audio,
+        closing(pieces(audio, name)) as text,
+    ):
+        write_transcript(files.output, source, text, describe, files.overwrite)
 
 
 @contextmanager
-def _input_until_ctrl_c() -> Iterator[IO[bytes]]:
+def _standard_input() -> Iterator[File]:
     """Yield standard input. A pipe cannot be heard again, so a first Ctrl-C only ends it."""
     stdin, before = io.FileIO(0, closefd=False), signal.getsignal(signal.SIGINT)
+    if stat.S_ISREG(os.fstat(0).st_mode) or before is signal.SIG_IGN:
+        yield stdin
+        return
+    pipe = _EndablePipe(stdin)
 
     def end_input(*_: object) -> None:
         signal.signal(signal.SIGINT, before)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        pipe.is_ending = True
 
-    if stdin.seekable() or before is signal.SIG_IGN:
-        yield stdin
-        return
     signal.signal(signal.SIGINT, end_input)
     try:
-        yield stdin
+        yield cast(File, pipe)
     finally:
-        was_interrupted = signal.signal(signal.SIGINT, before) is not end_input
-    if was_interrupted:
+        signal.signal(signal.SIGINT, before)
+    if pipe.is_ending:
         raise KeyboardInterrupt
+
+
+class _EndablePipe:
+    """A pipe that ends with what has arrived once `is_ending` is set, even if its writer stalls."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.is_ending = False
+        self._reader = ReadAhead(iter(partial(file.read, _PIPE_BYTES), b""))
+        self._unread, self._grace_reads = b"", 4  # for the queue, the thread and the pipe itself
+
+    def read(self, size: int = _PIPE_BYTES) -> bytes:
+        while size and not self._unread and self._grace_reads and not self._reader.is_at_end:
+            if self.is_ending:
+                self._grace_reads -= 1
+            self._unread = self._reader.take(0.1) or b""
+        data, self._unread = self._unread[:size], self._unread[size:]
+        return data
 
 
 def _transcribe_folder(
@@ -186,19 +198,19 @@ def _transcribe_folder(
         raise ShiftrightError("To transcribe a folder, name one with -o. It may be the same.")
     job = FolderJob(run, settings, format, files.overwrite, _warn)
     with progress_bar("Transcribing", "files", output_is_file=True) as show:
-        outcome = job.run(root, files.output, show)
+        summary = job.run(root, files.output, show)
     print(
-        f"{len(outcome.written)} transcribed, {len(outcome.current)} up to date.", file=sys.stderr
+        f"{len(summary.written)} transcribed, {len(summary.current)} up to date.", file=sys.stderr
     )
-    if outcome.kept:
+    if summary.kept:
         advice = "To replace them, give --overwrite."
-        print(f"Kept the edits in {listed(outcome.kept)}. {advice}", file=sys.stderr)
-    if failures := outcome.failures:
-        total = sum(map(len, asdict(outcome).values()))
-        summary = f"{len(failures)} of {total} files failed; the others are done."
-        raise ShiftrightError("\n".join([summary, *failures, *outcome.stale.values()]))
-    if outcome.stale:
-        raise OutOfDate(outcome.stale)
+        print(f"Kept the edits in {listed(summary.kept)}. {advice}", file=sys.stderr)
+    if failures := summary.failures:
+        total = sum(map(len, asdict(summary).values()))
+        heading = f"{len(failures)} of {total} files failed; the others are done."
+        raise ShiftrightError("\n".join([heading, *failures, *summary.stale.values()]))
+    if summary.stale:
+        raise OutOfDate(summary.stale)
 
 
 def _warn(message: str) -> None:

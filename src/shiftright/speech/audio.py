@@ -22,8 +22,10 @@ _CHUNK_SAMPLES = 8 * SAMPLE_RATE
 _LOUDEST = 16.0  # lossy codecs and filters overshoot 1, but not by this much
 _MOST_CHANNELS = 64
 _HEAD_BYTES = 12
+_NAMELESS = "the recording"
 # These can be read as they arrive: WAV, FLAC, Ogg, MP3, AAC, WebM and MPEG's transport stream.
 _STREAMS = re.compile(rb"RIFF....WAVE|fLaC|OggS|ID3|\xff[\xe0-\xff]|\x1aE\xdf\xa3|G@", re.DOTALL)
+_NOT_RAW = re.compile(rb"RIFF|FORM|fLaC|OggS|ID3|\x1aE\xdf\xa3|....ftyp", re.DOTALL)
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 Audio: TypeAlias = File | bytes | ArrayLike | Iterator[ArrayLike | bytes] | Recording
@@ -33,38 +35,40 @@ Audio: TypeAlias = File | bytes | ArrayLike | Iterator[ArrayLike | bytes] | Reco
 def open_recording(
     audio: Audio, name: str | None = None, by_channel: bool = False
 ) -> Iterator[Recording]:
-    """Open it for a block. A caller's own file stays open. Messages call the recording `name`."""
+    """Open a recording for a block. A caller's own file stays open. `name` is for messages."""
     if isinstance(audio, bytes | bytearray):
         audio = io.BytesIO(audio)
     if isinstance(audio, Recording):
         yield audio
     elif isinstance(audio, str | os.PathLike) or hasattr(audio, "read"):
-        own = (
-            os.fspath(audio) if isinstance(audio, str | os.PathLike) else getattr(audio, "name", 0)
-        )
-        name = name or (own if isinstance(own, str) else "the recording")
+        file = cast(File, audio)
         with ExitStack() as resources:
-            yield _open_file(cast(File, audio), name, by_channel, resources)
+            yield _open_file(file, name or _name_of(file), by_channel, resources)
     elif isinstance(audio, Iterator):
         if by_channel:
             raise ShiftrightError("Chunks of samples have one channel. Leave out channels.")
-        yield _Chunks(audio, name or "the recording")
+        yield _Chunks(audio, name or _NAMELESS)
     else:
-        yield _Samples(_checked(audio, by_channel), name or "the recording")
+        yield _Samples(_checked(audio, by_channel), name or _NAMELESS)
 
 
 @contextmanager
 def open_raw_samples(file: File, name: str | None = None) -> Iterator[Recording]:
     """Open a pipe or file of 16-bit samples at 16 kHz, with no header."""
-    name = name or str(file)
+    name = name or _name_of(file)
     with ExitStack() as resources:
         opened, head = _read_head(file, name, resources)
-        if head.startswith((b"RIFF", b"fLaC", b"OggS", b"ID3")) or head[4:8] == b"ftyp":
+        if _NOT_RAW.match(head):
             raise UnreadableRecording(
                 f"{name} is a sound file, not raw samples. Convert it as it comes, with "
                 "ffmpeg -i SOURCE -f s16le -ac 1 -ar 16000 -"
             )
         yield _Chunks(chain([head], iter(partial(opened.read, 1 << 16), b"")), name)
+
+
+def _name_of(file: File) -> str:
+    name = os.fspath(file) if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
+    return name if isinstance(name, str) else _NAMELESS
 
 
 def _open_file(file: File, name: str, must_seek: bool, resources: ExitStack) -> Recording:
@@ -130,7 +134,8 @@ class _Chunks(Recording):
         for chunk in self._chunks:
             if isinstance(chunk, bytes | bytearray):
                 data = rest + chunk
-                chunk, rest = np.frombuffer(data, "<i2", len(data) // 2), data[len(data) & ~1 :]
+                chunk = np.frombuffer(data, "<i2", len(data) // 2)
+                rest = data[chunk.nbytes :]
             yield from _Samples(_checked(chunk, by_channel=False), self.name).chunks()
 
 

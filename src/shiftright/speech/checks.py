@@ -7,7 +7,7 @@ from enum import StrEnum
 from itertools import accumulate, pairwise
 
 from shiftright.speech.recognizer import Recognizer, WindowInfo
-from shiftright.speech.spans import TIMESTAMP_ERROR, Span, join
+from shiftright.speech.spans import TIMESTAMP_ERROR, TimedText, join
 from shiftright.speech.windows import FRAMES_PER_SECOND, Window
 
 LOOP = re.compile(r"(.+?)\1{3,}", re.DOTALL)  # the same tokens, read as characters, four times
@@ -20,7 +20,7 @@ _MIN_BYTES_PER_SECOND = 8  # of voice; UTF-8 evens out the scripts somewhat
 
 
 class Fault(StrEnum):
-    """What a warning says of a passage."""
+    """What a warning says of a stretch."""
 
     LOOP = "the model repeated itself, and that was left out"
     TOO_FAST = "the text is too long for its time"
@@ -34,8 +34,8 @@ RUNAWAY = (Fault.LOOP, Fault.TOO_FAST, Fault.CUT_OFF)
 
 
 def check(
-    recognizer: Recognizer, window: Window, info: WindowInfo, spans: Sequence[Span]
-) -> list[tuple[Span, Fault | None]]:
+    recognizer: Recognizer, window: Window, info: WindowInfo, spans: Sequence[TimedText]
+) -> list[tuple[TimedText, Fault | None]]:
     """Return each text with its fault. Loops are cut to one round, and inventions left out."""
     if not spans or _is_invented(window, info, join(spans)):
         return []
@@ -50,7 +50,7 @@ def check(
             looping.update(members)
             repeated.update(range(loop.end(1), loop.end()))
 
-    checked: list[tuple[Span, Fault | None]] = []
+    checked: list[tuple[TimedText, Fault | None]] = []
     in_loops = set[int]()  # token ids; a later text of nothing else is one more round
     starts, ends = [*(s.start for s in spans), len(window)], [0, *(s.end for s in spans)]
     for at, (span, (first, stop)) in enumerate(zip(spans, bounds, strict=True)):
@@ -66,15 +66,15 @@ def check(
     return checked
 
 
-def _is_invented(window: Window, info: WindowInfo, text: Span) -> bool:
-    """Whether the model doubts that anyone speaks, and its text or the detector bears that out."""
+def _is_invented(window: Window, info: WindowInfo, text: TimedText) -> bool:
+    """Tell whether the model doubts that anyone speaks, and its text or the detector agrees."""
     if info.no_speech_probability > _LIKELY_NO_SPEECH and window.voice_seconds < _LITTLE_VOICE:
         return True
     return info.no_speech_probability > _MAYBE_NO_SPEECH and text.mean_logprob < MIN_LOGPROB
 
 
-def _before_variations(recognizer: Recognizer, span: Span, places: list[int]) -> list[int]:
-    """If these tokens still loop, with variations, return those before three first come again."""
+def _before_variations(recognizer: Recognizer, span: TimedText, places: list[int]) -> list[int]:
+    """Cut a loop with variations where three of its tokens first come again."""
     rest = span.only(recognizer, places)
     if compression_ratio(rest.text) <= _MAX_COMPRESSION:
         return places
@@ -82,7 +82,7 @@ def _before_variations(recognizer: Recognizer, span: Span, places: list[int]) ->
     return places[: again.end()] if again else places
 
 
-def _fault(span: Span, heard: Window, seconds: float) -> Fault | None:
+def _fault(span: TimedText, heard: Window, seconds: float) -> Fault | None:
     if span.is_cut_off:
         return Fault.CUT_OFF
     if len(span.text) > _MAX_CHARACTERS_PER_SECOND * (seconds + TIMESTAMP_ERROR):

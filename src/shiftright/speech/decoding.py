@@ -8,9 +8,9 @@ from time import monotonic
 from shiftright.engine.jobs import Job
 from shiftright.speech.languages import choose_language
 from shiftright.speech.read_ahead import ReadAhead
-from shiftright.speech.recognizer import WindowInfo
+from shiftright.speech.recognizer import Recognizer, WindowInfo
 from shiftright.speech.retries import WindowWork
-from shiftright.speech.segments import Passage
+from shiftright.speech.segments import Stretch
 from shiftright.speech.windows import Window, cut_into_windows
 from shiftright.transformer.ops import Frames
 from shiftright.translation.cancellation import stop_if_cancelled
@@ -26,7 +26,7 @@ class _InFlight:
     ) -> None:
         self.window, self.source, self.language = window, source, language
         self.jobs: Sequence[Job] = []
-        self.outcome: tuple[WindowInfo, list[Passage]] | None = None
+        self.outcome: tuple[WindowInfo, list[Stretch]] | None = None
         self._request, self._steps = work.recognizer.request, work.run(window, source, language)
         self.advance()
         self._first_job = self.jobs[0]
@@ -47,7 +47,7 @@ class _InFlight:
 
     @property
     def seconds_done(self) -> float:
-        """An estimate, from how far the first decode has come."""
+        """Estimate the seconds that are transcribed, from how far the first decode has come."""
         job, (start, end) = self._first_job, self.window.seconds()
         written = 1 if job.is_over else job.steps / (_TOKENS_PER_SECOND * self.window.voice_seconds)
         share = _ENCODER_SHARE + (1 - _ENCODER_SHARE) * min(written, 1) if job.steps else 0
@@ -55,13 +55,14 @@ class _InFlight:
 
 
 def decode_recording(
-    work: WindowWork,
+    recognizer: Recognizer,
+    with_words: bool,
     blocks: Iterable[Window],
     language: str | None,
     report: Callable[[float], None],
-) -> Generator[list[Passage], None, None]:
-    """Yield each window's passages, in order. `report` gets the seconds done."""
-    recognizer, request = work.recognizer, work.recognizer.request
+) -> Generator[list[Stretch], None, None]:
+    """Yield each window's stretches, in order. `report` gets the seconds done."""
+    work, request = WindowWork(recognizer, with_words, language is None), recognizer.request
     windows = cut_into_windows(blocks, recognizer.window_frames)
     sources = ((w, recognizer.frames(w.samples)) if w else None for w in windows)
     flying, heard, done = deque[_InFlight](), Counter[str](), 0.0
@@ -82,13 +83,14 @@ def decode_recording(
                 if has_room() and (item := reader.take(0 if flying else _REPORT_SECONDS)):
                     flying.append(_InFlight(work, *item, language))
                 elif flying and (outcome := flying[0].outcome):
-                    (_, passages), first = outcome, flying.popleft()
-                    if first.language is None and (usual := _usual(first.window, *outcome, heard)):
+                    first, (info, stretches) = flying.popleft(), outcome
+                    usual = _usual_language(first.window, info, stretches, heard)
+                    if usual and first.language is None:
                         flying.appendleft(_InFlight(work, first.window, first.source, usual))
                         continue
-                    count_languages(passages, heard)
+                    count_languages(stretches, heard)
                     done = first.window.seconds()[1]
-                    yield passages
+                    yield stretches
                 elif flying:
                     if job := next((j for w in flying for j in w.jobs if not j.is_over), None):
                         request.wait(job, until=needs_attention)
@@ -96,25 +98,27 @@ def decode_recording(
                         if one.can_advance:
                             one.advance()
     finally:
-        for job in (job for one in flying for job in one.jobs):
-            request.cancel(job)
+        for one in flying:
+            for job in one.jobs:
+                request.cancel(job)
 
 
-def _usual(
-    window: Window, info: WindowInfo, passages: list[Passage], heard: Counter[str]
+def _usual_language(
+    window: Window, info: WindowInfo, stretches: list[Stretch], heard: Counter[str]
 ) -> str | None:
     """Return the language to decode a window again in, if its own is new and not convincing.
 
     Only the windows before it count, so that the order of the engine's steps has no effect.
     """
-    if not heard or info.language in heard or not passages:
+    if not heard or info.language in heard or not stretches:
         return None
-    if all(passage.fault for passage in passages):
+    if all(stretch.fault for stretch in stretches):
         return heard.most_common(1)[0][0]
     chosen = choose_language(window, heard, info.language_probabilities)
     return chosen if chosen in heard else None
 
 
-def count_languages(passages: Iterable[Passage], heard: Counter[str]) -> None:
-    for segment in (segment for passage in passages for segment in passage.segments):
-        heard[segment.language or ""] += len(segment.text)
+def count_languages(stretches: Iterable[Stretch], heard: Counter[str]) -> None:
+    for stretch in stretches:
+        for segment in stretch.segments:
+            heard[segment.language or ""] += len(segment.text)

@@ -4,21 +4,24 @@ from collections.abc import Callable, Sequence
 from math import inf
 from typing import NamedTuple
 
-from shiftright.speech.checks import MIN_LOGPROB, RUNAWAY, Fault, check
-from shiftright.speech.ending import Ending
-from shiftright.speech.recognizer import Language, Recognizer, WindowInfo, WindowJob, Work
-from shiftright.speech.spans import Span, join, read_spans
-from shiftright.speech.windows import Window
+from shiftright.decoding.queries import RowProcessors
+from shiftright.speech.checks import LOOP, MIN_LOGPROB, RUNAWAY, Fault, check
+from shiftright.speech.recognizer import LanguageChoice, Recognizer, WindowInfo, WindowJob, Work
+from shiftright.speech.spans import TimedText, join, read_spans
+from shiftright.speech.windows import MARGIN, Window, to_frames
 from shiftright.transformer.ops import Frames
 
 TEMPERATURES = (0.2, 0.4, 0.6, 0.8, 1.0)
+_WORST_TIMESTAMP = to_frames(1.5)  # too early, for a text that is whole
+_HOPELESS_LOOP = 32  # tokens
+_TOKENS_PER_LOOK = 8  # for a loop, since this runs for each row of each step
 
 
 class Decoded(NamedTuple):
     window: Window
     source: Frames
     info: WindowInfo
-    texts: list[tuple[Span, Fault | None]]
+    texts: list[tuple[TimedText, Fault | None]]
 
     @property
     def runs_away(self) -> bool:
@@ -37,14 +40,14 @@ def decode_with_fallback(
     recognizer: Recognizer,
     window: Window,
     source: Frames,
-    language: Language,
+    language: LanguageChoice,
     second_language: Callable[[WindowInfo], str] | None = None,
     prefix: Sequence[int] | None = None,
 ) -> Work[Decoded]:
     """Return the first decode that passes, or else the best. One after a `prefix` is untimed."""
     ending = Ending(recognizer, window)
 
-    def job(recognizer: Recognizer, language: Language) -> WindowJob:
+    def job(recognizer: Recognizer, language: LanguageChoice) -> WindowJob:
         return recognizer.job(source, language, prefix is None, rule=ending, prefix=prefix or ())
 
     def decode(*jobs: WindowJob) -> Work[list[Decoded]]:
@@ -75,3 +78,26 @@ def _sampling(recognizer: Recognizer, temperature: float) -> Recognizer:
     seed = ((recognizer.request.options.seed or 0) + round(10 * temperature)) % 2**64
     no_beams = {"num_beams": 1, "num_beam_groups": 1, "diversity_penalty": 0}
     return recognizer.with_options(do_sample=True, temperature=temperature, seed=seed, **no_beams)
+
+
+class Ending:
+    """The logits processor that says when a window's text may end, and when it must."""
+
+    def __init__(self, recognizer: Recognizer, window: Window) -> None:
+        self._end = recognizer.tokens.end
+        self._vocabulary = recognizer.request.spec.decoder.vocabulary
+        # A text that opens by this timestamp has a voice to go by.
+        last_frame = len(window) - MARGIN - _WORST_TIMESTAMP
+        self._last_opening = recognizer.tokens.first_timestamp + last_frame
+
+    def __call__(self, generated: Sequence[int], row: RowProcessors) -> RowProcessors:
+        end, count = self._end, len(generated)
+        if count >= 2 and end < generated[-2] <= generated[-1] <= self._last_opening:
+            # Whisper has learnt to open its last text and leave it to the next window. Ours
+            # end at a pause, and the next one starts after it.
+            return row._replace(banned_ranges=(*row.banned_ranges, (end, end + 1)))
+        if count % _TOKENS_PER_LOOK == 0 and count >= _HOPELESS_LOOP:
+            loop = LOOP.match("".join(chr(token) for token in reversed(generated) if token < end))
+            if loop and len(loop[0]) >= _HOPELESS_LOOP:  # it would run on to the length limit
+                return RowProcessors(banned_ranges=((0, end), (end + 1, self._vocabulary)))
+        return row

@@ -17,7 +17,7 @@ _FRAMES_AT_ONCE = 250  # these stay in the processor's cache
 
 
 def log_mel(samples: Floats, positions: int, mel_bins: int) -> Floats:
-    """[2 * positions, mel_bins], for the samples and the silence that fills the window."""
+    """Return the spectrogram of the samples, padded with silence: [2 * positions, mel_bins]."""
     filled = np.pad(samples, (0, positions * SAMPLES_PER_POSITION - len(samples)))
     frames = sliding_window_view(np.pad(filled, _FRAME // 2, "reflect"), _FRAME)[::_HOP][:-1]
     hann = np.hanning(_FRAME + 1)[:-1].astype(np.float32)
@@ -36,9 +36,9 @@ def log_mel(samples: Floats, positions: int, mel_bins: int) -> Floats:
 
 @cache
 def _mel_filters(count: int) -> tuple[NDArray[np.intp], Floats, NDArray[np.intp]]:
-    """Triangles of equal area on Slaney's scale, which is linear up to 1 kHz and then logarithmic.
+    """Return the filters' frequency bins and weights, one after another, and where each starts.
 
-    Returns their frequency bins and weights, one triangle after another, and where each starts.
+    They are triangles of equal area on Slaney's scale: linear up to 1 kHz and then logarithmic.
     """
     growth = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2 / 1000) / growth, count + 2)

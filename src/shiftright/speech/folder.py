@@ -58,7 +58,7 @@ def write_transcript(
 
 
 @dataclass
-class Outcome:
+class FolderSummary:
     written: list[Path] = field(default_factory=list)
     current: list[Path] = field(default_factory=list)  # finished by an earlier run
     kept: list[Path] = field(default_factory=list)  # they hold a person's work
@@ -74,13 +74,13 @@ class FolderJob:
     overwrite: bool
     warn: Callable[[str], None]
 
-    def run(self, root: Path, output: Path, progress: Progress) -> Outcome:
-        """`progress` counts files, with fractions. The output may be the root itself."""
+    def run(self, root: Path, output: Path, progress: Progress) -> FolderSummary:
+        """Transcribe a tree into `output`, which may be its root. `progress` counts files."""
         if output.exists() and not output.is_dir():
             raise ShiftrightError(
                 f"{root} is a directory, so the output must be one, not {output}."
             )
-        names, outcome = self._find_recordings(root), Outcome()
+        names, summary = self._find_recordings(root), FolderSummary()
         with naming_the_output(output):
             make_folder(output, root)
             with journal_at(output / JOURNAL_SUFFIX, output):
@@ -95,17 +95,19 @@ class FolderJob:
 
                     target = output / targets[name]
                     try:
-                        self._update(root / name, manifest.output(target), advance, outcome)
+                        self._update(root / name, manifest.output(target), advance, summary)
                     except Conflict as conflict:
-                        outcome.stale[target] = conflict.message(target)
+                        summary.stale[target] = conflict.message(target)
                     except UnreadableRecording as error:
-                        outcome.failures.append(str(error))
+                        summary.failures.append(str(error))
                     except OSError as error:
-                        outcome.failures.append(f"Cannot write {target}: {error.strerror}.")
+                        summary.failures.append(f"Cannot write {target}: {error.strerror}.")
                     progress(index + 1, len(names))
-        return outcome
+        return summary
 
-    def _update(self, source: Path, output: Output, advance: Progress, outcome: Outcome) -> None:
+    def _update(
+        self, source: Path, output: Output, advance: Progress, summary: FolderSummary
+    ) -> None:
         try:
             digest, known = digest_of(source), output.entry
         except OSError as error:
@@ -115,13 +117,13 @@ class FolderJob:
         if not (output.is_replaceable or self.overwrite):
             if known and known.source != digest:
                 raise Conflict(f"it has edits, and {source} has changed")
-            outcome.kept.append(output.path)
+            summary.kept.append(output.path)
             return
         if known and not self.overwrite and (known.output, known.source) == (output.digest, digest):
             if not known.settings:  # version 0.2.0 knew a model only by its name
                 output.save_entry(known := known._replace(settings=self.settings))
             if known.settings == self.settings:
-                outcome.current.append(output.path)
+                summary.current.append(output.path)
                 return
         with open_recording(source) as recording:
             content = "".join(self.transcribe(recording, advance)).encode()
@@ -132,10 +134,10 @@ class FolderJob:
         make_folder(output.real.parent, source.parent)
         with writing(output, entry, source) as write:
             write(content)
-        outcome.written.append(output.path)
+        summary.written.append(output.path)
 
     def _find_recordings(self, root: Path) -> list[Path]:
-        """Relative to the root."""
+        """Return the recordings' paths below the root, and warn of other files."""
         paths, suffixes = list(self._walk(root)), _RECORDINGS.split()
         if not (names := [p.relative_to(root) for p in paths if p.suffix.lower() in suffixes]):
             raise ShiftrightError(f"{root} holds no recordings, such as .mp3, .wav or .mp4 files.")
@@ -162,9 +164,9 @@ def _origin(recording: Path) -> str:
 
 
 def _name_transcripts(names: list[Path], suffix: str, known: Mapping[Path, str]) -> dict[Path, str]:
-    """talk.srt, or talk.mp3.srt beside talk.wav.srt. A name that was given once stays.
+    """Name each recording's transcript: talk.srt, or talk.mp3.srt beside talk.wav.srt.
 
-    `known` has the origin of each earlier transcript.
+    A name that was given once stays. `known` has the origin of each earlier transcript.
     """
     owned = {path: origin for path, origin in known.items() if path.suffix == suffix}
     earlier = {(path.parent, origin): path.as_posix() for path, origin in owned.items()}
@@ -183,5 +185,5 @@ def _name_transcripts(names: list[Path], suffix: str, known: Mapping[Path, str])
 
 
 def _folded(name: str) -> str:
-    """As a Mac's or Windows' disk compares names."""
+    """Fold a name's case and accents' form, as a Mac's or Windows' disk does."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -6,11 +6,12 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from shiftright.errors import ShiftrightError
 from shiftright.files.outputs import open_output
-from shiftright.speech.cues import Cue, channel_label, make_cues, one_line
+from shiftright.speech.cues import TimedCue, channel_label, make_cues, one_line
 from shiftright.speech.transcriber import Transcription
 from shiftright.speech.transcript import Transcript
 from shiftright.speech.word_bounds import space_between
@@ -47,7 +48,7 @@ def save(
 
 
 def choose_format(format: str | None, output: Path | None = None) -> str:
-    """The one that is named, or else the output's, or else text."""
+    """Return the format that is named, or else that of the output's extension, or else text."""
     by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}
     known = ", ".join(SUFFIXES)
     if format is None:
@@ -76,9 +77,12 @@ def _text(transcript: Transcript | Transcription) -> Iterator[str]:
             opening = "\n" + channel_label(segment)
         else:
             opening = space_between(last_text, text)
-        has_ended = text.rstrip("\"'”’»」』").endswith((*STOPS, "؟", "।"))
-        yield opening + text + "\n" * has_ended
-        last, last_text = None if has_ended else segment, text
+        if text.rstrip("\"'”’»」』").endswith((*STOPS, "؟", "।")):
+            yield opening + text + "\n"
+            last = None
+        else:
+            yield opening + text
+            last, last_text = segment, text
     if last:
         yield "\n"
 
@@ -89,21 +93,17 @@ def _srt(transcript: Transcript | Transcription) -> Iterator[str]:
 
 
 def _escape_srt(line: str) -> str:
-    """SRT has no escapes. An invisible word joiner keeps a player from seeing a tag."""
+    """Defuse arrows and tags, the latter with an invisible word joiner. SRT has no escapes."""
     return _SRT_MARKUP.sub("\\g<0>\u2060", re.sub("-+>", "→", line))
 
 
 def _vtt(transcript: Transcript | Transcription) -> Iterator[str]:
-    blocks = (_block(cue, ".", _escape_vtt) for cue in make_cues(transcript))
-    yield "WEBVTT\n\n" + next(blocks, "")
+    blocks = (_block(cue, ".", partial(html.escape, quote=False)) for cue in make_cues(transcript))
+    yield "WEBVTT\n\n" + next(blocks, "")  # no header is printed before an error
     yield from blocks
 
 
-def _escape_vtt(line: str) -> str:
-    return html.escape(line, quote=False)
-
-
-def _block(cue: Cue, point: str, escape: Callable[[str], str]) -> str:
+def _block(cue: TimedCue, point: str, escape: Callable[[str], str]) -> str:
     timing = f"{_clock(cue.start, point)} --> {_clock(cue.end, point)}"
     return "\n".join([timing, *map(escape, cue.lines)]) + "\n\n"
 

@@ -21,7 +21,7 @@ def choose_language(
 ) -> str:
     """Return the likeliest language if the model is sure, or else the likeliest of those `heard`.
 
-    `heard` gives each its seconds. Held to the wrong one, the model translates or writes nothing.
+    `heard` gives each a weight. Held to the wrong one, the model translates or writes nothing.
     """
     is_sure = max(probabilities.values()) >= _SURE and window.voice_seconds >= _ENOUGH_TO_TELL
     if is_sure or not heard:
@@ -32,8 +32,8 @@ def choose_language(
 def runner_up(info: WindowInfo) -> str:
     """Return the second likeliest language, or the likeliest if all others are ruled out."""
     probabilities = info.language_probabilities
-    possible = [code for code, share in probabilities.items() if share > _RULED_OUT]
-    return [info.language, *sorted(possible, key=lambda code: -probabilities[code])[1:2]][-1]
+    ranked = sorted(probabilities, key=lambda code: -probabilities[code])
+    return ranked[1] if ranked[1:] and probabilities[ranked[1]] > _RULED_OUT else info.language
 
 
 def split_by_language(recognizer: Recognizer, decoded: Decoded) -> Work[list[tuple[Window, str]]]:

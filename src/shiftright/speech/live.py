@@ -14,9 +14,9 @@ from shiftright.speech.checks import Fault
 from shiftright.speech.decoding import count_languages
 from shiftright.speech.fallback import decode_with_fallback
 from shiftright.speech.languages import choose_language
-from shiftright.speech.recognizer import Language, Recognizer
-from shiftright.speech.segments import Passage, segments_of
-from shiftright.speech.spans import Span, join
+from shiftright.speech.recognizer import LanguageChoice, Recognizer
+from shiftright.speech.segments import Stretch, segments_of
+from shiftright.speech.spans import TimedText, join
 from shiftright.speech.windows import EMPTY, Window, to_frames
 from shiftright.speech.words import time_words
 
@@ -32,12 +32,13 @@ def decode_live(
     blocks: Iterable[Window],
     language: str | None,
     report: Callable[[float], None],
-) -> Generator[list[Passage], None, None]:
-    """Yield the passages that each decode settles. `report` gets the seconds done."""
+) -> Generator[list[Stretch], None, None]:
+    """Yield the stretches that each decode settles. `report` gets the seconds done."""
     current = _OpenWindow(recognizer, with_words, language)
     due = None  # the time in the recording of the next decode, while someone speaks
-    for step in (b[at : at + _STEP] for b in blocks for at in range(0, len(b), _STEP)):
-        window = current.window = current.window.extended(step)
+    steps = (block[at : at + _STEP] for block in blocks for at in range(0, len(block), _STEP))
+    for step in steps:
+        window = current.window = current.window.extended(step)[-recognizer.window_frames :]
         report(now := step.seconds()[1])
         if due is None and step.has_voice.any():
             due = now + _FIRST_DECODE
@@ -48,10 +49,10 @@ def decode_live(
             due = None
         elif now >= due or current.is_full:
             began = monotonic()
-            passages = current.decode(is_finished=False)
+            stretches = current.decode(is_finished=False)
             due = now + max(_DECODE_INTERVAL, 2 * (monotonic() - began))  # a slow model keeps up
-            yield passages
-    if due is not None:
+            yield stretches
+    if due is not None and current.window:
         yield current.decode(is_finished=True)
 
 
@@ -61,7 +62,7 @@ class _OpenWindow:
         self._recognizer, self._with_words = recognizer, with_words
         self._given_language, self._language = language, ""
         self._heard = Counter[str]()
-        self._settled: list[Span] = []  # words
+        self._settled: list[TimedText] = []  # words
         self._guess: list[str] = []  # the last decode's further words
 
     @property
@@ -70,34 +71,36 @@ class _OpenWindow:
         is_long = len(self.window) + _STEP > self._recognizer.window_frames
         return is_long or tokens > self._recognizer.request.spec.decoder.max_length // 4
 
-    def decode(self, is_finished: bool) -> list[Passage]:
+    def decode(self, is_finished: bool) -> list[Stretch]:
         """Decode what follows the settled words, and return those that this settles."""
         recognizer, window, is_full = self._recognizer, self.window, self.is_full
-        language: Language = self._language if self._settled else self._given_language
+        language: LanguageChoice = self._language if self._settled else self._given_language
         language = language or partial(choose_language, window, self._heard)
-        before = [join(self._settled)] if self._settled else []
-        prefix, source = before[0].token_ids if before else [], recognizer.frames(window.samples)
+        prefix = [token for word in self._settled for token in word.token_ids]
+        source = recognizer.frames(window.samples)
         work = decode_with_fallback(recognizer, window, source, language, prefix=prefix)
         decoded = recognizer.run(work)
-        words, fault = [], None
-        if decoded.texts:
-            ((span, fault),) = decoded.texts
-            words = recognizer.run(time_words(recognizer, decoded, [*before, span]))[-1]
+        words = []
+        if spans := [span for span, _ in decoded.texts]:  # several, if it writes timestamps unasked
+            parts = [join(part) for part in (self._settled, spans) if part]
+            words = recognizer.run(time_words(recognizer, decoded, parts))[-1]
         self._language = decoded.info.language
 
         texts = [word.text for word in words]
-        count = len(words) if is_finished else shared_length(texts[:-1], self._guess)
-        if is_full and not is_finished:
-            count = max(len(words) - 1, 0)
+        if is_finished:
+            count = len(words)
+        else:  # the last word may be half spoken
+            count = len(texts[:-1]) if is_full else shared_length(texts[:-1], self._guess)
         self._guess = texts[count:]
         self._settled += words[:count]
-        if is_full or (is_finished and len(window) > _CONTEXT):
+        if is_full or (is_finished and (self.is_full or len(window) > _CONTEXT)):
             cut = words[count].start if count < len(words) else len(window)
-            self.window = window[max(cut, len(window) // 2) :] if not is_finished else EMPTY
+            self.window = window[max(cut, len(window) // 2) :]
             self._settled, self._guess = [], []
 
         segments = segments_of(decoded, words[:count], self._with_words)
-        fault = None if fault is Fault.SPARSE else fault  # it lacks the settled words
-        passages = [Passage(s.start, s.end, fault, [s]) for s in segments]
-        count_languages(passages, self._heard)
-        return passages
+        # A text is bound to be sparse, since it lacks the settled words.
+        fault = next((own for _, own in decoded.texts if own not in (None, Fault.SPARSE)), None)
+        stretches = [Stretch(s.start, s.end, fault, [s]) for s in segments]
+        count_languages(stretches, self._heard)
+        return stretches

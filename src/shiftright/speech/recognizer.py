@@ -28,7 +28,7 @@ from shiftright.transformer.ops import Backend, Frames
 T = TypeVar("T")
 Work = Generator[Sequence[Job], None, T]  # yields jobs, and goes on once they are all done
 # A code, or a function that picks one by their probabilities. None takes the likeliest.
-Language = str | Callable[[Mapping[str, float]], str] | None
+LanguageChoice = str | Callable[[Mapping[str, float]], str] | None
 
 TASKS = ("transcribe", "translate")
 _DEFAULTS = {"num_beams": 5, "merge_beams": False}  # merged beams mishear noisy speech
@@ -116,7 +116,7 @@ class Recognizer:
         return Frames(log_mel(samples, positions, encoder.mel_bins).reshape(positions, -1))
 
     def instructions(self, language: str, timestamps: bool) -> list[int]:
-        """The tokens between the prompt and the transcript."""
+        """Return the tokens between the prompt and the transcript."""
         tokens = self.tokens
         task = [tokens.languages[language], tokens.tasks[self.task]] if tokens.languages else []
         return task if timestamps else [*task, tokens.no_timestamps]
@@ -124,7 +124,7 @@ class Recognizer:
     def job(
         self,
         source: Frames,
-        language: Language = None,
+        language: LanguageChoice = None,
         timestamps: bool = True,
         watch: Watch | None = None,
         rule: Rule | None = None,
@@ -170,7 +170,7 @@ class Recognizer:
         return Alignment(source, prompt[:1], align, self.request.options.cache_salt)
 
     def run(self, work: Work[T]) -> T:
-        """Do one piece of work on its own."""
+        """Run a generator's jobs until it returns, with no other window beside it."""
         try:
             while True:
                 self.request.run(next(work))
@@ -179,14 +179,14 @@ class Recognizer:
             return outcome
 
     def result(self, job: WindowJob) -> Result:
-        """Its `token_ids` have the timestamps, and its `text` does not."""
+        """Return a job's result. Its `token_ids` have the timestamps, and its `text` does not."""
         return self.request.result(job, lambda token: token < self.tokens.end)
 
     def text(self, token_ids: Sequence[int]) -> str:
         return self.request.tokenizer.decode([t for t in token_ids if t < self.tokens.end])
 
     def language_probabilities(self, logits: Floats) -> dict[str, float]:
-        """Read them from the logits that follow the start token."""
+        """Return each language's probability, from the logits that follow the start token."""
         if not np.isfinite(logits.max()):
             raise dead_end()
         if not (codes := self.tokens.languages):
@@ -194,7 +194,7 @@ class Recognizer:
         shares = np.exp(log_softmax(logits[list(codes.values())]))
         return dict(zip(codes, shares.tolist(), strict=True))
 
-    def _info(self, logits: Floats, language: Language) -> WindowInfo:
+    def _info(self, logits: Floats, language: LanguageChoice) -> WindowInfo:
         probabilities = self.language_probabilities(logits)
         if callable(language):
             language = language(probabilities)
@@ -214,7 +214,7 @@ def _prompt_tokens(request: Request, tokens: SpeechTokens, prompt: str | None) -
 
 
 def _after(instructions: Sequence[int], search: Search, logits: Floats) -> Search:
-    """Feeds the tokens, and runs the search from there. `logits` are those before the tokens."""
+    """Feed the tokens, and run the search from there. `logits` are those before the tokens."""
     for token, following in pairwise(instructions):
         yield Step([0], [token], [Given([following])])
     try:

@@ -13,7 +13,7 @@ from shiftright.speech.checks import Fault, spoken_bytes
 from shiftright.speech.fallback import Decoded, decode_with_fallback
 from shiftright.speech.languages import choose_language, runner_up, split_by_language
 from shiftright.speech.recognizer import Recognizer, WindowInfo, Work
-from shiftright.speech.segments import Passage, to_passages
+from shiftright.speech.segments import Stretch, to_stretches
 from shiftright.speech.spans import TIMESTAMP_ERROR
 from shiftright.speech.windows import Window
 from shiftright.transformer.ops import Frames
@@ -32,64 +32,71 @@ class WindowWork:
 
     def run(
         self, window: Window, source: Frames, language: str | None
-    ) -> Work[tuple[WindowInfo, list[Passage]]]:
+    ) -> Work[tuple[WindowInfo, list[Stretch]]]:
         recognizer, second = self.recognizer, runner_up if language is None else None
         decoded = yield from decode_with_fallback(recognizer, window, source, language, second)
-        passages = yield from to_passages(recognizer, decoded, self.with_words)
+        stretches = yield from to_stretches(recognizer, decoded, self.with_words)
         turns = (yield from split_by_language(recognizer, decoded)) if self.detects_language else []
         if not turns:
-            return decoded.info, (yield from self._mend(decoded, passages, _RETRIES))
-        passages = []
+            return decoded.info, (yield from self._mend(decoded, stretches, _RETRIES))
+        stretches = []
         for part, own in turns:
-            passages += yield from self._decode_part(part, own, decoded.info.language, _RETRIES)
-        return decoded.info, passages
+            stretches += yield from self._decode_part(part, own, decoded.info.language, _RETRIES)
+        return decoded.info, stretches
 
-    def _mend(self, decoded: Decoded, passages: list[Passage], retries: int) -> Work[list[Passage]]:
-        """Decode the faulty passages and the voices without text again, and keep what says more."""
+    def _mend(
+        self, decoded: Decoded, stretches: list[Stretch], retries: int
+    ) -> Work[list[Stretch]]:
+        """Decode faulty stretches and voices without text again, and keep what says more."""
         window, language = decoded.window, decoded.info.language
-        for texts, start, end in reversed(_to_redo(window, passages)):
+        for texts, start, end in reversed(_to_redo(window, stretches)):
             part, found = window.between(start, end).trimmed(), []
-            for smaller in _parts_to_retry(part, window) if retries else []:
-                found += yield from self._decode_part(smaller, language, language, retries - 1)
-            if _text_bytes(found) > _text_bytes(passages[texts]):
-                passages[texts] = found
-            elif part.voice_seconds >= _WORTH_A_WARNING and not passages[texts]:
-                passages[texts] = [Passage(*part.seconds(), Fault.NO_TEXT)]
-        return passages
+            if retries:
+                for smaller in _parts_to_retry(part, window):
+                    found += yield from self._decode_part(smaller, language, language, retries - 1)
+            if _text_bytes(found) > _text_bytes(stretches[texts]):
+                stretches[texts] = found
+            elif part.voice_seconds >= _WORTH_A_WARNING and not stretches[texts]:
+                stretches[texts] = [Stretch(*part.seconds(), Fault.NO_TEXT)]
+        return stretches
 
     def _decode_part(
         self, part: Window, expected: str, usual: str, retries: int
-    ) -> Work[list[Passage]]:
+    ) -> Work[list[Stretch]]:
         recognizer = self.recognizer
         language = partial(choose_language, part, {expected: 1}) if self.detects_language else usual
         source = recognizer.frames(part.samples)
         decoded = yield from decode_with_fallback(
             recognizer, part, source, language, lambda _: usual
         )
-        passages = yield from to_passages(recognizer, decoded, self.with_words)
-        return (yield from self._mend(decoded, passages, retries))
+        stretches = yield from to_stretches(recognizer, decoded, self.with_words)
+        return (yield from self._mend(decoded, stretches, retries))
 
 
-def _to_redo(window: Window, passages: list[Passage]) -> list[tuple[slice, float, float]]:
-    """Return the runs of passages to decode again, with their times. A voice without text is one.
+def _to_redo(window: Window, stretches: list[Stretch]) -> list[tuple[slice, float, float]]:
+    """Return the runs of stretches to decode again, with their times. A voice without text is one.
 
     A run takes in the neighbours that no pause parts it from, so that no word is cut in two.
     """
-    ends, starts = [0.0, *(p.end for p in passages)], [*(p.start for p in passages), inf]
-    passing = [at for at, passage in enumerate(passages) if passage.fault in _PASSING]
+    ends, starts = [0.0, *(p.end for p in stretches)], [*(p.start for p in stretches), inf]
+    passing = [at for at, stretch in enumerate(stretches) if stretch.fault in _PASSING]
     runs: list[slice] = []
-    for before, stop in pairwise([-1, *passing, len(passages)]):
+    for before, stop in pairwise([-1, *passing, len(stretches)]):
         first = before + 1
-        gap = window.between(
-            ends[first] + TIMESTAMP_ERROR * bool(first), starts[stop] - TIMESTAMP_ERROR
-        )
+        gap_start = ends[first] + TIMESTAMP_ERROR if first else 0.0
+        gap = window.between(gap_start, starts[stop] - TIMESTAMP_ERROR)
         if first == stop and gap.voice_seconds < _WORTH_A_RETRY:
             continue
-        if first and not passages[first - 1].ends_at_pause:
+        if first and not stretches[first - 1].ends_at_pause:
             first -= 1
-        if stop < len(passages) and window.between(starts[stop] - 0.05, starts[stop]).voice_seconds:
+        if (
+            stop < len(stretches)
+            and window.between(starts[stop] - 0.05, starts[stop]).voice_seconds
+        ):
             stop += 1
-        runs.append(slice(runs.pop().start if runs and runs[-1].stop >= first else first, stop))
+        if runs and runs[-1].stop >= first:
+            first = runs.pop().start
+        runs.append(slice(first, stop))
     return [(run, ends[run.start], starts[run.stop]) for run in runs]
 
 
@@ -103,7 +110,7 @@ def _parts_to_retry(part: Window, whole: Window) -> list[Window]:
     return list(filter(None, [part[:cut].trimmed(), part[cut:].trimmed()]))
 
 
-def _text_bytes(passages: list[Passage]) -> int:
-    """Measure how much is said in the passages that can be trusted."""
-    trusted = [p for p in passages if p.fault in (*_PASSING, Fault.SPARSE)]
+def _text_bytes(stretches: list[Stretch]) -> int:
+    """Measure how much is said in the stretches that can be trusted."""
+    trusted = [p for p in stretches if p.fault in (*_PASSING, Fault.SPARSE)]
     return sum(spoken_bytes(segment.text) for p in trusted for segment in p.segments)

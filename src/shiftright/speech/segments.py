@@ -12,7 +12,7 @@ import numpy as np
 from shiftright.speech.checks import MIN_LOGPROB, Fault
 from shiftright.speech.fallback import Decoded
 from shiftright.speech.recognizer import Recognizer, Work
-from shiftright.speech.spans import Span, join
+from shiftright.speech.spans import TimedText, join
 from shiftright.speech.transcript import Segment, Word
 from shiftright.speech.windows import to_frames
 from shiftright.speech.words import time_words
@@ -21,8 +21,8 @@ _LONGEST_HIDDEN_SILENCE = to_frames(1)  # that was cut out, and that a segment m
 _WORD_SLACK = to_frames(1)  # beyond its text's timestamps
 
 
-class Passage(NamedTuple):
-    """A stretch of the recording, in seconds, and what was made of it."""
+class Stretch(NamedTuple):
+    """A part of the recording, in seconds, and what was made of it."""
 
     start: float
     end: float
@@ -31,14 +31,14 @@ class Passage(NamedTuple):
     ends_at_pause: bool = True
 
 
-def to_passages(recognizer: Recognizer, decoded: Decoded, with_words: bool) -> Work[list[Passage]]:
-    """Return one passage for each text. Words are timed if they are asked for or needed."""
+def to_stretches(recognizer: Recognizer, decoded: Decoded, with_words: bool) -> Work[list[Stretch]]:
+    """Return one stretch for each text. Words are timed if they are asked for or needed."""
     spans, silences = [span for span, _ in decoded.texts], _hidden_silences(decoded)
-    words: list[list[Span]] = [[] for _ in spans]
+    words: list[list[TimedText]] = [[] for _ in spans]
     is_parted = [any(span.start < at < span.end for at in silences) for span in spans]
     if spans and (with_words or any(is_parted)):
         words = yield from time_words(recognizer, decoded, spans)
-    passages = []
+    stretches = []
     for (span, fault), own, has_silence in zip(decoded.texts, words, is_parted, strict=True):
         first = max([span.start - _WORD_SLACK, *(at for at in silences if at <= span.start)])
         last = min([span.end + _WORD_SLACK, *(at for at in silences if at >= span.end)])
@@ -49,11 +49,11 @@ def to_passages(recognizer: Recognizer, decoded: Decoded, with_words: bool) -> W
         start, end = decoded.window.seconds(span.start, span.end)
         if has_silence and segments:  # its words may lie on one side, and leave the other untold
             start, end = segments[0].start, segments[-1].end
-        passages.append(Passage(start, end, fault, segments, span.ends_at_pause))
-    return passages
+        stretches.append(Stretch(start, end, fault, segments, span.ends_at_pause))
+    return stretches
 
 
-def segments_of(decoded: Decoded, words: Sequence[Span], with_words: bool) -> list[Segment]:
+def segments_of(decoded: Decoded, words: Sequence[TimedText], with_words: bool) -> list[Segment]:
     """Join words to a segment, or to several where a silence was cut out between them."""
     window, info, silences = decoded.window, decoded.info, _hidden_silences(decoded)
     bounds, segments = [0, *silences, len(window)], []
@@ -82,6 +82,6 @@ def _hidden_silences(decoded: Decoded) -> list[int]:
     return list(map(int, jumps))
 
 
-def _within(word: Span, first: int, last: int) -> Span:
+def _within(word: TimedText, first: int, last: int) -> TimedText:
     start, end = (min(max(frame, first), last) for frame in (word.start, word.end))
     return replace(word, start=start, end=end)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain, groupby
 from types import SimpleNamespace
 from typing import IO, Any, cast
@@ -44,26 +44,28 @@ _FAULTS = (av.FFmpegError, OSError, ValueError, OverflowError)
 
 class SoundTrack(Recording):
     def __init__(self, file: IO[bytes], head: bytes, name: str, is_pipe: bool) -> None:
-        """`head` is what has been read of the file. A pipe is opened only by `chunks`."""
+        """Read a file's length and channels, but not yet a pipe's. `head` was read already."""
         super().__init__(name)
         self._file, self._unread, self._is_pipe = file, head, is_pipe
         if not head:
             raise self._error("it is empty")
-        size = _UNKNOWN_SIZE if is_pipe else file.seek(0, os.SEEK_END)
+        self._size = 0 if is_pipe else file.seek(0, os.SEEK_END)  # a pipe's grows as it is read
         # FFmpeg trusts a WAV's header, though a recorder that crashes leaves an old size in it.
         is_wav = head.startswith(b"RIFF") and head[8:12] == b"WAVE"
-        stated = int.from_bytes(head[4:8], "little") if is_wav else size
-        self._is_understated, self._is_cut = stated < size - 1024, size < stated < _UNKNOWN_SIZE
+        self._wav_size = int.from_bytes(head[4:8], "little") if is_wav else 0
+        self._ignores_length = is_wav and (is_pipe or self._wav_size < self._size - 1024)
         if is_pipe:
             return
         with self._open() as (container, track):
             self.channels = track.codec_context.channels
-            if not self._is_understated:
-                self.duration = _stated_seconds(container, track, size)
+            if not self._ignores_length:
+                self.duration = _stated_seconds(container, track, self._size)
 
     def chunks(self, channel: int | None = None) -> Iterator[Floats]:
         count, scale, size = 0, 1.0, _PIPE_CHUNK_SAMPLES if self._is_pipe else _CHUNK_SAMPLES
         with self._open() as (container, track):
+            if self._is_pipe and container.duration and not self._ignores_length:
+                self.duration = container.duration / av.time_base
             for samples in _convert(self._decode(container, track), channel, size):
                 count += len(samples)
                 # Some programs write floats on the scale of integers.
@@ -82,7 +84,7 @@ class SoundTrack(Recording):
                 read=self._file.read, seek=self._file.seek, tell=self._file.tell
             )
         # PyAV warns of an option that the format does not take, and only WAV takes this one.
-        for_wav = {"ignore_length": "1"} if self._is_understated else {}
+        for_wav = {"ignore_length": "1"} if self._ignores_length else {}
         try:
             container = av.open(
                 nameless,
@@ -114,57 +116,48 @@ class SoundTrack(Recording):
 
     def _read_pipe(self, size: int) -> bytes:
         data, self._unread = self._unread[:size], self._unread[size:]
-        return data or getattr(self._file, "read1", self._file.read)(size)
+        data = data or getattr(self._file, "read1", self._file.read)(size)
+        self._size += len(data)
+        return data
 
     def _decode(
         self, container: InputContainer, track: av.AudioStream
     ) -> Iterator[av.AudioFrame | float]:
-        """Yield frames, and the seconds between them, so that times stay those of a player."""
-        clock, first_loss = _Clock(container), None
-        for frame in self._frames(container, track):
-            position = clock.position
-            pause = clock.pause_before(frame) if frame else 0.0
-            if first_loss is None and (frame is None or (pause and position)):
-                first_loss = position
-            if pause:
-                yield pause
-            if frame:
-                frame.pts = None  # the resampler needs none, and they may run backwards
-                yield frame
-        if first_loss is not None:
+        """Yield frames, and the seconds between them. Go on past damage, as a player does."""
+        clock, end = _Clock(container), 0.0  # of any track, since a video may outlast its sound
+        try:
+            for packet in container.demux():
+                if packet.pts is not None and packet.time_base:
+                    end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                if packet.stream.index == track.index:
+                    yield from self._frames(packet, clock)
+        except IndexError:  # PyAV's, after the last packet, if a track begins midway
+            pass
+        except _FAULTS:
+            clock.note_loss()
+        slack = _VIDEO_SLACK_SECONDS if len(container.streams) > 1 else _SLACK_SECONDS
+        if self._size < self._wav_size < _UNKNOWN_SIZE or end < (self.duration or 0) - slack:
+            clock.note_loss()
+        if clock.first_loss is not None:
             self._warn(
-                f"Some sound of {self.name} is missing after {first_loss:.1f} seconds. It may be "
-                "cut short or damaged."
+                f"Some sound of {self.name} is missing after {clock.first_loss:.1f} seconds. "
+                "It may be cut short or damaged."
             )
 
-    def _frames(
-        self, container: InputContainer, track: av.AudioStream
-    ) -> Iterator[av.AudioFrame | None]:
-        """Yield None where sound is lost, and go on, as a player does."""
-        end, is_cut = 0.0, self._is_cut  # of any track, since a video may outlast its sound
+    def _frames(self, packet: Any, clock: "_Clock") -> Iterator[av.AudioFrame | float]:
         try:
-            with suppress(IndexError):  # PyAV's, after the last packet, if a track begins midway
-                for packet in container.demux():
-                    if packet.pts is not None and packet.time_base:
-                        ticks = packet.pts + (packet.duration or 0)
-                        end = max(end, float(ticks * packet.time_base))
-                    if packet.stream.index == track.index:
-                        yield from self._frames_of(packet, track)
-        except _FAULTS:
-            is_cut = True
-        slack = _VIDEO_SLACK_SECONDS if len(container.streams) > 1 else _SLACK_SECONDS
-        if is_cut or end < (self.duration or 0) - slack:
-            yield None
-
-    def _frames_of(self, packet: Any, track: av.AudioStream) -> Iterable[av.AudioFrame | None]:
-        try:
-            frames = track.decode(packet)
+            frames = packet.decode()
         except av.FFmpegError:
-            return [] if b"ID3" in bytes(packet) else [None]  # a tag, between two joined files
+            if b"ID3" not in bytes(packet):  # a tag, between two joined files
+                clock.note_loss()
+            return
         for frame in frames:
             if frame.sample_rate not in _RATES:
                 raise self._error(f"it claims {frame.sample_rate:,} samples a second")
-        return frames
+            if pause := clock.pause_before(frame):
+                yield pause
+            frame.pts = None  # the resampler needs none, and they may run backwards
+            yield frame
 
     def _warn(self, message: str) -> None:
         if message not in self.warnings:  # from an earlier reading
@@ -175,13 +168,18 @@ class SoundTrack(Recording):
 
 
 class _Clock:
-    """Finds where a track starts late or pauses."""
+    """Finds where a track starts late or pauses, so that times stay those of a player."""
 
     def __init__(self, container: InputContainer) -> None:
         self.position = 0.0  # in seconds
+        self.first_loss: float | None = None
         self._format = container.format.name
         self._expected = (container.start_time or 0) / av.time_base
         self._longest = min((container.duration or 0) / av.time_base, _LONGEST_PAUSE)
+
+    def note_loss(self) -> None:
+        if self.first_loss is None:
+            self.first_loss = self.position
 
     def pause_before(self, frame: av.AudioFrame) -> float:
         jump = 0.0 if frame.time is None else frame.time - self._expected
@@ -190,6 +188,8 @@ class _Clock:
         is_on_air = self.position and self._format in _BROADCASTS
         longest = _LONGEST_BROADCAST_PAUSE if is_on_air else self._longest or _LONGEST_PAUSE
         pause, seconds = jump if 0 < jump <= longest else 0.0, frame.samples / frame.sample_rate
+        if pause and self.position:
+            self.note_loss()
         self._expected += jump + seconds
         self.position += pause + seconds
         return pause

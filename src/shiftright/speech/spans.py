@@ -8,12 +8,12 @@ from shiftright.results import Result
 from shiftright.speech.recognizer import Recognizer
 from shiftright.speech.windows import Window, to_frames
 
-SHORTEST_PAUSE = to_frames(0.1)
+_SHORTEST_PAUSE = to_frames(0.1)
 TIMESTAMP_ERROR = 0.5  # seconds
 
 
 @dataclass(frozen=True)
-class Span:
+class TimedText:
     """A text between two timestamps, or one of its words."""
 
     start: int  # in frames of the window
@@ -28,13 +28,13 @@ class Span:
     def mean_logprob(self) -> float:
         return fmean(self.logprobs)
 
-    def only(self, recognizer: Recognizer, places: Sequence[int]) -> "Span":
-        """Return it with just these of its tokens."""
+    def only(self, recognizer: Recognizer, places: Sequence[int]) -> "TimedText":
+        """Return the text with only the tokens at these places."""
         ids, logprobs = [self.token_ids[at] for at in places], [self.logprobs[at] for at in places]
         return replace(self, token_ids=ids, logprobs=logprobs, text=recognizer.text(ids))
 
 
-def join(spans: Sequence[Span]) -> Span:
+def join(spans: Sequence[TimedText]) -> TimedText:
     return replace(
         spans[-1],
         start=spans[0].start,
@@ -44,10 +44,10 @@ def join(spans: Sequence[Span]) -> Span:
     )
 
 
-def read_spans(recognizer: Recognizer, result: Result, window: Window) -> list[Span]:
+def read_spans(recognizer: Recognizer, result: Result, window: Window) -> list[TimedText]:
     """Return the texts in order, without overlap, and with their ends moved to the next pauses."""
-    spans: list[Span] = []
-    pauses = [(0, 0), *window.pauses(SHORTEST_PAUSE), (len(window), len(window))]
+    spans: list[TimedText] = []
+    pauses = [(0, 0), *window.pauses(_SHORTEST_PAUSE), (len(window), len(window))]
     for span in _between_timestamps(recognizer, result, len(window)):
         if not any(map(str.isalnum, span.text)):
             continue
@@ -59,9 +59,9 @@ def read_spans(recognizer: Recognizer, result: Result, window: Window) -> list[S
     return spans
 
 
-def _between_timestamps(recognizer: Recognizer, result: Result, length: int) -> Iterator[Span]:
+def _between_timestamps(recognizer: Recognizer, result: Result, length: int) -> Iterator[TimedText]:
     tokens = recognizer.tokens
-    whole = Span(0, length, result.token_ids, result.logprobs, "")
+    whole = TimedText(0, length, result.token_ids, result.logprobs, "")
     start, places = 0, []
     for at, token in enumerate(result.token_ids):
         if token < tokens.end:
@@ -76,7 +76,7 @@ def _between_timestamps(recognizer: Recognizer, result: Result, length: int) -> 
         yield replace(whole.only(recognizer, places), start=start, is_cut_off=is_cut_off)
 
 
-def _at_pauses(span: Span, pauses: list[tuple[int, int]]) -> Span:
+def _at_pauses(span: TimedText, pauses: list[tuple[int, int]]) -> TimedText:
     """Move a text's ends to pauses nearby, since the model tends to round to whole seconds."""
 
     def nearest(frame: int, choices: list[tuple[int, int]]) -> tuple[int, int] | None:

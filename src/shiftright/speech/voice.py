@@ -57,7 +57,7 @@ class VoiceDetector:
         return chances
 
     def _lstm(self, inputs: Floats) -> Floats:
-        """From [chunks, gates] to [chunks, width]. A sigmoid is (1 + tanh(x / 2)) / 2."""
+        """Run the LSTM: [chunks, gates] to [chunks, width]. A sigmoid is (1 + tanh(x / 2)) / 2."""
         hidden, cell, outputs = self._hidden, self._cell, []
         recurrent = _weights()["decoder.rnn.weight_hh"]
         scales = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), _WIDTH)

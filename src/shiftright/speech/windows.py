@@ -48,7 +48,7 @@ class Window:
 
     @property
     def samples(self) -> Floats:
-        """The sound for the model. It hears a faint window worse, so that is turned up."""
+        """Return the sound for the model, turned up if it is faint."""
         peak = max(self.frames.max(), -self.frames.min(), _LEAST_PEAK / _MOST_GAIN)
         return self.frames.reshape(-1) * np.float32(max(_LEAST_PEAK / peak, 1))
 
@@ -74,7 +74,7 @@ class Window:
         return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if b - a >= shortest]
 
     def trimmed(self) -> "Window":
-        """Return it with only a margin before its first voice and after its last."""
+        """Return the window with only a margin before its first voice and after its last."""
         found = np.flatnonzero(self.has_voice)
         return self[max(found[0] - MARGIN, 0) : found[-1] + 1 + MARGIN] if len(found) else self[:0]
 
@@ -92,9 +92,8 @@ class Window:
         loudness = np.clip((levels - low) / max(high - low, 1), 0, 1) + self.has_voice
         costs = np.mean([_moving_mean(loudness, width) for width in _PAUSE_WIDTHS], axis=0)
         choices = np.arange(first, last + 1)
-        return int(
-            choices[np.argmin(costs[choices] + _COST_OF_ROOM * abs(choices - aim) / len(self))]
-        )
+        distances = abs(choices - aim)
+        return first + int(np.argmin(costs[choices] + _COST_OF_ROOM * distances / len(self)))
 
 
 EMPTY = Window(np.zeros((0, SAMPLES_PER_POSITION), np.float32), np.arange(0), np.zeros(0, bool))

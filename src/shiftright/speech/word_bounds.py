@@ -8,19 +8,19 @@ import regex
 from shiftright.tokenization.scripts import UNSPACED
 
 _STARTS_WORD = regex.compile(rf"\s|(?!\p{{M}})[{UNSPACED}]")
-_UNSPACED_SEAM = regex.compile(rf"[{UNSPACED}，、；：。！？][{UNSPACED}]")
+_UNSPACED_BOUNDARY = regex.compile(rf"[{UNSPACED}，、；：。！？][{UNSPACED}]")
 _STARTS_WITH_MARK = regex.compile(r"[.,;:!?…，。、！？]+(?!\S)|[，。、！？]")
 _ENDS_UNSPACED = regex.compile(rf"[{UNSPACED}]\W*$")
 
 
 def space_between(before: str, after: str) -> str:
     """Return what parts two texts: a space, unless the script has none or punctuation follows."""
-    is_unspaced = _UNSPACED_SEAM.fullmatch(before[-1:] + after[:1])
+    is_unspaced = _UNSPACED_BOUNDARY.fullmatch(before[-1:] + after[:1])
     return "" if not before or is_unspaced or _STARTS_WITH_MARK.match(after) else " "
 
 
 def word_bounds(token_bytes: Sequence[bytes], token_ids: Sequence[int]) -> list[int]:
-    """Where each word's tokens start, and the last one's end. Punctuation joins its neighbour."""
+    """Return where each word's tokens start, and the last one's end. Punctuation is no word."""
     spellings = [token_bytes[token] for token in token_ids]
 
     def text(first: int, stop: int) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shiftright.speech.fallback import Decoded
 from shiftright.speech.features import Floats
 from shiftright.speech.recognizer import Recognizer, Work
-from shiftright.speech.spans import Span, join
+from shiftright.speech.spans import TimedText, join
 from shiftright.speech.word_bounds import word_bounds
 
 _QUIET = 1e-3  # of the power at a word's loudest
@@ -18,8 +18,8 @@ _SHORTEST_PAUSE = 10  # positions; the lips close for less than that within a wo
 
 
 def time_words(
-    recognizer: Recognizer, decoded: Decoded, spans: Sequence[Span]
-) -> Work[list[list[Span]]]:
+    recognizer: Recognizer, decoded: Decoded, spans: Sequence[TimedText]
+) -> Work[list[list[TimedText]]]:
     """Return the words of each of a window's texts. Each token is in one."""
     window, language = decoded.window, decoded.info.language
     yield [job := recognizer.alignment_job(decoded.source, language, join(spans).token_ids)]
@@ -42,7 +42,7 @@ def time_words(
 
 
 def _affinities(attention: Floats) -> NDArray[np.float64]:
-    """[tokens, positions]: how much more a token attends to a position than the others do."""
+    """Return how much more each token attends to a position than others: [tokens, positions]."""
     total = np.zeros(attention.shape[1:], np.float32)
     for head in attention:
         scores = np.pad((head - head.mean(axis=0)) / (head.std(axis=0) + 1e-12), ((0, 0), (1, 1)))
@@ -52,7 +52,7 @@ def _affinities(attention: Floats) -> NDArray[np.float64]:
 
 
 def first_columns(scores: NDArray[np.float64]) -> list[int]:
-    """Dynamic time warping: where the best path from corner to corner enters each row.
+    """Return where the best path from corner to corner enters each row (dynamic time warping).
 
     The path moves right, down or both, and earns the score of each cell on its way.
     """
@@ -70,7 +70,7 @@ def first_columns(scores: NDArray[np.float64]) -> list[int]:
 
 
 def spoken_spans(power: Floats, edges: Sequence[int]) -> list[tuple[int, int]]:
-    """The words between these edges, without the pauses, since the path itself has no gaps.
+    """Return the start and end of each word between these edges, without the pauses.
 
     A word keeps its longest sound. What lies beyond a pause from that belongs to its neighbour.
     """
@@ -90,7 +90,7 @@ def spoken_spans(power: Floats, edges: Sequence[int]) -> list[tuple[int, int]]:
 
 
 def _sounds(power: Floats, start: int, end: int) -> list[NDArray[np.intp]]:
-    """The positions that are not quiet, in runs with pauses between them."""
+    """Return the positions that are not quiet, in runs with pauses between them."""
     if end <= start:
         return []
     loud = start + np.flatnonzero(power[start:end] >= power[start:end].max() * _QUIET)

@@ -120,7 +120,7 @@ def _json_value(value: object) -> object:
 
 
 class _Bounded(Recording):
-    """A few bytes can hold hours of silence, and a file can understate its length."""
+    """A recording that is refused beyond the server's limit, whatever length its file states."""
 
     def __init__(self, recording: Recording, limits: Limits) -> None:
         super().__init__(recording.name)

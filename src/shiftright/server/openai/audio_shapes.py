@@ -88,7 +88,7 @@ def _warnings_field(transcript: Transcript | Transcription) -> Json:
 
 
 def _warnings_header(warnings: tuple[str, ...]) -> dict[str, str]:
-    """Text and subtitles have no other place for them."""
+    """Return the warnings that fit in a header. Text and subtitles have no other place."""
     shown: list[str] = []
     for warning in warnings:
         if len(json.dumps([*shown, warning])) > _MOST_HEADER_CHARACTERS:
