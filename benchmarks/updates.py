@@ -39,7 +39,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, names = Path(name), [f"{page:04}.md" for page in range(pages)]
         (folder / "en").mkdir()
-        (folder / ".shiftright").mkdir()  # so that the drafts go with it
+        (folder / ".shiftright").mkdir()  # so that the snapshots go with it
 
         def write_source(page: int, hour: int | None = None) -> None:
             lines = corpus.english[page % PAGES :: PAGES] + ([CHANGED.format(hour)] if hour else [])
@@ -69,7 +69,7 @@ def main() -> None:
         sources = sum(path.stat().st_size for path in (folder / "en").iterdir())
     print(f"The update took 1/{first / update:.0f} of the first run.")
     print(f"{kept} of {pages} corrections were kept. Changed paragraphs: {changed}")
-    print(f"The drafts have {size / 1e6:.1f} MB, and the sources {sources / 1e6:.1f} MB.")
+    print(f"The snapshots have {size / 1e6:.1f} MB, and the sources {sources / 1e6:.1f} MB.")
     sys.exit(kept < pages or len(changed) != 1 or (pages <= PAGES and 20 * update > first))
 
 

@@ -95,4 +95,4 @@ def update(source, existing, format, target="de", **changes):
     keys = changes.get("outdated", ()), changes.get("deleted", ())
     document = read(source, format, target).filled(present, *keys)
     passages = ((passage, Place()) for slot in document.slots for passage in slot.passages)
-    return "".join(piece for piece, _ in document.pieces(translator.translate_passages(passages)))
+    return document.render(translator.translate_passages(passages))

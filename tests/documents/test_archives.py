@@ -56,10 +56,15 @@ def test_a_bad_archive_is_refused_with_its_cause(data, cause):
         parse_file(data, "epub", "a.epub", FormatContext(), limit=100_000)
 
 
-def test_damage_anywhere_gives_a_result_or_a_message():
+def test_damage_anywhere_is_refused_or_changes_no_content():
     generator, data = random.Random(0), book()
+    intact = members(parse_file(data, "epub", "a.epub", FormatContext()).packed({PAGE: ""}))
+    results = []
     for _ in range(600):
         damaged = bytearray(data)
         damaged[generator.randrange(len(data))] = generator.randrange(256)
         with suppress(ShiftrightError):
-            parse_file(bytes(damaged), "epub", "a.epub", FormatContext()).packed({PAGE: ""})
+            parsed = parse_file(bytes(damaged), "epub", "a.epub", FormatContext())
+            results.append(members(parsed.packed({PAGE: ""})))
+    assert 0 < len(results) < 600
+    assert all(set(result.values()) <= set(intact.values()) for result in results)

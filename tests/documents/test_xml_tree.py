@@ -48,7 +48,7 @@ def test_attributes_and_the_encoding_are_set():
         xml_tree.attribute_slot(SOURCE, g, "x:id", "it's"),
         xml_tree.attribute_slot(SOURCE, e, "new", '"'),
     ]
-    written = "".join(piece for piece, _ in Document(SOURCE, slots).pieces(iter([])))
+    written = Document(SOURCE, slots).render([])
     assert 'encoding="UTF-8"' in written
     assert "x:id='it&apos;s'" in written
     assert '<e new="&quot;" />' in written

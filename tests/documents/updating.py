@@ -6,6 +6,10 @@ from shiftright import OutOfDate
 from shiftright.documents import check_translation, translate_folder
 from shiftright.translation.translator import Translator
 
+PAGE = (
+    "# Backups\n\nThe oven is *very* hot. See the [list](a.md).\n\n* Salt first.\n* Then flour.\n"
+)
+
 
 def knowing(translations):
     """A model that knows which source each of these texts translates."""

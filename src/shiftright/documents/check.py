@@ -142,7 +142,7 @@ def _unit_findings(
 
 
 def _has_digest(path: Path, digest: str) -> bool:
-    """A checkout may have other line ends."""
+    """Whether a file has this digest with either kind of line end, which a checkout may change."""
     if digest_of(path) == digest:
         return True
     plain = path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else b""
@@ -180,7 +180,8 @@ def _catalog(
         snapshot = catalog_edits.snapshot_of_digests(output.entry.keys, source, current.catalog)
         current = read_current(output, file, snapshot)
     blocks, plurals = {block.key: block for block in current.snapshot.blocks}, source.plurals
-    for key, found in current.catalog.messages.items() if current.catalog else ():
+    translated = current.catalog.messages if current.catalog else {}
+    for key, found in translated.items():
         if message := source.messages.get(key):
             if key not in blocks:
                 current.snapshot.blocks.append(

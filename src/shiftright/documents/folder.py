@@ -24,7 +24,7 @@ from shiftright.files.journal import JOURNAL_SUFFIX, journal_at, journal_beside
 from shiftright.files.listing import listed
 from shiftright.files.manifest import ManifestEntry
 from shiftright.files.outputs import naming_the_output, open_binary_output
-from shiftright.files.reading import Input
+from shiftright.files.reading import Input, check_encoding
 from shiftright.files.writing import is_regular_file, make_folder
 from shiftright.inputs.languages import Pair
 from shiftright.translation.translator import Translator
@@ -55,7 +55,7 @@ def translate_folder(
     """
     translator.check_takes_many()
     root, output = Path(source), Path(destination)
-    Input("", None, encoding)  # checks the encoding's name
+    check_encoding(encoding)
     names = plan_folder(root, output, translator.warn, exclude)
     formats = plan_formats(root, names, format and checked_format(format), include, translator.warn)
     with (
@@ -186,7 +186,7 @@ def _report_orphans(tree: FileTree, job: FolderRun) -> None:
 def _reading_review_list(
     reviewed: FileName | ReviewedList | None, languages: Pair
 ) -> Iterator[ReviewedList | None]:
-    """A caller that has read the list itself also finishes it."""
+    """Read a list, and at the end name its rows that were not taken, unless the caller read it."""
     if reviewed is None or isinstance(reviewed, ReviewedList):
         yield reviewed
         return

@@ -50,7 +50,7 @@ def plan_formats(
     include: str | Iterable[str],
     warn: Callable[[str], None],
 ) -> dict[Path, str | None]:
-    """The format in which each file is read. None if it is copied."""
+    """Return the format in which each file is read, or None for one that is copied."""
     globs = _globs(include, "include")
     included = set() if globs or not format else set(names)
     for glob in globs:
@@ -92,7 +92,7 @@ def _globs(given: str | Iterable[str], option: str) -> list[str]:
 
 
 def _matches(glob: str, root: Path, name: Path) -> bool:
-    """As in .gitignore, a glob with no slash matches at any depth, and a folder's match counts."""
+    """Match as .gitignore does: a glob with no slash at any depth, and a folder with its files."""
     parts = PurePath(glob).parts
     if len(parts) == 1 and not glob.startswith("./"):
         return _starts_with(name.parts, ("**", *parts))
@@ -111,7 +111,7 @@ def _starts_with(names: Sequence[str], globs: Sequence[str]) -> bool:
 def _files(
     root: Path, output: Path, exclude: Sequence[str], warn: Callable[[str], None]
 ) -> Iterator[Path]:
-    """Without hidden files, such as .git and .env, and without what an earlier job wrote."""
+    """Yield the inputs, without hidden files such as .env, and without an earlier job's output."""
 
     def refuse(error: OSError) -> None:
         raise ShiftrightError(f"Cannot read {error.filename}: {error.strerror}.")
@@ -137,7 +137,7 @@ def _files(
 
 
 def _warn_of_unknown_files(output: Path, warn: Callable[[str], None]) -> None:
-    """A file that no job wrote there may be a translation by hand, or a source after all."""
+    """Name the files in an output that no job wrote, since they may be sources after all."""
     written = {one.path for one in Manifest(folder=output).outputs(output)}
     for path in sorted(output.rglob("*")):
         name = path.relative_to(output)

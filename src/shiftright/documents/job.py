@@ -129,7 +129,7 @@ class FolderRun:
 
     @cached_property
     def _settings(self) -> ManifestEntry:
-        """What all translations of this job have in common."""
+        """The fields that all entries of this run have in common."""
         translator, languages = self.translator, self.context.languages
         return ManifestEntry(
             settings=digest(settings_digest(translator.request), languages.codes),
@@ -169,10 +169,8 @@ class FolderRun:
         output, known = task.output, task.output.entry
         if known and known.format and not (self.overwrite or output.is_empty):
             raise Conflict("it is a translation, and without --include its source is copied")
-        is_same, may_replace = (
-            output.digest == entry.source,
-            self.overwrite or output.is_replaceable,
-        )
+        is_same = output.digest == entry.source
+        may_replace = self.overwrite or output.is_replaceable
         if is_same or (self.adopt and not may_replace):
             output.save_entry(entry._replace(output=output.digest, has_peoples_text=not is_same))
         elif may_replace:
@@ -342,7 +340,7 @@ class FolderRun:
         return entry
 
     def _report_kept(self, task: FileTask, snapshot: Snapshot | None) -> None:
-        """The sentences of a file that has to stay as it is may still need review."""
+        """Report the sentences of a file that has to stay as it is, since they may need review."""
         if snapshot:
             note_problems(snapshot, task.file(self.context), self.translator.glossary)
             self._report(task, snapshot)

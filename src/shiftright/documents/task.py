@@ -101,9 +101,11 @@ class EditReader:
 
     def _with_snapshot(self, snapshot: Snapshot, is_earlier: bool) -> CurrentTranslation:
         current = read_current(self.task.output, self.file, snapshot)
-        if is_earlier and current.edits and current.edits.is_rearranged:
+        if current.edits is None:
+            return current
+        if is_earlier and current.edits.is_rearranged:
             raise Conflict(*_EARLIER)
-        for text in current.edits.lacking if current.edits else ():
+        for text in current.edits.lacking:
             self.warn(
                 f"{self.task.output.path} lacks {excerpt(text)!r}, which the last update added. It "
                 "is taken as removed. If this is an older copy, move its edits to the later one."
@@ -116,11 +118,8 @@ class EditReader:
         if current.catalog is None or (current.catalog.text == text and not task.is_in_place):
             return CurrentTranslation(Snapshot())
         own = Manifest().output(task.source)
-        if (
-            own.entry
-            and own.entry.origin == origin_of(task.output.real, own)
-            and not task.is_in_place
-        ):
+        is_our_output = own.entry and own.entry.origin == origin_of(task.output.real, own)
+        if is_our_output and not task.is_in_place:
             raise Conflict("the input is its translation", "Swap the input and the output.")
         if known:
             source = CatalogFile(text, file.format, file.name, file.context)

@@ -47,7 +47,7 @@ def translate_texts(translator: Translator, named: list[tuple[str, str]], format
             f"A {format} file is not text. Use translate_bytes or translate_file."
         )
     parsed = [(parse(t.removeprefix("\ufeff"), format, name, context), name) for t, name in named]
-    marks = ("\ufeff" * text.startswith("\ufeff") for text, _ in named)
+    marks = ("\ufeff" if text.startswith("\ufeff") else "" for text, _ in named)
     return [mark + text for mark, text in zip(marks, _translated(translator, parsed), strict=True)]
 
 
@@ -80,8 +80,7 @@ def _translated(translator: Translator, named: list[tuple[Document, str]]) -> It
         placed for document, name in named for placed in _passages(document, name)
     )
     for document, name in named:
-        pieces = document.pieces(translations, partial(warn_of_unwritable, translator, name))
-        yield "".join(piece for piece, _ in pieces)
+        yield document.render(translations, partial(warn_of_unwritable, translator, name))
 
 
 def _passages(document: Document, name: str) -> Iterator[tuple[Passage, Place]]:
@@ -105,7 +104,7 @@ class StreamedInput:
     """
 
     def __init__(self, source: Input, format: str, name: str, context: FormatContext) -> None:
-        """An input with no `name` has only line numbers in its warnings."""
+        """Read the input. One with no `name` has only line numbers in its warnings."""
         self.source, self.format, self.name, self._context = source, format, name, context
         self.content: str | bytes | None = None  # unless it is plain text
         self.line_count: int | None = None
@@ -144,7 +143,7 @@ class StreamedInput:
                     progress(number or total, total)
 
     def _parsed_for(self, translator: Translator) -> ParsedFile:
-        """The model may have named the languages, and a catalog may ask the memory."""
+        """Parse again if the model has named the languages, or a catalog may ask the memory."""
         context = replace(
             self._context, languages=translator.languages, remembers=translator.remembers
         )
@@ -153,7 +152,7 @@ class StreamedInput:
         return parse_file(self.content, self.format, self.name or "the input", context)
 
     def _lines(self, translator: Translator) -> Iterator[tuple[str, str]]:
-        """At a pause in the input, all lines so far come out."""
+        """Yield each line with its translation. At a pause in the input, all so far come out."""
         # Options that suit one sentence must see all lines together, to refuse a second.
         source, number = self.source, 1
         items = source.lines() if translator.takes_one_sentence else source.lines_and_pauses()

@@ -24,14 +24,14 @@ from shiftright.files.reading import Input
 from shiftright.files.writing import hidden_beside, make_folder
 from shiftright.inputs.languages import Pair
 
-_MOST_IN_COMMON = 0.5  # of its phrases, with a text that is no version of it
+_MAX_UNRELATED_OVERLAP = 0.5  # of its phrases, with a text that is no version of it
 
 Orphans = dict[Output, ManifestEntry]
 
 
 @dataclass
 class FileTree:
-    """For a single file, the roots are that file and its output."""
+    """The files below two roots. For a single file, the roots are that file and its output."""
 
     root: Path
     output: Path
@@ -46,7 +46,7 @@ class FileTree:
 
     @cached_property
     def known(self) -> dict[Path, Output]:
-        """A folder's outputs that have a record."""
+        """The outputs of a folder that have an entry in the manifest."""
         outputs = self.manifest.outputs(self.output) if self.root.is_dir() else []
         return {one.path: one for one in outputs}
 
@@ -69,7 +69,7 @@ class FileTree:
 
     @cached_property
     def context(self) -> FormatContext:
-        """A part of a site gets the anchors that it would get with the whole."""
+        """The languages and the site. A part of a site gets the anchors of the whole."""
         pages = [self.root / name for name, format in self.formats.items() if format == "markdown"]
         if not pages:
             return FormatContext(self.languages)
@@ -134,7 +134,7 @@ class FileTree:
             for task in changed
             if (old := by_source.get(task.digest))
             if old not in self.orphans or task.output.entry
-            if self._overlap(old, entries[old], self.source_of(old)) <= _MOST_IN_COMMON
+            if self._overlap(old, entries[old], self.source_of(old)) <= _MAX_UNRELATED_OVERLAP
         }
         have_moved = any(
             task.output.digest == entries[old].output
@@ -222,12 +222,15 @@ class FileTree:
                 for orphan, own in old_phrases.items()
                 if own and free[orphan].format == task.format
             }
-            if shares and shares[best := max(shares, key=shares.__getitem__)] > _MOST_IN_COMMON:
+            if (
+                shares
+                and shares[best := max(shares, key=shares.__getitem__)] > _MAX_UNRELATED_OVERLAP
+            ):
                 del old_phrases[best]
                 yield task, best
 
     def _overlap(self, output: Output, entry: ManifestEntry, source: Path) -> float:
-        """Return how much of the text that an output was made for a source has."""
+        """Return the share of an output's old source phrases that this source still has."""
         own = self._snapshot_phrases(output, entry.format)
         return len(own.intersection(pairwise(self._words(source)))) / len(own) if own else 1
 

@@ -27,7 +27,7 @@ _SECONDS_BETWEEN_SAVES = 1.0
 
 
 class Journal:
-    """Keys are hexadecimal digests, and values anything that JSON holds."""
+    """Finished results in SQLite, by hexadecimal digest. A value is anything that JSON holds."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -37,7 +37,7 @@ class Journal:
         self.has_saved = path.is_file() and path.stat().st_size > 0
 
     def get(self, key: str) -> Any:
-        """None if it has not been saved."""
+        """Return the saved value, or None."""
         if not self.has_saved:
             return None
         query = "SELECT value FROM results WHERE key = ?"
@@ -79,7 +79,7 @@ class Journal:
 
 
 def journal_beside(output: Path | None) -> AbstractContextManager[Journal | None]:
-    """Output to a pipe has no place for a journal, and its reader has the finished work."""
+    """Open an output file's journal. A pipe gets none, since its reader has the finished work."""
     if output is None or not is_regular_file(output):
         return nullcontext()
     return journal_at(hidden_beside(output, JOURNAL_SUFFIX), output)
@@ -87,7 +87,7 @@ def journal_beside(output: Path | None) -> AbstractContextManager[Journal | None
 
 @contextmanager
 def journal_at(path: Path, output: Path) -> Iterator[Journal]:
-    """Success removes the journal."""
+    """Lock the output and open its journal, which is removed on success."""
     import sqlite3
 
     with _locking(path.with_name(path.name.replace(JOURNAL_SUFFIX, _LOCK_SUFFIX)), output):

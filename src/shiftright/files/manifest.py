@@ -136,7 +136,7 @@ class Manifest:
         return self.job_folder(folder) or self._folder or folder
 
     def _find_roots(self, folder: Path) -> list[Path]:
-        """The folders that have a record, the nearest first."""
+        """Return the folders that hold a manifest, from this one upwards."""
         above = [] if folder.parent == folder else self._roots_above(folder.parent)
         return [folder, *above] if os.path.isdir(folder / MANIFEST_NAME) else above
 
@@ -178,7 +178,7 @@ class Output:
             raise Conflict("shiftright did not write it, or it has changed since")
 
     def choose_version(self, versions: Sequence[tuple[Mapping[str, Any], str | None]]) -> None:
-        """Take the entry that fits the file. Each comes with what it was about to replace."""
+        """Take the entry that fits the file. A version is its fields and the digest it replaces."""
         if len(versions) == 1 and versions[0][1] is None:
             self.entry = _entry(versions[0][0])
             return

@@ -46,7 +46,7 @@ def read(record: Path) -> dict[Path, list[Version]]:
 
 
 def _fields(old: dict[str, Any]) -> dict[str, Any]:
-    """Its settings depended on the processor, so they are left unknown."""
+    """Convert an entry's fields. Its settings depended on the processor, so they stay unknown."""
     source, _, recording = str(old["source"]).partition(" ")
     return {
         **{name: str(old[name]) for name in ("output", "memory", "format", "draft")},

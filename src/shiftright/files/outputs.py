@@ -23,7 +23,7 @@ PRIVATE = 0o600
 def open_output(
     path: Path | None, *inputs: Path | None, overwrite: bool = False, mode: int = 0o666
 ) -> Iterator[Write]:
-    """`inputs` are the files that it is made of, with - for standard input."""
+    """Open a text output. `inputs` are the files that it is made of, with - for standard input."""
     with open_binary_output(path, *inputs, overwrite=overwrite, mode=mode) as write:
         yield lambda text: write(text.encode())
 

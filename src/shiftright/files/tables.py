@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, dropwhile, islice
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?\s*', re.IGNORECASE)  # Excel'
 _AFTER_LONE_CR = re.compile(r"(?<=\r)(?=[^\n])")
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # with one column, a comma in a cell is text
-_MOST_TITLE_LINES = 10
+_MAX_TITLE_LINES = 10
 # Where a spreadsheet parts columns with semicolons, a cell may also begin within ours.
 _FORMULA = r'\A{0}(?=[\t\r]|["\s]*+[=+\-@＝＋－＠])|(?<=[;\t\r\n]){0}(?="*+[=+\-@＝＋－＠])'
 _FORMULA_START, _FORMULA_GUARD = re.compile(_FORMULA.format("")), re.compile(_FORMULA.format("'"))
@@ -27,8 +27,29 @@ class Row(NamedTuple):
     as_written: str = ""  # of a JSON row
 
 
+class BadCsv(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        self.line, self.cause = line, cause
+
+
+def read_csv(
+    lines: Iterable[str], separator: str, first_line: int = 1, is_strict: bool = True
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's first line number and cells. Unless strict, spaces may precede a quote."""
+    reader = csv.reader(
+        lines, delimiter=separator, strict=is_strict, skipinitialspace=not is_strict
+    )
+    number = first_line
+    try:
+        for cells in reader:
+            yield number, cells
+            number = first_line + reader.line_num
+    except csv.Error as error:
+        raise BadCsv(number, str(error)) from None
+
+
 class TableReader:
-    """It can be read through once. The first line tells the two formats apart."""
+    """Reads JSON Lines or CSV, once. The first line tells the two formats apart."""
 
     def __init__(self, source: Input, columns: Sequence[str]) -> None:
         """Every row must have the `columns`. A header may write their names in another case."""
@@ -85,13 +106,13 @@ class TableReader:
             yield Row(number, dict(zip(self.header, cells, strict=False)))
 
     def _skip_titles(self, column: str) -> None:
-        """Above a header of several columns, lines that fill only their first cell."""
-        head = list(islice(self._lines, _MOST_TITLE_LINES + 1))
+        """Skip lines that fill only their first cell, above a header of several columns."""
+        head = list(islice(self._lines, _MAX_TITLE_LINES + 1))
         for index, line in enumerate(head):
             separator = _separator(line, column)
             if separator != _NO_SEPARATOR and _names(line, separator, column):
-                titles = (next(csv.reader([title], delimiter=separator)) for title in head[:index])
-                if not any("".join(cells[1:]).strip() for cells in titles):
+                titles = (next(read_csv([one], separator, is_strict=False)) for one in head[:index])
+                if not any("".join(cells[1:]).strip() for _, cells in titles):
                     head, self._separator = head[index:], separator
                     self._first_line += index
                 break
@@ -112,19 +133,14 @@ class TableReader:
         return names
 
     def _read_cells(self) -> Iterator[tuple[int, list[str]]]:
-        reader, number = (
-            csv.reader(self._lines, delimiter=self._separator, strict=True),
-            self._first_line,
-        )
         try:
-            for cells in reader:
+            for number, cells in read_csv(self._lines, self._separator, self._first_line):
                 if "".join(cells).strip() or cells == [""]:  # that was written as ""
                     yield number, cells
-                number = self._first_line + reader.line_num
-        except csv.Error:
+        except BadCsv as error:
             raise self._source.error(
-                f"line {number} is not valid CSV. A cell that begins with a double quote must end "
-                "with one and double those inside it"
+                f"line {error.line} is not valid CSV. A cell that begins with a double quote must "
+                "end with one and double those inside it"
             ) from None
 
     def _check_columns(self, names: list[str], place: str) -> None:
@@ -135,7 +151,7 @@ class TableReader:
 
 
 def csv_line(values: Sequence[Any], separator: str) -> str:
-    """A list or a number is written as JSON."""
+    """Return one row of CSV. A list or a number is written as JSON."""
     cells = [v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
     line = io.StringIO()
     csv.writer(line, delimiter=separator).writerow(cells)
@@ -153,7 +169,7 @@ def from_text_cell(cell: str) -> str:
 
 
 def json_row(row: Row, added: Mapping[str, Any]) -> str:
-    """A JSON row's own text stays as it was written, so that no number changes."""
+    """Return a JSON line with added fields. The row keeps its text, so that no number changes."""
     own = row.as_written or json.dumps(row.fields, ensure_ascii=False)
     return f"{own.removesuffix('}')}, {json.dumps(added, ensure_ascii=False)[1:]}\n"
 
@@ -163,7 +179,7 @@ def _names(header: str, separator: str, column: str) -> bool:
 
 
 def _separator(header: str, column: str) -> str:
-    """The one that sets the column apart, or failing that, the commonest."""
+    """Return the separator that sets the column apart, or else the commonest."""
 
     def fit(separator: str) -> tuple[bool, int]:
         return _names(header, separator, column), header.count(separator)

@@ -23,7 +23,7 @@ def json_line(record: dict[str, Any]) -> str:
 
 
 def format_suffix(path: Path) -> str:
-    """The extension that names a file's format, such as .csv for both a.csv and a.CSV.gz."""
+    """Return the extension that names a file's format: .csv for both a.csv and a.CSV.gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -33,7 +33,7 @@ def is_regular_file(path: Path | None) -> bool:
 
 
 def hidden_beside(path: Path, suffix: str) -> Path:
-    """A hidden file that belongs to this one."""
+    """Return the path of a hidden file that belongs to this one."""
     real = Path(os.path.realpath(path))
     # A file's name may already be as long as the file system allows.
     is_short = len(real.name) <= 55
@@ -50,7 +50,7 @@ def check_is_no_input(path: Path | None, *inputs: Path | None) -> None:
 
 
 def _identity(file: Path | int) -> tuple[int, int] | None:
-    """The same for every name and descriptor of one regular file."""
+    """Return a regular file's device and inode, which all its names and descriptors share."""
     with suppress(OSError):
         if stat.S_ISREG((status := os.stat(file)).st_mode):
             return status.st_dev, status.st_ino
@@ -103,7 +103,7 @@ def make_folder(folder: Path, like: Path) -> None:
 
 
 def _remove_if_abandoned(temporary: Path) -> None:
-    """A run that was killed leaves its file behind, and no longer holds the lock on it."""
+    """Delete a killed run's temporary file, which is known by its free lock."""
     with suppress(OSError), system.open_removable(temporary) as file:
         system.lock(file, wait=False)
         if _is_at(file, temporary):

@@ -8,10 +8,9 @@ from importlib import import_module
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-import webencodings
-
 from shiftright.documents.formats.document import Document, FormatContext, Malformed
 from shiftright.errors import ShiftrightError, Unreadable
+from shiftright.files.reading import read_start
 
 if TYPE_CHECKING:
     from types import ModuleType
@@ -22,7 +21,7 @@ MAX_UNPACKED_BYTES = 1 << 30
 
 
 class Format(NamedTuple):
-    """A prose module has `parse`, an archive's `read_documents`, and a catalog's a `Reader`."""
+    """A kind and its module: prose has `parse`, an archive `read_documents`, a catalog `Reader`."""
 
     kind: Literal["prose", "archive", "catalog"]
     module_name: str
@@ -30,7 +29,7 @@ class Format(NamedTuple):
 
     @property
     def module(self) -> "ModuleType":
-        """Imported on first use, to keep the command's start quick."""
+        # Imported on first use, to keep the command's start quick.
         return import_module(f"{__name__}.{self.module_name}")
 
 
@@ -84,26 +83,24 @@ _MEDIA = (
 
 
 def format_of(name: str | os.PathLike[str]) -> str | None:
-    """The format that a file name's extension stands for."""
+    """Return the format that a file name's extension stands for."""
     suffix = PurePath(name).suffix.lower()
     return next((format for format, suffixes in FORMATS.items() if suffix in suffixes), None)
 
 
 def format_in_folder(name: str | os.PathLike[str]) -> str | None:
-    """The format in which a folder job reads a file unasked. None if the job copies it.
+    """Return the format in which a folder job reads a file unasked, or None if it copies it.
 
     `name` is the whole path, because only the content tells Android's strings from other XML.
     """
     format = format_of(name)
     if format == "android":
         is_marked = PurePath(name).name.startswith("donottranslate")  # Android's own convention
-        has_strings = is_android_values(name) and _STRING_RESOURCE.search(_start_of(name))
+        start = read_start(name, _SNIFFED_BYTES)
+        has_strings = is_android_resources(start) and _STRING_RESOURCE.search(start)
         return format if has_strings and not is_marked else None
-    return (
-        None
-        if format in _ONLY_ON_REQUEST or _FOR_PROGRAMS.search(PurePath(name).as_posix())
-        else format
-    )
+    is_for_programs = _FOR_PROGRAMS.search(PurePath(name).as_posix())
+    return None if format in _ONLY_ON_REQUEST or is_for_programs else format
 
 
 def is_android_resources(text: str) -> bool:
@@ -111,25 +108,17 @@ def is_android_resources(text: str) -> bool:
 
 
 def is_android_values(path: str | os.PathLike[str]) -> bool:
-    return format_of(path) == "android" and is_android_resources(_start_of(path))
-
-
-def _start_of(path: str | os.PathLike[str]) -> str:
-    try:
-        with open(path, "rb") as file:
-            return str(webencodings.decode(file.read(_SNIFFED_BYTES), "utf-8")[0])
-    except OSError:  # the job reports that when it copies the file
-        return ""
+    return format_of(path) == "android" and is_android_resources(read_start(path, _SNIFFED_BYTES))
 
 
 def unreadable_kind(name: str | os.PathLike[str]) -> str | None:
-    """What a file that is not translated is, if its extension says that it holds text."""
+    """Say what a file is, if its extension stands for text that cannot be translated."""
     extension = PurePath(name).suffix.lower().removeprefix(".")
     return next((kind for kind, known in _UNREADABLE.items() if extension in known.split()), None)
 
 
 def format_to_read(name: str, given: str | None) -> str:
-    """The given format, or else the extension's. An extension that says nothing means text."""
+    """Return the given format, or else the extension's. One that says nothing means text."""
     if given:
         return checked_format(given)
     inner = name.removesuffix(".gz")
@@ -149,7 +138,7 @@ def known_formats() -> str:
 
 
 def checked_format(given: str) -> str:
-    """Takes a format's name or one of its extensions."""
+    """Return the format that a name or an extension stands for."""
     name = str(given).lower().lstrip(".")
     found = name if name in FORMATS else _SYNONYMS.get(name) or format_of(f"file.{name}")
     if found is None:
@@ -199,8 +188,13 @@ def parse_file(
 
 
 def parse(text: str, format: str, name: str, context: FormatContext) -> Document:
+    module = REGISTRY[format].module
     try:
-        document: Document = REGISTRY[format].module.parse(text, context)
+        if format in CATALOGS:
+            from shiftright.documents.formats.catalogs.keyed_edits import translated
+
+            return translated(module.Reader(text, context))
+        document: Document = module.parse(text, context)
     except Malformed as fault:
         raise refusal(fault, name, format) from None
     return document

@@ -5,7 +5,7 @@ Nothing is written out again from a parser's tree, so the rest stays as it is, b
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
@@ -72,7 +72,7 @@ class Document:
     def pieces(
         self, translations: Iterator[Passage], on_unwritable: Callable[[Slot], None] | None = None
     ) -> Iterator[tuple[str, int]]:
-        """The translated document, each piece with the line that it reaches; 0 for the last."""
+        """Yield the translation in pieces, each with the line that it reaches; 0 for the last."""
         position, line = 0, 1
         for slot in self.slots:
             stop_if_cancelled()
@@ -87,6 +87,11 @@ class Document:
             yield self.text[position : slot.start] + written, line
             position = slot.end
         yield self.text[position:], 0
+
+    def render(
+        self, translations: Iterable[Passage], on_unwritable: Callable[[Slot], None] | None = None
+    ) -> str:
+        return "".join(piece for piece, _ in self.pieces(iter(translations), on_unwritable))
 
 
 class Line(NamedTuple):
@@ -120,7 +125,7 @@ def prose_slot(
     write: Callable[[Passage], str],
     inner: Mapping[Mark, Sequence[Slot]] | None = None,
 ) -> Slot:
-    """A slot that keeps its spelling, wrapping and entities if the translation changes nothing.
+    """Make a slot that keeps its spelling, wrapping and entities if its text does not change.
 
     `inner` has the slots within its marks, such as an image's description.
     """
@@ -131,7 +136,7 @@ def prose_slot(
 
 @dataclass(slots=True)
 class _Prose:
-    """A closure would take several times the memory, and a book may have a million of these."""
+    """Writes a prose slot. A closure takes far more memory, and a book may have a million."""
 
     text: str
     start: int
@@ -142,10 +147,7 @@ class _Prose:
 
     def __call__(self, translation: Passage, *others: Passage) -> str:
         remaining = iter(others)
-        raws = {
-            mark: "".join(piece for piece, _ in Document(mark.raw, slots).pieces(remaining))
-            for mark, slots in self.inner
-        }
+        raws = {mark: Document(mark.raw, slots).render(remaining) for mark, slots in self.inner}
         if joined(translation) == joined(self.passage):
             return _with_raws(self.text[self.start : self.end], self.passage, raws)
         return self.write([_with_raw(part, raws) for part in translation])
@@ -160,7 +162,7 @@ def _with_raw(part: str | Mark, raws: Mapping[Mark, str]) -> str | Mark:
 
 
 def _with_raws(source: str, passage: Passage, raws: Mapping[Mark, str]) -> str:
-    """The source with those marks changed. In it, their lines may have a quotation's prefix."""
+    """Replace these marks in the source, where their lines may have a quotation's prefix."""
     pieces, position = [], 0
     for mark in (p for p in passage if isinstance(p, Mark) and raws.get(p, p.raw) != p.raw):
         lines = (re.escape(line.strip()) for line in mark.raw.split("\n"))

@@ -51,7 +51,7 @@ def read_member(source: str, languages: Pair) -> Document:
 
 
 def _listings(package: Package) -> list[str]:
-    """The package documents, which list a book's files."""
+    """Return the package documents, which list a book's files."""
     if (container := package.find("META-INF/container.xml")) is None:
         raise BadPackage("it is a zip archive without META-INF/container.xml, so it is no book")
     paths = [e.get("full-path") for e in package.read(container, read_xml).descendants("rootfile")]
@@ -62,7 +62,7 @@ def _listings(package: Package) -> list[str]:
 
 
 def _encrypted(package: Package) -> set[str | None]:
-    """Fonts are often among them, in books without DRM too."""
+    """Return the encrypted members. Fonts are often among them, in books without DRM too."""
     if (name := package.find("META-INF/encryption.xml")) is None:
         return set()
     references = package.read(name, read_xml).descendants("CipherReference")
@@ -70,7 +70,7 @@ def _encrypted(package: Package) -> set[str | None]:
 
 
 def _items(package: Package, listing: str, root: Element) -> Iterator[tuple[str, str]]:
-    """The members with text and their media types, first those of the spine in its order."""
+    """Yield the members with text and their media types, first the spine's in its order."""
     spine = {ref.get("idref"): index for index, ref in enumerate(root.descendants("itemref"))}
     for item in sorted(root.descendants("item"), key=lambda i: spine.get(i.get("id"), len(spine))):
         kind, address = item.get("media-type") or "", item.get("href") or ""
@@ -117,7 +117,8 @@ def _listing_slots(source: str, root: Element, target: str | None) -> Iterator[S
 def _ncx_slots(source: str, root: Element, target: str | None) -> Iterator[Slot]:
     for part in root.elements("docTitle", "navMap", "navList"):  # not authors or page numbers
         for element in [part, *part.descendants()]:
-            yield from element_prose(source, element) if element.name == "text" else ()
+            if element.name == "text":
+                yield from element_prose(source, element)
             yield from _language_slots(source, element, target)
 
 

@@ -25,7 +25,7 @@ _LONGEST = 100_000  # characters that are parsed
 
 
 def read_front_matter(text: str) -> tuple[int, list[Slot]]:
-    """Where it ends, which is 0 if there is none, and its slots."""
+    """Return where the front matter ends, which is 0 if there is none, and its slots."""
     match = _FRONT_MATTER.match(text)
     if match is None:
         return 0, []
@@ -101,5 +101,5 @@ def _toml_slots(text: str, front: re.Match[str]) -> Iterator[Slot]:
 
 
 def _quoted(translation: Passage, last_line_end: bool = False) -> str:
-    """JSON's strings are YAML's and TOML's too."""
+    """Write a JSON string, which is valid YAML and TOML too."""
     return json.dumps(joined(translation) + ("\n" if last_line_end else ""), ensure_ascii=False)

@@ -2,34 +2,32 @@
 
 import io
 import posixpath
-import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 from urllib.parse import unquote
 
-import webencodings
-
 from shiftright.documents.formats.document import Malformed
+from shiftright.documents.formats.xml.tree import Element, read_xml, sniff_encoding
+from shiftright.errors import ShiftrightError
+from shiftright.files.reading import decode
 
 T = TypeVar("T")
 
 # A parsed tag takes far more memory than its bytes, so tags have a limit of their own.
 _BYTES_PER_TAG = 32
-_MOST_TAGS = 10_000_000
-_MOST_TEXT_BYTES = 256 << 20
+_MAX_TAGS = 10_000_000
+_MAX_TEXT_BYTES = 256 << 20
 _CHUNK = 1 << 20
 _START = 1000
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0")  # Office's older container, also for encrypted files
-_DECLARED = re.compile(rb"""<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OSError)
 
 
 class BadPackage(Exception):
-    """Its message goes on from "Cannot read a.docx as docx: "."""
+    """An archive cannot be read. The argument is the cause, as a clause."""
 
 
 class Package:
@@ -38,7 +36,7 @@ class Package:
         self._zip = _opened(data)
         self._members = {info.filename: info for info in self._zip.infolist()}
         self._by_folded_name = {name.lower(): name for name in self._members}
-        self._tag_limit = min(limit // _BYTES_PER_TAG, _MOST_TAGS)
+        self._tag_limit = min(limit // _BYTES_PER_TAG, _MAX_TAGS)
         self._tags = self._text_bytes = 0
         # zipfile gives no more of a member than its stated size, so these can be trusted.
         if (size := sum(info.file_size for info in self._members.values())) > limit:
@@ -47,7 +45,7 @@ class Package:
             self._check(info)
 
     def find(self, reference: str, base: str = "") -> str | None:
-        """The member that an address names, relative to the member `base`."""
+        """Return the member that an address names, relative to the member `base`."""
         for path in unquote(reference.partition("#")[0]), reference:
             name = posixpath.normpath(posixpath.join("/", posixpath.dirname(base), path))
             name = name.lstrip("/")
@@ -56,10 +54,18 @@ class Package:
         return None
 
     def read(self, name: str, parse: Callable[[str], T]) -> T:
-        """What `parse` makes of a member's text."""
+        """Return what `parse` makes of a member's text."""
         text = self._text(name)
-        with faults_in(name):
+        try:
             return parse(text)
+        except Malformed as fault:
+            raise BadPackage(f"line {fault.line} of {name} {fault.problem}") from None
+
+    def relationships(self, source: str) -> list[Element]:
+        """Return the relationships of a Word file's part, or for "" those of the file."""
+        folder, name = posixpath.split(source)
+        listing = self.find(f"{folder}/_rels/{name}.rels")
+        return self.read(listing, read_xml).elements("Relationship") if listing else []
 
     def names(self) -> list[str]:
         return [name for name in self._members if not name.endswith("/")]
@@ -104,29 +110,18 @@ class Package:
     def _text(self, name: str) -> str:
         info = self._members[name]
         self._text_bytes += info.file_size
-        if self._text_bytes > _MOST_TEXT_BYTES:
-            raise BadPackage(f"its XML has more than {_MOST_TEXT_BYTES:,} bytes. Split it")
+        if self._text_bytes > _MAX_TEXT_BYTES:
+            raise BadPackage(f"its XML has more than {_MAX_TEXT_BYTES:,} bytes. Split it")
         with self._zip.open(info) as member:
             data = member.read(info.file_size)
         self._tags += data.count(b"<")
         if self._tags > self._tag_limit:
             raise BadPackage(f"its XML has more than {self._tag_limit:,} tags. Split it")
-        declared = _DECLARED.match(data)
-        encoding = declared[1].decode() if declared else "utf-8"
-        try:  # a declaration that can be read as ASCII is not in UTF-16, whatever it says
-            return str(
-                webencodings.decode(data, re.sub("(?i)utf-16", "utf-8", encoding), "strict")[0]
-            )
-        except (LookupError, UnicodeError):
+        encoding = sniff_encoding(data)
+        try:
+            return decode(data, name, encoding, allows_nul=True)
+        except ShiftrightError:
             raise BadPackage(f"{name} in it is not valid {encoding}") from None
-
-
-@contextmanager
-def faults_in(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Malformed as fault:
-        raise BadPackage(f"line {fault.line} of {name} {fault.problem}") from None
 
 
 def _opened(data: bytes) -> zipfile.ZipFile:

@@ -3,11 +3,10 @@
 import os
 import re
 from collections.abc import Iterable, Set
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
+from shiftright.files.reading import read_start
 
 _LEVELS_UP = 4  # from the pages to the site's settings
 _FRAGMENT = re.compile(r"#([\w-]+)")
@@ -28,7 +27,7 @@ class Site(NamedTuple):
         return anchor in self.fragments
 
     def with_page(self, text: str) -> "Site":
-        """With what one page shows about it."""
+        """Return the site with the generator that this page's syntax shows, if it has none."""
         generator, text = self.generator, without_fenced_code(text)
         if generator is None and _ATTRIBUTE_LIST.search(text):
             generator = "mkdocs"
@@ -38,7 +37,7 @@ class Site(NamedTuple):
 
 
 def without_fenced_code(text: str) -> str:
-    """An example of some syntax does not show that the page uses it."""
+    """Remove code blocks, since an example of some syntax does not show that a page uses it."""
     return _FENCED.sub("", text)
 
 
@@ -47,15 +46,12 @@ def fragments_in(text: str) -> set[str]:
 
 
 def find_site(folder: Path, pages: Iterable[Path] = ()) -> Site:
-    """From the settings in or above the folder, and from these Markdown pages."""
+    """Describe a site from the settings in or above the folder, and from these pages."""
     site, fragments = Site(_generator(folder)), set[str]()
     for page in pages:
-        text = _start_of(page)
-        site = (
-            Site("hugo")
-            if page.name == "_index.md" and not site.generator
-            else site.with_page(text)
-        )
+        text = read_start(page)
+        is_hugos = page.name == "_index.md" and not site.generator
+        site = Site("hugo") if is_hugos else site.with_page(text)
         fragments |= fragments_in(text)
     return Site(site.generator, fragments)
 
@@ -65,15 +61,6 @@ def _generator(folder: Path) -> Literal["hugo", "mkdocs", None]:
         if any(os.path.isfile(place / f"hugo.{ending}") for ending in ("toml", "yaml", "json")):
             return "hugo"
         for settings in place / "mkdocs.yml", place / "mkdocs.yaml":
-            if re.search(r"(?m)^[^#\n]*\battr_list\b", _start_of(settings)):
+            if re.search(r"(?m)^[^#\n]*\battr_list\b", read_start(settings)):
                 return "mkdocs"
     return None
-
-
-def _start_of(path: Path) -> str:
-    """Only ASCII is looked for. A file that cannot be read gets its error when its turn comes."""
-    if not os.path.isfile(path):
-        return ""
-    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
-        return file.read(MAX_TRANSLATED_CHARACTERS)
-    return ""

@@ -13,7 +13,7 @@ _DASHES = "-–—"  # at the start of a line, one would be a new speaker or an 
 
 
 def wrapped(passage: Passage, most: int, lines: int = 1, indent: int = 0) -> list[list[Part]]:
-    """At least so many lines if it has the words, none wider than `most`, all about as wide.
+    """Wrap into even lines no wider than `most`, and at least `lines` if there are the words.
 
     The first line has `indent` columns less. Markup takes no room.
     """
@@ -41,7 +41,7 @@ def visible_width(passage: Passage) -> int:
 
 
 def _breaks(sizes: Sequence[int], most: int) -> list[int]:
-    """The gaps at which to break, if each line is filled."""
+    """Return the gaps at which to break, if each line is filled."""
     breaks, used = [], sizes[0]
     for index, (gap, word) in enumerate(zip(sizes[1::2], sizes[2::2], strict=True)):
         used += gap + word

@@ -24,7 +24,7 @@ def read_corrections(translations: FileName) -> dict[str, str]:
 def export_corrections(
     translations: FileName, path: FileName, source: str | None = None, target: str | None = None
 ) -> int:
-    """Adds them to a TMX file, and returns how many. By default, the languages are the job's."""
+    """Add the corrections to a TMX file, and return their count. Languages default to the job's."""
     if Path(path).suffix.lower() != ".tmx":
         raise ShiftrightError(f"The translation memory {path} must end in .tmx.")
     pairs, languages = _collected(Path(translations), Pair(source, target))

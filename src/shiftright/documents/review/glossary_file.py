@@ -1,6 +1,5 @@
 """Reads a glossary from CSV or TSV, as spreadsheets save them."""
 
-import csv
 import io
 import re
 from functools import cache
@@ -9,6 +8,7 @@ from pathlib import Path
 from shiftright.documents.formats.document import FileName
 from shiftright.errors import OtherLanguages, ShiftrightError
 from shiftright.files.reading import Input
+from shiftright.files.tables import BadCsv, read_csv
 from shiftright.inputs.languages import short_code
 from shiftright.translation.warning import warn
 
@@ -25,7 +25,7 @@ def read_glossary(
     target: str | None = None,
     encoding: str = "utf-8",
 ) -> dict[str, str]:
-    """Two columns, source first. With a header, the columns that it names for these languages."""
+    """Read terms from two columns, source first, or from those that a header names."""
     rows = _rows(Input(None, Path(path), encoding).read_exactly(), path)
     rows = _for_pair(rows, source, target, path)
     columns, rows = _columns(rows, source, target, path)
@@ -47,7 +47,7 @@ def read_glossary(
 def _for_pair(
     rows: list[_NumberedCells], source: str | None, target: str | None, path: FileName
 ) -> list[_NumberedCells]:
-    """Where each row ends with its two languages, as DeepL has it, the rows for this pair."""
+    """Return this pair's rows, if each row ends with its two languages as DeepL's do."""
     if not rows or not all(len(c) == 4 and all(map(_CODE.fullmatch, c[2:])) for _, c in rows):
         return rows
     own = [
@@ -63,7 +63,7 @@ def _for_pair(
 def _columns(
     rows: list[_NumberedCells], source: str | None, target: str | None, path: FileName
 ) -> tuple[tuple[int, int], list[_NumberedCells]]:
-    """Those of the terms and their translations, and the rows without any header."""
+    """Return the columns of the terms and their translations, and the rows below any header."""
     # Titles may stand above a header.
     top = next((i for i, (_, cells) in enumerate(rows) if sum(map(bool, cells)) > 1), 0)
     if rows and (named := _named_columns(rows[top][1], source, target)):
@@ -78,7 +78,7 @@ def _columns(
 
 
 def _rows(text: str, path: FileName) -> list[_NumberedCells]:
-    """By the separator that gives the most rows a second cell."""
+    """Split the text by the separator that gives the most rows a second cell."""
     readings = {separator: _split(text, separator, path) for separator in "\t;,|"}
     separator = max(readings, key=lambda s: sum(len(cells) > 1 for _, cells in readings[s]))
     for line, cells in readings[separator]:
@@ -88,15 +88,11 @@ def _rows(text: str, path: FileName) -> list[_NumberedCells]:
 
 
 def _split(text: str, separator: str, path: FileName) -> list[_NumberedCells]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    rows, line = [], 1
+    rows = read_csv(io.StringIO(text, newline=None), separator, is_strict=False)
     try:
-        for cells in reader:
-            rows += [] if _is_remark(cells) else [(line, cells)]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise _error(path, line, f"is broken ({error}). Check its quotes") from None
-    return rows
+        return [(line, cells) for line, cells in rows if not _is_remark(cells)]
+    except BadCsv as error:
+        raise _error(path, error.line, f"is broken ({error.cause}). Check its quotes") from None
 
 
 def _is_remark(cells: list[str]) -> bool:
@@ -118,7 +114,7 @@ def _named_columns(
 
 
 def _named_languages(cells: list[str], source: str | None, target: str | None) -> list[str]:
-    """Of a header for another pair. `it,es` and `German,Deutsch` are terms."""
+    """Return the languages of a header for another pair. `it,es` and `German,Deutsch` are terms."""
     headings = [cell.lower() for cell in cells]
     is_ours = [_is_language(one, source) or _is_language(one, target) for one in headings]
     if not (any(is_ours) or all(len(one) > 2 and _is_language(one, None) for one in headings)):

@@ -50,12 +50,12 @@ class RowId(NamedTuple):
     source: str
     translation: str
     place: int  # among the file's sentences with that source
-    twins: int
+    duplicates: int
     remarks: str = "0"  # its warnings and alternatives, among which a person may write a note
 
     def __str__(self) -> str:
-        """It starts with a letter, so that no spreadsheet takes it for a number."""
-        return "-".join([f"{'ua'[self.is_approved]}1", *map(str, self[1:])])
+        # It starts with a letter, so that no spreadsheet takes it for a number.
+        return "-".join([f"{'a' if self.is_approved else 'u'}1", *map(str, self[1:])])
 
     @classmethod
     def read(cls, text: str) -> "RowId | None":
@@ -71,7 +71,7 @@ def source_file(place: str) -> str:
 
 
 def text_digest(text: str) -> str:
-    """A spreadsheet may change line ends, and the space at a cell's ends."""
+    """Digest a text without what a spreadsheet may change: line ends, and space at its ends."""
     return digest(text.replace("\r\n", "\n").strip(" \t\n"))[:10]
 
 
@@ -80,7 +80,7 @@ def remarks_digest(texts: Sequence[str]) -> str:
 
 
 def check_path(path: str | PathLike[str]) -> None:
-    """Refuses a name that a list cannot be written to, so that no work is done in vain."""
+    """Refuse a name that a list cannot be written to, so that no work is done in vain."""
     path = Path(path)
     if path.suffix.lower() not in _WRITERS:
         raise ShiftrightError(f"The review list {path} must end in .csv, .html or .jsonl.")
@@ -125,17 +125,11 @@ def _jsonl(rows: Sequence[ReviewRow], _: str) -> Iterator[str]:
 
 
 def _cells(row: ReviewRow) -> list[Sequence[str]]:
-    """Each with its lines of text."""
+    """Return each cell's lines of text."""
     line = "" if row.line is None else str(row.line)
     texts = [row.file, line, row.source, row.translation, f"{row.confidence:.4f}"]
-    return [
-        *([text] for text in texts),
-        row.warnings,
-        row.alternatives,
-        [row.status],
-        [row.language],
-        [row.id],
-    ]
+    last = [row.status, row.language, row.id]
+    return [*([text] for text in texts), row.warnings, row.alternatives, *([text] for text in last)]
 
 
 _WRITERS: dict[str, Callable[[Sequence[ReviewRow], str], Iterator[str]]] = {

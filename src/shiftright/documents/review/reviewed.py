@@ -70,7 +70,7 @@ class ReviewedList:
         applied = []
         for verdict in verdicts:
             id = verdict.id or RowId(False, text_digest(verdict.source), "", 0, 1)
-            if len(units := by_source[id.source]) != id.twins:
+            if len(units := by_source[id.source]) != id.duplicates:
                 verdict.problem = (
                     "its source has changed since the list was written"
                     if verdict.id or not units
@@ -151,11 +151,13 @@ def _take(verdict: Verdict, block: UnitGroup, unit: Unit) -> str | None:
             (),
             (),
         )
-        block.is_changed, block.is_fuzzy = True, block.is_fuzzy and False
+        block.is_changed = True
     if verdict.is_approved:
-        unit.state, block.is_fuzzy = UnitState.APPROVED, block.is_fuzzy and False
+        unit.state = UnitState.APPROVED
     elif unit.state is UnitState.APPROVED and verdict.id and verdict.id.is_approved:
         unit.state = UnitState.EDITED if unit.author == "person" else UnitState.MACHINE
+    if block.is_fuzzy and (now != wanted or verdict.is_approved):
+        block.is_fuzzy = False
     return None
 
 

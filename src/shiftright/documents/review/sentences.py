@@ -36,7 +36,7 @@ class _SameTranslation:
 
 
 class Review:
-    """Give `add` to `Translator.recording_to`. Threads may share it.
+    """Counts and lists a job's sentences. Give `add` to `Translator.recording_to`.
 
     Without `keeps_rows` it only counts, in bounded memory.
     """
@@ -82,7 +82,7 @@ class Review:
         )
 
     def rows(self) -> list[ReviewRow]:
-        """One per sentence. Those of equal confidence keep their order."""
+        """Return a row for each sentence, the least confident first."""
         if self._records is None:
             raise ShiftrightError("This review only counts. For a list, leave out keeps_rows.")
         with self._lock:
@@ -148,5 +148,5 @@ def _wording(record: SentenceRecord) -> tuple[str | None, str]:
 
 
 def _words(text: str) -> str:
-    """`Sign in` and `Sign In…` are one source, and rightly get one translation."""
+    """Return a text's letters and digits, so that `Sign in` and `Sign In…` count as one."""
     return _NO_WORD.sub("", text.casefold()) or text

@@ -1,24 +1,19 @@
 """Reads a translation memory in TMX, as a stream, since it may be very large."""
 
-import gzip
 import re
-import zlib
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 from xml.parsers import expat
 
-import webencodings
-
 from shiftright.documents.formats.document import FileName
-from shiftright.documents.formats.xml.tree import without_forbidden
-from shiftright.errors import OtherLanguages, ShiftrightError
+from shiftright.documents.formats.xml.tree import sniff_encoding, without_forbidden
+from shiftright.errors import OtherLanguages, ShiftrightError, Unreadable
+from shiftright.files.reading import NotText, decode_chunks, is_encoding, open_binary
 from shiftright.inputs import languages
 
 _CHUNK_BYTES = 1 << 16
-_DECLARED_ENCODING = re.compile(
-    rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["'](?!utf-?16)([^"']+)""", re.I
-)
 _CONTROL_REFERENCE = re.compile(r"&#(?:x0*(1?[0-9A-Fa-f])|0*([12]?\d|3[01]));")
 # XML forbids these, but tools pass them on from Word: a line break and two kinds of hyphen.
 _WORD_CONTROLS = {0x0B: "&#10;", 0x1E: "\u2011", 0x1F: "\xad"}
@@ -35,7 +30,7 @@ class TmxUnit(NamedTuple):
 def read_memory(
     path: FileName, source: str | None = None, target: str | None = None
 ) -> dict[str, str]:
-    """Each text with its newest translation. Inline codes come as the markup that they hold.
+    """Return each text's newest translation. Inline codes come as the markup that they hold.
 
     A language that is not named is taken from the file, if that leaves no choice.
     """
@@ -50,7 +45,7 @@ def read_memory(
 def read_units(
     path: FileName, source: str | None, target: str | None, keeps_tags: bool = True
 ) -> Iterator[TmxUnit]:
-    """Those that have text in both languages, in the file's order."""
+    """Yield the units that have text in both languages, in the file's order."""
     return _TmxParser(path, source, target, keeps_tags).units()
 
 
@@ -99,7 +94,7 @@ class _TmxParser:
         if self._seen and not self._has_pair:
             wanted = f"from {self._source or 'one language'} to {self._target or 'another'}"
             cause = f"it has nothing {wanted}. Its languages are {self._listed()}"
-            raise OtherLanguages(str(_error(self._path, cause)))
+            raise _error(self._path, cause, OtherLanguages)
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         if not self._has_root and name != "tmx":
@@ -135,7 +130,7 @@ class _TmxParser:
             self._end_unit()
 
     def _spelled(self, code: _Code, content: str) -> str:
-        """A code that holds no markup of its own becomes a numbered tag, such as <1>."""
+        """Return an inline code's markup, or a numbered tag such as <1> if it holds none."""
         name, attributes, _ = code
         is_opening = name == "bpt" or attributes.get("pos") == "begin"
         is_closing = name == "ept" or attributes.get("pos") == "end"
@@ -158,7 +153,7 @@ class _TmxParser:
             self._has_pair = True
 
     def _choose(self, offered: tuple[str, ...]) -> tuple[str, str, int] | None:
-        """Of a unit's languages the source and the target, and how close that is to ours."""
+        """Return a unit's source and target language, and how close that target is to ours."""
         self._seen |= dict.fromkeys(offered)
         if len(offered) < 2:
             return None
@@ -182,7 +177,7 @@ class _TmxParser:
         line = self._parser.CurrentLineNumber
         raise _error(self._path, f"line {line} has the entity {name}. Put its text in its place")
 
-    def _undecided(self) -> ShiftrightError:
+    def _undecided(self) -> Exception:
         return _error(self._path, f"it has {self._listed()}. Choose two with --from and --to")
 
     def _listed(self) -> str:
@@ -198,37 +193,20 @@ def _date(attributes: dict[str, str]) -> str:
 
 
 def _chunks(path: FileName) -> Iterator[str]:
-    """The text of a file that may be gzipped, without the space before its first tag."""
-    line = 1
+    """Yield the text of a file that may be gzipped, without the space before its first tag."""
     try:
-        with open(path, "rb") as raw:
-            file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-            data = file.read(_CHUNK_BYTES)
-            decoder = webencodings.IncrementalDecoder(_encoding(data, path), errors="strict")
-            text = decoder.decode(data).lstrip()
-            while data:
-                yield text
-                line += text.count("\n")
-                text = decoder.decode(data := file.read(_CHUNK_BYTES), final=not data)
-    except UnicodeDecodeError as error:
-        line += error.object[: error.start].count(b"\n")
-        cause = f"line {line} is not valid {decoder.encoding.name}. Save it as UTF-8"
-        raise _error(path, cause) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise _error(path, "it is cut short or damaged. Download or copy it again") from None
-    except OSError as error:
-        raise _error(path, str(error.strerror)) from None
-
-
-def _encoding(start: bytes, path: FileName) -> str:
-    """For a file without a byte order mark. One that reads as ASCII is not in UTF-16."""
-    if 0 in start[:2]:
-        return "utf-16le" if start[0] else "utf-16be"
-    declared = _DECLARED_ENCODING.match(start)
-    name = declared[1].decode("latin-1") if declared else "utf-8"
-    if webencodings.lookup(name) is None:
-        raise _error(path, f"it is in {name}, an unknown encoding. Save it as UTF-8")
-    return name
+        with open_binary(path, str(path)) as file:
+            start = file.read(_CHUNK_BYTES)
+            if not is_encoding(encoding := sniff_encoding(start)):
+                raise NotText(str(path), f"it is in {encoding}, an unknown encoding")
+            data = chain([start], iter(lambda: file.read(_CHUNK_BYTES), b""))
+            texts = decode_chunks(data, str(path), encoding, allows_nul=True)
+            yield next(texts).lstrip()
+            yield from texts
+    except NotText as error:
+        raise _error(path, f"{error.cause}. Save it as UTF-8") from None
+    except Unreadable as error:
+        raise _error(path, error.cause) from None
 
 
 def _without_controls(chunks: Iterator[str]) -> Iterator[str]:
@@ -247,5 +225,5 @@ def _without_controls(chunks: Iterator[str]) -> Iterator[str]:
     yield rest
 
 
-def _error(path: FileName, cause: str) -> ShiftrightError:
-    return ShiftrightError(f"Cannot read the translation memory {path}: {cause}.")
+def _error(path: FileName, cause: str, kind: type[Exception] = ShiftrightError) -> Exception:
+    return kind(f"Cannot read the translation memory {path}: {cause}.")

@@ -41,7 +41,7 @@ def write_memory(
 def add_to_memory(
     path: Path, pairs: Mapping[str, str], source: str | None, target: str | None, mode: int = 0o666
 ) -> None:
-    """Refuses a file that holds more than `write_memory` would write again, such as notes."""
+    """Add pairs to a memory. Refuse one that holds more than would be written again."""
     present: dict[str, str] = {}
     if source and target and path.is_file() and path.stat().st_size:
         body = None

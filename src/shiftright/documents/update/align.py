@@ -14,7 +14,7 @@ from shiftright.documents.update.wording import words_of
 
 Pairs = list[tuple[int, int]]
 
-_LEAST_SIMILARITY = 0.4  # the share of their words that two versions of a text have in common
+_MIN_SIMILARITY = 0.4  # the share of their words that two versions of a text have in common
 _CHANCE_SIMILARITY = 0.3  # taken off the share of their letters, which finds inflected words too
 _OUT_OF_PLACE = 0.15  # what a pair loses if items must have come or gone on both of its sides
 _BAND = 20, 200  # items around the diagonal in which a version is looked for, at least and at most
@@ -159,7 +159,9 @@ def _split(regions: Iterable[Region], pair: Callable[[Region], Pairs]) -> list[R
     parts = []
     for region in regions:
         start = new_start = 0
-        for i, j in pair(region) if region.old and region.new and not region.is_pair else ():
+        can_split = region.old and region.new and not region.is_pair
+        pairs = pair(region) if can_split else []
+        for i, j in pairs:
             if start < i or new_start < j:
                 parts.append(Region(region.old[start:i], region.new[new_start:j]))
             parts.append(Region([region.old[i]], [region.new[j]]))
@@ -191,7 +193,7 @@ def _similar(old: Sequence[str], new: Sequence[str]) -> Pairs:
             for j in range(max(middle - band, 0), min(middle + band + 1, len(new)))
         }
         j = max(scores, key=scores.__getitem__)
-        if scores[j] >= _LEAST_SIMILARITY and scores[j] > best.get(j, (0, 0))[0]:
+        if scores[j] >= _MIN_SIMILARITY and scores[j] > best.get(j, (0, 0))[0]:
             best[j] = scores[j], i
     return _longest_increasing(sorted((i, j) for j, (_, i) in best.items()))
 
@@ -221,7 +223,7 @@ def _unique_pairs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
 
 
 def _longest_increasing(pairs: Pairs) -> Pairs:
-    """Of pairs whose first items rise, return the most whose second items rise too."""
+    """Return the longest subsequence of sorted pairs whose second items increase too."""
     tops: list[int] = []
     below: list[int] = []
     for index, (_, j) in enumerate(pairs):

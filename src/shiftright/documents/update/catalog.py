@@ -40,13 +40,14 @@ from shiftright.translation.segments import TextSegment
 
 
 class CatalogUpdate:
-    """Made once the old snapshot holds the edits. `write` follows when no unit is missing."""
+    """Call `plan` once the old snapshot holds the edits, and `write` when no unit is missing."""
 
     def __init__(
         self, merger: Merger, source: str, present: CatalogFile | None, adopts: bool
     ) -> None:
         self.merger, self._present, self._adopts = merger, present, adopts
-        self._file, self._old = file, _ = merger.file, merger.old
+        file = merger.file
+        self._file, self._old = file, merger.old
         context = replace(file.context, remembers=merger.translator.remembers)
         self._source = CatalogFile(source, file.format, file.name, context)
         self._wanted, self._found = self._source.messages, present.messages if present else {}
@@ -64,8 +65,9 @@ class CatalogUpdate:
 
     def plan(self) -> None:
         """Decide on each message, which leaves the units of some missing."""
-        for key in (key for key in self._wanted if key not in self._match.untouched):
-            self._decide(key)
+        for key in self._wanted:
+            if key not in self._match.untouched:
+                self._decide(key)
         old, values = self._old, self._source.constants
         self._outdated |= {key for key, was in old.constants.items() if values.get(key, was) != was}
         if self._file.format == "po":  # the header, whose key is empty, is its translators'
@@ -101,7 +103,7 @@ class CatalogUpdate:
             for slot in self._document.slots
             for passage in slot.passages
         )
-        text = "".join(piece for piece, _ in self._document.pieces(translations))
+        text = self._document.render(translations)
         keys = (key for key in self._wanted if key not in self._match.untouched)
         blocks = [self._final_block(key, passages.get(key, [])) for key in keys]
         if written := read_translation(text, self._file):

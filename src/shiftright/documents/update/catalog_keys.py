@@ -14,7 +14,7 @@ from shiftright.documents.formats.catalogs import CatalogFile, CatalogMessage
 from shiftright.documents.update.align import align
 from shiftright.documents.update.units import Snapshot, UnitGroup
 
-_LEAST_SIMILARITY = 60  # per cent, at which a source counts as a changed one
+_MIN_SIMILARITY = 60  # per cent, at which a source counts as a changed one
 
 
 @dataclass
@@ -82,7 +82,7 @@ def _match_list(
 def _match_similar(
     match: KeyMatch, old: Snapshot, source: CatalogFile, found: Mapping[str, CatalogMessage]
 ) -> None:
-    """A person's entry whose key has gone follows the most similar new one, as in msgmerge."""
+    """Pair a person's entry whose key has gone with the most similar new one, as msgmerge does."""
     entry_key, wanted = source.catalog.entry_key, source.messages
     forms: defaultdict[str, list[UnitGroup]] = defaultdict(list)
     for block in (one for one in old.blocks if one.key not in wanted and one.key in found):
@@ -100,7 +100,7 @@ def _match_similar(
             key: text for key, text in new.items() if key.removeprefix(entry_key(key)) == form
         }
         best = process.extractOne(
-            blocks[0].source, choices, scorer=fuzz.ratio, score_cutoff=_LEAST_SIMILARITY
+            blocks[0].source, choices, scorer=fuzz.ratio, score_cutoff=_MIN_SIMILARITY
         )
         if best is None:
             continue

@@ -23,7 +23,7 @@ _CODE = re.compile(r"""<(?:\w+:)?(?:x|ph)\s(?:[^>]*\s)?id=["'](\w+)[^>]*/>|</?\w
 def placeholder_problem(
     source: Passage, translation: Passage, plural: str, is_message: bool
 ) -> str | None:
-    """`plural` has a message's other forms. A form may spell its count out, or add it."""
+    """Say which placeholders differ. A form of the message `plural` may omit or add its count."""
     texts = [_as_program_text(one, is_message) for one in (own_words(source), flat(translation))]
     try:
         check_variables(*texts)
@@ -96,7 +96,7 @@ def records(snapshot: Snapshot, file: File) -> Iterator[tuple[Unit, SentenceReco
 
 
 def _as_program_text(passage: Passage, is_message: bool) -> str:
-    """A document's markup is a person's to change, but a program needs that of its messages."""
+    """Return the text whose variables are compared: with a message's tags, but no document's."""
     if is_message:
         return _CODE.sub(lambda code: f"{{{code[1]}}}" if code[1] else "", joined(passage))
     return joined([" " if isinstance(p, Mark) and p.is_markup else p for p in passage])

@@ -27,7 +27,7 @@ class CurrentTranslation:
 def read_current(
     output: Output, file: File, snapshot: Snapshot, adopts: bool = False
 ) -> CurrentTranslation:
-    """Raises Conflict if the file cannot be read."""
+    """Read an output and note its edits in the snapshot. Raises Conflict if it is unreadable."""
     is_catalog = file.format in CATALOGS
     if output.is_replaceable and not is_catalog and not adopts:
         return CurrentTranslation(snapshot)

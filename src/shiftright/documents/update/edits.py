@@ -49,7 +49,7 @@ from shiftright.translation.records import excerpt
 from shiftright.translation.segments import TextSegment, sentences_of, split_edges
 
 _NEXT_CUE = Mark("\n", Role.SOFT_BREAK)
-_MOST_PARTED = 20  # units in one run
+_MAX_SPLIT_UNITS = 20  # units in one run
 
 Version = tuple[list[Unit], Passage]  # units, and how they read now
 
@@ -72,7 +72,7 @@ class Edits:
 
 
 def read_edits(snapshot: Snapshot, content: str | bytes, file: File, adopts: bool = False) -> Edits:
-    """With `adopts`, the file must have its source's structure, and is taken as approved."""
+    """Note a document's edits in its snapshot. With `adopts`, take all its text as approved."""
     parsed = parse_translation(content, file)
     edits = Edits(parsed, tokens := tokens_of(parsed, file.format))
     snapshot.is_edited = rendering_of(tokens, file.format) != snapshot.rendering or (
@@ -229,7 +229,7 @@ class _EditFinder:
         )
 
     def _edited(self, units: Sequence[Unit], text: Passage) -> list[Unit]:
-        """Return what these units have become, now that they read so."""
+        """Return the units that replace these, given their edited text."""
         sourced = [unit for unit in units if unit.source.parts]
         if not text:
             removed = (replace(unit, translation=TextSegment(()), is_new=True) for unit in sourced)
@@ -280,11 +280,11 @@ def _regions(old: Sequence[str], new: Sequence[str]) -> Iterator[Region]:
 
 
 def _split_off_unchanged(units: list[Unit], text: Passage) -> list[Version]:
-    """Part the units at the ends of a text from the rest, if they read as they did.
+    """Split off the units at either end of a text that still read as they did.
 
     A translation may not show a boundary that its source has, as when it ends in "U.S.".
     """
-    if 1 < len(units) <= _MOST_PARTED:
+    if 1 < len(units) <= _MAX_SPLIT_UNITS:
         first, last = (plain(units[at].translation.parts) for at in (0, -1))
         if plain(text).startswith(f"{first} ") or plain(text).endswith(f" {last}"):
             for gap in re.finditer(r" +", outline(text, OBJECT, ornament=OBJECT)):
@@ -297,7 +297,7 @@ def _split_off_unchanged(units: list[Unit], text: Passage) -> list[Version]:
 
 
 def _sentences(passage: Passage, language: str) -> list[list[Part]]:
-    """Cut as the source's units are: space and tags between sentences go with a neighbour."""
+    """Split a passage into sentences. Space and tags between them go with a neighbour."""
     chunks: list[list[Part]] = [[]]
     for sentence in sentences_of(with_spans(flat(passage)), language):
         if words_of(plain(sentence)) and words_of(plain(chunks[-1])):
@@ -323,7 +323,7 @@ def translation_of(block: UnitGroup) -> Passage:
 def _with_sources_marks(
     passage: Passage, inner: Sequence[tuple[Mark, Sequence[Slot]]], block: UnitGroup
 ) -> Passage:
-    """An image whose description is translated is still the source's image."""
+    """Replace each image whose description is translated with the source's mark for it."""
     own = [mark for unit in block.units for mark in tags_of(unit.source.parts)]
     sources: dict[Mark, Mark] = {}
     for mark, slots in inner:

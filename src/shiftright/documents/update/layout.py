@@ -23,12 +23,12 @@ MEMBER = "\0{}\0"  # starts each member of a book; XML has no NUL
 _BULLET = re.compile(r"\s*[*+-]\s+")
 _CUE_NUMBER = re.compile(r"(?m)^\d+(?=[ \t]*\n.*-->)")
 _SUBTITLES = ("srt", "vtt")
-_FURTHEST_SLIDE = 8  # tokens by which a change may be moved, where its place is ambiguous
+_MAX_SLIDE = 8  # tokens by which a change may be moved, where its place is ambiguous
 
 
 @dataclass(eq=False)
 class Paragraph:
-    """Of a translated file. In subtitles, it is one speaker's lines in one cue."""
+    """A paragraph of a translated file. In subtitles, it is one speaker's lines in one cue."""
 
     text: str
     member: str
@@ -144,7 +144,7 @@ class LayoutMerge:
     removed: list[Removed] = field(default_factory=list)
 
     def merged(self) -> str:
-        """Raises Conflict if an edit's place is not certain."""
+        """Return the new text with the edits. Raises Conflict if an edit's place is not certain."""
         pieces = {i: i for i, one in enumerate(self.base) if isinstance(one, PlacedParagraph)}
         self._base_keys = self._keys(self.base, pieces)
         self._present_keys = self._keys(self.present, self.owners)
@@ -167,7 +167,7 @@ class LayoutMerge:
     def _keys(
         self, tokens: Sequence[str | PlacedParagraph | Paragraph], known: Mapping[int, int]
     ) -> list[Hashable]:
-        """A paragraph that the base has is known by its place there, and all else by its text."""
+        """Return the keys to align by: a known paragraph's index in the base, or else the text."""
         texts = (one.text if isinstance(one, Paragraph) else one for one in tokens)
         return [
             known[index] if index in known else markup_key(str(text), self.format)
@@ -296,9 +296,9 @@ class LayoutMerge:
             return neighbour in self._matched and keys[a + shift] == keys[b + shift]
 
         low = high = 0
-        while low > -_FURTHEST_SLIDE and slides(low - 1, (start + low - 1, first + low - 1)):
+        while low > -_MAX_SLIDE and slides(low - 1, (start + low - 1, first + low - 1)):
             low -= 1
-        while high < _FURTHEST_SLIDE and slides(high, (end + high, last + high)):
+        while high < _MAX_SLIDE and slides(high, (end + high, last + high)):
             high += 1
         return range(low, high + 1)
 

@@ -49,7 +49,7 @@ BOTH_ADDED = "is new, and so is the text that was taken for its translation. Che
 
 
 class Merger:
-    """For one file. `displaced` are corrections whose sentences have left their place."""
+    """Fills one file's units. `displaced` are corrections whose sentences have left their place."""
 
     def __init__(
         self,
@@ -169,7 +169,7 @@ class Merger:
             unit.become(replace(own, alternatives=(unit.texts[1],)))
 
     def _units(self, placed: Iterable[tuple[TextSegment, Place]], first_line: int) -> list[Unit]:
-        """Space and tags between sentences go with a neighbour."""
+        """Make a unit of each sentence. Space and tags between them go with a neighbour."""
         units: list[Unit] = []
         waiting: list[Part] = []
         for segment, place in placed:

@@ -42,7 +42,7 @@ from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import Passage
 from shiftright.translation.segments import TextSegment
 
-_MOST_GONE = 50  # paragraphs that are recognised if they come back
+_MAX_DELETED = 50  # paragraphs that are recognised if they come back
 _LONGEST_LEAD = 80  # characters of markup before a paragraph that are looked at
 
 
@@ -55,7 +55,7 @@ class SlotPosition(NamedTuple):
 
 
 class ProseUpdate:
-    """Made once the old snapshot holds the edits. `write` follows when no unit is missing."""
+    """Call `plan` once the old snapshot holds the edits, and `write` when no unit is missing."""
 
     def __init__(self, merger: Merger, source: str | bytes, edits: Edits | None = None) -> None:
         self.merger, self._edits = merger, edits
@@ -105,7 +105,7 @@ class ProseUpdate:
         gone = (
             short_digest(plain(translation_of(block))) for block in self._gone if block.is_machine
         )
-        unsourced = [*self._old.unsourced, *gone][-_MOST_GONE:] or ()
+        unsourced = [*self._old.unsourced, *gone][-_MAX_DELETED:] or ()
         snapshot = Snapshot(self._blocks, anchors=self._anchors, unsourced=unsourced)
         try:
             parsed = parse_translation(content if self._source.package else texts[""], self._file)
@@ -156,7 +156,7 @@ class ProseUpdate:
                 self._passages += slot.passages
 
     def _check_equal_sentences(self) -> None:
-        """If one of two equal sentences has gone, it may not be certain which."""
+        """Raise Conflict if one of two equal sentences has gone, perhaps the corrected one."""
         old, new = (
             [(b.key, unit) for b in blocks for unit in b.units if unit.key]
             for blocks in (self._old.blocks, self._blocks)
@@ -172,7 +172,7 @@ class ProseUpdate:
                 raise ambiguous_edit(old[i][1].texts[1])
 
     def _take_added_paragraphs(self, edits: Edits) -> None:
-        """A person may have translated a paragraph at once, on adding it to the source."""
+        """Take the paragraphs that a person translated on adding them to the source."""
         added, known = defaultdict(list), set(self._successors.values())
         previous: int | None = -1  # the new block that the last known paragraph has become
         for index, token in enumerate(edits.tokens):
@@ -269,10 +269,13 @@ class ProseUpdate:
         if self._source.package and word.look_of(edits.parsed, format) != old.looks[0]:
             raise Conflict("its style sheets, pictures or fonts have been changed")
         successors, unchanged = self._counterparts(snapshot)
-        for place in (place for place in edits.obscured if place not in unchanged):
-            raise ambiguous_edit(without_marks(old.piece(place).wording))
+        for place in edits.obscured:
+            if place not in unchanged:
+                raise ambiguous_edit(without_marks(old.piece(place).wording))
         chosen = [text_of([token]) for token in tokens]
-        for index, place in (pair for pair in edits.owners.items() if pair[1] in successors):
+        for index, place in edits.owners.items():
+            if place not in successors:
+                continue
             found = paragraph_at(edits.tokens, index)
             was, now = old.piece(place), snapshot.piece(successors[place])
             is_same = found.wording == now.wording or (
@@ -335,7 +338,7 @@ class ProseUpdate:
     def _merged_word_file(
         self, edits: Edits, snapshot: Snapshot, tokens: list[LayoutItem], content: bytes
     ) -> bytes | None:
-        """If more than the wording has been changed, put the new wording into that file."""
+        """Return the new file, or the person's with new wording if they have changed its look."""
         if not edits.conflict and word.look_of(edits.parsed, "docx") == self._old.looks[0]:
             return content
         snapshot.is_edited = True

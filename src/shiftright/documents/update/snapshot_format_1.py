@@ -32,11 +32,11 @@ _MARKDOWN = (
     r"!\[[^\]]*\]\([^()]*\)|\](?:\([^()]*\)|\[[^\]]*\])|\[(?=[^\]]*\][(\[])|(?<!\\)\*+|~~|\b_+|_+\b"
 )
 _PROSE = 2  # a kind of unit
-_MOST_TWINS = 20  # equal sentences that are compared
+_MAX_DUPLICATES = 20  # equal sentences that are compared
 
 
 def converted(saved: dict[str, Any], file: File) -> Snapshot | None:
-    """Return None if the text that the model wrote cannot be read."""
+    """Convert a snapshot, or return None if the text that the model wrote cannot be read."""
     if file.format in CATALOGS:
         return _catalog(saved, file.format)
     try:
@@ -56,7 +56,7 @@ def bind(snapshot: Snapshot, blocks: Sequence[UnitGroup], file: File) -> None:
                 continue
             tags = {mark.raw for mark in tags_of(unit.translation.parts)}  # also those around it
             source = min(
-                same[:_MOST_TWINS], key=lambda s: len(tags ^ {m.raw for m in tags_of(s.parts)})
+                same[:_MAX_DUPLICATES], key=lambda s: len(tags ^ {m.raw for m in tags_of(s.parts)})
             )
             translation = unit.translation
             if unit.state is UnitState.MACHINE or file.format == "docx":
@@ -134,7 +134,8 @@ def _document(saved: dict[str, Any], file: File) -> Snapshot:
         )
         numbers: list[int] = []
         while at < len(spans) and spans[at][0] < end:
-            numbers += spans[at][2] if spans[at][1] > start else []
+            if spans[at][1] > start:
+                numbers += spans[at][2]
             at += 1
         if not numbers:
             snapshot.layout.append(token.text)
@@ -162,7 +163,7 @@ def _document(saved: dict[str, Any], file: File) -> Snapshot:
 def _add_blocks(
     snapshot: Snapshot, token: Paragraph, sentences: list[list[Any]], key: str, file: File
 ) -> None:
-    """The sentences of an image's description come after those of its paragraph."""
+    """Add a paragraph's blocks. An image's description comes after the paragraph's sentences."""
     member, line = sentences[0][0].strip(" ()"), sentences[0][1] or 0
     units = [_unit(sentence, line, file.format) for sentence in sentences]
     blocks = [UnitGroup([], key, member, line) for _ in token.slot.passages]

@@ -27,7 +27,7 @@ _SECONDS_KEPT = 90 * 24 * 3600  # an output may go back to a backup, or to anoth
 
 
 class SnapshotStore:
-    """Each output has a folder of its own, in which a file is named by its digest."""
+    """Keeps snapshots and removed texts in a folder for each output, named by their digests."""
 
     def __init__(self, is_read_only: bool = False) -> None:
         self._is_read_only = is_read_only
@@ -50,7 +50,9 @@ class SnapshotStore:
         return Snapshot.from_json(value) if format else None
 
     def removed(self, output: Output) -> Iterator[Removed]:
-        for digest in output.entry.removed if output.entry else ():
+        if output.entry is None:
+            return
+        for digest in output.entry.removed:
             format, value = self._get(output, digest, _SAVED)
             if format == 1:
                 yield from (Removed(source, text, True) for source, text in value.items())
@@ -73,9 +75,11 @@ class SnapshotStore:
         People's saved texts stay.
         """
         entry, is_shared = output.entry, self._shared_above(output.real.parent)
-        needed = {entry.snapshot, *entry.removed} if entry else set()
-        for digest in entry.removed if entry else ():
-            self._get(output, digest, _SAVED)  # which fetches it, if the output has moved
+        needed = set()
+        if entry:
+            needed = {entry.snapshot, *entry.removed}
+            for digest in entry.removed:
+                self._get(output, digest, _SAVED)  # which fetches it, if the output has moved
         with suppress(OSError):
             for path in (folder := self.folder(output.real)).iterdir():
                 is_old = is_shared or time.time() - path.stat().st_mtime > _SECONDS_KEPT
@@ -131,5 +135,5 @@ def _shared_above(folder: Path) -> Path | None:
 
 
 def _index(home: Path) -> dict[str, Path]:
-    """An output may have been moved or copied, or its snapshots shared only later."""
+    """Find every stored file by digest, for an output that has been moved or copied."""
     return {path.stem: path for path in home.glob("*/*")}

@@ -12,13 +12,13 @@ from shiftright.documents.update.wording import flat, marks_of, plain, source_ke
 from shiftright.files.manifest import ManifestEntry
 from shiftright.generation.fingerprint import digest
 from shiftright.inputs.languages import Pair, is_same_language
-from shiftright.translation.passages import Mark, Part, Passage, Role
+from shiftright.translation.passages import Mark, Part, Role
 from shiftright.translation.pipeline import source_text, translation_text
 from shiftright.translation.segments import TextSegment
 
 FUZZY = "has a translation that is marked as in need of review"
 EARLIER_WORDING = "has a translation that was written for an earlier source"
-_MOST_REMEMBERED = 8  # earlier wordings of one unit
+_MAX_REVISIONS = 8  # earlier wordings of one unit
 
 # Digests of a wording and of its source, and whether the model wrote it.
 Revisions = Sequence[tuple[str, str, bool]]
@@ -209,7 +209,7 @@ def has_target(entry: ManifestEntry, languages: Pair) -> bool:
 
 
 def with_revision(history: Revisions, source: str, wording: str, is_models: bool) -> Revisions:
-    return [*history, (short_digest(wording), short_digest(source), is_models)][-_MOST_REMEMBERED:]
+    return [*history, (short_digest(wording), short_digest(source), is_models)][-_MAX_REVISIONS:]
 
 
 def earlier_source(
@@ -262,20 +262,16 @@ def _non_default_fields(value: Any) -> dict[str, Any]:
 
 
 def _unit_json(unit: Unit) -> dict[str, Any]:
-    """A translation's mark is saved as its number among the source's, since two may look alike."""
+    """Serialize a unit. A source's mark in its translation is an index, as two may look alike."""
     numbers = {id(mark): number for number, mark in enumerate(marks_of(unit.source.parts))}
 
     def saved(part: Part, numbers: dict[int, int]) -> Any:
-        if isinstance(part, str) or id(part) in numbers:
-            return part if isinstance(part, str) else numbers[id(part)]
-        return [
-            part.raw,
-            part.role.value,
-            part.name,
-            part.is_markup,
-            part.keeps_order,
-            part.example,
-        ]
+        if isinstance(part, str):
+            return part
+        if id(part) in numbers:
+            return numbers[id(part)]
+        flags = part.is_markup, part.keeps_order
+        return [part.raw, part.role.value, part.name, *flags, part.example]
 
     return _non_default_fields(unit) | {
         "source": [[saved(part, {}) for part in flat(own)] for own in unit.source[:3]],
@@ -284,22 +280,16 @@ def _unit_json(unit: Unit) -> dict[str, Any]:
 
 
 def _unit(saved: dict[str, Any]) -> Unit:
-    def passage(parts: list[Any], marks: list[Mark]) -> Passage:
-        return [
-            Mark(p[0], Role(p[1]), *p[2:])
-            if isinstance(p, list)
-            else marks[p]
-            if isinstance(p, int)
-            else p
-            for p in parts
-        ]
+    def part(value: Any, marks: list[Mark]) -> Part:
+        if isinstance(value, list):
+            return Mark(value[0], Role(value[1]), *value[2:])
+        return marks[value] if isinstance(value, int) else str(value)
 
-    before, sentence, after = (passage(parts, []) for parts in saved["source"])
-    marks = marks_of([*before, *sentence, *after])
-    own_before, own, own_after = (passage(parts, marks) for parts in saved["translation"])
-    texts = {
-        "source": TextSegment(before, sentence, after),
-        "translation": TextSegment(own_before, own, own_after),
-    }
+    def segment(passages: list[Any], marks: list[Mark]) -> TextSegment:
+        before, sentence, after = ([part(value, marks) for value in one] for one in passages)
+        return TextSegment(before, sentence, after)
+
+    source = segment(saved["source"], [])
+    texts = {"source": source, "translation": segment(saved["translation"], marks_of(source.parts))}
     values: dict[str, Any] = saved | texts | {"state": UnitState(saved.get("state", "machine"))}
     return Unit(**values)

@@ -21,7 +21,7 @@ from shiftright.translation.records import excerpt
 
 _TAG = re.compile(r"(</?[a-z]+/?>)")
 _NUMBERED_TAG = re.compile(r"<(/?)([a-z]+)(\d+)(/?)>")
-_STYLES = ("b", "i", "u", "sup", "sub", "span")  # a sentence is whole without them
+_STYLES = ("b", "i", "u", "sup", "sub", "span", "ruby")  # a sentence is whole without them
 _UNSEEN = "range"  # a bookmark, which Word leaves wherever someone has last typed
 
 
@@ -66,8 +66,8 @@ def reworded(present: ParsedFile, changes: Mapping[int, Slot]) -> bytes:
             if plain(own) == plain(other):
                 yield own
                 continue
-            tags = (sorted(_TAG.findall(_wording(one))) for one in (own, other))
-            if next(tags) != next(tags) or len(slot.passages) != len(new.passages):
+            old_tags, new_tags = (sorted(_TAG.findall(_wording(one))) for one in (own, other))
+            if old_tags != new_tags or len(slot.passages) != len(new.passages):
                 start = excerpt(plain(own))
                 raise Conflict(f"its formatting has been changed where the source has: {start!r}")
             yield with_bookmarks_of(own, _reworded(own, _wording(other)))
@@ -75,8 +75,7 @@ def reworded(present: ParsedFile, changes: Mapping[int, Slot]) -> bytes:
     texts = {}
     for member, document in present.documents.items():
         try:
-            pieces = document.pieces(one for slot in document.slots for one in passages(slot))
-            texts[member] = "".join(piece for piece, _ in pieces)
+            texts[member] = document.render(p for slot in document.slots for p in passages(slot))
         except Unwritable:
             raise Conflict("the new wording does not fit its formatting") from None
     return present.packed(texts)
@@ -105,7 +104,7 @@ def _wording(passage: Passage) -> str:
 
 
 def _has_same_anchored_tags(old: str, new: str) -> bool:
-    """Two links could have changed places, unless all but one have kept a neighbouring word."""
+    """Whether links, notes and fields agree. All but one of a kind must keep an adjacent word."""
     before, after = _anchored_tags(old), _anchored_tags(new)
     if {tag: len(own) for tag, own in before.items()} != {t: len(o) for t, o in after.items()}:
         return False
@@ -116,7 +115,7 @@ def _has_same_anchored_tags(old: str, new: str) -> bool:
 
 
 def _anchored_tags(text: str) -> dict[str, list[list[str]]]:
-    """For each tag that is no style, the words beside each of its occurrences."""
+    """Return the words beside each occurrence of each tag that is no style."""
     pieces, things = _TAG.split(text), defaultdict(list)
     for before, tag, after in zip(pieces[::2], pieces[1::2], pieces[2::2], strict=False):
         if tag.strip("</>") not in _STYLES and not tag.startswith("</"):
@@ -125,10 +124,11 @@ def _anchored_tags(text: str) -> dict[str, list[list[str]]]:
 
 
 def _reworded(passage: Passage, wording: str) -> Passage:
-    """With the passage's own marks. A style that it does not have cannot be written."""
+    """Parse a wording into the passage's own marks. A style that it lacks is left out."""
     unused: defaultdict[str, deque[Mark]] = defaultdict(deque)
-    for mark in (part for part in passage if isinstance(part, Mark) and _is_tag(part)):
-        unused[_tag(mark)].append(mark)
+    for part in passage:
+        if isinstance(part, Mark) and _is_tag(part):
+            unused[_tag(part)].append(part)
     closings = {mark.raw: mark for marks in unused.values() for mark in marks}
     parts: list[Part] = []
     opened: list[Mark | None] = []

@@ -16,6 +16,7 @@ from shiftright.translation.passages import (
     Part,
     Passage,
     Role,
+    as_written,
     has_role,
     marked,
     tidied,
@@ -44,9 +45,7 @@ def words_of(text: str) -> list[str]:
 
 def own_words(source: Passage) -> Passage:
     """Return a source without the terms that the glossary has put into it."""
-    return tidied(
-        p.name if isinstance(p, Mark) and p.role is Role.TERM else p for p in flat(source)
-    )
+    return tidied(as_written(flat(source)))
 
 
 def plain(passage: Passage) -> str:
@@ -124,7 +123,7 @@ def _is_space(part: Part) -> bool:
 
 
 def with_soft_breaks_of(source: Passage, translation: Passage) -> Passage:
-    """Share a translation out anew over its source's subtitles."""
+    """Spread a translation anew over its source's subtitles."""
     text = tidied(" " if has_role(part, Role.SOFT_BREAK) else part for part in translation)
     if len(text) < len(translation) or any(has_role(part, Role.SOFT_BREAK) for part in translation):
         text = [_WRAPPED.sub("", part) if isinstance(part, str) else part for part in text]
@@ -162,7 +161,7 @@ def respelled(
 
 
 def as_passage(source: Passage, text: str) -> Passage:
-    """Return a person's text with the source's marks in it. Raises Unusable if it lacks one."""
+    """Return a person's text with the source's marks in it. Raises UnusableTranslation."""
     parts = tidied(" " if has_role(part, Role.SOFT_BREAK) else part for part in own_words(source))
     spelled = [(mark.raw, mark) for mark in tags_of(parts) if mark.raw]
     return insert_soft_breaks(with_marks_of(parts, spelled, text), flat(source))

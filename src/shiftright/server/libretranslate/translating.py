@@ -5,12 +5,11 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-import webencodings
-
 from shiftright import documents
 from shiftright.documents.formats import ARCHIVES, checked_format
 from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.translating import translate_archive, translate_text, translate_texts
+from shiftright.files.reading import NotText, decode, is_encoding
 from shiftright.server.bodies import Fields, FormText, Upload, typed
 from shiftright.server.detection import Detection
 from shiftright.server.errors import Refusal
@@ -132,12 +131,12 @@ def _texts(service: Service, fields: Fields) -> list[str]:
 
 def _decoded(content: bytes, encoding: str) -> str:
     advice = "If it is text, name its encoding in the field encoding, such as windows-1252."
+    if not is_encoding(encoding):
+        raise Refusal("The encoding is unknown. Try a name such as windows-1252.")
     try:
-        text, _ = webencodings.decode(content, encoding, errors="strict")
-    except LookupError:
-        raise Refusal("The encoding is unknown. Try a name such as windows-1252.") from None
-    except UnicodeError:
+        text = decode(content, "the file", encoding, allows_nul=True)
+    except NotText:
         raise Refusal(f"The file is not valid {encoding}. {advice}") from None
     if "\0" in text:
         raise Refusal(f"The file holds NUL characters. {advice}")
-    return str(text)
+    return text

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import regex
 
 from shiftright.tokenization.scripts import LETTER
+from shiftright.translation.markup.printf import CONVERSION, POSITION
 from shiftright.translation.passages import (
     ANY_NUMBER,
     EMOJI,
@@ -40,12 +41,6 @@ _ENDINGS = (
     r"(?:com?|org?|ac|gov|net?)\.[a-z]{2}|app|"
     "com|org|net|edu|gov|io|dev|info|uk|de|fr|eu|txt|mdx?|pdf|html?|s?css|[jt]sx?|json|ya?ml|toml|"
     "xml|csv|py|sh|exe|zip|gz|png|jpe?g|gif|svg|docx?|xlsx?|log|ini|cfg|conf"
-)
-# Flags, width, precision and length, then the conversion. The flag " " would take "50% off".
-_CONVERSION = (
-    r"(?:#@\w{1,80}@|"  # Apple's reference to a plural rule
-    r"[-+#0'I]{0,4}(?:\d{1,3}|\*(?:\d\d?\$)?)?(?:\.(?:\d{1,3}|\*(?:\d\d?\$)?))?"
-    r"(?:<PRI\w{2,12}>|(?:hh|ll|[hlztjqL])?[A-Za-z@]))"
 )
 _PER_CENT = rf"(?<=\d)%['-]?{LETTER}{{2}}|(?<=\d)%[^a-z]"  # as in 20%ige and 5%-Hürde
 # As in dd/MM/yyyy and h:mm a. It needs a field that is no word or unit, as `a` and `mm` are.
@@ -77,7 +72,7 @@ _KINDS = {
         name=OPEN_ENDED,
     ),
     "named_variable": _SpanKind(
-        rf"%(?:\(\w{{1,80}}\)|\d\d?\$){_CONVERSION}|%%|%[A-Z_]{{2,40}}%"
+        rf"%{POSITION}{CONVERSION}|%%|%[A-Z_]{{2,40}}%"
         r"|\$\([\w.~-]{1,80}\)|\[\[ ?[\w.-]{1,80} ?\]\]"
         r"|(?<!\d)%L?(?!0\d)\d\d?(?![\d.a-z])"  # but not the start of %04X
     ),
@@ -86,7 +81,7 @@ _KINDS = {
     "argument": _SpanKind(r"(?<![\w$])\$[1-9](?![.,]?\d|\w|[ -](?:[mb]|tr)illion)\$?"),
     "shell_variable": _SpanKind(r"\$[A-Za-z_][A-Za-z_0-9]*\$?"),
     "positional_variable": _SpanKind(
-        rf"(?!{_PER_CENT})%{_CONVERSION}|\{{(?:[:!][^{{}}\s]{{1,20}})?\}}"
+        rf"(?!{_PER_CENT})%{CONVERSION}|\{{(?:[:!][^{{}}\s]{{1,20}})?\}}"
     ),
     "numbered_variable": _SpanKind(r"(?<!\d)%\d\d?(?!\d)"),
     "braces": _SpanKind(r"[$#%]?\{(?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]{0,100}\}){0,200}\}){0,300}\}"),
@@ -135,7 +130,7 @@ _MAY_HOLD_A_SPAN = regex.compile(
     r"|yy|YY|MM|dd-|-dd|mm-"
 )
 _COUNT = regex.compile(
-    r"%(?:\(\w+\)|\d+\$)?['I]?(?:[hlzj]*[diu]|<PRI[diu]\w+>)|%\((?:n|num|count)\)s"
+    rf"%{POSITION}?['I]?(?:[hlzj]*[diu]|<PRI[diu]\w+>)|%\((?:n|num|count)\)s"
     r"|[$%]?\{\{? *(?:n|num|count|\w+, *number) *\}\}?"
 )
 _VARIABLE_KINDS = "_variable|braces|template_statement|server_side_code|symbol"

@@ -64,7 +64,7 @@ class CatalogFile:
 
     @cached_property
     def constants(self) -> dict[str, str]:
-        """What it has besides messages, as it is spelled: numbers, ARB's metadata and the like."""
+        """The values that are no messages, such as numbers, as they are spelled."""
         plain = ((key, e) for key, e in self._leaves if not (e.message or e.edits))
         return {key: self.text[slice(*entry.value)] for key, entry in plain}
 
@@ -105,8 +105,7 @@ class CatalogFile:
             keys = (set(map(self.catalog.entry_key, own)) for own in changes)
             document = keyed_edits.updated(self.catalog, present.catalog, *keys)
         try:  # an entry may be unfit for its new place, as an alias is without its anchor
-            sources = (passage for slot in document.slots for passage in slot.passages)
-            text = "".join(piece for piece, _ in document.pieces(sources))
+            text = document.render(passage for slot in document.slots for passage in slot.passages)
             if document.slots:
                 type(self.catalog)(text, present.context, True)
         except Malformed as fault:
@@ -119,7 +118,7 @@ class CatalogFile:
     def edited(self, slots: Iterable[Slot]) -> "CatalogFile":
         if not (ordered := sorted(slots, key=lambda slot: (slot.start, slot.end))):
             return self
-        text = "".join(piece for piece, _ in Document(self.text, ordered).pieces(iter(())))
+        text = Document(self.text, ordered).render(())
         return CatalogFile(text, self.format, self.name, self.context)
 
     def _lists(self, group: Entry, path: str) -> Iterator[tuple[str, list[list[str]]]]:

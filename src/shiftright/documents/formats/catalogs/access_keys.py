@@ -8,7 +8,7 @@ _KEY = re.compile(r"([^\W_]*)([&_])([^\W_]+)")
 
 
 def split_access_key(label: str, plain_words: Set[str]) -> tuple[str, str]:
-    """The label without its key, and the key: the sign with its letter, or "".
+    """Return the label without its key, and the key: the sign with its letter, or "".
 
     `plain_words` are the catalog's own, in small letters. They tell `chec_king` from `user_id`.
     """
@@ -22,7 +22,7 @@ def split_access_key(label: str, plain_words: Set[str]) -> tuple[str, str]:
 
 
 def with_access_key(label: str, key: str, taken: list[tuple[int, int]]) -> str:
-    """On the same letter if the label has it, and else on its first. `taken` are its variables."""
+    """Put the key on its letter, or else on the label's first. `taken` are variables' spans."""
     if not key:
         return label
     sign, letter = key[0], key[1]

@@ -6,11 +6,8 @@ from dataclasses import replace
 from shiftright.documents.formats import is_android_resources, known_formats
 from shiftright.documents.formats.catalogs import android_strings
 from shiftright.documents.formats.catalogs.keyed import Entry, plural_name
-from shiftright.documents.formats.catalogs.keyed_edits import translated
 from shiftright.documents.formats.catalogs.xml_catalog import SPACE, XmlCatalog, sole_cdata
 from shiftright.documents.formats.document import (
-    Document,
-    FormatContext,
     Malformed,
     Slot,
     prose_slot,
@@ -23,15 +20,12 @@ from shiftright.documents.formats.xml.tree import (
     escape_text,
     read_xml,
 )
+from shiftright.translation.markup import printf
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import Mark, Part, Passage, Range, Role, joined, tidied
 
 _REFERENCE = re.compile(r"\s*[@?]\S+\s*")  # to another resource
 _GROUPS = ("plurals", "string-array")
-
-
-def parse(text: str, context: FormatContext) -> Document:
-    return translated(Reader(text, context))
 
 
 class Reader(XmlCatalog):
@@ -68,7 +62,7 @@ class Reader(XmlCatalog):
         return self._strings[entry.start][1]
 
     def wanted(self, group: Entry) -> list[Entry]:
-        """A translation's copy of a colour or a style would override dark mode's."""
+        """Leave out colours and styles, since a translation's copy would override dark mode's."""
         languages = self.context.languages
         is_copy = group is not self.root or languages.source == languages.target
         return [e for e in super().wanted(group) if is_copy or e.start not in self._others]
@@ -77,8 +71,8 @@ class Reader(XmlCatalog):
         return True
 
     def variables(self, entry: Entry) -> set[str]:
-        """One form may say %d where another says %1$d, or wraps it in an element."""
-        return set(re.findall(r"%(?:\d+\$)?[-#+,(0-9.]*([a-zA-Z])", entry.message or ""))
+        """Return only the conversions, as one form may say %d where another says %1$d."""
+        return set(re.findall(printf.JAVA_DIRECTIVE, entry.message or ""))
 
     def _resource(self, element: Element, is_translated: bool) -> Entry:
         kind = (element.name == "item" and element.get("type")) or element.name
@@ -114,7 +108,7 @@ class Reader(XmlCatalog):
         self._strings[entry.start], entry.message = (element, passage), joined(passage)
 
     def _span(self, element: Element) -> Range:
-        """Of its text, without the space that lays it out."""
+        """Return the span of an element's text, without the space that lays it out."""
         start, end = element.content_start, element.content_end
         if cdata := sole_cdata(element):
             start, end = cdata.start + len("<![CDATA["), cdata.end - len("]]>")
@@ -130,7 +124,7 @@ def _role(element: Element) -> Role | None:
 
 
 def _as_variable(part: Part) -> Part:
-    """An xliff:g is what it holds: a number, perhaps, or a directive that is filled by position."""
+    """Give an xliff:g the example number and the fixed order of the directive that it holds."""
     if isinstance(part, Mark) and part.role is Role.WORD:
         inner = [p for p in with_spans([re.sub("<[^<>]*>", "", part.raw)]) if isinstance(p, Mark)]
         example = inner[0].example if len(inner) == 1 else None
@@ -148,6 +142,6 @@ def _stripped(parts: Passage) -> Passage:
 
 
 def _without_end_space(text: str) -> str:
-    """A space with a backslash before it is text."""
+    """Strip trailing space, except one with a backslash before it."""
     bare = text.rstrip(SPACE)
     return text[: len(bare) + (len(bare) - len(bare.rstrip("\\"))) % 2]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from shiftright.documents.formats.catalogs.message_text import is_bracketed_label
+from shiftright.translation.markup import printf
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import LINE_BREAK, Mark, Part, Passage, Role, outline, tidied
 
@@ -17,11 +18,10 @@ _NEW_LINE = Mark("\n", Role.BREAK, LINE_BREAK, is_markup=False)
 _TAB = Mark("\t", Role.BREAK, is_markup=False)
 _NEEDS_ESCAPE = re.compile(r"""[\\'"\n\t]|[^\S ]|[\x00-\x1f\ufffe\uffff]""")
 _ESCAPES = {"\\": "\\\\", "'": "\\'", '"': '\\"', "\n": "\\n", "\t": "\\t"}
-_DIRECTIVE = re.compile(r"%(?:\d+\$)?[-#+,(0]*\d*(?:\.\d+)?[sSdf]")
 
 
 def unescaped(content: Passage, escape_xml: Callable[[str], str]) -> list[Part]:
-    """What the app shows. HTML that is written as text keeps its tags as they are spelled."""
+    """Return what the app shows. HTML that is written as text keeps its tags' spelling."""
     parts: list[Part] = []
     is_quoted = False
     for part in _with_html_tags(content, escape_xml):
@@ -47,9 +47,9 @@ def is_format(source: Passage) -> bool:
     """Whether the app passes a string to String.format, which a lone % would make fail."""
     parts = with_spans(source)
     has_lone_sign = any(isinstance(p, str) and "%" in p.replace("%%", "") for p in parts)
-    return not has_lone_sign and any(
-        isinstance(p, Mark) and _DIRECTIVE.search(p.raw) for p in parts
-    )
+    marks = " ".join(part.raw for part in parts if isinstance(part, Mark))
+    conversions = set(re.findall(printf.JAVA_DIRECTIVE, marks))
+    return not has_lone_sign and not conversions.isdisjoint("sSdf")
 
 
 def escaped(
@@ -86,7 +86,7 @@ def _with_html_tags(content: Passage, escape_xml: Callable[[str], str]) -> list[
 
 
 def _characters(escapes: str) -> Iterator[Part]:
-    """An emoji is two escapes. Half of one is no character, and stays as it is."""
+    """Decode UTF-16 escapes. Half of a surrogate pair stays as it is."""
     units = bytes.fromhex(escapes.replace("\\u", ""))
     for character in units.decode("utf-16-be", "surrogatepass"):
         is_half = "\ud800" <= character <= "\udfff"

@@ -4,10 +4,7 @@ from dataclasses import replace
 
 from shiftright.documents.formats.catalogs import json
 from shiftright.documents.formats.catalogs.keyed import Entry
-from shiftright.documents.formats.catalogs.keyed_edits import translated
 from shiftright.documents.formats.document import (
-    Document,
-    FormatContext,
     Malformed,
     Slot,
     fixed_slot,
@@ -15,10 +12,6 @@ from shiftright.documents.formats.document import (
 from shiftright.translation.markup import icu
 
 _LOCALE = "@@locale"
-
-
-def parse(text: str, context: FormatContext) -> Document:
-    return translated(Reader(text, context))
 
 
 class Reader(json.Reader):
@@ -40,7 +33,7 @@ class Reader(json.Reader):
         return root
 
     def slots(self, entry: Entry) -> list[Slot]:
-        """Flutter takes `=1` for another name of `one`, so a plural must not have both."""
+        # Flutter takes `=1` for another name of `one`, so a plural must not have both.
         languages = self.context.languages
         if entry.message and languages.named_source != languages.named_target:
             message = icu.with_exact_as_categories(entry.message, languages.named_target)

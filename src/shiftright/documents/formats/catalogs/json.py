@@ -8,17 +8,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from shiftright.documents.formats.catalogs.keyed import (
-    DEEPEST,
+    MAX_DEPTH,
     Catalog,
     Entry,
     group_of,
     leaves,
     plural_name,
 )
-from shiftright.documents.formats.catalogs.keyed_edits import translated
 from shiftright.documents.formats.document import (
-    Document,
-    FormatContext,
     Malformed,
     Slot,
     fixed_slot,
@@ -34,10 +31,6 @@ _DESCRIPTOR = {"defaultMessage", "description", "id", "file", "start", "end", "l
 _MESSAGE = {"message", "description", "placeholders"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _QUOTES_SYNTAX = re.compile(r"(?<!')'++(?=[{}#<])")
-
-
-def parse(text: str, context: FormatContext) -> Document:
-    return translated(Reader(text, context))
 
 
 class _Lexeme(NamedTuple):
@@ -79,7 +72,7 @@ class Reader(Catalog):
         return [replace(slot, start=start, end=end) for slot in source.slots(wanted)]
 
     def reshape(self, entry: Entry, group: Entry, destination: Catalog) -> list[Slot] | None:
-        """FormatJS's translations often have plain strings where their source has descriptors."""
+        """Copy a FormatJS descriptor as a plain string, if the translation has only those."""
         if not (_is_descriptor(entry) and isinstance(destination, Reader) and destination.is_plain):
             return None
         opening = self.text.index("{", next(_tokens(self.text, entry.start)).end)
@@ -106,7 +99,7 @@ class Reader(Catalog):
             entry.plural = plural_name(name, self.text, key.end - 1, "_")
         if value.text not in "[{":
             return entry
-        if depth > DEEPEST:
+        if depth > MAX_DEPTH:
             raise Malformed(value.line, "is nested too deeply. Flatten it")
         children: list[Entry] = []
         while (token := next(tokens)).text not in "]}":
@@ -128,7 +121,7 @@ class Reader(Catalog):
 
 
 def spelled(text: str) -> str:
-    """Letters stay readable. Half of a surrogate pair can only be an escape."""
+    """Write a JSON string with readable letters. Half of a surrogate pair needs escapes."""
     return json.dumps(text, ensure_ascii=bool(_SURROGATE.search(text)))
 
 
@@ -144,7 +137,7 @@ def _check(text: str) -> None:
 
 
 def _tokens(text: str, start: int = 0) -> Iterator[_Lexeme]:
-    """Of valid JSON, whose commas and colons say nothing new."""
+    """Yield the tokens of valid JSON, without commas and colons."""
     line = 1
     for match in _TOKEN.finditer(text, start):
         if match["line_end"]:
@@ -172,7 +165,7 @@ def description_in(group: Entry) -> str:
 
 def _leave_only_message(entry: Entry) -> None:
     description = description_in(entry)
-    for key, field in leaves(entry, lambda group: group.children):
+    for key, field in leaves(entry):
         field.description = description
         if key != "message":
             field.message = None
@@ -181,7 +174,7 @@ def _leave_only_message(entry: Entry) -> None:
 
 
 def _without_quoting(translation: str, source: str) -> str:
-    """In ICU's syntax, the apostrophe of l'{name} would make text of the variable.
+    """Replace the apostrophe of l'{name}, which in ICU would make text of the variable.
 
     Some libraries want it doubled and others would show both, but all take a typographic one.
     """

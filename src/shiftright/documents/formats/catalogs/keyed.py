@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from shiftright.documents.formats.catalogs.message_text import message_passage, variables
@@ -20,7 +21,7 @@ from shiftright.translation.cancellation import stop_if_cancelled
 from shiftright.translation.markup.plurals import CATEGORIES, Form, forms_for, in_singular
 from shiftright.translation.passages import Passage, Range
 
-DEEPEST = 100  # groups within groups
+MAX_DEPTH = 100  # groups within groups
 _LONGEST_PATH = 2_000  # characters of a group's key, which each key within it repeats
 _SHADOWED = "\0"  # in the name of an entry whose key comes again
 
@@ -65,7 +66,7 @@ class Entry:
 
 @dataclass
 class Catalog:
-    """A format gives `read` and `slots`. One that `is_translation` is in the target language."""
+    """Base of the catalog readers, which implement `read` and `slots`."""
 
     text: str
     context: FormatContext
@@ -84,22 +85,22 @@ class Catalog:
         raise NotImplementedError
 
     def slots(self, entry: Entry) -> list[Slot]:
-        """Those that translate a message where it stands."""
+        """Return the slots that translate a message where it stands."""
         raise NotImplementedError
 
     def sources(self, key: str, entry: Entry) -> dict[str, str]:
-        """An entry's messages by key. In most formats it has one."""
+        """Return an entry's messages by key. In most formats it has one."""
         return {key: entry.message or ""}
 
     def translations(self, key: str, entry: Entry) -> dict[str, str]:
         return {key: entry.message or ""}
 
     def entry_key(self, key: str) -> str:
-        """The key of the entry that holds a message."""
+        """Return the key of the entry that holds a message."""
         return key
 
     def refill(self, entry: Entry, source: "Catalog", wanted: Entry) -> list[Slot] | None:
-        """Slots that put the translation of `wanted` into `entry`. None to have it replaced."""
+        """Return slots that fill `entry` with `wanted`'s translation, or None to replace it."""
         return None
 
     def lacks_translation(self, entry: Entry) -> bool:
@@ -141,15 +142,15 @@ class Catalog:
         return None
 
     def adopt(self, source: "Catalog", is_edited: bool) -> list[Slot]:
-        """What this file needs in order to be the translation of that one."""
+        """Return the slots that make this file fit to be the translation of `source`."""
         return []
 
     def bare(self, entry: Entry) -> Entry:
-        """Without a comment after it, if that can stay while the entry is replaced."""
+        """Return the entry without a comment after it, if that can stay while it is replaced."""
         return entry
 
     def reshape(self, entry: Entry, group: Entry, destination: "Catalog") -> list[Slot] | None:
-        """The slots of a copy of `entry`, if it has to be spelled otherwise in that group."""
+        """Return the slots of a copy of `entry`, if that group needs it spelled otherwise."""
         return None
 
     def keyed(self, entry: Entry, slots: Iterable[Slot]) -> list[Slot]:
@@ -170,7 +171,7 @@ class Catalog:
     def _comments(self) -> dict[int, str]:
         comments, end = {}, 0
         if self.COMMENT:
-            for _, entry in leaves(self.root, lambda group: group.children):
+            for _, entry in leaves(self.root):
                 if found := re.findall(self.COMMENT, self.text[end : entry.start]):
                     comments[entry.start] = found[-1].strip("<!-># \t\r\n")
                 end = entry.end
@@ -184,7 +185,7 @@ class Catalog:
         return ""
 
     def gap_before(self, entry: Entry) -> str:
-        """The space to put before a neighbour of this entry."""
+        """Return the space to put before a neighbour of this entry."""
         space = self.text[self.space_start(entry.start) : entry.start]
         *above, indent = re.split(r"[\r\n]", space)
         return self.line_end + indent if above else indent
@@ -201,7 +202,7 @@ class Catalog:
         return offset
 
     def is_plural_set(self, forms: dict[str, Entry], group: Entry) -> bool:
-        """`color_other` alone is just a name, and so is `other` beside `red`."""
+        """Whether these are plural forms. `color_other` alone is not, nor `other` beside `red`."""
         other, children = forms["other"], group.children or []
         if other.name == "other" and not all(c.plural or c.name.isdigit() for c in children):
             return False
@@ -211,14 +212,14 @@ class Catalog:
         return variables([entry.message or ""])
 
     def as_form(self, entry: Entry, form: Form) -> Entry:
-        """The entry under the name of that form."""
+        """Return the entry under the name of that form."""
         assert entry.plural is not None
         stem, _, span = entry.plural
         edits = [*entry.edits, fixed_slot(*span, form.category)]
         return replace(entry, name=stem + form.category, count=form.example, edits=edits)
 
     def wanted(self, group: Entry) -> list[Entry]:
-        """A group's entries as its translation has them, with the target's plural forms."""
+        """Return a group's entries as its translation has them, with the target's plural forms."""
         children = group.children or []
         sets: dict[str, dict[str, Entry]] = {}
         for child in children:
@@ -245,7 +246,7 @@ class Catalog:
         yield from (e for category, e in given.items() if e.is_pinned and category not in needed)
 
     def check_target(self, named: str, line: int) -> None:
-        """A translation that says which language it is in has to be in the target's."""
+        """Refuse a translation that names another language than the target."""
         target = self.context.languages.target_tag
         if target and not names_language(named, target):
             raise Malformed(line, f"names the language {named}, but the target is {target}")
@@ -256,7 +257,7 @@ def names_language(named: str, language: str | None) -> bool:
 
 
 def group_of(entry: Entry, children: list[Entry], inside: int | None) -> Entry:
-    """Of entries with one name, programs read the last. The others get names of their own."""
+    """Give an entry its children. Programs read the last of one name, so others are renamed."""
     seen: Counter[str] = Counter()
     for child in reversed(children):
         seen[name := child.name] += 1
@@ -267,7 +268,7 @@ def group_of(entry: Entry, children: list[Entry], inside: int | None) -> Entry:
 
 
 def plural_name(name: str, text: str, end: int, separator: str = "") -> PluralName | None:
-    """For a key that ends at `end`, and is a category, or has one after the separator."""
+    """Parse a key that ends at `end` and is a plural category, or has one after the separator."""
     category = name.rpartition(separator)[2] if separator else name
     if category not in CATEGORIES or not text.endswith(category, 0, end):
         return None
@@ -275,7 +276,7 @@ def plural_name(name: str, text: str, end: int, separator: str = "") -> PluralNa
 
 
 def key_of(entry: Entry, path: str) -> str:
-    """The names from the root down, as in a JSON pointer: `menu/file/open`."""
+    """Return the names from the root down, as in a JSON pointer: `menu/file/open`."""
     name = entry.name.replace("~", "~0").replace("/", "~1")
     key = f"{path}/{name}" if path else name
     if entry.children and len(key) > _LONGEST_PATH:
@@ -284,9 +285,11 @@ def key_of(entry: Entry, path: str) -> str:
 
 
 def leaves(
-    group: Entry, children: Callable[[Entry], list[Entry] | None], path: str = ""
+    group: Entry,
+    children: Callable[[Entry], list[Entry] | None] = attrgetter("children"),
+    path: str = "",
 ) -> Iterator[tuple[str, Entry]]:
-    """The messages and constants within a group, with their keys."""
+    """Yield the messages and constants within a group, with their keys."""
     for entry in children(group) or ():
         if _SHADOWED in entry.name:
             continue

@@ -51,7 +51,7 @@ class _Editor:
         return {line.text.strip() for line in lines_of(self.present.text)}
 
     def _edits(self, wanted: Entry, entry: Entry, group: Entry, key: str) -> list[Slot]:
-        """The slots that make `entry` the translation of `wanted`."""
+        """Return the slots that make `entry` the translation of `wanted`."""
         if self._is_new and wanted.start == entry.start:
             if wanted.children is not None:
                 return [*wanted.edits, *self._group_edits(wanted, entry, key)]
@@ -101,7 +101,7 @@ class _Editor:
         return slots + self._arranged(wanted, group, children, kept, missing)
 
     def _is_deleted(self, entry: Entry, key: str) -> bool:
-        """A group goes with its last entry."""
+        """Whether the source has lost an entry. A group goes with its last entry."""
         if entry.is_pinned:
             return False
         needed = [child for child in entry.children or () if not child.is_optional]
@@ -117,7 +117,7 @@ class _Editor:
         kept: dict[str, Entry],
         missing: set[str],
     ) -> list[Slot]:
-        """Removes the entries that are not kept, and adds each missing one after its neighbour."""
+        """Remove the entries that are not kept, and add each missing one after its neighbour."""
         entries, separator = group.children or [], self.present.separator(group)
         if not missing and len(kept) == len(entries):
             return []
@@ -146,7 +146,7 @@ class _Editor:
         return slots
 
     def _removals(self, group: Entry, kept: dict[str, Entry], separator: str) -> Iterator[Slot]:
-        """Each takes the separator before it along, or at the start of a group the one after it."""
+        """Remove entries, each with the separator before it, or at a group's start after it."""
         entries, text, is_leading = group.children or [], self.present.text, True
         for index, entry in enumerate(entries):
             start, end = entry.start, entry.end
@@ -162,7 +162,7 @@ class _Editor:
             yield fixed_slot(start, end, "")
 
     def _lead(self, group: Entry, index: int) -> int:
-        """Where an entry begins, with the comments above it."""
+        """Return where an entry begins, with the comments above it."""
         entries = group.children or []
         after = entries[index - 1].end if index else group.inside
         return entries[0].start if after is None else _after_space(self.present.text, after)
@@ -176,7 +176,7 @@ class _Editor:
         return comment.splitlines()[0].strip() not in self._present_lines
 
     def _copy(self, entry: Entry, gap: str, group: Entry) -> list[Slot | str]:
-        """The source's text for an entry and its slots, laid out to follow that gap."""
+        """Return the source's text for an entry and its slots, laid out to follow that gap."""
         slots = self.source.reshape(entry, group, self.present)
         if slots is None:
             slots = self._anew._edits(entry, entry, entry, "")
@@ -190,7 +190,7 @@ class _Editor:
         return [*pieces, lay_out(self.source.text[position : entry.end])]
 
     def _layout(self, entry: Entry, gap: str) -> Callable[[str], str]:
-        """Gives the source's text the indentation and the line ends of its new place."""
+        """Return a function that gives text the indentation and line ends of its new place."""
         source, present = self.source, self.present
         old, new = _indent(source.gap_before(entry)), _indent(gap)
         if (old, source.line_end) == (new, present.line_end):
@@ -221,7 +221,7 @@ def _has_text(entry: Entry) -> bool:
 
 
 def _check_alike(wanted: Entry, entry: Entry) -> None:
-    """One language may have plural forms where another needs a single text."""
+    """Refuse a text where the other file has a group, unless that holds plural forms."""
     for one, other in (wanted, entry), (entry, wanted):
         if one.message and any(not child.plural for child in other.children or ()):
             kinds = ("a text", "a group") if one is entry else ("a group", "a text")
@@ -230,7 +230,7 @@ def _check_alike(wanted: Entry, entry: Entry) -> None:
 
 
 def _comments_above(catalog: Catalog, group: Entry) -> dict[int, list[str]]:
-    """By the start of the entry that they stand above."""
+    """Return the comments by the start of the entry that they stand above."""
     entries = group.children or []
     if not (entries and catalog.COMMENT):
         return {}
@@ -251,7 +251,7 @@ def _then(slot: Slot, change: Callable[[str], str]) -> Slot:
 
 
 def _at(offset: int, pieces: Iterable[Slot | str]) -> list[Slot]:
-    """Slots that insert these pieces."""
+    """Return slots that insert these pieces."""
     return [
         fixed_slot(offset, offset, p)
         if isinstance(p, str)
@@ -262,7 +262,7 @@ def _at(offset: int, pieces: Iterable[Slot | str]) -> list[Slot]:
 
 
 def _in_order(slots: Iterable[Slot]) -> list[Slot]:
-    """Insertions at one place keep their order."""
+    """Sort slots by position. Insertions at one place keep their order."""
     ordered = sorted(slots, key=lambda slot: (slot.start, slot.end))
     assert all(one.end <= other.start for one, other in pairwise(ordered))
     return ordered

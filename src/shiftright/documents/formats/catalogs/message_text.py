@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shiftright.documents.formats.html.tags import BLOCK, VOID, name_set
-from shiftright.translation.markup import icu
+from shiftright.translation.markup import icu, printf
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import (
     ANY_NUMBER,
@@ -26,7 +26,7 @@ _LIBRARY_SYNTAX = re.compile(
     r"|(?<!\w)@(?:\.\w{1,20})?:(?:\([\w.-]{1,200}\)|\{[^{}]{1,200}\}|[\w.-]{0,200}\w)"  # Vue's
     r"|%<\w{1,80}>[-+#0\d.]{0,10}[a-zA-Z]"  # Ruby's %<price>.2f
     r"|%[A-Za-z_][\w.]{1,80}%(?![A-Za-z\d])"  # Symfony's %name%
-    r"|(?P<grouped>%(?:\d\d?\$)?[-+0]{0,2},[-+\d.]{0,8}[df])"  # Java's %,d
+    rf"|(?P<grouped>{printf.JAVA_GROUPED_NUMBER})"
 )
 _BRACKETED = re.compile(r"<([A-Za-z]{2,})(?: [A-Za-z]+)*>")
 _ELEMENTS = BLOCK | VOID | name_set("big code em font kbd small span strong sub sup tt")
@@ -35,7 +35,7 @@ _BAR = re.compile(r"\|+(?: ?[\[\]]-?\w{1,9}, ?(?:\+?\w{1,9}|\*)[\[\]])?")
 
 
 def message_passage(passage: Passage, count: int | None = None) -> Passage:
-    """With what localisation libraries read as marks. A sentence may run over a line break."""
+    """Mark the syntax of localisation libraries. A sentence may run over a line break."""
     text = outline(passage)
     if is_bracketed_label(text):
         opening, closing = (Mark(sign, Role.BREAK, is_markup=False) for sign in "<>")
@@ -49,13 +49,13 @@ def message_passage(passage: Passage, count: int | None = None) -> Passage:
 
 
 def is_bracketed_label(message: str) -> bool:
-    """Such as `<not set>`. It looks like a tag, but no app shows a lone tag as a message."""
+    """Whether it is a label such as `<not set>`. No app shows a lone tag as a message."""
     found = _BRACKETED.fullmatch(message)
     return bool(found and found[1].lower() not in _ELEMENTS)
 
 
 def with_count(passage: Passage, count: int | None) -> Passage:
-    """The model then reads that number in place of the variable that a plural depends on."""
+    """Have the model read this number in place of the variable that a plural depends on."""
     if count is None:
         return passage
     parts = with_spans(icu.with_choices(passage))

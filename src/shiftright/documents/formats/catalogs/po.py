@@ -8,15 +8,14 @@ from itertools import accumulate
 
 from shiftright.documents.formats.catalogs import keyed
 from shiftright.documents.formats.catalogs.access_keys import split_access_key, with_access_key
-from shiftright.documents.formats.catalogs.keyed_edits import translated
 from shiftright.documents.formats.catalogs.message_text import variables, with_count
 from shiftright.documents.formats.catalogs.po_header import Header
 from shiftright.documents.formats.catalogs.po_syntax import PoEntry, read_entries, spelled
-from shiftright.documents.formats.document import Document, FormatContext, Slot, fixed_slot
+from shiftright.documents.formats.document import Slot, fixed_slot
 from shiftright.documents.formats.wrapping import wrapped
 from shiftright.tokenization.scripts import width
 from shiftright.tokenization.sentences import STOPS
-from shiftright.translation.markup import icu
+from shiftright.translation.markup import icu, printf
 from shiftright.translation.markup.soft_breaks import runs_on
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import ANY_NUMBER, Mark, Passage, Range, Role, joined, marked
@@ -24,15 +23,8 @@ from shiftright.translation.passages import ANY_NUMBER, Mark, Passage, Range, Ro
 _FULL_LINE = 50  # columns; one this long with no stop at its end was broken for its length
 _SHORTEST_WRAPPED = 20  # columns
 _COLUMN_GAP = re.compile(r"(?<=\S)(?: {3,}|(?<![.!?]) {2}|\t)(?=\S)")  # as in a list of options
-# With the flag that a format string has, "% d" is one too.
-_DIRECTIVE = re.compile(
-    r"%(?:\(\w+\)|\d+\$)?[-+ #0'I]*[\d*$]*(?:\.[\d*$]*)?[hlLqjzt]*(?:<\w+>|.|$)"
-)
+_DIRECTIVE = re.compile(printf.C_DIRECTIVE)
 _PRINTF_FLAG = re.compile(r"(?<!no-)\b(?:c|objc|python|php|perl|awk|lua|javascript|ruby)-format")
-
-
-def parse(text: str, context: FormatContext) -> Document:
-    return translated(Reader(text, context))
 
 
 class Reader(keyed.Catalog):
@@ -75,7 +67,7 @@ class Reader(keyed.Catalog):
     def refill(
         self, entry: keyed.Entry, source: keyed.Catalog, wanted: keyed.Entry
     ) -> list[Slot] | None:
-        """The translator's comments stay."""
+        """Fill an entry in place, so that the translator's comments stay."""
         assert isinstance(source, Reader)
         own, model = self._entries[entry.start], source._entries[wanted.start]
         if _is_translated(model):
@@ -123,7 +115,7 @@ class Reader(keyed.Catalog):
     def take_source(
         self, entry: keyed.Entry, source: keyed.Catalog, wanted: keyed.Entry, names_earlier: bool
     ) -> list[Slot] | None:
-        """As msgmerge does, with the source's flags, and the earlier source in #| lines."""
+        """Take the new source and its flags as msgmerge does, with the earlier in #| lines."""
         assert isinstance(source, Reader)
         own, model = self._entries[entry.start], source._entries[wanted.start]
         if (own.get("msgid_plural") is None) != (model.get("msgid_plural") is None):
@@ -139,7 +131,7 @@ class Reader(keyed.Catalog):
     def reshape(
         self, entry: keyed.Entry, group: keyed.Entry, destination: keyed.Catalog
     ) -> list[Slot] | None:
-        """The translation's own header says which plural forms it has."""
+        """Give a copy the plural forms that the destination's header declares."""
         assert isinstance(destination, Reader)
         return self._slots(self._entries[entry.start], destination) if entry.message else None
 
@@ -174,10 +166,11 @@ class Reader(keyed.Catalog):
 
 
 def _keyed(entry: PoEntry) -> keyed.Entry:
-    """Its name is as in a compiled catalog, with the context first."""
+    """Return an entry under its name in a compiled catalog, with the context first."""
     context, singular = entry.get("msgctxt"), entry.get("msgid") or ""
     name = singular if context is None else f"{context}\x04{singular}"
-    name += "" if entry.get("msgid_plural") is None else "[n]"
+    if entry.get("msgid_plural") is not None:
+        name += "[n]"
     span = entry.start, entry.fields[-1].end
     found = keyed.Entry(name, entry.fields[0].line, *span, span, singular or None)
     found.is_optional = not singular
@@ -238,18 +231,17 @@ def _form_slots(entry: PoEntry, catalog: Reader, destination: Reader, span: Rang
     """Return a slot for each msgstr. Together they replace the span."""
     is_printf = any(c.text.startswith("#,") and _PRINTF_FLAG.search(c.text) for c in entry.comments)
     is_plural = entry.get("msgid_plural") is not None
-    sources: Sequence[tuple[str, int | None]] = (
-        _plural_sources(entry, destination.forms)
-        if is_plural
-        else [(str(entry.get("msgid")), None)]
-    )
+    sources: Sequence[tuple[str, int | None]] = [(str(entry.get("msgid")), None)]
+    if is_plural:
+        sources = _plural_sources(entry, destination.forms)
     line, slots = next(field.line for field in entry.fields if field.keyword == "msgid"), []
     for form, (source, count) in enumerate(sources):
         message = _PoString.read(source, catalog, is_printf, count)
-        keyword = catalog.line_end * bool(form) + (f"msgstr[{form}]" if is_plural else "msgstr")
+        gap, start = (catalog.line_end, span[1]) if form else ("", span[0])
+        keyword = gap + (f"msgstr[{form}]" if is_plural else "msgstr")
         write = partial(_written, keyword, message, is_printf, catalog.line_end)
         key = f"/{form}" if is_plural else ""
-        slots.append(Slot(span[bool(form)], span[1], line, message.passages, write, key))
+        slots.append(Slot(start, span[1], line, message.passages, write, key))
     return slots
 
 
@@ -259,7 +251,7 @@ def _plural_sources(entry: PoEntry, forms: list[list[int]]) -> list[tuple[str, i
 
 
 def _plural_source(singular: str, plural: str, counts: list[int], forms: int) -> tuple[str, int]:
-    """Which text a form translates, and a number that it serves, for the model to agree with."""
+    """Return the text that a form translates, and a number for the model to agree with."""
     if counts == [1] or (
         1 in counts and forms > 1 and variables([singular]) == variables([plural])
     ):
@@ -285,7 +277,7 @@ def _directives(text: str) -> Iterator[tuple[int, int, Mark]]:
 
 
 def _layout(text: str) -> Iterator[tuple[int, int, Mark]]:
-    """The gaps between columns, and &&, which is & in a label."""
+    """Mark the gaps between columns, and &&, which is & in a label."""
     for match in re.finditer(rf"{_COLUMN_GAP.pattern}|(?<= )&&(?= )", text):
         is_gap = match[0].isspace()
         mark = Mark(match[0], Role.BREAK) if is_gap else Mark("&&", Role.CHARACTER, "&")

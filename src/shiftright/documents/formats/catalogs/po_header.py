@@ -26,7 +26,7 @@ class Header(NamedTuple):
         return self._replace(text=text if count else f"{ended}{name}: {value}\n")
 
     def for_target(self, languages: Pair, has_translations: bool, has_plurals: bool) -> "Header":
-        """A template's blanks filled in. A catalog of another language is refused."""
+        """Fill in a template's blanks. Refuse a catalog of another language."""
         text = re.sub(r"(?im)^(Content-Type:.*charset=)(?!utf-?8)[\w.:-]+", r"\1UTF-8", self.text)
         header, target = self._replace(text=text), languages.target_tag  # the output is UTF-8
         if target is None:
@@ -48,7 +48,7 @@ class Header(NamedTuple):
         return header
 
     def counts_by_form(self) -> list[list[int]]:
-        """For each msgstr[i], the numbers that it serves."""
+        """Return the numbers that each msgstr[i] serves."""
         found = _PLURALS.search(self.get("Plural-Forms")) or _PLURALS.search(_ENGLISH_PLURALS)
         assert found is not None
         try:

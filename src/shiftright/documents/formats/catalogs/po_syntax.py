@@ -73,7 +73,7 @@ def read_entries(text: str) -> list[PoEntry]:
 
 
 def spelled(keyword: str, text: str, line_end: str) -> str:
-    """A text of several lines gets a string for each."""
+    """Write a keyword and its text, with a string for each line."""
     lines = re.findall(r"[^\n]*\n|[^\n]+", text)
     strings = [f'"{line.translate(_BYTES | _SPELLINGS)}"' for line in lines]
     return f"{keyword} " + line_end.join(strings if len(strings) == 1 else ['""', *strings])

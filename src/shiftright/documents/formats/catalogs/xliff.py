@@ -6,12 +6,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shiftright.documents.formats.catalogs.keyed import Catalog, Entry, names_language
-from shiftright.documents.formats.catalogs.keyed_edits import translated
 from shiftright.documents.formats.catalogs.xliff_units import FINISHED, UNTRANSLATED, XliffSegment
 from shiftright.documents.formats.catalogs.xml_catalog import XmlCatalog
 from shiftright.documents.formats.document import (
-    Document,
-    FormatContext,
     Malformed,
     Slot,
     fixed_slot,
@@ -27,10 +24,6 @@ from shiftright.translation.passages import Passage, joined, unfused
 
 _UNITS = ("trans-unit", "unit")
 _EARLIER = "Earlier source:"
-
-
-def parse(text: str, context: FormatContext) -> Document:
-    return translated(Reader(text, context))
 
 
 class _Scope(NamedTuple):
@@ -88,7 +81,7 @@ class Reader(XmlCatalog):
         return any(map(self._is_due, self._texts.get(entry.start, ())))
 
     def refill(self, entry: Entry, source: Catalog, wanted: Entry) -> list[Slot] | None:
-        """The translator's notes stay."""
+        """Fill a unit in place, so that the translator's notes stay."""
         assert isinstance(source, Reader)
         is_same = (entry.message or "").split() == (wanted.message or "").split()
         if not (is_same and source.lacks_translation(wanted)):
@@ -131,8 +124,10 @@ class Reader(XmlCatalog):
 
     def mark(self, entry: Entry, is_fuzzy: bool) -> list[Slot]:
         slots = [slot for text in self._texts[entry.start] for slot in text.segment.mark(is_fuzzy)]
+        if is_fuzzy:
+            return slots
         unit = self._units[entry.start]
-        for note in filter(_is_ours, () if is_fuzzy else unit.descendants("note")):
+        for note in filter(_is_ours, unit.descendants("note")):
             notes = unit.find("notes")
             gone = notes if notes and notes.elements() == [note] else note
             slots.append(fixed_slot(self.space_start(gone.start), gone.end, ""))
@@ -145,7 +140,7 @@ class Reader(XmlCatalog):
     def take_source(
         self, entry: Entry, source: Catalog, wanted: Entry, names_earlier: bool
     ) -> list[Slot] | None:
-        """The earlier source goes into a note."""
+        """Take the new source, and put the earlier one into a note."""
         assert isinstance(source, Reader)
         unit, model = self._units[entry.start], source._units[wanted.start]
         olds, news = (list(one.descendants("source")) for one in (unit, model))
@@ -168,7 +163,7 @@ class Reader(XmlCatalog):
         return slots
 
     def _note(self, unit: Element, text: str) -> Slot:
-        """Version 1.2 has notes after the target, and version 2 in a list before the segments."""
+        """Add a note: after the target in version 1.2, and before the segments in version 2."""
         prefix, elements = unit.tag.removesuffix(unit.name), unit.elements()
         note = f"<{prefix}note>{escape_text(text)}</{prefix}note>"
         gap = self.gap_before(self.entry("", elements[0]))
@@ -203,7 +198,8 @@ class Reader(XmlCatalog):
         for child in body.elements():
             name = "" if files == [child] else _name(child)  # a lone file's name may be anything
             seen[name] += 1
-            name += f"#{seen[name]}" if seen[name] > 1 else ""
+            if seen[name] > 1:
+                name += f"#{seen[name]}"
             if child.name in ("file", "group"):
                 children.append(self._group(name, child, scope))
             elif child.name in _UNITS:

@@ -85,14 +85,14 @@ class XliffSegment:
         return slots
 
     def passage(self, element: Element | None) -> Passage:
-        """Of the source or the target. Empty if it has nothing but space."""
+        """Return the content of the source or the target, or nothing if it is only space."""
         parts = tidied(self.catalog.content(element, _role)) if element else []
         if not self.keeps_spaces:
             parts = [_INDENTED_LINE.sub(" ", p) if isinstance(p, str) else p for p in parts]
         return fused(parts, _words_of_codes(parts)) if joined(parts).strip() else []
 
     def slots(self, original: Element, language: str | None) -> Iterator[Slot]:
-        """Those that make the target a translation of `original`, and mark it for review."""
+        """Yield the slots that make the target a translation of `original`, marked for review."""
         text, target = self.catalog.text, self.target
         wanted = {} if self.is_version_2 else dict(_FOR_REVIEW)
         if language and (target or self.source).get("lang", XML):
@@ -134,7 +134,7 @@ class XliffSegment:
 
 
 def _with_angulars_count(passage: Passage) -> Passage:
-    """Angular hides the name of a plural's number, so its only variable is taken for that."""
+    """Take the only variable of an Angular plural for its count, whose name Angular hides."""
     variables = {part for part in passage if has_role(part, Role.WORD)}
     if len(variables) != 1 or not joined(passage).lstrip().startswith("{VAR_PLURAL"):
         return passage
@@ -145,7 +145,7 @@ def _with_angulars_count(passage: Passage) -> Passage:
 
 
 def _words_of_codes(passage: Passage) -> Iterator[Range]:
-    """An empty pair shows something, as a component does. Two markers may protect some text."""
+    """Yield the ranges that read as one word: an empty pair of codes, or protected text."""
     marks, protected = marks_by_offset(passage), None
     for offset, mark in marks.items():
         following = marks.get(offset + 1)
@@ -159,7 +159,7 @@ def _words_of_codes(passage: Passage) -> Iterator[Range]:
 
 
 def _role(element: Element) -> Role | None:
-    """Angular's tags are lone codes, which only their names pair up."""
+    """Return an inline code's role. Angular's lone codes are paired by their names."""
     if element.get("translate") == "no" or element.get("mtype") == "protected":
         return Role.HIDDEN if element.name == "sm" else Role.WORD
     name = element.get("equiv") or element.get("id") or ""

@@ -21,7 +21,7 @@ class XmlCatalog(Catalog):
     top: Element
 
     def entry(self, name: str, element: Element) -> Entry:
-        """Its value is the whole element. As it is, it is a constant."""
+        """Return an element as a constant entry, with any comment that ends its line."""
         comment = _LAST_COMMENT.match(self.text, element.end)
         end = comment.end() if comment else element.end
         return Entry(name, element.line, element.start, end, (element.start, element.end))
@@ -36,7 +36,7 @@ class XmlCatalog(Catalog):
         return replace(entry, end=entry.value[1])
 
     def adopt(self, source: Catalog, is_edited: bool) -> list[Slot]:
-        """The source's entries may use prefixes that this file does not declare."""
+        """Declare UTF-8, and the namespace prefixes that the source's entries use."""
         assert isinstance(source, XmlCatalog)
         slots, top = xml_tree.encoding_slots(self.text), source.top
         if not is_edited or self.top.is_self_closing:
@@ -52,7 +52,7 @@ class XmlCatalog(Catalog):
     def content(
         self, element: Element, role_of: Callable[[Element], Role | None]
     ) -> Iterator[Part]:
-        """An element with a role is one mark. Any other is a pair of tags around text."""
+        """Yield mixed content. An element with a role is one mark, and any other a pair."""
         for node in element.children:
             raw = self.text[node.start : node.end]
             if isinstance(node, Element):
@@ -71,7 +71,7 @@ class XmlCatalog(Catalog):
 
 
 def sole_cdata(element: Element) -> xml_tree.Text | None:
-    """The CDATA section that is all of its content."""
+    """Return the CDATA section that is all of its content."""
     nodes = [
         n
         for n in element.children

@@ -4,12 +4,9 @@ import re
 from dataclasses import replace
 
 from shiftright.documents.formats.catalogs.keyed import Catalog, Entry, leaves, names_language
-from shiftright.documents.formats.catalogs.keyed_edits import translated
 from shiftright.documents.formats.catalogs.yaml_scalars import BlockScalar, Scalar
 from shiftright.documents.formats.catalogs.yaml_tree import YamlTree
 from shiftright.documents.formats.document import (
-    Document,
-    FormatContext,
     Malformed,
     Slot,
     fixed_slot,
@@ -22,10 +19,6 @@ from shiftright.translation.passages import Passage, joined
 _LANGUAGE = re.compile(r"[a-z]{2,3}(?:[-_][A-Za-z0-9]{2,4}){0,2}")
 # Strings that Rails reads as settings.
 _SETTING = re.compile(r"date/order/\d+|number/.*/round_mode|i18n/(?:plural|transliterate)/.*")
-
-
-def parse(text: str, context: FormatContext) -> Document:
-    return translated(Reader(text, context))
 
 
 class Reader(Catalog):
@@ -70,7 +63,7 @@ class Reader(Catalog):
         return [fixed_slot(*block.span, block.spelled(text.strip("\n")))]
 
     def notes(self) -> list[str]:
-        values = sorted(entry.value for _, entry in leaves(self.root, lambda g: g.children))
+        values = sorted(entry.value for _, entry in leaves(self.root))
         edges = [0, *(offset for value in values for offset in value), len(self.text)]
         gaps = (self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
         return [comment for gap in gaps for comment in re.findall(self.COMMENT, gap)]
@@ -87,7 +80,7 @@ class Reader(Catalog):
         return [replace(source._one_line_slot(wanted, style, space), start=start, end=end)]
 
     def reshape(self, entry: Entry, group: Entry, destination: Catalog) -> list[Slot] | None:
-        """Between braces, a comma ends a plain string, and there are no blocks."""
+        """Copy an entry into flow style, which has no blocks, and commas only within quotes."""
         if not (entry.message and destination.separator(group)):
             return None
         style = self._tree.scalars[entry.start]._replace(is_in_flow=True)
@@ -138,14 +131,14 @@ class Reader(Catalog):
         languages = self.context.languages
         is_other = languages.target_tag and languages.source != languages.target
         names = _calendar_names(str(languages.target_tag)) if is_other else {}
-        for key, entry in leaves(locale, lambda group: group.children):
+        for key, entry in leaves(locale):
             if _SETTING.fullmatch(key):
                 entry.message = None
             elif key in names:
                 self._known[entry.start] = names[key]
 
     def _locale(self, language: str | None) -> Entry | None:
-        """The root key for that language. A lone one will do if the language is not known."""
+        """Return a language's root key. A lone one will do if the language is not known."""
         if language is None:
             is_lone = len(self._locales) == 1 and self._locales == self._tree.root.children
             return self._locales[0] if is_lone else None

@@ -18,7 +18,7 @@ _UNPRINTABLE = re.compile(
 _HEADER = re.compile(r"[^\r\n]*(?:[ \t]*(?:\r\n?|\n))+( *)")  # with the first line's indentation
 _BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)+")
 _BETWEEN_FOLDED = re.compile(r"(?m)^(\S.*\n)(?=\n*\S)")
-_NARROWEST = 60  # columns; a shorter line was not folded for its length
+_MIN_WIDTH = 60  # columns; a shorter line was not folded for its length
 
 
 class Scalar(NamedTuple):
@@ -30,7 +30,7 @@ class Scalar(NamedTuple):
         return self.style in ("|", ">")
 
     def spelled(self, text: str) -> str:
-        """On one line."""
+        """Write the text on one line, with quotes if it needs them."""
         allowed = _DUMPER.analyze_scalar(text)
         may_be_plain = allowed.allow_flow_plain if self.is_in_flow else allowed.allow_block_plain
         if not self.style and may_be_plain and type_of_plain(text) == STRING:
@@ -57,7 +57,7 @@ class BlockScalar(NamedTuple):
         own = len(text) - len(text.lstrip(" "))  # spaces that are text
         start, indent = header.end() - own, len(header[1]) - own
         widest = max(len(line.strip()) for line in source[start : span[1]].splitlines())
-        width = max(widest, _NARROWEST) if source[span[0]] == ">" else None
+        width = max(widest, _MIN_WIDTH) if source[span[0]] == ">" else None
         return cls(text, (start, span[1]), line_end + " " * indent, width)
 
     def spelled(self, text: str) -> str:
@@ -71,7 +71,7 @@ class BlockScalar(NamedTuple):
 
 
 def type_of_plain(text: str) -> str:
-    """Ruby also reads `:year` as a symbol, and `1,000` as a number."""
+    """Return a plain scalar's tag. Ruby also reads `:year` as a symbol and `1,000` as a number."""
     if re.fullmatch(r":.+|[-+]?\d[\d,]*(?:\.\d*)?", text):
         return "ruby"
     return str(_DUMPER.resolve(yaml.ScalarNode, text, (True, False)))  # type: ignore[no-untyped-call, unused-ignore]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import yaml
 
-from shiftright.documents.formats.catalogs.keyed import DEEPEST, Entry, group_of, plural_name
+from shiftright.documents.formats.catalogs.keyed import MAX_DEPTH, Entry, group_of, plural_name
 from shiftright.documents.formats.catalogs.yaml_scalars import NULL, STRING, Scalar, type_of_plain
 from shiftright.documents.formats.document import Malformed
 from shiftright.translation.passages import Range
@@ -87,7 +87,7 @@ class YamlTree:
             entry.message = event.value if kind != NULL and event.value.strip() else ""
 
     def _read_group(self, group: Entry, opening: yaml.CollectionStartEvent, depth: int) -> None:
-        if depth > DEEPEST:
+        if depth > MAX_DEPTH:
             raise Malformed(group.line, "is nested too deeply. Flatten it")
         text, is_flow = self._text, bool(opening.flow_style)
         children: list[Entry] = []
@@ -119,7 +119,7 @@ class YamlTree:
 
 
 def _syntax_error(error: yaml.MarkedYAMLError) -> Malformed:
-    """A quote or a key that never ends is found only further down."""
+    """Convert a parser's error. A quote or a key that never ends is reported where it starts."""
     mark, context = error.problem_mark, error.context or ""
     if error.context_mark and ("quoted" in context or "simple key" in context):
         mark = error.context_mark

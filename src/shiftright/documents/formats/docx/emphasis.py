@@ -10,12 +10,12 @@ from shiftright.documents.formats.docx.items import Item, Opaque, Words, text_of
 from shiftright.documents.formats.docx.styles import Style
 from shiftright.translation.passages import Role
 
-_MOST_STYLES_IN_A_WORD = 3
+_MAX_STYLES_IN_A_WORD = 3
 _REFERENCE_SIGNS = "*†‡§¶#&@%•"  # Unicode calls them punctuation
 
 
 def normalize_styles(items: list[Item]) -> tuple[list[Item], Words | None]:
-    """The items, such that each change of style encloses words, and a sample of the plain style."""
+    """Return the items with each change of style around words, and a sample of the plain style."""
     items = _joined(list(_with_one_style_per_word(_joined(items))))
     plain = _plainest(items)
     has_prose = plain and not plain.style.is_monospaced
@@ -39,13 +39,13 @@ def _joined(items: list[Item]) -> list[Item]:
 
 
 def _with_one_style_per_word(items: list[Item]) -> Iterator[Item]:
-    """A word whose style changes from letter to letter gets the style of its first."""
+    """Give a word whose style changes from letter to letter the style of its first."""
     pieces: list[Words] = []
     for item in [*items, None]:
         if isinstance(item, Words) and pieces and _is_same_word(pieces[-1], item):
             pieces.append(item)
             continue
-        has_many_styles = len(pieces) > _MOST_STYLES_IN_A_WORD
+        has_many_styles = len(pieces) > _MAX_STYLES_IN_A_WORD
         for index, piece in enumerate(pieces):
             is_within = has_many_styles and index and len(piece.text.split()) == 1
             yield replace(piece, style=pieces[0].style, run=pieces[0].run) if is_within else piece
@@ -80,7 +80,7 @@ def _as_code(item: Item) -> Opaque:
 
 
 def _with_punctuation_restyled(items: list[Item], plain: Words) -> Iterator[Item]:
-    """A space or comma in a style of its own takes its neighbours'. A symbol keeps its style."""
+    """Give a space or comma in a style of its own its neighbours'. A symbol keeps its style."""
     styled = [item for item in items if isinstance(item, Words)]
     neighbours = zip([plain, *styled], [*styled[1:], plain], strict=False)
     for item in items:

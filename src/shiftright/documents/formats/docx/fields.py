@@ -11,7 +11,7 @@ _REPEATS_TEXT = re.compile(r"\s*(?:REF|STYLEREF|TITLE|SUBJECT|COMMENTS|FORMTEXT|
 _LINK = re.compile(r"\s*HYPERLINK\b", re.I)
 _BIBLIOGRAPHY = re.compile(r"\s*(?:BIBLIOGRAPHY|ADDIN .{0,40}(?:BIBL|REFLIST))", re.I)
 _NUMBER = re.compile(r"[1-9][0-9]{0,3}")
-_DEEPEST = 10  # pairs of edges within each other; any more stay single marks
+_MAX_DEPTH = 10  # pairs of edges within each other; any more stay single marks
 
 
 @dataclass
@@ -27,11 +27,11 @@ class FieldStack:
 
     @property
     def is_in_bibliography(self) -> bool:
-        """Titles of works are cited as they are."""
-        return any(self._unended[-_DEEPEST:])
+        # Titles of works are cited as they are.
+        return any(self._unended[-_MAX_DEPTH:])
 
     def folded(self, items: list[Item]) -> list[Item]:
-        """With no edges left."""
+        """Return the items with each field and range folded into one, and no edges left."""
         done: list[Item] = []
         begun: list[_OpenField] = []
         for item in items:
@@ -43,12 +43,13 @@ class FieldStack:
             elif item.side == "begin":
                 begun.append(_OpenField(len(done) - 1))
             elif not begun:
-                self._unended[-1:] = [] if item.side == "end" else self._unended[-1:]
+                if item.side == "end":
+                    del self._unended[-1:]
             elif item.side == "instruction":
                 begun[-1].instruction += item.text
             elif item.side == "separate":
                 begun[-1].result = len(done)
-            elif len(begun) <= _DEEPEST:
+            elif len(begun) <= _MAX_DEPTH:
                 field = begun.pop()
                 done[field.index :] = [_field(field, done)]
             else:
@@ -58,7 +59,7 @@ class FieldStack:
 
 
 def field_item(instruction: str, field: Container) -> Item:
-    """What a field is to the sentence around it."""
+    """Return what a field is to the sentence around it."""
     shown = text_of(field.items).strip()
     if _LINK.match(instruction):
         field.name = "a"
@@ -79,7 +80,7 @@ def _field(field: _OpenField, items: list[Item]) -> Item:
 
 
 def _with_ranges(items: list[Item]) -> list[Item]:
-    """A range that nests is a group. A field's lone edges are breaks, which keep their order."""
+    """Fold each range that nests. A field's lone edges become breaks, which keep their order."""
     done: list[Item] = []
     ends = {(i.name, i.text) for i in items if isinstance(i, Edge) and i.side == "end"}
     begun: list[tuple[int, tuple[str, str]]] = []
@@ -91,7 +92,7 @@ def _with_ranges(items: list[Item]) -> list[Item]:
         if item.name == "field":
             done.append(Opaque(item.xml, Role.BREAK, "field"))
             continue
-        if item.side == "begin" and key in ends and len(begun) < _DEEPEST:
+        if item.side == "begin" and key in ends and len(begun) < _MAX_DEPTH:
             begun.append((len(done), key))
         done.append(Opaque(item.xml, Role.HIDDEN, "range"))
         if item.side == "end" and key in (keys := [key for _, key in begun]):

@@ -16,8 +16,9 @@ _LEVEL = re.compile(r"(?:\\.|[^:\\])+")
 def index_slots(source: str, paragraph: Element, number: int) -> Iterator[Slot]:
     for pieces in _instructions(paragraph):
         spelled = "".join(source[start:end] for start, end in pieces)
-        entry = _ENTRY.match(spelled)
-        for level in _LEVEL.finditer(spelled, *entry.span(1)) if entry else ():
+        if not (entry := _ENTRY.match(spelled)):
+            continue
+        for level in _LEVEL.finditer(spelled, *entry.span(1)):
             text = re.sub(r"\\(.)", r"\1", html.unescape(level[0]))
             if has_words([text]):
                 for index, span in enumerate(_in_source(level.span(), pieces)):
@@ -25,7 +26,7 @@ def index_slots(source: str, paragraph: Element, number: int) -> Iterator[Slot]:
 
 
 def _instructions(paragraph: Element) -> Iterator[list[Range]]:
-    """Word cuts a field's instruction into runs, as it does any text."""
+    """Yield the spans of each field's instruction, which Word cuts into runs."""
     pieces: list[Range] = []
     for child in (child for run in paragraph.elements("r") for child in run.elements()):
         if child.name == "instrText":
@@ -36,7 +37,7 @@ def _instructions(paragraph: Element) -> Iterator[list[Range]]:
 
 
 def _in_source(span: Range, pieces: Sequence[Range]) -> Iterator[Range]:
-    """Where a range of the joined pieces lies."""
+    """Yield the source spans of a range within the joined pieces."""
     offset = 0
     for start, end in pieces:
         first, last = max(start, start + span[0] - offset), min(end, start + span[1] - offset)
@@ -46,7 +47,7 @@ def _in_source(span: Range, pieces: Sequence[Range]) -> Iterator[Range]:
 
 
 def _slot(source: str, span: Range, number: int, text: str, is_first: bool) -> Slot:
-    """Of the pieces of one entry, the first takes the whole translation."""
+    """Make a slot for one piece of an entry. The first takes the whole translation."""
 
     def write(translation: Passage) -> str:
         if (written := joined(translation)) == text:

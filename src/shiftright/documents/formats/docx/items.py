@@ -20,7 +20,7 @@ class Words:
 
 @dataclass(slots=True)
 class Opaque:
-    """Comes out as it is: a picture, a tab, a page number."""
+    """What is copied as it is: a picture, a tab, a page number."""
 
     xml: list[Range]
     role: Role

@@ -51,7 +51,7 @@ class LanguageChange(NamedTuple):
         return cls(target, attribute, is_right_to_left)
 
     def slots(self, source: str, element: Element) -> Iterator[Slot]:
-        """For an element of WordprocessingML. New properties go inside a tag, or replace one."""
+        """Yield the slots that set an element's language and direction."""
         name = f"{element.prefix}:{self.attribute}"
         if element.name == "lang":
             yield attribute_slot(source, element, name, self.tag)
@@ -62,7 +62,7 @@ class LanguageChange(NamedTuple):
 
 
 def by_direction(text: str, is_right_to_left: bool) -> Iterator[tuple[str, bool]]:
-    """Its stretches, each with whether it runs from right to left. Word wants a run for each."""
+    """Split a text into runs of one direction, each with whether it is right-to-left."""
     if not (is_right_to_left or _RIGHT_TO_LEFT.search(text)):
         yield text, False
         return
@@ -72,11 +72,13 @@ def by_direction(text: str, is_right_to_left: bool) -> Iterator[tuple[str, bool]
 
 
 def direction_slots(source: str, run: Element, is_right_to_left: bool) -> Iterator[Slot]:
-    """Such a run takes its weight, slant and size from twins of the usual properties."""
+    """Set a run's direction. Right-to-left text needs twins of its weight, slant and size."""
     yield from _switched(source, run, "rPr", "rtl", is_right_to_left)
     properties = run.find("rPr")
-    for one in properties.elements("b", "i", "sz") if properties and is_right_to_left else ():
-        if properties and one.is_self_closing and not properties.find(f"{one.name}Cs"):
+    if not (properties and is_right_to_left):
+        return
+    for one in properties.elements("b", "i", "sz"):
+        if one.is_self_closing and not properties.find(f"{one.name}Cs"):
             twin = source[one.start : one.end].replace(one.tag, f"{one.tag}Cs", 1)
             yield fixed_slot(one.end - 1, one.end, f">{twin}")
 
@@ -92,7 +94,7 @@ def _switched(source: str, element: Element, holder: str, name: str, on: bool) -
 
 
 def _added(source: str, element: Element, holder: str, name: str, attributes: str = "") -> Slot:
-    """Adds a property to the element's `holder`, which is made if need be."""
+    """Add a property to the element's `holder`, which is made if need be."""
     prefix = element.tag.removesuffix(element.name)
     new = f"<{prefix}{name}{attributes}/>"
     parent = element.find(holder)

@@ -5,7 +5,6 @@ spells the same formatting otherwise gives another digest, which is the safe sid
 """
 
 import hashlib
-import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 
@@ -34,16 +33,16 @@ def look_of(package: Package, documents: Iterable[Document]) -> str:
 
 
 def _untranslated(document: Document) -> str:
-    """Code, hidden text and fields' values are what is left once all wording is blanked out."""
+    """Return the text that is never translated: code, hidden text and fields' values."""
     passages = (passage for slot in document.slots for passage in slot.passages)
     blanks = ([_BLANK if isinstance(part, str) else part for part in one] for one in passages)
-    text = "".join(piece for piece, _ in document.pieces(blanks, lambda slot: None))
+    text = document.render(blanks, lambda slot: None)
     left = "".join(element.text for element in read_xml(text).descendants(*_TEXT))
     return "".join(left.replace(_BLANK, "").split())
 
 
 class _Looks:
-    """Parts and relationships are numbered anew on saving, so each stands for its content."""
+    """Digests parts by their content, since saving numbers them and their relationships anew."""
 
     def __init__(self, package: Package) -> None:
         self._package = package
@@ -53,9 +52,8 @@ class _Looks:
         return _digest(sorted(self._relationships(source).values()))
 
     def _relationships(self, source: str) -> dict[str, str]:
-        folder, name = posixpath.split(source)
-        listing, found = self._package.find(f"{folder}/_rels/{name}.rels"), {}
-        for one in self._package.read(listing, read_xml).elements() if listing else ():
+        found = {}
+        for one in self._package.relationships(source):
             kind, target = (one.get("Type") or "").rpartition("/")[2], one.get("Target") or ""
             is_external = one.get("TargetMode") == "External"
             part = None if is_external else self._package.find(target, source)
@@ -92,7 +90,7 @@ def _of_element(element: Element, related: Mapping[str, str]) -> str:
 
 
 def _of_children(element: Element, related: Mapping[str, str]) -> Iterator[str]:
-    """Word cuts and joins runs at will, so neighbours with one style count once."""
+    """Digest an element's children. Word cuts runs at will, so equal neighbours count once."""
     children = (child for child in element.elements() if _is_seen(child))
     for is_run, group in groupby(children, key=lambda child: child.name == "r"):
         if not is_run:
@@ -108,7 +106,7 @@ def _of_children(element: Element, related: Mapping[str, str]) -> Iterator[str]:
 
 
 def _is_seen(element: Element) -> bool:
-    """Word's own bookmarks, such as _GoBack, start with an underscore."""
+    """Whether an element is a visible change. Word's own bookmarks start with an underscore."""
     if element.name.startswith("bookmark"):
         return attribute(element, "name")[:1] not in ("", "_")
     return element.name not in _UNSEEN

@@ -13,6 +13,7 @@ from shiftright.documents.formats.docx.items import Container, Item, Opaque, Wor
 from shiftright.documents.formats.docx.writer import DocxWriter
 from shiftright.translation.passages import Mark, Part, Passage, Range, Role, has_words, tidied
 
+_RUBY_TAG = re.compile(r"</?ruby\d+>")
 _SECTION_NUMBER = re.compile(r"\s*\d+(?:\.\d+)+\.?\s+")
 
 
@@ -39,7 +40,7 @@ class Marked:
                 yield from meaning.own.passages()
 
     def written(self, translations: Iterator[Passage], writer: DocxWriter) -> str:
-        """Takes one translation for each of its passages."""
+        """Return the paragraph's XML, taking one translation for each of its passages."""
         translation, copy = next(translations), writer.copy
         unused = {
             raw: copy(xml) + (own.written(translations, writer) + copy(closing) if own else "")
@@ -61,7 +62,8 @@ class Marked:
                 opened.append((part.raw[1:], self._meanings[part.raw].sample or opened[-1][1]))
             elif part.role is Role.CLOSE and opened.pop()[0] != part.raw[2:]:
                 raise Unwritable
-        if any(unused.values()):
+        # Only a person's correction can lack a ruby's marks, and then they have removed it.
+        if any(xml for raw, xml in unused.items() if not _RUBY_TAG.fullmatch(raw)):
             raise Unwritable
         return "".join(pieces)
 
@@ -71,7 +73,7 @@ class Marked:
         return part.raw
 
     def _add(self, items: list[Item]) -> Words | None:
-        """Returns a sample of their plain style."""
+        """Add the items' text and marks, and return a sample of their plain style."""
         items, plain = normalize_styles(items)
         opened: list[tuple[Words, str]] = []
         waiting: list[
@@ -92,7 +94,8 @@ class Marked:
             if styled and not (opened and opened[-1][0].style == styled.style):
                 opened.append((styled, label := self._label(styled.style.name)))
                 self._mark(f"<{label}>", Role.OPEN, styled.style.name, _Meaning([], styled))
-            self._parts += [item.text] if item else []
+            if item:
+                self._parts.append(item.text)
         return plain
 
     def _add_other(self, item: Opaque | Container) -> None:
@@ -121,7 +124,7 @@ class Marked:
 
 
 def _with_number_apart(parts: list[Part]) -> list[Part]:
-    """A table of contents spells out the number that Word puts before a heading by itself."""
+    """Put a break after a heading's number, which only a table of contents spells out."""
     parts = tidied(parts)
     index, text = next(((i, p) for i, p in enumerate(parts) if isinstance(p, str)), (0, ""))
     if number := _SECTION_NUMBER.match(text):
@@ -134,5 +137,5 @@ def _is_edge(mark: Mark) -> bool:
 
 
 def _goes_on(outer: Words, inner: Words) -> bool:
-    """As bold does in bold italics."""
+    """Whether a style continues within another, as bold does in bold italics."""
     return outer.style.properties <= inner.style.properties

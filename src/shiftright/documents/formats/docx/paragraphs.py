@@ -44,16 +44,16 @@ _HEADING_OR_ENTRY = re.compile(r"(?:heading|toc) \d")
 
 
 def read_part(
-    source: str, sheet: StyleSheet, change: LanguageChange | None, is_main: bool = False
+    source: str, sheet: StyleSheet, change: LanguageChange | None, is_main: bool, is_source: bool
 ) -> Document:
-    """A slot's line is its paragraph's number, because the XML is all on one line."""
+    """Read one XML part. A slot's line is its paragraph's number, as the XML has one line."""
     root = xml_tree.read_xml(source)
     if is_main and root.name != "document":
         raise Malformed(root.line, f"starts a {root.name}, and no Word document")
     if root.name in _PROPERTIES:
         slots = list(_property_slots(source, root, change))
     else:
-        slots = _XmlPart(source, sheet, change).slots(root)
+        slots = _XmlPart(source, sheet, change, is_source).slots(root)
     slots = [*xml_tree.encoding_slots(source), *slots] if slots else []
     return Document(source, sorted(slots, key=lambda slot: slot.start))
 
@@ -67,9 +67,11 @@ def _property_slots(source: str, root: Element, change: LanguageChange | None) -
 
 
 class _XmlPart:
-    def __init__(self, source: str, sheet: StyleSheet, change: LanguageChange | None) -> None:
+    def __init__(
+        self, source: str, sheet: StyleSheet, change: LanguageChange | None, is_source: bool
+    ) -> None:
         self._source, self._sheet, self._change = source, sheet, change
-        self._reader = RunReader(source, sheet)
+        self._reader = RunReader(source, sheet, joins_ruby=is_source)
         self._number = 0
         self._drop_cap: Element | None = None  # the text of the last paragraph, if it was one
 
@@ -107,11 +109,12 @@ class _XmlPart:
         end = ending.start if ending else paragraph.content_end
         inner = [slot for slot in slots if start <= slot.start < end]
         slots = [slot for slot in slots if not start <= slot.start < end]
-        slots += [_initial_slot(initial, number, marked)] if initial else []
+        if initial:
+            slots.append(_initial_slot(initial, number, marked))
         return [*slots, self._slot((start, end), number, marked, inner, bool(initial))]
 
     def _marked(self, paragraph: Element, initial: str) -> Marked | None:
-        """None if it has nothing to translate."""
+        """Return a paragraph as passages, or None if it has nothing to translate."""
         was_cited = self._reader.fields.is_in_bibliography
         items = self._reader.read(paragraph)
         style_id = value_of(paragraph.find("pPr"), "pStyle")
@@ -142,7 +145,7 @@ class _XmlPart:
 
 
 def _drop_cap(paragraph: Element) -> Element | None:
-    """Word keeps a large first letter in a paragraph of its own."""
+    """Return the text of a large first letter, which Word keeps in a paragraph of its own."""
     properties = paragraph.find("pPr")
     frame = properties and properties.find("framePr")
     if not frame or attribute(frame, "dropCap") in ("", "none"):
@@ -162,7 +165,7 @@ def _initial_slot(initial: Element, number: int, marked: Marked) -> Slot:
 
 
 def _split_initial(passage: Passage) -> tuple[str, Passage]:
-    """Its first letter with any quotation mark before it, and the rest."""
+    """Split off the first letter, with any quotation mark before it."""
     for index, part in enumerate(passage):
         if isinstance(part, str):
             initial = _INITIAL.match(part)[0]  # type: ignore[index]  # it matches any text

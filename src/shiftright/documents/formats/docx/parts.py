@@ -1,6 +1,5 @@
 """Finds the parts of a Word file that hold text, by the relationships between them."""
 
-import posixpath
 from collections.abc import Iterator
 from functools import partial
 
@@ -30,19 +29,19 @@ def read_documents(package: Package, context: FormatContext) -> dict[str, Docume
     styles = next((name for name, kind in kinds.items() if kind == "styles"), None)
     sheet = StyleSheet(package.read(styles, read_xml) if styles else None)
     change = LanguageChange.between(context.languages)
-    documents = {}
+    documents, is_source = {}, not context.is_translation
     for name, kind in kinds.items():
         if kind == "customXml" and not package.holds(name, _COVER_PAGE):
             continue
         is_main = kind == "officeDocument"
-        read = partial(read_part, sheet=sheet, change=change, is_main=is_main)
+        read = partial(read_part, sheet=sheet, change=change, is_main=is_main, is_source=is_source)
         if (document := package.read(name, read)).slots or is_main:
             documents[name] = document
     return documents
 
 
 def _parts(package: Package) -> dict[str, str]:
-    """Each part's kind, with the main part first."""
+    """Return each part's kind, with the main part first."""
     kinds: dict[str, str] = {}
     waiting = [""]
     for source in waiting:
@@ -54,9 +53,7 @@ def _parts(package: Package) -> dict[str, str]:
 
 
 def _related(package: Package, source: str) -> Iterator[tuple[str, str]]:
-    folder, name = posixpath.split(source)
-    if listing := package.find(f"{folder}/_rels/{name}.rels"):
-        for relationship in package.read(listing, read_xml).elements("Relationship"):
-            target = package.find((relationship.get("Target") or "").replace("\\", "/"), source)
-            if target and relationship.get("TargetMode") != "External":
-                yield target, (relationship.get("Type") or "").rpartition("/")[2]
+    for relationship in package.relationships(source):
+        target = package.find((relationship.get("Target") or "").replace("\\", "/"), source)
+        if target and relationship.get("TargetMode") != "External":
+            yield target, (relationship.get("Type") or "").rpartition("/")[2]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from shiftright.documents.formats.docx.fields import FieldStack, field_item
-from shiftright.documents.formats.docx.items import Container, Edge, Item, Opaque, Words, words_in
+from shiftright.documents.formats.docx.items import Container, Edge, Item, Opaque, Words
 from shiftright.documents.formats.docx.styles import StyleSheet, attribute, is_on
 from shiftright.documents.formats.xml.tree import XML, Element
 from shiftright.translation.passages import LINE_BREAK, Range, Role
@@ -45,10 +45,10 @@ _WHITE_SPACE = str.maketrans("\t\r\n", "   ")
 
 
 class RunReader:
-    """For one part, whose paragraphs it is given in order, since a field may span several."""
+    """Reads one part's paragraphs, in order, since a field may span several."""
 
-    def __init__(self, source: str, sheet: StyleSheet) -> None:
-        self._source, self._sheet = source, sheet
+    def __init__(self, source: str, sheet: StyleSheet, joins_ruby: bool) -> None:
+        self._source, self._sheet, self._joins_ruby = source, sheet, joins_ruby
         self._deletions = 0  # around the item that is being read
         self.fields = FieldStack()
 
@@ -60,7 +60,9 @@ class RunReader:
         start = content_start(parent)
         for child in parent.elements():
             if child.name == "r":
-                items += self._run_items(child)
+                for item in self._run_items(child):
+                    if not (items and self._joins_ruby and _joins_ruby(items[-1], item)):
+                        items.append(item)
             elif child.name not in (*_STALE, "endParaRPr") and child.start >= start:
                 item = self._item(child)
                 if not (items and _joins(items[-1], item)):
@@ -118,14 +120,19 @@ class RunReader:
             elif child.name in ("instrText", "delInstrText"):
                 yield Edge("instruction", "field", xml, child.text)
             elif child.name == "ruby" and (base := child.find("rubyBase")):
-                yield from words_in(self._items(base))  # a translation has no use for the reading
+                reading = child.find("rt") or base
+                # The opening holds the reading, as its last span but one.
+                start, end = reading.content_start, min(reading.content_end, base.content_start)
+                opening = [head, (child.start, start), (start, end), (end, base.content_start)]
+                closing = [(base.content_end, child.end), tail]
+                yield Container("ruby", opening, self._items(base), closing)
             elif child.name != "rPr" and child.name not in _STALE:
                 follows_note = attribute(child, "customMarkFollows") in ("1", "true", "on")
                 yield _opaque(child, xml)
 
 
 def content_start(element: Element) -> int:
-    """After its properties, which come first."""
+    """Return the offset after an element's properties, which come first."""
     first = next((child for child in element.children if isinstance(child, Element)), None)
     is_properties = first and first.name.endswith("Pr") and first.name != "endParaRPr"
     return first.end if first and is_properties else element.content_start
@@ -161,10 +168,20 @@ def _opaque(element: Element, xml: list[Range]) -> Opaque:
 
 
 def _identity(element: Element) -> object:
-    """Word cuts a tracked change wherever the minute changed, even within a word."""
+    """Return what the pieces of one link or tracked change share: all but the id and date."""
     serial = [f"{{{element.namespace}}}{name}" for name in ("id", "date")]
     attributes = element.attributes.items()
     return element.name, {k: v for k, v in attributes if k not in serial and "dateUtc" not in k}
+
+
+def _joins_ruby(last: Item, item: Item) -> bool:
+    """Join adjacent ruby and its readings, since each character of a word may have its own."""
+    if not (isinstance(last, Container) and isinstance(item, Container)):
+        return False
+    if is_ruby := last.name == item.name == "ruby":
+        last.opening.insert(-1, item.opening[-2])
+        last.items += item.items
+    return is_ruby
 
 
 def _joins(last: Item, item: Item) -> bool:

@@ -52,7 +52,7 @@ class StyleSheet:
         self._known: dict[str, Style] = {}
 
     def names(self, style_id: str) -> list[str]:
-        """Of the style and those that it is based on. Unlike ids, they are English everywhere."""
+        """Return the names of a style and its bases. Unlike ids, they are English everywhere."""
         return [value_of(style, "name").lower() for style in self._lineage(style_id)]
 
     def is_code(self, style_id: str) -> bool:
@@ -86,7 +86,7 @@ class StyleSheet:
 
 
 def attribute(element: Element, name: str) -> str:
-    """Strict and transitional files have different namespaces, so the element's own counts."""
+    """Return an attribute in the element's own namespace, which differs in strict files."""
     return element.get(name, element.namespace) or ""
 
 

@@ -15,7 +15,7 @@ Edit = tuple[int, int, str]
 
 class DocxWriter:
     def __init__(self, source: str, edits: Iterable[Edit], is_right_to_left: bool = False) -> None:
-        """`edits` are what other slots change within the paragraph, as in a text box."""
+        # The edits are what other slots change within the paragraph, as in a text box.
         self._source, self._edits = source, sorted(edits)
         self._is_right_to_left = is_right_to_left
         self._heads: dict[tuple[int, bool], str] = {}
@@ -30,16 +30,14 @@ class DocxWriter:
         return "".join(pieces)
 
     def runs(self, text: str, sample: Words) -> str:
-        """The text in the sample's style."""
+        """Write the text as runs in the sample's style."""
         run, text = sample.run, re.sub(r"[\t\r\n]", " ", text)
         prefix = run.tag.removesuffix(run.name)
         if is_drawingml(run):
             head = self.copy([(run.start, content_start(run))])
             return f"{head}<{prefix}t>{escape_text(text)}</{prefix}t></{run.tag}>"
-        opening, closing = (
-            f'<{prefix}{sample.tag} xml:space="preserve">',
-            f"</{prefix}{sample.tag}>",
-        )
+        opening = f'<{prefix}{sample.tag} xml:space="preserve">'
+        closing = f"</{prefix}{sample.tag}>"
         hyphen = f"{closing}<{prefix}noBreakHyphen/>{opening}"  # few fonts have the character
         return "".join(
             self._head(run, is_right_to_left)

@@ -18,7 +18,7 @@ def parse(text: str, context: FormatContext) -> Document:
 
 
 def read_slots(text: str, elements: OpenElements, markup: str | None = None) -> list[Slot]:
-    """`markup` is the text with blanks in place of what is not HTML, if some of it is not."""
+    """Find HTML's slots. `markup` is the text with blanks in place of what is not HTML."""
     return _HtmlParser(text, markup or text, elements).read()
 
 
@@ -69,6 +69,6 @@ class _HtmlParser(HTMLParser):
     unknown_decl = handle_decl  # type: ignore[assignment]  # only the argument's name differs
 
     def _place(self) -> tuple[int, int]:
-        """The offset and the line."""
+        """Return the parser's offset and line."""
         line, column = self.getpos()
         return self._line_starts[line - 1] + column, line

@@ -22,7 +22,7 @@ from shiftright.translation.passages import (
     tidied,
 )
 
-_DEEPEST = 50  # untranslated elements within translated ones within untranslated ones
+_MAX_DEPTH = 50  # untranslated elements within translated ones within untranslated ones
 _ITEMS = re.compile(r"a|button|label|output|\w+-[\w-]*")  # each may be a text of its own
 _BOXES = ("iframe", "textarea")  # inline, but too large to stand in a sentence
 _NEW_LINE = re.compile(r"[ \t]*[\r\n]")
@@ -47,7 +47,7 @@ class _Level:
 
 
 class Passages:
-    """A parser tells it of each thing in the source, in order, and where that thing starts."""
+    """Builds slots from a parser's events, which come in order, each with its offset."""
 
     def __init__(self, text: str, markup: str, elements: OpenElements) -> None:
         self._text, self._markup = text, markup
@@ -72,7 +72,7 @@ class Passages:
             events.append(_Event(start, line, role, name if name == LINE_BREAK else "", slots))
         elif element.is_translated and name not in html_tags.WIDGETS:
             events.append(_Event(start, line, Role.OPEN, name, slots))
-        elif len(self._levels) > _DEEPEST:
+        elif len(self._levels) > _MAX_DEPTH:
             raise Malformed(line, "is nested too deeply. Flatten it")
         else:
             self._levels.append(level := _Level(len(elements.stack), slots))
@@ -97,7 +97,7 @@ class Passages:
             self._levels[-1].events.append(_Event(start, line, content, name))
 
     def end_block(self, start: int, slots: Sequence[Slot] = ()) -> None:
-        """`slots` are within the markup that ends it."""
+        """End the current passage. `slots` are within the markup that ends it."""
         self._end_passage(start)
         self._levels[-1].slots += slots
 
@@ -145,7 +145,7 @@ def _written(markup: str, start: int, end: int, translation: Passage) -> str:
 
 
 def _sentence_lines(events: Sequence[_Event]) -> tuple[int, int]:
-    """The range of events that is rewritten. Tags on lines of their own at its edges stay there."""
+    """Return the range of events to rewrite, without outer tags on lines of their own."""
     texts = [event.content if isinstance(event.content, str) else "" for event in events]
     if not has_words(texts):
         return 0, 0
@@ -162,7 +162,7 @@ def _role_when_empty(name: str) -> Role:
 
 
 def _with_items_apart(passage: Passage) -> Passage:
-    """Elements that follow each other are often texts of their own, which a style sets apart.
+    """Put breaks between adjacent elements that are texts of their own, which a style sets apart.
 
     So are links with no word around them, buttons in a row, and words that have no space between.
     """
@@ -180,7 +180,8 @@ def _with_items_apart(passage: Passage) -> Passage:
         if part.role is Role.OPEN:
             is_in_row = follows_item and is_item and (is_menu or part.name != "a")
             starts_word = has_words(following) and joined(following)[:2].istitle()
-            parts += [_APART] if is_in_row or (last_text[-1:].islower() and starts_word) else []
+            if is_in_row or (last_text[-1:].islower() and starts_word):
+                parts.append(_APART)
         elif part.role is Role.CLOSE:
             follows_item = follows_item or is_item
         elif part.role is not Role.HIDDEN:

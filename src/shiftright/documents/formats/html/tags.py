@@ -61,9 +61,7 @@ _ATTRIBUTE = re.compile(
 _ENTITY = re.compile(r"&#?\w+;")
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?(?!utf-?8)([\w.:-]+)""", re.IGNORECASE)
 SPACE = " \t\r\n\f"
-_SPACES = re.compile(
-    f"[{SPACE}]{{2,}}|[{SPACE[1:]}]"
-)  # a text with only single spaces is not copied
+_SPACES = re.compile(f"[{SPACE}]{{2,}}|[{SPACE[1:]}]")  # single spaces need no new string
 
 
 class Attribute(NamedTuple):
@@ -98,7 +96,7 @@ class Tag(NamedTuple):
 
     @property
     def is_pointer(self) -> bool:
-        """A book's page number, or the number of a note."""
+        """Whether it holds a book's page number, or the number of a note."""
         return bool(_POINTER.search(f"{self.get('epub:type')} {self.get('role')}"))
 
 
@@ -155,7 +153,7 @@ class OpenElements:
 def attribute_slots(
     tag: Tag, element: OpenTag, languages: Pair, line: int, is_xml: bool = False
 ) -> list[Slot]:
-    """By their offsets into the tag: what people read, and what declares the language."""
+    """Return the slots, by offsets into the tag, for what people read and for the language."""
     slots = list(charset_slots(tag.source)) if tag.name == "meta" and not tag.get("name") else []
     if element.are_attributes_translated:
         if languages.target_tag:
@@ -168,7 +166,7 @@ def attribute_slots(
 
 
 def charset_slots(markup: str) -> Iterator[Slot]:
-    """The output is UTF-8, whatever the input was."""
+    """Make a charset declaration say UTF-8, which the output always is."""
     if found := _CHARSET.search(markup):
         yield fixed_slot(*found.span(1), "utf-8")
 
@@ -178,7 +176,7 @@ def flowing(text: str) -> str:
 
 
 def spellings(source: str) -> dict[int, str]:
-    """For `str.translate`: the signs that this source writes as entities, such as `&nbsp;`."""
+    """Return a `str.translate` table of the signs that this source writes as entities."""
     entities = {html.unescape(entity): entity for entity in _ENTITY.findall(source)}
     signs = (sign for sign in entities if len(sign) == 1 and not sign.isascii())
     return {ord(sign): entities[sign] for sign in signs if sign.isspace() or sign not in source}

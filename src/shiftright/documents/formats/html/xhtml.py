@@ -28,7 +28,7 @@ def read_xhtml(source: str, languages: Pair) -> Document:
 
 
 def is_chapter_number(slot: Slot) -> bool:
-    """A model copies other Roman numerals, but takes this one for a word."""
+    """Whether it is a lone I, the one Roman numeral that a model takes for a word."""
     return [outline(passage).strip() for passage in slot.passages] in (["I"], ["I."])
 
 

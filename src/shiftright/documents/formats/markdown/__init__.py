@@ -35,7 +35,7 @@ _TITLE = re.compile(
     r'"((?![^"]*[./_\\]\w)[^"\s{}]+(?: [^"\s{}]+)+)"'
 )
 _QUOTATION_MARKS = re.compile(r"(?<=[\r\n])[ \t>]*>")
-_NARROWEST = 40  # columns; a paragraph of shorter lines was not wrapped for its width
+_MIN_WIDTH = 40  # columns; a paragraph of shorter lines was not wrapped for its width
 
 
 def parse(text: str, context: FormatContext) -> Document:
@@ -78,7 +78,7 @@ class _Page:
             self._cell_extent(block.content, lines[0]) if is_cell else _extent(block.content, lines)
         )
         is_wrapped = is_paragraph and outline(passage).count("\n") < len(lines) - 1
-        width = max(_NARROWEST, *map(len, block.content.split("\n"))) if is_wrapped else None
+        width = max(_MIN_WIDTH, *map(len, block.content.split("\n"))) if is_wrapped else None
         anchors = self._old_anchors(block, tokens)
         if has_words(passage) or any(inner.values()):
             writer = MarkdownWriter(
@@ -135,12 +135,12 @@ class _Page:
 
 
 def _without_quotes(translation: Passage) -> str:
-    """No two generators agree on how to escape them."""
+    """Replace quotes and backslashes, since no two generators agree on how to escape them."""
     return re.sub(r'["`\\]', "'", joined(translation))
 
 
 def _extent(content: str, lines: list[Line]) -> tuple[int, int, str]:
-    """Where the content starts and ends, and what stands between two of its lines."""
+    """Return where the content starts and ends, and what stands between two of its lines."""
     rows = [row.strip() for row in content.replace("\ufffd", "\0").split("\n")]
     # The parser strips blank-looking rows from the ends.
     lines = [line for line in lines if line.text.strip()] if len(lines) > len(rows) else lines

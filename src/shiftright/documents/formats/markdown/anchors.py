@@ -37,12 +37,10 @@ class OldAnchors(NamedTuple):
     slugs: tuple[str, ...] = ()  # what each rule made of the source
 
     def added_to(self, heading: Passage, source: Passage) -> Passage:
-        """After its words, and before any attributes of its own, which must come last."""
+        """Add the anchors after a heading's words, and before its attributes, which come last."""
         parts, end = list(heading), _end_of_words(heading)
         present, ending = cut(heading, [end])[1], cut(source, [_end_of_words(source)])[1]
-        if present and joined(present) != joined(
-            ending
-        ):  # a person's heading has the earlier anchors
+        if present and joined(present) != joined(ending):  # a person's has the earlier anchors
             heading = parts = tidied([*cut(heading, [end])[0], *ending])
         words = "".join(part for part in parts if isinstance(part, str)).strip()
         is_same = self.slugs == (_github_slug(words), _python_slug(words))
@@ -61,7 +59,7 @@ class OldAnchors(NamedTuple):
 
 
 class Anchors:
-    """Of one page's headings and tabs, in order."""
+    """Finds the old anchors of one page's headings and tabs, in order."""
 
     def __init__(self, site: Site, is_mdx: bool, own_fragments: set[str]) -> None:
         self._site = site
@@ -93,7 +91,7 @@ class Anchors:
         return OldAnchors(names)
 
     def of_tab(self, tokens: Sequence[Token]) -> OldAnchors:
-        """MkDocs can be set to make one from a tab's label and the heading above."""
+        """Return the anchor that MkDocs can make from a tab's label and the heading above."""
         name = f"{self._section}-{_github_slug(_shown(tokens, with_icons=False))}"
         return OldAnchors([name] if self._is_linked(name) else [])
 
@@ -107,9 +105,13 @@ def _end_of_words(heading: Passage) -> int:
     end = len(text.rstrip(" "))
     while True:
         last = [marks.get(at, "?") for at in (end - 2, end - 1)]
-        if not (size := 2 if _EMPTY_LINK.fullmatch(joined(last)) else is_attribute_list(last[1])):
+        if _EMPTY_LINK.fullmatch(joined(last)):
+            end -= 2
+        elif is_attribute_list(last[1]):
+            end -= 1
+        else:
             return end
-        end = len(text[: end - size].rstrip(" "))
+        end = len(text[:end].rstrip(" "))
 
 
 def _shown(tokens: Sequence[Token], with_icons: bool) -> str:
@@ -126,12 +128,12 @@ def _shown(tokens: Sequence[Token], with_icons: bool) -> str:
 
 
 def _github_slug(text: str) -> str:
-    """Docusaurus and Hugo follow GitHub."""
+    """Make an anchor as GitHub, Docusaurus and Hugo do."""
     return regex.sub(r"[^\p{L}\p{M}\p{Nd}_ -]", "", text.lower()).replace(" ", "-")
 
 
 def _python_slug(text: str) -> str:
-    """That of Python-Markdown, and so of MkDocs."""
+    """Make an anchor as Python-Markdown and MkDocs do."""
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[-\s]+", "-", re.sub(r"[^\w\s-]", "", letters).strip().lower())
 

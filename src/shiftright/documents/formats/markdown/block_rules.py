@@ -57,7 +57,7 @@ def _unless_code(rule: _Rule) -> _Rule:
 
 
 def _titled(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """`!!! note "Title"` or `=== "Tab"`, above an indented body."""
+    """Parse `!!! note "Title"` or `=== "Tab"`, above an indented body."""
     match = _ADMONITION.match(text := _text(state, line)) or _TAB.match(text)
     if match and not silent:
         _push_title(state, line, match["title"], "tab" if match.re is _TAB else "title")
@@ -66,7 +66,7 @@ def _titled(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 
 
 def _directive(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """`:::tip Title` or `/// note | Title`, and the line that closes one."""
+    """Parse `:::tip Title` or `/// note | Title`, or the line that closes one."""
     text = _text(state, line)
     match = _DIRECTIVE.match(text) if len(text) <= _LONGEST_TITLE else None
     if match and not silent:
@@ -82,7 +82,7 @@ def _directive(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 
 
 def _footnote_or_definition(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """A marker, the text beside it, and the indented lines below."""
+    """Parse a marker, the text beside it, and the indented lines below."""
     match = _FOOTNOTE.match(text := _text(state, line)) or _DEFINITION.match(text)
     if not match or silent:
         return bool(match)
@@ -100,7 +100,7 @@ def _footnote_or_definition(state: StateBlock, line: int, end: int, silent: bool
 
 
 def _fenced(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """Maths, or a list of files to include. It may hold blank lines."""
+    """Skip maths, or a list of files to include. It may hold blank lines."""
     start = state.bMarks[line] + state.tShift[line]
     if not (opening := _FENCES.match(_text(state, line))):
         return False
@@ -123,7 +123,7 @@ def _markers(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 
 
 def _markup(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """Lines of nothing but shortcodes, expressions, or tags that have Markdown between them."""
+    """Parse lines of only shortcodes, expressions, or tags that have Markdown between them."""
     text, start = _text(state, line), state.bMarks[line] + state.tShift[line]
     if not (text.startswith("{") or _holds_markdown(state, text)) or _RAW.match(text):
         return False
@@ -167,7 +167,7 @@ def _module_code(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 
 
 def _reference(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """Python-Markdown takes a link's definition right below a paragraph too."""
+    """End a paragraph at a link's definition right below it, as Python-Markdown does."""
     return silent and bool(_REFERENCE.match(_text(state, line)))
 
 
@@ -189,7 +189,7 @@ def _end_of_indent(state: StateBlock, line: int, end: int, indent: int) -> int:
 
 
 def _read_body(state: StateBlock, line: int, end: int, indent: int, is_lazy: bool = False) -> None:
-    """The blocks that are indented this far. In a lazy body, a paragraph may go on further left."""
+    """Parse the blocks indented this far. In a lazy body, a paragraph may go on further left."""
     outer = state.blkIndent, state.lineMax
     end = end if is_lazy else _end_of_indent(state, line, end, indent)
     state.push("body_open", "", 1).map = [line, end]

@@ -33,7 +33,7 @@ class Block(NamedTuple):
 
 
 def read_blocks(text: str, env: dict[str, Any]) -> Iterator[Block]:
-    """`env` gets the page's references, which are all known before the first block comes."""
+    """Yield a page's blocks. `env` gets all its references before the first one comes."""
     hidden, bar = with_bars_hidden(text.replace("\0", "\ufffd"))
     blocks = _BlockReader(hidden, env, bar).read()
     while blocks:

@@ -36,7 +36,7 @@ class InlineReader:
     def read(
         self, tokens: Sequence[Token], line: int = 0, keeps_lines: bool = False
     ) -> tuple[Passage, dict[Mark, list[Slot]]]:
-        """The passage, and the slots within its marks."""
+        """Return the passage, and the slots within its marks."""
         self._line, self._inner = line, dict[Mark, list[Slot]]()
         depth = len(self._elements.stack)
         parts = list(self._with_kept_elements_whole(tokens))
@@ -47,7 +47,7 @@ class InlineReader:
         return _with_line_ends(_with_pairs_matched(parts), keeps_lines), self._inner
 
     def _with_kept_elements_whole(self, tokens: Sequence[Token]) -> Iterator[Part]:
-        """`<kbd>Ctrl</kbd>` becomes one mark."""
+        """Yield the parts, with an untranslated element such as `<kbd>Ctrl</kbd>` as one mark."""
         closed = {_tag_of(t).name for t in tokens if _is_tag(t) and t.content.startswith("</")}
         read = [self._read_token(token, closed) for token in tokens]
         for is_kept, run in groupby(read, key=lambda pair: pair[1]):
@@ -63,7 +63,7 @@ class InlineReader:
             yield Mark(joined(parts), role)
 
     def _read_token(self, token: Token, closed: set[str]) -> tuple[Part, bool]:
-        """Its part, and whether that is within an element which stays as it is."""
+        """Return a token's part, and whether that is within an element which stays as it is."""
         was_translated = self._elements.is_translated
         if _is_tag(token):
             mark = self._tag(_tag_of(token), closed)
@@ -116,7 +116,7 @@ class InlineReader:
         return mark
 
     def _with_texts(self, mark: Mark, label_end: int = 0) -> Mark:
-        """Notes an image's description, and the title of an image or link."""
+        """Note the slots for an image's description, and for the title of an image or link."""
         self._inner[mark] = slots = list[Slot]()
         label, target = mark.raw[2:label_end], mark.raw[label_end:]
         if label_end and has_words([label]) and not _BRACKETS.search(label):
@@ -135,7 +135,7 @@ class InlineReader:
 
 
 def is_attribute_list(part: Part) -> bool:
-    """Such as `{ .button }`."""
+    """Whether it is an attribute list, such as `{ .button }`."""
     return isinstance(part, Mark) and part.role is Role.HIDDEN and part.raw.startswith("{")
 
 
@@ -152,7 +152,7 @@ def _tag_of(token: Token) -> Tag:
 
 
 def _with_pairs_matched(parts: list[Part]) -> list[Part]:
-    """`{{< button >}}Home{{< /button >}}` is a pair. Attributes go with what they follow."""
+    """Pair opening and closing shortcodes, and tie attributes to what they follow."""
     codes = {i: _SHORTCODE.match(p.raw) for i, p in enumerate(parts) if isinstance(p, Mark)}
     closed = {code[2] for code in codes.values() if code and code[1]}
     matched: list[Part] = []
@@ -167,7 +167,7 @@ def _with_pairs_matched(parts: list[Part]) -> list[Part]:
 
 
 def _with_line_ends(parts: list[Part], keeps_lines: bool) -> Passage:
-    """Hard-wrapped lines are read as one. A line of markers, or of links alone, stays a line."""
+    """Join hard-wrapped lines. A line of markers, or of links alone, stays a line."""
     lines = [list(run) for is_end, run in groupby(parts, key=lambda p: p == "\n") if not is_end]
     passage = list(lines[0]) if lines else []
     for above, line in pairwise(lines):

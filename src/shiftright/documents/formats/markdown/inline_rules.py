@@ -71,7 +71,7 @@ def _recording(rule: _Rule, state: StateInline, silent: bool) -> bool:
 
 
 def _link_end(label: str, source: str) -> str:
-    """If the text was the reference's name, the name is spelled out, since the text will change."""
+    """Return a link's ending, with the reference's name spelled out if the text was that name."""
     return f"][{' '.join(label.split())}]" if source in ("]", "][]") else source
 
 
@@ -91,7 +91,7 @@ def _extension(state: StateInline, silent: bool) -> bool:
 
 
 def _expression(state: StateInline, silent: bool) -> bool:
-    """A template's or MDX's code, or the attributes of what stands before it."""
+    """Parse a template's or MDX's code, or the attributes of what stands before it."""
     if state.src[state.pos] != "{" or _holds_icu_message(state.src):
         return False
     if not (match := jsx.EXPRESSION.match(state.src, state.pos, state.posMax)):
@@ -103,7 +103,7 @@ def _expression(state: StateInline, silent: bool) -> bool:
 
 @lru_cache(1)
 def _holds_icu_message(paragraph: str) -> bool:
-    """Then its braces hold words."""
+    """Whether the paragraph's braces hold words to translate."""
     return bool(icu.spans_of_choices(paragraph))
 
 
@@ -118,7 +118,7 @@ def _jsx_tag(state: StateInline, silent: bool) -> bool:
 
 
 def _pair(state: StateInline, silent: bool) -> bool:
-    """==marked==, ^^inserted^^, H~2~O and x^2^."""
+    """Parse ==marked==, ^^inserted^^, H~2~O and x^2^."""
     match = _PAIR.match(state.src, state.pos, state.posMax)
     if match is None or silent:
         return False
@@ -131,7 +131,7 @@ def _pair(state: StateInline, silent: bool) -> bool:
 
 
 def _templated_link(state: StateInline, silent: bool) -> bool:
-    """CommonMark takes no target with spaces, such as `({{< ref "a.md" >}})`."""
+    """Parse a link whose target has spaces, such as `({{< ref "a.md" >}})`."""
     if silent or (label_end := _label_end(state)) < 0:
         return False
     target = _TEMPLATED_TARGET.match(state.src, label_end + 1, state.posMax)
@@ -139,7 +139,7 @@ def _templated_link(state: StateInline, silent: bool) -> bool:
 
 
 def _loose_reference(state: StateInline, silent: bool) -> bool:
-    """What Python-Markdown takes too: a space before the name, or a name from another file."""
+    """Parse Python-Markdown's references: a space before the name, or a name from elsewhere."""
     if silent or (label_end := _label_end(state)) < 0:
         return False
     label, defined = state.src[state.pos : label_end].partition("[")[2], state.env.get("references")
@@ -157,7 +157,7 @@ def _loose_reference(state: StateInline, silent: bool) -> bool:
 
 
 def _label_end(state: StateInline) -> int:
-    """Of the link or image that starts here. Negative if none does."""
+    """Return the end of the label of the link or image that starts here, or -1."""
     start = state.pos + 1 if state.src.startswith("![", state.pos) else state.pos
     return state.md.helpers.parseLinkLabel(state, start, False) if state.src[start] == "[" else -1
 

@@ -4,7 +4,7 @@ import regex
 
 from shiftright.documents.formats.sites import without_fenced_code
 
-_DEEPEST = 8  # braces within braces. The bound keeps a search for an unclosed one short.
+_MAX_DEPTH = 8  # braces within braces. The bound keeps a search for an unclosed one short.
 _QUOTED = r"""/\*(?:[^*]|\*(?!/)){0,5000}+\*/|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*+`"""
 
 
@@ -13,7 +13,7 @@ def _braces(depth: int) -> str:
     return rf"""\{{(?:[^{{}}"'`/]++|{_QUOTED}|["'`/]{inner})*+\}}"""
 
 
-_DEFINITIONS = rf"(?(DEFINE)(?P<braces>{_braces(_DEEPEST)}))"
+_DEFINITIONS = rf"(?(DEFINE)(?P<braces>{_braces(_MAX_DEPTH)}))"
 _TAG = r"""</?(?:[A-Za-z][\w.:-]*+(?:\s(?:[^<>{}"']++|"[^"]*+"|'[^']*+'|(?&braces))*+)?+)?/?>"""
 _COMMENT = r"<!--(?:[^-]|-(?!->)){0,20000}+-->"
 # Shortcodes of Hugo and tags of Liquid whose content is not prose.
@@ -43,7 +43,7 @@ _MODULE_LINE = regex.compile(r"^(?:import|export)\s", regex.MULTILINE)
 
 
 def is_mdx(text: str) -> bool:
-    """Docusaurus reads .md files as MDX too, so the content has to tell."""
+    """Whether a page uses MDX's syntax. Docusaurus reads .md files as MDX too."""
     text = without_fenced_code(text)
     starts = (line.start() for line in _MODULE_LINE.finditer(text))
     return bool(_COMPONENT.search(text)) or any(MODULE_CODE.match(text, at) for at in starts)

@@ -34,9 +34,9 @@ def inline_tokens(content: str, env: dict[str, Any]) -> list[Token]:
 
 
 def with_bars_hidden(text: str) -> tuple[str, str]:
-    """Hides each | that ends no table cell, so that a cell's content is its source.
+    """Hide each | that ends no table cell, so that a cell's content is its source.
 
-    Also returns the character that hides them.
+    Also return the character that hides them.
     """
     used = set(text)
     unused = next((chr(code) for code in _SPARE_CODES if chr(code) not in used), "\ufdd0")

@@ -48,13 +48,13 @@ class MarkdownWriter:
         raise Unwritable
 
     def _spellings(self, translation: Passage) -> Iterator[tuple[Passage, str]]:
-        """The plainest first. Whether * is emphasis depends on its neighbours, but HTML works."""
+        """Yield ways to write it, the plainest first. HTML works where * would be no emphasis."""
         for passage in translation, [_as_html(part) for part in translation]:
             yield passage, self._spelled(passage, self.width, escapes_all=False)
             yield passage, self._spelled(passage, None, escapes_all=True)
 
     def _difference(self, passage: Passage, text: str) -> Counter[str]:
-        """The markup that is in only one of them, once the text is parsed."""
+        """Return the markup that only the passage or only the parsed text has."""
         env = dict(self.env)
         tokens = (parser().parse if self.is_paragraph else parser().parseInline)(text, env)
         blocks = [token.type for token in tokens if token.type != "inline"]
@@ -117,7 +117,7 @@ class MarkdownWriter:
 
 
 def _markup(passage: Passage) -> Counter[str]:
-    """Its emphases, and the signs of its markup, which do not depend on how marks are grouped."""
+    """Count the emphases and the signs of the markup, however its marks are grouped."""
     marks = [part for part in passage if isinstance(part, Mark) and part.is_markup]
     emphases = [f"emphasis {mark.raw}" for mark in marks if mark.raw in _EMPHASIS]
     return Counter([*emphases, *"".join(joined(marks).split())])

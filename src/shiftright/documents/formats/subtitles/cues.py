@@ -27,12 +27,12 @@ from shiftright.translation.passages import (
     tidied,
 )
 
-_MOST_LINES = 10  # of a cue that are read as one; no screen shows more
-_MOST_AT_THE_EDGES = 20  # tags and signs around a turn
-_MOST_CHARACTERS = 350  # that are read as one, for captions that have no punctuation
+_MAX_LINES = 10  # of a cue that are read as one; no screen shows more
+_MAX_EDGE_MARKS = 20  # tags and signs around a turn
+_MAX_CHARACTERS = 350  # that are read as one, for captions that have no punctuation
 # Seconds within a sentence, before a capital and before a small letter.
 _SHORT_PAUSE, _LONG_PAUSE = 3.0, 15.0
-_NARROWEST = 32  # columns, as on television; a file with shorter lines just has little to say
+_MIN_WIDTH = 32  # columns, as on television; a file with shorter lines just has little to say
 _MARKUP = re.compile(
     r"<(?P<slash>/?)(?P<tag>[A-Za-z]*)(?:(?<=[A-Za-z])|\d+:)[^<>]{0,300}>"
     r"|\{\\(?P<style>[ibus])(?P<switch>[01])\}|\{\\[^{}]{0,300}\}|\\[Nh]"
@@ -83,7 +83,7 @@ def cue_slots(
     turns = [_turn(text, cue, lines, unescape) for cue in cues for lines in _by_speaker(cue.lines)]
     shown = (part for cue in cues for line in cue.lines for part in line.text.strip().split("\\N"))
     widths = (visible_width(_parts(line, unescape)) for line in shown)
-    width = max(_NARROWEST, *widths, 0)
+    width = max(_MIN_WIDTH, *widths, 0)
     slots = []
     # A translation's sentences may be cut otherwise than its source's, so its turns stay apart.
     apart = [[turn] for turn in turns]
@@ -103,7 +103,7 @@ def cue_slots(
 def _by_speaker(lines: Sequence[Line]) -> list[list[Line]]:
     turns: list[list[Line]] = []
     for line in lines:
-        is_full = not turns or len(turns[-1]) == _MOST_LINES
+        is_full = not turns or len(turns[-1]) == _MAX_LINES
         if is_full or _SPEAKER.match(line.text) or _changes_colour(turns[-1][0], line):
             turns.append([])
         turns[-1].append(line)
@@ -133,7 +133,7 @@ def _unbroken(text: str, lines: Sequence[Line]) -> str:
 def _turn(text: str, cue: Cue, lines: Sequence[Line], unescape: Callable[[str], str]) -> _Turn:
     start, end = lines[0].start, lines[-1].end
     parts = marked([text[start:end]], _markup)
-    for _ in range(_MOST_AT_THE_EDGES):
+    for _ in range(_MAX_EDGE_MARKS):
         if not parts:
             break
         first, last = parts[0], parts[-1]
@@ -186,12 +186,12 @@ def _markup(text: str) -> Iterator[tuple[int, int, Mark]]:
 
 
 def _chains(turns: Sequence[_Turn], language: str | None) -> list[list[_Turn]]:
-    """The turns that share a sentence."""
+    """Group the turns that share a sentence."""
     # Chapter titles and lyrics have no stops, and there a capital is the only sign of a new start.
     is_punctuated = 5 * sum(bool(_ENDED.search(turn.text)) for turn in turns) >= len(turns)
     chains: list[list[_Turn]] = []
     for turn in turns:
-        has_room = chains and sum(len(t.text) for t in [*chains[-1], turn]) <= _MOST_CHARACTERS
+        has_room = chains and sum(len(t.text) for t in [*chains[-1], turn]) <= _MAX_CHARACTERS
         if has_room and _runs_on(chains[-1][-1], turn, is_punctuated, language or "en"):
             chains[-1].append(turn)
         else:
@@ -251,13 +251,13 @@ def _written(
 
 
 def _in_time_order(text: str) -> str:
-    """The words have moved, and their timestamps with them."""
+    """Sort the timestamps of words, which have moved with them."""
     times = iter(sorted(_TIMESTAMP.findall(text), key=_seconds))
     return _TIMESTAMP.sub(lambda _: next(times), text)
 
 
 def _with_own_tags(shares: Sequence[Passage]) -> Iterator[Passage]:
-    """A tag ends with its cue, so a pair that reaches further is closed and opened again."""
+    """Close each open tag at the end of its cue, and open it again in the next."""
     opened: list[Mark] = []
     for share in shares[:-1]:
         reopened = list(opened)
@@ -276,7 +276,7 @@ def _closing(tag: Mark) -> Mark:
 
 
 def _filled(shares: Iterator[Passage]) -> list[Passage]:
-    """With fewer words than cues, the last words stay on the screen."""
+    """Repeat the last words in any cue that the translation leaves empty."""
     filled: list[Passage] = []
     for share in shares:
         is_empty = not joined([p for p in share if not has_role(p, *TAGS)]).strip()
@@ -285,7 +285,7 @@ def _filled(shares: Iterator[Passage]) -> list[Passage]:
 
 
 def _lines(share: Passage, turn: _Turn, width: int, escape: Callable[[str], str]) -> str:
-    """On as many lines as before, or on more if the file's lines are too narrow for it."""
+    """Wrap a cue to as many lines as before, or more if the file's lines are too narrow."""
     runs = groupby(share, key=lambda part: isinstance(part, Mark) and part.raw == "\\N")
     rows = [(is_break, list(parts)) for is_break, parts in runs]
     least = len(turn.lines) if len(rows) == 1 else 1

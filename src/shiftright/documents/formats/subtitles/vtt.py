@@ -31,7 +31,8 @@ def parse(text: str, context: FormatContext) -> Document:
                 raise Malformed(line.number, f"has a broken timing. {_EXAMPLE}")
             if "-->" in line.text or not line.text.strip():
                 timing, run = line if "-->" in line.text else timing, []
-                cues += [Cue(timing, run)] if timing else []
+                if timing:
+                    cues.append(Cue(timing, run))
             elif timing and not (names_cue and not block[index - 1].text.strip()):
                 run.append(line)
         if not timing and not _NOT_A_CUE.match(block[0].text.lstrip()):

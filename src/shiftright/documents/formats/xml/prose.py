@@ -28,7 +28,7 @@ def element_prose(source: str, element: Element) -> Iterator[Slot]:
 def attribute_prose(
     source: str, element: Element, name: str, text: str, line: int
 ) -> Iterator[Slot]:
-    """`name` is spelt as in the source, and `text` is the attribute's value."""
+    """Yield a slot for an attribute with the value `text`. `name` is spelt as in the source."""
     if (span := attribute_span(source, element, name)) and has_words([text]):
         quote = source[span[1]]
         yield prose_slot(source, *span, line, [text], lambda p: escape_attribute(joined(p), quote))

@@ -10,16 +10,18 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 from xml.parsers import expat
+from xml.parsers.expat import errors
 
 from shiftright.documents.formats.document import Malformed, Slot, fixed_slot
 from shiftright.translation.cancellation import stop_if_cancelled
 
 XML = "http://www.w3.org/XML/1998/namespace"  # of xml:lang and xml:space
-DEEPEST = 200  # so that a format may walk the tree by recursion
+MAX_DEPTH = 200  # so that a format may walk the tree by recursion
 
 _START_TAG = re.compile(r"""<(?:[^"'>]++|"[^"]*+"|'[^']*+')*+>""")
 _ATTRIBUTE = re.compile(r"""\s([^\s=]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)')""")
 _ENCODING = re.compile(r"""\ufeff?<\?xml\s[^>]*?encoding\s*=\s*["'](?!utf-8["'])([\w.:-]+)""", re.I)
+_DECLARED = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["'](?!utf-?16)([^"']+)""", re.I)
 _REFERENCE = re.compile(r"&([^\s&;#]++);")
 _PREDEFINED = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -27,12 +29,12 @@ _IN_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 _IN_ATTRIBUTE = _IN_TEXT | str.maketrans({"\n": "&#10;", "\t": "&#9;"})
 _ENTITY_ALLOWANCE = 1_000_000  # characters that entities may add, besides the file's own size
 _ADVICE = {
-    "mismatched tag": "has an end tag that does not match the open element",
-    "no element found": "ends before the XML is complete",
-    "unclosed token": "opens a tag, quote or comment that never ends",
-    "not well-formed (invalid token)": "has a character that XML forbids there, such as a bare &",
-    "undefined entity": "uses an entity that is not declared",
-    "unbound prefix": "uses a prefix that no xmlns attribute declares",
+    errors.XML_ERROR_TAG_MISMATCH: "has an end tag that does not match the open element",
+    errors.XML_ERROR_NO_ELEMENTS: "ends before the XML is complete",
+    errors.XML_ERROR_UNCLOSED_TOKEN: "opens a tag, quote or comment that never ends",
+    errors.XML_ERROR_INVALID_TOKEN: "has a character that XML forbids there, such as a bare &",
+    errors.XML_ERROR_UNDEFINED_ENTITY: "uses an entity that is not declared",
+    errors.XML_ERROR_UNBOUND_PREFIX: "uses a prefix that no xmlns attribute declares",
 }
 
 
@@ -82,17 +84,17 @@ class Element:
         return self.attributes.get(f"{{{namespace}}}{name}" if namespace else name)
 
     def elements(self, *names: str) -> list["Element"]:
-        """The child elements, or those that have one of these names."""
+        """Return the child elements, or those that have one of these names."""
         return [
             c for c in self.children if isinstance(c, Element) and (not names or c.name in names)
         ]
 
     def find(self, name: str) -> "Element | None":
-        """The first child element of that name."""
+        """Return the first child element of that name."""
         return next((c for c in self.children if isinstance(c, Element) and c.name == name), None)
 
     def descendants(self, *names: str) -> Iterator["Element"]:
-        """The elements within it at any depth, or those of these names, in the source's order."""
+        """Yield the elements within it, or those of these names, in the source's order."""
         waiting = self.children[::-1]
         while waiting:
             if isinstance(node := waiting.pop(), Element):
@@ -105,7 +107,7 @@ Node = Element | Text
 
 
 def read_xml(source: str, allows_undeclared: bool = False) -> Element:
-    """The root element. Offsets count the characters of `source`.
+    """Return the root element. Offsets count the characters of `source`.
 
     With `allows_undeclared`, any entity may be used, as if an outside DTD had declared it.
     """
@@ -113,13 +115,13 @@ def read_xml(source: str, allows_undeclared: bool = False) -> Element:
 
 
 def attribute_span(source: str, element: Element, name: str) -> tuple[int, int] | None:
-    """Where the value lies, within its quotes. The name is spelt as in the source: `xml:lang`."""
+    """Return a value's span within its quotes. The name is spelt as in the source: `xml:lang`."""
     matches = _ATTRIBUTE.finditer(source, element.start, element.content_start)
     return next((m.span(2 if m[2] is not None else 3) for m in matches if m[1] == name), None)
 
 
 def attribute_slot(source: str, element: Element, name: str, value: str) -> Slot:
-    """Sets an attribute, and adds it after the others if it is missing."""
+    """Set an attribute, and add it after the others if it is missing."""
     if span := attribute_span(source, element, name):
         return fixed_slot(*span, escape_attribute(value, source[span[1]]))
     start_tag = source[element.start : element.content_start]
@@ -127,14 +129,22 @@ def attribute_slot(source: str, element: Element, name: str, value: str) -> Slot
     return fixed_slot(end, end, f' {name}="{escape_attribute(value)}"')
 
 
+def sniff_encoding(start: bytes) -> str:
+    """Return the encoding of XML with no byte-order mark. What reads as ASCII is no UTF-16."""
+    if 0 in start[:2]:
+        return "utf-16le" if start[0] else "utf-16be"
+    declared = _DECLARED.match(start)
+    return declared[1].decode("latin-1") if declared else "utf-8"
+
+
 def encoding_slots(source: str) -> list[Slot]:
-    """Makes the XML declaration say UTF-8, which the output is, whatever the input was."""
+    """Make the XML declaration say UTF-8, which the output always is."""
     found = _ENCODING.match(source)
     return [fixed_slot(*found.span(1), "UTF-8")] if found else []
 
 
 def without_forbidden(text: str) -> str:
-    """XML has no way to write most control characters, not even as references."""
+    """Remove the control characters that XML cannot hold, even as references."""
     return _FORBIDDEN.sub(lambda found: " " if found[0] in "\x0b\x0c" else "", text)
 
 
@@ -148,12 +158,11 @@ def escape_attribute(text: str, quote: str = '"') -> str:
 
 
 def escape_cdata(text: str) -> str:
-    """For the inside of a CDATA section."""
     return without_forbidden(text).replace("]]>", "]]]]><![CDATA[>")
 
 
 def _split_name(name: str) -> tuple[str, str, str]:
-    """Expat gives a namespace, a name and a prefix, each only if there is one."""
+    """Split expat's name into a namespace, a local name and a prefix."""
     pieces = name.split("\x01")
     return ("", name, "") if len(pieces) == 1 else (pieces[0], pieces[1], "".join(pieces[2:]))
 
@@ -211,8 +220,8 @@ class _XmlParser:
         stop_if_cancelled()
         start, line = self._offset(), self._parser.CurrentLineNumber
         self._end_run(start)
-        if len(self._open) > DEEPEST:
-            raise Malformed(line, f"is nested more than {DEEPEST} elements deep. Flatten it")
+        if len(self._open) > MAX_DEPTH:
+            raise Malformed(line, f"is nested more than {MAX_DEPTH} elements deep. Flatten it")
         tag = _START_TAG.match(self._source, start)
         assert tag is not None
         if attributes:
@@ -254,12 +263,12 @@ class _XmlParser:
         self._open[-1].children.append(Text(kind, text, start, stop, line))
 
     def _entity(self, name: str, is_parameter: bool) -> None:
-        """One that only an outside DTD declares has no text."""
+        """Add an entity's node. One that only an outside DTD declares has no text."""
         if not is_parameter:
             self._add("entity", self._entities.get(name, ""), ";")
 
     def _declare(self, name: str, is_parameter: bool, value: str | None, *_: object) -> None:
-        """Expat does expand entities in attributes, so their total size is checked beforehand."""
+        """Note an entity and check its expanded size, since expat does expand it in attributes."""
         line = self._parser.CurrentLineNumber
         if value is None:
             raise Malformed(line, f"declares {name}, an entity outside the file. Put its text in")
