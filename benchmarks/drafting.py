@@ -20,7 +20,7 @@ QUESTIONS = [
 ]
 GREEDY = {"do_sample": False, "max_new_tokens": 96}
 SAMPLED = {"top_p": 0.9, "temperature": 0.8, "max_new_tokens": 96}
-WILD = {"temperature": 2.0, "min_new_tokens": 64, "max_new_tokens": 64}  # no guess can be right
+WILD = {"temperature": 2.0, "min_new_tokens": 96, "max_new_tokens": 96}  # no guess can be right
 
 
 def rates(model, calls, options) -> list[float]:
@@ -49,8 +49,8 @@ def main() -> None:
     parser.add_argument("--precision", default="int4", help="of the largest model")
     precision = parser.parse_args().precision
     singly = [[question] for question in QUESTIONS]
-    chats = {"greedy": (singly, GREEDY), "sampled": (singly, SAMPLED), "wild": (singly[:4], WILD)}
-    small = {"sampled": (singly * 3, SAMPLED), "four at once": ([QUESTIONS[:4]] * 4, SAMPLED)}
+    chats = {"greedy": (singly, GREEDY), "sampled": (singly, SAMPLED), "wild": (singly, WILD)}
+    small = {"sampled": (singly * 3, SAMPLED), "four at once": ([QUESTIONS[:4]] * 12, SAMPLED)}
     print("| Model | Draft | Job | Tokens/s without | With | Speed-up |\n" + "|---" * 6 + "|")
     for name, own_precision, draft, jobs in [
         (LARGE, precision, SMOL, chats),

@@ -176,6 +176,13 @@ def test_a_draft_loses_3_percent_at_most(tmp_path, noise, row_cost, draft_cost):
     assert np.mean(times) <= 1.03
 
 
+def test_a_text_cannot_waste_what_earlier_ones_saved(tmp_path):
+    folder = changed_llama(tmp_path / "model", 0)
+    loaded = load(folder, folder, row_cost=0.05, draft_cost=0.15)
+    assert time_of(loaded, [5], 200)[1] < 0.6
+    assert time_of(loaded, [6], 300, temperature=50, seed=1)[1] <= 1.04
+
+
 def test_the_costs_are_those_measured_and_one_slow_step_changes_nothing():
     ledger = GuessLedger(most_guesses=3)
     assert ledger.costs == [0]

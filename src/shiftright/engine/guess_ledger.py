@@ -27,6 +27,10 @@ class GuessLedger:
         self._seconds: dict[int, deque[float]] = {}  # by rows
         self._last_step: dict[int, int] = {}
 
+    def begin_text(self) -> None:
+        """Forget most of what earlier texts saved, since the next may be harder to guess."""
+        self.credit = min(self.credit, _FIRST_CREDIT)
+
     def book(self, tokens: int, time: float) -> None:
         """Note that so many tokens took this time, by the expected costs."""
         credit = self.credit + tokens * (1 + _ALLOWANCE) - time

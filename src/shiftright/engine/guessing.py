@@ -77,6 +77,8 @@ class Guesser:
         """Return what to check in this step. `query` asks for the first token that is guessed."""
         self._book()
         costs, ledger, model = drafting
+        if ledger and self._written == 1:
+            ledger.begin_text()
         credit = ledger.credit if ledger else 1
         rate = model.rate if model else 1
         looked_up = self._lookup.guesses(len(costs) - 1)
