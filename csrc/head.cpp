@@ -9,6 +9,7 @@ namespace shiftright {
 namespace {
 
 constexpr int kRescored = 32, kRescoredAfterInt4 = 64;
+constexpr int kTokensPerRescored = 768;  // after int4, a large vocabulary has more tokens that matter
 constexpr int kChunkRows = 72;  // enough to hide the weight's trip from memory
 
 // Applies the logits processors to a row in place, and remembers what it held.
@@ -201,7 +202,7 @@ Softmax Head::rescore(const float* hidden, LogitRow& logits, std::span<const Sco
 }
 
 void Head::answer_whole(const float* hidden, LogitRow logits, RowQuery& query, WholeRow* noted, Selector& selector) const {
-  const int rescored = weight_->element() == Element::int4 ? kRescoredAfterInt4 : kRescored;
+  const int rescored = weight_->element() == Element::int4 ? std::max(kRescoredAfterInt4, vocabulary() / kTokensPerRescored) : kRescored;
   const Softmax model =
       weight_->quantized() ? rescore(hidden, logits, selector.leaders(logits, rescored)) : logits.summarized_softmax();
   if (noted) {

@@ -12,7 +12,8 @@ from safetensors.numpy import load_file, save_file
 
 import shiftright
 from shiftright import ShiftrightError, ShiftrightWarning
-from shiftright.backends.cpu import _native, preparation, weight_cache
+from shiftright.backends.cpu import _native, preparation, weight_cache, weights
+from shiftright.backends.cpu.backend import CpuBackend
 from shiftright.decoding.answers import log_softmax
 
 TOKENS = [4 + 7 * index % 45 for index in range(40)]
@@ -83,6 +84,19 @@ def test_results_depend_on_no_batch_threads_draft_or_cache(name, instruction_set
     for draft in False, True:
         model = load(name, threads=1, draft=draft)
         assert [model.generate(prompt, **options) for prompt in prompts[::8]] == together[::8]
+
+
+@pytest.mark.parametrize(("share", "kinds"), [(0, 0), (0.2, 1), (1, 4)])
+def test_with_shared_keys_some_matrices_keep_8_bits_if_there_is_room(share, kinds, monkeypatch):
+    def sizes(name, precision):
+        stored, checkpoint = {}, tiny(name)._checkpoint
+        CpuBackend(checkpoint.spec, checkpoint.parameters, 1, precision, stored)
+        return {(key, array.nbytes) for key, array in stored.items() if key.startswith("decoder")}
+
+    monkeypatch.setattr(weights, "_LARGEST_INT8_SHARE", share)
+    kept = {key.rpartition(".")[2] for key, _ in sizes("llama", "int4") & sizes("llama", "int8")}
+    assert kept == set(["output", "query_key_value", "contract", "expand"][:kinds])
+    assert not sizes("gpt2", "int4") & sizes("gpt2", "int8")
 
 
 def test_a_small_model_gets_8_bits(folder):

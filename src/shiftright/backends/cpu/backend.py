@@ -62,7 +62,7 @@ class CpuBackend(CpuLane):
         self.threads = threads or machine.default_threads()
         self._instruction_set = machine.instruction_set()
         runtime = _native.Runtime(self._instruction_set, self.threads)
-        self.weights = weights = PackedWeights(runtime, parameters, precision, spec.head, stored)
+        self.weights = weights = PackedWeights(runtime, parameters, precision, spec, stored)
 
         def cache(layers: int, stack: StackSpec) -> _native.Cache:
             element = _native.Element.int8 if self.is_int8 else _native.Element.float32

@@ -127,7 +127,7 @@ def _fit(
 
     is_finished = False
     while not is_finished:
-        if product := run.next_product():
+        if (product := run.next_product()) and product[0] in backend.weights.in_int4:
             weight, inputs = product
             with _replaced(weight, backend.weights.in_int8(weight)):
                 samples = read(inputs)[:fitted_rows]

@@ -83,7 +83,7 @@ def _prepare(
         backend = CpuBackend(checkpoint.spec, checkpoint.parameters, threads, precision, arrays)
         divergence = 0.0
         if precision == "int4":
-            bar.reset(sum(array.ndim == 1 for array in arrays.values()))
+            bar.reset(len(backend.weights.in_int4))
             ends = as_tuple(checkpoint.settings.defaults.get("eos_token_id", ()))
             divergence = calibrate(backend, openings(checkpoint, tokenizer), ends, bar.update)
     checkpoint.parameters.tensors.check_unchanged()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,14 @@ import numpy as np
 from shiftright.backends.cpu import _native
 from shiftright.checkpoint.parameters import Parameters
 from shiftright.checkpoint.tensors import Array
-from shiftright.transformer.spec import HeadSpec, NormSpec
+from shiftright.transformer.spec import HeadSpec, ModelSpec, NormSpec
 
 # The file's pages are released after each piece, so loading needs little beyond the packed weights.
 _PIECE_VALUES = 1 << 22
 _INT4_PIECE_VALUES = 1 << 25  # each piece repeats the work on the sampled inputs
 _SAMPLED_ROWS = 64  # tell the length of a column to within a tenth
 _SAMPLED_INPUTS = 256  # that a weight's rounding errors are weighed against
+_LARGEST_INT8_SHARE = 0.2  # of an int4 model's weights, which then average 4.8 bits
 
 
 class Sharing(NamedTuple):
@@ -66,6 +68,29 @@ def needs_copy(parameters: Parameters, table: str, quantized: bool) -> bool:
     return quantized or parameters.modules(table) != parameters.modules("head")
 
 
+def _kept_in_int8(spec: ModelSpec) -> tuple[str, ...]:
+    """Return the endings of the names of the matrices that have 8 bits in an int4 model.
+
+    Where heads share their keys, attention has few weights, and each costs twice the usual error.
+    So do the last layers' weights, whose errors reach the logits undamped.
+    """
+    stack, heads = spec.decoder, spec.decoder.attention
+    if heads.key_heads == heads.heads:
+        return ()
+    per_head = stack.layers * heads.head_size
+    rows = {  # of the model's width, most urgent first
+        "self_attention.output": heads.heads * per_head,
+        "self_attention.query_key_value": (heads.heads + 2 * heads.key_heads) * per_head,
+    }
+    for layer in reversed(range(stack.layers)[-2:]):
+        name, width = f"decoder.{layer}.feed_forward", stack.feed_forward.width
+        rows[f"{name}.contract"] = width
+        rows[f"{name}.expand"] = width * (2 if stack.feed_forward.gated else 1)
+    room = _LARGEST_INT8_SHARE * spec.weight_count / stack.width
+    totals = zip(rows, accumulate(rows.values()), strict=True)
+    return tuple(name for name, total in totals if total <= room)
+
+
 def _balancing_gains(parts: Sequence[Array]) -> Array:
     """Large weights tend to meet small inputs. Meeting halfway, both are rounded more finely."""
     step = max(sum(map(len, parts)) // _SAMPLED_ROWS, 1)
@@ -100,7 +125,7 @@ class PackedWeights:
         runtime: _native.Runtime,
         parameters: Parameters,
         precision: str,
-        head: HeadSpec,
+        spec: ModelSpec,
         stored: dict[str, Array] | None = None,
     ) -> None:
         """It takes packed weights and tables from `stored`, and adds those that are missing there.
@@ -112,8 +137,9 @@ class PackedWeights:
         self.quantized = precision != "float32"
         self._precision = precision
         self._stored = stored
-        self._head_spec = head
-        self._products: dict[_native.Linear, _Product] = {}
+        self._head_spec = spec.head
+        self._finer = _kept_in_int8(spec) if precision == "int4" else ()
+        self.in_int4: dict[_native.Linear, _Product] = {}  # those that it has rounded itself
 
     def table(self, name: str, rows: int, width: int) -> Table:
         if not needs_copy(self.parameters, name, self.quantized):
@@ -143,10 +169,12 @@ class PackedWeights:
     ) -> _native.Linear:
         biases = self.parameters.bias(name, outputs) if bias else None
         product = _Product(name, outputs, inputs, biases, gated, rectified)
+        precision = "int8" if name.endswith(self._finer) else self._precision
         if self._stored and name in self._stored:
-            return self._new(product, self._precision, self._stored[name])
-        weight = self._pack(product, self._parts(product), self._precision)
-        self._products[weight] = product
+            return self._new(product, precision, self._stored[name])
+        weight = self._pack(product, self._parts(product), precision)
+        if precision == "int4":
+            self.in_int4[weight] = product
         if self._stored is not None:
             self._stored[name] = weight.packed()
         return weight
@@ -175,12 +203,12 @@ class PackedWeights:
 
     def in_int8(self, weight: _native.Linear) -> _native.Linear:
         """Return a weight's values packed anew, in 8 bits."""
-        product = self._products[weight]
+        product = self.in_int4[weight]
         return self._pack(product, self._parts(product), "int8")
 
     def refit(self, weight: _native.Linear, inputs: Array) -> None:
         """Round a 4-bit weight again, to err least on such [rows, inputs]."""
-        parts, inputs = self._parts(self._products[weight]), _without_outsized_rows(inputs)
+        parts, inputs = self._parts(self.in_int4[weight]), _without_outsized_rows(inputs)
         weight.balance(_balancing_gains(parts) * _input_gains(inputs))
         rows = np.linspace(0, len(inputs) - 1, min(len(inputs), _SAMPLED_INPUTS), dtype=int)
         self._fill_int4(weight, parts, as_matrix(inputs[rows]))
