@@ -102,6 +102,7 @@ def test_a_folder_is_finished_around_a_bad_file_and_is_not_done_twice(tmp_path):
     assert run("-i", ".", "-o", ".", "--format", "srt") == (0, "", "0 transcribed, 1 up to date.\n")
 
 
+@pytest.mark.posix
 def test_a_terminal_shows_progress_and_ctrl_c_leaves_no_file(tmp_path):
     (tmp_path / "long.wav").write_bytes(encoded(np.tile(speech("0870", "0890", "0920"), 100)))
     flags = ["-i", "long.wav", "-o", "long.srt"]
@@ -116,6 +117,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_no_file(tmp_path):
 
 
 @pytest.mark.parametrize("output", [[], ["-o", "a.srt"]])
+@pytest.mark.posix
 def test_live_words_come_while_the_pipe_is_open_and_ctrl_c_keeps_the_rest(tmp_path, output):
     pcm = np.round(np.r_[speech("0880"), np.zeros(16_000), speech("0890")] * 32767).astype("<i2")
     restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
@@ -133,6 +135,7 @@ def test_live_words_come_while_the_pipe_is_open_and_ctrl_c_keeps_the_rest(tmp_pa
     assert re.search(r"young\s+man.*selfish.*disposed", text, re.DOTALL)
 
 
+@pytest.mark.posix
 def test_ctrl_c_keeps_the_text_of_a_pipe_that_has_stalled():
     wav = encoded(np.r_[speech("0880"), np.zeros(20 * 16_000, np.float32)], piped=True)
     restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}

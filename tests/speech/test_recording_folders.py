@@ -138,6 +138,7 @@ def test_an_interrupted_write_leaves_a_transcript_that_is_still_the_models(monke
     assert "format" in json.loads((OUT / MANIFEST_NAME / "a.txt.record").read_text())
 
 
+@pytest.mark.posix
 def test_a_private_recording_has_a_private_transcript():
     record("a.wav", 1)
     (IN / "a.wav").chmod(0o600)

@@ -214,6 +214,22 @@ def test_live_words_come_soon_and_once():
     assert 0 <= min(delays) <= np.median(delays) < 3
 
 
+@pytest.mark.slow
+def test_live_speech_in_another_language_gets_no_context(monkeypatch):
+    asked = []
+
+    def is_ruled_out(recognizer, language, turn):
+        asked.append((language, turn.seconds()[0]))
+        yield []
+        return True
+
+    monkeypatch.setattr("shiftright.speech.live.is_ruled_out", is_ruled_out)
+    first, second = speech("0880"), speech("0870")
+    text = tiny().transcribe(np.r_[first, silence(1), second], live=True, warn=ignore).text
+    assert [text.count(CLIPS[number]) for number in ("0880", "0870")] == [1, 1]
+    assert asked[0] == ("en", pytest.approx(len(first) / 16_000, abs=1))
+
+
 @pytest.mark.usefixtures("loud_is_voice")
 def test_live_speech_without_a_pause_stays_well_formed():
     options = {"live": True, "word_timestamps": True, "warn": ignore}

@@ -52,6 +52,7 @@ def test_a_correction_saved_during_the_work_is_kept(target, overwrite):
     assert target.read_bytes() == b"mine"
 
 
+@pytest.mark.posix
 def test_a_link_protects_the_file_that_it_leads_to(target):
     (link := target.with_name("link.srt")).symlink_to(target)
     write(target, b"first")

@@ -49,8 +49,7 @@ def split_by_language(recognizer: Recognizer, decoded: Decoded) -> Work[list[tup
     cuts = [(a + b) // 2 for a, b in window.pauses(_TURN_PAUSE) if a and b < len(window)]
     if not suspects or not cuts:
         return []
-    (doubt,) = yield from _probe(recognizer, [suspects[0][:_PROBE_FRAMES]])
-    if doubt[language] > _RULED_OUT:
+    if not (yield from is_ruled_out(recognizer, language, suspects[0])):
         return []
 
     turns = [window[a:b] for a, b in pairwise([0, *cuts, len(window)])]
@@ -62,6 +61,14 @@ def split_by_language(recognizer: Recognizer, decoded: Decoded) -> Work[list[tup
     named = [(turn, max(spoken, key=p.__getitem__)) for turn, p in probed]
     runs = [(_joined([t for t, _ in run]), own) for own, run in groupby(named, lambda n: n[1])]
     return runs if len(runs) > 1 else []
+
+
+def is_ruled_out(recognizer: Recognizer, language: str, part: Window) -> Work[bool]:
+    """Return whether a part, heard alone, is long enough to be surely in another language."""
+    if part.voice_seconds < _ENOUGH_TO_TELL:
+        return False
+    (probabilities,) = yield from _probe(recognizer, [part[:_PROBE_FRAMES]])
+    return probabilities[language] <= _RULED_OUT
 
 
 def _probe(recognizer: Recognizer, parts: Sequence[Window]) -> Work[list[Probabilities]]:

@@ -13,7 +13,7 @@ from shiftright.decoding.hypothesis import shared_length
 from shiftright.speech.checks import Fault
 from shiftright.speech.decoding import count_languages
 from shiftright.speech.fallback import decode_with_fallback
-from shiftright.speech.languages import choose_language
+from shiftright.speech.languages import choose_language, is_ruled_out
 from shiftright.speech.recognizer import LanguageChoice, Recognizer
 from shiftright.speech.segments import Stretch, segments_of
 from shiftright.speech.spans import TimedText, join
@@ -64,6 +64,7 @@ class _OpenWindow:
         self._heard = Counter[str]()
         self._settled: list[TimedText] = []  # words
         self._guess: list[str] = []  # the last decode's further words
+        self._turn_start = 0  # after a pause in the window, until a word beyond it is settled
 
     @property
     def is_full(self) -> bool:
@@ -73,6 +74,7 @@ class _OpenWindow:
 
     def decode(self, is_finished: bool) -> list[Stretch]:
         """Decode what follows the settled words, and return those that this settles."""
+        self._drop_context_in_another_language()
         recognizer, window, is_full = self._recognizer, self.window, self.is_full
         language: LanguageChoice = self._language if self._settled else self._given_language
         language = language or partial(choose_language, window, self._heard)
@@ -97,6 +99,10 @@ class _OpenWindow:
             cut = words[count].start if count < len(words) else len(window)
             self.window = window[max(cut, len(window) // 2) :]
             self._settled, self._guess = [], []
+        if is_finished and self._settled:
+            self._turn_start = len(window)
+        elif count or not self._settled:
+            self._turn_start = 0
 
         segments = segments_of(decoded, words[:count], self._with_words)
         # A text is bound to be sparse, since it lacks the settled words.
@@ -104,3 +110,9 @@ class _OpenWindow:
         stretches = [Stretch(s.start, s.end, fault, [s]) for s in segments]
         count_languages(stretches, self._heard)
         return stretches
+
+    def _drop_context_in_another_language(self) -> None:
+        if self._turn_start and not self._given_language:
+            turn = self.window[self._turn_start :]
+            if self._recognizer.run(is_ruled_out(self._recognizer, self._language, turn)):
+                self.window, self._settled, self._guess, self._turn_start = turn, [], [], 0
