@@ -1,6 +1,7 @@
 """A missing extra's message names a command that fits the way shiftright was installed."""
 
 import json
+import sys
 
 import pytest
 
@@ -32,4 +33,6 @@ def test_the_install_command_follows_the_origin(tmp_path, monkeypatch, origin, a
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(ShiftrightError, match="Training needs absent_library") as raised:
         require_extra("Training", "train", "json", "absent_library")
+    if sys.platform == "win32":  # cmd knows only double quotes
+        argument = argument.replace("'", '"')
     assert str(raised.value).endswith(f"pip install {argument}")

@@ -123,7 +123,7 @@ def test_weights_that_are_not_finite_give_an_error_and_no_text(copy_of, precisio
         ({"name": "./no/such/folder"}, "no model folder"),
         ({"name": __file__}, "is a file"),
         ({"name": "~no-such-user/model"}, "no model folder"),
-        ({"name": "x" * 300}, "Cannot open the model"),
+        ({"name": "x" * 300}, "Cannot (open|get) the model"),
         ({"revision": 3}, "branch, tag or commit"),
         ({"name": None}, "hub name"),
         ({"precision": "int2"}, "float32, int8 or int4"),

@@ -31,15 +31,42 @@ class TensorSource(Protocol):
     def check_unchanged(self) -> None: ...
 
 
+class _MappedFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
+        self._version = _version(path.stat())
+        self._mapping: mmap.mmap | None = None
+
+    def mapping(self) -> mmap.mmap:
+        if (mapping := self._mapping) is None:
+            with self._path.open("rb") as file:
+                mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            if _version(self._path.stat()) != self._version:
+                raise self._changed()
+            self._mapping = mapping
+        return mapping
+
+    def release(self) -> None:
+        if (mapping := self._mapping) is not None:
+            self._mapping = system.drop_pages(mapping)
+
+    def check_unchanged(self) -> None:
+        with suppress(OSError):  # the mapping outlives a file that is removed or renamed over
+            if (now := _version(self._path.stat()))[0] == self._version[0] and now != self._version:
+                raise self._changed()
+
+    def _changed(self) -> ShiftrightError:
+        return ShiftrightError(f"{self._path} changed while it was loading. Load it again.")
+
+
 class Tensors:
     """Implements TensorSource."""
 
     def __init__(
         self, folder: Path, rename: Callable[[str], str] = str, files: Sequence[str] = ()
     ) -> None:
-        self._maps: list[mmap.mmap] = []
-        self._versions: dict[Path, tuple[int, int, int]] = {}
-        self._entries: dict[str, tuple[mmap.mmap, Location]] = {}
+        self._files: list[_MappedFile] = []
+        self._entries: dict[str, tuple[_MappedFile, Location]] = {}
         for name in files or weight_files(folder):
             self._map(folder / name, rename)
 
@@ -47,8 +74,8 @@ class Tensors:
         return name in self._entries
 
     def __getitem__(self, name: str) -> Array:
-        mapping, (stored_as, start, shape, strides) = self._entries[name]
-        dtype = np.dtype(_dtype(name, stored_as))
+        file, (stored_as, start, shape, strides) = self._entries[name]
+        mapping, dtype = file.mapping(), np.dtype(_dtype(name, stored_as))
         if strides is None:
             return np.frombuffer(mapping, dtype, math.prod(shape), start).reshape(shape)
         byte_strides = [stride * dtype.itemsize for stride in strides]
@@ -71,7 +98,7 @@ class Tensors:
     def digest(self, settings: bytes) -> str:
         """Of the files' contents, and the settings that go with them."""
         digest = hashlib.sha256(settings)
-        for mapping in self._maps:
+        for mapping in map(_MappedFile.mapping, self._files):
             for start in range(0, len(mapping), _DIGESTED_BYTES):
                 digest.update(mapping[start : start + _DIGESTED_BYTES])
                 self.release()
@@ -79,15 +106,13 @@ class Tensors:
 
     def release(self) -> None:
         """Drops the pages read so far from this process's memory. The arrays stay valid."""
-        for mapping in self._maps:
-            system.drop_pages(mapping)
+        for file in self._files:
+            file.release()
 
     def check_unchanged(self) -> None:
         """For after loading. Weights that were read during a copy are partly the old ones."""
-        for path, version in self._versions.items():
-            with suppress(OSError):  # the mapping outlives a file that is removed or renamed over
-                if (now := _version(path.stat()))[0] == version[0] and now != version:
-                    raise ShiftrightError(f"{path} changed while it was loading. Load it again.")
+        for file in self._files:
+            file.check_unchanged()
 
     def _map(self, path: Path, rename: Callable[[str], str]) -> None:
         if not path.exists():
@@ -95,18 +120,16 @@ class Tensors:
                 f"{path.parent} has no {path.name}. Copy the model's weights there."
             )
         try:
-            with path.open("rb") as file:
-                self._versions[path] = _version(os.fstat(file.fileno()))
-                mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            file = _MappedFile(path)
             locate = locate_pickled if path.suffix == ".bin" else _locate_safetensors
-            locations = locate(path, mapping)
+            locations = locate(path, file.mapping())
         except ShiftrightError:
             raise
         except Exception as error:  # a broken pickle can raise nearly anything
             raise damaged(path, f"it is cut short or holds no weights ({error})") from None
-        self._maps.append(mapping)
+        self._files.append(file)
         for name, location in locations.items():
-            self._entries[rename(name)] = mapping, location
+            self._entries[rename(name)] = file, location
 
 
 def _version(status: os.stat_result) -> tuple[int, int, int]:

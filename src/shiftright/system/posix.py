@@ -64,9 +64,10 @@ def locking_folder(folder: Path) -> Iterator[bool]:
         os.close(descriptor)
 
 
-def drop_pages(mapping: mmap.mmap) -> None:
-    """Take a mapped file's pages out of this process's memory. They are read again when needed."""
+def drop_pages(mapping: mmap.mmap) -> mmap.mmap | None:
+    """Take a mapped file's pages out of this process's memory. Return the mapping to keep."""
     mapping.madvise(mmap.MADV_DONTNEED)
+    return mapping
 
 
 def has_input(file: BufferedIOBase) -> bool:

@@ -43,8 +43,8 @@ _WAITS = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)  # seconds
 
 
 def create(path: Path, mode: int) -> BinaryIO:
-    attributes = _attributes(path, mode)
-    return open(path, "xb", opener=lambda *_: _open(path, attributes, is_new=True))
+    with _making(path, mode) as attributes:
+        return open(path, "xb", opener=lambda *_: _open(path, attributes, is_new=True))
 
 
 def open_removable(path: Path) -> BinaryIO:
@@ -78,8 +78,8 @@ def make_folder(folder: Path, mode: int) -> None:
     if not folder.parent.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with _as_os_error(folder):
-            win32file.CreateDirectoryW(str(folder), _attributes(folder, mode))
+        with _making(folder, mode) as attributes:
+            win32file.CreateDirectoryW(str(folder), attributes)
     except OSError:
         if not folder.is_dir():
             raise
@@ -105,8 +105,9 @@ def locking_folder(folder: Path) -> Iterator[bool]:
         yield win32event.WaitForSingleObject(event, 0) == win32event.WAIT_OBJECT_0
 
 
-def drop_pages(mapping: mmap.mmap) -> None:
-    """Windows takes them back itself when memory is short."""
+def drop_pages(mapping: mmap.mmap) -> mmap.mmap | None:
+    """Keep none, because a file cannot be replaced while it is mapped."""
+    return None
 
 
 def has_input(file: io.BufferedIOBase) -> bool:
@@ -176,17 +177,24 @@ def _open(path: Path, attributes: Any, is_new: bool) -> int:
     return msvcrt.open_osfhandle(handle.Detach(), os.O_NOINHERIT)
 
 
-def _attributes(path: Path, mode: int) -> Any:
-    """Return what makes a new file private, or None if its folder's permissions will do."""
-    if mode & 0o077 or _is_private(path.parent):
-        return None
-    attributes = pywintypes.SECURITY_ATTRIBUTES()
-    attributes.bInheritHandle = False
+@contextmanager
+def _making(path: Path, mode: int) -> Iterator[Any]:
+    """Yield the attributes for a new file or folder. If it can, it just inherits its rules."""
+    is_private = not mode & 0o077
+    with _as_os_error(path):
+        attributes = None
+        if is_private and not _is_private(path.parent):
+            attributes = pywintypes.SECURITY_ATTRIBUTES()
+            attributes.bInheritHandle = False
+            attributes.SECURITY_DESCRIPTOR = _private_rules()
+        yield attributes
+        if is_private and attributes is None and not _is_private(path):  # not all folders pass on
+            win32security.SetFileSecurity(str(path), _DACL, _private_rules())
+
+
+def _private_rules() -> Any:
     rules = "".join(f"(A;OICI;FA;;;{who})" for who in (_user(), "SY"))
-    attributes.SECURITY_DESCRIPTOR = (
-        win32security.ConvertStringSecurityDescriptorToSecurityDescriptor(f"D:P{rules}", 1)
-    )
-    return attributes
+    return win32security.ConvertStringSecurityDescriptorToSecurityDescriptor(f"D:P{rules}", 1)
 
 
 def _is_private(file: Path | int) -> bool:

@@ -134,4 +134,4 @@ def _beside_text_model(folder: Path, architecture: Architecture) -> dict[str, Ar
         return {}
     tensors = Tensors(folder)
     names = [n for n in tensors if architecture.bare(n).startswith(architecture.unread_parts)]
-    return {name: tensors[name] for name in names}
+    return {name: tensors[name].copy() for name in names}  # the file will be replaced
