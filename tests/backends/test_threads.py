@@ -9,6 +9,7 @@ from shiftright import ShiftrightError
 from shiftright.backends.cpu import machine
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     ("files", "threads"),
     [

@@ -147,7 +147,7 @@ def test_items_and_cached_prompts_belong_to_their_client():
         cached = [one.usage.input_tokens_details.cached_tokens for one in made]
         assert cached[0] == cached[2] == 0 < cached[1]
         kept, unkept = (reference(one.output[0].id) for one in made[:2])
-        assert ann.create(model="tiny", input=[reference("rs_gone"), kept]).output
+        assert ann.create(model="tiny", input=[reference("rs_gone"), kept]).usage.output_tokens
         for client, item in (bo, kept), (ann, unkept):
             with pytest.raises(openai.NotFoundError, match="set store to false"):
                 client.create(model="tiny", input=[item])

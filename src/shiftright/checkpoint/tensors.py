@@ -113,6 +113,7 @@ class Tensors:
         """For after loading. Weights that were read during a copy are partly the old ones."""
         for file in self._files:
             file.check_unchanged()
+            file.release()
 
     def _map(self, path: Path, rename: Callable[[str], str]) -> None:
         if not path.exists():

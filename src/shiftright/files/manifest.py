@@ -280,8 +280,9 @@ def state_folder() -> Path:
     from platformdirs import PlatformDirs
     from platformdirs.unix import Unix
 
-    # ~/.local/state on a Mac too, and XDG_STATE_HOME on any system
-    folders = Unix if os.name == "posix" or os.environ.get("XDG_STATE_HOME") else PlatformDirs
+    if os.path.isabs(home := os.environ.get("XDG_STATE_HOME", "")):  # on any system
+        return Path(home, "shiftright")
+    folders = Unix if os.name == "posix" else PlatformDirs  # ~/.local/state on a Mac too
     return folders("shiftright", appauthor=False).user_state_path
 
 
