@@ -21,6 +21,7 @@ from shiftright.cli.main import app
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 SHELL_OPERATORS = {"|", "||", "&", "&&", ";", "(", ")"}
+CONSOLE_COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)  # and output
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -114,7 +115,7 @@ def test_python_compiles(page):
 def test_commands_and_their_flags_exist(page):
     scripts = [block.content for block in blocks(page, "sh", "bash")]
     for session in blocks(page, "console"):
-        scripts += re.findall(r"^\$ ((?:.*\\\n)*.*)", session.content, re.MULTILINE)
+        scripts += [command for command, _ in CONSOLE_COMMAND.findall(session.content)]
     if page.name != "CHANGELOG.md":  # which may name what is gone
         scripts += [code.content for code in inline(page, "code_inline")]
     commands = [arguments for script in scripts for arguments in invocations(script)]
@@ -129,15 +130,37 @@ def test_these_checks_find_faults():
     assert list(map(unknown_words, invocations(script))) == [["chat --gone"], ["went"]]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["decoding.md", "datasets.md"])
-def test_a_page_runs_in_an_empty_folder(name, tmp_path):
-    """A comment after a call of print says what it prints, and a CSV block is a file's text."""
-    page = ROOT / "docs" / name
+def run_in(folder, *command):
+    """What a command shows in a terminal."""
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    shell, python = ("".join(b.content for b in blocks(page, kind)) for kind in ("sh", "python"))
-    subprocess.run(["sh", "-ec", shell], cwd=tmp_path, env=environment, check=True)
-    printed = subprocess.check_output([sys.executable, "-c", python], cwd=tmp_path, text=True)
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env=environment | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.posix
+@pytest.mark.parametrize(
+    "name", ["decoding", "datasets", "documents", "chat", "models", "localisation"]
+)
+def test_a_page_runs_in_an_empty_folder(name, tmp_path):
+    """The page shows output after a console's command, in a comment after `print`, or as CSV."""
+    page = ROOT / "docs" / f"{name}.md"
+    for block in blocks(page, "sh", "console"):
+        if block.info == "sh":
+            run_in(tmp_path, "sh", "-ec", block.content)
+        for command, shown in CONSOLE_COMMAND.findall(block.content):
+            assert run_in(tmp_path, "sh", "-ec", command) == shown
+    python = "".join(block.content for block in blocks(page, "python"))
+    printed = run_in(tmp_path, sys.executable, "-c", python)
     for expected in re.findall(r"print\(.*\)  # (.*)", python):
         assert expected in printed.splitlines()
     for block in blocks(page, "csv"):
