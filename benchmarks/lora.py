@@ -25,16 +25,16 @@ import shiftright
 from shiftright.backends.cpu.machine import default_threads
 from shiftright.backends.torch.devices import DTYPES, fastest_precision
 from shiftright.checkpoint.folder import read_json
-from shiftright.training.corpus import Corpus, learned_labels
-from shiftright.training.data_copy import find_copy, tidy_copies
-from shiftright.training.inputs import Inputs
-from shiftright.training.learner import Learner
-from shiftright.training.machine import tuned
-from shiftright.training.network import Network
-from shiftright.training.pretrained import open_start
-from shiftright.training.processes import Processes
-from shiftright.training.resuming import restore_corpus
-from shiftright.training.state import read_state
+from shiftright.training.data.corpus import Corpus, learned_labels
+from shiftright.training.learning.learner import Learner
+from shiftright.training.learning.machine import cpu_settings
+from shiftright.training.learning.network import Network
+from shiftright.training.learning.processes import Processes
+from shiftright.training.preparing.inputs import Inputs
+from shiftright.training.preparing.pretrained import open_start
+from shiftright.training.preparing.resuming import restore_corpus
+from shiftright.training.storage.data_copy import find_copy, tidy_copies
+from shiftright.training.storage.state import read_state
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 CPU = torch.device("cpu")
@@ -48,7 +48,7 @@ def ours(folder, state, dtype):
     learner = Learner(network, labeller.start_id, state.recipe, Processes(CPU))
 
     def step(number, examples):
-        learner.find_gradients({number: examples}, len(learned_labels(examples)))
+        learner.compute_gradients({number: examples}, len(learned_labels(examples)))
         learner.update(number + 1, state.recipe.learning_rate)
 
     return step
@@ -90,7 +90,7 @@ def serve(engine, folder, precision, threads, pipe):
     """Answers each number of steps with their tokens per second, and the peak memory in MB."""
     state, numbers = read_state(folder / "training-state")[0], count()
     corpus = Corpus(find_copy(state.data_copy), state.recipe.batch_tokens, 0, state.has_encoder)
-    with tuned(threads):
+    with cpu_settings(threads):
         step = engine(folder, state, DTYPES[precision])
         while steps := pipe.recv():
             batches = [(number := next(numbers), corpus.batch(number)) for _ in range(steps)]

@@ -26,17 +26,17 @@ import shiftright
 from shiftright.backends.cpu.machine import default_threads
 from shiftright.backends.torch.devices import DTYPES, fastest_precision
 from shiftright.checkpoint.checkpoint import open_checkpoint
-from shiftright.training.corpus import Corpus
-from shiftright.training.data_copy import remove_copy
-from shiftright.training.inputs import Inputs
-from shiftright.training.learner import Learner
-from shiftright.training.machine import tuned
-from shiftright.training.network import Network
-from shiftright.training.processes import Processes
+from shiftright.training.data.corpus import Corpus
+from shiftright.training.data.vocabulary import END_ID, PAD_ID
+from shiftright.training.learning.learner import Learner
+from shiftright.training.learning.machine import cpu_settings
+from shiftright.training.learning.network import Network
+from shiftright.training.learning.processes import Processes
+from shiftright.training.learning.shortlist import Shortlist
+from shiftright.training.preparing.inputs import Inputs
+from shiftright.training.preparing.resuming import restore_corpus
 from shiftright.training.recipe import PRESETS
-from shiftright.training.resuming import restore_corpus
-from shiftright.training.shortlist import Shortlist
-from shiftright.training.vocabulary import END_ID, PAD_ID
+from shiftright.training.storage.data_copy import remove_copy
 from shiftright.transformer.positions import sinusoids
 
 CPU = torch.device("cpu")
@@ -121,7 +121,7 @@ def our_steps(checkpoint, corpus, dtype, recipe=RECIPE):
     learner = Learner(Network(checkpoint, CPU, dtype), END_ID, recipe, Processes(CPU), shortlist)
     for number in count():
         tokens = corpus.target_tokens(number)
-        learner.find_gradients({number: corpus.batch(number)}, tokens)
+        learner.compute_gradients({number: corpus.batch(number)}, tokens)
         learner.update(number + 1, RECIPE.learning_rate)
         yield tokens
 
@@ -139,7 +139,7 @@ def main():
     parser.add_argument("--steps", type=int, default=5, help="per round")
     parser.add_argument("--threads", type=int, default=default_threads())
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, tuned(given.threads):
+    with tempfile.TemporaryDirectory() as folder, cpu_settings(given.threads):
         files = given.data / "train.en.gz", given.data / "train.de.gz"
         shiftright.train(*files, output=folder, steps=1, learning_rate=1e-9, quiet=True)
         copy = restore_corpus(Path(folder, "training-state"), Inputs())

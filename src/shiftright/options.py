@@ -157,13 +157,13 @@ _SAMPLING = ("temperature", "top_k", "top_p", "min_p", "typical_p", "epsilon_cut
 _CLEARED_BY_NONE = ("forced_bos_token_id", "forced_eos_token_id", "eos_token_id")
 
 
-def check_option(name: str, value: Any) -> Any:
+def check_option(name: str, value: Any, label: str = "") -> Any:
     """The value in its option's own type, or an error that says what the option takes."""
     if name not in _KINDS:
         if name in CHAT_OPTIONS:
             raise ShiftrightError(f"{name} is for messages. Call chat, or leave it out.")
         raise unknown(name, _KINDS, "option", "decoding")
-    return _KINDS[name].check(name, value)
+    return _KINDS[name].check(label or name, value)
 
 
 def one_text(given: Mapping[str, Any]) -> dict[str, Any]:

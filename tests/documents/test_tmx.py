@@ -12,7 +12,7 @@ from shiftright import ShiftrightError
 from shiftright.documents.review import tmx
 from shiftright.documents.review.tmx import read_memory
 from shiftright.documents.review.tmx_writing import add_to_memory, write_memory
-from shiftright.training.pairs import PairFiles
+from shiftright.training.data.pairs import PairFiles
 
 
 def unit(attributes="", **texts):

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 import httpx
 import openai
 
-from shiftright.server import listening
 from shiftright.server.app import create_app
+from shiftright.server.transport import listening
 
 T5 = "google-t5/t5-small"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -25,10 +25,10 @@ from serving import (
 from sound_files import WHISPER, encoded, speech, speech_path
 
 import shiftright
-from shiftright.server import receiving
 from shiftright.server.access import Access
-from shiftright.server.limits import Limits
-from shiftright.server.memory_costs import RECORDING_BYTES
+from shiftright.server.resources.limits import Limits
+from shiftright.server.resources.memory_costs import RECORDING_BYTES
+from shiftright.server.transport import receiving
 
 pytestmark = pytest.mark.slow
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 from shiftright import ShiftrightError
 from shiftright.cli.main import app
 from shiftright.cli.serve import model_paths
-from shiftright.server.catalog import Catalog
-from shiftright.server.limits import Limits
+from shiftright.server.models.registry import ModelRegistry
+from shiftright.server.resources.limits import Limits
 
 HI = [{"role": "user", "content": "Hi"}]
 
@@ -26,19 +26,23 @@ def small():
 def test_a_model_answers_to_the_last_part_of_its_name_unless_another_has_it(small):
     assert small.models.retrieve("tuned").id == "./tuned/"
     assert small.chat.completions.create(model="tuned", messages=HI).model == "./tuned/"
-    catalog = Catalog(dict.fromkeys(["a/x", "b/x", "a/y", "y", "C:\\models\\z"], tiny("gpt2")))
-    assert [catalog.name(name) for name in ("a/x", "y", "z")] == ["a/x", "y", "C:\\models\\z"]
+    registry = ModelRegistry(
+        dict.fromkeys(["a/x", "b/x", "a/y", "y", "C:\\models\\z"], tiny("gpt2"))
+    )
+    assert [registry.name(name) for name in ("a/x", "y", "z")] == ["a/x", "y", "C:\\models\\z"]
     with pytest.raises(ShiftrightError, match="This server has a/x, b/x"):
-        catalog.name("x")
+        registry.name("x")
 
 
 def test_the_command_serves_a_model_by_its_name_and_names_its_draft(monkeypatch):
     apps = []
-    monkeypatch.setattr("shiftright.server.listening.serve", lambda app, *_: apps.append(app))
+    monkeypatch.setattr(
+        "shiftright.server.transport.listening.serve", lambda app, *_: apps.append(app)
+    )
     monkeypatch.setattr("shiftright.Model.draft_hint", "Add --draft small.")
     flags = ["-m", f"mine={tiny_folder('gpt2')}", "--port", "0", "--threads", "1"]
     assert CliRunner().invoke(app, ["serve", *flags]).stderr == "Add --draft small.\n"
-    assert list(apps[0].state.service.catalog.models) == ["mine"]
+    assert list(apps[0].state.service.registry.models) == ["mine"]
 
 
 def test_a_model_may_be_given_a_name(tmp_path):

@@ -11,9 +11,10 @@ from office_files import PAGE, book, members, run, saved, word_document, zipped
 from serving import HAUS, HOUSE, SMOL
 
 from shiftright import documents
-from shiftright.server import downloads, recent
-from shiftright.server.catalog import Catalog
 from shiftright.server.errors import Refusal
+from shiftright.server.models.registry import ModelRegistry
+from shiftright.server.resources import expiring_cache
+from shiftright.server.transport import downloads
 
 pytestmark = pytest.mark.slow
 
@@ -214,8 +215,8 @@ def test_a_bad_file_is_refused_with_its_cause(http, name, content, cause):
 
 @pytest.mark.parametrize("capacity", [(600, 5, 9), (600, 99, 1), (50, 99, 9)])
 def test_old_downloads_make_room(monkeypatch, capacity):
-    monkeypatch.setattr(downloads, "_CAPACITY", recent.Capacity(*capacity))
-    monkeypatch.setattr(recent, "time", clock := SimpleNamespace(monotonic=lambda: 0))
+    monkeypatch.setattr(downloads, "_CAPACITY", expiring_cache.Capacity(*capacity))
+    monkeypatch.setattr(expiring_cache, "time", clock := SimpleNamespace(monotonic=lambda: 0))
     kept = downloads.Downloads()
     old = kept.add("old", {})
     clock.monotonic = lambda: 100
@@ -226,12 +227,12 @@ def test_old_downloads_make_room(monkeypatch, capacity):
 
 def test_each_pair_goes_to_the_first_model_that_has_it():
     opus, nllb = with_layout("marian"), with_layout("nllb")
-    catalog = Catalog({"bart": tiny("bart"), "opus": opus, "nllb": nllb})
-    assert catalog.targets["en"] > {"de", "zh", "zh-Hant"}
-    assert catalog.translating("en", "de") is opus
-    assert catalog.translating("de", "en") is catalog.translating("en", "zh-Hant") is nllb
+    registry = ModelRegistry({"bart": tiny("bart"), "opus": opus, "nllb": nllb})
+    assert registry.targets["en"] > {"de", "zh", "zh-Hant"}
+    assert registry.translating("en", "de") is opus
+    assert registry.translating("de", "en") is registry.translating("en", "zh-Hant") is nllb
     with pytest.raises(Refusal, match="No model here"):
-        catalog.translating("en", "tlh")
+        registry.translating("en", "tlh")
 
 
 @pytest.mark.parametrize(

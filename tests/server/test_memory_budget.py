@@ -13,9 +13,9 @@ from shiftright import ShiftrightError
 from shiftright.documents.formats import parse
 from shiftright.documents.formats.document import FormatContext
 from shiftright.engine.callers import Caller
-from shiftright.server.limits import Limits
-from shiftright.server.memory import MemoryBudget
-from shiftright.server.memory_costs import document_bytes
+from shiftright.server.resources.limits import Limits
+from shiftright.server.resources.memory import MemoryBudget
+from shiftright.server.resources.memory_costs import document_bytes
 
 TABLE_HEAD, ROW = "| a | b | c | d | e |\n|-|-|-|-|-|\n", "| a | b | c | d | e |\n"
 # Each has a start, a piece that is repeated, with its number for #, and an end.

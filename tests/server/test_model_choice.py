@@ -9,7 +9,7 @@ from serving import running
 
 import shiftright
 from shiftright import ShiftrightError
-from shiftright.server.catalog import Catalog
+from shiftright.server.models.registry import ModelRegistry
 
 
 @pytest.fixture
@@ -29,10 +29,10 @@ def opus(tmp_path):
 @pytest.mark.parametrize("group", ["roa-eng", "ROMANCE-en", "itc-eng"])
 def test_an_exact_pair_comes_first_and_a_group_serves_its_members(opus, group):
     models = opus("mul-eng", group, "de-en", "fr-en")
-    catalog = Catalog(models)
+    registry = ModelRegistry(models)
     chosen = {"de": "de-en", "fr-CA": "fr-en", "pt-BR": group, "ru": "mul-eng", "xal": "mul-eng"}
     for source, name in chosen.items():
-        assert catalog.translating(source, "en") is models[name]
+        assert registry.translating(source, "en") is models[name]
 
 
 @pytest.mark.parametrize(
@@ -40,10 +40,10 @@ def test_an_exact_pair_comes_first_and_a_group_serves_its_members(opus, group):
     [("roa-eng", "it en", "de en"), ("ceb-en", "ceb en", "de en"), ("en-tl", "en fil", "en de")],
 )
 def test_other_languages_are_refused(opus, name, served, refused):
-    catalog = Catalog(opus(name))
-    assert catalog.translating(*served.split())
+    registry = ModelRegistry(opus(name))
+    assert registry.translating(*served.split())
     with pytest.raises(ShiftrightError, match="No model here translates"):
-        catalog.translating(*refused.split())
+        registry.translating(*refused.split())
 
 
 def test_languages_lists_no_groups(opus):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from layouts import with_layout
 from serving import running
 
-from shiftright.server.memory import MemoryBudget
 from shiftright.server.openai.offsets import cut_into_tokens
+from shiftright.server.resources.memory import MemoryBudget
 
 LAYOUTS = ["qwen2", "llama2", "llama3"]
 _WORDS = ["the", " ferry", " ", "\n", "Größe", "🦊", "e\u0301", "<|im_end|>", "</s>", "<|begin|>"]

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from serving import SMOL
 
 from shiftright.server.errors import Refusal
-from shiftright.server.limits import Limits
+from shiftright.server.resources.limits import Limits
 
 pytestmark = pytest.mark.slow
 
@@ -84,7 +84,7 @@ def langchain(client):
     return ChatOpenAI(model=SMOL, base_url=url, api_key="none", max_retries=0, max_tokens=60)
 
 
-def test_langchain_binds_tools(langchain):
+def test_langchain_binds_tools(langchain, smol):
     from langchain_core.messages import HumanMessage, ToolMessage
 
     forced = langchain.bind_tools([Weather], tool_choice="Weather")
@@ -93,8 +93,16 @@ def test_langchain_binds_tools(langchain):
     for calls in message.tool_calls, sum(later, first).tool_calls:
         assert [(call["name"], call["args"]) for call in calls] == [("Weather", {"city": "Oslo"})]
     result = ToolMessage("Rain", tool_call_id=message.tool_calls[0]["id"])
-    answer = langchain.bind_tools([Weather]).invoke([HumanMessage(QUESTION), message, result])
-    assert answer.content or answer.tool_calls
+    free = langchain.bind_tools([Weather], tool_choice="none")
+    answer = free.invoke([HumanMessage(QUESTION), message, result])
+
+    call = {"name": "Weather", "arguments": {"city": "Oslo"}}
+    messages = [
+        *ASKED,
+        {"role": "assistant", "tool_calls": [{"id": result.tool_call_id, "function": call}]},
+        {"role": "tool", "tool_call_id": result.tool_call_id, "content": "Rain"},
+    ]
+    assert answer.content == smol.chat(messages, max_new_tokens=60).text
 
 
 @pytest.mark.parametrize("method", ["json_schema", "function_calling"])

@@ -16,7 +16,7 @@ from sound_files import WHISPER, speech_path
 import shiftright
 from shiftright import documents
 from shiftright.server.access import Access
-from shiftright.server.limits import Limits
+from shiftright.server.resources.limits import Limits
 
 pytestmark = pytest.mark.slow
 

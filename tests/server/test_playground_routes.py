@@ -7,9 +7,9 @@ import pytest
 from serving import HAUS, HOUSE, T5, eventually, metric, running, unanswered
 
 from shiftright.server.access import Access
-from shiftright.server.limits import Limits
 from shiftright.server.playground import translating
 from shiftright.server.playground.archive_text import archive_text
+from shiftright.server.resources.limits import Limits
 
 pytestmark = pytest.mark.slow
 

@@ -13,7 +13,7 @@ from serving import openai_client, running
 from tool_templates import model_with
 
 from shiftright.server.access import Access
-from shiftright.server.limits import Limits
+from shiftright.server.resources.limits import Limits
 
 ROUTE = "/v1/responses"
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}}

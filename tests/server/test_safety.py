@@ -21,10 +21,10 @@ from serving import (
 from starlette.datastructures import Headers
 
 from shiftright import ShiftrightError
-from shiftright.server import receiving
 from shiftright.server.access import Access
-from shiftright.server.fields import ENGINE_OPTIONS
-from shiftright.server.limits import Limits
+from shiftright.server.parsing.fields import ENGINE_OPTIONS
+from shiftright.server.resources.limits import Limits
+from shiftright.server.transport import receiving
 
 pytestmark = pytest.mark.slow
 

@@ -6,8 +6,8 @@ from contextlib import ExitStack, suppress
 import pytest
 from serving import HAUS, HOUSE, T5, connect, eventually, metric, running, unanswered
 
-from shiftright.server import connections, receiving
-from shiftright.server.limits import Limits
+from shiftright.server.resources.limits import Limits
+from shiftright.server.transport import connections, receiving
 
 pytestmark = pytest.mark.slow
 

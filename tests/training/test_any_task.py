@@ -18,11 +18,11 @@ import shiftright
 from shiftright import ShiftrightError
 from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.tokenization.tokenizer import tokenizer_of
-from shiftright.training.continuations import Continuations
-from shiftright.training.dropped import Dropped
-from shiftright.training.evaluation import AnswerTest
-from shiftright.training.examples import fitting, question
-from shiftright.training.state import read_state
+from shiftright.training.data.causal import CausalLabeller
+from shiftright.training.data.dropped import Dropped
+from shiftright.training.data.labelling import label_usable, question
+from shiftright.training.evaluation.testing import AnswerTest
+from shiftright.training.storage.state import read_state
 
 END = 1
 # The roles are w50 and w51. Like many templates, it writes something after the end token.
@@ -47,7 +47,7 @@ def with_template(tmp_path, template=TEMPLATE):
 
 def labeller_of(model):
     checkpoint = open_checkpoint(model)
-    return Continuations(tokenizer_of(checkpoint), checkpoint.settings)
+    return CausalLabeller(tokenizer_of(checkpoint), checkpoint.settings)
 
 
 def examples(model, record, limit=100):
@@ -56,7 +56,7 @@ def examples(model, record, limit=100):
 
 def kept_and_dropped(model, *records):
     dropped, located = Dropped(), [("", record) for record in records]
-    found = fitting(located, labeller_of(model), open_checkpoint(model).spec, None, dropped)
+    found = label_usable(located, labeller_of(model), open_checkpoint(model).spec, None, dropped)
     return [labels for _, (_, labels) in found], dropped.counts
 
 
@@ -174,7 +174,7 @@ def test_an_example_that_the_template_refuses_is_quoted(tmp_path):
 
 def test_a_sample_shows_the_message_that_it_answers(tmp_path):
     labeller, record = labeller_of(with_template(tmp_path)), chat("w14", "w15", "w16")
-    asked = question(record, labeller.examples(record, 100)[0], labeller)
+    asked = question(record, labeller.label(record, 100)[0], labeller)
     assert (asked.shown, asked.reference) == ("w14", "w15")
 
 

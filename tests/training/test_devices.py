@@ -6,7 +6,7 @@ from checkpoints import tiny_folder
 from toy import train
 
 from shiftright.checkpoint.checkpoint import open_checkpoint
-from shiftright.training.network import Network
+from shiftright.training.learning.network import Network
 
 
 @pytest.mark.slow

@@ -13,8 +13,8 @@ from checkpoints import Reference, assert_decodes_like, text_of, tiny_folder
 from toy import stored_examples, toy_pairs, write_pairs
 
 import shiftright
-from shiftright.training.pretrained import open_start
-from shiftright.training.state import read_state
+from shiftright.training.preparing.pretrained import open_start
+from shiftright.training.storage.state import read_state
 
 pytestmark = pytest.mark.slow
 

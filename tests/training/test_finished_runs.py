@@ -15,11 +15,11 @@ from toy import files_in, state_tensors, toy_pairs, train, write_pairs, write_re
 
 import shiftright
 from shiftright import ShiftrightError
-from shiftright.training.data_copy import find_copy
-from shiftright.training.files import STATE_FILE
-from shiftright.training.inputs import Inputs
-from shiftright.training.resuming import restore_corpus
-from shiftright.training.state import read_state
+from shiftright.training.preparing.inputs import Inputs
+from shiftright.training.preparing.resuming import restore_corpus
+from shiftright.training.storage.data_copy import find_copy
+from shiftright.training.storage.files import STATE_FILE
+from shiftright.training.storage.state import read_state
 
 pytestmark = pytest.mark.slow
 

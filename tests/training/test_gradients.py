@@ -17,13 +17,13 @@ from shiftright.backends.torch.dropout import Dropout
 from shiftright.backends.torch.grid import attention, pack
 from shiftright.backends.torch.operations import Logits
 from shiftright.checkpoint.checkpoint import open_checkpoint
-from shiftright.training.learner import Learner
-from shiftright.training.loss import cross_entropy
-from shiftright.training.muon import Muon, orthogonalize
-from shiftright.training.network import Network
-from shiftright.training.processes import Processes
+from shiftright.training.learning.learner import Learner
+from shiftright.training.learning.loss import cross_entropy
+from shiftright.training.learning.muon import Muon, orthogonalize
+from shiftright.training.learning.network import Network
+from shiftright.training.learning.processes import Processes
+from shiftright.training.learning.shortlist import Sample, Shortlist
 from shiftright.training.recipe import Recipe
-from shiftright.training.shortlist import Sample, Shortlist
 from shiftright.transformer.ops import AttentionSite
 from shiftright.transformer.spec import AttentionSpec
 
@@ -89,7 +89,7 @@ def test_one_batch_of_four_has_the_gradients_of_four_batches_of_one():
     gradients, losses = [], []
     for batches in {0: batch}, {number: [one] for number, one in enumerate(batch)}:
         learner = Learner(network("marian"), START, Recipe(), Processes(CPU))
-        losses.append(learner.find_gradients(batches, tokens=105, dropout=0))
+        losses.append(learner.compute_gradients(batches, tokens=105, dropout=0))
         gradients.append([weight.grad for weight in learner.network.learned.values()])
     assert losses[0] == pytest.approx(losses[1])
     torch.testing.assert_close(*gradients)
@@ -208,7 +208,7 @@ def test_the_average_follows_the_weights_and_leaves_them_alone():
     learner = Learner(network("marian"), START, replace(Recipe(), average=0.5), Processes(CPU))
     weight, history = learner.network.learned["encoder.tokens.weight"], []
     for step in 1, 2:
-        learner.find_gradients({step: examples((3, 3))}, tokens=3)
+        learner.compute_gradients({step: examples((3, 3))}, tokens=3)
         learner.update(step, 0.01)
         history.append(weight.detach().clone())
     with learner.averaged():

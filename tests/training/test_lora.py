@@ -19,9 +19,9 @@ from shiftright import ShiftrightError
 from shiftright.backends.torch.causal_operations import CausalOps
 from shiftright.backends.torch.operations import TorchOps
 from shiftright.checkpoint.checkpoint import open_checkpoint
-from shiftright.training.adapter import write_adapter
-from shiftright.training.network import Network
-from shiftright.training.state import Base
+from shiftright.training.learning.network import Network
+from shiftright.training.storage.adapter import write_adapter
+from shiftright.training.storage.state import AdapterBase
 
 CPU = torch.device("cpu")
 START, IGNORED = 1, -100
@@ -86,7 +86,7 @@ def test_lora_gradients_match_peft(name, tmp_path):
     torch.manual_seed(0)
     for update in ours.updates.values():
         update.up.data.normal_(0, 0.01)
-    base = Base(str(tiny_folder(name)), None, "")
+    base = AdapterBase(str(tiny_folder(name)), None, "")
     write_adapter(tmp_path, ours.architecture, ours.updates, base)
     model = base_model(tiny_folder(name))
     theirs = peft.PeftModel.from_pretrained(model, tmp_path, is_trainable=True).eval()
@@ -112,7 +112,7 @@ def test_long_examples_attend_in_blocks_as_they_would_whole(name, monkeypatch):
     draw, gradients = np.random.default_rng(0).integers, []
     batch = [([5], draw(4, VOCABULARY, size).tolist()) for size in (400, 150, 140, 3)]
     for ops in CausalOps, TorchOps:
-        monkeypatch.setattr("shiftright.training.network.CausalOps", ops)
+        monkeypatch.setattr("shiftright.training.learning.network.CausalOps", ops)
         network = Network(open_checkpoint(tiny_folder(name)), CPU, torch.float32)
         gradients.append(
             torch.autograd.grad(network.loss(batch, None)[0], [*network.learned.values()])

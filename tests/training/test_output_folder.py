@@ -10,7 +10,7 @@ from toy import files_in, flags, run, train
 
 import shiftright
 from shiftright import ShiftrightError
-from shiftright.training import launch
+from shiftright.training.running import launch
 
 pytestmark = pytest.mark.slow
 

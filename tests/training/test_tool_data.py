@@ -16,12 +16,12 @@ from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.generation.chat import Chat
 from shiftright.tokenization.chat import ChatTemplate
 from shiftright.tokenization.tokenizer import tokenizer_of
-from shiftright.training.continuations import Continuations
-from shiftright.training.corpus import label_tokens, learned_labels
-from shiftright.training.dropped import Dropped
-from shiftright.training.examples import fitting
-from shiftright.training.pairs import PairFiles
-from shiftright.training.records import read_records
+from shiftright.training.data.causal import CausalLabeller
+from shiftright.training.data.corpus import label_tokens, learned_labels
+from shiftright.training.data.dropped import Dropped
+from shiftright.training.data.labelling import label_usable
+from shiftright.training.data.pairs import PairFiles
+from shiftright.training.data.reading import read_examples
 
 pytestmark = pytest.mark.slow
 
@@ -54,9 +54,11 @@ def learn(tmp_path, template, messages=MESSAGES, tools=TOOLS):
     if template:
         tokenizer.chat = ChatTemplate([tmp_path], {"chat_template": template})
     data = write_records(tmp_path / "chats.jsonl", [{"messages": messages, "tools": tools}])
-    records = read_records(PairFiles((data,)))
-    labeller = Continuations(tokenizer, checkpoint.settings)
-    found = [example for _, example in fitting(records, labeller, checkpoint.spec, None, dropped)]
+    records = read_examples(PairFiles((data,)))
+    labeller = CausalLabeller(tokenizer, checkpoint.settings)
+    found = [
+        example for _, example in label_usable(records, labeller, checkpoint.spec, None, dropped)
+    ]
     return tokenizer, found, dropped.counts
 
 
@@ -120,7 +122,7 @@ def test_a_table_has_its_tools_in_a_column(tmp_path):
     with (path := tmp_path / "chats.csv").open("w", newline="") as file:
         cells = [(json.dumps(MESSAGES), tools) for tools in (json.dumps(TOOLS), "")]
         csv.writer(file).writerows([("messages", "Tools"), *cells])
-    assert [record["tools"] for _, record in read_records(PairFiles((path,)))] == [TOOLS, None]
+    assert [record["tools"] for _, record in read_examples(PairFiles((path,)))] == [TOOLS, None]
 
 
 @pytest.mark.parametrize("lora_rank", [None, 1])

@@ -118,7 +118,7 @@ def test_without_torch_decoding_works_and_errors_name_the_install_command(tmp_pa
     script = f"""
 import sys
 sys.modules["torch"] = None
-import shiftright, shiftright.cli.main, shiftright.training.evaluation
+import shiftright, shiftright.cli.main, shiftright.training.evaluation.testing
 folder = {str(tiny_folder("t5"))!r}
 assert shiftright.load(folder).generate("w5", max_new_tokens=2).token_ids
 for call in lambda: shiftright.load(folder, device="cuda"), lambda: shiftright.train(output="x"):

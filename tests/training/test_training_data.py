@@ -12,11 +12,11 @@ from toy import toy_pairs
 from shiftright import ShiftrightError
 from shiftright.files.tables import csv_line
 from shiftright.tokenization.tokenizer import Tokenizer
-from shiftright.training.corpus import Corpus, write_corpus
-from shiftright.training.dropped import Dropped
-from shiftright.training.pairs import Columns, check_columns, pair_files
-from shiftright.training.records import read_records
-from shiftright.training.vocabulary import END, PAD, learn_vocabulary
+from shiftright.training.data.corpus import Corpus, write_corpus
+from shiftright.training.data.dropped import Dropped
+from shiftright.training.data.pairs import Columns, check_columns, pair_files
+from shiftright.training.data.reading import read_examples
+from shiftright.training.data.vocabulary import END, PAD, learn_vocabulary
 
 PAIRS = [("A dog.", "Ein Hund."), ('Say "hi"', "Sag „hallo“"), ("Five", "Fünf")]
 
@@ -34,7 +34,7 @@ def located(folder, encoding="utf-8", takes_text=False, columns=(), **contents):
     languages = (None, None) if columns else ("en", "de")
     files = pair_files(*named, encoding, languages, Columns(*columns))
     check_columns(files.columns, files)
-    return list(read_records(files, takes_text))
+    return list(read_examples(files, takes_text))
 
 
 def test_only_line_feeds_end_lines(tmp_path):

@@ -22,10 +22,10 @@ from toy import command, files_in, flags, run, state_tensors, toy_pairs, train, 
 
 import shiftright
 from shiftright import ShiftrightError
-from shiftright.training import schedule
+from shiftright.training.learning import schedule
+from shiftright.training.preparing.scratch import write_new_model
 from shiftright.training.recipe import PRESETS
-from shiftright.training.scratch import write_new_model
-from shiftright.training.state import read_state
+from shiftright.training.storage.state import read_state
 
 pytestmark = pytest.mark.slow
 

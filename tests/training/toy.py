@@ -9,9 +9,9 @@ from pathlib import Path
 from safetensors.numpy import load_file
 
 import shiftright
-from shiftright.training.corpus import Corpus
-from shiftright.training.inputs import Inputs
-from shiftright.training.resuming import restore_corpus
+from shiftright.training.data.corpus import Corpus
+from shiftright.training.preparing.inputs import Inputs
+from shiftright.training.preparing.resuming import restore_corpus
 
 ENGLISH = ["one", "two", "three", "four", "five", "six", "seven", "eight"]
 GERMAN = ["eins", "zwei", "drei", "vier", "fünf", "sechs", "sieben", "acht"]

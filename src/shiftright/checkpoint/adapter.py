@@ -22,7 +22,7 @@ _WRAPPED = re.compile(r"\.(?:token_adapter|base_layer|original_module)(?=\.)")
 
 
 @dataclass
-class Update:
+class WeightDelta:
     """What an adapter adds to one module."""
 
     module: str  # as peft names it, which its patterns refer to
@@ -48,51 +48,54 @@ class Adapter:
         self.tensors = Tensors(folder, lambda key: key.removeprefix("base_model.model."), [name])
         self.applied: set[str] = set()  # the names of the tensors that have found a use
         self.digest = self.tensors.digest(self.config.path.read_bytes())
-        self.updates: dict[str, Update] = {}  # by module
+        self.updates: dict[str, WeightDelta] = {}  # by module
         # The names of whole tensors, by those of the model's that they stand in for.
         self.replacements: dict[str, str] = {}  # also for whatever is tied to it
         self.copies: dict[str, str] = {}  # for that module alone
         for name in self.tensors:
-            self._sort(name)
+            self._classify(name)
         if not (self.updates or self.replacements or self.copies):
             raise ShiftrightError(f"The adapter in {folder} holds no tensors. Save it again.")
 
-    def part(self, update: Update, part: str, *shape: int) -> Array:
+    def part(self, update: WeightDelta, part: str, *shape: int) -> Array:
         if part not in update.parts:
-            raise self.refusal(f"lacks the tensor {update.module}.{part}")
+            raise self.mismatch_error(f"lacks the tensor {update.module}.{part}")
         tensor = self.tensors[update.parts[part]]
         if tensor.shape != shape:
-            raise self.misfit(update.parts[part], shape)
+            raise self.shape_error(update.parts[part], shape)
         self.applied.add(update.parts[part])
         return tensor
 
-    def misfit(self, name: str, shape: tuple[int, ...]) -> ShiftrightError:
-        return self.refusal(
+    def shape_error(self, name: str, shape: tuple[int, ...]) -> ShiftrightError:
+        return self.mismatch_error(
             f"has {name} shaped {list(self.tensors[name].shape)}, not {list(shape)}"
         )
 
-    def refusal(self, problem: str) -> ShiftrightError:
+    def mismatch_error(self, problem: str) -> ShiftrightError:
         made_for = f" It was made for {self.config.base}." if self.config.base else ""
         return ShiftrightError(
             f"The adapter in {self.folder} does not fit the model: it {problem}.{made_for}"
         )
 
-    def _sort(self, name: str) -> None:
+    def _classify(self, name: str) -> None:
         if match := _UPDATE.fullmatch(name):
-            update = self.updates.setdefault(match["module"], Update(match["module"]))
-            self._file(update.parts, match["part"] + (match["bias"] or ""), name)
+            update = self.updates.setdefault(match["module"], WeightDelta(match["module"]))
+            self._register(update.parts, match["part"] + (match["bias"] or ""), name)
         elif _COPY.search(name):
-            self._file(self.copies, _COPY.sub("", name), name)
+            self._register(self.copies, _COPY.sub("", name), name)
         elif _WRAPPED.search(name):
-            self._file(self.replacements, _WRAPPED.sub("", name), name)
+            self._register(self.replacements, _WRAPPED.sub("", name), name)
         else:
             has_original = name.removesuffix("weight") + "original_module.weight" in self.tensors
             is_copy = has_original or self.config.has_own_copy(name)
-            self._file(self.copies if is_copy else self.replacements, name, name)
+            self._register(self.copies if is_copy else self.replacements, name, name)
 
-    def _file(self, names: dict[str, str], key: str, name: str) -> None:
-        """peft saves a resized table under two names."""
+    def _register(self, names: dict[str, str], key: str, name: str) -> None:
+        """Add a tensor's name under `key`.
+
+        peft saves a resized table under two, which must agree.
+        """
         if (first := names.setdefault(key, name)) != name:
             if not np.array_equal(self.tensors[first], self.tensors[name]):
-                raise self.refusal(f"has {first} twice, with different values")
+                raise self.mismatch_error(f"has {first} twice, with different values")
             self.applied.add(name)

@@ -83,13 +83,13 @@ class AdapterConfig:
         return int(self._for_module("r", "rank_pattern", module))
 
     def scale(self, module: str) -> float:
-        """Of the product of the module's two factors."""
+        """Return the factor by which the product of the module's two matrices is multiplied."""
         rank = max(self.rank(module), 1)
         divisor = math.sqrt(rank) if self._get("use_rslora", bool, False) else rank
         return self._for_module("lora_alpha", "alpha_pattern", module) / divisor
 
     def has_own_copy(self, tensor: str) -> bool:
-        """Whether peft trained a copy of a module that holds it, which is then tied to no other."""
+        """Check whether peft trained an untied copy of the module that holds this tensor."""
         return any(f"{module}." in tensor for module in self._copied)
 
     def trained_tokens(self, module: str) -> list[int]:

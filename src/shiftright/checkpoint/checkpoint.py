@@ -30,7 +30,7 @@ class Checkpoint:
 
     @property
     def folders(self) -> list[Path]:
-        """A later one's tokenizer and decoding settings stand in for an earlier one's."""
+        """Return the model's folder, then its adapters'. Later files override earlier ones."""
         return [origin.folder for origin in self.origins]
 
 
@@ -40,7 +40,7 @@ def open_checkpoint(
     adapter: Name | None = None,
     adapter_revision: str | None = None,
 ) -> Checkpoint:
-    """`name` may be a PEFT adapter too, which names its base."""
+    """Find and read a model. `name` may also be a PEFT adapter, which names its base."""
     origins = tuple(find_origins(name, revision, adapter, adapter_revision))
     folder, *adapter_folders = folders = [origin.folder for origin in origins]
     config = read_json(folder / "config.json")
@@ -87,7 +87,7 @@ def _tie_head(tensors: Tensors, layout: Layout, name: Name) -> None:
 
 
 def _has_rounded_sinusoids(stack: StackSpec, parameters: Parameters) -> bool:
-    """A 16-bit file that stores its sinusoids is run with those, not with exact ones."""
+    """Check for sinusoids stored in 16 bits, which are then used in place of exact ones."""
     if not isinstance(stack.positions, SinusoidalPositions):
         return False
     name = f"{parameters.modules('encoder.positions')[0]}.weight"

@@ -22,9 +22,9 @@ from shiftright.checkpoint.hub_cache import files_to_ask_for, listed_files, mark
 from shiftright.checkpoint.other_formats import refuse_other_formats
 from shiftright.errors import ShiftrightError, ShiftrightWarning
 
-_SECONDS_TO_ASK = 5  # the hub which files a model has
+_LISTING_TIMEOUT_SECONDS = 5  # the hub which files a model has
 # Without one of these, a model would still load, and then write something else.
-_SHAPING_THE_OUTPUT = {"generation_config.json", "tokenizer_config.json"}
+_AFFECT_OUTPUT = {"generation_config.json", "tokenizer_config.json"}
 
 
 class NoSuchModel(ShiftrightError):
@@ -32,7 +32,10 @@ class NoSuchModel(ShiftrightError):
 
 
 def download(name: str, revision: str | None, is_adapter: bool) -> Path:
-    """The small files come first, so that an unsupported model is refused before its weights."""
+    """Download a model or an adapter, and return its folder.
+
+    The small files come first, so that an unsupported model is refused before its weights.
+    """
     index = f"{WEIGHTS_FILE}.index.json"
     small_files = [*DESCRIPTION_FILES, TOOL_TEMPLATE_FILE, ADAPTER_CONFIG_FILE, index]
     folder = _fetch(name, revision, small_files)
@@ -57,7 +60,7 @@ def download(name: str, revision: str | None, is_adapter: bool) -> Path:
 
 
 def complete(name: str, folder: Path) -> None:
-    """Fetches the small files that a cached commit lacks, or notes that it has none."""
+    """Fetch the small files that a cached commit lacks, or note that the hub has none."""
     from huggingface_hub import constants
 
     if constants.HF_HUB_OFFLINE or not (files := files_to_ask_for(folder)):
@@ -69,7 +72,7 @@ def complete(name: str, folder: Path) -> None:
         for file in published.intersection(files):
             hf_hub_download(name, file, revision=folder.name)
     except Exception:  # the client's network errors share no base class
-        if lacking := _SHAPING_THE_OUTPUT.intersection(files, listed_files(folder)):
+        if lacking := _AFFECT_OUTPUT.intersection(files, listed_files(folder)):
             raise ShiftrightError(
                 f"The cached copy of {name} lacks {', '.join(sorted(lacking))}, and the hub gave "
                 "no answer. Check the connection. To load it as it is, set HF_HUB_OFFLINE=1."
@@ -91,7 +94,7 @@ def _older_weight_files(folder: Path) -> list[str]:
 
 
 def _fetch(name: str, revision: str | None, files: list[str], shows_progress: bool = False) -> Path:
-    """Files that the model does not have are passed over."""
+    """Download those of the files that the model has, and return their folder."""
     from huggingface_hub import errors, snapshot_download
 
     bar = _bar_class(shows_progress)
@@ -113,7 +116,7 @@ def _fetch(name: str, revision: str | None, files: list[str], shows_progress: bo
 
 
 def _bar_class(shows_bytes: bool) -> Any:
-    """The client's progress bar, but never the one that counts files, which it writes to logs."""
+    """Return a progress bar that may count bytes, but never files, which would go to logs."""
     from huggingface_hub.utils.tqdm import tqdm
 
     class Bar(tqdm):
@@ -128,7 +131,7 @@ def _bar_class(shows_bytes: bool) -> Any:
 def _published_files(name: str, revision: str | None) -> list[str]:
     from huggingface_hub import model_info
 
-    siblings = model_info(name, revision=revision, timeout=_SECONDS_TO_ASK).siblings
+    siblings = model_info(name, revision=revision, timeout=_LISTING_TIMEOUT_SECONDS).siblings
     return [sibling.rfilename for sibling in siblings or ()]
 
 

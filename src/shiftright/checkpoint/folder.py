@@ -62,7 +62,7 @@ def weight_files(folder: Path) -> list[str]:
 
 
 def has_weights(folder: Path) -> bool:
-    """Whether it holds a model's config and all its weights, or else an adapter's."""
+    """Check that a folder holds the config and all the weights of a model or an adapter."""
     if (folder / ADAPTER_CONFIG_FILE).exists():
         return adapter_file(folder) is not None
     return all((folder / file).exists() for file in ["config.json", *weight_files(folder)])

@@ -32,12 +32,12 @@ def find_in_cache(name: str, revision: str) -> Path | None:
 
 
 def listed_files(folder: Path) -> list[str]:
-    """All that the commit has on the hub. Empty if the cache has not recorded that."""
+    """Return the files that the commit has on the hub, if the cache has a list of them."""
     return list(read_json(folder.parents[1] / "trees" / f"{folder.name}.json").get("files", ()))
 
 
 def files_to_ask_for(folder: Path) -> list[str]:
-    """Those that the cache lacks, unless it knows that the model has none.
+    """Return the needed files that the cache lacks and that the hub may have.
 
     Another tool may have fetched only what it needs, and left out a chat template, say.
     """
@@ -48,16 +48,16 @@ def files_to_ask_for(folder: Path) -> list[str]:
         for file in (*needed, TOOL_TEMPLATE_FILE, ADAPTER_CONFIG_FILE)
         if file in published and not (folder / file).exists()
     ]
-    return [file for file in lacking if not _mark_of_absence(folder, file).exists()]
+    return [file for file in lacking if not _no_exist_marker(folder, file).exists()]
 
 
 def mark_as_absent(folder: Path, file: str) -> None:
     """Notes that the commit has no such file, so that the next load needs no network."""
-    mark = _mark_of_absence(folder, file)
+    mark = _no_exist_marker(folder, file)
     with suppress(OSError):  # the cache may be read-only
         mark.parent.mkdir(parents=True, exist_ok=True)
         mark.touch()
 
 
-def _mark_of_absence(folder: Path, file: str) -> Path:
+def _no_exist_marker(folder: Path, file: str) -> Path:
     return folder.parents[1] / ".no_exist" / folder.name / file

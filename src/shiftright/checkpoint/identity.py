@@ -13,7 +13,7 @@ _BLOB_NAME = re.compile("[0-9a-f]{64}")  # the hub's cache names a large file by
 
 
 class WeightsIdentity:
-    """Of the weights in a folder, with the adapters in any later ones."""
+    """A digest of the weights in the first folder and the adapters in the later ones."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         base, *adapters = folders
@@ -24,7 +24,7 @@ class WeightsIdentity:
 
     @cached_property
     def digest(self) -> str:
-        """Computed on first use. Files that have changed since loading match no other model."""
+        """Hash the files. If they have changed since loading, return a random value."""
         if any(version is None or _version(path) != version for path, version in self._versions):
             return secrets.token_hex(16)
         digests = "".join(_sha256(path) for path, _ in self._versions)

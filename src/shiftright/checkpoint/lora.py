@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shiftright.checkpoint.adapter import Adapter, Update
+from shiftright.checkpoint.adapter import Adapter, WeightDelta
 from shiftright.checkpoint.tensors import Array
 
 Read = Callable[[], Array]
@@ -15,8 +15,8 @@ Read = Callable[[], Array]
 _PIECE_VALUES = 1 << 14
 
 
-def low_rank_update(read: Read, adapter: Adapter, update: Update, transposed: bool) -> Read:
-    """W + scale * B A. DoRA then gives each output's weights a trained length."""
+def low_rank_update(read: Read, adapter: Adapter, update: WeightDelta, transposed: bool) -> Read:
+    """Return a reader of W + scale * B A. DoRA rescales each output's weights to a trained norm."""
     is_table = "lora_embedding_A" in update.parts
     kind, shape = "lora_embedding" if is_table else "lora", read().shape
     inputs_first = transposed or is_table  # a table is a product with a one-hot input
@@ -49,12 +49,14 @@ def low_rank_update(read: Read, adapter: Adapter, update: Update, transposed: bo
     return merge
 
 
-def rows_update(read: Read, adapter: Adapter, update: Update) -> Read:
-    """The rows of the tokens that were trained take the place of the table's."""
+def rows_update(read: Read, adapter: Adapter, update: WeightDelta) -> Read:
+    """Return a reader of the table in which the trained tokens' rows are replaced."""
     tokens, (count, *width) = adapter.config.trained_tokens(update.module), read().shape
     rows = adapter.part(update, "trainable_tokens_delta", len(tokens), *width)
     if not all(0 <= token < count for token in tokens):
-        raise adapter.refusal(f"sets trainable_token_indices outside the model's {count} tokens")
+        raise adapter.mismatch_error(
+            f"sets trainable_token_indices outside the model's {count} tokens"
+        )
 
     def merge() -> Array:
         merged = read().astype(np.float32)
@@ -65,7 +67,10 @@ def rows_update(read: Read, adapter: Adapter, update: Update) -> Read:
 
 
 def resized(read: Read, tokens: int) -> Read:
-    """A table that the adapter did not save. New tokens get the mean row, as in transformers."""
+    """Return a reader of the table at a new size.
+
+    New tokens get the mean row, as in transformers.
+    """
 
     def resize() -> Array:
         table = read()
@@ -76,7 +81,7 @@ def resized(read: Read, tokens: int) -> Read:
     return resize
 
 
-def with_lora_bias(read: Read, adapter: Adapter, update: Update) -> Read:
+def with_lora_bias(read: Read, adapter: Adapter, update: WeightDelta) -> Read:
     added = adapter.part(update, "lora_B.bias", *read().shape).astype(np.float32)
     scale = np.float32(adapter.config.scale(update.module))
     return lambda: read().astype(np.float32) + scale * added

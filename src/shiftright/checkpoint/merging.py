@@ -65,63 +65,65 @@ class MergedTensors:
     def _new_vocabulary(self, layout: Layout) -> int | None:
         for name in _BY_TOKEN:
             group = [*layout[name].modules, *layout[name].tied_to]
-            home = self._home(group)
-            whole = home and self._whole(group, home)
-            if home and whole and len(whole()) != len(self._base[home]):
-                return len(whole())
+            base_name = self._base_name(group)
+            saved_weight = base_name and self._saved_weight(group, base_name)
+            if base_name and saved_weight and len(saved_weight()) != len(self._base[base_name]):
+                return len(saved_weight())
         return None
 
     def _plan_weight(self, name: str, module: str, place: Stored) -> None:
         group = [module, *place.tied_to]
         tokens = self.new_vocabulary if name in _BY_TOKEN else None
         is_changed = tokens or any(f"{member}.weight" in self._changed for member in group)
-        if not is_changed or (home := self._home(group)) is None:
+        if not is_changed or (base_name := self._base_name(group)) is None:
             return
-        read = self._whole(group, home) or partial(self._base.__getitem__, home)
+        read = self._saved_weight(group, base_name) or partial(self._base.__getitem__, base_name)
         if tokens and len(read()) != tokens:
             read = resized(read, tokens)
         update = self._updates.get(module)
         # peft saves trained rows once, and gives them to every module that is tied to the table.
-        for member in (m for m in group if m in self._updates and self._updates[m].has_rows):
-            read = rows_update(read, self._adapter, self._updates[member])
-            break
+        for member in group:
+            if member in self._updates and self._updates[member].has_rows:
+                read = rows_update(read, self._adapter, self._updates[member])
+                break
         if update and update.has_factors:
             read = low_rank_update(read, self._adapter, update, place.transposed)
         self._reads[f"{module}.weight"] = read
 
-    def _home(self, group: list[str]) -> str | None:
-        """The base's tensor for the first of some tied modules."""
+    def _base_name(self, group: list[str]) -> str | None:
+        """Return the name of the first of these tied modules' weights that the base stores."""
         return next((name for m in group if (name := f"{m}.weight") in self._base), None)
 
-    def _whole(self, group: list[str], home: str) -> Callable[[], Array] | None:
+    def _saved_weight(self, group: list[str], base_name: str) -> Callable[[], Array] | None:
         """The adapter's own weight for the first of some tied modules, if it has one."""
         names = [f"{module}.weight" for module in group]
         found = [self._copies[name] for name in names[:1] if name in self._copies]
         for name in names:
             # Stored tensors that differ are not tied, whatever the config says.
-            if name in self._replacements and (name == names[0] or self._is_tied(name, home)):
+            if name in self._replacements and (name == names[0] or self._is_tied(name, base_name)):
                 found.append(self._replacements[name])
         if not found:
             return None
-        self._adapter.applied.update(
-            found
-        )  # the others are the same again, or lie under a trained copy
-        saved, original = self._adapter.tensors[found[0]], self._base[home]
+        # Only the first is used. The others equal it, or a trained copy replaces them.
+        self._adapter.applied.update(found)
+        saved, original = self._adapter.tensors[found[0]], self._base[base_name]
         may_grow = saved.ndim == 2 and saved.shape[1:] == original.shape[1:]
         if saved.shape != original.shape and not may_grow:
-            raise self._adapter.misfit(found[0], original.shape)
+            raise self._adapter.shape_error(found[0], original.shape)
         return partial(self._adapter.tensors.__getitem__, found[0])
 
-    def _is_tied(self, name: str, home: str) -> bool:
-        is_same = name == home or name not in self._base
-        return is_same or np.array_equal(self._base[name], self._base[home])
+    def _is_tied(self, name: str, base_name: str) -> bool:
+        is_same = name == base_name or name not in self._base
+        return is_same or np.array_equal(self._base[name], self._base[base_name])
 
     def _plan_bias(self, module: str, place: Stored) -> None:
         bias, update = place.lone_bias or f"{module}.bias", self._updates.get(module)
         added = update.parts.get("lora_B.bias") if update else None
         if bias not in self._base:
             if added:
-                raise self._adapter.refusal(f"sets lora_bias, but the model's {module} has no bias")
+                raise self._adapter.mismatch_error(
+                    f"sets lora_bias, but the model's {module} has no bias"
+                )
             return
         read: Callable[[], Array] = partial(self._base.__getitem__, bias)
         found = [saved[bias] for saved in (self._copies, self._replacements) if bias in saved]
@@ -138,7 +140,7 @@ class MergedTensors:
         self._reads[bias] = read
 
     def _report_unapplied(self, architecture: Architecture) -> None:
-        """A part that the model has but never runs, such as a vision tower, is no error."""
+        """Refuse unused tensors, or only warn if their part never runs, as a vision tower."""
         unapplied = set(self._adapter.tensors) - self._adapter.applied
         if not unapplied:
             return
@@ -151,7 +153,7 @@ class MergedTensors:
             is_known = target in self._base or target.removesuffix(".weight") in stand_ins
             is_known = is_known or target.startswith(architecture.unread_parts)
             if not is_known or target in self._reads:
-                raise self._adapter.refusal(
+                raise self._adapter.mismatch_error(
                     f"has the tensor {saved}, for which the model has no place"
                 )
         warnings.warn(

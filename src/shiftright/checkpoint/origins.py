@@ -22,7 +22,7 @@ class Origin(NamedTuple):
 def find_origins(
     name: Name, revision: str | None, adapter: Name | None, adapter_revision: str | None
 ) -> list[Origin]:
-    """The weights, then each adapter in the order in which they apply."""
+    """Return where the weights are, and then each adapter in the order in which they apply."""
     if adapter is None:
         if adapter_revision is not None:
             raise ShiftrightError("adapter_revision is given, so name the adapter too.")

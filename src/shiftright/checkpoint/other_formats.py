@@ -14,7 +14,7 @@ def is_gguf(name: object) -> bool:
 
 
 def refuse_other_formats(name: object, files: Iterable[str | PurePath]) -> None:
-    """For a name under which no other weights were found."""
+    """Raise if the files, which hold no weights that can be loaded, are another engine's."""
     paths = list(map(PurePath, files))
     if any(map(is_gguf, paths)):
         what = "is a GGUF file" if is_gguf(name) else "holds only GGUF weights"

@@ -37,7 +37,7 @@ class Parameters:
         return copied
 
     def start_copy(self, name: str) -> None:
-        """Begins what `copy` does on another thread, so that it costs the caller no time."""
+        """Start the copy on another thread, so that a later `copy` need not wait for it."""
         (module,) = self.modules(name)
         if module not in self._copies and f"{module}.weight" in self.tensors:
             worker = ThreadPoolExecutor(1)

@@ -19,13 +19,15 @@ def save_weights(
     folder: Path,
     architecture: Architecture,
     values: Mapping[str, Array],
-    homes: Mapping[str, list[str]],
+    stored_in: Mapping[str, list[str]],
     rows: Mapping[str, list[int]],
     others: Mapping[str, Array],
 ) -> None:
-    """`values` go by the model's name plus ".weight" or ".bias".
+    """Write model.safetensors.
 
-    `homes` gives, for each parameter that may be tied, the modules to store it in.
+    `values` go by the model's name plus ".weight" or ".bias".
+
+    `stored_in` gives, for each parameter that may be tied, the modules to store it in.
     `rows` gives the size of each module in a stacked parameter, unless they are equally large.
     `others` are stored as they are.
     """
@@ -36,8 +38,8 @@ def save_weights(
         if kind == "bias" and place.lone_bias:
             tensors[place.lone_bias] = value[None]
             continue
-        if name in homes:
-            parts = [(module, value) for module in homes[name]]
+        if name in stored_in:
+            parts = [(module, value) for module in stored_in[name]]
         else:
             cuts = np.cumsum(rows[name][:-1], dtype=int) if name in rows else len(place.modules)
             parts = list(zip(place.modules, np.split(value, cuts), strict=True))

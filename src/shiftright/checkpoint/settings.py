@@ -80,7 +80,7 @@ def read_settings(folder: Path, config: Mapping[str, Any], takes_audio: bool = F
 
 
 def _with_text_model(config: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A multimodal config may name its end tokens only for the text model inside it."""
+    """Add a multimodal config's text_config to it, since only that may name the end tokens."""
     text = config.get("text_config")
     if not isinstance(text, dict):
         return config

@@ -12,7 +12,7 @@ from typer import Option
 
 from shiftright import system
 from shiftright.cli.datasets import complete_rows
-from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, TableFlags, Text
+from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, TableFlags, TextArgument
 from shiftright.cli.printing import warn_of_shortfalls, write_result, write_stream
 from shiftright.cli.rows import open_rows
 from shiftright.errors import ShiftrightError
@@ -31,7 +31,7 @@ _GREETING = f"Ctrl-C stops an answer, /clear starts over, and {system.END_OF_INP
 
 def chat(
     *,
-    text: Text = None,
+    text: TextArgument = None,
     system: Annotated[str | None, Option(help="Instructions for the whole chat.")] = None,
     tools: Annotated[
         Path | None, Option(help="A JSON file with a list of tools that the model may call.")
@@ -92,7 +92,8 @@ def chat(
         if offered or options.get("num_return_sequences", 1) > 1:
             result = _load(model).chat(messages, **options)
             for one in result, *result.alternatives:
-                write(f"{one.text}\n" if one.text or not one.tool_calls else "")
+                if one.text or not one.tool_calls:
+                    write(f"{one.text}\n")
                 _write_calls(one, write)
         else:
             result = write_stream(_load(model).stream(messages, **options), write)
@@ -107,7 +108,7 @@ def _load(flags: ModelFlags) -> Model:
 
 
 def _read_tools(path: Path | None, choice: str | None) -> dict[str, Any]:
-    """The options that offer them. They are checked before the model is loaded."""
+    """Return the chat options for --tools and --tool-choice, checked before the model loads."""
     try:
         tools = check_tools(json.loads(Input(None, path, "utf-8").read())) if path else []
     except (json.JSONDecodeError, RecursionError) as error:
@@ -146,7 +147,7 @@ def _converse(conversation: Conversation, write: Write) -> None:
 
 
 def _answer(conversation: Conversation, message: str, write: Write) -> None:
-    """The person plays the tools. Unless they give every result, the turn is taken back."""
+    """Answer a message, and ask the user for each tool's result. If one is missing, undo it."""
     before = list(conversation.messages)
     result = _show_turn(conversation, [{"role": "user", "content": message}], write)
     while result and result.tool_calls:

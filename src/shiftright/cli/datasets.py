@@ -9,7 +9,7 @@ from typing import Any
 
 from shiftright.cli.printing import shortfalls
 from shiftright.cli.progress import progress_bar
-from shiftright.cli.rows import Record, Rows
+from shiftright.cli.rows import RowResult, Rows
 from shiftright.files.journal import Journal, journal_beside
 from shiftright.files.outputs import open_output
 from shiftright.files.tables import Row
@@ -18,7 +18,7 @@ from shiftright.generation.fingerprint import digest, fingerprint
 from shiftright.generation.request import Repeats, Request
 from shiftright.inputs.texts import Prompt
 
-Prepare = Callable[[list[Any], str], Pending[Record]]  # from a row's inputs and its label
+Prepare = Callable[[list[Any], str], Pending[RowResult]]  # from a row's inputs and its label
 
 
 def complete_rows(
@@ -26,10 +26,10 @@ def complete_rows(
 ) -> None:
     repeats, shortfall_counts = Repeats(), Counter[str]()
 
-    def prepare(inputs: list[Any], label: str) -> Pending[Record]:
+    def prepare(inputs: list[Any], label: str) -> Pending[RowResult]:
         job = request.generation(to_prompt(inputs[0], label), label, repeats)
 
-        def finish() -> Record:
+        def finish() -> RowResult:
             result = request.result(job)
             others = [other.text for other in result.alternatives]
             brief: dict[str, Any] = {"": result.text, "finish_reason": result.finish_reason}
@@ -37,12 +37,12 @@ def complete_rows(
                 brief["reasoning"] = result.reasoning
             if request.options.num_return_sequences > 1:
                 brief["alternatives"] = others
-            return Record([result.text, *others], brief, asdict(result))
+            return RowResult([result.text, *others], brief, asdict(result))
 
         return Pending([job], finish)
 
-    def note(record: Record) -> None:
-        shortfall_counts.update(shortfalls(record.whole))
+    def note(row_result: RowResult) -> None:
+        shortfall_counts.update(shortfalls(row_result.whole))
 
     count = run_rows(rows, request, prepare, "Generating", settings, note)
     if not rows.files.json:
@@ -56,9 +56,12 @@ def run_rows(
     prepare: Prepare,
     doing: str,
     settings: object = None,
-    note: Callable[[Record], None] = lambda record: None,
+    note: Callable[[RowResult], None] = lambda row_result: None,
 ) -> int:
-    """Returns their number. `settings` are whatever shapes the records, beside the request."""
+    """Write a result for each row, and return their number.
+
+    `settings` are whatever affects the results, besides the request.
+    """
     output, total, done = rows.files.output, rows.total, 0
     inputs = [source.path for source in rows.sources]
     with (
@@ -69,33 +72,33 @@ def run_rows(
         if journal:
             prepare = _resuming(prepare, journal, request, doing, settings)
 
-        def finish_row(row: Row, finish: Callable[[], Record]) -> tuple[Row, Record]:
+        def finish_row(row: Row, finish: Callable[[], RowResult]) -> tuple[Row, RowResult]:
             nonlocal done
-            record, done = finish(), done + 1
+            row_result, done = finish(), done + 1
             progress(done, total)
-            return row, record
+            return row, row_result
 
-        def pending() -> Iterator[Pending[tuple[Row, Record]]]:
+        def pending() -> Iterator[Pending[tuple[Row, RowResult]]]:
             for row, inputs in rows.read():
                 jobs, finish = prepare(inputs, f"Line {row.line}")
                 yield Pending(jobs, partial(finish_row, row, finish))
 
-        for row, record in in_order(request, pending()):
-            write(rows.format(row, record))
-            note(record)
+        for row, row_result in in_order(request, pending()):
+            write(rows.format(row, row_result))
+            note(row_result)
     return done
 
 
 def _resuming(prepare: Prepare, journal: Journal, request: Request, *settings: object) -> Prepare:
-    """The same, but it saves each new record, and takes a saved one in place of a row's jobs."""
+    """Wrap `prepare` so that it saves each new result, and reuses those that are saved."""
     run = digest(*settings, fingerprint(request))
     copies: Counter[str] = Counter()
 
-    def finish_and_save(key: str, finish: Callable[[], Record]) -> Record:
-        journal.put(key, record := finish())
-        return record
+    def finish_and_save(key: str, finish: Callable[[], RowResult]) -> RowResult:
+        journal.put(key, row_result := finish())
+        return row_result
 
-    def prepare_or_recall(inputs: list[Any], label: str) -> Pending[Record]:
+    def prepare_or_recall(inputs: list[Any], label: str) -> Pending[RowResult]:
         # Also for a saved row, so that a later copy of it gets its own random numbers.
         jobs, finish = prepare(inputs, label)
         key = digest(run, inputs)
@@ -103,7 +106,7 @@ def _resuming(prepare: Prepare, journal: Journal, request: Request, *settings: o
             copies[key] += 1
             key = digest(key, copies[key])
         if saved := journal.get(key):
-            return Pending([], partial(Record, *saved))
+            return Pending([], partial(RowResult, *saved))
         return Pending(jobs, partial(finish_and_save, key, finish))
 
     return prepare_or_recall

@@ -12,7 +12,7 @@ from shiftright.cli.train import PairFlags
 from shiftright.errors import ShiftrightError, require_extra
 from shiftright.files.outputs import open_output
 from shiftright.files.writing import json_line
-from shiftright.training.dropped import Dropped
+from shiftright.training.data.dropped import Dropped
 
 
 def evaluate(
@@ -31,10 +31,10 @@ def evaluate(
     Example: shiftright evaluate -m my-model --source test.en --target test.de --from en --to de
     """
     require_extra("Evaluating", "train", "sacrebleu")
-    from shiftright.training.evaluation import AnswerTest, TranslationTest
-    from shiftright.training.examples import is_translation
-    from shiftright.training.pairs import Columns, check_columns, pair_files
-    from shiftright.training.records import is_empty, read_records
+    from shiftright.training.data.labelling import is_translation
+    from shiftright.training.data.pairs import Columns, check_columns, pair_files
+    from shiftright.training.data.reading import is_empty, read_examples
+    from shiftright.training.evaluation.testing import AnswerTest, TranslationTest
 
     options = decoding.options()
     languages = pairs.source_language, pairs.target_language
@@ -44,15 +44,15 @@ def evaluate(
     if files is None:
         raise ShiftrightError("Name the test data: --source and --target, or one file as --data.")
     loaded, texts = model.load(), []
-    records = list(read_records(files, takes_text=loaded.spec.encoder is None))
-    if all(is_empty(record) for _, record in records):
+    examples = list(read_examples(files, takes_text=loaded.spec.encoder is None))
+    if all(is_empty(example) for _, example in examples):
         raise ShiftrightError(f"{files.paths[0]} holds no pair or other example. Check the files.")
     test: AnswerTest | TranslationTest
-    _, first = records[0]
+    _, first = examples[0]
     if is_translation(loaded.tokenizer, loaded.settings, loaded.spec, languages, first):
-        test, doing = TranslationTest(loaded, records, languages), "Translating"
+        test, doing = TranslationTest(loaded, examples, languages), "Translating"
     else:
-        test, doing = AnswerTest(loaded, records), "Answering"
+        test, doing = AnswerTest(loaded, examples), "Answering"
     file = output and open_output(output, *files.paths, overwrite=overwrite)
     with (
         file or nullcontext(lambda _: None) as write,

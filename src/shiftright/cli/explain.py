@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from shiftright import documents
-from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
+from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, TextArgument
 from shiftright.documents.formats import format_to_read
 from shiftright.errors import ShiftrightError
 from shiftright.files.outputs import open_output
@@ -22,7 +22,7 @@ _trace = partial(Option, rich_help_panel="Trace")
 
 def explain(
     *,
-    text: Text = None,
+    text: TextArgument = None,
     language: Annotated[str | None, Option("--from", help="Translate from this language.")] = None,
     into: Annotated[str | None, Option("--to", help="Translate into this language.")] = None,
     format: Annotated[str | None, Option(help="The input's format, as in translate.")] = None,

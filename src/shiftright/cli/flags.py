@@ -18,7 +18,9 @@ from shiftright.files.reading import Input
 from shiftright.loading import CACHE_MIB, load
 from shiftright.model import Model
 
-Text = Annotated[str | None, Argument(help="The text. Without it, --input or standard input.")]
+TextArgument = Annotated[
+    str | None, Argument(help="The text. Without it, --input or standard input.")
+]
 Lines = Annotated[
     bool, Option("--lines", help="Take each line as an input, and print one for each.")
 ]
@@ -161,7 +163,7 @@ class DecodingFlags:
     forced_eos_token_id: Annotated[int | None, _ids(help="The token at the limit.")] = None
 
     def options(self) -> dict[str, Any]:
-        """The options that were given, checked, so that a slip shows before the model loads."""
+        """Return the options that were given, checked before the model loads."""
         given = {name: value for name, value in asdict(self).items() if value not in (None, [])}
         if mode := self.early_stopping:
             given["early_stopping"] = {"true": True, "false": False}.get(mode, mode.value)
@@ -183,7 +185,7 @@ def _bias(text: str) -> tuple[int, float]:
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer the fields of each dataclass parameter, and gives the command the dataclass."""
+    """Wrap a command so that typer sees each field of its dataclass parameters as a flag."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}

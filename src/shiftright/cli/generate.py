@@ -10,7 +10,7 @@ from shiftright.cli.flags import (
     Lines,
     ModelFlags,
     TableFlags,
-    Text,
+    TextArgument,
     To,
 )
 from shiftright.cli.printing import warn_of_shortfalls, write_result, write_stream
@@ -21,7 +21,7 @@ from shiftright.files.reading import Input
 
 def generate(
     *,
-    text: Text = None,
+    text: TextArgument = None,
     source: From = None,
     target: To = None,
     lines: Lines = False,

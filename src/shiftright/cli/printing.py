@@ -17,7 +17,7 @@ _ESCAPED = re.compile(r"[\\\t\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
 def one_line(texts: Iterable[str]) -> str:
-    """Separated by tabs, with escapes as in Python."""
+    """Join the texts with tabs into one line, with escapes as in Python."""
     escaped = (_ESCAPED.sub(lambda match: ascii(match[0])[1:-1], text) for text in texts)
     return "\t".join(escaped) + "\n"
 

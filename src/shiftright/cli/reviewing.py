@@ -27,7 +27,10 @@ def reviewing(
     inputs: Sequence[Path],
     is_quiet: bool,
 ) -> Iterator[Review]:
-    """`inputs` are the other files that the list must not replace."""
+    """Yield a review that collects the sentences, then write its list and print its summary.
+
+    `inputs` are the other files that the list must not replace.
+    """
     if path:
         _check_place(path, files, targets, inputs)
         is_taken = reviewed is not None and reviewed.path.resolve() == path.resolve()

@@ -17,7 +17,7 @@ _CSV_SUFFIXES = (".csv", ".tsv")
 _BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".arrow", ".feather")
 
 
-class Record(NamedTuple):
+class RowResult(NamedTuple):
     """One input's result, in each of the forms that it may be written in."""
 
     texts: list[str]  # as a plain line
@@ -27,7 +27,10 @@ class Record(NamedTuple):
 
 @dataclass
 class LineRows:
-    """A second source has the targets. One line of the first goes with all of those."""
+    """Inputs, one per line, with their targets in a second file.
+
+    A single input serves all targets.
+    """
 
     sources: list[Input]
     files: FileFlags
@@ -43,8 +46,8 @@ class LineRows:
             columns[0] = chain(first_two, columns[0])
         return self._side_by_side(columns)
 
-    def format(self, row: Row, record: Record) -> str:
-        return json_line(record.whole) if self.files.json else one_line(record.texts)
+    def format(self, row: Row, row_result: RowResult) -> str:
+        return json_line(row_result.whole) if self.files.json else one_line(row_result.texts)
 
     def _side_by_side(self, columns: list[Iterator[str]]) -> Iterator[tuple[Row, list[Any]]]:
         for number, inputs in enumerate(zip_longest(*columns), 1):
@@ -58,7 +61,10 @@ class LineRows:
 
 @dataclass
 class TableRows:
-    """The output has the input's format, unless --json or its name asks for JSON Lines."""
+    """The rows of a CSV or JSON Lines file, which are written out again with new fields.
+
+    The output has the input's format, unless --json or its name asks for JSON Lines.
+    """
 
     sources: list[Input]
     files: FileFlags
@@ -75,10 +81,11 @@ class TableRows:
         self._writes_json = self._table.is_json or self.files.json or suffix in _JSON_SUFFIXES
         if self._writes_json and suffix in _CSV_SUFFIXES:
             raise ShiftrightError("The output is JSON Lines. Give it a name that ends in .jsonl.")
-        own = self._table.separator
-        self._separator = (
-            "\t" if suffix == ".tsv" else "," if (suffix, own) == (".csv", "\t") else own
-        )
+        self._separator = self._table.separator
+        if suffix == ".tsv":
+            self._separator = "\t"
+        elif suffix == ".csv" and self._separator == "\t":
+            self._separator = ","
         row = None
         for row in self._table:
             if self.output_column in row.fields:
@@ -93,8 +100,8 @@ class TableRows:
         if row is None:
             raise self.sources[0].error("it has a header, but no rows")
 
-    def format(self, row: Row, record: Record) -> str:
-        fields = {"": record.whole} if self.files.json else record.brief
+    def format(self, row: Row, row_result: RowResult) -> str:
+        fields = {"": row_result.whole} if self.files.json else row_result.brief
         added = {
             f"{self.output_column}_{k}" if k else self.output_column: fields[k] for k in fields
         }
@@ -135,7 +142,7 @@ def open_rows(
     output_column: str,
     second_column: str | None = None,
 ) -> Rows | None:
-    """None if the command has a single input."""
+    """Return the rows that --lines or --column asks for, or None for a single input."""
     rows: Rows
     if table.column is None and table.output_column is not None:
         raise ShiftrightError("--output-column is for the rows of a table. Give --column too.")

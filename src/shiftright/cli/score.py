@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from shiftright.cli.datasets import run_rows
-from shiftright.cli.flags import FileFlags, From, Lines, ModelFlags, TableFlags, Text, To
-from shiftright.cli.rows import Record, open_rows
+from shiftright.cli.flags import FileFlags, From, Lines, ModelFlags, TableFlags, TextArgument, To
+from shiftright.cli.rows import RowResult, open_rows
 from shiftright.errors import ShiftrightError
 from shiftright.files.outputs import open_output
 from shiftright.files.reading import Input
@@ -26,7 +26,7 @@ _NEEDS_TARGET = (
 
 def score(
     *,
-    text: Text = None,
+    text: TextArgument = None,
     target: Annotated[str | None, Argument(help="The text to score, after the source.")] = None,
     target_text: Annotated[str | None, Option("--target", help="The same, as a flag.")] = None,
     target_file: Annotated[Path | None, Option(help="Read the target from a file.")] = None,
@@ -58,23 +58,23 @@ def score(
             Input(target_text if target is None else target, target_file, files.encoding)
         )
 
-    def record(found: Score) -> Record:
+    def to_row(found: Score) -> RowResult:
         shown = found.perplexity if perplexity else found.total
         in_json = {"perplexity": found.perplexity if found.logprobs else None}  # it has no NaN
         brief = {"": found.total, "tokens": len(found.logprobs)} | in_json
-        return Record([f"{shown:.4f}"], brief, asdict(found) | in_json)
+        return RowResult([f"{shown:.4f}"], brief, asdict(found) | in_json)
 
     if rows := open_rows(readers, lines, files, table, "score", target_column):
         loaded = model.load()
         scorer = loaded.scorer(source_language, target_language, window=window, stride=stride)
         padding = loaded.padding({})
 
-        def prepare(inputs: list[Any], label: str) -> Pending[Record]:
+        def prepare(inputs: list[Any], label: str) -> Pending[RowResult]:
             if not (targets or perplexity or is_messages(inputs[0])):  # which end in their target
                 raise ShiftrightError(_NEEDS_TARGET)
             pair = scoring.check_pair(inputs if targets else [inputs[0], None], label, padding)
             jobs, finish = scorer.prepare(pair, label)
-            return Pending(jobs, lambda: record(finish()))
+            return Pending(jobs, lambda: to_row(finish()))
 
         run_rows(rows, scorer.request, prepare, "Scoring", settings=(window, stride, perplexity))
         return
@@ -91,4 +91,5 @@ def score(
             window=window,
             stride=stride,
         )
-        write(json_line(record(found).whole) if files.json else f"{record(found).texts[0]}\n")
+        row = to_row(found)
+        write(json_line(row.whole) if files.json else f"{row.texts[0]}\n")

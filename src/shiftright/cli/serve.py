@@ -10,7 +10,7 @@ from typer import Option
 from shiftright.checkpoint import hub
 from shiftright.errors import ShiftrightError, require_extra
 from shiftright.loading import CACHE_MIB, load
-from shiftright.server.limits import Limits
+from shiftright.server.resources.limits import Limits
 
 _LIBRARIES = ("fastapi", "uvicorn", "prometheus_client", "python_multipart", "py3langid")
 
@@ -87,9 +87,9 @@ def serve(
     Example: shiftright serve -m google-t5/t5-small -m HuggingFaceTB/SmolLM2-135M-Instruct
     """
     require_extra("shiftright serve", "serve", *_LIBRARIES)
-    from shiftright.server import listening
     from shiftright.server.access import Access, is_loopback
     from shiftright.server.app import create_app
+    from shiftright.server.transport import listening
 
     is_local = is_loopback(access.host)
     if not is_local and access.api_key is None and not access.no_api_key:

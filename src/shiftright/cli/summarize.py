@@ -1,6 +1,6 @@
 """The summarize command."""
 
-from shiftright.cli.flags import DecodingFlags, FileFlags, Lines, ModelFlags, Text
+from shiftright.cli.flags import DecodingFlags, FileFlags, Lines, ModelFlags, TextArgument
 from shiftright.cli.printing import one_line
 from shiftright.files.outputs import open_output
 from shiftright.files.reading import Input, without_line_end
@@ -9,7 +9,7 @@ from shiftright.files.writing import json_line
 
 def summarize(
     *,
-    text: Text = None,
+    text: TextArgument = None,
     lines: Lines = False,
     model: ModelFlags,
     files: FileFlags,

@@ -49,7 +49,7 @@ def plan_targets(
     """Read the glossaries and memories, so that their faults show before a model is loaded."""
     own: list[str | None] = [*dict.fromkeys(languages)] or [None]
     is_one_place = files.output and (files.output.is_dir() or is_regular_file(files.output))
-    if own[1:] and is_one_place and LANGUAGE not in str(files.output):
+    if len(own) > 1 and is_one_place and LANGUAGE not in str(files.output):
         raise ShiftrightError(
             f"For several languages, put {LANGUAGE} into the output's name, as in "
             f"-o 'docs/{LANGUAGE}'."

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from shiftright import documents
-from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, Text
+from shiftright.cli.flags import DecodingFlags, FileFlags, ModelFlags, TextArgument
 from shiftright.cli.progress import progress_bar
 from shiftright.cli.reviewing import reviewing
 from shiftright.cli.targets import Target, plan_targets
@@ -82,7 +82,7 @@ class UpdateFlags:
 
 def translate(
     *,
-    text: Text = None,
+    text: TextArgument = None,
     source: Annotated[str | None, Option("--from", help="The text's language, such as en.")] = None,
     target: Annotated[list[str] | None, Option("--to", help=_TO_HELP)] = None,
     format: Annotated[str | None, Option(help=_FORMAT_HELP)] = None,
@@ -129,9 +129,9 @@ def translate(
             def translator(one: Target = one) -> Translator:
                 loaded = load(None, None) if model.model else model.load_for(source, one.language)
                 own = one.remembered(loaded.translator(source, one.language, one.terms, **options))
-                return (own.with_alternatives() if updates.review else own).recording_to(
-                    sentences.add
-                )
+                if updates.review:
+                    own = own.with_alternatives()
+                return own.recording_to(sentences.add)
 
             try:
                 if stream:
@@ -154,9 +154,9 @@ def _check_flags(files: FileFlags, updates: UpdateFlags, is_folder: bool) -> Non
     if (updates.include or updates.exclude) and not is_folder:
         raise ShiftrightError("--include and --exclude choose files in a folder. Name one with -i.")
     has_files = files.input not in (None, Path("-")) and files.output not in (None, Path("-"))
-    if is_folder and not (has_files and (updates.check or not files.json)):
-        raise ShiftrightError("To translate a folder, name another with -o, without --json.")
     is_update = has_files and (updates.check or not files.json)
+    if is_folder and not is_update:
+        raise ShiftrightError("To translate a folder, name another with -o, without --json.")
     if (updates.check or updates.adopt or updates.reviewed) and not is_update:
         raise ShiftrightError(
             "--check, --adopt and --reviewed are for a translated file or folder. Give -i and -o."
@@ -208,7 +208,7 @@ def _read(
         raise ShiftrightError(f"A {format} file is not text. Leave out --json.")
     if format in ARCHIVES and files.output in (None, Path("-")) and sys.stdout.isatty():
         raise ShiftrightError(f"A {format} file is not text. Name its output with -o.")
-    if targets[1:] and format == "text" and not reader.is_rereadable:
+    if len(targets) > 1 and format == "text" and not reader.is_rereadable:
         reader = Input(reader.read_exactly(), None, reader.encoding)
     site = find_site(Path(name).parent) if name else Site()
     return StreamedInput(
@@ -260,9 +260,10 @@ def _translate_one(
     reviewed: "ReviewedList | None",
 ) -> None:
     is_argument, is_file = stream.source.path is None, is_regular_file(output)
-    is_by_line = (is_argument or (stream.format == "text" and not is_file)) and not (
-        is_file and stream.format in CATALOGS
-    )
+    if is_file:
+        is_by_line = is_argument and stream.format not in CATALOGS
+    else:
+        is_by_line = is_argument or stream.format == "text"
     with progress_bar("Translating", "", output_is_file=output is not None) as progress:
         if not (files.json or is_by_line):
             from shiftright.documents.folder import translate_input

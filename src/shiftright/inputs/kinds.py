@@ -21,14 +21,14 @@ class Kind:
     convert: Callable[[Any], Any] = lambda value: value
 
     def check(self, name: str, value: Any) -> Any:
-        """The value in this kind's own type, or an error that says what `name` takes."""
+        """Return the value in this kind's type, or raise an error that says what `name` takes."""
         if not self.accepts(value := as_python(value)):
             raise ShiftrightError(f"{name} must be {self.description}, not {value!r:.60}.")
         return self.convert(value)
 
 
 def check_named(kinds: Mapping[str, Kind], name: str, value: Any, noun: str) -> Any:
-    """`noun` says what the names are, such as "option"."""
+    """Check a value against the kind for its name. `noun`, such as "option", is for errors."""
     if name not in kinds:
         import difflib
 
@@ -71,19 +71,21 @@ TOKENS = Kind(
 SWITCH = Kind("True or False", lambda value: type(value) is bool)
 
 
-def text(most: int) -> Kind:
+def text(limit: int) -> Kind:
     return Kind(
-        f"a string of up to {most:,} characters",
+        f"a string of up to {limit:,} characters",
         # Lone surrogates are no text, and tokenizers reject them.
-        lambda x: isinstance(x, str) and len(x) <= most and x == x.encode(errors="ignore").decode(),
+        lambda x: (
+            isinstance(x, str) and len(x) <= limit and x == x.encode(errors="ignore").decode()
+        ),
     )
 
 
-def texts(most: int) -> Kind:
+def texts(limit: int) -> Kind:
     one = text(1000)
     return Kind(
-        f"a string or a list of up to {most:,}, each of 1 to 1,000 characters",
-        lambda x: len(as_tuple(x)) <= most and all(one.accepts(t) and t for t in as_tuple(x)),
+        f"a string or a list of up to {limit:,}, each of 1 to 1,000 characters",
+        lambda x: len(as_tuple(x)) <= limit and all(one.accepts(t) and t for t in as_tuple(x)),
         as_tuple,
     )
 

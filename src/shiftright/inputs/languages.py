@@ -53,14 +53,14 @@ class Pair:
 
     @property
     def target_tag(self) -> str | None:
-        """As a document declares it, such as pt-BR. None if the target has no standard code."""
+        """Return the target's tag for a document, such as pt-BR, or None if it has none."""
         if not self.named_target or len(self.codes[-1]) > 3:
             return None
         return declared_tag(self.named_target)
 
 
 def parse(text: str) -> Language:
-    """What a code says, with the script that its language and territory make likely."""
+    """Split a code into language, script and territory, filling in the likely script."""
     from babel.core import get_global
 
     first, *rest = re.split("[-_]", text)
@@ -96,7 +96,7 @@ def closest(given: str, offered: Iterable[str]) -> str | None:
 
 
 def english_name(text: str) -> str | None:
-    """Such as "Brazilian Portuguese", or None for a code that CLDR does not know."""
+    """Return a name such as "Brazilian Portuguese", or None for a code that CLDR does not know."""
     from babel import Locale
 
     language, names = parse(text), Locale("en").languages

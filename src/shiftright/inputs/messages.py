@@ -10,7 +10,7 @@ Message = Mapping[str, Any]
 
 
 def is_messages(given: Any) -> bool:
-    """Whether it is meant as one conversation, rather than as a prompt or as many."""
+    """Check whether the input is one conversation, and not a prompt or a list of inputs."""
     first = given[0] if isinstance(given, list | tuple) and given else None
     return isinstance(first, Mapping) and "input_ids" not in first
 
@@ -22,7 +22,7 @@ def check_shape(messages: Any) -> None:
 
 
 def check_messages(messages: Any) -> list[Message]:
-    """A call's arguments may be JSON text, as in OpenAI's protocol, and come back as a dict."""
+    """Return checked messages. A call's arguments may be JSON text, and become a dict."""
     check_shape(messages)
     return [_with_checked_calls(one, f"messages[{i}]") for i, one in enumerate(messages)]
 
@@ -68,7 +68,7 @@ def _check_call(call: Any, label: str) -> dict[str, Any]:
 
 
 def as_arguments(value: Any) -> dict[str, Any] | None:
-    """A JSON object, given as such or as text. None for anything else."""
+    """Return a JSON object that is given as a dict or as text, and None for anything else."""
     try:
         arguments = json.loads(value) if isinstance(value, str) else value
         # Python also reads NaN and half a surrogate pair, which it could not send on.

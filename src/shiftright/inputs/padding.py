@@ -27,7 +27,7 @@ class Padding:
         special_ids: Container[int | None],
         has_encoder: bool,
     ) -> "Padding":
-        """Collect them from keys such as pad_token_id, and from the tokenizer's `named_ids`."""
+        """Collect the ids from settings such as pad_token_id, and from the tokenizer."""
 
         def ids(key: str) -> set[int]:
             found = (token for values in settings for token in as_tuple(values.get(key)))
@@ -119,7 +119,7 @@ def _unmasked(row: Any, mask: Any, label: str) -> list[int]:
 
 
 def _check_one_type(types: Any) -> None:
-    """Some tokenizers add token_type_ids of 0, which say nothing."""
+    """Refuse token_type_ids other than 0, which some tokenizers add."""
     if isinstance(types := as_python(types), list | tuple):
         for item in types:
             _check_one_type(item)

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from shiftright.errors import ShiftrightError
+from shiftright.inputs.kinds import as_python
 
 MAX_CHARACTERS = 2_000_000  # of one input; checked before tokenising
 MAX_TRANSLATED_CHARACTERS = 20_000_000  # of a text or line, which is translated in pieces
@@ -31,7 +32,7 @@ def check_text(text: Any, label: str, limit: int = MAX_CHARACTERS) -> str:
 
 
 def check_token_ids(ids: Any, label: str) -> list[int]:
-    ids = ids.tolist() if hasattr(ids, "tolist") else ids
+    ids = as_python(ids)
     if not isinstance(ids, Sequence) or isinstance(ids, str | bytes) or not all(map(_is_id, ids)):
         raise ShiftrightError(f"{label} must be a flat list of whole numbers.")
     return list(map(int, ids))
@@ -46,7 +47,7 @@ def check_prompt(given: Any, label: str) -> Prompt:
 
 
 def is_one_prompt(given: Any) -> bool:
-    """Whether it is a string or a list of token ids, rather than many of those."""
+    """Check whether the input is one string or one list of token ids, and not many."""
     if getattr(given, "ndim", None) == 1 and hasattr(given, "tolist"):
         given = given.tolist()
     are_ids = isinstance(given, list | tuple) and len(given) > 0 and _is_id(given[0])
@@ -54,12 +55,12 @@ def is_one_prompt(given: Any) -> bool:
 
 
 def label_texts(texts: Any, limit: int = MAX_CHARACTERS) -> list[tuple[str, str]]:
-    """For a string or many."""
+    """Check one string or many, and pair each with its label."""
     return label_all(texts, isinstance(texts, str), partial(check_text, limit=limit))
 
 
 def label_prompts(prompts: Any) -> list[tuple[Prompt, str]]:
-    """For a prompt or many."""
+    """Check one prompt or many, and pair each with its label."""
     return label_all(prompts, is_one_prompt(prompts), check_prompt)
 
 
@@ -74,7 +75,7 @@ def label_all(given: Any, is_one: bool, check: Callable[[Any, str], T]) -> list[
 
 
 def label_lazily(inputs: Any, check: Callable[[Any, str], T]) -> Iterator[tuple[T, str]]:
-    """For an iterable of any length."""
+    """Check each input of an iterable as it is read, and pair it with its label."""
     if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
         raise ShiftrightError(f"Give an iterable of many inputs, not {type(inputs).__name__}.")
     return ((check(one, f"Input {n}"), f"Input {n}") for n, one in enumerate(inputs, 1))

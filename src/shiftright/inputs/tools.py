@@ -27,7 +27,7 @@ class ToolOffer:
 
 
 def check_tools(tools: Any) -> list[Tool]:
-    """In OpenAI's shape. A tool may also be given as its function alone."""
+    """Return the tools in OpenAI's shape. Each may also be given as its function alone."""
     if not isinstance(tools, list | tuple):
         raise ShiftrightError("tools must be a list of functions, each with a name.")
     checked = [_check_tool(tool, f"tools[{i}]") for i, tool in enumerate(tools)]
@@ -37,7 +37,7 @@ def check_tools(tools: Any) -> list[Tool]:
 
 
 def check_offer(tools: Sequence[Tool], choice: Any, parallel: Any) -> ToolOffer | None:
-    """For `tool_choice` and `parallel_tool_calls`. None if no tool may be called."""
+    """Apply `tool_choice` and `parallel_tool_calls`. Return None if no tool may be called."""
     is_single = parallel is not None and not SWITCH.check("parallel_tool_calls", parallel)
     functions = {tool["function"]["name"]: tool["function"] for tool in tools}
     match choice:

@@ -13,8 +13,8 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from shiftright.errors import ShiftrightError
-from shiftright.server.error_responses import error_response, speaks_openai
 from shiftright.server.errors import Refusal
+from shiftright.server.transport.error_responses import error_response, speaks_openai
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Access:
         return [self.api_key] if isinstance(self.api_key, str) else self.api_key or ()
 
     def check_site(self, headers: Headers) -> None:
-        """A page can send requests to any address, and can point a name of its own at ours."""
+        """Refuse a foreign Host or Origin, against DNS rebinding and cross-site requests."""
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._answers_to(_host_name(host)):
             raise Refusal(
@@ -51,10 +51,8 @@ class Access:
             )
         if origin is None:
             is_embedded = headers.get("sec-fetch-mode", "navigate") != "navigate"
-            is_foreign = is_embedded and headers.get("sec-fetch-site") in (
-                "cross-site",
-                "same-site",
-            )
+            site = headers.get("sec-fetch-site")
+            is_foreign = is_embedded and site in ("cross-site", "same-site")
         else:
             is_own = origin in (f"http://{host}", f"https://{host}")
             is_foreign = not (is_own or origin in self.origins or "*" in self.origins)
@@ -95,8 +93,8 @@ class Access:
         return self.api_key is not None
 
 
-class SiteCheck:
-    """Middleware that holds every request to `Access.check_site`."""
+class SiteCheckMiddleware:
+    """Applies `Access.check_site` to every request."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access

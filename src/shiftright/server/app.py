@@ -11,20 +11,23 @@ from starlette.exceptions import HTTPException
 from shiftright.errors import ShiftrightError
 from shiftright.model import Model
 from shiftright.server import playground
-from shiftright.server.access import Access, SiteCheck
-from shiftright.server.error_responses import error_response
+from shiftright.server.access import Access, SiteCheckMiddleware
 from shiftright.server.libretranslate import routes as libretranslate
-from shiftright.server.limits import Limits
-from shiftright.server.metrics import Measuring, new_registry
+from shiftright.server.metrics import MetricsMiddleware, new_registry
 from shiftright.server.openai import routes as openai
+from shiftright.server.resources.limits import Limits
 from shiftright.server.service import Service
-from shiftright.server.unknown_routes import unknown_route
+from shiftright.server.transport.error_responses import error_response
+from shiftright.server.transport.unknown_routes import unknown_route
 
 
 def create_app(
     models: Mapping[str, Model], access: Access | None = None, limits: Limits | None = None
 ) -> FastAPI:
-    """`models` are by the ids that clients name. By default only loopback names are answered."""
+    """Return an app that serves `models` by their ids.
+
+    By default it answers only loopback names.
+    """
     service = Service(models, access or Access(), limits or Limits())
     registry = new_registry(service)
     # FastAPI's own documentation pages load scripts from the internet.
@@ -59,6 +62,6 @@ def create_app(
             allow_methods=["GET", "POST"],
             allow_headers=["*"],
         )
-    app.add_middleware(SiteCheck, access=service.access)
-    app.add_middleware(Measuring, registry=registry)  # the last is the outermost
+    app.add_middleware(SiteCheckMiddleware, access=service.access)
+    app.add_middleware(MetricsMiddleware, registry=registry)  # the last is the outermost
     return app

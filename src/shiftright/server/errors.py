@@ -6,7 +6,7 @@ CLIENT_LEFT = 499  # nginx's status for it, which only the log and the metrics s
 
 
 class Refusal(ShiftrightError):
-    """`param` names the field at fault, and `code` is OpenAI's name for the cause."""
+    """An error for the client. `param` is the field at fault, and `code` OpenAI's name for it."""
 
     def __init__(
         self, message: str, param: str | None = None, status: int = 400, code: str | None = None

@@ -25,11 +25,11 @@ _PER_MODEL = [
 ]
 
 
-class _Load(Collector):
+class _LoadCollector(Collector):
     def __init__(self, service: Service) -> None:
         self._workers = service.workers
         self._memory = service.memory
-        self._models = service.catalog.models
+        self._models = service.registry.models
 
     def collect(self) -> Iterator[Metric]:
         busy, reserved = self._workers.places.used, self._memory.reserved
@@ -44,14 +44,14 @@ class _Load(Collector):
 
 def new_registry(service: Service) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_Load(service))
+    registry.register(_LoadCollector(service))
     registry.register(service.audio_seconds)
     ProcessCollector(registry=registry)
     return registry
 
 
-class Measuring:
-    """Middleware. It names a request by its route's pattern, never by its path or query."""
+class MetricsMiddleware:
+    """Counts, times and logs requests by their route's pattern, never by their path or query."""
 
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
         self._app = app

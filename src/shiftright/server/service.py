@@ -13,20 +13,20 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from shiftright.model import Model
-from shiftright.server import bodies
 from shiftright.server.access import Access
-from shiftright.server.bodies import Fields, Upload
-from shiftright.server.catalog import Catalog
-from shiftright.server.detection import Detector
-from shiftright.server.downloads import Downloads
-from shiftright.server.fields import engine_options, take
-from shiftright.server.limits import Limits
-from shiftright.server.memory import MemoryBudget
-from shiftright.server.memory_costs import archive_bytes, document_bytes, json_bytes
-from shiftright.server.quota import Quota
-from shiftright.server.receiving import read_body, upload_parts
-from shiftright.server.recent import Capacity, Recent
-from shiftright.server.workers import Deferred, Work, Workers
+from shiftright.server.models.detection import Detector
+from shiftright.server.models.registry import ModelRegistry
+from shiftright.server.parsing import bodies
+from shiftright.server.parsing.bodies import Fields, Upload
+from shiftright.server.parsing.fields import engine_options, take
+from shiftright.server.resources.expiring_cache import Capacity, ExpiringCache
+from shiftright.server.resources.limits import Limits
+from shiftright.server.resources.memory import MemoryBudget
+from shiftright.server.resources.memory_costs import archive_bytes, document_bytes, json_bytes
+from shiftright.server.resources.quota import Quota
+from shiftright.server.transport.downloads import Downloads
+from shiftright.server.transport.receiving import read_body, upload_parts
+from shiftright.server.transport.workers import DeferredResponse, Work, Workers
 
 Handler = Callable[["Service", Fields], Any]  # blocking; returns what workers.Work does
 AudioHandler = Callable[["Service", Fields, IO[bytes]], Any]
@@ -36,15 +36,18 @@ _RESPONSE_ITEMS = Capacity(seconds=24 * 60 * 60, size=64 << 20, entries=100_000)
 
 
 class Service:
-    """A body is parsed only once there is memory for it, since that makes it many times larger."""
+    """The models, limits and workers that all routes use.
+
+    A body is parsed only once there is memory for it, since that makes it many times larger.
+    """
 
     def __init__(self, models: Mapping[str, Model], access: Access, limits: Limits) -> None:
         self.access = access
         self.limits = limits
-        self.catalog = Catalog(models)
-        self.detector = Detector(self.catalog.targets)
+        self.registry = ModelRegistry(models)
+        self.detector = Detector(self.registry.targets)
         self.downloads = Downloads()
-        self.response_items = Recent[bytes](_RESPONSE_ITEMS)
+        self.response_items = ExpiringCache[bytes](_RESPONSE_ITEMS)
         self.memory = MemoryBudget(limits.working_mib << 20)
         self.workers = Workers(limits.requests, self.memory)
         self.audio_seconds = Counter(
@@ -63,10 +66,10 @@ class Service:
         async def receiving() -> AsyncIterator[Work]:
             yield partial(work, await read_body(request, self.limits.body_bytes))
 
-        return Deferred(self.workers, receiving())
+        return DeferredResponse(self.workers, receiving())
 
     async def answer_form(self, request: Request, handler: Handler) -> Response:
-        """For a document, whose fields and key may come as JSON, a form or a query."""
+        """Answer a request whose fields and key may come as JSON, a form or a query."""
 
         def work(body: bytes, form: Fields | None) -> Any:
             uploads = [value for value in (form or {}).values() if isinstance(value, Upload)]
@@ -84,12 +87,12 @@ class Service:
             body = await read_body(request, self.limits.body_bytes)
             yield partial(work, body, await bodies.multipart_fields(request, body))
 
-        return Deferred(self.workers, receiving())
+        return DeferredResponse(self.workers, receiving())
 
     async def answer_audio(self, request: Request, handler: AudioHandler) -> Response:
-        """What needs no body is refused before the upload."""
+        """Answer an upload of a recording. The key and the models are checked before it is read."""
         key = self.access.check_key(request)
-        self.catalog.check_hears()
+        self.registry.check_takes_audio()
 
         @asynccontextmanager
         async def receiving() -> AsyncIterator[Work]:
@@ -99,7 +102,7 @@ class Service:
                 with file:
                     yield partial(handler, self, self._salted(fields, request, key), file)
 
-        return Deferred(self.workers, receiving())
+        return DeferredResponse(self.workers, receiving())
 
     def _salted(self, fields: Fields, request: Request, key: str) -> Fields:
         """Replace the fields that name a user with a cache_salt that only this client has."""

@@ -13,7 +13,7 @@ from shiftright.errors import ShiftrightError, require_extra
 from shiftright.inputs.kinds import one_of
 
 if TYPE_CHECKING:
-    from shiftright.training.pairs import File
+    from shiftright.training.data.pairs import File
     from shiftright.training.results import Trained, TrainingStep
 
 
@@ -51,7 +51,7 @@ def train(
     `**settings` are the fields of shiftright.training.recipe.Recipe, such as `minutes`,
     `learning_rate` and `lora_rank`, and override the preset's.
     """
-    from shiftright.training.pairs import Columns, check_columns, pair_files
+    from shiftright.training.data.pairs import Columns, check_columns, pair_files
     from shiftright.training.recipe import check_settings
 
     began = time.monotonic()
@@ -72,9 +72,9 @@ def train(
             "Name the training data: --source and --target, or one file as --data."
         )
 
-    from shiftright.training.inputs import Inputs
-    from shiftright.training.launch import launch
-    from shiftright.training.run_folder import RunFolder
+    from shiftright.training.preparing.inputs import Inputs
+    from shiftright.training.running.launch import launch
+    from shiftright.training.storage.run_folder import RunFolder
 
     return launch(
         RunFolder(Path(output).expanduser()),

@@ -16,8 +16,8 @@ from shiftright.checkpoint.tensors import Array, Tensors
 from shiftright.errors import ShiftrightError
 from shiftright.families.family import Architecture
 from shiftright.files.outputs import naming_the_output
-from shiftright.training.description import copy_description, write_config
-from shiftright.training.run_folder import RunFolder
+from shiftright.training.storage.description import copy_description, write_config
+from shiftright.training.storage.run_folder import RunFolder
 
 DTYPES: dict[str, Any] = {"float32": np.float32, "bfloat16": bfloat16, "float16": np.float16}
 
@@ -89,7 +89,8 @@ def _table_names(
     """Save the embeddings and the head once if they are still tied, or else each by itself."""
     merged = checkpoint.parameters.tensors
     reads_tokens = checkpoint.spec.encoder and not checkpoint.spec.takes_audio
-    places = {name: architecture.layout[name] for name in _TABLES[0 if reads_tokens else 1 :]}
+    tables = _TABLES if reads_tokens else ("decoder.tokens", "head")
+    places = {name: architecture.layout[name] for name in tables}
     sources = {name: f"{checkpoint.parameters.modules(name)[0]}.weight" for name in places}
     embedding = sources["decoder.tokens"]
     names = {f"{place.modules[0]}.weight": sources[name] for name, place in places.items()}
@@ -125,12 +126,12 @@ def _write_shards(tensors: Iterable[tuple[str, Array]], folder: Path) -> None:
     if len(shards) == 1:
         (folder / "0").rename(folder / WEIGHTS_FILE)
         return
-    homes: dict[str, str] = {}
+    stored_in: dict[str, str] = {}
     for number, names in enumerate(shards):
         file = f"model-{number + 1:05}-of-{len(shards):05}.safetensors"
         (folder / str(number)).rename(folder / file)
-        homes |= dict.fromkeys(names, file)
-    index = {"metadata": {"total_size": total}, "weight_map": homes}
+        stored_in |= dict.fromkeys(names, file)
+    index = {"metadata": {"total_size": total}, "weight_map": stored_in}
     write_json(folder / f"{WEIGHTS_FILE}.index.json", index)
 
 

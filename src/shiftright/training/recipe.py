@@ -11,7 +11,7 @@ from shiftright.inputs.kinds import SWITCH, check_named, number, one_of, whole
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the base model of "Attention Is All You Need"."""
+    """A run's settings. The defaults are the base model of "Attention Is All You Need"."""
 
     # The model, when it is trained from scratch.
     vocabulary: int = 37_000
@@ -109,7 +109,7 @@ _WITHOUT_TRANSLATION: dict[str, Any] = {
     "keep_best": "loss",
     "valid_pairs": 500,
 }
-_LEAST_BATCHES = 32  # per epoch: a small data set in large batches would get too few updates
+_MIN_BATCHES = 32  # per epoch: a small data set in large batches would get too few updates
 
 BUDGETS = ("minutes", "steps", "epochs")
 _NAMES = [field.name for field in fields(Recipe)]
@@ -193,7 +193,7 @@ def new_recipe(preset: str | None, fine_tuning: bool, given: Mapping[str, Any]) 
 def fitted_to_task(
     recipe: Recipe, given: Mapping[str, Any], has_encoder: bool, translates: bool
 ) -> Recipe:
-    """Fine-tuning's defaults are for an encoder-decoder that translates. Others differ."""
+    """Adjust fine-tuning's defaults for a decoder-only model, or a task other than translation."""
     defaults = {} if has_encoder else _WITHOUT_ENCODER
     defaults = defaults | ({} if translates else _WITHOUT_TRANSLATION)
     return replace(recipe, **{k: v for k, v in defaults.items() if given.get(k) is None})
@@ -202,7 +202,7 @@ def fitted_to_task(
 def fitted_to_corpus(recipe: Recipe, given: Mapping[str, Any], tokens: int) -> Recipe:
     if given.get("batch_tokens") is not None:
         return recipe
-    return replace(recipe, batch_tokens=min(recipe.batch_tokens, -(-tokens // _LEAST_BATCHES)))
+    return replace(recipe, batch_tokens=min(recipe.batch_tokens, -(-tokens // _MIN_BATCHES)))
 
 
 def resumed_recipe(saved: Recipe, given: Mapping[str, Any]) -> Recipe:
@@ -217,7 +217,7 @@ def resumed_recipe(saved: Recipe, given: Mapping[str, Any]) -> Recipe:
 
 
 def check_settings(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that have a value."""
+    """Check the settings, and return those that have a value."""
     return {
         name: check_named(_KINDS, name, value, "training setting")
         for name, value in given.items()

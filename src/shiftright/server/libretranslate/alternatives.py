@@ -7,7 +7,7 @@ from shiftright.translation.translator import Translator
 def alternatives(
     translator: Translator, texts: list[str], translations: list[str], count: int
 ) -> list[list[str]]:
-    """Up to `count` per text that differ from its translation, and have no warning."""
+    """Return up to `count` other translations of each text, leaving out those with warnings."""
     options = translator.request.options
     beams = options.num_beams if options.do_sample else max(options.num_beams, count + 1)
     beams += -beams % options.num_beam_groups

@@ -3,7 +3,7 @@
 from shiftright.documents.formats import ParsedFile, parse_file
 from shiftright.documents.formats.document import FormatContext
 from shiftright.server.errors import Refusal
-from shiftright.server.memory_costs import archive_bytes, document_bytes
+from shiftright.server.resources.memory_costs import archive_bytes, document_bytes
 from shiftright.server.service import Service
 from shiftright.translation.passages import outline
 
@@ -13,7 +13,10 @@ _MEMORY_PER_BODY_BYTE = 1024  # so that the default limit on a body goes with th
 def open_archive(
     service: Service, content: bytes, format: str, context: FormatContext
 ) -> ParsedFile:
-    """The memory for its XML is reserved already. This adds that for its longest paragraph."""
+    """Parse the file, and reserve memory for its longest paragraph.
+
+    That for its XML is reserved.
+    """
     limits = service.limits
     room = limits.body_bytes * _MEMORY_PER_BODY_BYTE - archive_bytes(content, limits.unpacked_bytes)
     _check(room, "XML")

@@ -2,12 +2,12 @@
 
 from shiftright.errors import ShiftrightError
 from shiftright.inputs.languages import english_name, is_same_language
-from shiftright.server.bodies import Fields, typed
-from shiftright.server.detection import UNSURE, Detection
 from shiftright.server.errors import Refusal
-from shiftright.server.fields import ENGINE_OPTIONS, TEXT_OPTIONS, engine_options, take
 from shiftright.server.libretranslate.prose import prose_of
-from shiftright.server.limits import MAX_OPTION_ITEMS
+from shiftright.server.models.detection import MIN_CONFIDENCE, Detection
+from shiftright.server.parsing.bodies import Fields, typed
+from shiftright.server.parsing.fields import ENGINE_OPTIONS, TEXT_OPTIONS, engine_options, take
+from shiftright.server.resources.limits import MAX_OPTION_ITEMS
 from shiftright.server.service import Service
 from shiftright.translation.translator import Translator
 
@@ -24,7 +24,7 @@ class TranslationPlan:
         self._service = service
         self._model_name = take(fields, "model", str, "")
         if self._model_name:
-            service.catalog.name(self._model_name)
+            service.registry.name(self._model_name)
         self._glossary = take({"glossary": typed(fields.get("glossary"))}, "glossary", dict, {})
         if len(self._glossary) > MAX_OPTION_ITEMS:
             raise Refusal(f"glossary may have {MAX_OPTION_ITEMS} terms.")
@@ -52,7 +52,10 @@ class TranslationPlan:
         ]
 
     def remarks(self) -> dict[str, list[str]]:
-        """What the command would print as warnings. They quote the text, so no log gets them."""
+        """Return the warnings as a field of the answer.
+
+        They quote the text, so no log gets them.
+        """
         return {"warnings": self._warnings} if self._warnings else {}
 
     def _warn(self, message: str) -> None:
@@ -60,13 +63,13 @@ class TranslationPlan:
             self._warnings.append(message)
 
     def _by_language(self, proses: list[str], detected: list[Detection]) -> dict[str, list[int]]:
-        """Without the texts that have no words, since any language would be a guess."""
+        """Group the texts' indices by detected language, leaving out texts that have no words."""
         indices: dict[str, list[int]] = {}
         for index, (prose, found) in enumerate(zip(proses, detected, strict=True)):
             if not any(map(str.isalpha, prose)):
                 continue
             indices.setdefault(code := found["language"], []).append(index)
-            if found["confidence"] < UNSURE and self._is_target(code):
+            if found["confidence"] < MIN_CONFIDENCE and self._is_target(code):
                 self._warn(
                     f"{self._labels[index]} is unchanged, because it may be in "
                     f"{english_name(code)} already. If it is not, give source."
@@ -78,7 +81,7 @@ class TranslationPlan:
 
     def _translator(self, source: str, indices: list[int]) -> Translator:
         try:
-            model = self._service.catalog.translating(source, self.target, self._model_name)
+            model = self._service.registry.translating(source, self.target, self._model_name)
         except ShiftrightError as error:
             if self.detected is None or self._model_name:
                 raise

@@ -5,7 +5,7 @@ from shiftright.documents.formats.document import Document, FormatContext
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import Passage
 
-_MOST_DETECTED = 200_000  # characters of an archive, which may hold far more than a request
+_MAX_DETECTED = 200_000  # characters of an archive, which may hold far more than a request
 
 
 def prose_of(text: str, format: str) -> str:
@@ -15,7 +15,7 @@ def prose_of(text: str, format: str) -> str:
 
 
 def archive_prose(archive: ParsedFile) -> str:
-    return " ".join(map(_all_words, archive.documents.values()))[:_MOST_DETECTED]
+    return " ".join(map(_all_words, archive.documents.values()))[:_MAX_DETECTED]
 
 
 def _all_words(document: Document) -> str:

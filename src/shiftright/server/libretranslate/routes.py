@@ -12,7 +12,7 @@ from shiftright.server.service import Service
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
-    targets = service.catalog.targets
+    targets = service.registry.targets
 
     @app.post("/translate")
     async def translate(request: Request) -> Response:

@@ -10,15 +10,15 @@ from shiftright.documents.formats import ARCHIVES, checked_format
 from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.translating import translate_archive, translate_text, translate_texts
 from shiftright.files.reading import NotText, decode, is_encoding
-from shiftright.server.bodies import Fields, FormText, Upload, typed
-from shiftright.server.detection import Detection
 from shiftright.server.errors import Refusal
-from shiftright.server.fields import take
 from shiftright.server.libretranslate.alternatives import alternatives
 from shiftright.server.libretranslate.archives import open_archive
 from shiftright.server.libretranslate.plan import TranslationPlan
 from shiftright.server.libretranslate.prose import archive_prose, prose_of
-from shiftright.server.limits import refuse_above
+from shiftright.server.models.detection import Detection
+from shiftright.server.parsing.bodies import Fields, FormText, Upload, typed
+from shiftright.server.parsing.fields import take
+from shiftright.server.resources.limits import refuse_above
 from shiftright.server.service import Service
 from shiftright.translation.translator import Translator
 
@@ -63,10 +63,9 @@ def translate(service: Service, fields: Fields, adapt: Adapt = lambda t: t) -> d
         for index, translation in zip(indices, done, strict=True):
             translations[index] = translation
         if count > 0 and format == "text":
-            for index, found in zip(
-                indices, alternatives(translator, own, done, count), strict=True
-            ):
-                others[index] = found
+            found = alternatives(translator, own, done, count)
+            for index, versions in zip(indices, found, strict=True):
+                others[index] = versions
 
     lists: dict[str, list[Any]] = {"translatedText": translations}
     if plan.detected is not None:
@@ -88,12 +87,9 @@ def translate_file(
         raise Refusal(f"The file's format is not supported. Send one of {', '.join(SUFFIXES)}.")
     content = upload.content
     if format in ARCHIVES:
-        is_detected = fields.get("source") == "auto"
-        prose = (
-            archive_prose(open_archive(service, content, format, FormatContext()))
-            if is_detected
-            else ""
-        )
+        prose = ""
+        if fields.get("source") == "auto":
+            prose = archive_prose(open_archive(service, content, format, FormatContext()))
         plan = TranslationPlan(service, fields, [prose], "text")
         for translator, _ in plan.groups:
             archive = open_archive(service, content, format, FormatContext(translator.languages))

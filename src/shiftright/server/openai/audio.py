@@ -6,14 +6,14 @@ from typing import IO, Any
 
 from starlette.responses import Response
 
-from shiftright.server.bodies import Fields, typed
 from shiftright.server.errors import Refusal
-from shiftright.server.fields import TEXT_OPTIONS, engine_options, take
-from shiftright.server.limits import Limits, refuse_above
-from shiftright.server.memory_costs import RECORDING_BYTES
 from shiftright.server.openai.audio_shapes import transcript_events, transcript_response
+from shiftright.server.parsing.bodies import Fields, typed
+from shiftright.server.parsing.fields import TEXT_OPTIONS, engine_options, take
+from shiftright.server.resources.limits import Limits, refuse_above
+from shiftright.server.resources.memory_costs import RECORDING_BYTES
 from shiftright.server.service import Service
-from shiftright.server.workers import Events
+from shiftright.server.transport.workers import Events
 from shiftright.speech.audio import open_recording
 from shiftright.speech.features import SAMPLE_RATE, Floats
 from shiftright.speech.formats import SUBTITLES
@@ -36,10 +36,10 @@ def transcribe(service: Service, fields: Fields, file: IO[bytes], task: str) -> 
     if streams and format not in ("json", "text"):
         raise Refusal("A stream needs the response_format json or text.", "stream")
     with_words = "word" in granularities or format in SUBTITLES
-    heard = transcription(service, fields, file, task, word_timestamps=with_words)
+    running = transcription(service, fields, file, task, word_timestamps=with_words)
     if streams:
-        return transcript_events(heard)
-    with heard as segments:
+        return transcript_events(running)
+    with running as segments:
         transcript = segments.finish()
     temperature = float(typed(fields.get("temperature", 0)))
     return transcript_response(transcript, format, task, granularities, temperature)
@@ -56,14 +56,14 @@ def transcription(
 ) -> Iterator[Transcription]:
     """Yield an upload's segments. `fields` may name a model, a language, a prompt and options."""
     fields = _without_empty(fields)
-    name = service.catalog.speech_name(take(fields, "model", str, ""))
+    name = service.registry.speech_name(take(fields, "model", str, ""))
     language, prompt = (str(take(fields, f, str, "")) or None for f in ("language", "prompt"))
     options = _options(fields, service.limits)
     service.memory.reserve(RECORDING_BYTES)
     try:
         with open_recording(file, "the recording") as recording:
-            segments = service.catalog.models[name].transcribe_iter(
-                _Bounded(recording, service.limits),
+            segments = service.registry.models[name].transcribe_iter(
+                _LimitedRecording(recording, service.limits),
                 language,
                 task,
                 prompt=prompt,
@@ -119,7 +119,7 @@ def _json_value(value: object) -> object:
     return list(map(typed, value)) if isinstance(value, list) else typed(value)
 
 
-class _Bounded(Recording):
+class _LimitedRecording(Recording):
     """A recording that is refused beyond the server's limit, whatever length its file states."""
 
     def __init__(self, recording: Recording, limits: Limits) -> None:

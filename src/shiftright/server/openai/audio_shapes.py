@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from shiftright.families.speech import language_name
 from shiftright.server.openai.shapes import Json
-from shiftright.server.workers import Events
+from shiftright.server.transport.workers import Events
 from shiftright.speech.checks import compression_ratio
 from shiftright.speech.formats import render
 from shiftright.speech.transcriber import Transcription
@@ -16,7 +16,7 @@ from shiftright.speech.transcript import Segment, Transcript
 from shiftright.speech.word_bounds import space_between
 
 _WARNINGS_HEADER = "Shiftright-Warnings"
-_MOST_HEADER_CHARACTERS = 2000  # nginx refuses an answer whose headers pass 4 KiB
+_MAX_HEADER_CHARACTERS = 2000  # nginx refuses an answer whose headers pass 4 KiB
 _FRAMES_PER_SECOND = 100  # OpenAI's unit for `seek`
 
 
@@ -91,7 +91,7 @@ def _warnings_header(warnings: tuple[str, ...]) -> dict[str, str]:
     """Return the warnings that fit in a header. Text and subtitles have no other place."""
     shown: list[str] = []
     for warning in warnings:
-        if len(json.dumps([*shown, warning])) > _MOST_HEADER_CHARACTERS:
+        if len(json.dumps([*shown, warning])) > _MAX_HEADER_CHARACTERS:
             shown.append(f"There are {len(warnings) - len(shown)} more, which verbose_json lists.")
             break
         shown.append(warning)

@@ -9,16 +9,16 @@ from shiftright.engine.teacher_forcing import Scoring
 from shiftright.generation.request import Repeats
 from shiftright.generation.streaming import Stream
 from shiftright.results import Part, Result
-from shiftright.server.limits import check_logprobs
-from shiftright.server.memory_costs import scored_prompt_bytes
 from shiftright.server.openai.parameters import CompletionParameters
 from shiftright.server.openai.shapes import CompletionShape, Json
+from shiftright.server.resources.limits import check_logprobs
+from shiftright.server.resources.memory_costs import scored_prompt_bytes
 from shiftright.server.service import Service
-from shiftright.server.workers import Events
+from shiftright.server.transport.workers import Events
 
 
 class Completion:
-    """Every prompt is checked here, so that a stream's faults still get their status."""
+    """A request's jobs. They are made before a stream starts, so that errors get their status."""
 
     def __init__(
         self, parameters: CompletionParameters, shape: CompletionShape, service: Service
@@ -81,7 +81,7 @@ class Completion:
                 yield index, result
 
     def _score_prompts(self, service: Service) -> dict[Generation, Scoring]:
-        """As evaluation tools ask. A prompt's first token follows nothing, so it has no score."""
+        """Score the prompts' own tokens, for `echo` with `logprobs`. A first token has no score."""
         tokens = self._parameters.n * sum(len(job.prompt) for job in self._jobs)
         check_logprobs(tokens, self._request.options.top_logprobs)
         service.memory.reserve(scored_prompt_bytes(tokens, self._request.options.top_logprobs))
@@ -135,9 +135,9 @@ class Completion:
         return self._shape.echoed_logprobs(self._echo(index), job.prompt[0], scores, result)
 
     def _echo(self, index: int) -> str:
-        prompt = (
-            self._parameters.prompts[index // self._parameters.n] if self._parameters.echo else ""
-        )
+        if not self._parameters.echo:
+            return ""
+        prompt = self._parameters.prompts[index // self._parameters.n]
         return prompt if isinstance(prompt, str) else self._request.tokenizer.decode(prompt)
 
     def usage(self) -> Json:

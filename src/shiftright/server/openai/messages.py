@@ -6,9 +6,9 @@ from shiftright.errors import ShiftrightError
 from shiftright.generation.reasoning import EFFORT
 from shiftright.inputs.messages import Message
 from shiftright.inputs.tools import Tool, check_offer, check_tools
-from shiftright.server.bodies import Fields
 from shiftright.server.errors import Refusal
-from shiftright.server.fields import take
+from shiftright.server.parsing.bodies import Fields
+from shiftright.server.parsing.fields import take
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _TEXT_PARTS = ("text", "input_text", "output_text", "reasoning_text", "summary_text")
@@ -36,7 +36,10 @@ def text_of(content: Any, param: str) -> str:
 
 
 def take_chat_options(fields: Fields) -> dict[str, Any]:
-    """chat_template_kwargs and add_generation_prompt are vLLM's names."""
+    """Remove and return the options for the template, tools and reasoning.
+
+    Some have vLLM's names.
+    """
     variables = take(fields, "chat_template_kwargs", dict, {})
     variables |= take(fields, "template_variables", dict, {})
     continues = take(fields, "continue_final_message", bool, False)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 # A tokenizer may have changed some characters, so a token's text is sought this far ahead.
-_MOST_SKIPPED = 16
+_MAX_SKIPPED = 16
 
 
 def cut_into_tokens(text: str, spellings: Sequence[str]) -> list[str]:
-    """One part for each token, which join to the text. A token that is not in it gets "".
+    """Split the text into one part per token. A token that is not in it gets "".
 
     The text may lack the space before a word, or end early, as it does at a stop string.
     """
@@ -26,5 +26,5 @@ def _locate(text: str, spelled: str, at: int) -> tuple[int, int]:
             return at, at + len(form)
         if len(text) - at < len(form) and form.startswith(text[at:]):
             return at, len(text)
-    start = text.find(spelled, at, at + len(spelled) + _MOST_SKIPPED)
+    start = text.find(spelled, at, at + len(spelled) + _MAX_SKIPPED)
     return (at, at) if start < 0 else (start, start + len(spelled))

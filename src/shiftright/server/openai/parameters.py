@@ -8,11 +8,12 @@ from shiftright.generation.chat import Chat
 from shiftright.generation.request import Request
 from shiftright.inputs.texts import Prompt
 from shiftright.model import Model
-from shiftright.server.bodies import Fields
 from shiftright.server.errors import Refusal
-from shiftright.server.fields import engine_options, take
-from shiftright.server.limits import check_logprobs, refuse_above
 from shiftright.server.openai.messages import take_chat_options, take_messages
+from shiftright.server.parsing.bodies import Fields
+from shiftright.server.parsing.fields import engine_options, take
+from shiftright.server.resources.limits import check_logprobs, refuse_above
+from shiftright.server.resources.memory_costs import max_tokens
 from shiftright.server.service import Service
 
 MAX_TOP_LOGPROBS = 20
@@ -27,7 +28,7 @@ _IGNORED = (
     *("metadata", "store", "service_tier", "prediction"),
     *("prompt_cache_options", "prompt_cache_retention"),
 )
-# These have, and are accepted only with a value that asks for nothing.
+# These would change it, and are accepted only with a value that asks for nothing.
 _UNSUPPORTED: dict[str, list[Any]] = {
     "functions": [[]],
     "function_call": ["none", "auto"],
@@ -56,7 +57,7 @@ class CompletionParameters:
 
 
 def read_completion(service: Service, fields: Fields) -> CompletionParameters:
-    name = service.catalog.name(take(fields, "model", str, ""))
+    name = service.registry.name(take(fields, "model", str, ""))
     logprobs = fields.get("logprobs", False) is not False
     if fields.get("logprobs") is True:
         fields["logprobs"] = 0
@@ -64,8 +65,8 @@ def read_completion(service: Service, fields: Fields) -> CompletionParameters:
         fields["top_logprobs"] = take(fields, "logprobs", int)
     fields.pop("logprobs", None)
     echo = take(fields, "echo", bool, False)
-    prompts = _take_prompts(fields, service.catalog.models[name], echo)
-    if echo and logprobs and service.catalog.models[name].spec.encoder:
+    prompts = _take_prompts(fields, service.registry.models[name], echo)
+    if echo and logprobs and service.registry.models[name].spec.encoder:
         message = "This model's encoder reads the prompt, which gives it no logprobs."
         raise Refusal(f"{message} Leave out echo.", "echo")
     echo_only = echo and fields.get("max_tokens") == 0
@@ -76,9 +77,9 @@ def read_completion(service: Service, fields: Fields) -> CompletionParameters:
 
 
 def read_chat(service: Service, fields: Fields) -> CompletionParameters:
-    name = service.catalog.name(take(fields, "model", str, ""))
+    name = service.registry.name(take(fields, "model", str, ""))
     messages, chat_options = take_messages(fields), take_chat_options(fields)
-    chat = Chat(service.catalog.models[name].tokenizer, chat_options)
+    chat = Chat(service.registry.models[name].tokenizer, chat_options)
     has_format = {"response_format", "json_schema", "regex"} & fields.keys()
     if chat.calls and (chat.calls.offer.is_required or chat.calls.offer.is_strict or has_format):
         # They then become a grammar, which costs what a json_schema does.
@@ -99,7 +100,7 @@ def _read(
     chat_options: dict[str, Any] | None = None,
 ) -> CompletionParameters:
     """Read all but the prompts, of which `prompts` is the number."""
-    model, limits = service.catalog.models[name], service.limits
+    model, limits = service.registry.models[name], service.limits
     is_chat = chat_options is not None
     streams = take(fields, "stream", bool, False)
     streams_usage = take(take(fields, "stream_options", dict, {}), "include_usage", bool, False)
@@ -123,9 +124,7 @@ def _read(
             options["do_sample"] = True
     request = limits.bound(model.request(options | {"num_return_sequences": count}, is_chat))
     if logprobs or request.options.top_logprobs:
-        chosen = request.options
-        length = chosen.max_new_tokens or chosen.max_length or 0
-        check_logprobs(prompts * count * length, chosen.top_logprobs)
+        check_logprobs(prompts * count * max_tokens(request), request.options.top_logprobs)
     return CompletionParameters(name, request, [], n, count > n, logprobs, streams, streams_usage)
 
 

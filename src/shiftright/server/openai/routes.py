@@ -6,8 +6,6 @@ from functools import partial
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from shiftright.server.bodies import Fields
-from shiftright.server.memory_costs import answer_bytes
 from shiftright.server.openai.audio import transcribe
 from shiftright.server.openai.completion import Completion
 from shiftright.server.openai.parameters import CompletionParameters, read_chat, read_completion
@@ -15,8 +13,10 @@ from shiftright.server.openai.responses.history import History
 from shiftright.server.openai.responses.output import ResponseWriter
 from shiftright.server.openai.responses.request import as_chat_fields
 from shiftright.server.openai.shapes import ChatShape, CompletionShape, Json
+from shiftright.server.parsing.bodies import Fields
+from shiftright.server.resources.memory_costs import answer_bytes
 from shiftright.server.service import Service
-from shiftright.server.workers import Events, NamedEvents
+from shiftright.server.transport.workers import Events, NamedEvents
 
 
 def add_routes(app: FastAPI, service: Service) -> None:
@@ -28,12 +28,12 @@ def add_routes(app: FastAPI, service: Service) -> None:
     @app.get("/v1/models")
     async def models(request: Request) -> Response:
         service.access.check_key(request)
-        return JSONResponse({"object": "list", "data": list(map(card, service.catalog.models))})
+        return JSONResponse({"object": "list", "data": list(map(card, service.registry.models))})
 
     @app.get("/v1/models/{name:path}")
     async def model(request: Request, name: str) -> Response:
         service.access.check_key(request)
-        return JSONResponse(card(service.catalog.served(name)))
+        return JSONResponse(card(service.registry.served(name)))
 
     @app.post("/v1/completions")
     async def completions(request: Request) -> Response:

@@ -13,13 +13,13 @@ from shiftright.server.openai.offsets import cut_into_tokens
 
 Json = dict[str, Any]
 
-_LEAST_LOGPROB = -9999.0  # what OpenAI gives for minus infinity, which JSON lacks
+_MIN_LOGPROB = -9999.0  # what OpenAI gives for minus infinity, which JSON lacks
 
 
 class _Position(NamedTuple):
     spelled: bytes
     logprob: float | None  # None for a prompt's first token
-    rivals: list[tuple[bytes, float]]  # the likeliest tokens there
+    alternatives: list[tuple[bytes, float]]  # the likeliest tokens there
 
 
 class CompletionShape:
@@ -49,8 +49,8 @@ class CompletionShape:
     def echoed_logprobs(
         self, echo: str, first: int, prompt: Scoring | None, result: Result
     ) -> Json:
-        """Every token is listed, because callers find the prompt's end by counting."""
-        given = [_Position(self._spelled(first), None, [])]
+        """Return the logprobs of every token, since clients find the prompt's end by counting."""
+        given = [_Position(self._token_bytes(first), None, [])]
         if prompt:
             given += self._positions(prompt.labels, prompt.logprobs, prompt.top_logprobs)
         generated = self._positions(result.token_ids, result.logprobs, result.top_logprobs)
@@ -60,7 +60,7 @@ class CompletionShape:
         return _columns([*given, *generated], parts)
 
     def _in_text(self, result: Result) -> Iterator[_Position]:
-        """Leave out the reasoning, special tokens, and those that lie wholly in a stop string."""
+        """Yield the positions of the visible text: no reasoning, special tokens or stop string."""
         left = len(result.text.encode())
         lead = b"" if result.text.startswith(" ") else b" "  # SentencePiece drops a first space
         positions = self._positions(result.token_ids, result.logprobs, result.top_logprobs)
@@ -68,18 +68,20 @@ class CompletionShape:
         for token, position in islice(tokens, result.reasoning_tokens, None):
             if self._spellings[token] and (left > 0 or not self._request.options.stop):
                 spelled = position.spelled.removeprefix(lead)
-                rivals = [(rival.removeprefix(lead), logprob) for rival, logprob in position.rivals]
-                yield _Position(spelled, position.logprob, rivals)
+                alternatives = [
+                    (other.removeprefix(lead), logprob) for other, logprob in position.alternatives
+                ]
+                yield _Position(spelled, position.logprob, alternatives)
                 left, lead = left - len(spelled), b""
 
     def _positions(
         self, tokens: list[int], logprobs: list[float], tops: list[list[tuple[int, float]]]
     ) -> Iterator[_Position]:
         for token, logprob, top in zip(tokens, logprobs, tops or [[]] * len(tokens), strict=True):
-            rivals = [(self._spelled(rival), _finite(value)) for rival, value in top]
-            yield _Position(self._spelled(token), _finite(logprob), rivals)
+            alternatives = [(self._token_bytes(other), _finite(value)) for other, value in top]
+            yield _Position(self._token_bytes(token), _finite(logprob), alternatives)
 
-    def _spelled(self, token: int) -> bytes:
+    def _token_bytes(self, token: int) -> bytes:
         return self._spellings[token] or self._request.tokenizer.piece(token).encode()
 
     @property
@@ -115,8 +117,8 @@ class ChatShape(CompletionShape):
             return {"token": _name(spelled), "logprob": logprob, "bytes": list(spelled)}
 
         content = [
-            entry(spelled, logprob) | {"top_logprobs": [entry(*rival) for rival in rivals]}
-            for spelled, logprob, rivals in self._in_text(result)
+            entry(spelled, logprob) | {"top_logprobs": [entry(*other) for other in alternatives]}
+            for spelled, logprob, alternatives in self._in_text(result)
         ]
         return {"content": content, "refusal": None}
 
@@ -127,17 +129,17 @@ def _call(call: ToolCall) -> Json:
 
 
 def _parts(text: str, spellings: Sequence[bytes]) -> list[str]:
-    """A character of several tokens belongs to the last of them."""
+    """Split the text by token. A character that spans several belongs to the last of them."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     return cut_into_tokens(text, list(map(decoder.decode, spellings)))
 
 
 def _columns(positions: Sequence[_Position], parts: list[str]) -> Json:
     tops = []
-    for (_, logprob, rivals), part in zip(positions, parts, strict=True):
+    for (_, logprob, alternatives), part in zip(positions, parts, strict=True):
         top: dict[str, float] = {}
-        for rival, value in rivals:  # of two that are spelled alike, the likelier one stays
-            top.setdefault(_name(rival), value)
+        for other, value in alternatives:  # of two that are spelled alike, the likelier one stays
+            top.setdefault(_name(other), value)
         if logprob is not None:
             top[part] = max(logprob, top.get(part, logprob))
         tops.append(top or None)
@@ -154,4 +156,4 @@ def _name(spelled: bytes) -> str:
 
 
 def _finite(logprob: float) -> float:
-    return max(logprob, _LEAST_LOGPROB)
+    return max(logprob, _MIN_LOGPROB)

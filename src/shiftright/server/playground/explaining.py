@@ -5,11 +5,11 @@ from typing import Any
 
 from shiftright import documents
 from shiftright.model import Model
-from shiftright.server.bodies import Fields
-from shiftright.server.fields import engine_options, take
-from shiftright.server.limits import refuse_above
-from shiftright.server.memory_costs import document_bytes, trace_bytes
 from shiftright.server.openai.messages import take_chat_options, take_messages
+from shiftright.server.parsing.bodies import Fields
+from shiftright.server.parsing.fields import engine_options, take
+from shiftright.server.resources.limits import refuse_above
+from shiftright.server.resources.memory_costs import document_bytes, trace_bytes
 from shiftright.server.service import Service
 
 _TRACE_HEADERS = {
@@ -21,7 +21,7 @@ Call = tuple[Any, dict[str, Any]]  # the input of `Model.explain`, and its optio
 
 
 def explain(service: Service, fields: Fields) -> dict[str, str]:
-    model = service.catalog.models[service.catalog.name(take(fields, "model", str, ""))]
+    model = service.registry.models[service.registry.name(take(fields, "model", str, ""))]
     narrowed = {name: take(fields, name, list) for name in ("layers", "heads") if name in fields}
     source, target = (take(fields, name, str, "") or None for name in ("source", "target"))
     if source or target:

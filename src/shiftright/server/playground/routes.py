@@ -60,8 +60,8 @@ def _add_file(app: FastAPI, path: str, content: bytes, media_type: str) -> None:
 
 
 def _abilities(service: Service) -> dict[str, Any]:
-    catalog, limits = service.catalog, service.limits
-    codes = {c for pairs in catalog.pairs.values() for s in pairs for c in (s, *pairs[s])}
+    registry, limits = service.registry, service.limits
+    codes = {c for pairs in registry.pairs.values() for s in pairs for c in (s, *pairs[s])}
     return {
         "models": [
             {
@@ -70,9 +70,9 @@ def _abilities(service: Service) -> dict[str, Any]:
                 "chat": not model.spec.takes_audio and bool(model.tokenizer.chat.source),
                 "reasons": not model.spec.takes_audio and model.tokenizer.reasoning is not None,
                 "encoder": model.spec.encoder is not None,
-                "pairs": catalog.pairs[name],
+                "pairs": registry.pairs[name],
             }
-            for name, model in catalog.models.items()
+            for name, model in registry.models.items()
         ],
         "languages": {code: english_name(code) or code for code in codes},
         "textFormats": [format for format in FORMATS if format not in ARCHIVES],

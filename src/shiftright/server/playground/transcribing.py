@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from shiftright.families.speech import language_name
-from shiftright.server.bodies import Fields
 from shiftright.server.openai.audio import transcription
+from shiftright.server.parsing.bodies import Fields
 from shiftright.server.service import Service
-from shiftright.server.workers import Reporting
+from shiftright.server.transport.workers import Reporting
 from shiftright.speech.formats import SUFFIXES, render
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from shiftright.documents.formats import ARCHIVES, format_of
-from shiftright.server.bodies import Fields, Upload
 from shiftright.server.libretranslate import translating
+from shiftright.server.parsing.bodies import Fields, Upload
 from shiftright.server.playground.archive_text import archive_text
 from shiftright.server.service import Service
-from shiftright.server.workers import Reporting
+from shiftright.server.transport.workers import Reporting
 from shiftright.translation.records import SentenceRecord, warning_message
 from shiftright.translation.translator import Translator
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from shiftright.server.errors import Refusal
 from shiftright.server.openai.shapes import Json
-from shiftright.server.recent import Recent
+from shiftright.server.resources.expiring_cache import ExpiringCache
 
 REASONING_PREFIX = "rs_"
 
@@ -17,8 +17,8 @@ REASONING_PREFIX = "rs_"
 class History:
     """One request's view of the items. An id cannot be guessed, and works only with its API key."""
 
-    def __init__(self, items: Recent[bytes], api_key: str, most_bytes: int) -> None:
-        self._items, self._api_key, self._bytes_left = items, api_key, most_bytes
+    def __init__(self, items: ExpiringCache[bytes], api_key: str, max_bytes: int) -> None:
+        self._items, self._api_key, self._bytes_left = items, api_key, max_bytes
 
     def keep(self, item: Json) -> None:
         self._put(item["id"], json.dumps(item, ensure_ascii=False).encode())

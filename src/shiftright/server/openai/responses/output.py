@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from shiftright.errors import ShiftrightError
 from shiftright.results import Part, Result, ToolCall
-from shiftright.server.bodies import Fields
-from shiftright.server.error_responses import openai_error
 from shiftright.server.openai.completion import Completion
 from shiftright.server.openai.responses.history import REASONING_PREFIX, History
 from shiftright.server.openai.shapes import Json
-from shiftright.server.workers import Events
+from shiftright.server.parsing.bodies import Fields
+from shiftright.server.transport.error_responses import openai_error
+from shiftright.server.transport.workers import Events
 
 # A response repeats these fields of its request. The values are their defaults.
 _ECHOED: Json = {
@@ -47,7 +47,6 @@ _SUMMARY = _Channel("summary", "summary_text", "reasoning_summary_part", "reason
 
 class ResponseWriter:
     def __init__(self, completion: Completion, fields: Fields, history: History) -> None:
-        """`fields` are the request's own, which have been checked."""
         self._completion = completion
         self._history = history if fields.get("store") is not False else None
         # Some clients show only a summary. One that asks for it gets the whole reasoning there.

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from shiftright.server.bodies import Fields
 from shiftright.server.errors import Refusal
-from shiftright.server.fields import take
 from shiftright.server.openai.messages import text_of
 from shiftright.server.openai.responses.history import History
 from shiftright.server.openai.shapes import Json
+from shiftright.server.parsing.bodies import Fields
+from shiftright.server.parsing.fields import take
 
 _STATEFUL = ("previous_response_id", "conversation", "prompt", "background", "context_management")
 _FOR_CHAT_ONLY = ("messages", "response_format", "n", "num_return_sequences", "best_of")

@@ -1,0 +1,1 @@
+"""Chooses the model for a request, by name or by language."""

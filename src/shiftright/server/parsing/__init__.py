@@ -1,0 +1,1 @@
+"""Parses a request's body into fields, and checks their values."""

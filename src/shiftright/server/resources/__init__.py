@@ -1,0 +1,1 @@
+"""Limits on what requests may use: sizes, memory and places."""

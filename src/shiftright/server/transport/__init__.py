@@ -1,0 +1,1 @@
+"""HTTP itself: connections, bodies in and out, error responses, and a thread per request."""

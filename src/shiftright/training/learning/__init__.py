@@ -1,0 +1,1 @@
+"""One training step: the network, the loss, the optimisers and the schedule."""

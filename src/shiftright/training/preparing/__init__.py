@@ -1,0 +1,1 @@
+"""What happens before the first step of a new or a resumed run."""
