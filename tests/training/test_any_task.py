@@ -51,7 +51,7 @@ def labeller_of(model):
 
 
 def examples(model, record, limit=100):
-    return labeller_of(model).examples(record, limit)
+    return labeller_of(model).label(record, limit)
 
 
 def kept_and_dropped(model, *records):
