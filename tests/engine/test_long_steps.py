@@ -25,6 +25,7 @@ KINDS = ["source", "prompt"]
 def engine(monkeypatch):
     """Every slice and every short step takes one tick, and a long pass has 100 slices."""
     monkeypatch.setattr(scheduler, "perf_counter", count().__next__)
+    monkeypatch.setattr(long_steps, "perf_counter", count().__next__)
     backend = HistoryBackend()
     backend.pauses = 100
     return Scheduler(backend, Budget(tokens=80))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import cast
 
-from shiftright.decoding.hypothesis import Hypothesis
 from shiftright.decoding.queries import Answer, Everything, Query
 from shiftright.decoding.strategy import Outcome, Search
 from shiftright.engine.batching import BatchBuilder
@@ -38,7 +37,6 @@ class Job(ABC):
         self._first_output = len(prompt) - outputs
         self._root = hashlib.sha256(salt.encode()).digest()
         self._digests: dict[bytes, list[bytes]] = {}  # of the prompt's pages, by their root
-        self._has_grown_long = False
 
     @property
     def is_over(self) -> bool:
@@ -85,7 +83,6 @@ class Job(ABC):
         """Begins from the first token, also if an earlier start was interrupted."""
         self._cache = cache
         self.cached_tokens = 0
-        self._has_grown_long = False
         # After a source, the decoder's keys and values depend on it, and its prompt is short.
         self._table = PageTable(cache.decoder, None if self.source else self._prefix_root(cache))
         self._encoded: Block | None = None
@@ -116,13 +113,6 @@ class Job(ABC):
     def _source_digest(self) -> bytes:
         return digest(self._root, source_fingerprint(self.source))
 
-    def _is_long(self, cache: KVCache) -> bool:
-        """Under long-RoPE, the same tokens have other keys in a long sequence."""
-        return self._has_grown_long or 0 < cache.long_after < len(self.prompt)
-
-    def _prefix_root(self, cache: KVCache) -> bytes:
-        return digest(self._root, []) if self._is_long(cache) else self._root
-
     def _prefixes(self, cache: KVCache) -> list[bytes]:
         if (root := self._prefix_root(cache)) not in self._digests:
             reusable = () if self.source else self.prompt[: self._first_output]
@@ -147,9 +137,7 @@ class Job(ABC):
         """Adds the rest of the prompt, or some whole pages of it. Returns their positions."""
         table, page_slots = self._table, self._cache.decoder.page_slots
         # Each time, because another job with the same prefix may be further along by now.
-        skipped = table.skip_cached(self._prefixes(self._cache))
-        if not self._has_grown_long:  # or the prompt would count twice
-            self.cached_tokens += skipped
+        self.cached_tokens += table.skip_cached(self._prefixes(self._cache))
         start, end = table.length, len(self.prompt)
         if end - start > room:
             end = min(start + max(room // page_slots, 1) * page_slots, end)
@@ -158,6 +146,13 @@ class Job(ABC):
         if self._is_long(self._cache):
             batch.note_prompt_length(self._cache.long_after + 1)
         return range(start, end)
+
+    def _is_long(self, cache: KVCache) -> bool:
+        """Return whether its keys are those of a long sequence. See long_rope.py."""
+        return 0 < cache.long_after < len(self.prompt)
+
+    def _prefix_root(self, cache: KVCache) -> bytes:
+        return digest(self._root, []) if self._is_long(cache) else self._root
 
 
 class Generation(Job):
@@ -177,12 +172,6 @@ class Generation(Job):
         self.settled: Sequence[int] = ()
 
     @property
-    def tokens_to_compute(self) -> int:
-        if self._has_grown_long:  # so its output is prefilled again too
-            return max(self._cache.long_after - self._table.length, 0)
-        return super().tokens_to_compute
-
-    @property
     def cache_bytes(self) -> int:
         return super().cache_bytes + (self._guesser.cache_bytes if self._guesser else 0)
 
@@ -194,14 +183,10 @@ class Generation(Job):
         self._guesser: Guesser | None = None
         self._draft: Draft | None = None
         self._unfed: list[int] = []  # a second choice that was right, whose keys were not kept
-        # Only under long-RoPE: each row's output, with the token that it feeds next.
-        self._rows = [Hypothesis()] * len(self._step.queries)
 
     def feed(self, batch: BatchBuilder, room: int, drafting: Drafting | None) -> Sequence[Query]:
         parents, tokens, queries, _, lookahead = self._step
-        table, long_after = self._table, self._cache.long_after
-        if self._has_grown_long and table.length <= long_after:
-            return self._prefill_again(batch, room)
+        table = self._table
         if table.length < len(self.prompt):
             if self._prefill(batch, room).stop < len(self.prompt):
                 return ()
@@ -210,9 +195,6 @@ class Generation(Job):
             return queries
 
         position, previous = table.length, [self._row_slots[parent] for parent in parents]
-        if position == long_after:
-            self._grow_long()
-            return self._prefill_again(batch, room)
         if self.width > 1 or self.source:
             self._row_slots = table.branch(len(tokens))
             batch.add_rows(tokens, position, self._row_slots, previous, self._memory_slot)
@@ -221,9 +203,7 @@ class Generation(Job):
         fed, self._unfed = [*self._unfed, tokens[0]], []
         slots = self._append(fed)
         if drafting and lookahead:
-            # No guess may run past the length at which long-RoPE changes the keys.
-            end = long_after - position if position < long_after else None
-            costs = drafting.costs[len(fed) - 1 : end] or drafting.costs[-1:]
+            costs = drafting.costs[len(fed) - 1 :] or drafting.costs[-1:]
             self._draft = self._guess(drafting._replace(costs=costs), lookahead)
         elif self._guesser:
             self._guesser.release()
@@ -259,43 +239,9 @@ class Generation(Job):
         if self._guesser:
             self._guesser.release()
 
-    def _grow_long(self) -> None:
-        """With the next token, all keys change under long-RoPE."""
-        self._has_grown_long = True
-        self._table.release()
-        self._table = PageTable(self._cache.decoder, self._prefix_root(self._cache))
-        if self.width == 1:
-            self._note_output(self._step.tokens[0])
-
-    def _prefill_again(self, batch: BatchBuilder, room: int) -> Sequence[Query]:
-        """Adds the next chunk of the prompt or of each row's output, and asks after the last."""
-        table, outputs = self._table, [row.tokens for row in self._rows]
-        if table.length < len(self.prompt):
-            self._prefill(batch, room)
-            self._row_slots = [table.last_slot] * len(outputs)
-            return ()
-        position, first = table.length, table.length - len(self.prompt)
-        count = max(max(room, self._cache.decoder.page_slots) // len(outputs), 1)
-        runs = [tokens[first : first + count] for tokens in outputs]
-        is_last = first + count >= len(outputs[0])
-        if self.width == 1:
-            slots = [table.extend(runs[0])]
-        else:
-            by_position = [table.branch(len(runs)) for _ in runs[0]]
-            slots = [list(own) for own in zip(*by_position, strict=True)]
-        for run, own, previous in zip(runs, slots, self._row_slots, strict=True):
-            batch.add_run(run, position, own, previous, NO_SLOT)
-            batch.note_prompt_length(self._cache.long_after + 1)
-            if is_last:
-                batch.output_rows.append(len(batch.token_ids) - 1)
-        self._row_slots = [own[-1] for own in slots]
-        return self._step.queries if is_last else ()
-
     def _guess(self, drafting: Drafting, lookahead: Lookahead) -> Draft | None:
         self._guesser = self._guesser or Guesser([*self.prompt, *self._output], self._cache.draft)
-        draft = self._guesser.guess(drafting, self._step.queries[0], lookahead)
-        # A second choice is fed late, which could be past long-RoPE's length.
-        return draft._replace(others=[]) if draft and self._cache.long_after else draft
+        return self._guesser.guess(drafting, self._step.queries[0], lookahead)
 
     def _add_checked(
         self, batch: BatchBuilder, fed: list[int], slots: list[int], previous: int
@@ -329,9 +275,6 @@ class Generation(Job):
         try:
             self._step = self._search.send(answers)
             self.settled = self._step.settled
-            if self._cache.long_after:
-                steps = zip(self._step.parents, self._step.tokens, strict=True)
-                self._rows = [Hypothesis(self._rows[parent], token) for parent, token in steps]
         except StopIteration as end:
             self.outcomes = end.value
             self.done = True

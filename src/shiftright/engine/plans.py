@@ -1,12 +1,12 @@
 """What one step computes: the jobs' next tokens, and what they ask about the logits."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
 from shiftright.decoding.queries import Answer, Query
 from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.guessing import Drafting
 from shiftright.engine.jobs import Generation, Job
-from shiftright.transformer.ops import Lane
+from shiftright.transformer.ops import Backend, Lane
 
 Update = tuple[Job, Sequence[Answer]]  # with the answers to its queries
 
@@ -53,6 +53,14 @@ class Plan:
         if self.sources.token_ids:
             lane.encode(self.sources.build())
         return lane.decode(self.batch.build(), self.queries)
+
+    def run_in_slices(
+        self, backend: Backend, seconds: float
+    ) -> Generator[None, None, list[Answer]]:
+        """Run as `run` does, but yield about every so many seconds."""
+        if self.sources.token_ids:
+            yield from backend.encode_in_slices(self.sources.build(), seconds)
+        return (yield from backend.decode_in_slices(self.batch.build(), self.queries, seconds))
 
     def updates(self, answers: Sequence[Answer]) -> list[Update]:
         return [(job, answers[first:end]) for job, first, end in self._asking]

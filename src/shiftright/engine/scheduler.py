@@ -1,4 +1,8 @@
-"""Continuous batching: jobs of any age and kind share each step, and new ones fill the gaps."""
+"""Continuous batching: jobs of any age and kind share each step, and new ones fill the gaps.
+
+A step schedules jobs, runs the model on their tokens, and updates them with its answers. Two
+variations come after that: steps side by side (lanes.py), and steps in slices (long_steps.py).
+"""
 
 import math
 import threading
@@ -18,15 +22,15 @@ from shiftright.engine.guess_ledger import GuessLedger
 from shiftright.engine.jobs import Job
 from shiftright.engine.kv_cache import KVCache, Withheld
 from shiftright.engine.lanes import Lanes
-from shiftright.engine.long_steps import LongStep, TimeShares
-from shiftright.engine.plans import Plan, apply
+from shiftright.engine.long_steps import LongStep, TimeSlicer
+from shiftright.engine.plans import Plan
 from shiftright.engine.turns import Turns
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.ops import Backend
 
 
 class Usage(NamedTuple):
-    """The first three count from the start."""
+    """An engine's totals since it started (the first three), and what it holds now."""
 
     steps: int
     decoded_rows: int
@@ -37,7 +41,7 @@ class Usage(NamedTuple):
 
 
 class Scheduler:
-    """Any thread may submit, cancel and wait. Whichever waiter is free runs the next step."""
+    """Runs jobs for any number of threads. Whichever waiting thread is free runs the next step."""
 
     def __init__(
         self, backend: Backend, budget: Budget | None = None, draft: DraftModel | None = None
@@ -50,14 +54,87 @@ class Scheduler:
         self._turns = Turns(self._drop_other_threads_jobs)
         pause_at_forks(self._turns)
         self._arrived: deque[Job] = deque()  # other threads add to this; steps own the rest
-        self._running: list[Job] = []  # but for those on a lane
+        self._running: list[Job] = []  # except those on a lane
         self._lanes = Lanes(backend)
-        self._long_step: LongStep | None = None
-        self._shares = TimeShares()
+        self._slicer = TimeSlicer()
         self._ledger = GuessLedger(self._budget.draft_tokens)
         self._is_mid_step = False
         self.finished_jobs = 0  # from the start
         self._steps = self._decoded_rows = self._computed_tokens = 0
+
+    def step(self) -> None:
+        """Schedule, run and update once, or else advance the lanes or the long step."""
+        if self._is_mid_step:  # as Ctrl-C leaves it
+            self._restart()
+        self._is_mid_step = True
+        try:
+            self._take_arrivals()
+            if self._start_lanes():
+                self._finish_lane(long_steps.SLICE_SECONDS)
+                self._start_lanes()
+            elif plan := self._schedule():
+                self._run(plan)
+            elif self._slicer.long_step:
+                self._run_slice()
+        except Exception as error:  # it is not the fault of the thread that happens to step
+            self._recover_from(error)
+        self._is_mid_step = False
+
+    def _take_arrivals(self) -> None:
+        self._retire()  # those that were cancelled since the last step
+        while self._arrived:
+            self._admission.add(self._arrived[0])
+            self._arrived.popleft()  # afterwards, so that Ctrl-C loses no job
+
+    def _schedule(self) -> Plan | None:
+        """Start the jobs that fit, and plan a step. Return None if no job can run now."""
+        if self._slicer.long_step and not self._has_several_callers():
+            return None
+        for job in self._admission.admit(self._running, self._cache):
+            self._running.append(job)
+            job.start(self._cache)
+        jobs = self._admission.choose(self._running, self._cache)
+        long_jobs = [job for job in jobs if job.tokens_to_compute > self._budget.short_input]
+        if long_jobs or self._slicer.long_step:
+            jobs = self._set_aside(long_jobs, jobs)
+        return self._plan(jobs, self._budget) if jobs else None
+
+    def _plan(self, jobs: Sequence[Job], budget: Budget) -> Plan:
+        drafting = self._admission.drafting(jobs, self._cache, self._ledger, self._draft)
+        return Plan(jobs, budget.tokens, drafting)
+
+    def _run(self, plan: Plan) -> None:
+        start = perf_counter()
+        answers = plan.run(self._backend)
+        if plan.is_one_sequence:
+            self._ledger.time_step(len(plan.batch.token_ids), perf_counter() - start)
+        self._update(plan, answers)
+        if self._slicer.long_step:
+            self._slicer.charge_short_step(perf_counter() - start)
+
+    def _update(self, plan: Plan, answers: list[Answer]) -> None:
+        self._steps += 1
+        self._decoded_rows += len(plan.batch.output_rows)
+        self._computed_tokens += len(plan.sources.token_ids) + len(plan.batch.token_ids)
+        self._slicer.apply_or_defer(plan.updates(answers))
+        self._retire()
+        self._evict()  # idle pages give way to those that the running jobs have taken
+
+    def _retire(self) -> None:
+        """Free the pages of the jobs that have ended."""
+        busy = self._slicer.busy_jobs() if self._slicer.long_step else ()
+        if finished := [job for job in self._running if job.is_over and job not in busy]:
+            for job in finished:
+                job.release()
+            self.finished_jobs += len(finished)
+            self._running = [job for job in self._running if job not in finished]
+            self._evict()
+
+    def _evict(self) -> None:
+        unused_bytes = self._budget.cache_bytes - self._cache.bytes_in_use
+        self._cache.evict_down_to(min(self._budget.idle_cache_bytes, unused_bytes))
+
+    # Calls from any thread.
 
     def submit(self, job: Job) -> None:
         self._arrived.append(job)
@@ -99,29 +176,7 @@ class Scheduler:
         counts = self._steps, self._decoded_rows, self._computed_tokens
         return Usage(*counts, rows, self._cache.bytes_in_use, self._cache.idle_bytes)
 
-    def step(self) -> None:
-        """Runs one step or one slice of a long step, or takes a lane's step and starts others."""
-        if self._is_mid_step:  # as Ctrl-C leaves it
-            self._restart()
-        self._is_mid_step = True
-        try:
-            self._take_arrivals()
-            if self._start_lanes():
-                self._finish_lane(long_steps.SLICE_SECONDS)
-                self._start_lanes()
-            elif plan := self._schedule():
-                self._run(plan)
-            elif self._long_step:
-                self._run_slice(self._long_step)
-        except Exception as error:  # it is not the fault of the thread that happens to step
-            self._recover_from(error)
-        self._is_mid_step = False
-
-    def _take_arrivals(self) -> None:
-        self._retire()  # those that were cancelled since the last step
-        while self._arrived:
-            self._admission.add(self._arrived[0])
-            self._arrived.popleft()  # afterwards, so that Ctrl-C loses no job
+    # Lanes: a lone caller's many jobs take several steps at once.
 
     def _start_lanes(self) -> bool:
         """Give the free lanes a lone caller's jobs. Returns whether to wait for the lanes."""
@@ -132,7 +187,7 @@ class Scheduler:
         count = lanes.count_for(total, chain(lanes.jobs, self._running, admission.waiting))
         if not (count or lanes.steps):
             return False
-        if self._long_step or self._is_shared():  # then nobody is to wait for a lane
+        if self._slicer.long_step or self._has_several_callers():  # then nobody is to wait for a lane
             self._finish_lane(0)
             return False
         if admission.is_isolating or self._cache.bytes_in_use > self._budget.cache_bytes:
@@ -165,93 +220,34 @@ class Scheduler:
             self._cache.publish(step.withheld)
             self._update(step.plan, step.answers)
 
-    def _schedule(self) -> Plan | None:
-        """The next short step, unless it is the long step's turn or there is nothing to do."""
-        if self._long_step and not self._is_shared():
-            return None
-        for job in self._admission.admit(self._running, self._cache):
-            self._running.append(job)
-            job.start(self._cache)
-        jobs = self._admission.choose(self._running, self._cache)
-        long_jobs = [job for job in jobs if job.tokens_to_compute > self._budget.short_input]
-        if long_jobs and not self._long_step:
-            turn = self._shares.take_turn(long_jobs)
-            with self._cache.withholding() as withheld:
-                plan = self._plan(turn if self._is_shared() else jobs, self._budget)
-            self._long_step = LongStep(plan.jobs, self._run_in_slices(plan, withheld))
-        if self._long_step:
-            if not self._shares.is_short_steps_turn:
-                return None
-            busy = self._long_step.jobs.union(long_jobs)
-            jobs = [job for job in jobs if job not in busy]
-        return self._plan(jobs, self._budget) if jobs else None
+    # Time slicing: a long input makes way for other callers' steps.
 
-    def _is_shared(self) -> bool:
+    def _set_aside(self, long_jobs: list[Job], jobs: list[Job]) -> list[Job]:
+        """Begin a long step if none is under way, and return the jobs that may step meanwhile."""
+        if not self._slicer.long_step:
+            turn = self._slicer.take_turn(long_jobs)
+            with self._cache.withholding() as withheld:
+                plan = self._plan(turn if self._has_several_callers() else jobs, self._budget)
+            self._slicer.long_step = LongStep(plan.jobs, self._run_in_slices(plan, withheld))
+        return self._slicer.short_step_jobs(jobs, long_jobs)
+
+    def _run_in_slices(self, plan: Plan, withheld: Withheld) -> Iterator[None]:
+        answers = yield from plan.run_in_slices(self._backend, long_steps.SLICE_SECONDS)
+        self._cache.publish(withheld)
+        self._slicer.long_step = None
+        self._update(plan, answers)
+
+    def _run_slice(self) -> None:
+        has_ended = self._slicer.run_slice()
+        if has_ended:
+            self._retire()
+
+    def _has_several_callers(self) -> bool:
         on_lanes = (step.plan.jobs[0] for step in self._lanes.steps.values())
         callers = {job.caller for job in chain(self._running, on_lanes)}
         return len(callers.union(self._admission.waiting_callers)) > 1
 
-    def _started(self) -> list[Job]:
-        return list(dict.fromkeys([*self._lanes.jobs, *self._running]))
-
-    def _plan(self, jobs: Sequence[Job], budget: Budget) -> Plan:
-        drafting = self._admission.drafting(jobs, self._cache, self._ledger, self._draft)
-        return Plan(jobs, budget.tokens, drafting)
-
-    def _run(self, plan: Plan) -> None:
-        start = perf_counter()
-        answers = plan.run(self._backend)
-        if plan.is_one_sequence:
-            self._ledger.time_step(len(plan.batch.token_ids), perf_counter() - start)
-        self._update(plan, answers)
-        if self._long_step:
-            self._shares.charge_short_step(perf_counter() - start)
-
-    def _run_in_slices(self, plan: Plan, withheld: Withheld) -> Iterator[None]:
-        backend, seconds = self._backend, long_steps.SLICE_SECONDS
-        if plan.sources.token_ids:
-            yield from backend.encode_in_slices(plan.sources.build(), seconds)
-        answers = yield from backend.decode_in_slices(plan.batch.build(), plan.queries, seconds)
-        self._cache.publish(withheld)
-        self._long_step = None
-        self._update(plan, answers)
-
-    def _run_slice(self, step: LongStep) -> None:
-        start = perf_counter()
-        try:
-            next(step.slices)
-        except StopIteration:
-            if self._long_step is step:  # and not one that its updates have begun
-                self._long_step = None
-                self._retire()
-        self._shares.charge_slice(perf_counter() - start)
-
-    def _update(self, plan: Plan, answers: list[Answer]) -> None:
-        self._steps += 1
-        self._decoded_rows += len(plan.batch.output_rows)
-        self._computed_tokens += len(plan.sources.token_ids) + len(plan.batch.token_ids)
-        if self._long_step:  # there is only one at a time
-            for job, own in plan.updates(answers):
-                apply(job, own)
-        else:
-            self._long_step = long_steps.apply_or_defer(plan.updates(answers))
-        self._retire()
-        self._evict()  # idle pages give way to those that the running jobs have taken
-
-    def _retire(self) -> None:
-        if self._long_step and self._long_step.is_abandoned:
-            self._long_step = None
-        busy = self._long_step.jobs if self._long_step else ()  # it still writes to their pages
-        if finished := [job for job in self._running if job.is_over and job not in busy]:
-            for job in finished:
-                job.release()
-            self.finished_jobs += len(finished)
-            self._running = [job for job in self._running if job not in finished]
-            self._evict()
-
-    def _evict(self) -> None:
-        unused_bytes = self._budget.cache_bytes - self._cache.bytes_in_use
-        self._cache.evict_down_to(min(self._budget.idle_cache_bytes, unused_bytes))
+    # Recovery from an error, Ctrl-C or a fork.
 
     def _recover_from(self, error: Exception) -> None:
         if not (jobs := self._started()):
@@ -270,7 +266,7 @@ class Scheduler:
         self._lanes.abandon()
         self._admission.put_back(self._started())
         self._running, self._lanes = [], Lanes(self._backend)
-        self._long_step = None
+        self._slicer.long_step = None
         self._cache = self._empty_cache()
 
     def _empty_cache(self) -> KVCache:
@@ -281,3 +277,6 @@ class Scheduler:
         for job in *self._arrived, *self._admission.waiting, *self._started():
             if job.caller.thread != threading.get_ident() and not job.done:
                 job.fail(ShiftrightError("Another thread began this work, before a fork."))
+
+    def _started(self) -> list[Job]:
+        return list(dict.fromkeys([*self._lanes.jobs, *self._running]))

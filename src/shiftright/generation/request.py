@@ -18,6 +18,7 @@ from shiftright.decoding.space import SearchSpace
 from shiftright.decoding.strategy import Search, as_result
 from shiftright.decoding.timestamps import Timestamps
 from shiftright.engine.jobs import Generation, Job
+from shiftright.engine.long_rope import LongRopeGeneration
 from shiftright.engine.teacher_forcing import AllLogits, Scoring
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import CHAT, Task
@@ -162,7 +163,8 @@ class Request:
         """The inputs of one call share their `repeats`, so that an equal one is drawn anew."""
         source, prompt = self._source_and_prompt(given, label)
         search, options = self.search(source, prompt, label, repeats, streams, watch), self.options
-        return Generation(source, prompt, rows_per_step(options), search, options.cache_salt)
+        job = LongRopeGeneration if self.spec.decoder.long_after else Generation
+        return job(source, prompt, rows_per_step(options), search, options.cache_salt)
 
     def search(
         self,
