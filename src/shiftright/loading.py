@@ -62,7 +62,7 @@ def load(
     check_threads(threads)
     if draft_revision is not None and isinstance(draft, bool):
         raise ShiftrightError("draft_revision is given, so name the draft model too.")
-    budget = Budget.keeping(kinds.whole(0, 2**30).check("cache_mib", cache_mib) << 20)
+    budget = Budget.with_idle_cache(kinds.whole(0, 2**30).check("cache_mib", cache_mib) << 20)
     if draft is False or (draft is True and device != "cpu"):  # PyTorch's bits vary with the batch
         budget = replace(budget, draft_tokens=0)
     checkpoint = open_checkpoint(name, revision, adapter, adapter_revision)

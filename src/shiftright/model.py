@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 Texts = list[str] | tuple[str, ...]
 OnePrompt = str | Sequence[int]  # a text, or its token ids
 Prompts = Texts | list[list[int]]
-Batch = Mapping[str, Any]  # a tokenizer's output, with input_ids and attention_mask
+Columns = Mapping[str, Any]  # a tokenizer's output, with input_ids and attention_mask
 Messages = Sequence[Message] | str  # a string is one message from the user
 
 
@@ -85,12 +85,12 @@ class Model:
             constraints,
             scheduler,
             weights,
-            backend.is_int8,
+            backend,
             self.adapter_digests,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds the model's name and settings, and unpickling loads it."""
+        """Pickle the model as its name and settings, so that unpickling loads it."""
         return self._load_again, ()
 
     if not TYPE_CHECKING:  # which would then take any name for an attribute
@@ -117,7 +117,7 @@ class Model:
     @overload
     def generate(self, prompt: Prompts, **options: Any) -> list[Result]: ...
     @overload
-    def generate(self, prompt: Batch | None = None, **options: Any) -> Result | list[Result]: ...
+    def generate(self, prompt: Columns | None = None, **options: Any) -> Result | list[Result]: ...
     def generate(self, prompt: Any = None, **options: Any) -> Result | list[Result]:
         """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given.
 
@@ -142,7 +142,7 @@ class Model:
         return results[0] if texts.is_one_prompt(prompt) else results
 
     def generate_iter(
-        self, prompts: Iterable[OnePrompt] | Batch | None = None, **options: Any
+        self, prompts: Iterable[OnePrompt] | Columns | None = None, **options: Any
     ) -> Iterator[Result]:
         """Like `generate` without alignments, for any number of prompts."""
         prompts, mask = take_batch(prompts, options)
@@ -154,7 +154,7 @@ class Model:
         return datasets.results_in_order(*PerInput(options).generations(self.request, inputs))
 
     def stream(self, prompt: OnePrompt | Sequence[Message], **options: Any) -> Stream:
-        """`generate` for a prompt or `chat` for messages, as pieces of whole characters."""
+        """Stream `generate` for a prompt or `chat` for messages, in pieces of whole characters."""
         options.setdefault("num_return_sequences", 1)
         if texts.is_one_prompt(prompt) or (isinstance(prompt, Mapping) and "input_ids" in prompt):
             prompt = self.padding(options).strip(prompt, options.pop("attention_mask", None))
@@ -171,7 +171,7 @@ class Model:
     def chat(
         self, messages: Messages | Sequence[Messages], **options: Any
     ) -> Result | list[Result]:
-        """The assistant's answer. With `tools`, it may hold calls, for the caller to run.
+        """Return the assistant's answer. With `tools`, it may hold calls, for the caller to run.
 
         `continue_final_message` goes on with a last message from the assistant.
         `template_variables` may give the chat template extra values.
@@ -189,7 +189,7 @@ class Model:
         return datasets.results_in_order(*PerInput(options).generations(new_request, inputs))
 
     def conversation(self, messages: Sequence[Message] = (), **options: Any) -> Conversation:
-        """A chat over several turns."""
+        """Begin a chat over several turns."""
         return Conversation(partial(self.request, chat=True), messages, options)
 
     @overload
@@ -238,7 +238,7 @@ class Model:
         glossary: Mapping[str, str] | None = None,
         **given: Any,
     ) -> "Translator":
-        """What `translate` uses, for callers that bring their own segments, such as documents."""
+        """Return what `translate` uses, for callers with their own segments, such as documents."""
         from shiftright.translation.translator import Translator
 
         languages, request = Request.of_translation(
@@ -289,12 +289,12 @@ class Model:
     def score(  # type: ignore[misc]  # the overloads abridge the later arguments
         self,
         source: Any = None,
-        target: OnePrompt | Prompts | Batch | None = None,
+        target: OnePrompt | Prompts | Columns | None = None,
         source_language: str | None = None,
         target_language: str | None = None,
         **options: Any,
     ) -> Score | list[Score]:
-        """The log-probability of each token of `target`, given `source` and the tokens before.
+        """Return the log-probability of each token of `target`, given `source` and those before.
 
         With a language, the pair is scored as a translation, with the family's prefix or tokens.
         Without a target, `source` itself is scored, `window` tokens at a time and `stride` apart.
@@ -335,7 +335,7 @@ class Model:
     def logits(
         self, token_ids: ArrayLike, source_ids: ArrayLike | None = None
     ) -> NDArray[np.float32]:
-        """[len(token_ids), vocabulary] for the decoder's input ids, start token included."""
+        """Return [len(token_ids), vocabulary] for the decoder's input ids, start token included."""
         check_takes_text(self.spec)
         encoder, source = self.spec.encoder, []
         if (encoder is None) != (source_ids is None):
@@ -411,7 +411,7 @@ class Model:
     def recognizer(
         self, task: str | None = None, prompt: str | None = None, **options: Any
     ) -> "Recognizer":
-        """What `transcribe` uses for each window, for callers that cut their own."""
+        """Return what `transcribe` uses for each window, for callers that cut their own."""
         from shiftright.speech.recognizer import Recognizer
 
         if not self.spec.takes_audio:
@@ -433,7 +433,7 @@ class Model:
         return speech_tokens(model_type, self.settings.values, ids, self.spec.decoder)
 
     def request(self, options: Mapping[str, Any], chat: bool = False) -> Request:
-        """What `generate` or `chat` uses, for callers that handle its jobs, such as the server."""
+        """Return what `generate` or `chat` uses, for callers that run its jobs, like the server."""
         if chat:
             return Request.of_chat(self._resources, options)
         given = dict(options)

@@ -29,7 +29,7 @@ BEAMS_FOR_PHRASES = 8  # a phrase may suit only an opening that a narrow beam wo
 
 @dataclass(frozen=True)
 class Options:
-    """Names and meanings are transformers'. Lengths without "new" count the prompt too."""
+    """Decoding options, with transformers' names. Lengths without "new" count the prompt too."""
 
     num_beams: int = 1
     num_return_sequences: int = 1
@@ -90,7 +90,7 @@ class Options:
 
     @property
     def steering_option(self) -> str | None:
-        """The first that is set of those that describe one whole output, such as its opening."""
+        """The name of the first option set that describes one whole output, such as its prefix."""
         return next((name for name in _STEERING if getattr(self, name)), None)
 
 
@@ -167,7 +167,7 @@ def check_option(name: str, value: Any, label: str = "") -> Any:
 
 
 def one_text(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The options for a call that returns one text per input, whatever the checkpoint sets."""
+    """Return the options for a call that gives one text per input, whatever the checkpoint sets."""
     if given.get("num_return_sequences") not in (None, 1):
         raise ShiftrightError("This call returns one text per input. For more, use generate.")
     return {**given, "num_return_sequences": 1}
@@ -214,7 +214,7 @@ def resolve(
 
 
 def change(options: Options, changes: Mapping[str, Any], vocabulary: int) -> Options:
-    """With these values in place of its own. They are checked, but imply no other change."""
+    """Return the options with these values, which are checked but imply no other change."""
     checked: dict[str, Any] = {
         name: None if value is None and name in _MAY_BE_NONE else check_option(name, value)
         for name, value in changes.items()

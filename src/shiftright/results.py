@@ -23,7 +23,7 @@ class Alignment:
 
 
 def _new_call_id() -> str:
-    """Nine letters or digits, which is the only form that some chat templates take."""
+    """Return nine letters or digits, which is the only form that some chat templates take."""
     return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(9))
 
 
@@ -88,7 +88,7 @@ class Score:
 
     @property
     def perplexity(self) -> float:
-        """NaN if there is no token."""
+        """exp of the mean negative log-probability, or NaN if there is no token."""
         return perplexity(self.total, len(self.logprobs)) if self.logprobs else math.nan
 
 

@@ -65,7 +65,7 @@ def sample(
 
 
 def stream_seed(seed: int, prompt: Sequence[int], earlier_copies: int = 0) -> int:
-    """Each prompt has random numbers of its own, and so has each copy of it within one call."""
+    """Return a seed of its own for each prompt, and for each copy of it within one call."""
     if not len(prompt):
         return seed
     name = repr((seed, earlier_copies, list(map(int, prompt))))

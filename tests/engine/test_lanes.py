@@ -19,7 +19,7 @@ from shiftright.engine.scheduler import Scheduler
 
 @pytest.fixture(autouse=True)
 def few_rows_make_a_lane(monkeypatch):
-    monkeypatch.setattr(lanes, "FEWEST_ROWS", 4)
+    monkeypatch.setattr(lanes, "MIN_ROWS", 4)
 
 
 class LaneBackend(HistoryBackend):
@@ -27,7 +27,7 @@ class LaneBackend(HistoryBackend):
 
     def __init__(self, threads):
         super().__init__()
-        self.threads, self.is_int8 = threads, True
+        self.threads, self.is_quantized = threads, True
         self.busy, self.most_busy = {}, 0
         self.on_lane = lambda batch: None
 

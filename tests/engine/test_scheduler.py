@@ -13,7 +13,7 @@ from shiftright.decoding.answers import answer
 from shiftright.decoding.beam import beam_search
 from shiftright.decoding.queries import Best
 from shiftright.decoding.space import SearchSpace
-from shiftright.engine import turns
+from shiftright.engine import step_lock
 from shiftright.engine.admission import Budget
 from shiftright.engine.callers import Caller
 from shiftright.engine.jobs import Generation
@@ -28,7 +28,7 @@ class HistoryBackend:
     page_slots = 4
     decoder_page_bytes = source_page_bytes = 1
     long_after = 0
-    threads, is_int8 = 1, False
+    threads, is_quantized = 1, False
     pauses = 0  # in each pass of a long step, which writes nothing until its end
 
     def __init__(self):
@@ -223,7 +223,7 @@ def test_a_back_end_failure_reaches_only_the_job_that_causes_it(stage):
 
 
 def test_threads_hand_the_stepping_over_without_ever_polling(monkeypatch):
-    monkeypatch.setattr(turns, "_LONGEST_SLEEP", None)  # a lost wake-up now hangs
+    monkeypatch.setattr(step_lock, "_MAX_SLEEP", None)  # a lost wake-up now hangs
     scheduler = Scheduler(HistoryBackend(), Budget(rows=16))
 
     def run(number):
@@ -246,10 +246,10 @@ def test_a_long_pause_stands_back_only_until_the_waiting_jobs_are_done(monkeypat
         clock[0] += seconds
         sleep(0.001)
 
-    monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=pass_time))
+    monkeypatch.setattr(step_lock, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=pass_time))
     with ThreadPoolExecutor(1) as pool, scheduler.paused():
         pool.submit(scheduler.run, [waiting := job(0)])
-        while not scheduler._turns._sleepers:
+        while not scheduler._step_lock._sleepers:
             sleep(0.001)
         clock[0] += 1000
     assert waiting.done

@@ -115,7 +115,7 @@ def test_a_text_with_nothing_to_score_has_no_perplexity(text):
 
 
 def test_results_behind_a_long_job_are_finished_before_their_turn(monkeypatch):
-    monkeypatch.setattr("shiftright.generation.datasets._SECONDS_BETWEEN_LOOKS", 0.001)
+    monkeypatch.setattr("shiftright.generation.datasets._POLL_SECONDS", 0.001)
     request, finished = tiny("gpt2").request({}), []
     jobs = [
         request.with_options(min_new_tokens=n, max_new_tokens=n).generation("w5", "")

@@ -184,7 +184,7 @@ def test_a_text_cannot_waste_what_earlier_ones_saved(tmp_path):
 
 
 def test_the_costs_are_those_measured_and_one_slow_step_changes_nothing():
-    ledger = GuessLedger(most_guesses=3)
+    ledger = GuessLedger(max_guesses=3)
     assert ledger.costs == [0]
     for rows, seconds in [(1, 2), (1, 2), (2, 90), (2, 2.5), (3, 5), (3, 5)]:
         ledger.time_step(rows, seconds)
@@ -192,7 +192,7 @@ def test_the_costs_are_those_measured_and_one_slow_step_changes_nothing():
 
 
 def test_slow_first_steps_do_not_hide_what_rows_cost():
-    ledger = GuessLedger(most_guesses=2)
+    ledger = GuessLedger(max_guesses=2)
     for rows, seconds in [(1, 9), (2, 4), (3, 6)] * 2:
         ledger.time_step(rows, seconds)
     assert (ledger.plain_seconds, ledger.costs[2]) == (4, 0.5)
@@ -225,7 +225,7 @@ def test_a_sibling_is_used_once_downloaded_and_else_only_named(tmp_path, monkeyp
     vocabulary = model("llama", "int8", False).spec.decoder.vocabulary
     sibling = siblings.Sibling("maker/small", ("llama",), vocabulary, 1)
     monkeypatch.setattr(siblings, "_SIBLINGS", [sibling])
-    monkeypatch.setattr("shiftright.generation.drafts._LARGEST_COST", 1)
+    monkeypatch.setattr("shiftright.generation.drafts._MAX_COST", 1)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "snapshot_download", None)
     is_used, hint = drafts()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from shiftright.backends.cpu import preparation
-from shiftright.backends.cpu.openings import Tokenizer
+from shiftright.backends.cpu.calibration_prompts import ChatEncoder
 from shiftright.backends.cpu.weights import needs_copy
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.errors import ShiftrightError, require_extra
@@ -14,7 +14,7 @@ from shiftright.transformer.ops import Backend
 
 MAX_THREADS = 256
 
-BuildBackend = Callable[[Checkpoint, int | None, Tokenizer], Backend]
+BuildBackend = Callable[[Checkpoint, int | None, ChatEncoder], Backend]
 
 
 def choose_backend(device: str, precision: str) -> BuildBackend:

@@ -27,7 +27,7 @@ def pick_in_numpy(scores: Scores, draw: Draw) -> int:
 
 
 def answer(query: Query, logits: NDArray[Any], pick: Pick = pick_in_numpy) -> Answer:
-    """`logits` is [the query's rows, vocabulary]."""
+    """Answer a query from its logits, which are [the query's rows, vocabulary]."""
     if isinstance(query, Everything):
         query.out[:] = logits
         return []
@@ -104,7 +104,7 @@ def process_rows(
 
 
 def best_candidates(scores: Scores, logprobs: Scores, limit: int) -> Answer:
-    """The best allowed entries of [rows, vocabulary]. The lower row, then id, wins a tie."""
+    """Return the best allowed entries of [rows, vocabulary]. The lower row, then id, wins a tie."""
     flat = scores.ravel()
     floor = np.partition(flat, -limit)[-limit] if limit < len(flat) else -np.inf
     kept = np.flatnonzero(flat >= max(floor, np.finfo(np.float64).min))

@@ -37,7 +37,7 @@ class Beams:
         return Best(self.limit, totals, processors, renormalize, self._notes)
 
     def candidates(self, step: int, answer: Answer) -> Answer:
-        """Best first, from the answer to `query`."""
+        """Return the candidates, best first, from the answer to `query`."""
         return answer
 
     def spread(self, answer: Answer) -> Answer:
@@ -130,7 +130,7 @@ def _advance(
 
 
 def _shared(groups: Iterable[Beams]) -> Sequence[int]:
-    """The tokens that every hypothesis that could still win begins with."""
+    """Return the tokens that every hypothesis that could still win begins with."""
     sequences = []
     for group in groups:
         sequences += [beam.tokens for beam in group.computed]

@@ -10,7 +10,7 @@ from shiftright.decoding.strategy import Outcome
 
 
 class DiverseBeams(Beams):
-    """Pays for each token that earlier groups chose in the same step (Vijayakumar et al., 2016)."""
+    """Penalises tokens that earlier groups chose in the same step (Vijayakumar et al., 2016)."""
 
     def __init__(self, space: SearchSpace, width: int, earlier: Sequence["DiverseBeams"]) -> None:
         super().__init__(space, width)

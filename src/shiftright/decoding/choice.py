@@ -40,7 +40,7 @@ def rows_per_step(options: Options) -> int:
 
 
 def _groups(space: SearchSpace, vocabulary: int, seed: int) -> list[Beams]:
-    """Empty for greedy decoding and sampling."""
+    """Return the beam groups that the options ask for: none for greedy decoding and sampling."""
     options = space.options
     groups: list[Beams] = []
     if options.return_alternatives:

@@ -22,7 +22,7 @@ class Constraints:
     stops: Callable[[Tokens], bool] | None = None  # given the generated tokens
     banned: Callable[[Tokens], Sequence[int]] | None = None  # given the whole sequence
     timestamps: Timestamps | None = None
-    # The last word on a row's processors, given the generated tokens.
+    # Changes a row's processors after all the others, given the generated tokens.
     restrict: Callable[[Tokens, RowProcessors], RowProcessors] | None = None
     # Makes one request's function from its generated tokens to `RowProcessors.allowed`.
     grammar: Callable[[], Callable[[Tokens], bytes | None]] | None = None

@@ -28,7 +28,7 @@ class DenseBeams(Beams):
         )
 
     def choose(self, scores: Scores, logprobs: Scores) -> Answer:
-        """Both are [beams, vocabulary]: after and before the processors."""
+        """Return candidates, from [beams, vocabulary] after and before the processors."""
         raise NotImplementedError
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_LONGEST_MATCH = 8  # a longer one predicts no better
-_PRIOR_WEIGHT = 4  # guesses; the text's own record soon outweighs the prior
-_MEMORY = 0.95  # how much of that record outlasts each new guess, since a text may change its ways
-_CHARACTERS = 0x110000
-_LEAST_CHANCE = 0.05
+_MAX_MATCH = 8  # a longer one predicts no better
+_PRIOR_WEIGHT = 4  # guesses; the text's own history soon outweighs the prior
+_DECAY = 0.95  # of that history per guess, since one part of a text differs from the next
+_CODE_POINTS = 0x110000
+_MIN_CHANCE = 0.05
 
 
 class Guess(NamedTuple):
@@ -46,8 +46,8 @@ class Accuracy:
         self._guessed += weight
 
     def forget(self) -> None:
-        self._right *= _MEMORY
-        self._guessed *= _MEMORY
+        self._right *= _DECAY
+        self._guessed *= _DECAY
 
 
 class PromptLookup:
@@ -59,10 +59,10 @@ class PromptLookup:
     def __init__(self, prompt: Sequence[int]) -> None:
         self._tokens = list(prompt)
         # One character per token, so that str.rfind does the searching.
-        self._text = "".join(chr(token % _CHARACTERS) for token in prompt)
+        self._text = "".join(chr(token % _CODE_POINTS) for token in prompt)
         self._match_length = 0
         self._match_end = 0  # the position of the token that followed the match
-        self._by_length = [Accuracy(length / (length + 3)) for length in range(_LONGEST_MATCH + 1)]
+        self._by_length = [Accuracy(length / (length + 3)) for length in range(_MAX_MATCH + 1)]
         self._find_match()
 
     def append(self, token: int) -> None:
@@ -70,9 +70,9 @@ class PromptLookup:
         is_right = length > 0 and self._tokens[self._match_end] == token
         self._by_length[length].add(is_right)
         self._tokens.append(token)
-        self._text += chr(token % _CHARACTERS)
+        self._text += chr(token % _CODE_POINTS)
         if is_right:
-            self._match_length = min(length + 1, _LONGEST_MATCH)
+            self._match_length = min(length + 1, _MAX_MATCH)
             self._match_end += 1
         else:
             self._find_match()
@@ -81,17 +81,17 @@ class PromptLookup:
         found: list[Guess] = []
         chance, period = 1.0, len(self._tokens) - self._match_end
         while self._match_length and len(found) < most:
-            chance *= self._by_length[min(self._match_length + len(found), _LONGEST_MATCH)].chance
-            if chance < _LEAST_CHANCE:
+            chance *= self._by_length[min(self._match_length + len(found), _MAX_MATCH)].chance
+            if chance < _MIN_CHANCE:
                 break
             token = self._tokens[self._match_end + len(found) % period]
             found.append(Guess(len(found), token, chance))
         return found
 
     def _find_match(self) -> None:
-        """The latest of the longest earlier runs that end as the text does."""
+        """Find the longest earlier run that ends as the text does, and of those the latest."""
         self._match_length = 0
-        for length in range(1, _LONGEST_MATCH + 1):
+        for length in range(1, _MAX_MATCH + 1):
             start = self._text.rfind(self._text[-length:], 0, -1)
             if start < 0:
                 return

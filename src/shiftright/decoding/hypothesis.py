@@ -22,7 +22,7 @@ class Hypothesis:
 
     @property
     def tokens(self) -> tuple[int, ...]:
-        """Spelled out only when a rule asks, and kept only for the next step to build on."""
+        """The whole sequence. It is built on demand, and kept only for the next step to extend."""
         if self._tokens is None:
             parent = self.parent
             if parent and parent._tokens is not None:

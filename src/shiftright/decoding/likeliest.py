@@ -7,19 +7,19 @@ from shiftright.decoding.queries import Answer, Query, WithLikeliest, row_count
 from shiftright.decoding.strategy import Outcome, Search
 
 
-class _Node:
+class _TrieNode:
     """One position in the tree of sequences tried, with its likeliest tokens."""
 
     def __init__(self) -> None:
         self.likeliest: list[tuple[int, float]] = []
-        self.children: dict[int, _Node] = {}
+        self.children: dict[int, _TrieNode] = {}
 
-    def child(self, token: int) -> "_Node":
-        return self.children.setdefault(token, _Node())
+    def child(self, token: int) -> "_TrieNode":
+        return self.children.setdefault(token, _TrieNode())
 
 
 def with_likeliest(search: Search, limit: int) -> Search:
-    root = _Node()
+    root = _TrieNode()
     step = next(search)
     rows = [root] * len(step.queries)
     while True:
@@ -33,7 +33,7 @@ def with_likeliest(search: Search, limit: int) -> Search:
         try:
             step = search.send(own)
         except StopIteration as end:
-            return [_with_notes(outcome, root) for outcome in end.value]
+            return [_with_top_logprobs(outcome, root) for outcome in end.value]
         rows = [rows[p].child(token) for p, token in zip(step.parents, step.tokens, strict=True)]
 
 
@@ -43,7 +43,7 @@ def _likeliest_ahead(
     return [WithLikeliest(query, limit) for query in lookahead(draft)]
 
 
-def _take_likeliest(answer: Answer, nodes: Sequence[_Node]) -> Answer:
+def _take_likeliest(answer: Answer, nodes: Sequence[_TrieNode]) -> Answer:
     """Give each row's node its likeliest tokens, and return the rest of the answer."""
     for node in nodes:
         node.likeliest = []
@@ -53,7 +53,7 @@ def _take_likeliest(answer: Answer, nodes: Sequence[_Node]) -> Answer:
     return [candidate for candidate in answer if candidate[1] >= 0]
 
 
-def _with_notes(outcome: Outcome, node: _Node) -> Outcome:
+def _with_top_logprobs(outcome: Outcome, node: _TrieNode) -> Outcome:
     found = []
     for token in outcome.token_ids:
         found.append(node.likeliest)

@@ -21,7 +21,7 @@ _total = itemgetter(0)
 
 
 class MergingBeams(Beams):
-    """Among its running hypotheses the computed ones come first, in the order of their rows."""
+    """Merges hypotheses that end alike. In `running`, those with a row come first, in row order."""
 
     def __init__(self, space: SearchSpace, width: int) -> None:
         super().__init__(space, width)
@@ -66,5 +66,5 @@ class MergingBeams(Beams):
 
     def outcomes(self) -> list[Outcome]:
         """Return only what the model itself wrote, which the best result always is."""
-        sound = (beam for _, beam in self.finished if self._followers.isdisjoint(beam.lineage()))
-        return list(map(self.space.outcome, sound))
+        own = (beam for _, beam in self.finished if self._followers.isdisjoint(beam.lineage()))
+        return list(map(self.space.outcome, own))

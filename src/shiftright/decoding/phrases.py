@@ -49,11 +49,11 @@ class Coverage(NamedTuple):
         return Coverage(missing, tail, met)
 
     def wanted(self, phrases: Sequence[Tokens]) -> set[int]:
-        """The tokens that would carry a missing phrase forward."""
+        """Return the tokens that would carry a missing phrase forward."""
         count = len(self.begun)
         return {phrases[i][count] for i in self.missing if phrases[i][:count] == self.begun}
 
-    def tokens_to_go(self, phrases: Sequence[Tokens]) -> int:
+    def tokens_left(self, phrases: Sequence[Tokens]) -> int:
         return sum(len(phrases[i]) for i in self.missing) - len(self.begun)
 
 
@@ -65,7 +65,7 @@ class PhraseCosts:
         self._best: list[dict[int, float]] = [{} for _ in phrases]  # by position in the phrase
 
     def observe(self, coverage: Coverage, scores: Scores) -> None:
-        """`scores` are those of the token after a hypothesis with this coverage."""
+        """Update the costs from the next token's scores, after a hypothesis with this coverage."""
         count = len(coverage.begun)
         for index in coverage.missing:
             phrase, best = self._phrases[index], self._best[index]
@@ -74,8 +74,8 @@ class PhraseCosts:
                 if score > best.get(position, -np.inf):
                     best[position] = score
 
-    def to_come(self, coverage: Coverage) -> float:
-        """What the tokens still to be written would add to a total, at their best."""
+    def remaining_cost(self, coverage: Coverage) -> float:
+        """Return what the phrase tokens still to be written would add to a total, at their best."""
         count = len(coverage.begun)
         whole = sum(sum(self._best[index].values()) for index in coverage.missing)
         written = [
@@ -90,12 +90,12 @@ class Extension(NamedTuple):
     row: int  # of its parent
     beam: Hypothesis
     coverage: Coverage
-    tokens_to_go: int
+    tokens_left: int
     estimate: float  # of its total once it holds every phrase
 
 
 class PhraseBeams(DenseBeams):
-    """An empty phrase stands for one that the vocabulary cannot spell. It is always missing."""
+    """Beam search with required phrases. An empty one cannot be spelled, and is always missing."""
 
     def __init__(self, space: SearchSpace, vocabulary: int) -> None:
         super().__init__(space, vocabulary)
@@ -123,33 +123,33 @@ class PhraseBeams(DenseBeams):
         self._note_natural_ends(would_end)
         candidates = [
             (float(scores[pair]), *pair, float(logprobs[pair]))
-            for pair in sorted(self._pairs_to_weigh(scores))
+            for pair in sorted(self._candidate_pairs(scores))
             if scores[pair] > -np.inf
         ]
         return sorted(candidates, key=lambda candidate: -candidate[0])
 
     def advance(self, candidates: Answer, length: int) -> list[int]:
-        going_on = []
-        result = self._result_so_far()
-        cost = self._costs.to_come(self._start) if self._stops_early else 0
+        extensions = []
+        result = self._worst_result()
+        cost = self._costs.remaining_cost(self._start) if self._stops_early else 0
         ranks: Counter[int] = Counter()  # among those with as many tokens to go
         for total, row, token, logprob in candidates:
             beam = Hypothesis(self.running[row], token, logprob, total)
             coverage = self._coverage[row].after(token, self._phrases)
-            to_go = coverage.tokens_to_go(self._phrases)
+            tokens_left = coverage.tokens_left(self._phrases)
             if length < self.space.max_steps and not self.space.ends(beam):
-                estimate = total + _DISCOUNT * self._costs.to_come(coverage)
-                candidate = Extension(row, beam, coverage, to_go, estimate)
+                estimate = total + _DISCOUNT * self._costs.remaining_cost(coverage)
+                candidate = Extension(row, beam, coverage, tokens_left, estimate)
                 if result is None or self._could_beat(result, candidate, length, cost):
-                    going_on.append(candidate)
-            elif ranks[to_go] < self.width and (
+                    extensions.append(candidate)
+            elif ranks[tokens_left] < self.width and (
                 result is None or self._beats(result, total, length, cost)
             ):
                 self._finish(beam, length, coverage.missing)
-            ranks[to_go] += 1
+            ranks[tokens_left] += 1
 
-        complete = [one for one in going_on if not one.coverage.missing]
-        incomplete = [one for one in going_on if one.coverage.missing]
+        complete = [one for one in extensions if not one.coverage.missing]
+        incomplete = [one for one in extensions if one.coverage.missing]
         kept = complete[: self.width] + self._best_incomplete(incomplete, length)
         kept.sort(key=lambda one: -one.beam.total)
         self.running = self.computed = [one.beam for one in kept]
@@ -183,7 +183,7 @@ class PhraseBeams(DenseBeams):
             scores[extends_phrase] = -np.inf
 
     def _note_natural_ends(self, would_end: Sequence[bool]) -> None:
-        """Past the text's natural end and room for the phrases, only padding improves a score.
+        """Limit the length to the text's natural end plus the phrases. More would be padding.
 
         One hypothesis may be unusually short, so the limit is loose until a beam's worth agree.
         """
@@ -194,8 +194,8 @@ class PhraseBeams(DenseBeams):
             length = len(self.running[0].tokens) + sum(map(len, self._phrases))
             self._last_step = min(self._last_step, round(slack * length))
 
-    def _pairs_to_weigh(self, totals: Scores) -> set[tuple[int, int]]:
-        """Rows and tokens: the best for each beam, and each row's ways on with a phrase."""
+    def _candidate_pairs(self, totals: Scores) -> set[tuple[int, int]]:
+        """Return (row, token) pairs: the best for each beam, and those that advance a phrase."""
         pairs: set[tuple[int, int]] = set()
         for row, coverage in enumerate(self._coverage):
             wanted = coverage.wanted(self._phrases)
@@ -209,20 +209,22 @@ class PhraseBeams(DenseBeams):
         for lacks_phrases, width in (False, self.width), (True, self._incomplete_width):
             rows = [row for row, p in enumerate(self._coverage) if bool(p.missing) == lacks_phrases]
             # Most tokens break off a phrase that was begun, so all of it is still to come.
-            to_come = [self._costs.to_come(Coverage(self._coverage[row].missing)) for row in rows]
-            estimates = totals[rows] + _DISCOUNT * np.array(to_come)[:, None]
+            remaining_cost = [
+                self._costs.remaining_cost(Coverage(self._coverage[row].missing)) for row in rows
+            ]
+            estimates = totals[rows] + _DISCOUNT * np.array(remaining_cost)[:, None]
             best = best_candidates(estimates, estimates, per_beam * width)
             pairs.update((rows[index], token) for _, index, token, _ in best)
         return pairs
 
-    def _result_so_far(self) -> Hypothesis | None:
-        """The worst of those that would be returned, once there are enough with every phrase."""
+    def _worst_result(self) -> Hypothesis | None:
+        """Return the worst hypothesis that would be returned, once enough hold every phrase."""
         wanted = self.space.options.num_return_sequences
         complete = [beam for _, beam in self.finished if not self._missing[beam]]
         return complete[wanted - 1] if len(complete) >= wanted else None
 
     def _beats(self, result: Hypothesis, total: float, length: int, cost: float) -> bool:
-        """A score is an average, so needless tokens raise it by thinning out the phrases' cost.
+        """Return whether a total beats the result. A score is a mean, so padding dilutes `cost`.
 
         That cost, which every result has to pay, is therefore left out on both sides.
         """
@@ -232,12 +234,12 @@ class PhraseBeams(DenseBeams):
     def _could_beat(
         self, result: Hypothesis, candidate: Extension, length: int, cost: float
     ) -> bool:
-        """Whether it would if the rest of it were certain, and as long as can be expected."""
+        """Return whether a candidate could beat the result, if the rest of it were certain."""
         longest = self.space.max_steps
         if self._stops_early:
             if length >= self._last_step:
                 return False
-            longest = math.ceil(_SLACK * (length + candidate.tokens_to_go))
+            longest = math.ceil(_SLACK * (length + candidate.tokens_left))
         if self.space.options.length_penalty > 0:
             length = longest
         # It may yet find a place where its missing phrases cost nothing.
@@ -245,13 +247,13 @@ class PhraseBeams(DenseBeams):
         return self._beats(result, candidate.beam.total, length, cost)
 
     def _best_incomplete(self, candidates: list[Extension], length: int) -> list[Extension]:
-        """By their estimates, but estimates are rough, so the best at each stage goes first."""
+        """Keep the best by their estimates. These are rough, so each stage's best goes first."""
         steps_left = self.space.max_steps - length
-        ranked = sorted(candidates, key=lambda one: (one.tokens_to_go > steps_left, -one.estimate))
+        ranked = sorted(candidates, key=lambda one: (one.tokens_left > steps_left, -one.estimate))
         stages: dict[tuple[frozenset[int], Tokens], Extension] = {}
         for one in ranked:
             stages.setdefault((one.coverage.missing, one.coverage.begun), one)
         leaders = list(stages.values())[: self._incomplete_width // 2]
         # Keeping the one with the fewest tokens to go ensures that some hypothesis gets there.
-        foremost = heapq.nsmallest(1, ranked, key=lambda one: one.tokens_to_go)
-        return list(dict.fromkeys(foremost + leaders + ranked))[: self._incomplete_width]
+        nearest = heapq.nsmallest(1, ranked, key=lambda one: one.tokens_left)
+        return list(dict.fromkeys(nearest + leaders + ranked))[: self._incomplete_width]

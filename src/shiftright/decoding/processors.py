@@ -15,7 +15,7 @@ from shiftright.options import Options
 
 
 class LogitsProcessors:
-    """They are described, not applied, so that a back end need not hand over its logits."""
+    """Describes each row's bans and penalties, for a back end to apply to its own logits."""
 
     def __init__(
         self,
@@ -58,14 +58,14 @@ class LogitsProcessors:
             common = common._replace(banned=(*common.banned, *self._options.begin_suppress_tokens))
         each = [common] * len(rows)
         if self._need_history:
-            each = [self._after(row.tokens, common) for row in rows]
+            each = [self._for_row(row.tokens, common) for row in rows]
         if restrict := self._constraints.restrict:
             each = [restrict(row.tokens, own) for row, own in zip(rows, each, strict=True)]
         if timestamps := self._constraints.timestamps:
             return [timestamps.restrict(r.tokens, own) for r, own in zip(rows, each, strict=True)]
         return each
 
-    def _after(self, generated: Tokens, common: RowProcessors) -> RowProcessors:
+    def _for_row(self, generated: Tokens, common: RowProcessors) -> RowProcessors:
         options, sequence = self._options, self._prompt + generated
         banned = [*common.banned, *repeating_tokens(sequence, options.no_repeat_ngram_size)]
         banned += [ids[-1] for ids in self._bad_sequences if sequence[1 - len(ids) :] == ids[:-1]]
@@ -79,13 +79,13 @@ class LogitsProcessors:
                 )
         penalized = list(set(sequence)) if options.repetition_penalty != 1 else ()
         callback = options.logits_callback
-        transform = partial(_called_back, callback, sequence) if callback else None
+        transform = partial(_run_callback, callback, sequence) if callback else None
         allowed = self._grammar(generated[self._first_text_step :]) if self._grammar else None
         penalty = options.repetition_penalty
         return RowProcessors(banned, penalized, penalty, biases, transform, allowed=allowed)
 
 
-def _called_back(
+def _run_callback(
     callback: Callable[[list[int], Scores], Any], sequence: Tokens, scores: Scores
 ) -> Scores:
     returned = callback(list(sequence), scores)
@@ -97,7 +97,7 @@ def _called_back(
 
 
 def repeating_tokens(sequence: tuple[int, ...], size: int) -> list[int]:
-    """The tokens that would complete an n-gram that the sequence already holds."""
+    """Return the tokens that would complete an n-gram that the sequence already holds."""
     if size <= 1 or not sequence:
         return list(set(sequence)) if size else []
     last, tail = sequence[-1], sequence[1 - size :]

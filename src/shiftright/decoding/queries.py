@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 Scores = NDArray[np.float64]
 # (score, row within the query, token, the model's own log-probability). A plain tuple, because
 # a step makes hundreds.
-Candidate = tuple[float, int, int, float]
-Answer = list[Candidate]  # empty if no token is allowed, or if the logits are not finite
+TokenCandidate = tuple[float, int, int, float]
+Answer = list[TokenCandidate]  # empty if no token is allowed, or if the logits are not finite
 
 
 class RowProcessors(NamedTuple):
@@ -24,9 +24,8 @@ class RowProcessors(NamedTuple):
     banned_ranges: Sequence[tuple[int, int]] = ()  # from the first token to before the second
     # Last: if the tokens from here on are together likelier than any other, only they are allowed.
     pooled_from: int = 0
-    allowed: bytes | None = (
-        None  # before that: token i is banned unless bit i, from the lowest, is set
-    )
+    # Before the ranges: token i is banned unless bit i, from the lowest, is set.
+    allowed: bytes | None = None
 
 
 class Best(NamedTuple):

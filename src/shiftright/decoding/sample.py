@@ -13,7 +13,7 @@ from shiftright.errors import ShiftrightError
 
 
 def sample(space: SearchSpace, seed: int) -> Search:
-    """Each sample has its own random stream, so the first is the same however many follow."""
+    """Draw the samples. Each has its own random stream, so none depends on their number."""
     running = list(range(space.options.num_return_sequences))
     samplers = [_Sampler(space, seed + (index << 64)) for index in running]
     samples = [Hypothesis() for _ in running]
@@ -44,7 +44,7 @@ def sample(space: SearchSpace, seed: int) -> Search:
 
 
 class _Sampler:
-    """A step's random number is the same whenever it is asked for."""
+    """Makes one sample's queries. A step's random number is the same whenever it is asked for."""
 
     def __init__(self, space: SearchSpace, seed: int) -> None:
         self._space = space

@@ -14,7 +14,7 @@ from shiftright.results import FinishReason
 
 
 class SearchSpace:
-    """A step counts the tokens generated so far. `prompt` is the decoder's, or its start token."""
+    """The rules of one search. A step counts the tokens generated after the decoder's `prompt`."""
 
     def __init__(
         self,
@@ -35,19 +35,22 @@ class SearchSpace:
         self.end_tokens = frozenset(options.eos_token_id + constraints.end_tokens)
         self.phrases = [*constraints.phrases, *options.force_words_ids]
 
-        opening = list(constraints.prefix)
+        forced_prefix = list(constraints.prefix)
         if options.forced_bos_token_id is not None and len(prompt) <= 1:
-            opening.insert(0, options.forced_bos_token_id)
-        self.first_free_step = len(opening)
-        self.forced = dict(enumerate(opening))  # by step
+            forced_prefix.insert(0, options.forced_bos_token_id)
+        self.first_free_step = len(forced_prefix)
+        self.forced = dict(enumerate(forced_prefix))  # by step
         if options.forced_eos_token_id:
             self.forced[max_steps - 1] = min(options.forced_eos_token_id)
-        if constraints.prefix and len(opening) + bool(options.forced_eos_token_id) > max_steps:
+        if (
+            constraints.prefix
+            and len(forced_prefix) + bool(options.forced_eos_token_id) > max_steps
+        ):
             raise ShiftrightError(
                 "target_prefix is longer than the output may be. Raise max_new_tokens."
             )
 
-        first_text_step = len(opening) - len(constraints.prefix)
+        first_text_step = len(forced_prefix) - len(constraints.prefix)
         self.processors = LogitsProcessors(
             options, tuple(prompt), constraints, self.end_tokens, first_text_step
         )

@@ -15,14 +15,17 @@ from shiftright.engine.guessing import Drafting
 from shiftright.engine.jobs import Job
 from shiftright.engine.kv_cache import KVCache
 
-_SMALL = 8  # a small caller holds at most an eighth of the rows and of the cache
+_SMALL_SHARE = 8  # a small caller holds at most an eighth of the rows and of the cache
 _ROWS_PER_PASS = 5  # reading the weights takes about as long as computing so many rows
-_MOST_ROWS_TO_DRAFT = 8
+_MAX_ROWS_TO_DRAFT = 8
 
 
 @dataclass(frozen=True)
 class Budget:
-    """While a large caller fills it, small ones may add as many rows and half as much cache."""
+    """The limits of a step. Beside a large caller, small ones may add as many rows again.
+
+    They may also add half as much cache.
+    """
 
     rows: int = 144  # sequences in a decoding step
     tokens: int = 576  # of sources or prompts in a step; a longer source is encoded alone
@@ -32,23 +35,23 @@ class Budget:
 
     @property
     def short_input(self) -> int:
-        """A job with more tokens than this to compute would hold up other callers' steps."""
-        return max(self.tokens // _SMALL, 1)
+        """The most input tokens of a job that does not hold up other callers' steps."""
+        return max(self.tokens // _SMALL_SHARE, 1)
 
     @cached_property
-    def of_a_lane(self) -> "Budget":
-        """Somewhat smaller steps are as fast on a lane's few threads, and take less memory."""
+    def per_lane(self) -> "Budget":
+        """The budget of one lane. Smaller steps are as fast on few threads, and save memory."""
         return replace(self, rows=self.rows - self.rows // 8, tokens=self.tokens - self.tokens // 2)
 
     @classmethod
-    def keeping(cls, idle_cache_bytes: int) -> "Budget":
-        """The usual budget, or a larger one if that would not hold so much idle cache."""
+    def with_idle_cache(cls, idle_cache_bytes: int) -> "Budget":
+        """Return the usual budget, or a larger one if that would not hold so much idle cache."""
         cache_bytes = max(cls.cache_bytes, idle_cache_bytes + cls.cache_bytes // 2)
         return cls(cache_bytes=cache_bytes, idle_cache_bytes=idle_cache_bytes)
 
 
 class Admission:
-    """The caller with the fewest rows goes first, and each caller's jobs go in their order."""
+    """Queues the waiting jobs. The caller with the fewest rows goes first, its jobs in order."""
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
@@ -76,7 +79,7 @@ class Admission:
         self._waiting.setdefault(job.caller, deque()).append(job)
 
     def put_back(self, jobs: Sequence[Job]) -> None:
-        """Jobs that must begin again come before all that still wait."""
+        """Queue jobs that must begin again, ahead of all that still wait."""
         waiting = set(self.waiting)  # as a second Ctrl-C can leave them
         for job in reversed(jobs):
             if job not in waiting:
@@ -89,7 +92,7 @@ class Admission:
     def admit(
         self, running: list[Job], cache: KVCache, lane_jobs: int | None = None
     ) -> Iterator[Job]:
-        """The jobs to start now. Each must be started and running before the next is asked for.
+        """Yield the jobs to start now. Each must be running before the next is asked for.
 
         For a lane, it stops when `lane_jobs` are running.
         """
@@ -103,7 +106,7 @@ class Admission:
             yield from self._fill_gaps(running, cache, lane_jobs)
 
     def choose(self, running: list[Job], cache: KVCache) -> list[Job]:
-        """The running jobs that take part in this step, in the order in which they get room."""
+        """Return the running jobs that take part in this step, in the order that they get room."""
         jobs = running
         if cache.bytes_in_use > self._budget.cache_bytes:
             # Past the memory budget the oldest job goes on, until its end frees some.
@@ -117,8 +120,8 @@ class Admission:
         self, jobs: Sequence[Job], cache: KVCache, ledger: GuessLedger, model: DraftModel | None
     ) -> Drafting | None:
         """Return what guesses cost in a step of these jobs. In a full step, none is worth it."""
-        rows = len(jobs) if len(jobs) > _MOST_ROWS_TO_DRAFT else sum(job.width for job in jobs)
-        if rows > _MOST_ROWS_TO_DRAFT or not self._budget.draft_tokens:
+        rows = len(jobs) if len(jobs) > _MAX_ROWS_TO_DRAFT else sum(job.width for job in jobs)
+        if rows > _MAX_ROWS_TO_DRAFT or not self._budget.draft_tokens:
             return None
         if rows > 1:  # all would wait for a draft model's passes, which serve one sequence
             row = rows / (rows + _ROWS_PER_PASS)
@@ -131,15 +134,15 @@ class Admission:
     def _fill_gaps(
         self, running: list[Job], cache: KVCache, lane_jobs: int | None
     ) -> Iterator[Job]:
-        budget = self._budget.of_a_lane if lane_jobs else self._budget
-        most, rows, inputs = lane_jobs or math.inf, _rows(running), Counter[Caller]()
+        budget = self._budget.per_lane if lane_jobs else self._budget
+        max_jobs, rows, inputs = lane_jobs or math.inf, _rows(running), Counter[Caller]()
         free_rows = budget.rows - rows.total()
         # Sources are cheaper to encode together, so wait for a gap that several can fill.
         has_gap = free_rows >= budget.rows // 8
         if running and not has_gap and len(rows.keys() | self._waiting) == 1:
             return
         small = self._small_callers(running, cache)
-        promised_bytes = sum(_promised_bytes(job, cache) for job in running)
+        pending_bytes = sum(_pending_bytes(job, cache) for job in running)
         # A prefill makes a step slow, so while others decode, a caller pauses after its own.
         paused = {caller for caller in self._recent_input if rows.keys() - {caller}}
         while callers := [caller for caller in self._waiting if caller not in paused]:
@@ -148,14 +151,14 @@ class Admission:
             if queue and not queue[0].is_over and queue[0] not in running:
                 job = queue[0]
                 # Half of the memory is left for the running jobs to grow into.
-                has_memory = cache.bytes_in_use + promised_bytes <= budget.cache_bytes // 2
-                fits = has_gap and job.width <= free_rows and has_memory and len(running) < most
-                squeezes_in = (
+                has_memory = cache.bytes_in_use + pending_bytes <= budget.cache_bytes // 2
+                fits = has_gap and job.width <= free_rows and has_memory and len(running) < max_jobs
+                fits_as_small = (
                     caller in small
-                    and rows[caller] + job.width <= budget.rows // _SMALL
+                    and rows[caller] + job.width <= budget.rows // _SMALL_SHARE
                     and job.width <= free_rows + budget.rows
                 )
-                if running and not (fits or squeezes_in):
+                if running and not (fits or fits_as_small):
                     return
                 size = job.uncached_tokens(cache)
                 if inputs and inputs.total() + size > budget.tokens:
@@ -165,14 +168,14 @@ class Admission:
                 inputs[caller] += size
                 self._recent_input[caller] = inputs[caller]
                 free_rows -= job.width
-                promised_bytes += _promised_bytes(job, cache)
+                pending_bytes += _pending_bytes(job, cache)
             if len(queue) > 1:
                 queue.popleft()
             else:
                 del self._waiting[caller]
 
     def _small_callers(self, running: list[Job], cache: KVCache) -> set[Caller]:
-        """Empty unless there is a large caller for whose sake they would have to wait."""
+        """Return the callers that may exceed the budget, because a large one has filled it."""
         budget, callers = self._budget, {job.caller for job in running}.union(self._waiting)
         if len(callers) < 2:
             return set()
@@ -182,15 +185,16 @@ class Admission:
         large = {
             caller
             for caller in rows
-            if rows[caller] > budget.rows // _SMALL or held[caller] > budget.cache_bytes // _SMALL
+            if rows[caller] > budget.rows // _SMALL_SHARE
+            or held[caller] > budget.cache_bytes // _SMALL_SHARE
         }
         if not large or cache.bytes_in_use - running[0].cache_bytes > 1.5 * budget.cache_bytes:
             return set()
         return callers - large
 
 
-def _promised_bytes(job: Job, cache: KVCache) -> float:
-    """What the rest of its input will take."""
+def _pending_bytes(job: Job, cache: KVCache) -> float:
+    """Return the cache memory that the rest of the job's input will take."""
     if not (tokens := job.tokens_to_compute):
         return 0
     source_tokens = job.tokens_to_encode

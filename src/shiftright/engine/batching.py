@@ -29,7 +29,7 @@ class BatchBuilder:
     def add_run(
         self, tokens: Sequence[int], position: int, slots: list[int], previous: int, memory: int
     ) -> None:
-        """One sequence's tokens from `position` on."""
+        """Add one sequence's tokens, from `position` on."""
         self.token_ids += tokens
         self._positions += range(position, position + len(tokens))
         self._slots += slots
@@ -38,7 +38,7 @@ class BatchBuilder:
         self._memory_slots.append(memory)
 
     def note_prompt_length(self, length: int) -> None:
-        """Of the last run's sequence."""
+        """Set the prompt length of the sequence that was added last."""
         self._prompt_lengths[len(self._previous_slots) - 1] = length
 
     def add_rows(
@@ -49,7 +49,7 @@ class BatchBuilder:
         previous: list[int],
         memory: int,
     ) -> None:
-        """One new token, with logits, for each of several sequences."""
+        """Add one new token, with logits, for each of several sequences."""
         first, count = len(self.token_ids), len(tokens)
         self.token_ids += tokens
         self._positions += [position] * count

@@ -14,7 +14,7 @@ class Caller:
 
     @contextmanager
     def acting(self) -> Iterator[None]:
-        """The jobs that this thread makes in the block belong to this caller."""
+        """Make this caller the owner of the jobs that this thread creates in the block."""
         before, this_thread.caller = this_thread.caller, self
         try:
             yield
@@ -22,7 +22,7 @@ class Caller:
             this_thread.caller = before
 
     def leave(self) -> None:
-        """From any thread. The next step drops its jobs, and waiting for one raises an error."""
+        """Cancel all its jobs, from any thread. Waiting for one then raises an error."""
         self.has_left = True
 
 

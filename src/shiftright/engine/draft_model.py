@@ -14,14 +14,14 @@ from shiftright.engine.page_table import PageTable
 from shiftright.transformer.ops import NO_SLOT, Backend
 from shiftright.transformer.spec import StackSpec
 
-_LONGEST_DELAY = 4  # a pass that took more than so many times its due was held up by others
-_MEMORY = 0.97  # of the recent rate, per step
+_MAX_SLOWDOWN = 4  # a pass that took more than so many times its cost was interrupted
+_DECAY = 0.97  # of the recent rate, per step
 _IDLE_STEPS = 256  # after so many without a pass, its time is measured anew
 
-# The draft reads the text's first tokens, on which attention rests, and its latest. So a long
+# The draft reads the text's first tokens, which are attention sinks, and its latest. So a long
 # prompt costs it little time and memory. Prompt lookup still sees all of it.
-_FIRST_TOKENS = 4
-_SHORTEST_WINDOW, _WINDOW, _LONGEST_CONTEXT = 32, 256, 1024
+_SINK_TOKENS = 4
+_MIN_WINDOW, _WINDOW, _MAX_CONTEXT = 32, 256, 1024
 _TOKENS_PER_PASS = 8  # reading so many takes about as long as one guess
 _CHOICES = 3
 
@@ -29,18 +29,18 @@ Likeliest = list[tuple[int, float]]  # tokens with their probabilities, best fir
 
 
 class DraftModel:
-    """Times are in plain steps of the large model, which are those without guesses."""
+    """Runs the small model and times it. Times are in the large model's steps without guesses."""
 
     def __init__(self, backend: Backend, small: StackSpec, large: StackSpec, cost: float) -> None:
         """`cost` estimates the time of a guess, until that is measured."""
         self.backend = backend
-        self.max_length = min(small.long_after or small.max_length, _LONGEST_CONTEXT)
+        self.max_length = min(small.long_after or small.max_length, _MAX_CONTEXT)
         self.vocabulary = min(small.vocabulary, large.vocabulary)  # heads may be padded
         self.has_same_head = small.vocabulary == large.vocabulary
         self.cost = self._estimated_cost = cost
         self._tokens = self._time = 4.0  # of the recent steps
         self._pass_seconds: deque[float] = deque(maxlen=9)
-        self._unpaid_seconds = self._unpaid_passes = 0.0
+        self._unreported_seconds = self._unreported_passes = 0.0
         self._idle_steps = 0
 
     @property
@@ -55,25 +55,25 @@ class DraftModel:
         query = Best(_CHOICES, [0.0], [processors], True) if processors else Best(_CHOICES, [0.0])
         (answer,) = self.backend.decode(batch.build(), [query])
         seconds = perf_counter() - start
-        self._unpaid_seconds += seconds
-        self._unpaid_passes += 1 + len(batch.token_ids) / _TOKENS_PER_PASS
+        self._unreported_seconds += seconds
+        self._unreported_passes += 1 + len(batch.token_ids) / _TOKENS_PER_PASS
         if len(batch.token_ids) == 1:
             self._pass_seconds.append(seconds)
         return [(token, math.exp(lp)) for lp, _, token, _ in answer if token < self.vocabulary]
 
-    def take_time(self, plain_seconds: float) -> float:
+    def pop_elapsed(self, plain_seconds: float) -> float:
         """Return the time of its passes since the last call."""
-        seconds, passes = self._unpaid_seconds, self._unpaid_passes
-        self._unpaid_seconds = self._unpaid_passes = 0.0
+        seconds, passes = self._unreported_seconds, self._unreported_passes
+        self._unreported_seconds = self._unreported_passes = 0.0
         self._idle_steps = 0 if passes else self._idle_steps + 1
         if self._idle_steps == _IDLE_STEPS:
             self._pass_seconds.clear()
         measured = median_low(self._pass_seconds) if len(self._pass_seconds) > 2 else 0
         self.cost = measured / plain_seconds or self._estimated_cost
-        return min(seconds / plain_seconds, _LONGEST_DELAY * passes * self.cost)
+        return min(seconds / plain_seconds, _MAX_SLOWDOWN * passes * self.cost)
 
     def note_step(self, tokens: int, time: float) -> None:
-        self._tokens, self._time = self._tokens * _MEMORY + tokens, self._time * _MEMORY + time
+        self._tokens, self._time = self._tokens * _DECAY + tokens, self._time * _DECAY + time
 
 
 class DraftContext:
@@ -100,11 +100,11 @@ class DraftContext:
         window, lag = min(affordable, _WINDOW, model.max_length // 2), len(tokens) - self._read
         if lag <= window and self._table.length + lag + room <= model.max_length:
             return list(tokens[self._read :])
-        if window < _SHORTEST_WINDOW:
+        if window < _MIN_WINDOW:
             return []
         self.release()
-        first = max(len(tokens) - window, _FIRST_TOKENS)
-        return [*tokens[:_FIRST_TOKENS], *tokens[first:]]
+        first = max(len(tokens) - window, _SINK_TOKENS)
+        return [*tokens[:_SINK_TOKENS], *tokens[first:]]
 
     def read(self, unread: list[int], length: int, processors: RowProcessors | None) -> Likeliest:
         """Compute the last tokens of a sequence of this length, and guess the next."""

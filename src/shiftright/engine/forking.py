@@ -6,28 +6,28 @@ from functools import partial
 
 from shiftright import system
 from shiftright.engine.lanes import wait_for_all_lanes
-from shiftright.engine.turns import Turns
+from shiftright.engine.step_lock import StepLock
 
-_PATIENCE = 0.2  # seconds
+_PAUSE_TIMEOUT = 0.2  # seconds
 
-_all: weakref.WeakValueDictionary[int, Turns] = weakref.WeakValueDictionary()
+_all: weakref.WeakValueDictionary[int, StepLock] = weakref.WeakValueDictionary()
 _forking_thread = threading.local()
 
 
-def pause_at_forks(turns: Turns) -> None:
-    _all[id(turns)] = turns
+def pause_at_forks(lock: StepLock) -> None:
+    _all[id(lock)] = lock
 
 
 def _pause_all() -> None:
-    """One model's step may be waiting for another model, so on a delay all are let go again."""
+    """Pause every scheduler. One may be waiting for another, so on a timeout start over."""
     alive = filter(None, (reference() for reference in _all.valuerefs()))
-    wanted = [turns for turns in alive if not turns.is_stepping_here]
-    paused: list[Turns] = []
+    wanted = [lock for lock in alive if not lock.is_stepping_here]
+    paused: list[StepLock] = []
     _forking_thread.paused = paused
     while len(paused) < len(wanted):
-        turns = wanted[len(paused)]
-        if turns.try_to_pause(_PATIENCE):
-            paused.append(turns)
+        lock = wanted[len(paused)]
+        if lock.try_to_pause(_PAUSE_TIMEOUT):
+            paused.append(lock)
         else:
             wanted.insert(0, wanted.pop(len(paused)))
             _resume_all(is_forked_child=False)

@@ -12,9 +12,9 @@ from shiftright.engine.kv_cache import PagePool
 Lookahead = Callable[[Sequence[int]], list[Query]]
 
 _TOKENS_READ_PER_TOKEN_WRITTEN = 64  # the draft reads a prompt once the output proves not short
-_ROWS_TO_LOOK_AHEAD = 4  # a dear row may be followed by cheap ones
-_CAUTION = 2  # without credit, a lookup must promise so many times its cost
-_UNEDITED = RowProcessors()
+_ROWS_TO_LOOK_AHEAD = 4  # a costly row may be followed by cheap ones
+_MIN_RETURN_WITHOUT_CREDIT = 2  # without credit, a lookup must promise so many times its cost
+_NO_PROCESSORS = RowProcessors()
 
 
 class Drafting(NamedTuple):
@@ -25,8 +25,8 @@ class Drafting(NamedTuple):
     model: DraftModel | None = None
 
 
-class _Step(NamedTuple):
-    """One that is yet to be booked."""
+class _PendingStep(NamedTuple):
+    """A step whose tokens and time are not in the ledger yet."""
 
     drafting: Drafting
     length: int  # of the sequence before it
@@ -42,7 +42,7 @@ class Draft(NamedTuple):
 
 
 class Guesser:
-    """Follows one sequence. It guesses only where that is likely to save more than it costs."""
+    """Guesses one sequence's next tokens, where that is likely to save more than it costs."""
 
     def __init__(self, tokens: Sequence[int], pool: PagePool | None) -> None:
         self._tokens = list(tokens)
@@ -53,7 +53,7 @@ class Guesser:
         self._accuracy = Accuracy(0.7)  # of the draft model
         self._calibration = Accuracy(1.0)  # its right guesses, over the sum of its probabilities
         self._unchecked: list[tuple[int, float]] = []  # its guesses, with their probabilities
-        self._step: _Step | None = None
+        self._pending_step: _PendingStep | None = None
 
     @property
     def cache_bytes(self) -> int:
@@ -75,14 +75,16 @@ class Guesser:
 
     def guess(self, drafting: Drafting, query: Query, lookahead: Lookahead) -> Draft | None:
         """Return what to check in this step. `query` asks for the first token that is guessed."""
-        self._book()
+        self._record_pending_step()
         costs, ledger, model = drafting
         if ledger and self._written == 1:
             ledger.begin_text()
         credit = ledger.credit if ledger else 1
         rate = model.rate if model else 1
         looked_up = self._lookup.guesses(len(costs) - 1)
-        guesses, gain = worth_checking(looked_up, costs, rate if credit > 0 else _CAUTION)
+        guesses, gain = worth_checking(
+            looked_up, costs, rate if credit > 0 else _MIN_RETURN_WITHOUT_CREDIT
+        )
         drafted = []
         if model is None:
             self.release()  # so only a sequence that runs alone holds the draft's pages
@@ -91,26 +93,26 @@ class Guesser:
         is_looked_up = bool(guesses and not drafted)
         if drafted:
             guesses = worth_checking(drafted, costs, rate)[0]
-        self._step = _Step(drafting, len(self._tokens), len(guesses), is_looked_up)
+        self._pending_step = _PendingStep(drafting, len(self._tokens), len(guesses), is_looked_up)
         return _with_queries(guesses, lookahead) if guesses else None
 
     def release(self) -> None:
-        self._book()
+        self._record_pending_step()
         if self._context:
             self._context.release()
             self._context = None
 
-    def _book(self) -> None:
-        step, self._step = self._step, None
+    def _record_pending_step(self) -> None:
+        step, self._pending_step = self._pending_step, None
         if step is None or step.drafting.ledger is None:
             return
         (costs, _, model), ledger = step.drafting, step.drafting.ledger
         tokens, time = max(len(self._tokens) - step.length, 1), 1 + costs[step.guesses]
         if model:
-            time += model.take_time(ledger.plain_seconds)
+            time += model.pop_elapsed(ledger.plain_seconds)
             if not step.is_looked_up:
                 model.note_step(tokens, time)
-        ledger.book(tokens, time)
+        ledger.record_step(tokens, time)
 
     def _draft(
         self,
@@ -160,7 +162,7 @@ class Guesser:
 
 
 def _with_queries(guesses: Sequence[Guess], lookahead: Lookahead) -> Draft | None:
-    """For guesses with the likeliest first. Those past the length limit or the grammar go."""
+    """Pair guesses, likeliest first, with queries. Drop those past the length limit or grammar."""
     run: list[Guess] = []
     others: list[Guess] = []
     for guess in guesses:
@@ -176,4 +178,6 @@ def _with_queries(guesses: Sequence[Guess], lookahead: Lookahead) -> Draft | Non
 
 def _processors(query: Query) -> RowProcessors | None:
     query = query.query if isinstance(query, WithLikeliest) else query
-    return query.processors if isinstance(query, Draw) and query.processors != _UNEDITED else None
+    return (
+        query.processors if isinstance(query, Draw) and query.processors != _NO_PROCESSORS else None
+    )

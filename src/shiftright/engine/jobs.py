@@ -11,7 +11,7 @@ from shiftright.decoding.strategy import Outcome, Search
 from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.callers import this_thread
 from shiftright.engine.guessing import Draft, Drafting, Guesser, Lookahead
-from shiftright.engine.kv_cache import Block, KVCache, digest
+from shiftright.engine.kv_cache import KVCache, PageGroup, digest
 from shiftright.engine.page_table import LONG_SEQUENCE, PageTable, longest_prefix, prefix_digests
 from shiftright.transformer.ops import NO_SLOT, Frames, Source, source_fingerprint
 
@@ -22,7 +22,7 @@ class Job(ABC):
     def __init__(
         self, source: Source, prompt: Sequence[int], outputs: int, width: int, salt: str
     ) -> None:
-        """It needs the logits of the prompt's last `outputs` tokens, so those are never skipped.
+        """Take a prompt whose last `outputs` tokens need logits, and so are never skipped.
 
         Only jobs with the same `salt` share cached tokens.
         """
@@ -44,18 +44,18 @@ class Job(ABC):
 
     @property
     def tokens_to_prefill(self) -> int:
-        """While it runs."""
+        """The prompt tokens that a started job has not fed yet."""
         return max(len(self.prompt) - self._table.length, 0)
 
     @property
     def tokens_to_encode(self) -> int:
-        """While it runs."""
+        """The source tokens that a started job still has to encode."""
         is_missing = self.needs_source and not self._cache.sources.find(self._source_digest)
         return len(self.source) if is_missing else 0
 
     @property
     def tokens_to_compute(self) -> int:
-        """While it runs: how much of its input is neither computed nor in the cache."""
+        """The input tokens of a started job that are neither computed nor in the cache."""
         if self.source:
             return self.tokens_to_encode + self.tokens_to_prefill
         left = self.tokens_to_prefill
@@ -63,13 +63,13 @@ class Job(ABC):
 
     @property
     def cache_bytes(self) -> int:
-        """While it runs."""
+        """The cache memory that a started job holds."""
         source_pages = len(self._encoded.pages) if self._encoded else 0
         decoder_bytes = self._table.page_count * self._cache.decoder.page_bytes
         return decoder_bytes + source_pages * self._cache.sources.page_bytes
 
     def uncached_tokens(self, cache: KVCache) -> int:
-        """How much of its input it would have to compute if it started now."""
+        """Return how many input tokens it would have to compute if it started now."""
         if not self.source:
             return len(self.prompt) - longest_prefix(cache.decoder, self._prefixes(cache))[0]
         is_encoded = cache.sources.find(self._source_digest)
@@ -85,13 +85,13 @@ class Job(ABC):
         self.cached_tokens = 0
         # After a source, the decoder's keys and values depend on it, and its prompt is short.
         self._table = PageTable(cache.decoder, None if self.source else self._prefix_root(cache))
-        self._encoded: Block | None = None
+        self._encoded: PageGroup | None = None
         self._memory_slot = NO_SLOT
         self.needs_source = bool(self.source)
 
     def encode(self, sources: BatchBuilder) -> None:
-        """Before its first `feed`. It adds its source, unless that is in the cache."""
-        self._encoded = self._source_block(sources)
+        """Add the source to the encoder's batch, unless it is cached. This comes before `feed`."""
+        self._encoded = self._source_pages(sources)
         last_index = (len(self.source) - 1) % self._cache.sources.page_slots
         self._memory_slot = self._encoded.pages[-1] + last_index
         self.needs_source = False
@@ -119,15 +119,15 @@ class Job(ABC):
             self._digests[root] = prefix_digests(root, reusable, cache.decoder.page_slots)
         return self._digests[root]
 
-    def _source_block(self, sources: BatchBuilder) -> Block:
+    def _source_pages(self, sources: BatchBuilder) -> PageGroup:
         pool, name = self._cache.sources, self._source_digest
-        if block := pool.find(name):
-            pool.acquire(block)
+        if group := pool.find(name):
+            pool.acquire(group)
             # A window of speech is used again by its retries, and then never.
             if len(self.source) >= LONG_SEQUENCE and not isinstance(self.source, Frames):
-                block.end_probation()
+                group.end_probation()
             self.cached_tokens = len(self.source)
-            return block
+            return group
         pages = [pool.take() for _ in range(0, len(self.source), pool.page_slots)]
         slots = [page + index for page in pages for index in range(pool.page_slots)]
         sources.add_source(self.source, slots[: len(self.source)])
@@ -210,7 +210,7 @@ class Generation(Job):
         return self._add_checked(batch, fed, slots, previous[0])
 
     def advance(self, answers: Sequence[Answer]) -> None:
-        """The search takes one step after another, for as long as it chooses the drafted tokens.
+        """Send the search one answer after another, for as long as it picks the drafted tokens.
 
         So it sees just what it would without a draft, and makes the same choices.
         """
@@ -259,7 +259,7 @@ class Generation(Job):
         return [*self._step.queries, *(query for _, query in run + others)]
 
     def _append(self, tokens: list[int]) -> list[int]:
-        """A single sequence shares its output too, since the next turn of a chat begins with it."""
+        """Return slots for a single sequence's new tokens, which a chat's next turn may reuse."""
         slots = self._table.extend(tokens)
         self._row_slots = slots[-1:]
         for token in tokens:

@@ -11,42 +11,42 @@ from dataclasses import dataclass
 from shiftright.transformer.ops import Backend
 
 # A file's sentences and short prompts seldom repeat, and would fill the memory for nothing. So a
-# block is on probation until it has proved its worth, and only so many such tokens stay idle.
+# group is on probation until it has proved its worth, and only so many such tokens stay idle.
 _PROBATION_TOKENS = 2048
-_PROBATION_BLOCKS = 3  # however long, so that a window of speech is still there to time its words
+_PROBATION_GROUPS = 3  # however long, so that a window of speech is still there to time its words
 
 
 def digest(before: bytes, tokens: Sequence[int]) -> bytes:
-    """Names the tokens together with all that came before them."""
+    """Return a hash of the tokens and of all that came before them."""
     return hashlib.sha256(before + array("I", tokens).tobytes()).digest()
 
 
 @dataclass(eq=False, slots=True)
-class Block:
+class PageGroup:
     """Pages that are shared and evicted together: one full page of a prefix, or a whole source."""
 
     digest: bytes
     pages: list[int]
-    parent: "Block | None"  # the block that its first slot links to
+    parent: "PageGroup | None"  # the group that its first slot links to
     users: int = 1
     is_on_probation: bool = True
 
     def end_probation(self) -> None:
-        for block in self.lineage():
-            block.is_on_probation = False
+        for group in self.lineage():
+            group.is_on_probation = False
 
-    def lineage(self) -> Iterator["Block"]:
-        block: Block | None = self
-        while block:
-            yield block
-            block = block.parent
+    def lineage(self) -> Iterator["PageGroup"]:
+        group: PageGroup | None = self
+        while group:
+            yield group
+            group = group.parent
 
 
-Withheld = tuple[list[Block], list[Block]]  # a step's new prefixes and sources
+Withheld = tuple[list[PageGroup], list[PageGroup]]  # a step's new prefixes and sources
 
 
 class PagePool:
-    """A page is named by its first slot. The lowest free one goes first, to keep memory small."""
+    """Allocates pages, each named by its first slot. The lowest goes first, to save memory."""
 
     def __init__(self, page_slots: int, page_bytes: int) -> None:
         self.page_slots = page_slots
@@ -54,11 +54,11 @@ class PagePool:
         self.idle_pages = 0
         self._count = 0
         self._free: list[int] = []
-        self._index: dict[bytes, Block] = {}
-        self._idle: OrderedDict[Block, None] = OrderedDict()  # least recently used first
-        self._on_probation: OrderedDict[Block, None] = OrderedDict()  # those of the idle ones
+        self._index: dict[bytes, PageGroup] = {}
+        self._idle: OrderedDict[PageGroup, None] = OrderedDict()  # least recently used first
+        self._on_probation: OrderedDict[PageGroup, None] = OrderedDict()  # those of the idle ones
         self._probation_pages = 0
-        self._new_blocks: list[Block] | None = None  # only while they are being withheld
+        self._new_groups: list[PageGroup] | None = None  # only while they are being withheld
 
     @property
     def pages_in_use(self) -> int:
@@ -74,66 +74,66 @@ class PagePool:
         for page in pages:
             heapq.heappush(self._free, page)
 
-    def share(self, digest: bytes, pages: list[int], parent: Block | None = None) -> Block:
-        """Lets others find these pages. Their owner is the block's first user."""
-        block = self._index[digest] = Block(digest, pages, parent)
-        if self._new_blocks is not None:
-            self._new_blocks.append(block)
-        return block
+    def share(self, digest: bytes, pages: list[int], parent: PageGroup | None = None) -> PageGroup:
+        """Lets others find these pages. Their owner is the group's first user."""
+        group = self._index[digest] = PageGroup(digest, pages, parent)
+        if self._new_groups is not None:
+            self._new_groups.append(group)
+        return group
 
     @contextmanager
-    def withholding(self) -> Iterator[list[Block]]:
-        """What is shared in the block can be found there, and then not until it is published."""
-        withheld = self._new_blocks = list[Block]()
+    def withholding(self) -> Iterator[list[PageGroup]]:
+        """Collect the groups shared meanwhile, and then hide them until `publish`."""
+        withheld = self._new_groups = list[PageGroup]()
         yield withheld
-        self._new_blocks = None
-        for block in withheld:
-            self._index.pop(block.digest, None)
+        self._new_groups = None
+        for group in withheld:
+            self._index.pop(group.digest, None)
 
-    def publish(self, withheld: Iterable[Block]) -> None:
-        self._index.update((block.digest, block) for block in withheld)
+    def publish(self, withheld: Iterable[PageGroup]) -> None:
+        self._index.update((group.digest, group) for group in withheld)
 
-    def find(self, digest: bytes) -> Block | None:
+    def find(self, digest: bytes) -> PageGroup | None:
         return self._index.get(digest)
 
-    def acquire(self, last: Block) -> None:
-        for block in last.lineage():
-            if not block.users:
-                self._remove_from_idle(block)
-            block.users += 1
+    def acquire(self, last: PageGroup) -> None:
+        for group in last.lineage():
+            if not group.users:
+                self._remove_from_idle(group)
+            group.users += 1
 
-    def release(self, last: Block) -> None:
-        """A block goes idle before its parent does, so it is also evicted first."""
-        for block in last.lineage():
-            block.users -= 1
-            if not block.users:
-                self._idle[block] = None
-                self.idle_pages += len(block.pages)
-                if block.is_on_probation:
-                    self._on_probation[block] = None
-                    self._probation_pages += len(block.pages)
+    def release(self, last: PageGroup) -> None:
+        """Give up a group and its ancestors. A child goes idle first, so it is evicted first."""
+        for group in last.lineage():
+            group.users -= 1
+            if not group.users:
+                self._idle[group] = None
+                self.idle_pages += len(group.pages)
+                if group.is_on_probation:
+                    self._on_probation[group] = None
+                    self._probation_pages += len(group.pages)
 
     def evict_down_to(self, idle_bytes: int) -> None:
         probation_pages = _PROBATION_TOKENS // self.page_slots
         while (
-            self._probation_pages > probation_pages and len(self._on_probation) > _PROBATION_BLOCKS
+            self._probation_pages > probation_pages and len(self._on_probation) > _PROBATION_GROUPS
         ):
             self._evict(next(iter(self._on_probation)))
         while self._idle and self.idle_pages * self.page_bytes > idle_bytes:
             self._evict(next(iter(self._idle)))
 
-    def _evict(self, block: Block) -> None:
-        self._remove_from_idle(block)
-        if self._index.get(block.digest) is block:  # a later copy may have taken its place
-            del self._index[block.digest]
-        self.give_back(block.pages)
+    def _evict(self, group: PageGroup) -> None:
+        self._remove_from_idle(group)
+        if self._index.get(group.digest) is group:  # a later copy may have taken its place
+            del self._index[group.digest]
+        self.give_back(group.pages)
 
-    def _remove_from_idle(self, block: Block) -> None:
-        del self._idle[block]
-        self.idle_pages -= len(block.pages)
-        if block in self._on_probation:
-            del self._on_probation[block]
-            self._probation_pages -= len(block.pages)
+    def _remove_from_idle(self, group: PageGroup) -> None:
+        del self._idle[group]
+        self.idle_pages -= len(group.pages)
+        if group in self._on_probation:
+            del self._on_probation[group]
+            self._probation_pages -= len(group.pages)
 
 
 class KVCache:
@@ -156,7 +156,7 @@ class KVCache:
 
     @contextmanager
     def withholding(self) -> Iterator[Withheld]:
-        """For planning a step whose pages will stay unwritten while other steps run."""
+        """Collect the pages planned meanwhile, and hide them until their step has written them."""
         with self.decoder.withholding() as prefixes, self.sources.withholding() as sources:
             yield prefixes, sources
 
@@ -165,6 +165,6 @@ class KVCache:
         self.sources.publish(withheld[1])
 
     def evict_down_to(self, idle_bytes: int) -> None:
-        """A model shares either its sources or its prefixes, so one pool has all idle pages."""
+        """Evict idle pages. A model shares either sources or prefixes, so one pool has them all."""
         self.decoder.evict_down_to(idle_bytes)
         self.sources.evict_down_to(idle_bytes)

@@ -19,7 +19,7 @@ from shiftright.engine.plans import Plan
 from shiftright.transformer.ops import Backend, Lane
 
 # Each lane reads all the weights in each step, so it needs enough rows to hide that.
-FEWEST_ROWS = 48
+MIN_ROWS = 48
 _SOURCE_TOKENS_PER_ROW = 64  # attending to so many costs about as much as a row
 _LONG_SOURCE = 512
 _SAMPLED_JOBS = 8
@@ -46,7 +46,7 @@ class LaneStep:
             finished.put(self)
 
 
-class _Workers:
+class _LaneThreads:
     """Threads that wait for steps, for as long as this object lives."""
 
     def __init__(self, finished: SimpleQueue[LaneStep]) -> None:
@@ -75,7 +75,7 @@ class Lanes:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._finished: SimpleQueue[LaneStep] = SimpleQueue()
-        self._workers = _Workers(self._finished)
+        self._threads = _LaneThreads(self._finished)
         self.steps: dict[int, LaneStep] = {}  # by lane
         _all[id(self)] = self
 
@@ -87,9 +87,9 @@ class Lanes:
     def job_count(self) -> int:
         return sum(len(step.plan.jobs) for step in self.steps.values())
 
-    def most(self, source_tokens: int = 0) -> int:
-        """Where the arithmetic is slow, Python keeps up with half as many, which saves memory."""
-        is_slow = source_tokens >= _LONG_SOURCE or not self._backend.is_int8
+    def max_count(self, source_tokens: int = 0) -> int:
+        """Return the most lanes worth using. With slow arithmetic, half as many keep up."""
+        is_slow = source_tokens >= _LONG_SOURCE or not self._backend.is_quantized
         return max(self._backend.threads // (2 if is_slow else 1), 1)
 
     def count_for(self, total: int, jobs: Iterable[Job]) -> int:
@@ -97,7 +97,7 @@ class Lanes:
         sample = list(islice(jobs, _SAMPLED_JOBS))
         width, source = max(job.width for job in sample), min(len(job.source) for job in sample)
         rows = total * (width + source // _SOURCE_TOKENS_PER_ROW)
-        count = min(self.most(source), total, rows // FEWEST_ROWS)
+        count = min(self.max_count(source), total, rows // MIN_ROWS)
         return count if count > 1 else 0
 
     def start(self, plan: Plan, withheld: Withheld, count: int) -> None:
@@ -105,13 +105,13 @@ class Lanes:
         number = next(number for number in range(count) if number not in self.steps)
         free = self._backend.threads - sum(step.threads for step in self.steps.values())
         threads = max(free // (count - len(self.steps)), 1)
-        if self._workers.process != os.getpid():  # a forked child has none of their threads
-            self._workers = _Workers(self._finished)
+        if self._threads.process != os.getpid():  # a forked child has none of their threads
+            self._threads = _LaneThreads(self._finished)
         self.steps[number] = LaneStep(plan, withheld, self._backend.lane(number, threads), threads)
-        self._workers.run(self.steps[number], len(self.steps))
+        self._threads.run(self.steps[number], len(self.steps))
 
     def next_finished(self, seconds: float) -> LaneStep | None:
-        """The step stays among `steps` until it is removed."""
+        """Wait up to `seconds` for a step to finish. It stays in `steps` until it is removed."""
         with suppress(Empty):
             return self._finished.get(timeout=seconds)
         return None

@@ -3,29 +3,29 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from shiftright.engine.kv_cache import Block, PagePool, digest
+from shiftright.engine.kv_cache import PageGroup, PagePool, digest
 from shiftright.transformer.ops import NO_SLOT
 
 LONG_SEQUENCE = 256  # tokens; from here on, one is worth keeping before anyone has reused it
 
 
 def prefix_digests(root: bytes, tokens: Sequence[int], page_slots: int) -> list[bytes]:
-    """One for each full page of the tokens."""
+    """Return the digest of the prefix that ends with each full page of the tokens."""
     ends = range(page_slots, len(tokens) + 1, page_slots)
     pages = (tokens[end - page_slots : end] for end in ends)
     return list(accumulate(pages, digest, initial=root))[1:]
 
 
-def longest_prefix(pool: PagePool, digests: Sequence[bytes]) -> tuple[int, Block | None]:
-    """How many of the tokens are cached, and the block that ends them."""
+def longest_prefix(pool: PagePool, digests: Sequence[bytes]) -> tuple[int, PageGroup | None]:
+    """Return how many of the tokens are cached, and the page group that ends them."""
     for count in range(len(digests), 0, -1):
-        if block := pool.find(digests[count - 1]):
-            return count * pool.page_slots, block
+        if group := pool.find(digests[count - 1]):
+            return count * pool.page_slots, group
     return 0, None
 
 
 class PageTable:
-    """A single sequence has position p at p % page_slots, so equal prefixes fill equal pages.
+    """Assigns a job's slots. Position p lies at p % page_slots, so equal prefixes fill equal pages.
 
     A page is shared as soon as it is planned. That is safe even within the same step, because a
     layer stores the keys and values of the whole batch before any token attends to them.
@@ -37,7 +37,7 @@ class PageTable:
         self.last_slot = NO_SLOT  # of the single sequence, before any branching
         self._pool = pool
         self._digest = root
-        self._shared: Block | None = None  # the last of the shared pages
+        self._shared: PageGroup | None = None  # the last of the shared pages
         self._shared_pages = 0
         self._private: list[int] = []
         self._latest: list[int] = []  # the slot that each row took last
@@ -50,21 +50,21 @@ class PageTable:
         return self._shared_pages + len(self._private) + len(self._reserved) + len(self._spare)
 
     def skip_cached(self, digests: Sequence[bytes]) -> int:
-        """From the start of a page, moves past all that is cached. Returns how many tokens."""
-        length, block = longest_prefix(self._pool, digests)
-        if block is None or length <= self.length:
+        """Move from the start of a page past all that is cached, and return how many tokens."""
+        length, group = longest_prefix(self._pool, digests)
+        if group is None or length <= self.length:
             return 0
-        self._pool.acquire(block)
-        block.end_probation()
+        self._pool.acquire(group)
+        group.end_probation()
         self.release()
         skipped, self.length = length - self.length, length
-        self._shared, self._digest = block, block.digest
+        self._shared, self._digest = group, group.digest
         self._shared_pages = length // self._pool.page_slots
-        self.last_slot = block.pages[0] + self._pool.page_slots - 1
+        self.last_slot = group.pages[0] + self._pool.page_slots - 1
         return skipped
 
     def extend(self, tokens: Sequence[int]) -> list[int]:
-        """Slots for the next tokens of a single sequence."""
+        """Return slots for the next tokens of a single sequence."""
         slots = []
         for token in tokens:
             slots += self.branch(1)
@@ -76,7 +76,7 @@ class PageTable:
         return slots
 
     def branch(self, rows: int) -> list[int]:
-        """A slot at the next position for each of several beams or samples.
+        """Return a slot at the next position for each of several beams or samples.
 
         Each row fills a page of its own. The best beam mostly descends from the best beam, so the
         keys that it reads lie together.
@@ -89,7 +89,7 @@ class PageTable:
         return slots
 
     def slots_ahead(self, count: int) -> list[int]:
-        """The slots that `extend` will give next. Tokens that prove wrong there need no undoing."""
+        """Return the slots that `extend` will give next. Wrong guesses there need no undoing."""
         page_slots = self._pool.page_slots
         first = self.length % page_slots
         pages = [self._latest[0] + 1 - first] if first else []

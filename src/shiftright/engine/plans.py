@@ -23,7 +23,7 @@ def apply(job: Job, answers: Sequence[Answer]) -> None:
 
 class Plan:
     def __init__(self, jobs: Sequence[Job], tokens: int, drafting: Drafting | None) -> None:
-        """The jobs get room in order, for about `tokens` of sources and as many of prompts."""
+        """Give the jobs room in order, for about `tokens` of sources and as many of prompts."""
         self.jobs: list[Job] = []
         self.sources = BatchBuilder()  # for the encoder
         self.batch = BatchBuilder()  # for the decoder

@@ -24,7 +24,7 @@ from shiftright.engine.kv_cache import KVCache, Withheld
 from shiftright.engine.lanes import Lanes
 from shiftright.engine.long_steps import LongStep, TimeSlicer
 from shiftright.engine.plans import Plan
-from shiftright.engine.turns import Turns
+from shiftright.engine.step_lock import StepLock
 from shiftright.errors import ShiftrightError
 from shiftright.transformer.ops import Backend
 
@@ -51,8 +51,8 @@ class Scheduler:
         self._budget = budget or Budget()
         self._admission = Admission(self._budget)
         self._cache = self._empty_cache()
-        self._turns = Turns(self._drop_other_threads_jobs)
-        pause_at_forks(self._turns)
+        self._step_lock = StepLock(self._drop_other_threads_jobs)
+        pause_at_forks(self._step_lock)
         self._arrived: deque[Job] = deque()  # other threads add to this; steps own the rest
         self._running: list[Job] = []  # except those on a lane
         self._lanes = Lanes(backend)
@@ -140,12 +140,12 @@ class Scheduler:
         self._arrived.append(job)
 
     def cancel(self, job: Job) -> None:
-        """The next step drops the job and frees its pages."""
+        """Mark the job as done. The next step drops it and frees its pages."""
         job.done = True
 
     def wait(self, job: Job, until: Callable[[], bool] = lambda: False) -> None:
         """Steps until the job is done or `until` holds. Raises the job's error if it has one."""
-        self._turns.step_until(lambda: job.is_over or until(), self.step)
+        self._step_lock.step_until(lambda: job.is_over or until(), self.step)
         if job.caller.has_left:
             raise ShiftrightError("The request was cancelled.")
         if job.error:
@@ -163,12 +163,12 @@ class Scheduler:
 
     def paused(self) -> AbstractContextManager[None]:
         """Holds off other threads' steps, for a caller that uses the back end directly."""
-        return self._turns.paused()
+        return self._step_lock.paused()
 
     @property
     def rows_at_once(self) -> int:
         """How many rows a bulk call should keep in the engine, to fill all lanes."""
-        return self._budget.of_a_lane.rows * (self._lanes.most() + 1)
+        return self._budget.per_lane.rows * (self._lanes.max_count() + 1)
 
     @property
     def usage(self) -> Usage:
@@ -187,7 +187,9 @@ class Scheduler:
         count = lanes.count_for(total, chain(lanes.jobs, self._running, admission.waiting))
         if not (count or lanes.steps):
             return False
-        if self._slicer.long_step or self._has_several_callers():  # then nobody is to wait for a lane
+        if (
+            self._slicer.long_step or self._has_several_callers()
+        ):  # then nobody is to wait for a lane
             self._finish_lane(0)
             return False
         if admission.is_isolating or self._cache.bytes_in_use > self._budget.cache_bytes:
@@ -196,11 +198,11 @@ class Scheduler:
             self._start_lane(math.ceil(total / count), count)
         return bool(lanes.steps)
 
-    def _start_lane(self, most_jobs: int, count: int) -> None:
-        budget = self._budget.of_a_lane
-        most_jobs = min(most_jobs, budget.rows)
-        jobs = self._running[:most_jobs]
-        for job in self._admission.admit(jobs, self._cache, most_jobs):
+    def _start_lane(self, max_jobs: int, count: int) -> None:
+        budget = self._budget.per_lane
+        max_jobs = min(max_jobs, budget.rows)
+        jobs = self._running[:max_jobs]
+        for job in self._admission.admit(jobs, self._cache, max_jobs):
             self._running.append(job)
             jobs.append(job)
             job.start(self._cache)
@@ -259,7 +261,7 @@ class Scheduler:
         self._restart()
 
     def _restart(self) -> None:
-        """After a half-finished step no page can be trusted, so the running jobs begin again.
+        """Start the running jobs again, since no page can be trusted after an unfinished step.
 
         Decoding is deterministic, so their callers only lose time.
         """
@@ -273,7 +275,7 @@ class Scheduler:
         return KVCache(self._backend, self._draft.backend if self._draft else None)
 
     def _drop_other_threads_jobs(self) -> None:
-        """In a forked child, where nobody will ever wait for them."""
+        """Fail the jobs that nobody will wait for in a forked child."""
         for job in *self._arrived, *self._admission.waiting, *self._started():
             if job.caller.thread != threading.get_ident() and not job.done:
                 job.fail(ShiftrightError("Another thread began this work, before a fork."))

@@ -87,7 +87,7 @@ class AllLogits(_TeacherForcing):
         return [Everything(self.logits[self._asked])]
 
 
-class Alignment(_TeacherForcing):
+class AlignmentJob(_TeacherForcing):
     """Holds a source in the cache, encoded anew if need be, while `align` attends to it."""
 
     def __init__(

@@ -10,7 +10,7 @@ from shiftright.tokenization.spelling import Spelling
 
 
 class BadWords:
-    """A word counts where it starts at a word boundary and its last token ends at one."""
+    """Finds tokens that complete a bad word, which must start and end at word boundaries."""
 
     def __init__(self, words: Sequence[str], spelling: Spelling) -> None:
         self._spelling = spelling
@@ -23,7 +23,7 @@ class BadWords:
             self._add(word, finishing)
 
     def __call__(self, sequence: Sequence[int]) -> list[int]:
-        """The tokens that would complete a word after this sequence."""
+        """Return the tokens that would complete a word after this sequence."""
         tokens = self._spelling.tokens
         tail = b"".join(tokens[token] for token in sequence[-self._longest - 4 :])
         banned = list(self._always)
@@ -47,7 +47,7 @@ class BadWords:
                 self._always.add(token)
 
     def _finishing(self, rest: bytes, bounded: bool) -> set[int]:
-        """The tokens that begin with the rest of a word, and do not make a longer word of it."""
+        """Return the tokens that begin with the rest of a word, and make no longer word of it."""
         tokens = self._spelling.tokens
         return {
             token

@@ -33,15 +33,15 @@ def escape_message(message: Message, tokenizer: Tokenizer) -> Any:
 
 class Chat:
     def __init__(self, tokenizer: Tokenizer, given: Mapping[str, Any]) -> None:
-        """Of the `given` options, it reads the CHAT_OPTIONS."""
+        """Check and keep the CHAT_OPTIONS among the `given` options."""
         self._template, self._tokenizer = tokenizer.chat, tokenizer
         self._template.require()
         self._variables = given.get("template_variables") or {}
         if not isinstance(self._variables, Mapping):
             raise ShiftrightError("template_variables must be a dict.")
         self.reasoning = tokenizer.reasoning
-        self.most_reasoning_tokens = self._check_effort(given)
-        if (most := self.most_reasoning_tokens) is not None:
+        self.max_reasoning_tokens = self._check_effort(given)
+        if (most := self.max_reasoning_tokens) is not None:
             self._variables = {**self._variables, **dict.fromkeys(SWITCHES, most > 0)}
         continues = given.get("continue_final_message") or False
         self.continues: bool = SWITCH.check("continue_final_message", continues)
@@ -56,7 +56,7 @@ class Chat:
             self.calls = ToolCalls(offer, support.call_format, tokenizer)
 
     def prompt(self, conversation: Any, label: str = "") -> str:
-        """A string is one message from the user. `label` begins an error."""
+        """Render a conversation, or a string as the user's one message. `label` begins an error."""
         if isinstance(conversation, str):
             conversation = [{"role": "user", "content": conversation}]
         try:
@@ -65,7 +65,7 @@ class Chat:
             raise ShiftrightError(f"{label}: {error}" if label else str(error)) from None
 
     def reasoning_after(self, prompt: Sequence[int]) -> Reasoning | None:
-        return reasoning_after(prompt, self._tokenizer, self.continues, self.most_reasoning_tokens)
+        return reasoning_after(prompt, self._tokenizer, self.continues, self.max_reasoning_tokens)
 
     def _check_effort(self, given: Mapping[str, Any]) -> int | None:
         effort = given.get("reasoning_effort")
@@ -94,7 +94,7 @@ class Chat:
         if self.continues:  # the caller writes for the model, with any of its tokens
             escaped[-1] = messages[-1]
         prompt = self._fill(escaped, escaped_tools, variables)
-        if self.reasoning and self.most_reasoning_tokens == 0:
+        if self.reasoning and self.max_reasoning_tokens == 0:
             prompt = self.reasoning.closed(prompt)
         return prompt if (escaped, escaped_tools) == (messages, tools) else EscapedPrompt.of(prompt)
 

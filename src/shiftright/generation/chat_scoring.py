@@ -23,7 +23,10 @@ def chat_pair(
     target: Prompt | None,
     label: str,
 ) -> tuple[list[int], list[int]]:
-    """Without a target, the last message is the answer, and the end of its turn is scored too."""
+    """Return the ids of the prompt and of the answer.
+
+    Without a target, the last message is the answer, and the end of its turn is scored too.
+    """
     messages = check_messages(conversation)
     answer: dict[str, Any] = {"role": "assistant", "content": target}
     if target is None:

@@ -36,7 +36,7 @@ class ConstraintCompiler:
         tool_rules: str | None = None,
         reasoning: Reasoning | None = None,
     ) -> Constraints:
-        """`tool_rules` define an `answer` that may call tools."""
+        """Return a search's constraints. `tool_rules` define an `answer` that may call tools."""
         found = Constraints()
         if options.stop:
             # Special tokens leave no text behind, so one that is named as a stop is an end token.
@@ -68,7 +68,7 @@ class ConstraintCompiler:
             asked = options.regex, options.json_schema, tool_rules, options.eos_token_id
             found = replace(found, grammar=self._grammar(*asked, "").follower)
             if reasoning:
-                may_open = not reasoning.is_open and reasoning.most_tokens != 0
+                may_open = not reasoning.is_open and reasoning.max_tokens != 0
                 opening = reasoning.form.opening if may_open else ""
                 opening_grammar = self._grammar(*asked, opening).follower
         if reasoning is None:
@@ -77,13 +77,13 @@ class ConstraintCompiler:
         return rules.apply(found, opening_grammar)
 
     def _encode(self, text: str) -> Tokens:
-        """Empty if the model lacks one of its tokens."""
+        """Return the text's tokens, or none if the model lacks one of them."""
         tokens = tuple(self._tokenizer.encode_target(text, special_tokens=False))
         known = self._tokenizer.unknown_id not in tokens or "<unk>" in text
         return tokens if known and max(tokens, default=0) < self.spelling.vocabulary else ()
 
     def _phrase(self, word: str) -> Tokens:
-        """A phrase as it stands in running text: after a space, in scripts that have spaces."""
+        """Encode a phrase as in running text: after a space, in scripts that have spaces."""
         word = word.strip()
         spaced = is_word_character(word[:1]) or word.isascii()
         tokens = self._encode(word)
@@ -100,7 +100,7 @@ class ConstraintCompiler:
         ends: Tokens,
         opening: str,
     ) -> Grammar:
-        """With the `opening` tag of reasoning, that may come in place of the answer."""
+        """Compile the answer's grammar. Reasoning's `opening` tag, if given, may come instead."""
         table, starts = self._token_table(ends), ["answer" if tool_rules else "text"]
         if opening:
             special = self._tokenizer.special_among([opening])

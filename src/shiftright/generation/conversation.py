@@ -14,7 +14,7 @@ from shiftright.tokenization.reasoning import ReasoningFormat
 
 
 class Conversation:
-    """`messages` may be read and edited. A turn that fails or is closed early adds nothing."""
+    """A chat and its `messages`, which may be edited. A failed or closed turn adds nothing."""
 
     def __init__(
         self,
@@ -31,7 +31,7 @@ class Conversation:
         self._request({})  # refuses bad options before the first turn
 
     def stream(self, text: str | Sequence[Message], **options: Any) -> Stream:
-        """The answer to the user's next text, or to messages such as the results of tools.
+        """Stream the answer to the user's next text, or to messages such as tools' results.
 
         `options` hold for this turn, over the conversation's own.
         """

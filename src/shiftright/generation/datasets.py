@@ -12,7 +12,7 @@ from shiftright.generation.request import Request
 from shiftright.results import Result
 
 READ_AHEAD = 512  # jobs; enough to keep the steps full while one long output holds up the rest
-_SECONDS_BETWEEN_LOOKS = 0.5
+_POLL_SECONDS = 0.5
 
 T = TypeVar("T")
 
@@ -27,19 +27,19 @@ class Pending(NamedTuple, Generic[T]):
 def results_in_order(
     request: Request, jobs: Iterable[tuple[Request, Generation]]
 ) -> Iterator[Result]:
-    """For jobs with the requests that made them."""
+    """Yield the jobs' results in order. Each job comes with the request that made it."""
     return in_order(request, (Pending([job], partial(own.result, job)) for own, job in jobs))
 
 
 def in_order(request: Request, inputs: Iterable[Pending[T]]) -> Iterator[T]:
-    """An input that cannot be read raises its error after the results of all before it."""
+    """Yield each input's result in order. A bad input raises after the results before it."""
     unread, ahead = iter(inputs), deque[Pending[T]]()
     caller = Caller()  # its own, so that a call from the loop's body does not queue behind it
     jobs_ahead, failure = 0, None
-    most_ahead = max(READ_AHEAD, 2 * request.rows_at_once // request.options.num_beams)
+    max_ahead = max(READ_AHEAD, 2 * request.rows_at_once // request.options.num_beams)
     try:
         while True:
-            while jobs_ahead < most_ahead and failure is None:
+            while jobs_ahead < max_ahead and failure is None:
                 try:
                     with caller.acting():
                         jobs, finish = next(unread)
@@ -65,9 +65,9 @@ def in_order(request: Request, inputs: Iterable[Pending[T]]) -> Iterator[T]:
 
 
 def _wait_and_finish_others(request: Request, job: Job, others: Iterable[Pending[T]]) -> None:
-    """Finishing a result may save it, so those behind a long job do not wait for their turn."""
+    """Wait for a job, and meanwhile finish later results, since finishing may save them."""
     while True:
-        deadline = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        deadline = time.monotonic() + _POLL_SECONDS
         request.wait(job, until=lambda: time.monotonic() > deadline)  # noqa: B023
         if job.done:
             return

@@ -5,17 +5,17 @@ from shiftright.errors import ShiftrightError
 from shiftright.families.siblings import find_sibling
 from shiftright.tokenization.tokenizer import Tokenizer, tokenizer_of
 
-_LARGEST_COST = 0.6
-_LARGEST_DEFAULT_COST = 0.2  # a larger sibling saves too little to be worth its memory unasked
+_MAX_COST = 0.6
+_MAX_DEFAULT_COST = 0.2  # a larger sibling saves too little to be worth its memory unasked
 _SAMPLED_TOKENS = 200
-_LEAST_AGREEMENT = 0.95  # fine-tuning renames and adds a few tokens
+_MIN_AGREEMENT = 0.95  # fine-tuning renames and adds a few tokens
 
 
 def sibling_of(checkpoint: Checkpoint) -> str | None:
     """Return the hub name of the model's default draft, if it has one."""
     spec = checkpoint.spec
     sibling = find_sibling(checkpoint.config["model_type"], spec.decoder.vocabulary)
-    is_small = sibling and sibling.weights <= _LARGEST_DEFAULT_COST * spec.weight_count
+    is_small = sibling and sibling.weights <= _MAX_DEFAULT_COST * spec.weight_count
     return sibling.name if sibling and is_small else None
 
 
@@ -27,10 +27,10 @@ def draft_cost(draft: Checkpoint, checkpoint: Checkpoint, tokenizer: Tokenizer) 
     size, other = max(small.decoder.vocabulary, large.decoder.vocabulary), tokenizer_of(draft)
     sample = range(0, size, max(size // _SAMPLED_TOKENS, 1))
     agreeing = sum(other.piece(token) == tokenizer.piece(token) for token in sample)
-    if agreeing < _LEAST_AGREEMENT * len(sample):
+    if agreeing < _MIN_AGREEMENT * len(sample):
         raise ShiftrightError(
             "The draft model has another vocabulary. Choose a smaller model of the same family."
         )
-    if (cost := small.weight_count / large.weight_count) > _LARGEST_COST:
+    if (cost := small.weight_count / large.weight_count) > _MAX_COST:
         raise ShiftrightError("The draft model is too large to save time. Choose a smaller one.")
     return cost

@@ -50,13 +50,13 @@ def token_table(spelling: Spelling, end_tokens: Sequence[int]) -> Any:
 
 
 def json_rule(schema: Mapping[str, Any], is_lenient: bool = False) -> str:
-    """A lenient one passes over the keywords that cannot be enforced, and refuses none."""
+    """Return the Lark rule for a schema. A lenient one ignores what cannot be enforced."""
     settings = _LAYOUT | _LENIENT if is_lenient else _LAYOUT
     return f"%json {json.dumps({'x-guidance': settings, **schema})}"
 
 
 def is_enforceable(pattern: str) -> bool:
-    """For the `pattern` of a string in a JSON schema."""
+    """Return whether llguidance can enforce this `pattern` of a JSON schema's string."""
     _require_library()
     from llguidance import LLMatcher
 
@@ -65,7 +65,7 @@ def is_enforceable(pattern: str) -> bool:
 
 
 def text_rules(regex: str | None, schema: str | None, drops_space: bool) -> str:
-    """Rules for `text`. With `drops_space`, decoding removes a first space, so one may come."""
+    """Return the rules for `text`. With `drops_space`, it may start with a space."""
     from llguidance import regex_to_lark
 
     if schema is None:
@@ -139,7 +139,7 @@ def _allowed(matcher: Any, name: str) -> bytes:
 
 
 def _cause(error: str) -> str:
-    """llguidance's message, without the lines that quote the grammar that it was given."""
+    """Return llguidance's message, without the lines that quote the grammar."""
     first = re.sub(r"^at \d+\(\d+\): ", "", error).partition("\n")[0]
     detail = re.search(r"^error: (.*)", error, re.MULTILINE)
     return (detail[1] if detail else first.rpartition("(in regex): ")[2])[:200]

@@ -32,13 +32,13 @@ class PerInput:
         """
         if isinstance(inputs, Sized):
             self._check_count(len(inputs))
-        first, repeats = new_request(self._of(0)), Repeats()
+        first, repeats = new_request(self._options_of(0)), Repeats()
 
         def each() -> Iterator[tuple[Request, Generation]]:
             count = 0
             for count, (given, label) in enumerate(inputs, 1):
                 self._check_count(count, is_final=False)
-                request = new_request(self._of(count - 1)) if self._lists else first
+                request = new_request(self._options_of(count - 1)) if self._lists else first
                 prompt = request.chat_prompt(given, label) if request.chat else given
                 # An input with a seed of its own gives what it would alone, even if it repeats.
                 shared = None if "seed" in self._lists else repeats
@@ -53,17 +53,17 @@ class PerInput:
         """Call `run` with each set of options and the inputs that have it. Keep their order."""
         self._check_count(len(inputs))
         if not (self._lists and inputs):
-            return list(run(self._of(0), list(inputs)))
+            return list(run(self._options_of(0), list(inputs)))
         groups = defaultdict(list)
         for index, values in enumerate(zip(*self._lists.values(), strict=True)):
             groups[values].append(index)
         outputs: dict[int, str] = {}
         for indices in groups.values():
-            done = run(self._of(indices[0]), [inputs[index] for index in indices])
+            done = run(self._options_of(indices[0]), [inputs[index] for index in indices])
             outputs.update(zip(indices, done, strict=True))
         return [outputs[index] for index in range(len(inputs))]
 
-    def _of(self, index: int) -> dict[str, Any]:
+    def _options_of(self, index: int) -> dict[str, Any]:
         own = {name: values[index] if values else None for name, values in self._lists.items()}
         return {**self._options, **own}
 

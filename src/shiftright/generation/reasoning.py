@@ -15,17 +15,19 @@ from shiftright.tokenization.reasoning import ReasoningFormat, Split
 from shiftright.tokenization.spelling import Spelling
 from shiftright.tokenization.tokenizer import Tokenizer
 
-_TOKENS = {"none": 0, "minimal": 64, "low": 256, "medium": 1024, "high": 4096}
-_TOKENS |= {"xhigh": 16_384, "max": MAX_LENGTH}
-_LARGEST_SHARE = 0.75  # of the token limit, so that an answer can follow
+_TOKENS_BY_EFFORT = {"none": 0, "minimal": 64, "low": 256, "medium": 1024, "high": 4096}
+_TOKENS_BY_EFFORT |= {"xhigh": 16_384, "max": MAX_LENGTH}
+_MAX_SHARE = 0.75  # of the token limit, so that an answer can follow
 _NEAR_THE_BOUND = 0.75  # from this share of it on, the reasoning ends with its line
 
 EFFORT = Kind(
-    f"{', '.join(_TOKENS)}, or a number of tokens",
+    f"{', '.join(_TOKENS_BY_EFFORT)}, or a number of tokens",
     lambda value: (
-        value in _TOKENS if isinstance(value, str) else whole(0, MAX_LENGTH).accepts(value)
+        value in _TOKENS_BY_EFFORT
+        if isinstance(value, str)
+        else whole(0, MAX_LENGTH).accepts(value)
     ),
-    lambda value: _TOKENS[value] if isinstance(value, str) else int(value),
+    lambda value: _TOKENS_BY_EFFORT[value] if isinstance(value, str) else int(value),
 )
 
 Follower = Callable[[Tokens], Any]  # a grammar's mask, given the tokens so far
@@ -33,20 +35,20 @@ Follower = Callable[[Tokens], Any]  # a grammar's mask, given the tokens so far
 
 @dataclass(frozen=True)
 class Reasoning:
-    """That of one output, which the prompt has opened or leaves the model free to open."""
+    """One output's reasoning: its tags, whether the prompt has opened it, and its bound."""
 
     form: ReasoningFormat
     is_open: bool
-    most_tokens: int | None
+    max_tokens: int | None
 
     def split(self, output: str) -> Split:
         return self.form.split(output, self.is_open)
 
 
 def reasoning_after(
-    prompt: Sequence[int], tokenizer: Tokenizer, continues: bool, most_tokens: int | None
+    prompt: Sequence[int], tokenizer: Tokenizer, continues: bool, max_tokens: int | None
 ) -> Reasoning | None:
-    """Return None if the model does not reason, or if the prompt has ended the reasoning."""
+    """Return the reasoning that may follow, or None if the model has none or it has ended."""
     if (form := tokenizer.reasoning) is None:
         return None
     # Tags in earlier turns do not count, so only what follows the last control token is read.
@@ -59,7 +61,7 @@ def reasoning_after(
     if not continues:
         text = next((tag for tag in tags if text.endswith(tag)), "")
     opened, closed = text.rfind(form.opening), text.rfind(form.closing)
-    return None if closed > opened else Reasoning(form, opened > closed, most_tokens)
+    return None if closed > opened else Reasoning(form, opened > closed, max_tokens)
 
 
 class ReasoningRules:
@@ -69,19 +71,19 @@ class ReasoningRules:
         self, reasoning: Reasoning, options: Options, max_steps: int, spelling: Spelling
     ) -> None:
         self._reasoning, self._options, self._spelling = reasoning, options, spelling
-        form, most = reasoning.form, reasoning.most_tokens
+        form, most = reasoning.form, reasoning.max_tokens
         tags = spelling.tokenizer.special_among(form.tags)
         self._special = {token: tag.encode() for token, tag in tags.items()}
         ids = (spelling.tokenizer.vocabulary.id_of(tag, True) for tag in form.tags)
         self._tag_tokens = [token for token in ids if token is not None]
-        self._bound = None if most is None else min(most, int(max_steps * _LARGEST_SHARE))
+        self._bound = None if most is None else min(most, int(max_steps * _MAX_SHARE))
         self._answer_grammar: Callable[[], Follower] | None = None
         self._before_answer: Tokens | None = None  # of the last sequence that got that far
 
     def apply(
         self, found: Constraints, opening_grammar: Callable[[], Follower] | None
     ) -> Constraints:
-        """`found` hold for an answer alone. `opening_grammar` also allows the opening tag."""
+        """Adapt an answer's constraints to reasoning. `opening_grammar` allows the opening tag."""
         if found.grammar and opening_grammar:
             self._answer_grammar = found.grammar
             found = replace(found, grammar=lambda: self._follower(opening_grammar()))
@@ -97,15 +99,15 @@ class ReasoningRules:
         reasoning, answer = self._split(tokens)
         if reasoning is None:
             return processors
-        if due := self._due(reasoning, answer, len(tokens)):
-            token = self._first_token(due)
+        if forced := self._forced_text(reasoning, answer, len(tokens)):
+            token = self._first_token(forced)
             others = (0, token), (token + 1, self._spelling.vocabulary)
             return RowProcessors(banned_ranges=[(a, b) for a, b in others if a < b])
         # An answer must follow, and a model that was cut short must not start to reason again.
         banned = self._options.eos_token_id if answer is None else self._tag_tokens
         return processors._replace(banned=(*processors.banned, *banned))
 
-    def _due(self, reasoning: str, answer: str | None, length: int) -> str:
+    def _forced_text(self, reasoning: str, answer: str | None, length: int) -> str:
         """Return the text that must come next, if any.
 
         A grammar starts at a token, so under one the closing tag and the gap must end with theirs.
@@ -153,7 +155,7 @@ class ReasoningRules:
         reasoning, answer = self._split(tokens)
         if reasoning is None or answer is None:
             return False
-        return not self._due(reasoning, answer, len(tokens))
+        return not self._forced_text(reasoning, answer, len(tokens))
 
     def _has_stopped(self, tokens: Tokens, without_reasoning: Callable[[Tokens], bool]) -> bool:
         reasoning, answer = self._split(tokens)

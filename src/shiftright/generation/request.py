@@ -42,7 +42,7 @@ _ENDING_TOKENS = 12  # enough to hold a tag with which the prompt opens the answ
 
 @dataclass(frozen=True)
 class Request:
-    """It holds no input and never changes, so threads may share it.
+    """A task and its options. It holds no input and never changes, so threads may share it.
 
     Input that the model cannot take is refused here. A `label`, such as "Input 2", names it.
     """
@@ -61,7 +61,7 @@ class Request:
 
     @classmethod
     def of_chat(cls, resources: Resources, given: Mapping[str, Any]) -> "Request":
-        """`given` may hold the CHAT_OPTIONS too."""
+        """Return a chat's request. `given` may hold the CHAT_OPTIONS too."""
         check_takes_text(resources.spec)
         chat = Chat(resources.tokenizer, given)
         decoding = {name: value for name, value in given.items() if name not in CHAT_OPTIONS}
@@ -74,7 +74,7 @@ class Request:
     def of_translation(
         cls, resources: Resources, source: str | None, target: str | None, given: Mapping[str, Any]
     ) -> tuple[Pair, "Request"]:
-        """With the languages, of which one that goes without saying may have been None."""
+        """Return the languages, with any that is implied filled in, and the request."""
         check_takes_text(resources.spec)
         languages, task = resources.tokenizer.translation_task(resources.settings, source, target)
         # Beams double a chat model's time for little gain, so it gets them only where it must.
@@ -95,7 +95,7 @@ class Request:
         return languages, cls.of(resources, task, options)
 
     def with_options(self, **changes: Any) -> "Request":
-        """Another request for the same task, with these resolved options in place of its own."""
+        """Return a request for the same task, with these resolved options in place of its own."""
         return replace(self, options=change(self.options, changes, self.spec.decoder.vocabulary))
 
     @property
@@ -112,12 +112,13 @@ class Request:
 
     @property
     def merges_beams(self) -> bool:
-        """By default int8 does, if one result is wanted and no rule depends on the history."""
+        """Whether beams merge: by default, for one result of a plain search on integer weights."""
         options = self.options
         if options.merge_beams is not None:
             return options.merge_beams
         is_plain = not (options.depend_on_history or self.tool_calls or self.may_reason)
-        return self._resources.is_int8 and options.num_return_sequences == 1 and is_plain
+        is_single = options.num_return_sequences == 1
+        return self._resources.backend.is_quantized and is_single and is_plain
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -126,12 +127,12 @@ class Request:
 
     @property
     def tool_calls(self) -> ToolCalls | None:
-        """None unless an answer may call tools."""
+        """What enforces and reads tool calls, or None if an answer may make none."""
         return self.chat.calls if self.chat else None
 
     @property
     def may_reason(self) -> bool:
-        return bool(self.chat and self.chat.reasoning and self.chat.most_reasoning_tokens != 0)
+        return bool(self.chat and self.chat.reasoning and self.chat.max_reasoning_tokens != 0)
 
     @cached_property
     def _tool_rules(self) -> str | None:
@@ -148,7 +149,7 @@ class Request:
     # From inputs to jobs.
 
     def chat_prompt(self, conversation: Any, label: str = "") -> str:
-        """For a request that `of_chat` made. A string is one message from the user."""
+        """Render a chat request's conversation. A string is one message from the user."""
         assert self.chat is not None
         return self.chat.prompt(conversation, label)
 
@@ -160,7 +161,7 @@ class Request:
         streams: bool = False,
         watch: Watch | None = None,
     ) -> Generation:
-        """The inputs of one call share their `repeats`, so that an equal one is drawn anew."""
+        """Return an input's job. One call's inputs share `repeats`, so equal ones differ."""
         source, prompt = self._source_and_prompt(given, label)
         search, options = self.search(source, prompt, label, repeats, streams, watch), self.options
         job = LongRopeGeneration if self.spec.decoder.long_after else Generation
@@ -176,7 +177,7 @@ class Request:
         watch: Watch | None = None,
         timestamps: Timestamps | None = None,
     ) -> Callable[[], Search]:
-        """What begins the search that follows the decoder's prompt."""
+        """Return a function that begins the search after the decoder's prompt."""
         options, decoder = self.options, self.spec.decoder
         steps = max_steps(source, prompt, options, decoder, label)
         reasoning = self.chat.reasoning_after(prompt) if self.chat else None
@@ -185,13 +186,14 @@ class Request:
         if timestamps:
             constraints = replace(constraints, timestamps=timestamps)
         space = SearchSpace(options, prompt, steps, constraints, streams)
-        space.merges_beams, space.shares_head = self.merges_beams, self._resources.is_int8
+        space.merges_beams = self.merges_beams
+        space.shares_head = self._resources.backend.is_quantized
         space.pick = pick
         seed = self._seed(source, prompt, repeats)
         return partial(new_search, space, decoder.vocabulary, seed, watch)
 
     def scoring(self, given: Prompt, target: Prompt, label: str) -> Scoring:
-        """Teacher forcing of the target, as the output for an input."""
+        """Return a job that scores the target as the output for an input."""
         labels, target_label = target, f"{label}'s target"
         if isinstance(labels, str):
             has_encoder = self.spec.encoder is not None
@@ -237,10 +239,9 @@ class Request:
     def _seed(self, source: Source, prompt: list[int], repeats: Repeats | None) -> int:
         if self.options.seed is None or not self.options.do_sample:
             return secrets.randbits(64)
-        tokens, repeats = (
-            [*source_fingerprint(source), *prompt],
-            Repeats() if repeats is None else repeats,
-        )
+        tokens = [*source_fingerprint(source), *prompt]
+        if repeats is None:
+            repeats = Repeats()
         first = sampling.stream_seed(self.options.seed, tokens)
         repeats[first] += 1
         return sampling.stream_seed(self.options.seed, tokens, repeats[first] - 1)
@@ -258,7 +259,7 @@ class Request:
         return self._resources.scheduler.finished_jobs
 
     def submit(self, job: Job) -> None:
-        """The job then goes on whenever any thread waits for this model."""
+        """Queue the job. It then goes on whenever any thread waits for this model."""
         self._resources.scheduler.submit(job)
 
     def wait(self, job: Job, until: Callable[[], bool] = lambda: False) -> None:
@@ -277,7 +278,7 @@ class Request:
     # From jobs to results.
 
     def result(self, job: Generation, is_text: Callable[[int], bool] | None = None) -> Result:
-        """`is_text` picks the tokens that make the text, if others do not count as special."""
+        """Wait for the job's result. `is_text` picks the tokens that make its text."""
         self.wait(job)
         options, reader = self.options, self.reader(job)
 
@@ -304,7 +305,7 @@ class Request:
         return replace(reader, tokenizer=self.tokenizer.showing(tags), reasoning=reasoning)
 
     def generate(self, inputs: Iterable[tuple[Prompt, str]]) -> list[Result]:
-        """For pairs of input and label. All are checked before any work starts."""
+        """Return the results for pairs of input and label. All are checked before any runs."""
         repeats = Repeats()
         return results_of(
             [(self, self.generation(given, label, repeats)) for given, label in inputs]
@@ -313,7 +314,7 @@ class Request:
     def logits(
         self, source: Source, decoder_input: Sequence[int], count: int
     ) -> NDArray[np.float32]:
-        """[count, vocabulary], for the last tokens of the decoder's input."""
+        """Return [count, vocabulary] logits, for the last tokens of the decoder's input."""
         vocabulary, salt = self.spec.decoder.vocabulary, self.options.cache_salt
         self.run([job := AllLogits(source, decoder_input, count, vocabulary, salt)])
         return job.logits

@@ -7,6 +7,7 @@ from shiftright.checkpoint.settings import Settings
 from shiftright.engine.scheduler import Scheduler
 from shiftright.generation.constraints import ConstraintCompiler
 from shiftright.tokenization.tokenizer import Tokenizer
+from shiftright.transformer.ops import Backend
 from shiftright.transformer.spec import ModelSpec
 
 
@@ -18,5 +19,5 @@ class Resources:
     constraints: ConstraintCompiler
     scheduler: Scheduler
     weights: WeightsIdentity
-    is_int8: bool
+    backend: Backend
     adapter_digests: tuple[str, ...] = ()

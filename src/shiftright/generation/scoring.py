@@ -31,7 +31,7 @@ _KEYWORDS = ("window", "stride", "cache_salt", *SCORED_CHAT_OPTIONS)
 
 
 def pair_up(source: Any, target: Any) -> list[tuple[Scored, str]]:
-    """Each may be one prompt or many. One source goes with every target."""
+    """Return labelled pairs, from one prompt or many each. One source goes with every target."""
     is_one = is_messages(source) or is_one_prompt(source)
     sources = label_all(source, is_one, _check_source)
     if target is None:
@@ -113,7 +113,7 @@ def _join(jobs: Sequence[Scoring]) -> Score:
 
 
 def _windows(length: int, window: int, stride: int) -> Iterator[tuple[int, int, int]]:
-    """Each window's start, its first token that no earlier one scored, and its end."""
+    """Yield each window's start, its first token that no earlier one scored, and its end."""
     start, first = 0, 1
     while first < length:
         end = min(start + window, length)

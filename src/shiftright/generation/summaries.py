@@ -19,7 +19,7 @@ _PARTS_AT_ONCE = 64
 def summarize(
     request: Request, articles: Sequence[tuple[str, str]], encoder: StackSpec
 ) -> list[str]:
-    """One summary per pair of text and label. A blank text gives an empty one."""
+    """Return one summary per pair of text and label. A blank text gives an empty one."""
     parts = [
         (index, part, label)
         for index, (text, label) in enumerate(articles)
@@ -50,7 +50,7 @@ def summarize(
 
 
 def split_article(request: Request, text: str, encoder: StackSpec) -> list[str]:
-    """The text itself if it fits. Else runs of whole sentences, about equally long."""
+    """Return the text if it fits, or else runs of whole sentences, about equally long."""
     if not text.strip():
         return []
     if _fits(request, text, encoder.max_length):
@@ -64,7 +64,7 @@ def split_article(request: Request, text: str, encoder: StackSpec) -> list[str]:
     sentences = [
         piece
         for sentence in split_sentences(flowing, "en")
-        for piece in _fitting(request, sentence, limit)
+        for piece in _split_to_fit(request, sentence, limit)
     ]
     sizes = [len(request.tokenizer.encode(f" {s.strip()}", False)) for s in sentences]
     room, left = max(limit - overhead, 1), sum(sizes)
@@ -77,7 +77,7 @@ def split_article(request: Request, text: str, encoder: StackSpec) -> list[str]:
             used, share = 0, left / math.ceil(left / room + 1e-9)
         parts[-1] += sentence
         used += size
-    return [piece for part in parts for piece in _fitting(request, part.strip(), limit)]
+    return [piece for part in parts for piece in _split_to_fit(request, part.strip(), limit)]
 
 
 def _fits(request: Request, text: str, limit: int) -> bool:
@@ -86,9 +86,9 @@ def _fits(request: Request, text: str, limit: int) -> bool:
     return request.count_tokens(request.task.prefix + text) <= limit
 
 
-def _fitting(request: Request, text: str, limit: int) -> Iterator[str]:
+def _split_to_fit(request: Request, text: str, limit: int) -> Iterator[str]:
     if len(text) < 2 or _fits(request, text, limit):
         yield text
     else:
         for half in split_in_two(text) or (text[: len(text) // 2], text[len(text) // 2 :]):
-            yield from _fitting(request, half, limit)
+            yield from _split_to_fit(request, half, limit)

@@ -13,7 +13,7 @@ from shiftright.tokenization.tools.call_format import ID_FIELD, CallFormat
 def tool_rules(
     offer: ToolOffer, form: CallFormat, special: Mapping[str, int], has_text_rule: bool
 ) -> str | None:
-    """Rules for `answer`, or None if any will do. It may use the caller's rule `text`.
+    """Return the rules for `answer`, or None if any will do. They may use the rule `text`.
 
     `special` has the id of each special token that the format spells out.
     """

@@ -7,14 +7,14 @@ from shiftright.generation.grammar import is_enforceable
 
 Schema = dict[str, Any]
 
-_HOLD_SCHEMAS = {"items", "prefixItems", "additionalProperties", "allOf", "anyOf", "oneOf"}
-_NAME_SCHEMAS = {"properties", "patternProperties", "$defs", "definitions"}
+_SUBSCHEMA_KEYS = {"items", "prefixItems", "additionalProperties", "allOf", "anyOf", "oneOf"}
+_NAMED_SUBSCHEMA_KEYS = {"properties", "patternProperties", "$defs", "definitions"}
 _COMBINE = {"allOf", "anyOf", "oneOf", "$ref"}
 _ADD_PROPERTIES = {"additionalProperties", "patternProperties", *_COMBINE}
 
 
 def arguments_schema(function: Mapping[str, Any]) -> Schema:
-    """An object takes only the keys that it lists, or a model may invent more for ever."""
+    """Return a tool's schema with its objects closed, or a model may invent keys for ever."""
     schema = _closed({"type": "object", **(function.get("parameters") or {"properties": {}})})
     if not _merges_objects(schema):
         # Within the arguments, an object that lists no keys is a free dictionary.
@@ -47,22 +47,22 @@ def _merges_objects(schema: Schema) -> bool:
 
 
 def _without_unusable_pattern(schema: Schema) -> Schema:
-    """Such as one that looks ahead, as pydantic's for decimals does."""
+    """Drop a pattern that cannot be enforced, such as pydantic's lookahead for decimals."""
     if not isinstance(pattern := schema.get("pattern"), str) or is_enforceable(pattern):
         return schema
     return {key: value for key, value in schema.items() if key != "pattern"}
 
 
 def _rewritten(schema: Any, change: Callable[[Schema], Schema]) -> Any:
-    """With the change made to the schema, and to every schema in it."""
+    """Apply the change to the schema, and to every schema in it."""
     if isinstance(schema, list):
         return [_rewritten(one, change) for one in schema]
     if not isinstance(schema, dict):
         return schema
     rewritten = dict(schema)
     for key, value in schema.items():
-        if key in _HOLD_SCHEMAS:
+        if key in _SUBSCHEMA_KEYS:
             rewritten[key] = _rewritten(value, change)
-        elif key in _NAME_SCHEMAS and isinstance(value, dict):
+        elif key in _NAMED_SUBSCHEMA_KEYS and isinstance(value, dict):
             rewritten[key] = {name: _rewritten(one, change) for name, one in value.items()}
     return change(rewritten)

@@ -14,7 +14,7 @@ from shiftright.decoding.queries import Everything, Given
 from shiftright.decoding.strategy import Outcome, Search, Step, dead_end
 from shiftright.decoding.timestamps import Rule, Timestamps
 from shiftright.engine.jobs import Generation, Job
-from shiftright.engine.teacher_forcing import Alignment, AllLogits
+from shiftright.engine.teacher_forcing import AlignmentJob, AllLogits
 from shiftright.errors import ShiftrightError
 from shiftright.families.prompting import Task
 from shiftright.families.speech import SpeechTokens, find_language
@@ -164,10 +164,12 @@ class Recognizer:
         vocabulary, salt = self.request.spec.decoder.vocabulary, self.request.options.cache_salt
         return AllLogits(self.frames(samples, positions), [self.tokens.start], 1, vocabulary, salt)
 
-    def alignment_job(self, source: Frames, language: str, token_ids: Sequence[int]) -> Alignment:
+    def alignment_job(
+        self, source: Frames, language: str, token_ids: Sequence[int]
+    ) -> AlignmentJob:
         prompt = [self.tokens.start, *self.instructions(language, timestamps=False)]
         align = partial(self.backend.align, source, prompt, token_ids, self.tokens.alignment_heads)
-        return Alignment(source, prompt[:1], align, self.request.options.cache_salt)
+        return AlignmentJob(source, prompt[:1], align, self.request.options.cache_salt)
 
     def run(self, work: Work[T]) -> T:
         """Run a generator's jobs until it returns, with no other window beside it."""

@@ -173,7 +173,7 @@ class Backend(Lane, Protocol):
     source_page_bytes: int
     long_after: int  # as the decoder's spec has it
     precision: str  # of the weights. A model that is too small for "int4" has "int8".
-    is_int8: bool  # its products are in integers, as they are in "int4" too
+    is_quantized: bool  # its products are in integers: "int8" or "int4"
     threads: int  # that lanes may share out
 
     def align(

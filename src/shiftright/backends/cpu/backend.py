@@ -22,7 +22,7 @@ from shiftright.transformer.ops import Backend, Batch, Frames
 from shiftright.transformer.spec import ModelSpec, StackSpec
 
 
-class Recording(NamedTuple):
+class Programs(NamedTuple):
     encoder: Graph | None
     decoder: Graph
     logits: Logits
@@ -31,12 +31,12 @@ class Recording(NamedTuple):
 class CpuLane:
     """Implements ops.Lane."""
 
-    def __init__(self, runtime: _native.Runtime, recording: Recording) -> None:
+    def __init__(self, runtime: _native.Runtime, programs: Programs) -> None:
         self.runtime = runtime
-        if recording.encoder:
-            self._encoder, _ = recording.encoder.compile(runtime)
-        hidden, self._head = recording.logits
-        self._decoder, (self._hidden,) = recording.decoder.compile(runtime, hidden)
+        if programs.encoder:
+            self._encoder, _ = programs.encoder.compile(runtime)
+        hidden, self._head = programs.logits
+        self._decoder, (self._hidden,) = programs.decoder.compile(runtime, hidden)
 
     def encode(self, batch: Batch) -> None:
         self._encoder.run(batch, [], [])
@@ -58,14 +58,14 @@ class CpuBackend(CpuLane):
     ) -> None:
         """`stored` is as PackedWeights takes it."""
         self.spec, self.precision = spec, precision
-        self.is_int8 = precision != "float32"
+        self.is_quantized = precision != "float32"
         self.threads = threads or machine.default_threads()
         self._instruction_set = machine.instruction_set()
         runtime = _native.Runtime(self._instruction_set, self.threads)
         self.weights = weights = PackedWeights(runtime, parameters, precision, spec, stored)
 
         def cache(layers: int, stack: StackSpec) -> _native.Cache:
-            element = _native.Element.int8 if self.is_int8 else _native.Element.float32
+            element = _native.Element.int8 if self.is_quantized else _native.Element.float32
             heads, head_size = stack.attention.key_heads, stack.attention.head_size
             return _native.Cache(runtime, layers, heads, head_size, element)
 
@@ -92,8 +92,8 @@ class CpuBackend(CpuLane):
             encoding = ops.graph
 
         ops = Recorder(kv_cache, memory)
-        self.recording = Recording(encoding, ops.graph, decoder(ops, memories))
-        super().__init__(runtime, self.recording)
+        self.programs = Programs(encoding, ops.graph, decoder(ops, memories))
+        super().__init__(runtime, self.programs)
         self._memory = memory
         self._lanes: dict[int, CpuLane] = {}
         # Caches of their own leave running jobs their slots, and take no memory until written.
@@ -115,7 +115,7 @@ class CpuBackend(CpuLane):
     def lane(self, number: int, threads: int) -> CpuLane:
         if number not in self._lanes:
             runtime = _native.Runtime(self._instruction_set, threads)
-            self._lanes[number] = CpuLane(runtime, self.recording)
+            self._lanes[number] = CpuLane(runtime, self.programs)
         self._lanes[number].runtime.resize(threads)
         return self._lanes[number]
 

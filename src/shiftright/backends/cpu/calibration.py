@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from shiftright.backends.cpu import _native
 from shiftright.backends.cpu.backend import CpuBackend
+from shiftright.backends.cpu.calibration_prompts import CalibrationPrompt
 from shiftright.backends.cpu.graph import Graph, Symbol
-from shiftright.backends.cpu.openings import Opening
 from shiftright.backends.cpu.selection import native_queries
 from shiftright.backends.cpu.weights import as_matrix
 from shiftright.decoding.answers import log_softmax
@@ -25,28 +25,28 @@ from shiftright.transformer.ops import NO_SLOT, Batch
 
 Floats = NDArray[np.float32]
 
-_LENGTH = 56  # of each sequence, with its opening
+_LENGTH = 56  # of each sequence, with its prompt
 _COMPARED_ROWS = 16  # at a time, because rows of logits are large
 
 
 def calibrate(
     backend: CpuBackend,
-    openings: Sequence[Opening],
+    prompts: Sequence[CalibrationPrompt],
     end_tokens: Collection[int],
     on_weight: Callable[[], object],
 ) -> float:
     """Round the weights again, and return the mean KL divergence that they still cause."""
-    fitted = len(openings)  # sequences
-    openings = [*openings, *openings[::4]]  # the others are held out
-    sources = _batch([opening.source for opening in openings])
+    fitted = len(prompts)  # sequences
+    prompts = [*prompts, *prompts[::4]]  # the others are held out
+    sources = _batch([one.source for one in prompts])
     memory_slots = [end - 1 if sources.token_ids else NO_SLOT for end in sources.offsets[1:]]
-    encoder, decoder, (hidden, head) = backend.recording
+    encoder, decoder, (hidden, head) = backend.programs
     if encoder:
         backend.encode(sources)
     head_weight = backend.weights.packed_head
-    finer_head = backend.weights.in_int8(head_weight)  # some are useless until they are fitted
-    with _replaced(head_weight, finer_head):
-        text = _batch(_write(backend, openings, memory_slots, end_tokens), memory_slots)
+    int8_head = backend.weights.in_int8(head_weight)  # some are useless until they are fitted
+    with _replaced(head_weight, int8_head):
+        text = _batch(_sample(backend, prompts, memory_slots, end_tokens), memory_slots)
     held_out = text.offsets[fitted]  # the first such row
 
     if encoder:
@@ -63,7 +63,7 @@ def calibrate(
     total = 0.0
     for first in range(held_out, len(found), _COMPARED_ROWS):
         rows = slice(first, first + _COMPARED_ROWS)
-        with _replaced(head_weight, finer_head):
+        with _replaced(head_weight, int8_head):
             p = log_softmax(_logits(backend, head, reference[rows]))
         q = log_softmax(_logits(backend, head, found[rows]))
         total += (np.exp(p) * (p - q)).sum()
@@ -78,14 +78,14 @@ def _replaced(weight: _native.Linear, other: _native.Linear) -> Iterator[None]:
     weight.swap(other)
 
 
-def _write(
+def _sample(
     backend: CpuBackend,
-    openings: Sequence[Opening],
+    prompts: Sequence[CalibrationPrompt],
     memory_slots: Sequence[int],
     end_tokens: Collection[int],
 ) -> list[list[int]]:
     """Return the prompts, each with a sampled continuation."""
-    sequences, stream = [list(opening.prompt) for opening in openings], random.Random(0)
+    sequences, stream = [list(one.prompt) for one in prompts], random.Random(0)
     length = min(_LENGTH, backend.spec.decoder.max_length)
     running = list(range(len(sequences)))
     for position in range(length - 1):

@@ -24,13 +24,13 @@ def instruction_set() -> str:
 
 
 def default_threads(root: Path = Path("/")) -> int:
-    """One per physical core within the process's affinity and its container's quota."""
+    """Return the physical cores within the process's affinity and its container's quota."""
     cores = system.physical_cores(root)
     return max(1, min(cores, MAX_DEFAULT_THREADS, *map(math.floor, _quotas(root))))
 
 
 def _quotas(root: Path) -> Iterator[float]:
-    """The CPU limits of the process's control groups and their ancestors, in versions 2 and 1."""
+    """Yield the CPU limits of the process's cgroups and their ancestors, in v2 and v1."""
     groups = {Path()}
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():

@@ -11,8 +11,8 @@ import numpy as np
 from shiftright.backends.cpu import machine
 from shiftright.backends.cpu.backend import CpuBackend
 from shiftright.backends.cpu.calibration import calibrate
-from shiftright.backends.cpu.openings import Tokenizer, openings
-from shiftright.backends.cpu.weight_cache import Entry, WeightCache
+from shiftright.backends.cpu.calibration_prompts import ChatEncoder, calibration_prompts
+from shiftright.backends.cpu.weight_cache import CachedWeights, WeightCache
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.checkpoint.tensors import Array
 from shiftright.errors import ShiftrightWarning
@@ -34,7 +34,7 @@ def build(
     precision: str,
     checkpoint: Checkpoint,
     threads: int | None,
-    tokenizer: Tokenizer,
+    tokenizer: ChatEncoder,
     cache_if_small: bool = False,
 ) -> CpuBackend:
     spec = checkpoint.spec
@@ -49,14 +49,16 @@ def build(
     return built
 
 
-def _cached(checkpoint: Checkpoint, precision: str, prepare: Callable[[], Entry]) -> Entry:
+def _cached(
+    checkpoint: Checkpoint, precision: str, prepare: Callable[[], CachedWeights]
+) -> CachedWeights:
     cache = WeightCache()
     if not cache.limit:
         return _in_own_memory(prepare())
     path = cache.path_for(checkpoint, precision, machine.instruction_set())
     if entry := cache.read(path):
         return entry
-    with cache.making(path):
+    with cache.locked(path):
         if entry := cache.read(path):  # another process has just made it
             return entry
         entry = prepare()
@@ -74,8 +76,8 @@ def _cached(checkpoint: Checkpoint, precision: str, prepare: Callable[[], Entry]
 
 
 def _prepare(
-    precision: str, checkpoint: Checkpoint, threads: int | None, tokenizer: Tokenizer
-) -> Entry:
+    precision: str, checkpoint: Checkpoint, threads: int | None, tokenizer: ChatEncoder
+) -> CachedWeights:
     """Return packed weights, and tables that are still views of the checkpoint."""
     name = checkpoint.origins[-1].name
     arrays: dict[str, Array] = {}
@@ -85,10 +87,11 @@ def _prepare(
         if precision == "int4":
             bar.reset(len(backend.weights.in_int4))
             ends = as_tuple(checkpoint.settings.defaults.get("eos_token_id", ()))
-            divergence = calibrate(backend, openings(checkpoint, tokenizer), ends, bar.update)
+            prompts = calibration_prompts(checkpoint, tokenizer)
+            divergence = calibrate(backend, prompts, ends, bar.update)
     checkpoint.parameters.tensors.check_unchanged()
     if divergence <= MAX_DIVERGENCE:
-        return Entry(precision, arrays)
+        return CachedWeights(precision, arrays)
     _warn(
         f"{name} loses too much in 4 bits (a KL divergence of {divergence:.2f} on its own text), "
         "so it runs in int8."
@@ -97,19 +100,19 @@ def _prepare(
     return _prepare("int8", checkpoint, threads, tokenizer)
 
 
-def _progress(doing: str) -> Any:
+def _progress(title: str) -> Any:
     """Return a progress bar for a terminal. A log gets one line."""
     from huggingface_hub.utils.tqdm import tqdm
 
     if not sys.stderr.isatty():
-        print(f"{doing}.", file=sys.stderr)
-    return tqdm(desc=doing, bar_format=_BAR, leave=False, disable=None)  # type: ignore[no-untyped-call]
+        print(f"{title}.", file=sys.stderr)
+    return tqdm(desc=title, bar_format=_BAR, leave=False, disable=None)  # type: ignore[no-untyped-call]
 
 
-def _in_own_memory(entry: Entry) -> Entry:
+def _in_own_memory(entry: CachedWeights) -> CachedWeights:
     """Copy the tables, since the checkpoint may be overwritten while the model is in use."""
     tables = {name: np.copy(array) for name, array in entry.arrays.items() if array.ndim > 1}
-    return Entry(entry.precision, entry.arrays | tables)
+    return CachedWeights(entry.precision, entry.arrays | tables)
 
 
 def _warn(message: str) -> None:

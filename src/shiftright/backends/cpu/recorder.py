@@ -15,7 +15,7 @@ Program, Scope = _native.Program, _native.Scope
 
 
 class Logits(NamedTuple):
-    """Left uncomputed, so that selection can take them a few rows at a time."""
+    """The head and its input, left uncomputed so that selection can take a few rows at a time."""
 
     hidden: Symbol
     head: _native.Head

@@ -30,7 +30,7 @@ def _add(native: _native.Queries, query: Query) -> None:
 
 
 def pick(scores: Scores, draw: Draw) -> int:
-    """Implements queries.Pick."""
+    """Draw a token from edited scores, as the kernels do. Implements queries.Pick."""
     with np.errstate(over="ignore"):  # what lies that far below the best is never drawn
         shifted = (scores - scores.max()).astype(np.float32)
     return _native.pick(shifted, draw.filters, draw.uniform)

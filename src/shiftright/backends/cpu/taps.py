@@ -45,7 +45,7 @@ class LayerTap(NamedTuple):
 
 
 def attention_weights(tap: AttentionTap, heads: Sequence[int], causal: bool = False) -> Floats:
-    """softmax(Q Kᵀ · scale + bias + mask): [heads, queries, keys]. The kernels never store it."""
+    """Return softmax(Q Kᵀ · scale + bias + mask) as [heads, queries, keys]."""
     spec, wanted = tap.site.spec, np.array(heads, int)
     queries = tap.queries.reshape(-1, spec.heads, spec.head_size)[:, wanted]
     keys = tap.keys.reshape(-1, spec.key_heads, spec.head_size)
@@ -70,7 +70,7 @@ def _softmax(scores: Floats) -> Floats:
 
 
 class Taps:
-    """The caller keeps the scheduler paused, because the runtime takes one call at a time."""
+    """Looks into the layers. Pause the scheduler first: the runtime takes one call at a time."""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class Taps:
         wanted: Sequence[int],
         paused: Pause = nullcontext,
     ) -> list[LayerTap]:
-        """With `paused`, it pauses the scheduler itself, for one layer at a time."""
+        """Return what the wanted layers compute. `paused` is held for one layer at a time."""
         if not wanted:
             return []
         encoded = self._encoded(self._encoder, source, paused) if self._encoder else None
@@ -123,7 +123,7 @@ class Taps:
     def _decoder_layer(
         self, layer: DecoderLayer, rows: Floats, encoded: Floats | None
     ) -> tuple[Floats, LayerTap]:
-        """It reads only cache slots that it has just written, so traces may take turns."""
+        """Run one layer. It reads only slots that it has just written, so traces may alternate."""
         kv_cache, source_cache, memory_cache = self._caches
         memory, last_slot = None, NO_SLOT
         if encoded is not None and source_cache:
@@ -143,7 +143,7 @@ class Taps:
         return rows, LayerTap(AttentionTap(site, queries, keys, bias), cross, output)
 
     def picks(self, hidden: Floats) -> list[tuple[int, float]]:
-        """The head's best token and its log-probability for each row of [rows, width]."""
+        """Return the head's best token and its log-probability for each row of [rows, width]."""
         queries = _native.Queries()
         for _ in hidden:
             queries.best(*Best(1, [0.0]))
@@ -157,7 +157,7 @@ class Taps:
         last_slot: int,
         length: int,
     ) -> Floats:
-        """[heads, tokens, length]: some (layer, head)'s weights over a source in `memory`."""
+        """Return [heads, tokens, length] weights over a source, for some (layer, head) pairs."""
         ops, layers = _NotingRecorder(self._caches.kv_cache, memory), sorted(dict(heads))
         x = self._decoder.embeddings(ops)
         for index, layer in enumerate(self._decoder.layers[: layers[-1] + 1]):
@@ -234,7 +234,7 @@ class _NotingRecorder(Recorder):
 
 
 def _entered(graph: Graph, rows: Floats) -> Symbol:
-    """The rows enter a program as an embedding table, in which row i is "token" i."""
+    """Feed rows into a program as an embedding table, in which row i is "token" i."""
     return graph.record(_native.Program.embed, as_matrix(rows), False, 0, 1.0, width=rows.shape[1])
 
 
@@ -245,6 +245,6 @@ def _source_batch(source: Source) -> Batch:
 
 
 def _run_of(tokens: Sequence[int], memory_slot: int = NO_SLOT) -> Batch:
-    """One sequence, with token i in slot i."""
+    """Return a batch of one sequence, with token i in slot i."""
     each = list(range(len(tokens)))
     return Batch(list(tokens), each, each, [0, len(each)], [NO_SLOT], [memory_slot], each)

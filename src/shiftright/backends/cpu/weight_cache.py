@@ -29,7 +29,7 @@ _TRAILER_BYTES = 8 + 32
 _ABANDONED_SECONDS = 3600
 
 
-class Entry(NamedTuple):
+class CachedWeights(NamedTuple):
     precision: str
     arrays: dict[str, Array]
 
@@ -43,7 +43,7 @@ class WeightCache:
         described = VERSION, self._digest(checkpoint), checkpoint.config, settings
         return self.folder / f"{_short_hash(described)}.weights"
 
-    def read(self, path: Path) -> Entry | None:
+    def read(self, path: Path) -> CachedWeights | None:
         """Return the entry, unless it is missing or damaged."""
         try:
             with path.open("rb") as file:
@@ -55,7 +55,7 @@ class WeightCache:
                 os.utime(path)  # as recently used
         return entry
 
-    def write(self, path: Path, entry: Entry) -> None:
+    def write(self, path: Path, entry: CachedWeights) -> None:
         """Make room for the entry and write it, or raise OSError."""
         size = sum(array.nbytes + -array.nbytes % _ALIGNMENT for array in entry.arrays.values())
         if size > self.limit:
@@ -75,7 +75,7 @@ class WeightCache:
             file.write(index.encode() + length + hashlib.sha256(index.encode()).digest())
 
     @contextmanager
-    def making(self, path: Path) -> Iterator[None]:
+    def locked(self, path: Path) -> Iterator[None]:
         """Wait for any other process that is making this entry, and keep others waiting."""
         from filelock import FileLock
 
@@ -150,7 +150,7 @@ def _checksum(data: Array) -> str:
     return hashlib.sha256(sums.tobytes() + data[whole:].tobytes()).hexdigest()[:16]
 
 
-def _checked_entry(mapping: mmap.mmap) -> Entry | None:
+def _checked_entry(mapping: mmap.mmap) -> CachedWeights | None:
     trailer = mapping[-_TRAILER_BYTES:]
     text = mapping[-_TRAILER_BYTES - int.from_bytes(trailer[:4], "little") : -_TRAILER_BYTES]
     if hashlib.sha256(text).digest() != trailer[8:]:
@@ -167,7 +167,7 @@ def _checked_entry(mapping: mmap.mmap) -> Entry | None:
         if len(shape) > 1:  # a table, of which few rows are ever read
             _advise(mapping, "MADV_DONTNEED", start, size)
         arrays[name] = data.view(dtype).reshape(shape)
-    return Entry(index["precision"], arrays)
+    return CachedWeights(index["precision"], arrays)
 
 
 def _dtype(name: str) -> np.dtype[np.generic]:

@@ -33,7 +33,7 @@ class Sharing(NamedTuple):
 
 
 _SKETCHED_TOKENS = 512  # tell a likeness of 0.95 to within about 0.005
-_FEWEST_TO_SHARE = 8 * _SKETCHED_TOKENS  # a smaller head costs little more than sharing it
+_MIN_VOCABULARY_TO_SHARE = 8 * _SKETCHED_TOKENS  # a smaller head costs little more than sharing it
 
 
 class Table(NamedTuple):
@@ -64,7 +64,7 @@ def as_matrix(array: Array) -> _native.Matrix:
 
 
 def needs_copy(parameters: Parameters, table: str, quantized: bool) -> bool:
-    """A table that is tied to an exact output head can be read from that instead."""
+    """Return whether a table needs a copy. One that is tied to an exact head is read from that."""
     return quantized or parameters.modules(table) != parameters.modules("head")
 
 
@@ -92,7 +92,7 @@ def _kept_in_int8(spec: ModelSpec) -> tuple[str, ...]:
 
 
 def _balancing_gains(parts: Sequence[Array]) -> Array:
-    """Large weights tend to meet small inputs. Meeting halfway, both are rounded more finely."""
+    """Return input gains that even out the weight's columns, so both round more finely."""
     step = max(sum(map(len, parts)) // _SAMPLED_ROWS, 1)
     sample = np.concatenate([part[::step] for part in parts], dtype=np.float32)
     with np.errstate(all="ignore"):  # a weight may be zero, or damaged
@@ -101,7 +101,7 @@ def _balancing_gains(parts: Sequence[Array]) -> Array:
     return np.where(np.isnan(gains), 1, gains)
 
 
-def _without_outsized_rows(inputs: Array) -> Array:
+def _clip_row_norms(inputs: Array) -> Array:
     """Shorten the longest rows. A first token's can be a thousand times the others'."""
     lengths = np.sqrt(np.square(inputs).mean(axis=1, keepdims=True))
     with np.errstate(all="ignore"):
@@ -112,7 +112,7 @@ def _without_outsized_rows(inputs: Array) -> Array:
 def _input_gains(inputs: Array) -> Array:
     """Return gains that take each channel's size nearly halfway to the others'."""
     squares = np.square(inputs).mean(axis=0)
-    with np.errstate(all="ignore"):  # a short text may never stir a channel that matters
+    with np.errstate(all="ignore"):  # a short text may never excite a channel that matters
         gains: Array = (squares / squares.mean() + 0.1) ** -0.2
     return np.where(np.isnan(gains), 1, gains)
 
@@ -128,7 +128,7 @@ class PackedWeights:
         spec: ModelSpec,
         stored: dict[str, Array] | None = None,
     ) -> None:
-        """It takes packed weights and tables from `stored`, and adds those that are missing there.
+        """Take packed weights and tables from `stored`, and add those that are missing there.
 
         The tables that it adds are views of the file, so the caller must not keep them for long.
         """
@@ -180,7 +180,7 @@ class PackedWeights:
         return weight
 
     def convolution(self, name: str, outputs: int, inputs: int) -> _native.Linear:
-        """As a product with three frames side by side."""
+        """Pack a convolution as a product with three frames side by side."""
         (kernel,) = self.parameters.weight(name, outputs, inputs, 3)
         matrix = kernel.swapaxes(1, 2).reshape(outputs, 3 * inputs)
         product = _Product(name, *matrix.shape, self.parameters.bias(name, outputs))
@@ -197,7 +197,7 @@ class PackedWeights:
         else:  # nothing is rescored, so it is never read, and takes no memory
             exact = np.empty((vocabulary, width), np.float16)
         head = _native.Head(packed, as_matrix(exact), spec.scale)
-        if self.quantized and vocabulary >= _FEWEST_TO_SHARE:
+        if self.quantized and vocabulary >= _MIN_VOCABULARY_TO_SHARE:
             head.share(self._sketch(exact), Sharing())
         return head
 
@@ -208,7 +208,7 @@ class PackedWeights:
 
     def refit(self, weight: _native.Linear, inputs: Array) -> None:
         """Round a 4-bit weight again, to err least on such [rows, inputs]."""
-        parts, inputs = self._parts(self.in_int4[weight]), _without_outsized_rows(inputs)
+        parts, inputs = self._parts(self.in_int4[weight]), _clip_row_norms(inputs)
         weight.balance(_balancing_gains(parts) * _input_gains(inputs))
         rows = np.linspace(0, len(inputs) - 1, min(len(inputs), _SAMPLED_INPUTS), dtype=int)
         self._fill_int4(weight, parts, as_matrix(inputs[rows]))

@@ -23,7 +23,7 @@ def align(
     tokens: Sequence[int],
     heads: Sequence[tuple[int, int]],
 ) -> NDArray[np.float32]:
-    """A pass over whole sequences, which leaves the running jobs' caches alone."""
+    """Return some heads' cross-attention, from a pass that leaves the jobs' caches alone."""
     frames = _one_sequence([0] * len(source))._replace(frames=source.values)
     encoding = TorchOps(frames, device, dtype)
     memories = decoder.remember(encoding, encoder(encoding))

@@ -35,7 +35,7 @@ class TorchBackend:
         self._memory = Cache(spec.decoder, device, dtype)
         self._memories = [self._memory] * spec.decoder.layers if spec.encoder else None
         self.decoder_page_bytes = self._kv_cache.page_bytes
-        self.is_int8, self.threads = False, 1
+        self.is_quantized, self.threads = False, 1
         self.precision = str(dtype).removeprefix("torch.")
         self.long_after = spec.decoder.long_after
         self.source_page_bytes = self._memory.page_bytes if spec.encoder else 0

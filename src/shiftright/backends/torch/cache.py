@@ -39,7 +39,7 @@ class Cache:
         self.entries[layer][:, slots] = torch.stack([key, value]).to(self.entries.dtype)
 
     def trace(self, last: Indices) -> tuple[Tensor, Tensor]:
-        """[sequences, longest]: the slots that end at `last`, latest first, and their positions.
+        """Return the slots up to `last`, latest first, and their positions: [sequences, longest].
 
         Past its start a sequence repeats its first slot, at a negative position.
         """

@@ -14,7 +14,7 @@ from shiftright.backends.torch.weights import DistanceBias
 from shiftright.transformer.ops import AttentionSite, Batch
 
 
-class Group(NamedTuple):
+class SequenceGroup(NamedTuple):
     """Sequences with about as many new tokens, one to a row."""
 
     tokens: Tensor  # [rows, queries]; a short row repeats its last token
@@ -52,16 +52,16 @@ class CachedOps(TorchOps):
         return self._read(query, memory, self._memory_groups, site, None)
 
     @cached_property
-    def _decoder_groups(self) -> list[Group]:
+    def _decoder_groups(self) -> list[SequenceGroup]:
         last = np.asarray(self.batch.slots)[np.asarray(self.batch.offsets[1:]) - 1]
         return self._groups(self._kv_cache, last, causal=True)
 
     @cached_property
-    def _memory_groups(self) -> list[Group]:
+    def _memory_groups(self) -> list[SequenceGroup]:
         return self._groups(self._memory, np.asarray(self.batch.memory_slots), causal=False)
 
-    def _groups(self, cache: Cache, last_slots: Indices, causal: bool) -> list[Group]:
-        """Grouped, so that one long prompt does not pad every row that has a single new token."""
+    def _groups(self, cache: Cache, last_slots: Indices, causal: bool) -> list[SequenceGroup]:
+        """Group sequences by their new tokens, so that one long prompt does not pad every row."""
         offsets = np.asarray(self.batch.offsets)
         starts, lengths = offsets[:-1], np.diff(offsets)
         sizes, groups = np.ceil(np.log2(lengths)), []
@@ -73,14 +73,14 @@ class CachedOps(TorchOps):
             distances = positions[:, None, :] - self.positions[tokens][:, :, None]
             visible = (positions >= 0)[:, None, :]
             mask = as_mask(visible & (distances <= 0) if causal else visible)
-            groups.append(Group(tokens, slots, distances, mask))
+            groups.append(SequenceGroup(tokens, slots, distances, mask))
         return groups
 
     def _read(
         self,
         query: Tensor,
         cache: Cache,
-        groups: list[Group],
+        groups: list[SequenceGroup],
         site: AttentionSite,
         bias: DistanceBias | None,
     ) -> Tensor:

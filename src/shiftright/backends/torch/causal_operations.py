@@ -17,7 +17,7 @@ _MOST_KEPT_KEYS = 256  # with more, attention weights are computed again on the 
 
 
 class CausalOps(TorchOps):
-    """For a stack in which all attention is causal, and has no dropout."""
+    """Faster operations for a stack in which all attention is causal and has no dropout."""
 
     def norm(self, x: Tensor, weight: Norm) -> Tensor:
         if weight.bias is not None:  # PyTorch fuses a layer norm itself
@@ -33,13 +33,13 @@ class CausalOps(TorchOps):
             cos = torch.cat([cos, cos, unturned], dim=2)
             self._angles[rotation] = cos.to(self.dtype), sin.to(self.dtype)
         heads = x.to(self.dtype).view(len(x), -1, head_size)
-        y: Tensor = _Turn.apply(heads, *self._angles[rotation])  # type: ignore[no-untyped-call]
+        y: Tensor = _Rotate.apply(heads, *self._angles[rotation])  # type: ignore[no-untyped-call]
         return y.flatten(1)
 
     def _attend(
         self, query: Tensor, key: Tensor, value: Tensor, site: AttentionSite, grid: Grid
     ) -> Tensor:
-        """Each block of queries reads only the keys that it may see, which halves a long row."""
+        """Attend in blocks of queries. Each reads only its visible keys, which halves the work."""
         if not query.is_cpu:  # a GPU has a fused kernel for this
             return super()._attend(query, key, value, site, grid)
         shape = site.spec.key_heads, -1, site.spec.head_size
@@ -69,7 +69,7 @@ class CausalOps(TorchOps):
 
 
 def _attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-    """The heads that share their keys are one product, so keys and values are never repeated."""
+    """Attend, with one product for the heads that share keys, so that none is repeated."""
     scores = (queries.flatten(2, 3) @ keys.mT).view(*queries.shape[:4], -1)
     return ((scores + mask).softmax(-1).flatten(2, 3) @ values).view(queries.shape)
 
@@ -92,22 +92,22 @@ class _RmsNorm(torch.autograd.Function):
         return (to_y * gain).addcmul_(x, -along).mul_(factor), to_gain, None
 
 
-class _Turn(torch.autograd.Function):
-    """The way back is the same turn in reverse, so no activation is kept."""
+class _Rotate(torch.autograd.Function):
+    """Applies RoPE. The backward pass is the reverse rotation, so no activation is kept."""
 
     @staticmethod
     def forward(context: Any, heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
         context.save_for_backward(cos, sin)
-        return _turned(heads, cos, sin, direction=1)
+        return _rotated(heads, cos, sin, direction=1)
 
     @staticmethod
     def backward(context: Any, to_y: Tensor) -> tuple[Tensor | None, ...]:
         cos, sin = context.saved_tensors
-        return _turned(to_y, cos, sin, direction=-1), None, None
+        return _rotated(to_y, cos, sin, direction=-1), None, None
 
 
-def _turned(heads: Tensor, cos: Tensor, sin: Tensor, direction: int) -> Tensor:
-    """`cos` covers all of a head's channels, and `sin` the first of each pair."""
+def _rotated(heads: Tensor, cos: Tensor, sin: Tensor, direction: int) -> Tensor:
+    """Rotate the heads. `cos` covers all of a head's channels, `sin` the first of each pair."""
     half, y = sin.shape[2], heads * cos
     y[..., :half].addcmul_(heads[..., half : 2 * half], sin, value=-direction)
     y[..., half : 2 * half].addcmul_(heads[..., :half], sin, value=direction)

@@ -19,7 +19,7 @@ def find_device(name: str) -> torch.device:
 
 
 def fastest_precision(device: torch.device) -> str:
-    """bfloat16 where the hardware multiplies it. Emulated, it is far slower than float32."""
+    """Return bfloat16 if the hardware multiplies it, and else float32, which beats emulation."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:

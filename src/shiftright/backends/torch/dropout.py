@@ -8,7 +8,7 @@ _STARTS = 1 << 20
 
 
 class Dropout:
-    """Each mask is a window at a random place in one long mask, which is drawn once."""
+    """Dropout whose masks are windows at random places in one long mask, which is drawn once."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -17,7 +17,7 @@ class Dropout:
         self.begin(0)
 
     def begin(self, batch: int, strength: float = 1.0) -> None:
-        """From here, masks depend only on the seed and `batch`, so a run can be resumed.
+        """Seed the masks from the seed and `batch` alone, so that a run can be resumed.
 
         `strength` multiplies every rate.
         """

@@ -100,7 +100,7 @@ def attention(
 
 
 def _fill_rows(lengths: Indices, columns: Indices) -> tuple[Indices, int]:
-    """Each sequence's first query cell and first key cell, and the number of rows.
+    """Return each sequence's first query cell and first key cell, and the number of rows.
 
     A row takes the longest sequences left while they fit, then the shortest.
     """
@@ -124,7 +124,7 @@ def _fill_rows(lengths: Indices, columns: Indices) -> tuple[Indices, int]:
 def _cells(
     starts: Indices, lengths: Indices, rows: int, columns: int, device: torch.device
 ) -> tuple[Cells, Tensor]:
-    """The cells, and the sequence that owns each."""
+    """Return the cells, and the sequence that owns each."""
     tokens = np.arange(lengths.sum())
     cell_of = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + tokens
     token_at, owner = np.zeros((rows, columns), np.int64), np.full((rows, columns), EMPTY)
@@ -135,7 +135,7 @@ def _cells(
 
 
 class _Spread(torch.autograd.Function):
-    """Empty cells get no gradient, so the way back is a gather and not a slow scatter-add."""
+    """Puts tokens on the grid. Its backward pass is a gather, not a slow scatter-add."""
 
     @staticmethod
     def forward(context: Any, x: Tensor, cells: Cells) -> Tensor:

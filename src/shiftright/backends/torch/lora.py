@@ -9,7 +9,7 @@ from shiftright.backends.torch.products import frozen_linear
 
 
 class LowRank(NamedTuple):
-    """Each of the modules that are stacked in a projection has factors of its own."""
+    """A projection's LoRA factors. Each module that is stacked in it has its own."""
 
     down: Tensor  # [modules * rank, inputs]
     up: Tensor  # [outputs, rank]
@@ -17,12 +17,12 @@ class LowRank(NamedTuple):
     scales: Tensor  # [outputs, 1], constant
 
     def factors(self) -> list[tuple[Tensor, Tensor]]:
-        """Each module's down and up, with its scale in the latter."""
+        """Return each module's down and up matrices, with its scale in the latter."""
         ups = (self.up * self.scales).split_with_sizes(self.rows)
         return list(zip(self.down.chunk(len(self.rows)), ups, strict=True))
 
     def wide_up(self) -> Tensor:
-        """[outputs, modules * rank], scaled, so that one product serves all the modules."""
+        """Return the scaled up matrices as [outputs, modules * rank], for a single product."""
         up = self.up * self.scales
         if len(self.rows) > 1:
             up = torch.block_diag(*up.split_with_sizes(self.rows))  # type: ignore[no-untyped-call]
@@ -36,7 +36,7 @@ def adapted_linear(x: Tensor, matrix: Tensor, bias: Tensor | None, update: LowRa
 
 
 class _AdaptedLinear(torch.autograd.Function):
-    """Both ways, the thin product is added in place. Autograd would make it and then add it."""
+    """A linear layer plus LoRA. Both passes add the low-rank product in place, unlike autograd."""
 
     @staticmethod
     def forward(

@@ -25,7 +25,7 @@ _ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
 
 
 class Logits(NamedTuple):
-    """Left uncomputed, so that a loss can take them a few rows at a time."""
+    """The head and its input, left uncomputed so that a loss can take a few rows at a time."""
 
     hidden: Tensor  # [output rows, width]
     matrix: Tensor  # [vocabulary, width]
@@ -158,7 +158,7 @@ class TorchOps:
         return pack(np.diff(self.batch.offsets), np.diff(self._source.offsets), False, self.device)
 
     def _cosines_and_sines(self, rotation: RotaryPositions) -> tuple[Tensor, Tensor]:
-        """Each is [tokens, 1, pairs of channels]."""
+        """Return RoPE's cosines and sines, each as [tokens, 1, pairs of channels]."""
         frequencies = torch.tensor([rotation.frequencies], device=self.device)
         if rotation.long_after:
             batch, offsets = self.batch, np.asarray(self.batch.offsets)

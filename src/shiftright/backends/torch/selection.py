@@ -30,12 +30,12 @@ from shiftright.sampling import TOP_P_TOLERANCE
 
 
 def score_dtype(device: torch.device) -> torch.dtype:
-    """The definition's float64, which mps lacks. There, very close scores may tie."""
+    """Return float64, or float32 on mps, which lacks it. There, very close scores may tie."""
     return torch.float32 if device.type == "mps" else torch.float64
 
 
 def select(logits: Tensor, queries: Sequence[Query], dtype: torch.dtype) -> list[Answer]:
-    """`logits` is [the queries' rows, vocabulary], and is not changed. Scores are in `dtype`."""
+    """Answer the queries from [their rows, vocabulary] logits, which are not changed."""
     if not queries:
         return []
     spans = [range(*ends) for ends in pairwise(accumulate(map(row_count, queries), initial=0))]
@@ -66,20 +66,20 @@ class _Rows:
         return torch.as_tensor(np.asarray(values, np.int64), device=self.device)
 
     def column(self, values: ArrayLike) -> Tensor:
-        """[values, 1]. What is finite stays finite in float32."""
+        """Return the values as a [values, 1] tensor. What is finite stays finite in float32."""
         numbers, largest = np.asarray(values, np.float64), torch.finfo(self.dtype).max
         numbers = np.where(np.isinf(numbers), numbers, numbers.clip(-largest, largest))
         return torch.as_tensor(numbers, dtype=self.dtype).to(self.device)[:, None]
 
     def logprobs(self, tokens: Tensor | None = None) -> Tensor:
-        """Of `tokens`, which is [rows, any], or else of the whole vocabulary."""
+        """Return the log-probabilities of [rows, any] `tokens`, or of the whole vocabulary."""
         peak = self.logits.amax(1, keepdim=True)
         total = (self.logits - peak).exp_().sum(1, keepdim=True)  # float32: a prompt has many rows
         logits = self.logits if tokens is None else self.logits.gather(1, tokens)
         return logits.to(self.dtype, copy=True).sub_(peak).sub_(total.to(self.dtype).log())
 
     def processed(self, scores: Tensor, processors: Sequence[RowProcessors]) -> Tensor:
-        """An edited copy of [rows, vocabulary]."""
+        """Return a copy of [rows, vocabulary] with the processors applied."""
         scores = scores.to(self.dtype, copy=True)
         if biases := [bias for row in processors for _, bias in row.biases]:
             cells = self._cells([[token for token, _ in row.biases] for row in processors])
@@ -105,7 +105,7 @@ class _Rows:
         return scores
 
     def _cells(self, tokens: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
-        """Each row's tokens, as an index into [rows, vocabulary]."""
+        """Return each row's tokens, as an index into [rows, vocabulary]."""
         rows = np.repeat(np.arange(len(tokens)), list(map(len, tokens)))
         return self.indices(rows), self.indices(np.fromiter(chain(*tokens), np.int64))
 
@@ -181,7 +181,7 @@ def _best(rows: _Rows, queries: Sequence[Best]) -> list[Answer]:
 
 
 def _top_tokens(scores: Tensor, k: int) -> Tensor:
-    """[rows, k]: the best tokens in id order. The lower id wins a tie, unlike in `topk`."""
+    """Return the best tokens in id order, [rows, k]. The lower id wins a tie, unlike `topk`."""
     best = scores.topk(k).values
     floor = best[:, -1:]
     tied, room = scores == floor, (best == floor).sum(1, keepdim=True)
@@ -240,7 +240,7 @@ def _keep_mass(scores: Tensor, ranks: Tensor, mass: Tensor) -> Tensor:
 
 
 def _token_at(distribution: Tensor, uniform: Tensor) -> Tensor:
-    """[rows, 1]. Never an impossible token, though a parallel sum wavers or `uniform` rounds up."""
+    """Draw [rows, 1] tokens, and never an impossible one, however the sums are rounded."""
     cumulative = distribution.cumsum(1).masked_fill_(distribution == 0, 0.0)
     total = cumulative.amax(1, keepdim=True)
     passed = (cumulative > uniform * total) | (cumulative == total)
@@ -253,7 +253,7 @@ def _drawn(rows: _Rows, tokens: Tensor, allowed: Tensor) -> list[Answer]:
 
 
 def _to_host(scores: Tensor, rows: Tensor, tokens: Tensor, logprobs: Tensor) -> list[Answer]:
-    """Each is [queries, candidates]. They go as one table: float32 holds ids up to 2 ** 24."""
+    """Copy four [queries, candidates] tensors as one table. float32 holds ids up to 2 ** 24."""
     table = torch.stack([x.to(logprobs.dtype) for x in (scores, rows, tokens, logprobs)], dim=2)
     return [
         [(score, int(row), int(token), p) for score, row, token, p in answer if score > -np.inf]

@@ -112,7 +112,7 @@ class TorchWeights:
 
 
 class AdaptedWeights(TorchWeights):
-    """Every projection gets LoRA factors, whose product starts at zero.
+    """Weights in which every projection has LoRA factors, whose product starts at zero.
 
     Its scale falls with the rank and grows with the frozen matrix, whose entries are tens of times
     larger in some models than in others. So one learning rate suits them all.

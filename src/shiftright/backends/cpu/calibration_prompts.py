@@ -1,4 +1,4 @@
-"""The beginnings from which a model writes the text that its 4-bit weights are fitted to."""
+"""The prompts from which a model writes the text that its 4-bit weights are fitted to."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from shiftright.checkpoint.checkpoint import Checkpoint
 from shiftright.errors import ShiftrightError
 
-_LONGEST = 24  # tokens. A chat's prompt loses the start of its system message.
+_MAX_TOKENS = 24  # tokens. A chat's prompt loses the start of its system message.
 
 # A chat model is asked those that end in a full stop or a question mark.
 _TEXTS = (
@@ -43,30 +43,32 @@ class Template(Protocol):
     def render(self, messages: Sequence[Any], variables: Mapping[str, Any], /) -> str: ...
 
 
-class Tokenizer(Protocol):
+class ChatEncoder(Protocol):
     @property
     def chat(self) -> Template: ...
     def encode(self, text: str, special_tokens: bool = ..., /) -> list[int]: ...
 
 
-class Opening(NamedTuple):
+class CalibrationPrompt(NamedTuple):
     source: list[int]  # empty without an encoder
     prompt: list[int]
 
 
-def openings(checkpoint: Checkpoint, tokenizer: Tokenizer) -> list[Opening]:
+def calibration_prompts(checkpoint: Checkpoint, tokenizer: ChatEncoder) -> list[CalibrationPrompt]:
     spec, found = checkpoint.spec, []
     stack = spec.encoder or spec.decoder
     start = checkpoint.settings.defaults.get("decoder_start_token_id", 0)
     for text in _TEXTS:
         first, *rest = [t for t in _encode(text, tokenizer) if t < stack.vocabulary] or [0]
-        kept = min(_LONGEST, stack.max_length // 2)
+        kept = min(_MAX_TOKENS, stack.max_length // 2)
         tokens = [first, *rest[max(len(rest) - kept, 0) :]]
-        found.append(Opening(tokens, [start]) if spec.encoder else Opening([], tokens))
+        found.append(
+            CalibrationPrompt(tokens, [start]) if spec.encoder else CalibrationPrompt([], tokens)
+        )
     return found
 
 
-def _encode(text: str, tokenizer: Tokenizer) -> list[int]:
+def _encode(text: str, tokenizer: ChatEncoder) -> list[int]:
     if text.endswith((".", "?")) and "\n" not in text:
         with suppress(ShiftrightError):  # it is no chat model
             same_every_day = {"strftime_now": date(2025, 1, 1).strftime}

@@ -1,4 +1,4 @@
-"""Which of the waiting threads runs the next step. The others sleep until they have news."""
+"""Which of the waiting threads runs the next step. The others sleep until their wait is over."""
 
 import threading
 import time
@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 from shiftright.errors import ShiftrightError
 
-_LONGEST_SLEEP = 0.5  # seconds; matters only if Ctrl-C interrupts a handover
+_MAX_SLEEP = 0.5  # seconds; matters only if Ctrl-C interrupts a handover
 _POLL_SECONDS = 0.005
 
 
-class Turns:
+class StepLock:
     def __init__(self, after_fork: Callable[[], None]) -> None:
         """`after_fork` is a method to call in a forked child, between two steps."""
         self._after_fork = weakref.WeakMethod(after_fork)
@@ -36,9 +36,9 @@ class Turns:
                             step()
                     finally:
                         self._holder = None
-                for alarm, has_news in self._sleepers.copy().items():
-                    if has_news():
-                        alarm.set()
+                for wake_up, is_sleeper_ready in self._sleepers.copy().items():
+                    if is_sleeper_ready():
+                        wake_up.set()
         finally:
             self._waiters.discard(threading.get_ident())
             self._hand_over()
@@ -58,7 +58,7 @@ class Turns:
             time.sleep(min(ended - began, _POLL_SECONDS))
 
     def try_to_pause(self, seconds: float) -> bool:
-        """If it succeeds, no step runs until `resume`."""
+        """Hold off all steps until `resume`. Return False if that took longer than `seconds`."""
         self._pausing.add(threading.get_ident())
         if not (is_paused := self._lock.acquire(timeout=seconds)):
             self._stop_pausing()
@@ -88,19 +88,19 @@ class Turns:
     def _sleep(self, is_ready: Callable[[], bool]) -> None:
         if self.is_stepping_here:
             raise ShiftrightError("A logits_callback cannot call the model that runs it.")
-        alarm = threading.Event()
+        wake_up = threading.Event()
         try:
-            self._sleepers[alarm] = is_ready
-            # Either may have changed before the alarm was in place.
+            self._sleepers[wake_up] = is_ready
+            # Either may have changed before the wake_up was in place.
             if self._is_taken() and not is_ready():
-                alarm.wait(_LONGEST_SLEEP)
+                wake_up.wait(_MAX_SLEEP)
         finally:
-            self._sleepers.pop(alarm, None)
+            self._sleepers.pop(wake_up, None)
 
     def _hand_over(self) -> None:
-        """Wakes a thread that still needs steps. Those with news are awake already."""
+        """Wake a thread that still needs steps. Those whose wait is over are awake already."""
         if not self._is_taken():
-            for alarm in self._sleepers.copy():
-                if not alarm.is_set():
-                    alarm.set()
+            for wake_up in self._sleepers.copy():
+                if not wake_up.is_set():
+                    wake_up.set()
                     return
