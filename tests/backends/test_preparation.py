@@ -155,6 +155,18 @@ def test_the_key_is_the_weights_content(tmp_path, preparations):
     assert len(preparations) == 2
 
 
+@pytest.mark.skipif(os.name == "nt", reason="a mapped file cannot be replaced there")
+def test_weights_replaced_during_a_load_leave_no_entry_for_the_new_ones(tmp_path, monkeypatch):
+    copy = shutil.copytree(tiny_folder("llama"), tmp_path / "copy")
+    file, new = copy / "model.safetensors", tmp_path / "new"
+    save_file({name: -value for name, value in load_file(file).items()}, new, {"format": "pt"})
+    with monkeypatch.context() as patch:  # it runs just after the old file is mapped
+        patch.setattr("shiftright.loading.start_loading", lambda *_: new.replace(file))
+        old = load(copy, "int8")
+    assert (logits(old) == logits(unprepared("llama", "int8"))).all()
+    assert (logits(load(copy, "int8")) == logits(unprepared(copy, "int8"))).all()
+
+
 def flipped(data, at):
     return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 

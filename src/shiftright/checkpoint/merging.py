@@ -62,6 +62,9 @@ class MergedTensors:
         self._base.check_unchanged()
         self._adapter.tensors.check_unchanged()
 
+    def is_on_disk(self) -> bool:
+        return self._base.is_on_disk() and self._adapter.tensors.is_on_disk()
+
     def _new_vocabulary(self, layout: Layout) -> int | None:
         for name in _BY_TOKEN:
             group = [*layout[name].modules, *layout[name].tied_to]

@@ -29,6 +29,7 @@ class TensorSource(Protocol):
     def __getitem__(self, name: str) -> Array: ...
     def release(self) -> None: ...
     def check_unchanged(self) -> None: ...
+    def is_on_disk(self) -> bool: ...
 
 
 class _MappedFile:
@@ -54,6 +55,11 @@ class _MappedFile:
         with suppress(OSError):  # the mapping outlives a file that is removed or renamed over
             if (now := _version(self._path.stat()))[0] == self._version[0] and now != self._version:
                 raise self._changed()
+
+    def is_on_disk(self) -> bool:
+        with suppress(OSError):
+            return _version(self._path.stat()) == self._version
+        return False
 
     def _changed(self) -> ShiftrightError:
         return ShiftrightError(f"{self._path} changed while it was loading. Load it again.")
@@ -114,6 +120,10 @@ class Tensors:
         for file in self._files:
             file.check_unchanged()
             file.release()
+
+    def is_on_disk(self) -> bool:
+        """Return whether the paths still lead to the files that are mapped."""
+        return all(file.is_on_disk() for file in self._files)
 
     def _map(self, path: Path, rename: Callable[[str], str]) -> None:
         if not path.exists():

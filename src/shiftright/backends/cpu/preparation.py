@@ -53,9 +53,9 @@ def _cached(
     checkpoint: Checkpoint, precision: str, prepare: Callable[[], CachedWeights]
 ) -> CachedWeights:
     cache = WeightCache()
-    if not cache.limit:
+    path = cache.path_for(checkpoint, precision, machine.instruction_set()) if cache.limit else None
+    if path is None:
         return _in_own_memory(prepare())
-    path = cache.path_for(checkpoint, precision, machine.instruction_set())
     if entry := cache.read(path):
         return entry
     with cache.locked(path):

@@ -39,8 +39,15 @@ class WeightCache:
         self.folder = Path(os.environ.get("SHIFTRIGHT_CACHE") or _default_folder())
         self.limit = _limit_in_bytes()
 
-    def path_for(self, checkpoint: Checkpoint, *settings: str) -> Path:
-        described = VERSION, self._digest(checkpoint), checkpoint.config, settings
+    def path_for(self, checkpoint: Checkpoint, *settings: str) -> Path | None:
+        """Return the entry's path, or None if the files have been replaced since they were opened.
+
+        The digest is then that of the new files, which must never lead to the old weights.
+        """
+        digest, adapters = self._digest(checkpoint), checkpoint.adapter_digests
+        if not checkpoint.parameters.tensors.is_on_disk():
+            return None
+        described = VERSION, digest, checkpoint.config, settings, *adapters
         return self.folder / f"{_short_hash(described)}.weights"
 
     def read(self, path: Path) -> CachedWeights | None:
@@ -98,6 +105,8 @@ class WeightCache:
                 return digest
         digest = WeightsIdentity(checkpoint.folders).digest
         checkpoint.parameters.tensors.check_unchanged()
+        if not checkpoint.parameters.tensors.is_on_disk():
+            return digest
         with suppress(OSError):
             self._make_folder()
             with replacing(note, mode=0o600) as file:
