@@ -246,7 +246,9 @@ def test_a_long_pause_stands_back_only_until_the_waiting_jobs_are_done(monkeypat
         clock[0] += seconds
         sleep(0.001)
 
-    monkeypatch.setattr(step_lock, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=pass_time))
+    monkeypatch.setattr(
+        step_lock, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=pass_time)
+    )
     with ThreadPoolExecutor(1) as pool, scheduler.paused():
         pool.submit(scheduler.run, [waiting := job(0)])
         while not scheduler._step_lock._sleepers:

@@ -153,7 +153,8 @@ def test_a_conversation_equals_fresh_calls(precision, options, actions):
         elif action == "abandon":
             with chat.stream(text) as stream:
                 next(stream, None)
-            assert stream.result or chat.messages == before
+            added = [{"role": "user", "content": text}, stream.result and stream.result.message]
+            assert chat.messages == (before + added if stream.result else before)
         elif action == "edit":
             del chat.messages[1:3]
         else:

@@ -215,6 +215,14 @@ def test_a_model_that_was_cut_short_does_not_start_to_reason_again():
     assert "<think>" not in result.text
 
 
+def test_it_does_not_start_again_under_a_grammar_that_could_spell_the_tag():
+    model = model_with("opens reasoning")
+    (opening,) = model.tokenizer.encode("<think>")
+    options = {"logit_bias": {opening: 99}, "reasoning_effort": 4, "max_new_tokens": 20}
+    result = model.chat("Rain?", regex="[<>a-z]{9}", **options)
+    assert result.token_ids.count(opening) == 4
+
+
 @every_style
 def test_none_switches_it_off_whatever_the_template_does(style):
     text = block(style, "the " * 50) if style.startswith("sp") else "the " * 50

@@ -95,7 +95,7 @@ class ReasoningRules:
 
     def _restrict(self, tokens: Tokens, processors: RowProcessors) -> RowProcessors:
         if self._is_known_answer(tokens):
-            return processors
+            return processors._replace(banned=(*processors.banned, *self._tag_tokens))
         reasoning, answer = self._split(tokens)
         if reasoning is None:
             return processors
