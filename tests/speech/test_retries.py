@@ -109,8 +109,11 @@ def test_speech_that_never_gets_a_text_is_marked(hear):
 
 
 def test_a_sentence_that_is_skipped_within_a_text_is_found(hear):
-    script = (0, A, 2.4, 3, " It all ended.", 8.4), (0, B, 2.9, 3.5, C, 5.9)
-    assert texts(hear(three_sentences(), *script)[0]) == [A, B, C]
+    script = (0, A, 2.4, 3, " It all ended.", 10.3), (0, B, 2.9), (0, C, 2.9)
+    (window,) = cut(
+        np.concatenate([syllables(n) if n else silence(0.6) for n in (10, 0, 14, 0, 14)])
+    )
+    assert texts(hear(window, *script)[0]) == [A, B, C]
 
 
 def test_a_text_that_runs_into_untold_speech_is_decoded_again_with_it(hear):

@@ -16,7 +16,7 @@ MIN_LOGPROB, _MAX_COMPRESSION = -1.0, 2.4  # the Whisper paper's thresholds
 _MAYBE_NO_SPEECH, _LIKELY_NO_SPEECH = 0.2, 0.5
 _LITTLE_VOICE = 2  # seconds; music sets the detector off only for moments
 _MAX_CHARACTERS_PER_SECOND = 35
-_MIN_BYTES_PER_SECOND = 8  # of voice; UTF-8 evens out the scripts somewhat
+_MIN_BYTES_PER_SECOND = 10  # of voice: people say about 16, and UTF-8 evens out the scripts
 
 
 class Fault(StrEnum):

@@ -52,7 +52,7 @@ class WindowWork:
         for texts, start, end in reversed(_to_redo(window, stretches)):
             part, found = window.between(start, end).trimmed(), []
             if retries:
-                for smaller in _parts_to_retry(part, window):
+                for smaller in _parts_to_retry(part, window, stretches[texts]):
                     found += yield from self._decode_part(smaller, language, language, retries - 1)
             if _text_bytes(found) > _text_bytes(stretches[texts]):
                 stretches[texts] = found
@@ -100,12 +100,15 @@ def _to_redo(window: Window, stretches: list[Stretch]) -> list[tuple[slice, floa
     return [(run, ends[run.start], starts[run.stop]) for run in runs]
 
 
-def _parts_to_retry(part: Window, whole: Window) -> list[Window]:
-    """Return the part, or its halves if it is nearly the whole."""
-    if part.voice_seconds < _NEARLY_ALL * whole.voice_seconds:
-        return [part] if part else []
-    if part.voice_seconds < _WORTH_HALVING:
-        return []
+def _parts_to_retry(part: Window, whole: Window, stretches: list[Stretch]) -> list[Window]:
+    """Return the part, or its halves if it would go wrong in the same way.
+
+    It would if it is nearly the whole, or if the model wrote a repeated sentence only once.
+    """
+    is_nearly_all = part.voice_seconds >= _NEARLY_ALL * whole.voice_seconds
+    is_sparse = any(stretch.fault is Fault.SPARSE for stretch in stretches)
+    if part.voice_seconds < _WORTH_HALVING or not (is_nearly_all or is_sparse):
+        return [part] if part and not is_nearly_all else []
     cut = part.best_pause(len(part) // 4, 3 * len(part) // 4, aim=len(part) // 2)
     return list(filter(None, [part[:cut].trimmed(), part[cut:].trimmed()]))
 
