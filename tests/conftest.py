@@ -28,7 +28,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True, scope="session")
 def own_state_folder(tmp_path_factory):
-    """Jobs keep their drafts there, and large models their prepared weights."""
+    """Jobs keep their snapshots there, and large models their prepared weights."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("SHIFTRIGHT_CACHE", str(tmp_path_factory.mktemp("weights")))
