@@ -1,4 +1,4 @@
-"""The five promises of docs/localisation.md, for every format and entry point, on random projects."""
+"""The five promises of docs/localisation.md, in every format, under random changes."""
 
 import html
 import json
