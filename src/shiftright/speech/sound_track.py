@@ -129,7 +129,7 @@ class SoundTrack(Recording):
             for packet in container.demux():
                 if packet.pts is not None and packet.time_base:
                     end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-                if packet.stream.index == track.index:
+                if packet.stream and packet.stream.index == track.index:
                     yield from self._frames(packet, clock)
         except IndexError:  # PyAV's, after the last packet, if a track begins midway
             pass
