@@ -113,7 +113,7 @@ def test_a_sound_track_that_starts_late_and_ends_early_keeps_the_videos_times(fo
 
 def test_a_length_that_ffmpeg_would_guess_wrong_is_measured():
     noise = np.random.default_rng(0).uniform(-0.5, 0.5, 160_000).astype(np.float32)
-    data = encoded(np.concatenate([np.zeros(160_000, np.float32), noise]), "adts", "aac")
+    data = encoded(np.concatenate([tone(10), noise]), "adts", "aac")
     with open_recording(data) as recording:
         assert recording.duration == pytest.approx(20, abs=0.2)
     assert not read(data)[1]
