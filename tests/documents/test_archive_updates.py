@@ -14,6 +14,8 @@ from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.formats.docx.look import look_of
 from shiftright.files.manifest import MANIFEST_NAME
 
+pytestmark = pytest.mark.slow  # each takes seconds to read Word's styles
+
 GIF = b"GIF89a\1\0\1\0\0\0\0;".ljust(32, b"\0")
 BOLD = "<w:b/>"
 LINK = '<w:hyperlink w:anchor="{}">{}</w:hyperlink>'.format

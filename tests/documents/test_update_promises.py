@@ -15,6 +15,8 @@ from updating import Project
 from shiftright import OutOfDate
 from shiftright.documents import read_corrections, translate_file, translate_folder
 
+pytestmark = pytest.mark.slow  # hundreds of random jobs
+
 WORDS = [a + b + c for a in "bdfgklmp" for b in ("a", "o", "ui") for c in ("lk", "mp", "rd")]
 DOCUMENTS = ["txt", "md", "html", "srt", "vtt", "docx", "epub"]
 CATALOGS = ["json", "arb", "yml", "xml", "po", "xlf"]

@@ -12,6 +12,8 @@ from updating import Project, knowing
 
 from shiftright.documents import read_corrections
 
+pytestmark = pytest.mark.slow  # hundreds of random jobs
+
 COMMON = ["the", "of", "and", "to", "in", "is", "for", "with", "on", "that", "it", "you", "not"]
 RARE = [
     a + b + c for a in "bdfgklmprstv" for b in ("a", "e", "o", "ui") for c in ("lk", "mp", "rd")

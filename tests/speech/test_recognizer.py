@@ -89,7 +89,7 @@ def test_windows_in_one_batch_get_the_bits_that_each_gets_alone(precision):
 def test_windows_that_are_decoded_twice_do_not_fill_the_cache(monkeypatch):
     monkeypatch.setattr("shiftright.engine.jobs.LONG_SEQUENCE", 1)  # as a real window is long
     monkeypatch.setattr("shiftright.engine.kv_cache._PROBATION_TOKENS", 0)
-    monkeypatch.setattr("shiftright.engine.kv_cache._PROBATION_BLOCKS", 1)
+    monkeypatch.setattr("shiftright.engine.kv_cache._PROBATION_GROUPS", 1)
     model, idle = shiftright.load(whisper_folder("multilingual")), set()
     for seed in range(3):
         for language in "en", "de":

@@ -83,7 +83,7 @@ def test_other_parsers_and_translate_read_the_same_cues(transcript):
     captions = webvtt.from_string(text := render(transcript, "vtt")).captions
     own_vtt.parse(text, FormatContext(Pair("en", "de")))
     for cue, caption, subtitle in zip(cues, captions, subtitles, strict=True):
-        assert html.unescape(caption.text) == "\n".join(cue.lines)
+        assert html.unescape(caption.raw_text) == "\n".join(cue.lines)
         assert caption.start == srt.timedelta_to_srt_timestamp(subtitle.start).replace(",", ".")
 
 
