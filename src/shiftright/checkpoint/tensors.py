@@ -102,7 +102,7 @@ class Tensors:
         return is_equal
 
     def digest(self, settings: bytes) -> str:
-        """Of the files' contents, and the settings that go with them."""
+        """Return a digest of the files' contents, and of the settings that go with them."""
         digest = hashlib.sha256(settings)
         for mapping in map(_MappedFile.mapping, self._files):
             for start in range(0, len(mapping), _DIGESTED_BYTES):
@@ -116,7 +116,7 @@ class Tensors:
             file.release()
 
     def check_unchanged(self) -> None:
-        """For after loading. Weights that were read during a copy are partly the old ones."""
+        """Refuse files that changed while they were read, since the weights would be a mix."""
         for file in self._files:
             file.check_unchanged()
             file.release()

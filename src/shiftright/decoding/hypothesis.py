@@ -13,7 +13,7 @@ class Hypothesis:
         logprob: float = 0,
         total: float = 0,
     ) -> None:
-        """With no arguments, the empty sequence. `total` is what search ranks by."""
+        """Start the empty sequence, or extend a parent. `total` is what search ranks by."""
         self.parent = parent
         self.token = token
         self.logprob = logprob

@@ -39,7 +39,7 @@ class Scoring(_TeacherForcing):
         salt: str = "",
         top_count: int = 0,
     ) -> None:
-        """With `top_count`, it also finds that many of the likeliest tokens at each label."""
+        """Score the labels, and find the `top_count` likeliest tokens at each."""
         super().__init__(source, prompt, len(labels), 1, salt)
         self.labels = labels
         self.logprobs = [0.0] * len(labels)

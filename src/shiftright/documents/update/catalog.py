@@ -262,7 +262,7 @@ class CatalogUpdate:
 
     @cached_property
     def _peoples_wordings(self) -> dict[str, dict[str, Passage]]:
-        """For each source, the ways in which people have translated it here."""
+        """Map each source to the ways in which people have translated it here."""
         wordings: defaultdict[str, dict[str, Passage]] = defaultdict(dict)
         for key, found in {**self._given, **self._found}.items():
             old, wanted = self._olds.get(key), self._wanted.get(key)

@@ -75,12 +75,12 @@ class CatalogFile:
 
     @cached_property
     def lists(self) -> dict[str, list[list[str]]]:
-        """For each outermost list, the keys within each of its items."""
+        """Map each outermost list to the keys within each of its items."""
         return dict(self._lists(self.catalog.root, ""))
 
     @cached_property
     def plurals(self) -> dict[str, str]:
-        """For each plural form of a source, the texts of all forms of its message."""
+        """Map each plural form of a source to the texts of all forms of its message."""
         groups = defaultdict(list)
         for key, (_, entry, catalog) in self.messages.items():
             if entry.plural and entry.count is not None:
