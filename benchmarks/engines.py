@@ -15,7 +15,8 @@ from peer_engines import ctranslate2_engine, llama_cpp_engine, openvino_engine, 
 def shiftright_engine(job):
     import shiftright
 
-    settings = {name: job[name] for name in ("precision", "threads", "draft") if name in job}
+    names = "precision", "threads", "draft", "device"
+    settings = {name: job[name] for name in names if name in job}
     model = shiftright.load(job["model"], **settings)
 
     def options():

@@ -84,7 +84,7 @@ def transformers_engine(job):
     transformers.logging.disable_progress_bar()
     causal = job["task"] == "generate"
     auto = transformers.AutoModelForCausalLM if causal else transformers.AutoModelForSeq2SeqLM
-    model = auto.from_pretrained(job["model"], dtype="float32")
+    model = auto.from_pretrained(job["model"], dtype=job["precision"]).to(job["device"])
     side = "left" if causal else "right"
     tokenizer = transformers.AutoTokenizer.from_pretrained(job["model"], padding_side=side)
     options = {name: value for name, value in job["options"].items() if name != "merge_beams"}
@@ -98,7 +98,9 @@ def in_padded_batches(job, model, tokenizer, options):
     def run(texts):
         ordered, results = sorted(texts, key=len), {}
         for batch in (ordered[start : start + 32] for start in range(0, len(texts), 32)):
-            inputs = tokenizer(batch, return_tensors="pt", padding=True)
+            inputs = tokenizer(batch, return_tensors="pt", padding=True).to(
+                job.get("device", "cpu")
+            )
             ids = model.generate(**inputs, **options)[:, inputs.input_ids.shape[1] * causal :]
             results.update(zip(batch, tokenizer.batch_decode(ids, True), strict=True))
         return [results[text] for text in texts]

@@ -78,7 +78,7 @@ class Contestant:
 
 def contestants(workload: Workload, precision: str, arguments) -> list[Contestant]:
     threads, peers = arguments.threads, arguments.peers
-    enter = partial(Contestant, workload, precision=precision)
+    enter = partial(Contestant, workload, precision=precision, device=arguments.device)
     field = [enter("shiftright", threads=threads)]
     if arguments.baseline:
         field.append(enter("baseline", python=arguments.baseline, threads=threads))
@@ -88,7 +88,7 @@ def contestants(workload: Workload, precision: str, arguments) -> list[Contestan
         other = (threads, threads) if len(workload.calls[0]) > 1 else (1, 1)
         for workers, total in sorted({(1, threads), other}):
             field.append(enter("CTranslate2", converted=converted, workers=workers, threads=total))
-    if precision == "float32" and "transformers" in peers:
+    if precision in ("float32", "bfloat16") and "transformers" in peers:
         field.append(enter("transformers", threads=threads))
     if precision == "int8" and workload.task == "generate" and arguments.gguf:
         field.append(enter("llama.cpp", threads=threads, converted=str(arguments.gguf)))
@@ -126,6 +126,7 @@ def main() -> None:
     parser.add_argument("--precisions", nargs="+", default=["int8", "float32"])
     parser.add_argument("--rounds", type=int, default=3, help="the median counts")
     parser.add_argument("--threads", type=int, default=machine.default_threads())
+    parser.add_argument("--device", default="cpu", help="for shiftright and transformers")
     parser.add_argument("--avx2", action="store_true", help="hold both engines to AVX2")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     parser.add_argument("--baseline", help="a Python that has another version of shiftright")

@@ -9,6 +9,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.overrides import TorchFunctionMode
+from torch_devices import DEVICES
 
 from shiftright.backends.torch.cache import Cache
 from shiftright.backends.torch.selection import score_dtype, select
@@ -24,7 +25,6 @@ from shiftright.decoding.queries import (
 )
 from shiftright.transformer.ops import NO_SLOT, Batch
 
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available(), *["mps"] * torch.mps.is_available()]
 # float32 on the CPU stands in for mps.
 on_each_device = pytest.mark.parametrize(
     ("device", "dtype"),

@@ -12,6 +12,7 @@ from checkpoints import CONFIGS, LONG_AFTER, Reference, reference, text_of, tiny
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
+from torch_devices import DEVICES
 
 import shiftright
 from shiftright.backends.torch.backend import TorchBackend
@@ -36,10 +37,10 @@ def decode_with(monkeypatch, model, decode):
     monkeypatch.setattr(model._backend, "decode_in_slices", in_one_slice)
 
 
-def with_budget(name, on_torch=False, **budget):
+def with_budget(name, torch_device=None, **budget):
     checkpoint = open_checkpoint(tiny_folder(name))
-    if on_torch:
-        backend = TorchBackend(checkpoint, torch.device("cpu"), torch.float32)
+    if torch_device:
+        backend = TorchBackend(checkpoint, torch.device(torch_device), torch.float32)
     else:
         backend = shiftright.load(tiny_folder(name), threads=2)._backend
     scheduler = Scheduler(backend, Budget(**budget))
@@ -47,9 +48,9 @@ def with_budget(name, on_torch=False, **budget):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("on_torch", [False, True])
-def test_logits_of_a_prompt_in_chunks(name, on_torch):
-    model, expected = with_budget(name, on_torch, tokens=16), reference(tiny_folder(name))
+@pytest.mark.parametrize("torch_device", [None, *DEVICES])
+def test_logits_of_a_prompt_in_chunks(name, torch_device):
+    model, expected = with_budget(name, torch_device, tokens=16), reference(tiny_folder(name))
     for count in LONG_AFTER, LONG_AFTER + 1, 230:
         ids = tokens(count)
         np.testing.assert_allclose(model.logits(ids), expected.logits(ids), atol=5e-4)

@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch_devices import each_device
 from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
 from whispers import (
     KINDS,
@@ -98,8 +99,9 @@ def test_windows_that_are_decoded_twice_do_not_fill_the_cache(monkeypatch):
     assert len(idle) == 1
 
 
-def test_pytorch_gives_the_same_tokens():
-    native, other = whisper("multilingual"), whisper_in_pytorch("multilingual")
+@each_device
+def test_pytorch_gives_the_same_tokens(device):
+    native, other = whisper("multilingual"), whisper_in_pytorch("multilingual", device)
     for beams in 1, 3:
         ours, expected = (m.recognizer(num_beams=beams) for m in (other, native))
         assert our_tokens(ours, noise(1), None, True) == our_tokens(expected, noise(1), None, True)

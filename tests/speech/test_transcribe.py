@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from sound_files import WHISPER, speech
 from test_windows import hiss, silence, syllables
+from torch_devices import each_device
 from whispers import KINDS, whisper, whisper_in_pytorch
 
 import shiftright
@@ -60,12 +61,13 @@ def test_silence_never_reaches_the_model(samples):
 
 
 @pytest.mark.usefixtures("loud_is_voice")
-def test_pytorch_gives_the_times_that_the_cpu_gives():
+@each_device
+def test_pytorch_gives_the_times_that_the_cpu_gives(device):
     def times(model):
         transcript = model.transcribe(syllables(9), word_timestamps=True, warn=ignore)
         return [(x.start, x.end, x.text) for one in transcript.segments for x in (one, *one.words)]
 
-    assert times(whisper_in_pytorch("multilingual")) == times(whisper("multilingual")) != []
+    assert times(whisper_in_pytorch("multilingual", device)) == times(whisper("multilingual")) != []
 
 
 @pytest.mark.usefixtures("loud_is_voice")

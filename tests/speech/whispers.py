@@ -85,10 +85,9 @@ def whisper(kind, precision="float32"):
     return shiftright.load(whisper_folder(kind), precision=precision, threads=2)
 
 
-def whisper_in_pytorch(kind):
-    """As on a GPU."""
+def whisper_in_pytorch(kind, device):
     checkpoint = open_checkpoint(whisper_folder(kind))
-    backend = TorchBackend(checkpoint, torch.device("cpu"), torch.float32)
+    backend = TorchBackend(checkpoint, torch.device(device), torch.float32)
     return Model(checkpoint, whisper(kind).tokenizer, backend, Scheduler(backend), None)
 
 

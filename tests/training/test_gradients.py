@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
+from torch_devices import each_device
 
 from shiftright.backends.torch.dropout import Dropout
 from shiftright.backends.torch.grid import attention, pack
@@ -37,8 +38,8 @@ def examples(*lengths):
     return [tuple(draw(4, VOCABULARY, n).tolist() for n in pair) for pair in lengths]
 
 
-def network(name, dtype=torch.float32):
-    return Network(open_checkpoint(tiny_folder(name)), CPU, dtype)
+def network(name, dtype=torch.float32, device="cpu"):
+    return Network(open_checkpoint(tiny_folder(name)), torch.device(device), dtype)
 
 
 def padded(rows, value):
@@ -46,7 +47,8 @@ def padded(rows, value):
 
 
 @pytest.mark.parametrize("name", SEQ2SEQ)
-def test_loss_and_gradients_match_transformers(name, tmp_path):
+@each_device
+def test_loss_and_gradients_match_transformers(name, device, tmp_path):
     batch = examples((5, 9), (30, 2), (1, 1), (12, 26), (7, 7))
     sources, labels = padded([s for s, _ in batch], 0), padded([t for _, t in batch], -100)
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(tiny_folder(name)).eval()
@@ -55,8 +57,8 @@ def test_loss_and_gradients_match_transformers(name, tmp_path):
     expected = functional.cross_entropy(logits, labels, label_smoothing=0.1, reduction="sum")
     expected.backward()
 
-    ours = network(name)
-    smoothed, plain = ours.loss(batch, START, smoothing=0.1)
+    ours = network(name, device=device)
+    smoothed, plain = (loss.cpu() for loss in ours.loss(batch, START, smoothing=0.1))
     smoothed.backward()
     torch.testing.assert_close(smoothed, expected, rtol=1e-5, atol=0)
     torch.testing.assert_close(plain, functional.cross_entropy(logits, labels, reduction="sum"))
@@ -95,10 +97,12 @@ def test_one_batch_of_four_has_the_gradients_of_four_batches_of_one():
     torch.testing.assert_close(*gradients)
 
 
-def test_bfloat16_gradients_point_the_same_way():
+@each_device
+@pytest.mark.parametrize("name", ["m2m_100", "t5", "llama"])
+def test_bfloat16_gradients_point_the_same_way(name, device):
     flat = []
     for dtype in torch.float32, torch.bfloat16:
-        model = network("m2m_100", dtype)
+        model = network(name, dtype, device)
         model.loss(examples((5, 9), (20, 12)), START, 0.1)[0].backward()
         flat.append(torch.cat([weight.grad.ravel() for weight in model.learned.values()]))
     assert 0.99 < functional.cosine_similarity(*flat, dim=0) < 1

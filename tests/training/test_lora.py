@@ -12,6 +12,7 @@ import transformers
 from adapters import assert_has_logits_of, base_model
 from checkpoints import CONFIGS, VOCABULARY, text_of, tiny_folder
 from safetensors.torch import load_file
+from torch_devices import each_device
 from toy import files_in, state_tensors, write_records
 
 import shiftright
@@ -62,10 +63,11 @@ def assert_close(found, expected):
 
 
 @pytest.mark.parametrize("name", DECODERS)
-def test_a_decoders_gradients_match_transformers(name, tmp_path):
+@each_device
+def test_a_decoders_gradients_match_transformers(name, device, tmp_path):
     batch, theirs = with_unlearned_turn(examples()), base_model(tiny_folder(name)).eval()
-    ours = Network(open_checkpoint(tiny_folder(name)), CPU, torch.float32)
-    expected, found = their_loss(theirs, batch), ours.loss(batch, None)[0]
+    ours = Network(open_checkpoint(tiny_folder(name)), torch.device(device), torch.float32)
+    expected, found = their_loss(theirs, batch), ours.loss(batch, None)[0].cpu()
     torch.testing.assert_close(found, expected, rtol=1e-5, atol=0)
     (expected + found).backward()
 
@@ -81,8 +83,11 @@ def test_a_decoders_gradients_match_transformers(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", CONFIGS)
-def test_lora_gradients_match_peft(name, tmp_path):
-    ours = Network(open_checkpoint(tiny_folder(name)), CPU, torch.float32, lora_rank=3)
+@each_device
+def test_lora_gradients_match_peft(name, device, tmp_path):
+    ours = Network(
+        open_checkpoint(tiny_folder(name)), torch.device(device), torch.float32, lora_rank=3
+    )
     torch.manual_seed(0)
     for update in ours.updates.values():
         update.up.data.normal_(0, 0.01)
@@ -91,7 +96,7 @@ def test_lora_gradients_match_peft(name, tmp_path):
     model = base_model(tiny_folder(name))
     theirs = peft.PeftModel.from_pretrained(model, tmp_path, is_trainable=True).eval()
     batch = with_unlearned_turn(examples()) if name in DECODERS else examples()
-    expected, found = their_loss(theirs, batch), ours.loss(batch, START)[0]
+    expected, found = their_loss(theirs, batch), ours.loss(batch, START)[0].cpu()
     torch.testing.assert_close(found, expected, rtol=1e-5, atol=0)
     (expected + found).backward()
 
@@ -134,15 +139,19 @@ def tune(model, folder, **settings):
 @pytest.mark.parametrize(
     ("name", "precision"), [("llama3", "bfloat16"), ("gpt2", "float32"), ("t5-gated", "float32")]
 )
-def test_peft_and_load_open_the_output_and_merging_gives_the_same(tmp_path, name, precision):
-    result = tune(tiny_folder(name), tmp_path / "adapter", precision=precision)
+@each_device
+def test_peft_and_load_open_the_output_and_merging_gives_the_same(
+    tmp_path, name, precision, device
+):
+    settings = {"precision": precision, "device": device}
+    result = tune(tiny_folder(name), tmp_path / "adapter", **settings)
     assert result.best.loss < result.validations[0].loss
     assert not (result.folder / "config.json").exists()
     auto = peft.AutoPeftModelForCausalLM if name in DECODERS else peft.AutoPeftModelForSeq2SeqLM
     theirs = auto.from_pretrained(result.folder)
     assert_has_logits_of(shiftright.load(result.folder, threads=1), theirs)
 
-    merged = tune(tiny_folder(name), tmp_path / "merged", precision=precision, merge=True).folder
+    merged = tune(tiny_folder(name), tmp_path / "merged", merge=True, **settings).folder
     assert not list(merged.glob("adapter*"))
     assert_has_logits_of(shiftright.load(merged, threads=1), theirs)
     assert_has_logits_of(shiftright.load(merged, threads=1), base_model(merged))
@@ -152,7 +161,10 @@ def test_peft_and_load_open_the_output_and_merging_gives_the_same(tmp_path, name
 @pytest.mark.parametrize(
     ("name", "settings"), [("llama", {}), ("t5", {"merge": True}), ("gpt2", {"lora_rank": None})]
 )
-def test_resuming_is_exact(tmp_path, name, settings):
+@each_device
+def test_resuming_is_exact(tmp_path, name, settings, device):
+    settings = settings | {"device": device}
+
     def interrupt(step):
         if step.step == 1:
             signal.raise_signal(signal.SIGINT)

@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 import torch
 from checkpoints import CONFIGS, FAMILIES, VOCABULARY, text_of, tiny, tiny_folder
+from torch_devices import each_device
 
 import shiftright
 from shiftright import ShiftrightError
 from shiftright.backends.torch.backend import TorchBackend
 from shiftright.checkpoint.checkpoint import open_checkpoint
 from shiftright.engine.scheduler import Scheduler
-
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available(), *["mps"] * torch.mps.is_available()]
 
 
 @cache
@@ -39,7 +38,7 @@ def inputs(name, length):
     return tokens(length), tokens(31, seed=1) if native(name).spec.encoder else None
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@each_device
 @pytest.mark.parametrize("name", CONFIGS)
 def test_logits_match_the_kernels(name, device):
     arguments = inputs(name, 70)
@@ -47,7 +46,7 @@ def test_logits_match_the_kernels(name, device):
     np.testing.assert_allclose(found, native(name).logits(*arguments), atol=2e-4)
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@each_device
 @pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize(
     "options", [{}, {"num_beams": 3, "no_repeat_ngram_size": 2}, {"top_p": 0.9, "seed": 5}]
@@ -61,6 +60,7 @@ def test_a_batch_of_unequal_prompts_decodes_to_the_same_tokens(name, device, opt
     assert found == expected
 
 
+@each_device
 @pytest.mark.parametrize("name", ["t5", "llama"])
 @pytest.mark.parametrize(
     "options",
@@ -76,22 +76,25 @@ def test_a_batch_of_unequal_prompts_decodes_to_the_same_tokens(name, device, opt
     ],
     ids=lambda options: "+".join(options),
 )
-def test_every_kind_of_search_gives_the_same_tokens(name, options):
+def test_every_kind_of_search_gives_the_same_tokens(name, device, options):
     found, expected = (
         model.generate(text_of(tokens(6)), max_new_tokens=10, **options)
-        for model in (on_torch(name), native(name))
+        for model in (on_torch(name, device), native(name))
     )
     assert found.token_ids == expected.token_ids
     np.testing.assert_allclose(found.logprobs, expected.logprobs, atol=1e-3)
 
 
-def test_a_prompt_longer_than_one_step_is_scored_alike():
+@each_device
+def test_a_prompt_longer_than_one_step_is_scored_alike(device):
     prompt, target = text_of(tokens(1300)), text_of(tokens(9))
-    found, expected = (m.score(prompt, target) for m in (on_torch("llama"), native("llama")))
+    found, expected = (
+        m.score(prompt, target) for m in (on_torch("llama", device), native("llama"))
+    )
     np.testing.assert_allclose(found.logprobs, expected.logprobs, atol=1e-3)
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@each_device
 @pytest.mark.parametrize("name", FAMILIES)
 def test_bfloat16_stays_close(name, device):
     arguments = inputs(name, 30)

@@ -18,6 +18,7 @@ import torch
 from checkpoints import Reference, assert_decodes_like
 from safetensors.numpy import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch_devices import DEVICES, each_device
 from toy import command, files_in, flags, run, state_tensors, toy_pairs, train, write_pairs
 
 import shiftright
@@ -33,13 +34,13 @@ UNSEEN = toy_pairs(100, seed=2)
 LEARNED_SIZES = {"width": 48, "feed_forward": 96, "heads": 4, "batch_tokens": 256, "dropout": 0.0}
 
 
-@pytest.fixture(scope="module")
-def learned(tmp_path_factory):
+@pytest.fixture(scope="module", params=DEVICES)
+def learned(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("toy")
     pairs = [pair for pair in toy_pairs(3000) if pair not in UNSEEN]
     data = write_pairs(folder / "many.tsv", pairs)
     settings = {"steps": 400, "learning_rate": 0.01, "valid_every": 200, "precision": "float32"}
-    return train(folder / "model", data=data, **LEARNED_SIZES, **settings)
+    return train(folder / "model", data=data, device=request.param, **LEARNED_SIZES, **settings)
 
 
 def test_a_toy_task_is_learned(learned):
@@ -118,8 +119,10 @@ def assert_same_state(first, second):
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "adamw"])
-def test_five_steps_and_seven_more_are_twelve(tmp_path, optimizer):
-    whole, parts, settings = [], [], {"steps": 12, "optimizer": optimizer, "valid_every": 6}
+@each_device
+def test_five_steps_and_seven_more_are_twelve(tmp_path, optimizer, device):
+    whole, parts = [], []
+    settings = {"steps": 12, "optimizer": optimizer, "valid_every": 6, "device": device}
     train(tmp_path / "whole", on_step=whole.append, **settings)
 
     def interrupt(step):
@@ -131,7 +134,9 @@ def test_five_steps_and_seven_more_are_twelve(tmp_path, optimizer):
         train(tmp_path / "parts", on_step=interrupt, **settings)
     assert len(parts) == 5
     shiftright.load(tmp_path / "parts", threads=1)
-    shiftright.train(output=tmp_path / "parts", resume=True, on_step=parts.append, threads=1)
+    shiftright.train(
+        output=tmp_path / "parts", resume=True, on_step=parts.append, threads=1, device=device
+    )
     told = [[(s.step, s.target_tokens, s.learning_rate, s.loss) for s in r] for r in (whole, parts)]
     assert told[0] == told[1]
     assert_same_state(tmp_path / "whole", tmp_path / "parts")
