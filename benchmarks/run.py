@@ -1,4 +1,9 @@
-"""Run the workloads on shiftright and its peers in turn, and print their speeds and ratios."""
+"""Run the workloads on shiftright and its peers in turn, and print their speeds and ratios.
+
+OpenVINO needs an environment with optimum-intel[openvino] and openvino-genai. First run
+`opt_in_out --opt_out` there, which stops its telemetry. For llama.cpp, install llama-cpp-python
+from source, and convert SmolLM2 with `convert_hf_to_gguf.py --outtype q8_0`.
+"""
 
 import json
 import os

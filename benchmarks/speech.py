@@ -1,4 +1,8 @@
-"""Transcribe with shiftright and its peers in turn, and print their speeds and word errors."""
+"""Transcribe with shiftright and its peers in turn, and print their speeds and word errors.
+
+DATA holds en.flac, which joins the first 44 prompts of seven or more plain words in Debian's
+asterisk-core-sounds-en-g722 with pauses of 0.6 s, and en.tsv, with each one's start, end and text.
+"""
 
 import argparse
 import json
