@@ -1,44 +1,29 @@
 """The manual stays true: its links lead somewhere, and its code and commands fit the product."""
 
 import doctest
-import os
 import re
 import shlex
-import subprocess
-import sys
 from ast import PyCF_ALLOW_TOP_LEVEL_AWAIT
 from functools import cache
 from itertools import groupby
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from markdown_it import MarkdownIt
+from manual import CONSOLE_COMMAND, ROOT, blocks, tokens
 from typer.main import get_command
 
 from shiftright.cli.main import app
 
-ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 SHELL_OPERATORS = {"|", "||", "&", "&&", ";", "(", ")"}
-CONSOLE_COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)  # and output
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-@cache
-def tokens(page):
-    return MarkdownIt().enable("table").parse(page.read_text("utf-8"))
 
 
 def inline(page, *kinds):
     return [
         child for token in tokens(page) for child in token.children or () if child.type in kinds
     ]
-
-
-def blocks(page, *languages):
-    return [token for token in tokens(page) if token.type == "fence" and token.info in languages]
 
 
 def anchors(page):
@@ -128,40 +113,3 @@ def test_these_checks_find_faults():
     assert not any(leads_somewhere(page, link) for link in ["#gone", "gone.md", "decoding.md#gone"])
     script = "echo a | A=1 shiftright chat -m x \\\n  --gone 'b; c' && shiftright went --model x"
     assert list(map(unknown_words, invocations(script))) == [["chat --gone"], ["went"]]
-
-
-def run_in(folder, *command):
-    """What a command shows in a terminal."""
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        env=environment | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-    )
-    assert done.returncode == 0, done.stdout
-    return done.stdout
-
-
-@pytest.mark.slow
-@pytest.mark.posix
-@pytest.mark.parametrize(
-    "name", ["decoding", "datasets", "documents", "chat", "models", "localisation"]
-)
-def test_a_page_runs_in_an_empty_folder(name, tmp_path):
-    """The page shows output after a console's command, in a comment after `print`, or as CSV."""
-    page = ROOT / "docs" / f"{name}.md"
-    for block in blocks(page, "sh", "console"):
-        if block.info == "sh":
-            run_in(tmp_path, "sh", "-ec", block.content)
-        for command, shown in CONSOLE_COMMAND.findall(block.content):
-            assert run_in(tmp_path, "sh", "-ec", command) == shown
-    python = "".join(block.content for block in blocks(page, "python"))
-    printed = run_in(tmp_path, sys.executable, "-c", python)
-    for expected in re.findall(r"print\(.*\)  # (.*)", python):
-        assert expected in printed.splitlines()
-    for block in blocks(page, "csv"):
-        assert block.content in [path.read_text("utf-8") for path in tmp_path.iterdir()]

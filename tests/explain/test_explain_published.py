@@ -1,12 +1,10 @@
-"""Traces of published checkpoints: sizes, labels, alignments, the command and the docs."""
+"""Traces of published checkpoints: sizes, labels, alignments and the command."""
 
-import doctest
 import json
 import re
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +18,6 @@ from shiftright.explain import labels
 
 pytestmark = pytest.mark.slow
 
-ROOT = Path(__file__).parents[2]
 HOUSE = "The house is wonderful."
 LONG = (
     "The council has hired two fishing vessels to carry food and mail to the island until the "
@@ -140,14 +137,3 @@ def test_a_refusal_keeps_the_old_file(tmp_path, layers, message):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert message in done.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
-@pytest.mark.parametrize("name", ["how-it-works.md", "explain.md"])
-def test_the_docs_run(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs" / name).read_text("utf-8")
-    snippets = "\n".join(re.findall(r"```pycon\n(.*?)```", page, re.DOTALL))
-    test = doctest.DocTestParser().get_doctest(snippets, {}, name, name, 0)
-    outcome = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
-    assert outcome.attempted
-    assert not outcome.failed
