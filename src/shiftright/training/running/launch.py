@@ -88,6 +88,7 @@ def launch(
             "the run had begun, --resume continues it."
         ) from None
     except (MemoryError, RuntimeError) as error:
+        # On the CPU, PyTorch has no error class for this, so only the message tells.
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate" in str(error):
             raise ShiftrightError(
                 "Out of memory. Lower --batch-tokens and raise --accumulate to match, or train "
