@@ -151,10 +151,34 @@ def test_a_stop_string_ends_the_answer_alone(style):
     assert "No" not in model_with(style).tokenizer.decode(result.token_ids)
 
 
-def test_the_limit_may_end_the_reasoning():
-    result = answer("reasoning", block("reasoning", "the " * 30), max_new_tokens=9)
-    assert (result.text, result.finish_reason, result.reasoning_tokens) == ("", "length", 9)
-    assert result.reasoning.startswith("the the")
+@every_style
+@pytest.mark.parametrize("options", [{}, {"regex": "yes|no"}, {"num_beams": 2}])
+def test_without_an_effort_the_reasoning_still_leaves_room_to_answer(style, options):
+    endless = scripted(style, block(style, "the " * 300)) | {"max_new_tokens": 100} | options
+    result = model_with(style).chat("Rain?", **endless)
+    assert 75 <= result.reasoning_tokens <= 90
+    assert result.text
+    assert result == model_with(style).chat("Rain?", reasoning_effort="max", **endless)
+
+
+@every_style
+def test_without_an_effort_reasoning_that_ends_in_time_is_left_alone(style):
+    model, thoughts = model_with(style), block(style, "the ferry is late\n" * 9)
+    text = f"{thoughts}Write {REASONING[style][1]} so."
+    limit = len(model.tokenizer.encode(thoughts)) * 4 // 3 + 1
+    result = answer(style, text, max_new_tokens=limit)
+    ids = model.tokenizer.encode(prompt(style), special_tokens=False)
+    plain = model.generate(ids, **scripted(style, text) | {"max_new_tokens": limit})
+    assert result.token_ids == plain.token_ids
+    assert REASONING[style][1] in result.text
+
+
+def test_without_an_effort_the_draws_before_the_bound_are_those_of_generate():
+    model, options = model_with("opens reasoning"), {"do_sample": True, "max_new_tokens": 80}
+    ids = model.tokenizer.encode(prompt("opens reasoning"), special_tokens=False)
+    for seed in range(10):
+        result = model.chat("Rain?", seed=seed, **options)
+        assert result.token_ids[:60] == model.generate(ids, seed=seed, **options).token_ids[:60]
 
 
 @every_style
@@ -305,7 +329,7 @@ def test_the_command_prints_the_answer_and_gives_a_table_a_column_for_the_reason
     row = json.loads(CliRunner().invoke(app, [*bounded, "-i", str(table), "--column", "q"]).stdout)
     assert (row["completion"], row["completion_reasoning"]) == (expected.text, expected.reasoning)
     assert expected.reasoning
-    cut = CliRunner().invoke(app, [*flags, "--max-new-tokens", "5", "Rain?"])
+    cut = CliRunner().invoke(app, [*flags, "--max-new-tokens", "2", "Rain?"])
     assert "still reasoning" in cut.stderr
 
 

@@ -43,6 +43,14 @@ def test_reasoning_goes_back_to_the_template_in_a_tool_loop(script, scripted_htt
     assert thinking("I need the weather.", CALL) in script.prompts[1]
 
 
+def test_without_an_effort_the_limit_leaves_an_answer(script, scripted_http):
+    script.write(*[thinking("the " * 300, "")] * 2)
+    client = openai_client(scripted_http)
+    chat = client.chat.completions.create(model="tiny", messages=HI, max_tokens=40)
+    assert chat.choices[0].message.content
+    assert client.responses.create(model="tiny", input="Hi", max_output_tokens=40).output_text
+
+
 def test_a_chat_is_explained_with_its_effort():
     model, options = (
         model_with("opens reasoning"),

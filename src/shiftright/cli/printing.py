@@ -53,7 +53,7 @@ def shortfalls(result: Mapping[str, Any]) -> list[str]:
     if result["finish_reason"] == "length":
         found.append("Stopped at the length limit")
         if result.get("reasoning") and not result["text"]:
-            found[0] += " while still reasoning, which --reasoning-effort would bound"
+            found[0] += " while still reasoning"
     return found + [f"The required phrase {word!r} did not fit" for word in result["missing_words"]]
 
 

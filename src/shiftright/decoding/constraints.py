@@ -24,5 +24,6 @@ class Constraints:
     timestamps: Timestamps | None = None
     # Changes a row's processors after all the others, given the generated tokens.
     restrict: Callable[[Tokens, RowProcessors], RowProcessors] | None = None
+    restrict_from: int = 0  # the first step at which it does
     # Makes one request's function from its generated tokens to `RowProcessors.allowed`.
     grammar: Callable[[], Callable[[Tokens], bytes | None]] | None = None

@@ -59,7 +59,7 @@ class LogitsProcessors:
         each = [common] * len(rows)
         if self._need_history:
             each = [self._for_row(row.tokens, common) for row in rows]
-        if restrict := self._constraints.restrict:
+        if (restrict := self._constraints.restrict) and step >= self._constraints.restrict_from:
             each = [restrict(row.tokens, own) for row, own in zip(rows, each, strict=True)]
         if timestamps := self._constraints.timestamps:
             return [timestamps.restrict(r.tokens, own) for r, own in zip(rows, each, strict=True)]

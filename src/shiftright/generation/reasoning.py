@@ -3,13 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
 from shiftright.decoding.constraints import Constraints, Tokens
 from shiftright.decoding.queries import RowProcessors
 from shiftright.inputs.kinds import Kind, whole
-from shiftright.options import MAX_LENGTH, Options
+from shiftright.options import MAX_BEAMS, MAX_LENGTH, Options
 from shiftright.tokenization.detokenizer import overlap
 from shiftright.tokenization.reasoning import ReasoningFormat, Split
 from shiftright.tokenization.spelling import Spelling
@@ -18,7 +19,7 @@ from shiftright.tokenization.tokenizer import Tokenizer
 _TOKENS_BY_EFFORT = {"none": 0, "minimal": 64, "low": 256, "medium": 1024, "high": 4096}
 _TOKENS_BY_EFFORT |= {"xhigh": 16_384, "max": MAX_LENGTH}
 _MAX_SHARE = 0.75  # of the token limit, so that an answer can follow
-_NEAR_THE_BOUND = 0.75  # from this share of it on, the reasoning ends with its line
+_NEAR_THE_BOUND = 0.75  # from this share of an effort's bound on, the reasoning ends with its line
 
 EFFORT = Kind(
     f"{', '.join(_TOKENS_BY_EFFORT)}, or a number of tokens",
@@ -39,7 +40,7 @@ class Reasoning:
 
     form: ReasoningFormat
     is_open: bool
-    max_tokens: int | None
+    max_tokens: int | None  # None if no effort is given, and only the token limit bounds it
 
     def split(self, output: str) -> Split:
         return self.form.split(output, self.is_open)
@@ -76,7 +77,8 @@ class ReasoningRules:
         self._special = {token: tag.encode() for token, tag in tags.items()}
         ids = (spelling.tokenizer.vocabulary.id_of(tag, True) for tag in form.tags)
         self._tag_tokens = [token for token in ids if token is not None]
-        self._bound = None if most is None else min(most, int(max_steps * _MAX_SHARE))
+        self._bound = min(MAX_LENGTH if most is None else most, int(max_steps * _MAX_SHARE))
+        self._may_end_from = self._bound * (1 if most is None else _NEAR_THE_BOUND)
         self._answer_grammar: Callable[[], Follower] | None = None
         self._before_answer: Tokens | None = None  # of the last sequence that got that far
 
@@ -89,9 +91,16 @@ class ReasoningRules:
             found = replace(found, grammar=lambda: self._follower(opening_grammar()))
         if stops := found.stops:
             found = replace(found, stops=lambda tokens: self._has_stopped(tokens, stops))
-        if found.grammar or self._bound is not None:
-            found = replace(found, restrict=self._restrict)
-        return found
+        if found.grammar or self._reasoning.max_tokens is not None:
+            return replace(found, restrict=self._restrict)
+        # Without an effort, a sequence that begins its answer before the bound is left alone.
+        has_answer = lru_cache(MAX_BEAMS)(lambda tokens: self._split(tokens).answer is not None)
+
+        def restrict_if_cut(tokens: Tokens, processors: RowProcessors) -> RowProcessors:
+            is_free = has_answer(tokens[: self._bound])
+            return processors if is_free else self._restrict(tokens, processors)
+
+        return replace(found, restrict=restrict_if_cut, restrict_from=self._bound)
 
     def _restrict(self, tokens: Tokens, processors: RowProcessors) -> RowProcessors:
         if self._is_known_answer(tokens):
@@ -117,7 +126,7 @@ class ReasoningRules:
             return gap[len(answer) :] if self._answer_grammar and gap.startswith(answer) else ""
         if self._answer_grammar and reasoning.endswith(closing[:-1]):
             return closing[-1] + gap
-        if self._bound is None or length < self._bound * _NEAR_THE_BOUND:
+        if length < self._may_end_from:
             return ""
         ending = f"\n{closing}{gap}"
         written = overlap(reasoning, [ending])
