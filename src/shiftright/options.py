@@ -205,6 +205,8 @@ def resolve(
     )
     if searches and not filters and "do_sample" not in asked:
         values["do_sample"] = False  # though the checkpoint may sample
+    if values.get("merge_beams") and values.get("num_return_sequences", 1) > 1:
+        values["merge_beams"] = False  # a merged search is sure of one result only
 
     values["suppress_tokens"] = (*values.get("suppress_tokens", ()), *banned_tokens)
     options = Options(**values)

@@ -1,10 +1,13 @@
 """Merged beams against plain beam search, on tables of probabilities."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shiftright import decode
 from shiftright.decoding import merging
 from shiftright.decoding.answers import answer, log_softmax
 from shiftright.decoding.choice import new_search
@@ -66,6 +69,16 @@ def test_a_hypothesis_that_followed_another_is_no_alternative(table):
     for tokens, logprobs, *_ in outcomes:
         true = [logprobs_after(table, tokens[:at], 100)[token] for at, token in enumerate(tokens)]
         assert logprobs == pytest.approx(true)
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_a_caller_gets_as_many_results_as_it_asks_for(count):
+    options = {"num_beams": 4, "num_return_sequences": count, "max_new_tokens": 12}
+    for table in range(20):
+        model = partial(logprobs_after, table, memory=2)
+        result = decode(model, merge_beams=True, eos_token_id=END, **options)
+        assert len(result.alternatives) == count - 1
+        assert result == decode(model, eos_token_id=END, **options)
 
 
 def test_it_spares_rows_and_mostly_finds_the_same():

@@ -23,7 +23,6 @@ def test_the_length_penalty_counts_generated_tokens_only():
     [
         ("int8", {}, True),
         ("float32", {}, False),
-        ("int8", {"num_return_sequences": 2}, False),
         ("int8", {"no_repeat_ngram_size": 3}, False),
         ("int8", {"repetition_penalty": 1.2}, False),
     ],

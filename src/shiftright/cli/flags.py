@@ -118,7 +118,7 @@ class DecodingFlags:
         EarlyStopping | None, _beams(help="true: stop as soon as enough beams have ended.")
     ] = None
     merge_beams: Annotated[
-        bool | None, _beams(help="Skip beams that cannot win. By default, int8 does.")
+        bool | None, _beams(help="For one result, skip beams that cannot win. int8 does.")
     ] = None
     num_return_sequences: Annotated[int | None, _beams(help="Results per prompt.")] = None
     num_beam_groups: Annotated[int | None, _beams(help="Groups of beams that differ.")] = None
