@@ -6,7 +6,7 @@ from operator import attrgetter
 from shiftright.decoding.hypothesis import Hypothesis, shared_length
 from shiftright.decoding.queries import Answer, Best, Given, Query
 from shiftright.decoding.space import SearchSpace
-from shiftright.decoding.strategy import Outcome, Search, Step, dead_end
+from shiftright.decoding.strategy import Outcome, Search, Settled, Step, dead_end
 
 _total, _token = attrgetter("total"), attrgetter("token")
 
@@ -85,6 +85,8 @@ def beam_search(space: SearchSpace, groups: Sequence[Beams] | None = None) -> Se
     active = groups = groups or [Beams(space, space.options.num_beams)]
     parents: list[int] = []
     tokens: list[int] = []
+    # The order of several results is open until the end.
+    streams, sent = space.streams and space.options.num_return_sequences == 1, 0
 
     for step in range(space.max_steps):
         forced = space.forced.get(step)
@@ -92,7 +94,8 @@ def beam_search(space: SearchSpace, groups: Sequence[Beams] | None = None) -> Se
         for group in active:
             rows = len(group.computed)
             queries.append(group.query(step) if forced is None else Given([forced] * rows))
-        settled = _shared(groups) if space.streams else ()
+        settled = _shared(groups, sent) if streams else ()
+        sent += len(settled)
         parents, tokens = _advance(active, step, (yield Step(parents, tokens, queries, settled)))
         if not tokens:
             break
@@ -129,11 +132,12 @@ def _advance(
     return parents, tokens
 
 
-def _shared(groups: Iterable[Beams]) -> Sequence[int]:
-    """Return the tokens that every hypothesis that could still win begins with."""
-    sequences = []
+def _shared(groups: Iterable[Beams], start: int) -> Sequence[Settled]:
+    """Return the tokens from `start` on that all hypotheses that could still win begin with."""
+    beams = []
     for group in groups:
-        sequences += [beam.tokens for beam in group.computed]
-        sequences += [beam.tokens for _, beam in group.finished[:1]]
-    first, last = min(sequences), max(sequences)  # what these share, all share
-    return first[: shared_length(first, last)]
+        beams += [*group.computed, *(beam for _, beam in group.finished[:1])]
+    sequences = [beam.tokens for beam in beams]
+    end = shared_length(min(sequences), max(sequences))  # what these share, all share
+    new = beams[0].lineage()[start:end] if end > start else []
+    return [Settled(0, one.token, one.logprob) for one in new]

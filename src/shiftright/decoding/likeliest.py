@@ -1,5 +1,6 @@
 """Notes each position's likeliest tokens during a search, for `top_logprobs`."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -22,10 +23,16 @@ def with_likeliest(search: Search, limit: int) -> Search:
     root = _TrieNode()
     step = next(search)
     rows = [root] * len(step.queries)
+    ends = defaultdict[int, _TrieNode](lambda: root)  # of what is settled of each result
     while True:
         queries = [WithLikeliest(query, limit) for query in step.queries]
         lookahead = step.lookahead and partial(_likeliest_ahead, step.lookahead, limit)
-        answers = yield step._replace(queries=queries, lookahead=lookahead)
+        settled = []
+        for one in step.settled:
+            node, outcome = ends[one.number], one.outcome and _with_top_logprobs(one.outcome, root)
+            settled.append(one._replace(outcome=outcome, likeliest=node.likeliest))
+            ends[one.number] = node.child(one.token)
+        answers = yield step._replace(queries=queries, settled=settled, lookahead=lookahead)
         own, first = [], 0
         for count, answer in zip(map(row_count, queries), answers, strict=True):
             own.append(_take_likeliest(answer, rows[first : first + count]))

@@ -8,7 +8,7 @@ from functools import partial
 from shiftright.decoding.hypothesis import Hypothesis
 from shiftright.decoding.queries import Draw, Given, Query
 from shiftright.decoding.space import SearchSpace
-from shiftright.decoding.strategy import Search, Step, dead_end
+from shiftright.decoding.strategy import Search, Settled, Step, dead_end
 from shiftright.errors import ShiftrightError
 
 
@@ -19,21 +19,25 @@ def sample(space: SearchSpace, seed: int) -> Search:
     samples = [Hypothesis() for _ in running]
     parents: list[int] = []
     tokens: list[int] = []
+    settled: list[Settled] = []
 
     for step in range(space.max_steps):
         queries = [samplers[index].query(step, samples[index]) for index in running]
-        settled = samples[0].tokens if space.streams else ()
         lookahead = partial(samplers[0].lookahead, step, samples[0]) if len(samples) == 1 else None
         answers = yield Step(parents, tokens, queries, settled, lookahead)
 
-        old, running, parents, tokens = running, [], [], []
+        old, running, parents, tokens, settled = running, [], [], [], []
         for row, index in enumerate(old):
             if not answers[row]:
                 raise dead_end()
             _, _, token, logprob = answers[row][0]
             before = samples[index]
             samples[index] = Hypothesis(before, token, logprob, before.total + logprob)
-            if not space.ends(samples[index]):
+            has_ended = space.ends(samples[index])
+            if space.streams:
+                outcome = space.outcome(samples[index]) if has_ended else None
+                settled.append(Settled(index, token, logprob, outcome))
+            if not has_ended:
                 running.append(index)
                 parents.append(row)
                 tokens.append(token)

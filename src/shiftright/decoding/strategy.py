@@ -8,6 +8,16 @@ from shiftright.errors import ShiftrightError
 from shiftright.results import FinishReason, Result
 
 
+class Settled(NamedTuple):
+    """The token that one of a search's results is certain to have next."""
+
+    number: int  # of the result
+    token: int
+    logprob: float
+    outcome: "Outcome | None" = None  # if the result ends with it, while others go on
+    likeliest: Sequence[tuple[int, float]] = ()  # for `top_logprobs`
+
+
 class Step(NamedTuple):
     """Row i of the next logits follows row parents[i] of the last ones, extended by tokens[i].
 
@@ -17,7 +27,7 @@ class Step(NamedTuple):
     parents: Sequence[int]
     tokens: Sequence[int]
     queries: Sequence[Query]
-    settled: Sequence[int] = ()  # for a stream: tokens that the result will begin with
+    settled: Sequence[Settled] = ()  # for a stream: those since the last step
     # For a single sequence. Given a guess at its next tokens, the query that would follow each,
     # as far as the length limit allows. It changes nothing in the search.
     lookahead: Callable[[Sequence[int]], list[Query]] | None = None

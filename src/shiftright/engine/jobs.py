@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import cast
 
 from shiftright.decoding.queries import Answer, Everything, Query
-from shiftright.decoding.strategy import Outcome, Search
+from shiftright.decoding.strategy import Outcome, Search, Settled
 from shiftright.engine.batching import BatchBuilder
 from shiftright.engine.callers import this_thread
 from shiftright.engine.guessing import Draft, Drafting, Guesser, Lookahead
@@ -169,7 +169,7 @@ class Generation(Job):
         super().__init__(source, prompt, 1, width, salt)
         self._new_search = search
         self.outcomes: list[Outcome] = []
-        self.settled: Sequence[int] = ()
+        self.settled: list[Settled] = []  # a restart begins it anew, and it then grows as before
 
     @property
     def cache_bytes(self) -> int:
@@ -179,6 +179,7 @@ class Generation(Job):
         super().start(cache)
         self._search = self._new_search()
         self._step = next(self._search)
+        self.settled = []
         self._output: list[int] = []  # of a single sequence, as far as it has been fed
         self._guesser: Guesser | None = None
         self._draft: Draft | None = None
@@ -274,7 +275,7 @@ class Generation(Job):
     def _send(self, answers: Sequence[Answer]) -> None:
         try:
             self._step = self._search.send(answers)
-            self.settled = self._step.settled
+            self.settled += self._step.settled
         except StopIteration as end:
             self.outcomes = end.value
             self.done = True

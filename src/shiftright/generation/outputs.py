@@ -25,18 +25,14 @@ class OutputReader:
 
     def finish(self, result: Result) -> Result:
         """Move the reasoning and the calls out of a result whose text is the whole output."""
-        output, tokens = result.text, result.token_ids
-        reasoning, text = self._split(output, is_whole=True)
+        reasoning, text = self.split(result.text, is_whole=True)
         result = replace(
             result,
             text=before_stop(text, self.stops),
             reasoning=reasoning,
+            reasoning_tokens=self.reasoning_tokens(result.token_ids, result.text),
             alternatives=list(map(self.finish, result.alternatives)),
         )
-        if text != output:
-            ends = range(1, len(tokens) + 1)
-            count = bisect_left(ends, True, key=lambda end: self._has_text(tokens[:end]))
-            result = replace(result, reasoning_tokens=count)
         if self.calls:
             text, calls = self.calls.split(result.text, self.prompt_ending)
             reason = result.finish_reason
@@ -46,13 +42,21 @@ class OutputReader:
 
     def certain(self, beginning: str) -> tuple[str, str]:
         """Return what the reasoning and the text will begin with, however the output goes on."""
-        reasoning, text = self._split(beginning, is_whole=False)
+        reasoning, text = self.split(beginning, is_whole=False)
         if self.stops:
             text = before_stop(text, self.stops)
             text = text[: len(text) - overlap(text, self.stops)]
         return reasoning, self.calls.certain_text(text) if self.calls else text
 
-    def _split(self, output: str, is_whole: bool) -> tuple[str, str]:
+    def reasoning_tokens(self, tokens: Sequence[int], output: str) -> int:
+        """Return how many of the output's tokens come before its text."""
+        if self.split(output, is_whole=True)[1] == output:
+            return 0
+        ends = range(1, len(tokens) + 1)
+        return bisect_left(ends, True, key=lambda end: self._has_text(tokens[:end]))
+
+    def split(self, output: str, is_whole: bool) -> tuple[str, str]:
+        """Return an output's reasoning, and its text with any calls and stop string."""
         if self.reasoning is None:
             return "", output
         reasoning, answer = self.reasoning.split(output)
@@ -66,4 +70,4 @@ class OutputReader:
         return reasoning.lstrip("\n").rstrip(f" \n{BROKEN}"), (answer or "").lstrip("\n")
 
     def _has_text(self, tokens: Sequence[int]) -> bool:
-        return bool(self._split(self.tokenizer.decode(tokens, self.context), is_whole=False)[1])
+        return bool(self.split(self.tokenizer.decode(tokens, self.context), is_whole=False)[1])

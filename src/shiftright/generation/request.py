@@ -15,7 +15,7 @@ from shiftright import masks, sampling
 from shiftright.backends.cpu.selection import pick
 from shiftright.decoding.choice import Watch, new_search, rows_per_step
 from shiftright.decoding.space import SearchSpace
-from shiftright.decoding.strategy import Search, as_result
+from shiftright.decoding.strategy import Outcome, Search, as_result
 from shiftright.decoding.timestamps import Timestamps
 from shiftright.engine.jobs import Generation, Job
 from shiftright.engine.long_rope import LongRopeGeneration
@@ -280,13 +280,22 @@ class Request:
     def result(self, job: Generation, is_text: Callable[[int], bool] | None = None) -> Result:
         """Wait for the job's result. `is_text` picks the tokens that make its text."""
         self.wait(job)
+        return self.result_from(job, job.outcomes, is_text)
+
+    def result_from(
+        self,
+        job: Generation,
+        outcomes: Sequence[Outcome],
+        is_text: Callable[[int], bool] | None = None,
+    ) -> Result:
+        """Return the result that some of a job's outcomes make. The job may still be running."""
         options, reader = self.options, self.reader(job)
 
         def text_of(tokens: Sequence[int]) -> str:
             return reader.decode(list(filter(is_text, tokens)) if is_text else tokens)
 
         phrases = [*options.force_words, *map(self.tokenizer.decode, options.force_words_ids)]
-        return reader.finish(as_result(job.outcomes, text_of, phrases))
+        return reader.finish(as_result(outcomes, text_of, phrases))
 
     def reader(self, job: Generation) -> OutputReader:
         """Return what turns the job's tokens into text. A chat's answer is a text of its own."""

@@ -8,9 +8,9 @@ from typing import Self
 
 from shiftright.engine.jobs import Generation
 from shiftright.errors import ShiftrightError
+from shiftright.generation.pieces import PieceCutter
 from shiftright.generation.request import Request
 from shiftright.results import Part, Result
-from shiftright.tokenization.detokenizer import Detokenizer
 
 
 class Stream:
@@ -23,11 +23,8 @@ class Stream:
             raise ShiftrightError("A stream carries one text. For several, use generate.")
         self.result: Result | None = None  # set once the last piece is out
         self._request, self._job, self._on_end = request, job, on_end
-        self._reader = request.reader(job)
-        self._detokenizer = Detokenizer(self._reader.tokenizer, self._reader.context)
+        self._cutter = PieceCutter(request.reader(job))
         self._seen = 0  # tokens
-        self._output = ""  # all so far, with its reasoning, calls and stop string
-        self._sent = 0, 0  # characters of the reasoning and of the text
         self._ready: deque[Part] = deque()
         self._cancel = weakref.finalize(self, request.cancel, job)
         request.submit(job)
@@ -92,24 +89,16 @@ class Stream:
             raise
 
     def _advance(self) -> None:
-        job = self._job
+        job, pieces = self._job, []
         self._request.wait(job, until=lambda: len(job.settled) > self._seen)
-        if not job.done:
-            settled = job.settled
-            if len(settled) > self._seen:  # or the job was restarted, and is catching up
-                self._seen = len(settled)
-                self._output += self._detokenizer.push(settled)
-                self._queue(*self._reader.certain(self._output))
-            return
-        self._cancel()
-        if job.outcomes:  # or it was closed from another thread
-            self.result = self._request.result(job)
-            if self._on_end:
-                self._on_end(self.result)
-            self._queue(self.result.reasoning, self.result.text)
-
-    def _queue(self, reasoning: str, text: str) -> None:
-        """Queue what is new in the reasoning and the text so far."""
-        new = Part("reasoning", reasoning[self._sent[0] :]), Part("text", text[self._sent[1] :])
-        self._ready.extend(part for part in new if part.text)
-        self._sent = self._sent[0] + len(new[0].text), self._sent[1] + len(new[1].text)
+        if job.done:
+            self._cancel()
+            if job.outcomes:  # or it was closed from another thread
+                self.result = self._request.result(job)
+                if self._on_end:
+                    self._on_end(self.result)
+                pieces = self._cutter.finish(self.result)
+        elif settled := job.settled[self._seen :]:  # or the job was restarted, and is catching up
+            self._seen += len(settled)
+            pieces = self._cutter.push(settled)
+        self._ready.extend(piece.part for piece in pieces if piece.part.text)

@@ -45,16 +45,16 @@ class Detokenizer:
     def __init__(self, tokenizer: Tokenizer, after: Sequence[int]) -> None:
         self._tokenizer = tokenizer
         self._after = tuple(after)
-        self._closed = 0  # tokens whose text has all gone out
+        self.closed = 0  # tokens whose text has all gone out
         self._sent = 0  # characters of the others' text that have gone out
 
     def push(self, tokens: Sequence[int]) -> str:
         """Take all tokens so far, and return the text that has become final."""
-        context, open_tokens = (*self._after, *tokens[: self._closed]), tokens[self._closed :]
+        context, open_tokens = (*self._after, *tokens[: self.closed]), tokens[self.closed :]
         text = whole_characters(self._tokenizer, open_tokens, context)
         end = len(text) - overlap(text, self._tokenizer.clean_ups)
         piece = text[self._sent : end]
         self._sent += len(piece)
         if piece and text[:end] == self._tokenizer.decode(open_tokens, context):
-            self._closed, self._sent = len(tokens), 0
+            self.closed, self._sent = len(tokens), 0
         return piece

@@ -3,12 +3,13 @@
 import secrets
 import time
 from collections.abc import Iterator
+from functools import cached_property
 
 from shiftright.engine.jobs import Generation
 from shiftright.engine.teacher_forcing import Scoring
 from shiftright.generation.request import Repeats
-from shiftright.generation.streaming import Stream
 from shiftright.results import Part, Result
+from shiftright.server.openai.choices import Choices, Updates
 from shiftright.server.openai.parameters import CompletionParameters
 from shiftright.server.openai.shapes import CompletionShape, Json
 from shiftright.server.resources.limits import check_logprobs
@@ -24,13 +25,11 @@ class Completion:
         self, parameters: CompletionParameters, shape: CompletionShape, service: Service
     ) -> None:
         self._parameters, self._shape, self._request = parameters, shape, parameters.request
-        # The engine streams one text per job. Of several, each goes out whole.
-        is_one_text = parameters.n == 1 and not parameters.keeps_best
-        self._is_live = parameters.streams and is_one_text and not parameters.echo_only
+        is_live = parameters.streams and not parameters.keeps_best
         count, repeats = len(parameters.prompts), Repeats()
         labels = [f"Prompt {i + 1}" for i in range(count)] if count > 1 else ["The prompt"]
         self._jobs = [
-            service.limits.generation(self._request, prompt, label, repeats, self._is_live)
+            service.limits.generation(self._request, prompt, label, repeats, is_live)
             for prompt, label in zip(parameters.prompts, labels, strict=True)
         ]
         self._scores_prompts = parameters.echo and parameters.logprobs
@@ -50,10 +49,7 @@ class Completion:
     def whole(self) -> Json:
         self._request.run(self._jobs)
         results = [result for job in self._jobs for result in self._results(job)]
-        choices = [
-            self._choice(index, self._shape.whole(self._echo(index), result), result)
-            for index, result in enumerate(results)
-        ]
+        choices = [self._whole_choice(index, result) for index, result in enumerate(results)]
         return {**self._head, "choices": choices, "usage": self.usage()}
 
     def chunks(self) -> Events:
@@ -63,22 +59,24 @@ class Completion:
         if self._parameters.streams_usage:
             yield {**self._head, "choices": [], "usage": self.usage()}
 
-    def updates(self) -> Iterator[tuple[int, Part | Result]]:
+    def updates(self) -> Updates:
         """Run the jobs. Yield each choice's pieces and then its result, with the choice's index."""
-        streams = []
+        parameters, request = self._parameters, self._request
+        running = {
+            number * parameters.n: Choices(request, job, parameters.n, parameters.logprobs)
+            for number, job in enumerate(self._jobs)
+        }
         for job in self._jobs:
-            if self._is_live:
-                streams.append(Stream(self._request, job))
-            else:
-                self._request.submit(job)
-        for number, job in enumerate(self._jobs):
-            if streams:
-                yield from ((number, part) for part in streams[number].parts())
-            for index, result in enumerate(self._results(job), number * self._parameters.n):
-                if not streams:
-                    parts = Part("reasoning", result.reasoning), Part("text", result.text)
-                    yield from ((index, part) for part in parts if part.text)
-                yield index, result
+            request.submit(job)
+        while running:
+            oldest = next(iter(running.values())).job
+            request.wait(oldest, until=lambda: any(one.has_news for one in running.values()))
+            for first, choices in list(running.items()):
+                if choices.job.done:
+                    updates = running.pop(first).finish(self._results(choices.job))
+                else:
+                    updates = choices.advance()
+                yield from ((first + index, update) for index, update in updates)
 
     def _score_prompts(self, service: Service) -> dict[Generation, Scoring]:
         """Score the prompts' own tokens, for `echo` with `logprobs`. A first token has no score."""
@@ -93,18 +91,28 @@ class Completion:
         self._request.run(list(scores.values()))
         return scores
 
+    def _whole_choice(self, index: int, result: Result) -> Json:
+        logprobs = self.logprobs(index, result)
+        if logprobs and (before := self._prompt_logprobs(index)):
+            logprobs = {column: before[column] + logprobs[column] for column in logprobs}
+        return _choice(index, self._shape.whole(self._echo(index), result), logprobs, result)
+
     def _streamed_choices(self) -> Iterator[Json]:
         shape = self._shape
         for index in range(len(self._jobs) * self._parameters.n):
             echo = self._echo(index)
-            yield self._choice(index, shape.piece(Part("text", echo)) if echo else shape.opening())
+            opening = shape.piece(Part("text", echo)) if echo else shape.opening()
+            yield _choice(index, opening, self._prompt_logprobs(index))
         for index, update in self.updates():
-            if isinstance(update, Part):
-                yield self._choice(index, shape.piece(update))
+            if isinstance(update, Result):
+                for call in shape.calls(update):
+                    yield _choice(index, call)
+                yield _choice(index, shape.piece(Part("text", "")), ended=update)
                 continue
-            for call in shape.calls(update):
-                yield self._choice(index, call)
-            yield self._choice(index, shape.piece(Part("text", "")), update)
+            part, own, offset = update
+            logprobs = self.logprobs(index, own, offset) if own else None
+            if part.text or (logprobs and any(logprobs.values())):
+                yield _choice(index, shape.piece(part), logprobs)
 
     def _results(self, job: Generation) -> list[Result]:
         if self._parameters.echo_only:
@@ -117,28 +125,28 @@ class Completion:
             results.sort(key=lambda result: -sum(result.logprobs) / len(result.logprobs))
         return results[:n]
 
-    def _choice(self, index: int, content: Json, ended: Result | None = None) -> Json:
-        return {
-            "index": index,
-            **content,
-            "logprobs": self.logprobs(index, ended) if ended else None,
-            "finish_reason": ended.finish_reason if ended else None,
-        }
-
-    def logprobs(self, index: int, result: Result) -> Json | None:
+    def logprobs(self, index: int, result: Result, offset: int = 0) -> Json | None:
+        """Return the logprobs of a result, or of its piece that follows `offset` characters."""
         if not self._parameters.logprobs:
             return None
+        if self._scores_prompts:
+            return self._shape.logprobs_after_prompt(result, len(self._echo(index)) + offset)
+        return self._shape.logprobs(result, offset)
+
+    def _prompt_logprobs(self, index: int) -> Json | None:
         if not self._scores_prompts:
-            return self._shape.logprobs(result)
+            return None
         job = self._jobs[index // self._parameters.n]
         scores = self._prompt_scores.get(job)
-        return self._shape.echoed_logprobs(self._echo(index), job.prompt[0], scores, result)
+        return self._shape.prompt_logprobs(self._echo(index), job.prompt[0], scores)
+
+    @cached_property
+    def _echoes(self) -> list[str]:
+        prompts, decode = self._parameters.prompts, self._request.tokenizer.decode
+        return [prompt if isinstance(prompt, str) else decode(prompt) for prompt in prompts]
 
     def _echo(self, index: int) -> str:
-        if not self._parameters.echo:
-            return ""
-        prompt = self._parameters.prompts[index // self._parameters.n]
-        return prompt if isinstance(prompt, str) else self._request.tokenizer.decode(prompt)
+        return self._echoes[index // self._parameters.n] if self._parameters.echo else ""
 
     def usage(self) -> Json:
         prompt_tokens = sum(len(job.source or job.prompt) for job in self._jobs)
@@ -151,3 +159,10 @@ class Completion:
             "completion_tokens_details": {"reasoning_tokens": self._reasoning_tokens},
             "total_tokens": prompt_tokens + self._completion_tokens,
         }
+
+
+def _choice(
+    index: int, content: Json, logprobs: Json | None = None, ended: Result | None = None
+) -> Json:
+    reason = ended.finish_reason if ended else None
+    return {"index": index, **content, "logprobs": logprobs, "finish_reason": reason}

@@ -42,37 +42,39 @@ class CompletionShape:
         """The chunks that carry a streamed result's tool calls."""
         return []
 
-    def logprobs(self, result: Result) -> Json:
-        positions = list(self._in_text(result))
-        return _columns(positions, _parts(result.text, [one.spelled for one in positions]))
+    def logprobs(self, result: Result, offset: int) -> Json:
+        """Return the logprobs of a result, or of its piece that follows `offset` characters."""
+        positions = self._in_text(result, offset)
+        return _columns(positions, _parts(result.text, [one.spelled for one in positions]), offset)
 
-    def echoed_logprobs(
-        self, echo: str, first: int, prompt: Scoring | None, result: Result
-    ) -> Json:
-        """Return the logprobs of every token, since clients find the prompt's end by counting."""
+    def prompt_logprobs(self, echo: str, first: int, prompt: Scoring | None) -> Json:
         given = [_Position(self._token_bytes(first), None, [])]
         if prompt:
             given += self._positions(prompt.labels, prompt.logprobs, prompt.top_logprobs)
+        return _columns(given, _parts(echo, [one.spelled for one in given]), 0)
+
+    def logprobs_after_prompt(self, result: Result, offset: int) -> Json:
+        """Return the logprobs of every token, since clients find the prompt's end by counting."""
         generated = self._positions(result.token_ids, result.logprobs, result.top_logprobs)
         # A prompt may spell out a special token, but a result's text never does.
-        parts = _parts(echo, [one.spelled for one in given])
-        parts += _parts(result.text, [self._spellings[token] for token in result.token_ids])
-        return _columns([*given, *generated], parts)
+        parts = _parts(result.text, [self._spellings[token] for token in result.token_ids])
+        return _columns(list(generated), parts, offset)
 
-    def _in_text(self, result: Result) -> Iterator[_Position]:
-        """Yield the positions of the visible text: no reasoning, special tokens or stop string."""
-        left = len(result.text.encode())
-        lead = b"" if result.text.startswith(" ") else b" "  # SentencePiece drops a first space
+    def _in_text(self, result: Result, offset: int) -> list[_Position]:
+        """Return the visible text's positions: no reasoning, special tokens or stop string."""
         positions = self._positions(result.token_ids, result.logprobs, result.top_logprobs)
-        tokens = zip(result.token_ids, positions, strict=True)
-        for token, position in islice(tokens, result.reasoning_tokens, None):
-            if self._spellings[token] and (left > 0 or not self._request.options.stop):
-                spelled = position.spelled.removeprefix(lead)
-                alternatives = [
-                    (other.removeprefix(lead), logprob) for other, logprob in position.alternatives
-                ]
-                yield _Position(spelled, position.logprob, alternatives)
-                left, lead = left - len(spelled), b""
+        tokens = islice(
+            zip(result.token_ids, positions, strict=True), result.reasoning_tokens, None
+        )
+        found = [position for token, position in tokens if self._spellings[token]]
+        if found and not (offset or result.text.startswith(" ")):  # SentencePiece drops that space
+            spelled, logprob, others = found[0]
+            others = [(other.removeprefix(b" "), value) for other, value in others]
+            found[0] = _Position(spelled.removeprefix(b" "), logprob, others)
+        if self._request.options.stop:
+            parts = _parts(result.text, [one.spelled for one in found])
+            del found[max((count for count, part in enumerate(parts, 1) if part), default=0) :]
+        return found
 
     def _positions(
         self, tokens: list[int], logprobs: list[float], tops: list[list[tuple[int, float]]]
@@ -112,13 +114,13 @@ class ChatShape(CompletionShape):
         numbered = enumerate(map(_call, result.tool_calls))
         return [{"delta": {"tool_calls": [{"index": i, **call}]}} for i, call in numbered]
 
-    def logprobs(self, result: Result) -> Json:
+    def logprobs(self, result: Result, offset: int) -> Json:
         def entry(spelled: bytes, logprob: float | None) -> Json:
             return {"token": _name(spelled), "logprob": logprob, "bytes": list(spelled)}
 
         content = [
             entry(spelled, logprob) | {"top_logprobs": [entry(*other) for other in alternatives]}
-            for spelled, logprob, alternatives in self._in_text(result)
+            for spelled, logprob, alternatives in self._in_text(result, offset)
         ]
         return {"content": content, "refusal": None}
 
@@ -134,7 +136,7 @@ def _parts(text: str, spellings: Sequence[bytes]) -> list[str]:
     return cut_into_tokens(text, list(map(decoder.decode, spellings)))
 
 
-def _columns(positions: Sequence[_Position], parts: list[str]) -> Json:
+def _columns(positions: Sequence[_Position], parts: list[str], offset: int) -> Json:
     tops = []
     for (_, logprob, alternatives), part in zip(positions, parts, strict=True):
         top: dict[str, float] = {}
@@ -147,7 +149,7 @@ def _columns(positions: Sequence[_Position], parts: list[str]) -> Json:
         "tokens": parts,
         "token_logprobs": [position.logprob for position in positions],
         "top_logprobs": tops,
-        "text_offset": list(accumulate(map(len, parts), initial=0))[:-1],
+        "text_offset": list(accumulate(map(len, parts), initial=offset))[:-1],
     }
 
 

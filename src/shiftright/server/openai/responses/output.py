@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shiftright.errors import ShiftrightError
-from shiftright.results import Part, Result, ToolCall
+from shiftright.results import Result, ToolCall
 from shiftright.server.openai.completion import Completion
 from shiftright.server.openai.responses.history import REASONING_PREFIX, History
 from shiftright.server.openai.shapes import Json
@@ -89,21 +89,26 @@ class ResponseWriter:
         yield {"type": "response.created", "response": self._response}
         yield self._status("in_progress")
         for _, update in self._completion.updates():
-            if isinstance(update, Part):
-                channel = _ANSWER if update.kind == "text" else self._reasoning
-                yield from self._switch_to(channel)
-                self._pieces.append(update.text)
-                yield self._text_event(channel, "delta", {"delta": update.text}, [])
-            else:
+            if isinstance(update, Result):
                 yield from self._ending(update)
+            elif update.part.text:
+                (kind, text), own, offset = update
+                channel = _ANSWER if kind == "text" else self._reasoning
+                yield from self._switch_to(channel)
+                self._pieces.append(text)
+                logprobs = self._logprobs(own, offset) if own else []
+                yield self._text_event(channel, "delta", {"delta": text}, logprobs)
+
+    def _logprobs(self, result: Result, offset: int = 0) -> list[Json]:
+        logprobs = self._completion.logprobs(0, result, offset)
+        return logprobs["content"] if logprobs else []
 
     def _ending(self, result: Result) -> Iterator[Json]:
         is_cut = result.finish_reason == "length"
         if not (is_cut or result.tool_calls):
             yield from self._switch_to(_ANSWER)  # even an empty answer is a message
-        logprobs = self._completion.logprobs(0, result) or {}
         status = "incomplete" if is_cut else "completed"
-        yield from self._close(status, logprobs.get("content", []))
+        yield from self._close(status, self._logprobs(result))
         for call in result.tool_calls:
             yield from self._call(call)
         details = {"reason": "max_output_tokens"} if is_cut else None
