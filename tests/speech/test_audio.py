@@ -230,7 +230,7 @@ def test_a_pipe_is_read_while_it_arrives(kind):
         assert pipe.tell() < len(data) / 2
 
 
-@pytest.mark.parametrize("kind", [k for k in KINDS if k[0] in ("wav", "flac", "webm")])
+@pytest.mark.parametrize("kind", [k for k in KINDS if k[0] in ("wav", "flac", "mp3", "webm")])
 def test_a_pipe_that_ends_before_its_stated_length_gives_a_warning(kind):
     data = sound(*kind, seconds=20)
     samples, (warning,) = read(Pipe(data[: len(data) // 2]))

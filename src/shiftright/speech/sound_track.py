@@ -1,8 +1,9 @@
 """Decodes a file's sound track with PyAV, a few seconds at a time."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, groupby
 from types import SimpleNamespace
 from typing import IO, Any, cast
@@ -47,6 +48,7 @@ class SoundTrack(Recording):
         """Read a file's length and channels, but not yet a pipe's. `head` was read already."""
         super().__init__(name)
         self._file, self._unread, self._is_pipe = file, head, is_pipe
+        self._opening: list[bytes] | None = []  # what is read of a pipe until it is open
         if not head:
             raise self._error("it is empty")
         self._size = 0 if is_pipe else file.seek(0, os.SEEK_END)  # a pipe's grows as it is read
@@ -66,7 +68,9 @@ class SoundTrack(Recording):
         with self._open() as (container, track):
             if self._is_pipe and container.duration and not self._ignores_length:
                 self.duration = container.duration / av.time_base
-            for samples in _convert(self._decode(container, track), channel, size):
+            least = self.duration or self._seconds_by_opening(container)
+            self._opening = None
+            for samples in _convert(self._decode(container, track, least), channel, size):
                 count += len(samples)
                 # Some programs write floats on the scale of integers.
                 scale = max(scale, float(np.abs(samples).max()))
@@ -118,10 +122,20 @@ class SoundTrack(Recording):
         data, self._unread = self._unread[:size], self._unread[size:]
         data = data or getattr(self._file, "read1", self._file.read)(size)
         self._size += len(data)
+        if self._opening is not None:
+            self._opening.append(data)
         return data
 
+    def _seconds_by_opening(self, container: InputContainer) -> float:
+        """Return a piped MP3's least length. FFmpeg reads the one that it states only in a file."""
+        if self._opening and container.format.name == "mp3":
+            opening = b"".join(self._opening)
+            with suppress(UnreadableRecording):
+                return SoundTrack(io.BytesIO(opening), opening, self.name, False).duration or 0
+        return 0
+
     def _decode(
-        self, container: InputContainer, track: av.AudioStream
+        self, container: InputContainer, track: av.AudioStream, least_seconds: float
     ) -> Iterator[av.AudioFrame | float]:
         """Yield frames, and the seconds between them. Go on past damage, as a player does."""
         clock, end = _Clock(container), 0.0  # of any track, since a video may outlast its sound
@@ -136,7 +150,7 @@ class SoundTrack(Recording):
         except _FAULTS:
             clock.note_loss()
         slack = _VIDEO_SLACK_SECONDS if len(container.streams) > 1 else _SLACK_SECONDS
-        if self._size < self._wav_size < _UNKNOWN_SIZE or end < (self.duration or 0) - slack:
+        if self._size < self._wav_size < _UNKNOWN_SIZE or end < least_seconds - slack:
             clock.note_loss()
         if clock.first_loss is not None:
             self._warn(
