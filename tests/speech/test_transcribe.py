@@ -95,9 +95,22 @@ def test_progress_rises_to_the_total_and_few_windows_are_in_flight():
 
 
 @pytest.mark.usefixtures("loud_is_voice")
+def test_progress_begins_before_the_encoder_has_run():
+    model, steps = whisper("multilingual"), []
+
+    def progress(done, total):
+        if done:
+            steps.append(model.usage.steps)
+
+    before = model.usage.steps
+    model.transcribe(syllables(20), num_beams=1, progress=progress, warn=ignore)
+    assert steps[0] == before
+
+
+@pytest.mark.usefixtures("loud_is_voice")
 def test_progress_may_stop_the_work():
     def stop(done, total):
-        if done:
+        if model.usage.running_rows:
             raise KeyboardInterrupt
 
     model = whisper("multilingual")

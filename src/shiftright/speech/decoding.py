@@ -17,7 +17,9 @@ from shiftright.translation.cancellation import stop_if_cancelled
 
 WINDOWS_IN_FLIGHT = 8  # to share the weights' trips from memory; more only take more of it
 _REPORT_SECONDS = 0.1
-_ENCODER_SHARE, _TOKENS_PER_SECOND = 0.4, 4  # of a window's time, and of voice, for the progress
+# For the progress: the share of a window's work that is done once it is read, and once encoded.
+_READ_SHARE, _ENCODED_SHARE = 0.1, 0.5
+_TOKENS_PER_SECOND = 4  # of voice
 
 
 class _InFlight:
@@ -49,9 +51,10 @@ class _InFlight:
     def seconds_done(self) -> float:
         """Estimate the seconds that are transcribed, from how far the first decode has come."""
         job, (start, end) = self._first_job, self.window.seconds()
+        if not job.steps:
+            return _READ_SHARE * (end - start)
         written = 1 if job.is_over else job.steps / (_TOKENS_PER_SECOND * self.window.voice_seconds)
-        share = _ENCODER_SHARE + (1 - _ENCODER_SHARE) * min(written, 1) if job.steps else 0
-        return share * (end - start)
+        return (_ENCODED_SHARE + (1 - _ENCODED_SHARE) * min(written, 1)) * (end - start)
 
 
 def decode_recording(
