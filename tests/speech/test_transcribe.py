@@ -1,9 +1,10 @@
 """`transcribe` as a whole: any model's output is well formed, and a real model's is right."""
 
 import threading
+import time
 import warnings
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -243,6 +244,37 @@ def test_live_speech_in_another_language_gets_no_context(monkeypatch):
     text = tiny().transcribe(np.r_[first, silence(1), second], live=True, warn=ignore).text
     assert [text.count(CLIPS[number]) for number in ("0880", "0870")] == [1, 1]
     assert asked[0] == ("en", pytest.approx(len(first) / 16_000, abs=1))
+
+
+@pytest.mark.usefixtures("loud_is_voice")
+def test_live_words_do_not_wait_for_a_source_that_has_stalled(monkeypatch):
+    monkeypatch.setattr("shiftright.speech.stalls._PATIENCE", 0.1)
+    model, samples, resumed = whisper("multilingual"), syllables(4)[:12_800], threading.Event()
+    options = {"live": True, "warn": ignore}
+    expected, was_resumed = model.transcribe(samples, **options).segments, []
+
+    def chunks():
+        yield samples
+        was_resumed.append(resumed.wait(20))
+
+    heard = model.transcribe_iter(chunks(), **options)
+    assert tuple(islice(heard, len(expected))) == expected != ()
+    resumed.set()
+    assert (list(heard), was_resumed) == ([], [True])
+
+
+@pytest.mark.usefixtures("loud_is_voice")
+def test_live_sound_that_comes_in_bursts_is_not_cut_between_them(monkeypatch):
+    monkeypatch.setattr("shiftright.speech.stalls._PATIENCE", 0.1)
+    model, samples = whisper("multilingual"), syllables(8)[:23_040]
+
+    def chunks():
+        yield samples[:20_480]
+        time.sleep(0.4)  # a third of what has come
+        yield samples[20_480:]
+
+    options = {"live": True, "warn": ignore}
+    assert model.transcribe(chunks(), **options) == model.transcribe(samples, **options)
 
 
 @pytest.mark.usefixtures("loud_is_voice")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shiftright.speech.windows import cut_into_windows, detect_voice, to_frames
+from shiftright.speech.windows import EMPTY, cut_into_windows, detect_voice, to_frames
 
 pytestmark = pytest.mark.usefixtures("loud_is_voice")
 
@@ -86,3 +86,13 @@ def test_memory_does_not_grow_with_the_recording():
         return highest
 
     assert peak(100) < 1.25 * peak(20)
+
+
+def test_a_stall_brings_out_the_last_frames_and_moves_none():
+    samples = syllables(8)[:25_600]
+    first, stall, rest = samples[:12_000], samples[:0], samples[12_000:]
+    _, last, mark, _ = detect_voice([first, stall])
+    assert (last.seconds()[1], len(mark)) == (0.74, 0)
+    joined = sum(detect_voice([first, stall, stall, rest]), EMPTY)[:80]
+    assert np.array_equal(joined.frames.ravel(), samples)
+    assert joined.places.tolist() == list(range(80))

@@ -1,12 +1,14 @@
 """Transcribes speech while it is spoken. What has been given out is never taken back.
 
 While someone speaks, the window is decoded again each second, and the words that two decodes agree
-on are given out. They then open every later decode of that window. A pause settles the rest.
+on are given out. They then open every later decode of that window. A pause settles the rest, and so
+does an empty block, which says that the source has stalled.
 """
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
+from itertools import chain
 from time import monotonic
 
 from shiftright.decoding.hypothesis import shared_length
@@ -36,8 +38,13 @@ def decode_live(
     """Yield the stretches that each decode settles. `report` gets the seconds done."""
     current = _OpenWindow(recognizer, with_words, language)
     due = None  # the time in the recording of the next decode, while someone speaks
-    steps = (block[at : at + _STEP] for block in blocks for at in range(0, len(block), _STEP))
-    for step in steps:
+    steps = (block[at : at + _STEP] for block in blocks for at in range(0, len(block) or 1, _STEP))
+    for step in chain(steps, [EMPTY]):
+        if not step:
+            if due is not None and current.window:
+                yield current.decode(is_finished=True)
+            due = None
+            continue
         window = current.window = current.window.extended(step)[-recognizer.window_frames :]
         report(now := step.seconds()[1])
         if due is None and step.has_voice.any():
@@ -52,8 +59,6 @@ def decode_live(
             stretches = current.decode(is_finished=False)
             due = now + max(_DECODE_INTERVAL, 2 * (monotonic() - began))  # a slow model keeps up
             yield stretches
-    if due is not None and current.window:
-        yield current.decode(is_finished=True)
 
 
 class _OpenWindow:

@@ -100,19 +100,24 @@ EMPTY = Window(np.zeros((0, SAMPLES_PER_POSITION), np.float32), np.arange(0), np
 
 
 def detect_voice(chunks: Iterable[Floats]) -> Iterator[Window]:
-    """Yield all frames of a recording as they arrive. Zeros fill up the last block."""
+    """Yield all frames of a recording as they arrive. Zeros fill up the last block.
+
+    An empty chunk brings out the frames that wait for their block, and then an empty block.
+    """
     detector, rest, count = VoiceDetector(), np.zeros(0, np.float32), 0
 
     def judged(samples: Floats) -> Window:
         frames = samples.reshape(-1, SAMPLES_PER_POSITION)
-        has_voice = detector(samples) >= _VOICE_PROBABILITY
-        return Window(frames, count + np.arange(len(frames)), has_voice)
+        chances = detector(np.pad(samples, (0, -len(samples) % BLOCK_SAMPLES)))[: len(frames)]
+        return Window(frames, count + np.arange(len(frames)), chances >= _VOICE_PROBABILITY)
 
     for chunk in chunks:
         rest = np.concatenate([rest, chunk])
-        if whole := len(rest) - len(rest) % BLOCK_SAMPLES:
+        if whole := len(rest) - len(rest) % (BLOCK_SAMPLES if len(chunk) else SAMPLES_PER_POSITION):
             yield (block := judged(rest[:whole]))
             rest, count = rest[whole:], count + len(block)
+        if not len(chunk):
+            yield EMPTY
     if len(rest):
         yield judged(np.pad(rest, (0, BLOCK_SAMPLES - len(rest))))
 
