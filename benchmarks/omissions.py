@@ -16,7 +16,7 @@ from shiftright.tokenization.sentences import split_sentences
 from shiftright.translation import decoding
 from shiftright.translation.attempt_log import AttemptLog
 from shiftright.translation.candidates import RecentCandidates
-from shiftright.translation.checks import Fault
+from shiftright.translation.checks import TranslationFault
 from shiftright.translation.perturbations import Perturbation
 
 EVERYDAY = Path(__file__).with_name("everyday.txt").read_text(encoding="utf-8").splitlines()
@@ -62,7 +62,7 @@ def made(translator, lines: list[str], count: int) -> None:
     done = []
     watched = translator.watched(decoding.plain_job, lambda *both: done.append(both))
     list(watched.translate((one, "") for one in sentences[:count]))
-    found = [one for one in done if any(f is Fault.OMISSION for _, f in one[1].checked)]
+    found = [one for one in done if any(f is TranslationFault.OMISSION for _, f in one[1].checked)]
     for record, _ in found:
         print(record.source, record.translation, *record.warnings, "", sep="\n")
     warned = sum(bool(record.warnings) for record, _ in done)

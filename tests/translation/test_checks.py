@@ -5,7 +5,7 @@ import math
 import pytest
 from fake_translation import TO_GERMAN, FakeRequest, shifted
 
-from shiftright.translation.checks import Fault, find_fault
+from shiftright.translation.checks import TranslationFault, find_fault
 from shiftright.translation.numerals import lost_numbers
 from shiftright.translation.records import Place
 from shiftright.translation.translator import Translator
@@ -206,4 +206,4 @@ def test_retries_share_the_engine_with_later_sentences():
 
 def test_an_abbreviation_may_be_spelled_out_but_not_grow_without_end():
     assert find_fault("USA", "Vereinigte Staaten von Amerika") is None
-    assert find_fault("MB", "TEU, TPAC, TPMD, TPG, TM, TACI, TC:") is Fault.LONG
+    assert find_fault("MB", "TEU, TPAC, TPMD, TPG, TM, TACI, TC:") is TranslationFault.LONG

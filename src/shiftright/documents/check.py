@@ -18,7 +18,7 @@ from shiftright.documents.update.current import CurrentTranslation, read_current
 from shiftright.documents.update.edits import Edits
 from shiftright.documents.update.layout import paragraph_at
 from shiftright.documents.update.store import SnapshotStore
-from shiftright.documents.update.units import FUZZY, File, Snapshot, UnitState, has_target
+from shiftright.documents.update.units import FUZZY, Snapshot, SourceFile, UnitState, has_target
 from shiftright.files.manifest import Conflict, content_digest, digest_of
 from shiftright.files.reading import Input
 from shiftright.inputs.languages import Pair
@@ -106,7 +106,7 @@ def _findings(task: FileTask, tree: FileTree, glossary: Glossary | None) -> Iter
 
 
 def _unit_findings(
-    task: FileTask, tree: FileTree, file: File, glossary: Glossary | None, finding: Finding
+    task: FileTask, tree: FileTree, file: SourceFile, glossary: Glossary | None, finding: Finding
 ) -> Iterator[Finding]:
     output, entry = task.output, task.output.entry
     snapshot = tree.store.snapshot(output, file) if entry and entry.format == file.format else None
@@ -149,7 +149,7 @@ def _has_digest(path: Path, digest: str) -> bool:
     return digest in (content_digest(plain), content_digest(plain.replace(b"\n", b"\r\n")))
 
 
-def _problem_in_mixed(snapshot: Snapshot, edits: Edits, file: File) -> str | None:
+def _problem_in_mixed(snapshot: Snapshot, edits: Edits, file: SourceFile) -> str | None:
     """Check as one text the paragraphs that cannot be told apart any more."""
     blocks = (
         snapshot.blocks[n] for n in sorted({snapshot.piece(at).block for at in edits.obscured})
@@ -171,7 +171,7 @@ def _untranslated(source: CatalogFile, present: CatalogFile | None) -> Iterator[
 
 
 def _catalog(
-    task: FileTask, file: File, snapshot: Snapshot | None, source: CatalogFile
+    task: FileTask, file: SourceFile, snapshot: Snapshot | None, source: CatalogFile
 ) -> CurrentTranslation:
     """Read a catalog, with a block for each message that no snapshot knows."""
     output = task.output

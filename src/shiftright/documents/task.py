@@ -14,7 +14,7 @@ from shiftright.documents.translating import read_content
 from shiftright.documents.update import catalog_edits
 from shiftright.documents.update.current import CurrentTranslation, read_current
 from shiftright.documents.update.store import SnapshotStore
-from shiftright.documents.update.units import File, Snapshot, short_digest
+from shiftright.documents.update.units import Snapshot, SourceFile, short_digest
 from shiftright.files.manifest import Conflict, Manifest, ManifestEntry, Output, digest_of
 from shiftright.files.reading import Input
 from shiftright.translation.records import excerpt
@@ -31,8 +31,10 @@ class FileTask:
     encoding: str
     content: str | None = None  # of a catalog from a pipe, which gets no entry
 
-    def file(self, context: FormatContext) -> File:
-        return File("the input" if self.content else str(self.source), self.format or "", context)
+    def file(self, context: FormatContext) -> SourceFile:
+        return SourceFile(
+            "the input" if self.content else str(self.source), self.format or "", context
+        )
 
     def read(self) -> str | bytes:
         source = Input(None, self.source, self.encoding)
@@ -61,7 +63,7 @@ class EditReader:
     """Reads an output with its edits. Raises Conflict if it may hold work that has no snapshot."""
 
     task: FileTask
-    file: File
+    file: SourceFile
     known: ManifestEntry | None
     store: SnapshotStore
     warn: Callable[[str], None]

@@ -15,7 +15,7 @@ from shiftright.documents.formats.sites import Site, find_site
 from shiftright.documents.task import FileTask, origin_of
 from shiftright.documents.update.current import read_current
 from shiftright.documents.update.store import SnapshotStore
-from shiftright.documents.update.units import File, has_target
+from shiftright.documents.update.units import SourceFile, has_target
 from shiftright.documents.update.wording import plain, words_of
 from shiftright.errors import ShiftrightError
 from shiftright.files import manifest_format_2
@@ -180,7 +180,7 @@ class FileTree:
             return {}
         if entry.source == digest_of(source) or output.is_replaceable:
             return {}
-        file = File(str(source), entry.format, self.context)
+        file = SourceFile(str(source), entry.format, self.context)
         if (snapshot := self.store.snapshot(output, file)) is None:
             return {}
         text = " ".join(self._words(source))
@@ -235,7 +235,7 @@ class FileTree:
         return len(own.intersection(pairwise(self._words(source)))) / len(own) if own else 1
 
     def _snapshot_phrases(self, output: Output, format: str) -> set[tuple[str, str]]:
-        snapshot = format and self.store.snapshot(output, File("", format, self.context))
+        snapshot = format and self.store.snapshot(output, SourceFile("", format, self.context))
         texts = (plain(unit.source.sentence) for _, unit in snapshot.units()) if snapshot else ()
         return {pair for text in texts for pair in pairwise(words_of(text))}
 

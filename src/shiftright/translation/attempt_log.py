@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shiftright.translation import checks, omissions
 from shiftright.translation.answers import decode_in_full
 from shiftright.translation.attempts import Attempt, Checker, Translation
-from shiftright.translation.checks import Fault
+from shiftright.translation.checks import TranslationFault
 from shiftright.translation.decoding import Decode, Work
 from shiftright.translation.passages import Passage, Range
 from shiftright.translation.perturbations import Perturbation
@@ -22,7 +22,7 @@ MAX_SOURCE_OVERLAP_ON_RETRY = 0.5
 
 class Failure(NamedTuple):
     attempt: Attempt
-    fault: Fault
+    fault: TranslationFault
     omitted: Range | None = None  # of the text that the model read
 
 
@@ -33,10 +33,10 @@ class AttemptLog:
     rank: int = 0  # how many of the best beams to pass over
     failures: list[Failure] = field(default_factory=list)
     # In order, with the attempts at its pieces. None stands for one that passed.
-    checked: list[tuple[Attempt, Fault | None]] = field(default_factory=list)
+    checked: list[tuple[Attempt, TranslationFault | None]] = field(default_factory=list)
     untried: list[Attempt] = field(default_factory=list)  # the beams after the one that passed
 
-    def first_with(self, fault: Fault) -> Failure | None:
+    def first_with(self, fault: TranslationFault) -> Failure | None:
         return next((one for one in self.failures if one.fault is fault), None)
 
     def decode(
@@ -89,19 +89,23 @@ class AttemptLog:
         if fault := (yield from self.checker.fault(attempt)):
             return Failure(attempt, fault)
         if omitted := (yield from self._omitted(attempt)):
-            return Failure(attempt, Fault.OMISSION, omitted)
+            return Failure(attempt, TranslationFault.OMISSION, omitted)
         translation = yield from self.checker.restore(self.sentence, attempt)
-        return translation or Failure(attempt, Fault.MARK_LOST)
+        return translation or Failure(attempt, TranslationFault.MARK_LOST)
 
     def _omitted(self, attempt: Attempt) -> Work[Range | None]:
         if self.checker.has_forced_length(attempt):
             return None
         if self.checker.must_differ and (copied := omissions.find_copied_sentence(attempt)):
             return copied
-        return (yield from omissions.find_omission(attempt, bool(self.first_with(Fault.OMISSION))))
+        return (
+            yield from omissions.find_omission(
+                attempt, bool(self.first_with(TranslationFault.OMISSION))
+            )
+        )
 
     def _improves_on_copy(self, attempt: Attempt) -> bool:
-        if not (failure := self.first_with(Fault.UNTRANSLATED)):
+        if not (failure := self.first_with(TranslationFault.UNTRANSLATED)):
             return True
         prepared, _, copy = failure.attempt
         floor = copy.mean_logprob - MARGIN_OVER_COPY

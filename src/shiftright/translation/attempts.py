@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shiftright.translation import casing, checks, hallucinations
 from shiftright.translation.alignment import gather_evidence
 from shiftright.translation.candidates import Candidate, Detokenize
-from shiftright.translation.checks import Fault
+from shiftright.translation.checks import TranslationFault
 from shiftright.translation.decoding import Work
 from shiftright.translation.markup.capitals import with_capitals_restored
 from shiftright.translation.markup.soft_breaks import insert_soft_breaks
@@ -27,7 +27,9 @@ class Translation(NamedTuple):
     warnings: tuple[str, ...] = ()
     alternatives: tuple[Passage, ...] = ()
     kept: tuple["Attempt", ...] = ()  # what the passage is made of: one, or one for each piece
-    checked: tuple[tuple["Attempt", Fault | None], ...] = ()  # in order, with why each failed
+    checked: tuple[
+        tuple["Attempt", TranslationFault | None], ...
+    ] = ()  # in order, with why each failed
 
 
 class Attempt(NamedTuple):
@@ -60,34 +62,34 @@ class Checker:
         languages = self.preparer.languages
         return languages.source is None or languages.source != languages.target
 
-    def text_fault(self, attempt: Attempt) -> Fault | None:
+    def text_fault(self, attempt: Attempt) -> TranslationFault | None:
         """Return the fault that the two texts show, without asking the model."""
         prepared, text, ending = attempt.prepared, attempt.text, attempt.candidate.ending
         if ending == "limit" and not self.has_own_limit:
-            return Fault.CUT_OFF
+            return TranslationFault.CUT_OFF
         if ending == "line break" and checks.is_announcement(prepared.text, text):
-            return Fault.ANNOUNCED
+            return TranslationFault.ANNOUNCED
         if text and not prepared.has_survived(text):
-            return Fault.MARK_LOST
+            return TranslationFault.MARK_LOST
         if self.has_forced_length(attempt):
-            return None if text else Fault.EMPTY
+            return None if text else TranslationFault.EMPTY
         if self.is_chat and checks.is_answer(prepared.text, text):
-            return Fault.ANSWERED
+            return TranslationFault.ANSWERED
         if fault := checks.find_fault(prepared.text, text):
             return fault
         is_copy = self.must_differ and attempt.copied_share > _MOST_COPIED
-        return Fault.UNTRANSLATED if is_copy else None
+        return TranslationFault.UNTRANSLATED if is_copy else None
 
-    def fault(self, attempt: Attempt) -> Work[Fault | None]:
+    def fault(self, attempt: Attempt) -> Work[TranslationFault | None]:
         if (fault := self.text_fault(attempt)) or self.has_forced_length(attempt):
             return fault
         if lost_numbers(attempt.prepared.text, attempt.text, self.preparer.languages.codes):
-            return Fault.NUMBER_LOST
+            return TranslationFault.NUMBER_LOST
         prepared, perturbation, candidate = attempt
         if (
             yield from hallucinations.is_hallucination(prepared.text, candidate, perturbation.apply)
         ):
-            return Fault.INVENTED
+            return TranslationFault.INVENTED
         return None
 
     def cut_warning(self, attempt: Attempt) -> str | None:

@@ -11,7 +11,7 @@ import regex
 from shiftright.tokenization.scripts import LETTER, UNSPACED
 
 
-class Fault(StrEnum):
+class TranslationFault(StrEnum):
     """Why an output fails. Each value completes "its translation ..."."""
 
     EMPTY = "is empty"
@@ -43,21 +43,21 @@ _SYLLABLE = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}]")
 _HAN = regex.compile(r"\p{Han}")
 
 
-def find_fault(source: str, translation: str) -> Fault | None:
+def find_fault(source: str, translation: str) -> TranslationFault | None:
     if not any(map(str.isalnum, translation)):
-        return Fault.EMPTY
+        return TranslationFault.EMPTY
     words = translation.split()  # a long loop repeats a pair of them, or lies within one
     may_be_long = len(set(pairwise(words))) < len(words) - 1 or max(map(len, words)) >= 4 * 9
     loop = (_LOOP if may_be_long else _SHORT_LOOP).search(f"{translation} ")
     if loop and any(map(str.isalpha, loop[0])) and not _LOOP.search(f"{source} ".lower()):
-        return Fault.LOOP
+        return TranslationFault.LOOP
     given, written = _length(source), _length(translation)
     is_far_shorter = given >= _MIN_LENGTH_FOR_GROSS_CHECK and written * _LONGEST_IF_SHORT < given
     if is_far_shorter or _shrinks(given, written, _SHORTEST):
-        return Fault.SHORT
+        return TranslationFault.SHORT
     is_far_longer = written > max(_LONGEST_EXPANSION, _LONGEST_IF_SHORT * given)
     if is_far_longer or _shrinks(written, given, 1 / _LONGEST):
-        return Fault.LONG
+        return TranslationFault.LONG
     return None
 
 

@@ -18,8 +18,8 @@ from shiftright.translation.passages import (
     ANY_NUMBER,
     TAGS,
     Mark,
-    Part,
     Passage,
+    PassagePart,
     Role,
     as_written,
     has_role,
@@ -163,11 +163,11 @@ def _soft_breaks_to_ignore(passage: Passage) -> list[set[Mark]]:
     return [soft_breaks] if timings == soft_breaks else [timings, soft_breaks]
 
 
-def _is_tag(part: Part) -> bool:
+def _is_tag(part: PassagePart) -> bool:
     if isinstance(part, Mark) and part.is_markup:
         return part.role in (*TAGS, Role.ORNAMENT, Role.BREAK) or part.raw.startswith("<")
     return has_role(part, Role.OPEN, Role.CLOSE)
 
 
-def _shape(part: Part) -> Part:
+def _shape(part: PassagePart) -> PassagePart:
     return ("</>" if has_role(part, Role.CLOSE) else "<>") if _is_tag(part) else part

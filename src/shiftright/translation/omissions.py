@@ -13,8 +13,8 @@ from shiftright.translation.attempts import Attempt
 from shiftright.translation.candidates import Candidate
 from shiftright.translation.decoding import Work, score
 from shiftright.translation.passages import (
-    Part,
     Passage,
+    PassagePart,
     Range,
     Role,
     cut,
@@ -77,7 +77,7 @@ def is_sentence(part: Range, source: str) -> bool:
     return part in _sentences(source)
 
 
-def cut_around(sentence: Passage, omitted: Range, read: str) -> list[list[Part]]:
+def cut_around(sentence: Passage, omitted: Range, read: str) -> list[list[PassagePart]]:
     """Cut a sentence at the clause end or line break that is nearest to each edge of a part.
 
     `omitted` is a range of `read`, which is the sentence as the model read it.

@@ -34,8 +34,8 @@ class Mark:
     parts: tuple["str | Mark", ...] = ()  # if it was fused from text and other marks
 
 
-Part = str | Mark
-Passage = Sequence[Part]
+PassagePart = str | Mark
+Passage = Sequence[PassagePart]
 Range = tuple[int, int]
 
 TAGS = (Role.OPEN, Role.CLOSE, Role.HIDDEN)  # they take no room in the text
@@ -49,11 +49,11 @@ ANY_NUMBER = 17  # an example that takes the commonest plural in most languages
 OBJECT = "\ufffc"  # Unicode's character for a thing in a text
 
 
-def has_role(part: Part, *roles: Role) -> bool:
+def has_role(part: PassagePart, *roles: Role) -> bool:
     return isinstance(part, Mark) and part.role in roles
 
 
-def as_written(passage: Iterable[Part]) -> list[Part]:
+def as_written(passage: Iterable[PassagePart]) -> list[PassagePart]:
     """Replace glossary terms with the source's own words."""
     return [p.name if isinstance(p, Mark) and p.role is Role.TERM else p for p in passage]
 
@@ -70,9 +70,9 @@ def joined(passage: Passage, escape: Callable[[str], str] = str) -> str:
     )
 
 
-def tidied(parts: Iterable[Part]) -> list[Part]:
+def tidied(parts: Iterable[PassagePart]) -> list[PassagePart]:
     """Join neighbouring strings, and drop empty ones."""
-    tidy: list[Part] = []
+    tidy: list[PassagePart] = []
     for is_text, run in groupby(filter(None, parts), key=lambda part: isinstance(part, str)):
         items = list(run)
         tidy += ["".join(map(str, items))] if is_text else items
@@ -97,10 +97,10 @@ def marks_by_offset(passage: Passage) -> dict[int, Mark]:
     return marks
 
 
-def cut(passage: Passage, offsets: Iterable[int]) -> list[list[Part]]:
+def cut(passage: Passage, offsets: Iterable[int]) -> list[list[PassagePart]]:
     """Cut a passage at rising offsets, into one piece more than there are offsets."""
     stop_if_cancelled()  # segmenting and retrying both cut again and again
-    pieces: list[list[Part]] = [[]]
+    pieces: list[list[PassagePart]] = [[]]
     remaining = iter(offsets)
     offset, position = next(remaining, None), 0
     for part in passage:
@@ -118,9 +118,11 @@ def cut(passage: Passage, offsets: Iterable[int]) -> list[list[Part]]:
     return [tidied(piece) for piece in pieces]
 
 
-def marked(passage: Passage, find: Callable[[str], Iterable[tuple[int, int, Mark]]]) -> list[Part]:
+def marked(
+    passage: Passage, find: Callable[[str], Iterable[tuple[int, int, Mark]]]
+) -> list[PassagePart]:
     """Replace the spans that `find` gives for each string with their marks."""
-    parts: list[Part] = []
+    parts: list[PassagePart] = []
     for part in passage:
         if isinstance(part, str):
             position = 0
@@ -140,7 +142,7 @@ def fused(
     offsets = [offset for span in ranges for offset in span]
     if not offsets:
         return passage
-    parts: list[Part] = []
+    parts: list[PassagePart] = []
     for index, piece in enumerate(cut(passage, offsets)):
         parts += [_fuse(piece, role, name)] if index % 2 else piece
     return parts
@@ -151,7 +153,7 @@ def _fuse(parts: Passage, role: Role, name: str) -> Mark:
     return Mark(joined(parts), role, name, keeps_order=keeps_order, parts=tuple(parts))
 
 
-def unfused(passage: Passage) -> Iterator[Part]:
+def unfused(passage: Passage) -> Iterator[PassagePart]:
     for part in passage:
         if isinstance(part, Mark) and part.parts:
             yield from unfused(part.parts)

@@ -23,8 +23,8 @@ from shiftright.translation.memory import TranslationMemory
 from shiftright.translation.passages import (
     LINE_BREAK,
     Mark,
-    Part,
     Passage,
+    PassagePart,
     Role,
     as_written,
     has_role,
@@ -218,6 +218,6 @@ def _after(place: Place, passage: Passage) -> Place:
     return Place(place.name, place.line + joined(in_the_file).count("\n"))
 
 
-def _is_escaped_line_break(part: Part) -> bool:
+def _is_escaped_line_break(part: PassagePart) -> bool:
     """Return whether it is a line break that takes no line in the file, as `\\n` does."""
     return isinstance(part, Mark) and part.name == LINE_BREAK and not part.is_markup

@@ -16,8 +16,8 @@ from shiftright.translation.markup.words import ORDINAL_ENDING
 from shiftright.translation.passages import (
     SHOWN,
     Mark,
-    Part,
     Passage,
+    PassagePart,
     Role,
     has_role,
     joined,
@@ -54,7 +54,7 @@ class Prepared:
             text = text.replace(fixed, " ")
         return text
 
-    def with_marks(self, translation: Passage) -> list[Part]:
+    def with_marks(self, translation: Passage) -> list[PassagePart]:
         parts = placeholders.restored(translation, self.placeholders)
         if not self.spellings:
             return parts
@@ -143,7 +143,7 @@ class Preparer:
             text = casing.in_sentence_case(text, is_start, language, count_tokens)
         prepared.text += text
 
-    def _is_writable_term(self, part: Part) -> bool:
+    def _is_writable_term(self, part: PassagePart) -> bool:
         return (
             isinstance(part, Mark)
             and part.role is Role.TERM
@@ -158,9 +158,9 @@ def _program_names(text: str) -> Iterator[tuple[int, int, Mark]]:
         yield *name.span(), Mark(name[0], Role.TERM, name[0], is_markup=False)
 
 
-def _with_characters(sentence: Passage, spellings: dict[str, Mark]) -> list[Part]:
+def _with_characters(sentence: Passage, spellings: dict[str, Mark]) -> list[PassagePart]:
     """Replace entities with their characters, noted in `spellings`, and soft breaks with spaces."""
-    parts: list[Part] = []
+    parts: list[PassagePart] = []
     for part in sentence:
         if isinstance(part, Mark) and part.role is Role.CHARACTER:
             spellings[part.name] = part
@@ -190,7 +190,7 @@ def _without_ellipsis(prepared: Prepared) -> Prepared:
     return replace(prepared, text=bare) if bare[-1:].isalnum() and is_outside_tags else prepared
 
 
-def _has_example(part: Part) -> bool:
+def _has_example(part: PassagePart) -> bool:
     return isinstance(part, Mark) and part.example is not None
 
 

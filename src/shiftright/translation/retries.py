@@ -11,13 +11,13 @@ from shiftright.translation import checks, omissions
 from shiftright.translation.alphabet import unreadable_words
 from shiftright.translation.attempt_log import AttemptLog
 from shiftright.translation.attempts import Checker, Translation
-from shiftright.translation.checks import Fault
+from shiftright.translation.checks import TranslationFault
 from shiftright.translation.decoding import Work
 from shiftright.translation.markup import placeholders
 from shiftright.translation.numerals import lost_numbers
 from shiftright.translation.passages import (
-    Part,
     Passage,
+    PassagePart,
     Role,
     fused,
     has_role,
@@ -65,7 +65,7 @@ def _first_attempt(log: AttemptLog) -> _Retry:
 
 def _cut_at_the_omission(log: AttemptLog, may_fail: bool = False) -> _Retry:
     """Translate the part that the model left out, such as a second sentence, by itself."""
-    if not (failure := log.first_with(Fault.OMISSION)) or not failure.omitted:
+    if not (failure := log.first_with(TranslationFault.OMISSION)) or not failure.omitted:
         return None
     read = failure.attempt.prepared.text
     pieces = omissions.cut_around(log.sentence, failure.omitted, read)
@@ -77,7 +77,9 @@ def _cut_at_the_omission(log: AttemptLog, may_fail: bool = False) -> _Retry:
 def _in_clauses(log: AttemptLog) -> _Retry:
     """Cut a long sentence between two clauses, if the model copied it or looped."""
     is_long = _count_words(log) >= LONG_SENTENCE_WORDS
-    if not (is_long and _first_fault(log) in (Fault.UNTRANSLATED, Fault.LOOP)):
+    if not (
+        is_long and _first_fault(log) in (TranslationFault.UNTRANSLATED, TranslationFault.LOOP)
+    ):
         return None
     return (yield from _translate_pieces(log, halves(log.sentence, only_at_punctuation=True)))
 
@@ -87,7 +89,7 @@ def _with_other_placeholders(log: AttemptLog) -> _Retry:
 
 
 def _with_lost_numbers_protected(log: AttemptLog) -> _Retry:
-    if _first_fault(log) is not Fault.NUMBER_LOST:
+    if _first_fault(log) is not TranslationFault.NUMBER_LOST:
         return None
     source, text = outline(log.sentence), log.failures[0].attempt.text
     numbers = lost_numbers(source, text, log.checker.preparer.languages.codes)
@@ -111,7 +113,7 @@ def _with_perturbations(log: AttemptLog) -> _Retry:
 
 def _accept_a_copied_name(log: AttemptLog) -> _Retry:
     """Accept a copy of the source if it is a name, or a word that both languages have."""
-    if _first_fault(log) is not Fault.UNTRANSLATED or unreadable_words(log.sentence):
+    if _first_fault(log) is not TranslationFault.UNTRANSLATED or unreadable_words(log.sentence):
         return None
     copy = log.failures[0].attempt
     words = copy.prepared.own_words(copy.prepared.text)
@@ -124,7 +126,7 @@ def _accept_a_copied_name(log: AttemptLog) -> _Retry:
 
 def _accept_the_omission(log: AttemptLog) -> _Retry:
     """Accept most of a translation, with a warning that says what it lacks."""
-    if not (failure := log.first_with(Fault.OMISSION)) or not failure.omitted:
+    if not (failure := log.first_with(TranslationFault.OMISSION)) or not failure.omitted:
         return None
     if found := (yield from _cut_at_the_omission(log, may_fail=True)):
         return found
@@ -135,7 +137,11 @@ def _accept_the_omission(log: AttemptLog) -> _Retry:
 
 
 def _in_halves(log: AttemptLog) -> _Retry:
-    is_too_short = _first_fault(log) in (Fault.CUT_OFF, Fault.EMPTY, Fault.SHORT)
+    is_too_short = _first_fault(log) in (
+        TranslationFault.CUT_OFF,
+        TranslationFault.EMPTY,
+        TranslationFault.SHORT,
+    )
     if _count_words(log) < MIN_WORDS_TO_HALVE and log.failures and not is_too_short:
         return None
     return (yield from _translate_pieces(log, halves(log.sentence)))
@@ -143,7 +149,7 @@ def _in_halves(log: AttemptLog) -> _Retry:
 
 def _between_the_marks(log: AttemptLog) -> _Retry:
     """Translate the text between the marks piece by piece, so that none can be lost."""
-    if log.failures and not log.first_with(Fault.MARK_LOST):
+    if log.failures and not log.first_with(TranslationFault.MARK_LOST):
         return None
     runs = groupby(
         placeholders.grouped(log.sentence),
@@ -181,11 +187,13 @@ def _try_versions(log: AttemptLog, versions: Iterable[Prepared]) -> _Retry:
     return None
 
 
-def _translate_pieces(log: AttemptLog, pieces: list[list[Part]], may_fail: bool = False) -> _Retry:
+def _translate_pieces(
+    log: AttemptLog, pieces: list[list[PassagePart]], may_fail: bool = False
+) -> _Retry:
     """Translate two pieces or more, each by itself. With `may_fail`, one may stay as it is."""
     if len(pieces) < 2:
         return None
-    parts: list[Part] = []
+    parts: list[PassagePart] = []
     translations: list[Translation] = []
     for before, words, after, *_ in map(split_edges, pieces):
         if has_words(words):
@@ -211,9 +219,9 @@ def _unchanged(log: AttemptLog, outcome: str) -> Translation:
     return Translation(log.sentence, 0.0, (warning,))
 
 
-def _first_fault(log: AttemptLog) -> Fault:
+def _first_fault(log: AttemptLog) -> TranslationFault:
     """Return the first attempt's fault. With too many marks, there was no attempt."""
-    return log.failures[0].fault if log.failures else Fault.MARK_LOST
+    return log.failures[0].fault if log.failures else TranslationFault.MARK_LOST
 
 
 def _count_words(log: AttemptLog) -> int:

@@ -13,8 +13,8 @@ from shiftright.translation.markup.soft_breaks import GAP
 from shiftright.translation.memory import Match, TranslationMemory
 from shiftright.translation.passages import (
     EMOJI,
-    Part,
     Passage,
+    PassagePart,
     Role,
     cut,
     has_role,
@@ -80,7 +80,7 @@ def segments(
     return _matched(sentences, memory, of_sentence)
 
 
-def halves(sentence: Passage, only_at_punctuation: bool = False) -> list[list[Part]]:
+def halves(sentence: Passage, only_at_punctuation: bool = False) -> list[list[PassagePart]]:
     """Cut a sentence in two. Return [] if it is one word."""
     text = outline(sentence, tag="_")
     indent, bare = len(text) - len(text.lstrip()), text.strip()
@@ -114,7 +114,7 @@ def split_edges(sentence: Passage) -> TextSegment:
     return TextSegment(before, core, after)
 
 
-def sentences_of(passage: Passage, language: str) -> list[list[Part]]:
+def sentences_of(passage: Passage, language: str) -> list[list[PassagePart]]:
     text = outline(passage, shown=_NAME)
     starts = set(accumulate(map(len, split_sentences(text, language)))) - {len(text)}
     for offset, mark in marks_by_offset(passage).items():
@@ -201,7 +201,7 @@ def _count_unmatched(passage: Passage) -> tuple[int, int]:
     return -min(depths), depths[-1] - min(depths)
 
 
-def _reach(outwards: Iterable[Part], role: Role, wanted: int) -> int:
+def _reach(outwards: Iterable[PassagePart], role: Role, wanted: int) -> int:
     """Count the parts of an edge that hold up to `wanted` unmatched tags of this role."""
     reach = found = 0
     for distance, depth in enumerate(accumulate(_step(part, role) for part in outwards), 1):
@@ -210,7 +210,7 @@ def _reach(outwards: Iterable[Part], role: Role, wanted: int) -> int:
     return reach
 
 
-def _step(part: Part, role: Role) -> int:
+def _step(part: PassagePart, role: Role) -> int:
     if isinstance(part, str) or part.role not in (Role.OPEN, Role.CLOSE):
         return 0
     return 1 if part.role is role else -1

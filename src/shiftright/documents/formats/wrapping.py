@@ -7,12 +7,14 @@ from itertools import accumulate
 from shiftright.tokenization.scripts import width
 from shiftright.tokenization.sentences import STOPS
 from shiftright.translation.markup.soft_breaks import GAP
-from shiftright.translation.passages import Mark, Part, Passage, Range, cut, outline
+from shiftright.translation.passages import Mark, Passage, PassagePart, Range, cut, outline
 
 _DASHES = "-–—"  # at the start of a line, one would be a new speaker or an option
 
 
-def wrapped(passage: Passage, most: int, lines: int = 1, indent: int = 0) -> list[list[Part]]:
+def wrapped(
+    passage: Passage, most: int, lines: int = 1, indent: int = 0
+) -> list[list[PassagePart]]:
     """Wrap into even lines no wider than `most`, and at least `lines` if there are the words.
 
     The first line has `indent` columns less. Markup takes no room.

@@ -8,7 +8,7 @@ from shiftright.documents.review.tmx_writing import add_to_memory
 from shiftright.documents.update.checks import placeholder_problem
 from shiftright.documents.update.current import read_current
 from shiftright.documents.update.store import SnapshotStore
-from shiftright.documents.update.units import File, has_target
+from shiftright.documents.update.units import SourceFile, has_target
 from shiftright.errors import ShiftrightError
 from shiftright.files.manifest import Conflict, Manifest, Output
 from shiftright.files.outputs import PRIVATE
@@ -55,14 +55,16 @@ def _collected(translations: Path, languages: Pair) -> tuple[dict[str, str], Pai
         earlier |= {one.source: one.text for one in store.removed(output) if one.is_correction}
         try:
             shown |= _shown(
-                output, File(str(output.path), output.entry.format, FormatContext(named)), store
+                output,
+                SourceFile(str(output.path), output.entry.format, FormatContext(named)),
+                store,
             )
         except Conflict as conflict:
             warn(f"{output.path} was left out, because {conflict.reason}.")
     return earlier | shown, languages
 
 
-def _shown(output: Output, file: File, store: SnapshotStore) -> dict[str, str]:
+def _shown(output: Output, file: SourceFile, store: SnapshotStore) -> dict[str, str]:
     """Return the pairs that people stand behind in a file, unless their placeholders are broken."""
     if output.is_replaceable:
         return {}

@@ -15,7 +15,7 @@ from shiftright.documents.review.lists import (
     text_digest,
 )
 from shiftright.documents.update.checks import records
-from shiftright.documents.update.units import File, Snapshot, Unit, UnitGroup, UnitState
+from shiftright.documents.update.units import Snapshot, SourceFile, Unit, UnitGroup, UnitState
 from shiftright.documents.update.wording import as_passage, flat
 from shiftright.errors import OutOfDate, ShiftrightError, Unreadable
 from shiftright.files.manifest import Manifest
@@ -57,10 +57,10 @@ class ReviewedList:
         except NotText as error:
             raise Unreadable(str(path), error.cause, "Save it as CSV in UTF-8.") from None
 
-    def has_verdicts(self, file: File) -> bool:
+    def has_verdicts(self, file: SourceFile) -> bool:
         return bool(self._verdicts(file))
 
-    def apply(self, snapshot: Snapshot, file: File) -> list[Verdict]:
+    def apply(self, snapshot: Snapshot, file: SourceFile) -> list[Verdict]:
         """Put a file's verdicts into its snapshot, and return those that had a place there."""
         if not (verdicts := self._verdicts(file)):
             return []
@@ -96,7 +96,7 @@ class ReviewedList:
         if lines:
             raise OutOfDate({self.path: "\n".join(lines)})
 
-    def _verdicts(self, file: File) -> list[Verdict]:
+    def _verdicts(self, file: SourceFile) -> list[Verdict]:
         own = self._by_file.get(_identity(file.name), [])
         return [one for one in own if one.language in ("", file.languages.named_target)]
 

@@ -12,7 +12,7 @@ from rapidfuzz.distance import Indel
 
 from shiftright.documents.update.wording import words_of
 
-Pairs = list[tuple[int, int]]
+IndexPairs = list[tuple[int, int]]
 
 _MIN_SIMILARITY = 0.4  # the share of their words that two versions of a text have in common
 _CHANCE_SIMILARITY = 0.3  # taken off the share of their letters, which finds inflected words too
@@ -32,7 +32,7 @@ class Region(NamedTuple):
         return len(self.old) == len(self.new) == 1
 
 
-def matches(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
+def matches(old: Sequence[Hashable], new: Sequence[Hashable]) -> IndexPairs:
     """Pair equal items in order, by patience diff: first those that occur once on each side."""
     if list(old) == list(new):
         return [(index, index) for index in range(len(old))]
@@ -46,7 +46,7 @@ def matches(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
     return sorted(pairs)
 
 
-def gaps(pairs: Pairs, old_count: int, new_count: int) -> Iterator[tuple[int, int, int, int]]:
+def gaps(pairs: IndexPairs, old_count: int, new_count: int) -> Iterator[tuple[int, int, int, int]]:
     """Yield the old and new ranges between rising pairs."""
     start = new_start = 0
     for end, new_end in [*pairs, (old_count, new_count)]:
@@ -55,7 +55,7 @@ def gaps(pairs: Pairs, old_count: int, new_count: int) -> Iterator[tuple[int, in
         start, new_start = end + 1, new_end + 1
 
 
-def moves(old: Sequence[Hashable], new: Sequence[Hashable], left: Region) -> Pairs:
+def moves(old: Sequence[Hashable], new: Sequence[Hashable], left: Region) -> IndexPairs:
     """Pair the equal items among those that are left, if as many have gone as have come."""
     places: defaultdict[Hashable, Region] = defaultdict(lambda: Region([], []))
     for side, items in enumerate([old, new]):
@@ -122,7 +122,7 @@ def with_neighbours(
     return joined
 
 
-def text_moves(regions: Sequence[Region], old: Sequence[str], new: Sequence[str]) -> Pairs:
+def text_moves(regions: Sequence[Region], old: Sequence[str], new: Sequence[str]) -> IndexPairs:
     """Return the pairs of regions of which one has gained text that the other has lost."""
     changed = {index: one for index, one in enumerate(regions) if not _is_same(one, old, new)}
     if len(changed) < 2:
@@ -154,7 +154,7 @@ def _phrases(texts: Iterable[str]) -> set[tuple[str, ...]]:
     return {tuple(words[at : at + 3]) for words in padded for at in range(len(words) - 2)}
 
 
-def _split(regions: Iterable[Region], pair: Callable[[Region], Pairs]) -> list[Region]:
+def _split(regions: Iterable[Region], pair: Callable[[Region], IndexPairs]) -> list[Region]:
     """Cut each region at the rising pairs that are found within it."""
     parts = []
     for region in regions:
@@ -172,12 +172,12 @@ def _split(regions: Iterable[Region], pair: Callable[[Region], Pairs]) -> list[R
 
 
 def _among(
-    pair: Callable[..., Pairs], old: Sequence[Hashable], new: Sequence[Hashable]
-) -> Callable[[Region], Pairs]:
+    pair: Callable[..., IndexPairs], old: Sequence[Hashable], new: Sequence[Hashable]
+) -> Callable[[Region], IndexPairs]:
     return lambda region: pair([old[i] for i in region.old], [new[j] for j in region.new])
 
 
-def _similar(old: Sequence[str], new: Sequence[str]) -> Pairs:
+def _similar(old: Sequence[str], new: Sequence[str]) -> IndexPairs:
     """Pair each text with its likeliest version, unless another text is likelier for that."""
     new_words, gained = list(map(words_of, new)), len(new) - len(old)
     band = min(_BAND[0] + abs(gained), _BAND[1])
@@ -198,13 +198,13 @@ def _similar(old: Sequence[str], new: Sequence[str]) -> Pairs:
     return _longest_increasing(sorted((i, j) for j, (_, i) in best.items()))
 
 
-def _by_unique_leads(old: Sequence[str], new: Sequence[str]) -> Pairs:
+def _by_unique_leads(old: Sequence[str], new: Sequence[str]) -> IndexPairs:
     return _longest_increasing(
         [(i, j) for i, j in _unique_pairs(old, new) if len(words_of(old[i])) > 2]
     )
 
 
-def _by_position(old: Sequence[str], new: Sequence[str]) -> Pairs:
+def _by_position(old: Sequence[str], new: Sequence[str]) -> IndexPairs:
     """Pair as many texts as there were, unless one has become twice or half as long."""
     if len(old) != len(new):
         return []
@@ -214,7 +214,7 @@ def _by_position(old: Sequence[str], new: Sequence[str]) -> Pairs:
     return [] if any(b > 2 * a for a, b in lengths) else [(i, i) for i in range(len(old))]
 
 
-def _unique_pairs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
+def _unique_pairs(old: Sequence[Hashable], new: Sequence[Hashable]) -> IndexPairs:
     old_counts, new_counts = Counter(old), Counter(new)
     places = {item: j for j, item in enumerate(new)}
     return [
@@ -222,7 +222,7 @@ def _unique_pairs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Pairs:
     ]
 
 
-def _longest_increasing(pairs: Pairs) -> Pairs:
+def _longest_increasing(pairs: IndexPairs) -> IndexPairs:
     """Return the longest subsequence of sorted pairs whose second items increase too."""
     tops: list[int] = []
     below: list[int] = []

@@ -8,9 +8,9 @@ from shiftright.documents.formats.catalogs import CatalogFile, CatalogMessage
 from shiftright.documents.update.checks import placeholder_problem
 from shiftright.documents.update.units import (
     EARLIER_WORDING,
-    File,
     Revisions,
     Snapshot,
+    SourceFile,
     Unit,
     UnitGroup,
     UnitState,
@@ -27,7 +27,7 @@ from shiftright.translation.segments import TextSegment
 _UNKNOWN = "\0"  # a text of which only a digest is left
 
 
-def read_translation(text: str, file: File) -> CatalogFile | None:
+def read_translation(text: str, file: SourceFile) -> CatalogFile | None:
     if not text.strip():
         return None
     context = replace(file.context, is_translation=True)

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 
 from shiftright.documents.formats import CATALOGS
 from shiftright.documents.translating import member_name
-from shiftright.documents.update.units import FUZZY, File, Snapshot, Unit, UnitGroup, UnitState
+from shiftright.documents.update.units import (
+    FUZZY,
+    Snapshot,
+    SourceFile,
+    Unit,
+    UnitGroup,
+    UnitState,
+)
 from shiftright.documents.update.wording import flat, own_words, plain
 from shiftright.inputs.languages import Pair
 from shiftright.translation.glossary import Glossary
@@ -43,18 +50,20 @@ def number_problem(source: Passage, translation: Passage, languages: Pair) -> st
     return "has a translation with another number" if is_changed else None
 
 
-def fits(source: Passage, translation: Passage, file: File, plural: str = "") -> bool:
+def fits(source: Passage, translation: Passage, file: SourceFile, plural: str = "") -> bool:
     """Whether a translation has its source's placeholders and numbers."""
     problem = placeholder_problem(source, translation, plural, file.format in CATALOGS)
     return not (problem or number_problem(source, translation, file.languages))
 
 
-def note_problems(snapshot: Snapshot, file: File, glossary: Glossary | None) -> None:
+def note_problems(snapshot: Snapshot, file: SourceFile, glossary: Glossary | None) -> None:
     for block, unit in snapshot.units():
         unit.problems = _problems(block, unit, file, glossary) or ()
 
 
-def _problems(block: UnitGroup, unit: Unit, file: File, glossary: Glossary | None) -> list[str]:
+def _problems(
+    block: UnitGroup, unit: Unit, file: SourceFile, glossary: Glossary | None
+) -> list[str]:
     """Return what is wrong with a person's text, unless someone has approved it as it is."""
     source, translation = unit.source.sentence, unit.translation.sentence
     is_unread = unit.author in ("person", "memory") and unit.state is not UnitState.APPROVED
@@ -73,7 +82,7 @@ def _problems(block: UnitGroup, unit: Unit, file: File, glossary: Glossary | Non
     return [problem for problem in found if problem]
 
 
-def records(snapshot: Snapshot, file: File) -> Iterator[tuple[Unit, SentenceRecord]]:
+def records(snapshot: Snapshot, file: SourceFile) -> Iterator[tuple[Unit, SentenceRecord]]:
     for block, unit in snapshot.units():
         if unit.author == "nobody" or not (unit.source.sentence and unit.translation.sentence):
             continue

@@ -8,7 +8,7 @@ from shiftright.documents.formats.catalogs import CatalogFile
 from shiftright.documents.translating import read_content
 from shiftright.documents.update import catalog_edits
 from shiftright.documents.update.edits import Edits, read_edits
-from shiftright.documents.update.units import File, Snapshot
+from shiftright.documents.update.units import Snapshot, SourceFile
 from shiftright.errors import Unreadable
 from shiftright.files.manifest import Conflict, Output
 from shiftright.files.reading import Input, NotText
@@ -25,7 +25,7 @@ class CurrentTranslation:
 
 
 def read_current(
-    output: Output, file: File, snapshot: Snapshot, adopts: bool = False
+    output: Output, file: SourceFile, snapshot: Snapshot, adopts: bool = False
 ) -> CurrentTranslation:
     """Read an output and note its edits in the snapshot. Raises Conflict if it is unreadable."""
     is_catalog = file.format in CATALOGS

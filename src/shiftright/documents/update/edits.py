@@ -22,9 +22,9 @@ from shiftright.documents.update.layout import (
 from shiftright.documents.update.merge import before_openings, joined_unit
 from shiftright.documents.update.units import (
     EARLIER_WORDING,
-    File,
     PlacedParagraph,
     Snapshot,
+    SourceFile,
     Unit,
     UnitGroup,
     UnitState,
@@ -44,14 +44,23 @@ from shiftright.documents.update.wording import (
 )
 from shiftright.files.manifest import Conflict
 from shiftright.translation.markup.spans import with_spans
-from shiftright.translation.passages import OBJECT, Mark, Part, Passage, Role, cut, joined, outline
+from shiftright.translation.passages import (
+    OBJECT,
+    Mark,
+    Passage,
+    PassagePart,
+    Role,
+    cut,
+    joined,
+    outline,
+)
 from shiftright.translation.records import excerpt
 from shiftright.translation.segments import TextSegment, sentences_of, split_edges
 
 _NEXT_CUE = Mark("\n", Role.SOFT_BREAK)
 _MAX_SPLIT_UNITS = 20  # units in one run
 
-Version = tuple[list[Unit], Passage]  # units, and how they read now
+_Reading = tuple[list[Unit], Passage]  # units, and how they read now
 
 
 @dataclass
@@ -71,7 +80,9 @@ class Edits:
     conflict: Conflict | None = None  # why no new file could take the edits
 
 
-def read_edits(snapshot: Snapshot, content: str | bytes, file: File, adopts: bool = False) -> Edits:
+def read_edits(
+    snapshot: Snapshot, content: str | bytes, file: SourceFile, adopts: bool = False
+) -> Edits:
     """Note a document's edits in its snapshot. With `adopts`, take all its text as approved."""
     parsed = parse_translation(content, file)
     edits = Edits(parsed, tokens := tokens_of(parsed, file.format))
@@ -92,7 +103,7 @@ def read_edits(snapshot: Snapshot, content: str | bytes, file: File, adopts: boo
 @dataclass
 class _EditFinder:
     snapshot: Snapshot
-    file: File
+    file: SourceFile
     edits: Edits
     adopts: bool
 
@@ -206,7 +217,7 @@ class _EditFinder:
                 last = units[own[-1]] = [own[-1]]
         block.units = [*added, *(now for unit in block.units for now in units.get(unit, [unit]))]
 
-    def _versions(self, block: UnitGroup, passage: Passage) -> Iterator[Version]:
+    def _versions(self, block: UnitGroup, passage: Passage) -> Iterator[_Reading]:
         """Yield the block's units, in the smallest groups that the passage has a text for."""
         chunks = _sentences(passage, self.file.languages.target or "en")
         shown = [unit for unit in block.units if unit.translation.parts]
@@ -279,7 +290,7 @@ def _regions(old: Sequence[str], new: Sequence[str]) -> Iterator[Region]:
         start = end + 1
 
 
-def _split_off_unchanged(units: list[Unit], text: Passage) -> list[Version]:
+def _split_off_unchanged(units: list[Unit], text: Passage) -> list[_Reading]:
     """Split off the units at either end of a text that still read as they did.
 
     A translation may not show a boundary that its source has, as when it ends in "U.S.".
@@ -296,9 +307,9 @@ def _split_off_unchanged(units: list[Unit], text: Passage) -> list[Version]:
     return [(units, text)]
 
 
-def _sentences(passage: Passage, language: str) -> list[list[Part]]:
+def _sentences(passage: Passage, language: str) -> list[list[PassagePart]]:
     """Split a passage into sentences. Space and tags between them go with a neighbour."""
-    chunks: list[list[Part]] = [[]]
+    chunks: list[list[PassagePart]] = [[]]
     for sentence in sentences_of(with_spans(flat(passage)), language):
         if words_of(plain(sentence)) and words_of(plain(chunks[-1])):
             chunks[-1:] = before_openings(chunks[-1])

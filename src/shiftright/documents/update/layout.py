@@ -14,7 +14,7 @@ from shiftright.documents.formats import ParsedFile, parse_file
 from shiftright.documents.formats.document import Document, FormatContext, Slot
 from shiftright.documents.update.align import Region, gaps, matches, moves
 from shiftright.documents.update.merge import ambiguous_edit
-from shiftright.documents.update.units import File, PlacedParagraph, Removed, short_digest
+from shiftright.documents.update.units import PlacedParagraph, Removed, SourceFile, short_digest
 from shiftright.documents.update.wording import signature, without_marks, words_of
 from shiftright.inputs.languages import Pair
 from shiftright.translation.passages import has_words
@@ -42,7 +42,7 @@ class Paragraph:
 LayoutItem = str | Paragraph
 
 
-def parse_translation(content: str | bytes, file: File) -> ParsedFile:
+def parse_translation(content: str | bytes, file: SourceFile) -> ParsedFile:
     target = file.languages.named_target
     context = FormatContext(Pair(target, target), is_translation=True)
     return parse_file(content, file.format, f"the translation of {file.name}", context)

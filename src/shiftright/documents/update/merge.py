@@ -14,7 +14,14 @@ from shiftright.documents.translating import member_name
 from shiftright.documents.update.align import align, matches, with_neighbours
 from shiftright.documents.update.checks import fits
 from shiftright.documents.update.judging import is_rather_for, is_translation
-from shiftright.documents.update.units import File, Removed, Snapshot, Unit, UnitGroup, UnitState
+from shiftright.documents.update.units import (
+    Removed,
+    Snapshot,
+    SourceFile,
+    Unit,
+    UnitGroup,
+    UnitState,
+)
 from shiftright.documents.update.wording import (
     flat,
     marks_of,
@@ -31,8 +38,8 @@ from shiftright.files.manifest import Conflict
 from shiftright.translation.memory import TranslationMemory
 from shiftright.translation.passages import (
     Mark,
-    Part,
     Passage,
+    PassagePart,
     Role,
     has_role,
     joined,
@@ -54,7 +61,7 @@ class Merger:
     def __init__(
         self,
         translator: Translator,
-        file: File,
+        file: SourceFile,
         old: Snapshot,
         displaced: Mapping[str, str],
         keeps_model: bool,
@@ -171,7 +178,7 @@ class Merger:
     def _units(self, placed: Iterable[tuple[TextSegment, Place]], first_line: int) -> list[Unit]:
         """Make a unit of each sentence. Space and tags between them go with a neighbour."""
         units: list[Unit] = []
-        waiting: list[Part] = []
+        waiting: list[PassagePart] = []
         for segment, place in placed:
             is_wordless = not segment.sentence
             if is_wordless and not words_of(plain(segment.before)):
@@ -357,7 +364,7 @@ def translated(block: UnitGroup, source: Passage) -> Passage:
     if not all(unit.source.parts and unit.translation.parts for unit in block.units):
         # Sentences were added or removed, so the space between them is set anew.
         lead, _, trail, *_ = trimmed([part for unit in block.units for part in unit.source.parts])
-        parts: list[Part] = []
+        parts: list[PassagePart] = []
         for _, text, gap, *_ in (trimmed(unit.translation.parts) for unit in block.units):
             if text:
                 parts += [*text, *(gap if gap and gap != trail else [" "])]
@@ -380,7 +387,7 @@ def joined_unit(units: Sequence[Unit]) -> Unit:
     return Unit(source, source, line=units[0].line, is_joined=True)
 
 
-def before_openings(parts: Passage) -> tuple[list[Part], list[Part]]:
+def before_openings(parts: Passage) -> tuple[list[PassagePart], list[PassagePart]]:
     """Cut off the tags at the end that open for the next sentence."""
     end = len(parts)
     for index, part in reversed(list(enumerate(parts))):

@@ -12,9 +12,9 @@ from shiftright.documents.formats import BILINGUAL, CATALOGS, ParsedFile, epub, 
 from shiftright.documents.formats.document import Document, FormatContext, Slot
 from shiftright.documents.update.layout import Paragraph, markup_key, rendering_of, tokens_of
 from shiftright.documents.update.units import (
-    File,
     PlacedParagraph,
     Snapshot,
+    SourceFile,
     Unit,
     UnitGroup,
     UnitState,
@@ -35,7 +35,7 @@ _PROSE = 2  # a kind of unit
 _MAX_DUPLICATES = 20  # equal sentences that are compared
 
 
-def converted(saved: dict[str, Any], file: File) -> Snapshot | None:
+def converted(saved: dict[str, Any], file: SourceFile) -> Snapshot | None:
     """Convert a snapshot, or return None if the text that the model wrote cannot be read."""
     if file.format in CATALOGS:
         return _catalog(saved, file.format)
@@ -45,7 +45,7 @@ def converted(saved: dict[str, Any], file: File) -> Snapshot | None:
         return None
 
 
-def bind(snapshot: Snapshot, blocks: Sequence[UnitGroup], file: File) -> None:
+def bind(snapshot: Snapshot, blocks: Sequence[UnitGroup], file: SourceFile) -> None:
     """Give each old unit the marks of its sentence in the new source, if that is still there."""
     sources = defaultdict(list)
     for unit in (unit for block in blocks for unit in block.units):
@@ -110,7 +110,7 @@ def _catalog(saved: dict[str, Any], format: str) -> Snapshot:
     return snapshot
 
 
-def _document(saved: dict[str, Any], file: File) -> Snapshot:
+def _document(saved: dict[str, Any], file: SourceFile) -> Snapshot:
     units: list[Any] = [[one, 0, []] if isinstance(one, str) else one for one in saved["units"]]
     ends = list(accumulate(len(unit[0]) for unit in units))
     spans = [
@@ -161,7 +161,7 @@ def _document(saved: dict[str, Any], file: File) -> Snapshot:
 
 
 def _add_blocks(
-    snapshot: Snapshot, token: Paragraph, sentences: list[list[Any]], key: str, file: File
+    snapshot: Snapshot, token: Paragraph, sentences: list[list[Any]], key: str, file: SourceFile
 ) -> None:
     """Add a paragraph's blocks. An image's description comes after the paragraph's sentences."""
     member, line = sentences[0][0].strip(" ()"), sentences[0][1] or 0
@@ -176,7 +176,7 @@ def _add_blocks(
     snapshot.blocks += blocks
 
 
-def _parsed(text: str, file: File) -> tuple[ParsedFile, dict[str, int]]:
+def _parsed(text: str, file: SourceFile) -> tuple[ParsedFile, dict[str, int]]:
     """Return the model's text as a file, and the offset at which each member begins in it."""
     target = file.languages.named_target
     context = FormatContext(Pair(target, target), is_translation=True)

@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from shiftright.documents.update.units import File, Removed, Snapshot
+from shiftright.documents.update.units import Removed, Snapshot, SourceFile
 from shiftright.errors import ShiftrightError
 from shiftright.files.manifest import Output, content_digest, state_folder
 from shiftright.files.writing import replacing
@@ -40,7 +40,7 @@ class SnapshotStore:
         name = path.relative_to(shared.parent).as_posix() if shared else path
         return (shared or self._own_home) / content_digest(os.fsencode(name))[:16]
 
-    def snapshot(self, output: Output, file: File) -> Snapshot | None:
+    def snapshot(self, output: Output, file: SourceFile) -> Snapshot | None:
         """Return the output's snapshot, or None if it is missing or damaged."""
         format, value = self._get(output, output.entry.snapshot if output.entry else "", _SNAPSHOT)
         if format == 1:

@@ -12,7 +12,7 @@ from shiftright.documents.update.wording import flat, marks_of, plain, source_ke
 from shiftright.files.manifest import ManifestEntry
 from shiftright.generation.fingerprint import digest
 from shiftright.inputs.languages import Pair, is_same_language
-from shiftright.translation.passages import Mark, Part, Role
+from shiftright.translation.passages import Mark, PassagePart, Role
 from shiftright.translation.pipeline import source_text, translation_text
 from shiftright.translation.segments import TextSegment
 
@@ -24,7 +24,7 @@ _MAX_REVISIONS = 8  # earlier wordings of one unit
 Revisions = Sequence[tuple[str, str, bool]]
 
 
-class File(NamedTuple):
+class SourceFile(NamedTuple):
     name: str  # of the source, for messages
     format: str
     context: FormatContext
@@ -265,7 +265,7 @@ def _unit_json(unit: Unit) -> dict[str, Any]:
     """Serialize a unit. A source's mark in its translation is an index, as two may look alike."""
     numbers = {id(mark): number for number, mark in enumerate(marks_of(unit.source.parts))}
 
-    def saved(part: Part, numbers: dict[int, int]) -> Any:
+    def saved(part: PassagePart, numbers: dict[int, int]) -> Any:
         if isinstance(part, str):
             return part
         if id(part) in numbers:
@@ -280,7 +280,7 @@ def _unit_json(unit: Unit) -> dict[str, Any]:
 
 
 def _unit(saved: dict[str, Any]) -> Unit:
-    def part(value: Any, marks: list[Mark]) -> Part:
+    def part(value: Any, marks: list[Mark]) -> PassagePart:
         if isinstance(value, list):
             return Mark(value[0], Role(value[1]), *value[2:])
         return marks[value] if isinstance(value, int) else str(value)

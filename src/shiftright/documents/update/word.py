@@ -16,7 +16,7 @@ from shiftright.documents.formats.package import BadPackage
 from shiftright.documents.update.wording import plain, words_of
 from shiftright.files.manifest import Conflict
 from shiftright.generation.fingerprint import digest
-from shiftright.translation.passages import Mark, Part, Passage, Role, tidied
+from shiftright.translation.passages import Mark, Passage, PassagePart, Role, tidied
 from shiftright.translation.records import excerpt
 
 _TAG = re.compile(r"(</?[a-z]+/?>)")
@@ -89,7 +89,7 @@ def _tag(mark: Mark) -> str:
     return "" if mark.name == _UNSEEN else _NUMBERED_TAG.sub(r"<\1\2\4>", mark.raw)
 
 
-def _is_tag(part: Part) -> bool:
+def _is_tag(part: PassagePart) -> bool:
     return isinstance(part, Mark) and part.is_markup and bool(_NUMBERED_TAG.fullmatch(part.raw))
 
 
@@ -130,7 +130,7 @@ def _reworded(passage: Passage, wording: str) -> Passage:
         if isinstance(part, Mark) and _is_tag(part):
             unused[_tag(part)].append(part)
     closings = {mark.raw: mark for marks in unused.values() for mark in marks}
-    parts: list[Part] = []
+    parts: list[PassagePart] = []
     opened: list[Mark | None] = []
     for index, piece in enumerate(_TAG.split(wording)):
         if index % 2 == 0:

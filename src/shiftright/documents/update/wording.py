@@ -13,8 +13,8 @@ from shiftright.translation.markup.soft_breaks import insert_soft_breaks
 from shiftright.translation.markup.spans import with_spans
 from shiftright.translation.passages import (
     Mark,
-    Part,
     Passage,
+    PassagePart,
     Role,
     as_written,
     has_role,
@@ -80,7 +80,7 @@ def meaning(mark: Mark) -> str:
 
 
 def _spelled(passage: Passage, describe: Callable[[Mark], str]) -> str:
-    def text(part: Part) -> str:
+    def text(part: PassagePart) -> str:
         if isinstance(part, str) or not part.is_markup:
             return part if isinstance(part, str) else part.raw
         if part.role in (Role.SOFT_BREAK, Role.WORD):
@@ -103,7 +103,7 @@ def tags_of(passage: Passage) -> list[Mark]:
 
 def trimmed(passage: Passage) -> TextSegment:
     """Take the space off both ends."""
-    core, edges = deque(tidied(passage)), (list[Part](), list[Part]())
+    core, edges = deque(tidied(passage)), (list[PassagePart](), list[PassagePart]())
     while core and _is_space(core[0]):
         edges[0].append(core.popleft())
     while core and _is_space(core[-1]):
@@ -117,7 +117,7 @@ def trimmed(passage: Passage) -> TextSegment:
     return TextSegment(tidied(edges[0]), list(core), tidied(edges[1]))
 
 
-def _is_space(part: Part) -> bool:
+def _is_space(part: PassagePart) -> bool:
     raw = part if isinstance(part, str) else part.raw
     return has_role(part, Role.SOFT_BREAK) or bool(_SPACES.fullmatch(raw))
 
@@ -132,14 +132,14 @@ def with_soft_breaks_of(source: Passage, translation: Passage) -> Passage:
 
 def respelled(
     translation: Passage, pairs: list[tuple[Mark, Mark]], on_replaced: Callable[[Mark, Mark], None]
-) -> Iterator[Part]:
+) -> Iterator[PassagePart]:
     """Put each new mark in its old one's place. A person's stays, unless its source has changed."""
     by_identity = {id(old): new for old, new in pairs}
     placed = {id(part) for part in translation} & by_identity.keys()
     by_spelling: defaultdict[tuple[str, Role], deque[tuple[Mark, Mark]]] = defaultdict(deque)
     for old, new in (pair for pair in pairs if id(pair[0]) not in placed):
         by_spelling[meaning(old), old.role].append((old, new))
-    found: dict[int, Part] = {}
+    found: dict[int, PassagePart] = {}
     for index, part in enumerate(translation):
         if id(part) in by_identity:
             found[index] = by_identity[id(part)]

@@ -5,16 +5,16 @@ from collections.abc import Callable
 import regex
 
 from shiftright.translation.casing import CountTokens
-from shiftright.translation.passages import Mark, Part, Passage, Role, tidied
+from shiftright.translation.passages import Mark, Passage, PassagePart, Role, tidied
 
 OPENING, CLOSING = Mark("", Role.OPEN, "capitals"), Mark("", Role.CLOSE, "capitals")
 # Fewer words are mostly abbreviations or keywords, which stay as they are.
 _RUN = regex.compile(r"\b\p{Lu}{2,}+(?:['’]\p{Lu}+)?(?:,? \p{Lu}++(?:['’]\p{Lu}+)?){2,30}\b")
 
 
-def with_capitals_paired(sentence: Passage, count_tokens: CountTokens) -> list[Part]:
+def with_capitals_paired(sentence: Passage, count_tokens: CountTokens) -> list[PassagePart]:
     """Put tags around each run of capitals that the model knows better in small letters."""
-    parts: list[Part] = []
+    parts: list[PassagePart] = []
     for part in sentence:
         if isinstance(part, Mark):
             parts.append(part)
@@ -28,8 +28,8 @@ def with_capitals_paired(sentence: Passage, count_tokens: CountTokens) -> list[P
     return tidied(parts)
 
 
-def with_capitals_restored(translation: Passage, upper: Callable[[str], str]) -> list[Part]:
-    parts: list[Part] = []
+def with_capitals_restored(translation: Passage, upper: Callable[[str], str]) -> list[PassagePart]:
+    parts: list[PassagePart] = []
     is_inside = False
     for part in translation:
         if part in (OPENING, CLOSING):

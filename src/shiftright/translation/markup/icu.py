@@ -18,8 +18,8 @@ from shiftright.inputs.languages import Pair
 from shiftright.translation.markup import plurals
 from shiftright.translation.passages import (
     Mark,
-    Part,
     Passage,
+    PassagePart,
     Range,
     Role,
     cut,
@@ -87,7 +87,7 @@ def is_unfinished(text: str) -> bool:
     return "{" in text and _closing_braces(text)[1]
 
 
-def expanded(sentence: Passage, languages: Pair = _UNNAMED) -> list[Part] | None:
+def expanded(sentence: Passage, languages: Pair = _UNNAMED) -> list[PassagePart] | None:
     """Expand a choice into its branches, with its syntax as breaks. None if there is none."""
     choices = [part for part in sentence if isinstance(part, Mark) and part.role is Role.CHOICE]
     if not choices:
@@ -99,7 +99,7 @@ def expanded(sentence: Passage, languages: Pair = _UNNAMED) -> list[Part] | None
     copies = math.prod(sizes)  # at most
     if copies <= _MOST_COPIES and _can_move([*before, *after]):
         return tidied(_opened(choices[0], languages, *map(with_quoting, (before, after))))
-    parts: list[Part] = []
+    parts: list[PassagePart] = []
     for part in sentence:
         if isinstance(part, Mark) and part.role is Role.CHOICE:
             parts += _opened(part, languages)
@@ -122,7 +122,7 @@ def with_exact_as_categories(text: str, language: str | None) -> str:
     return regex.sub(r"=\d", lambda match: renamed.get(match.start(), match[0]), text)
 
 
-def with_quoting(passage: Passage) -> list[Part]:
+def with_quoting(passage: Passage) -> list[PassagePart]:
     """Mark ICU's doubled apostrophes and quoted syntax."""
     return marked(passage, _quoted_spans)
 
@@ -131,7 +131,7 @@ def escaped(passage: Passage) -> Passage:
     """Double each apostrophe that would quote the brace or # after it, as in l'{name}."""
     if not any(isinstance(part, Mark) and part.name == _SYNTAX for part in passage):
         return passage
-    parts: list[Part] = []
+    parts: list[PassagePart] = []
     for part, following in pairwise([*passage, ""]):
         parts.append(part)
         is_syntax = isinstance(following, Mark) and following.raw.startswith(("{", "}", "#"))
@@ -173,7 +173,7 @@ def _parse(text: str, start: int, closing: dict[int, int]) -> _Choice | None:
 
 def _opened(
     mark: Mark, languages: Pair, before: Passage = (), after: Passage = ()
-) -> Iterator[Part]:
+) -> Iterator[PassagePart]:
     """Yield a choice's syntax and branches, with `before` and `after` around each branch."""
     text = outline(mark.parts)
     choice = _parse(text, 0, _closing_braces(text)[0])
@@ -241,7 +241,7 @@ def _number_spans(text: str, argument: str, count: int) -> Iterator[tuple[int, i
         yield *match.span(), Mark("#", name=spelled_out, is_markup=False, example=count)
 
 
-def _with_count(passage: Passage, argument: str, count: int) -> Iterator[Part]:
+def _with_count(passage: Passage, argument: str, count: int) -> Iterator[PassagePart]:
     """Give each `{n}` in a plural over `n` the branch's example number."""
 
     def spans(text: str) -> Iterator[tuple[int, int, Mark]]:
@@ -270,7 +270,7 @@ def _can_move(around: Passage) -> bool:
     return not loose_number and (has_words(around) or has_arguments)
 
 
-def _surrounded(branch: Passage, before: Passage, after: Passage) -> list[Part]:
+def _surrounded(branch: Passage, before: Passage, after: Passage) -> list[PassagePart]:
     """Put `before` and `after` around a branch, inside any line breaks at its edges."""
     text = outline(branch, tag="_")
     start = len(text) - len(text.lstrip()) if text.lstrip(" \t")[:1] in "\r\n" else 0
@@ -279,7 +279,7 @@ def _surrounded(branch: Passage, before: Passage, after: Passage) -> list[Part]:
     return [*opening, *map(_spelled_out, before), *words, *map(_spelled_out, after), *closing]
 
 
-def _spelled_out(part: Part) -> Part:
+def _spelled_out(part: PassagePart) -> PassagePart:
     if isinstance(part, Mark) and part.raw == "#":
         return Mark(part.name, is_markup=False, example=part.example)
     return part

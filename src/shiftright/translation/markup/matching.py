@@ -10,8 +10,8 @@ from shiftright.translation.markup.variables import variables_of
 from shiftright.translation.markup.words import RAISED_ENDING, raised_ordinals
 from shiftright.translation.passages import (
     Mark,
-    Part,
     Passage,
+    PassagePart,
     Role,
     has_role,
     joined,
@@ -31,7 +31,9 @@ class UnusableTranslation(Exception):
     """A person's translation does not fit. The message completes "the translation ..."."""
 
 
-def with_marks_of(source: Passage, spelled: Sequence[Spelled], translation: str) -> list[Part]:
+def with_marks_of(
+    source: Passage, spelled: Sequence[Spelled], translation: str
+) -> list[PassagePart]:
     """Return the translation as a passage. It must have each of the `spelled` marks once.
 
     All else in it is text, so a format escapes it.
@@ -60,7 +62,7 @@ def _needed(source: Passage, spelled: Sequence[Spelled], translation: str) -> li
     return needed
 
 
-def _placed(translation: str, spelled: Sequence[Spelled]) -> Iterator[Part]:
+def _placed(translation: str, spelled: Sequence[Spelled]) -> Iterator[PassagePart]:
     if not spelled:
         yield translation
         return

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from shiftright.translation.passages import OPEN_ENDED, Mark, Part, Passage, Role, has_role, tidied
+from shiftright.translation.passages import (
+    OPEN_ENDED,
+    Mark,
+    Passage,
+    PassagePart,
+    Role,
+    has_role,
+    tidied,
+)
 
 # Models copy these through, nearly always. The second kind gets its turn when the first fails.
 NAMES = (
@@ -42,9 +50,9 @@ def example_for(parts: Passage, taken: str) -> str | None:
     return next((number for number in numbers if number not in used), None)
 
 
-def grouped(sentence: Passage) -> list[list[Part]]:
+def grouped(sentence: Passage) -> list[list[PassagePart]]:
     """Group the parts that share a placeholder, such as `{day}/{month}`. Others stand alone."""
-    groups: list[list[Part]] = []
+    groups: list[list[PassagePart]] = []
     for part in sentence:
         if _is_opaque(part) and groups and _is_opaque(groups[-1][0]):
             groups[-1].append(part)
@@ -68,14 +76,14 @@ def have_survived(placeholders: Sequence[Placeholder], translation: str) -> bool
     return places == sorted(places)
 
 
-def restored(translation: Passage, placeholders: Sequence[Placeholder]) -> list[Part]:
+def restored(translation: Passage, placeholders: Sequence[Placeholder]) -> list[PassagePart]:
     parts = list(translation)
     for placeholder in placeholders:
         parts = [new for part in parts for new in _replaced(part, placeholder)]
     return tidied(parts)
 
 
-def _replaced(part: Part, placeholder: Placeholder) -> Iterator[Part]:
+def _replaced(part: PassagePart, placeholder: Placeholder) -> Iterator[PassagePart]:
     if isinstance(part, Mark) or not (places := placeholder.places_in(part)):
         yield part
         return
@@ -90,7 +98,7 @@ def _replaced(part: Part, placeholder: Placeholder) -> Iterator[Part]:
     yield after
 
 
-def _is_opaque(part: Part) -> bool:
+def _is_opaque(part: PassagePart) -> bool:
     return has_role(part, Role.WORD, Role.ORNAMENT)
 
 

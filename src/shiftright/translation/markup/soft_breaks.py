@@ -9,8 +9,8 @@ import regex
 from shiftright.tokenization.scripts import UNSPACED
 from shiftright.translation.passages import (
     LINE_BREAK,
-    Part,
     Passage,
+    PassagePart,
     Range,
     Role,
     cut,
@@ -60,7 +60,7 @@ def insert_soft_breaks(translation: Passage, source: Passage) -> Passage:
     scale = len(outline(translation)) / len(outline(source))
     gaps = list(_chosen_gaps(translation, [(at * scale, depths[at]) for at in soft_breaks]))
     pieces = cut(translation, [offset for gap in gaps for offset in gap])
-    parts: list[Part] = list(pieces[0])
+    parts: list[PassagePart] = list(pieces[0])
     for soft_break, piece in zip(soft_breaks.values(), pieces[2::2], strict=True):
         parts += [soft_break, *piece]
     return tidied(parts)

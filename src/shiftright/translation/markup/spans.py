@@ -19,8 +19,8 @@ from shiftright.translation.passages import (
     LINE_BREAK,
     OPEN_ENDED,
     Mark,
-    Part,
     Passage,
+    PassagePart,
     Range,
     Role,
     marked,
@@ -141,7 +141,7 @@ _TAG_START = regex.compile(r"<(/?)([\w:.-]{1,51})")
 _IN_A_WORD = regex.compile(r"[\w\s'’\"“”„«»…–—-]")  # what an entity may stand for there
 
 
-def with_spans(passage: Passage) -> list[Part]:
+def with_spans(passage: Passage) -> list[PassagePart]:
     """Mark URLs, addresses, code, variables, tags and emoji."""
     text = " ".join(part for part in passage if isinstance(part, str))
     if not _MAY_HOLD_A_SPAN.search(text):

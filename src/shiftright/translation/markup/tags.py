@@ -12,7 +12,7 @@ import regex
 
 from shiftright.tokenization.scripts import LETTER, UNSPACED
 from shiftright.translation.markup.words import RAISED_ENDING, is_raising
-from shiftright.translation.passages import Mark, Part, Range, Role
+from shiftright.translation.passages import Mark, PassagePart, Range, Role
 
 # For a range of the source, and per character of the translation: how much better the words in
 # that range explain it than the others do.
@@ -82,7 +82,7 @@ class TagPlacer:
                 ranges.append((start, end))
         return list(dict.fromkeys(ranges))
 
-    def placed(self, evidence: Evidence) -> list[Part]:
+    def placed(self, evidence: Evidence) -> list[PassagePart]:
         """Return the translation with the tags in it, nested as in the source."""
         self._evidence, whole = evidence, (0, len(self._translation))
         try:
@@ -91,7 +91,7 @@ class TagPlacer:
             self._unit = _WORD
             return self._filled(whole, self._root)
 
-    def _filled(self, room: Range, parent: _TagNode) -> list[Part]:
+    def _filled(self, room: Range, parent: _TagNode) -> list[PassagePart]:
         """Return this range of the translation with the parent's child tags in it."""
         elements, free, placed = parent.children, [room], []
         for index in sorted(range(len(elements)), key=lambda i: self._priority(elements[i])):
@@ -101,7 +101,7 @@ class TagPlacer:
             at = free.index(around)
             free[at : at + 1] = [(around[0], start), (end, around[1])]
             placed.append((start, end, index))
-        parts: list[Part | None] = []
+        parts: list[PassagePart | None] = []
         position = room[0]
         for start, end, index in sorted(placed):
             element = elements[index]

@@ -22,7 +22,7 @@ from shiftright.documents.formats.xml.tree import (
 )
 from shiftright.translation.markup import printf
 from shiftright.translation.markup.spans import with_spans
-from shiftright.translation.passages import Mark, Part, Passage, Range, Role, joined, tidied
+from shiftright.translation.passages import Mark, Passage, PassagePart, Range, Role, joined, tidied
 
 _REFERENCE = re.compile(r"\s*[@?]\S+\s*")  # to another resource
 _GROUPS = ("plurals", "string-array")
@@ -123,7 +123,7 @@ def _role(element: Element) -> Role | None:
     return Role.BREAK if element.name == "br" else None
 
 
-def _as_variable(part: Part) -> Part:
+def _as_variable(part: PassagePart) -> PassagePart:
     """Give an xliff:g the example number and the fixed order of the directive that it holds."""
     if isinstance(part, Mark) and part.role is Role.WORD:
         inner = [p for p in with_spans([re.sub("<[^<>]*>", "", part.raw)]) if isinstance(p, Mark)]

@@ -7,7 +7,15 @@ from dataclasses import replace
 from shiftright.documents.formats.catalogs.message_text import is_bracketed_label
 from shiftright.translation.markup import printf
 from shiftright.translation.markup.spans import with_spans
-from shiftright.translation.passages import LINE_BREAK, Mark, Part, Passage, Role, outline, tidied
+from shiftright.translation.passages import (
+    LINE_BREAK,
+    Mark,
+    Passage,
+    PassagePart,
+    Role,
+    outline,
+    tidied,
+)
 
 _TOKEN = re.compile(
     r"(?P<code>(?:\\u[0-9A-Fa-f]{4})+)|\\(?P<sign>.)|(?P<quote>\")|(?P<space>[ \t\r\n]+)"
@@ -20,9 +28,9 @@ _NEEDS_ESCAPE = re.compile(r"""[\\'"\n\t]|[^\S ]|[\x00-\x1f\ufffe\uffff]""")
 _ESCAPES = {"\\": "\\\\", "'": "\\'", '"': '\\"', "\n": "\\n", "\t": "\\t"}
 
 
-def unescaped(content: Passage, escape_xml: Callable[[str], str]) -> list[Part]:
+def unescaped(content: Passage, escape_xml: Callable[[str], str]) -> list[PassagePart]:
     """Return what the app shows. HTML that is written as text keeps its tags' spelling."""
-    parts: list[Part] = []
+    parts: list[PassagePart] = []
     is_quoted = False
     for part in _with_html_tags(content, escape_xml):
         if isinstance(part, Mark):
@@ -72,11 +80,11 @@ def escaped(
     return re.sub(r"\A(?=[@?])", r"\\", re.sub(r"\A | \Z", r"\\u0020", written))
 
 
-def _with_html_tags(content: Passage, escape_xml: Callable[[str], str]) -> list[Part]:
+def _with_html_tags(content: Passage, escape_xml: Callable[[str], str]) -> list[PassagePart]:
     has_tags = any(isinstance(part, str) and "<" in part for part in content)
     if not has_tags or is_bracketed_label(outline(content)):
         return tidied(content)
-    parts: list[Part] = []
+    parts: list[PassagePart] = []
     for part in with_spans(tidied(content)):
         if isinstance(part, Mark) and not part.is_markup:
             is_tag = part.raw[0] == "<" and part.raw[-1] == ">" and "\n" not in part.raw
@@ -85,7 +93,7 @@ def _with_html_tags(content: Passage, escape_xml: Callable[[str], str]) -> list[
     return tidied(parts)
 
 
-def _characters(escapes: str) -> Iterator[Part]:
+def _characters(escapes: str) -> Iterator[PassagePart]:
     """Decode UTF-16 escapes. Half of a surrogate pair stays as it is."""
     units = bytes.fromhex(escapes.replace("\\u", ""))
     for character in units.decode("utf-16-be", "surrogatepass"):

@@ -42,7 +42,7 @@ class _Scope(NamedTuple):
         )
 
 
-class _Source(NamedTuple):
+class _SourceSegment(NamedTuple):
     segment: XliffSegment
     original: Element  # that holds the text to translate
     message: str
@@ -59,7 +59,7 @@ class Reader(XmlCatalog):
         self.top = top = read_xml(self.text)
         if top.name != "xliff":
             raise Malformed(top.line, f"starts <{top.tag}>, but an XLIFF file starts <xliff>")
-        self._texts: dict[int, list[_Source]] = {}  # by the start of their unit
+        self._texts: dict[int, list[_SourceSegment]] = {}  # by the start of their unit
         self._units: dict[int, Element] = {}
         self._is_version_2 = (top.get("version") or "").startswith("2") or bool(top.get("srcLang"))
         root = self._group("", top, _Scope())
@@ -180,7 +180,7 @@ class Reader(XmlCatalog):
             raise Malformed(self.top.line, "starts another version of XLIFF than the source has")
         return super().adopt(source, is_edited)
 
-    def _is_due(self, text: _Source) -> bool:
+    def _is_due(self, text: _SourceSegment) -> bool:
         segment, state = text.segment, text.segment.state
         if not text.message or text.original is segment.target:
             return bool(text.message)
@@ -227,7 +227,7 @@ class Reader(XmlCatalog):
             entry.message = " ".join(text.message for text in texts if text.message)
         return entry
 
-    def _segments(self, unit: Element, scope: _Scope) -> Iterator[_Source]:
+    def _segments(self, unit: Element, scope: _Scope) -> Iterator[_SourceSegment]:
         for element in unit.elements("segment") if unit.name == "unit" else [unit]:
             source = element.find("seg-source") or element.find("source")
             if source is None:
@@ -236,9 +236,9 @@ class Reader(XmlCatalog):
             segment = XliffSegment(self, element, source, target, scope.within(source).keeps_spaces)
             translation = joined(segment.passage(target))
             if scope.has_text_in_targets and target and translation:
-                yield _Source(segment, target, translation, "")
+                yield _SourceSegment(segment, target, translation, "")
             else:
-                yield _Source(segment, source, joined(segment.passage(source)), translation)
+                yield _SourceSegment(segment, source, joined(segment.passage(source)), translation)
 
 
 def _is_ours(note: Element) -> bool:

@@ -8,7 +8,7 @@ from shiftright.documents.formats.catalogs.keyed import Catalog, Entry, group_of
 from shiftright.documents.formats.document import Slot
 from shiftright.documents.formats.xml import tree as xml_tree
 from shiftright.documents.formats.xml.tree import Element
-from shiftright.translation.passages import Mark, Part, Role
+from shiftright.translation.passages import Mark, PassagePart, Role
 
 SPACE = " \t\r\n"
 _LAST_COMMENT = re.compile(r"(?s)[ \t]*(?><!--.*?-->)(?=[ \t]*[\r\n])|")
@@ -51,7 +51,7 @@ class XmlCatalog(Catalog):
 
     def content(
         self, element: Element, role_of: Callable[[Element], Role | None]
-    ) -> Iterator[Part]:
+    ) -> Iterator[PassagePart]:
         """Yield mixed content. An element with a role is one mark, and any other a pair."""
         for node in element.children:
             raw = self.text[node.start : node.end]

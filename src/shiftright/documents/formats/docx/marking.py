@@ -11,7 +11,15 @@ from shiftright.documents.formats.document import Unwritable
 from shiftright.documents.formats.docx.emphasis import normalize_styles
 from shiftright.documents.formats.docx.items import Container, Item, Opaque, Words, xml_of
 from shiftright.documents.formats.docx.writer import DocxWriter
-from shiftright.translation.passages import Mark, Part, Passage, Range, Role, has_words, tidied
+from shiftright.translation.passages import (
+    Mark,
+    Passage,
+    PassagePart,
+    Range,
+    Role,
+    has_words,
+    tidied,
+)
 
 _RUBY_TAG = re.compile(r"</?ruby\d+>")
 _SECTION_NUMBER = re.compile(r"\s*\d+(?:\.\d+)+\.?\s+")
@@ -27,7 +35,7 @@ class _Meaning(NamedTuple):
 class Marked:
     def __init__(self, items: list[Item], is_heading: bool = False) -> None:
         self._meanings: dict[str, _Meaning] = {}
-        self._parts: list[Part] = []
+        self._parts: list[PassagePart] = []
         self._count = 0
         plain = self._add(items)
         self._sample = plain or next((m.sample for m in self._meanings.values() if m.sample), None)
@@ -67,7 +75,7 @@ class Marked:
             raise Unwritable
         return "".join(pieces)
 
-    def _own_mark_or_text(self, part: Part) -> Part:
+    def _own_mark_or_text(self, part: PassagePart) -> PassagePart:
         if isinstance(part, str) or (part.is_markup and part.raw in self._meanings):
             return part
         return part.raw
@@ -123,7 +131,7 @@ class Marked:
         self._parts.append(Mark(raw, role, name))
 
 
-def _with_number_apart(parts: list[Part]) -> list[Part]:
+def _with_number_apart(parts: list[PassagePart]) -> list[PassagePart]:
     """Put a break after a heading's number, which only a table of contents spells out."""
     parts = tidied(parts)
     index, text = next(((i, p) for i, p in enumerate(parts) if isinstance(p, str)), (0, ""))

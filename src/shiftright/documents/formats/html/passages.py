@@ -14,8 +14,8 @@ from shiftright.translation.passages import (
     LINE_BREAK,
     SHOWN,
     Mark,
-    Part,
     Passage,
+    PassagePart,
     Role,
     has_words,
     joined,
@@ -29,7 +29,7 @@ _NEW_LINE = re.compile(r"[ \t]*[\r\n]")
 _APART = Mark("", Role.BREAK)
 
 
-class _Event(NamedTuple):
+class _HtmlEvent(NamedTuple):
     start: int  # it ends where the next begins
     line: int
     content: str | Role  # text, or what a piece of markup is to the sentence around it
@@ -43,7 +43,7 @@ class _Level:
 
     depth: int = 0  # of the open elements, with that one
     slots: list[Slot] = field(default_factory=list)
-    events: list[_Event] = field(default_factory=list)  # since the last block boundary
+    events: list[_HtmlEvent] = field(default_factory=list)  # since the last block boundary
 
 
 class Passages:
@@ -69,16 +69,16 @@ class Passages:
             self.end_block(start, slots)
         elif len(elements.stack) == depth:
             role = _role_when_empty(name)
-            events.append(_Event(start, line, role, name if name == LINE_BREAK else "", slots))
+            events.append(_HtmlEvent(start, line, role, name if name == LINE_BREAK else "", slots))
         elif element.is_translated and name not in html_tags.WIDGETS:
-            events.append(_Event(start, line, Role.OPEN, name, slots))
+            events.append(_HtmlEvent(start, line, Role.OPEN, name, slots))
         elif len(self._levels) > _MAX_DEPTH:
             raise Malformed(line, "is nested too deeply. Flatten it")
         else:
             self._levels.append(level := _Level(len(elements.stack), slots))
             is_unseen = name in UNSEEN or tag.is_pointer
             role = Role.HIDDEN if is_unseen else Role.BREAK if name in _BOXES else Role.WORD
-            events.append(_Event(start, line, role, slots=level.slots))
+            events.append(_HtmlEvent(start, line, role, slots=level.slots))
 
     def end_tag(self, name: str, start: int, line: int) -> None:
         elements, level = self._elements, self._levels[-1]
@@ -94,7 +94,7 @@ class Passages:
 
     def add(self, content: str | Role, start: int, line: int, name: str = "") -> None:
         if self._elements.is_translated:
-            self._levels[-1].events.append(_Event(start, line, content, name))
+            self._levels[-1].events.append(_HtmlEvent(start, line, content, name))
 
     def end_block(self, start: int, slots: Sequence[Slot] = ()) -> None:
         """End the current passage. `slots` are within the markup that ends it."""
@@ -121,8 +121,8 @@ class Passages:
             level.slots.append(self._slot(events[first:last], ends[first:last]))
         level.slots += [slot for event in events[last:] for slot in event.slots]
 
-    def _slot(self, events: Sequence[_Event], ends: Sequence[int]) -> Slot:
-        parts: list[Part] = []
+    def _slot(self, events: Sequence[_HtmlEvent], ends: Sequence[int]) -> Slot:
+        parts: list[PassagePart] = []
         inner: dict[Mark, Sequence[Slot]] = {}
         for (start, _, content, name, slots), end in zip(events, ends, strict=True):
             if isinstance(content, str):
@@ -144,7 +144,7 @@ def _written(markup: str, start: int, end: int, translation: Passage) -> str:
     return joined(translation, html_tags.escaper(markup[start:end])).strip(SPACE)
 
 
-def _sentence_lines(events: Sequence[_Event]) -> tuple[int, int]:
+def _sentence_lines(events: Sequence[_HtmlEvent]) -> tuple[int, int]:
     """Return the range of events to rewrite, without outer tags on lines of their own."""
     texts = [event.content if isinstance(event.content, str) else "" for event in events]
     if not has_words(texts):
@@ -168,7 +168,7 @@ def _with_items_apart(passage: Passage) -> Passage:
     """
     placed = list(zip(passage, _depths_in_items(passage), strict=True))
     is_menu = not has_words([part for part, depth in placed if not depth])
-    parts: list[Part] = []
+    parts: list[PassagePart] = []
     follows_item, last_text = False, ""
     for index, (part, depth) in enumerate(placed):
         if isinstance(part, str):

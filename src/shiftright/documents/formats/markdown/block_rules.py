@@ -37,11 +37,18 @@ _HOLDS_MARKDOWN = re.compile(r"<(?:[A-Z][a-z]|>|[^<>]*\smarkdown\b|[^<>]*=\{)|</
 _RAW = re.compile(r"<(?:[!?]|(?:pre|script|style|textarea)\b)")
 _VARIABLE = re.compile(r"\{\{? *[\w.]+ *\}?\}\s*$")
 
-_Rule = Callable[[StateBlock, int, int, bool], bool]
+_BlockRule = Callable[[StateBlock, int, int, bool], bool]
 
 
 def add_block_rules(parser: MarkdownIt) -> None:
-    rules: list[_Rule] = [_titled, _directive, _footnote_or_definition, _fenced, _markers, _markup]
+    rules: list[_BlockRule] = [
+        _titled,
+        _directive,
+        _footnote_or_definition,
+        _fenced,
+        _markers,
+        _markup,
+    ]
     interrupted = ["paragraph", "reference", "blockquote", "list"]
     for rule in rules:
         parser.block.ruler.before("table", rule.__name__, _unless_code(rule), {"alt": interrupted})
@@ -50,7 +57,7 @@ def add_block_rules(parser: MarkdownIt) -> None:
     parser.block.ruler.after("reference", "late_reference", _reference, {"alt": ["paragraph"]})
 
 
-def _unless_code(rule: _Rule) -> _Rule:
+def _unless_code(rule: _BlockRule) -> _BlockRule:
     return lambda state, line, end, silent: (
         not state.is_code_block(line) and rule(state, line, end, silent)
     )

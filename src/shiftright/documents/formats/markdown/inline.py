@@ -12,8 +12,8 @@ from shiftright.documents.formats.html.tags import OpenElements, Tag
 from shiftright.translation.passages import (
     LINE_BREAK,
     Mark,
-    Part,
     Passage,
+    PassagePart,
     Role,
     has_role,
     has_words,
@@ -46,7 +46,7 @@ class InlineReader:
                 self._elements.close(element.name)
         return _with_line_ends(_with_pairs_matched(parts), keeps_lines), self._inner
 
-    def _with_kept_elements_whole(self, tokens: Sequence[Token]) -> Iterator[Part]:
+    def _with_kept_elements_whole(self, tokens: Sequence[Token]) -> Iterator[PassagePart]:
         """Yield the parts, with an untranslated element such as `<kbd>Ctrl</kbd>` as one mark."""
         closed = {_tag_of(t).name for t in tokens if _is_tag(t) and t.content.startswith("</")}
         read = [self._read_token(token, closed) for token in tokens]
@@ -62,7 +62,7 @@ class InlineReader:
             )
             yield Mark(joined(parts), role)
 
-    def _read_token(self, token: Token, closed: set[str]) -> tuple[Part, bool]:
+    def _read_token(self, token: Token, closed: set[str]) -> tuple[PassagePart, bool]:
         """Return a token's part, and whether that is within an element which stays as it is."""
         was_translated = self._elements.is_translated
         if _is_tag(token):
@@ -72,7 +72,7 @@ class InlineReader:
             return token.markup, True
         return self._part(token), not was_translated
 
-    def _part(self, token: Token) -> Part:
+    def _part(self, token: Token) -> PassagePart:
         match token.type:
             case "text":
                 return token.content
@@ -134,7 +134,7 @@ class InlineReader:
         return mark
 
 
-def is_attribute_list(part: Part) -> bool:
+def is_attribute_list(part: PassagePart) -> bool:
     """Whether it is an attribute list, such as `{ .button }`."""
     return isinstance(part, Mark) and part.role is Role.HIDDEN and part.raw.startswith("{")
 
@@ -151,11 +151,11 @@ def _tag_of(token: Token) -> Tag:
     return Tag.read(token.content)
 
 
-def _with_pairs_matched(parts: list[Part]) -> list[Part]:
+def _with_pairs_matched(parts: list[PassagePart]) -> list[PassagePart]:
     """Pair opening and closing shortcodes, and tie attributes to what they follow."""
     codes = {i: _SHORTCODE.match(p.raw) for i, p in enumerate(parts) if isinstance(p, Mark)}
     closed = {code[2] for code in codes.values() if code and code[1]}
-    matched: list[Part] = []
+    matched: list[PassagePart] = []
     for index, part in enumerate(parts):
         last = matched[-1] if matched else ""
         if (code := codes.get(index)) and code[2] in closed and has_role(part, Role.WORD):
@@ -166,7 +166,7 @@ def _with_pairs_matched(parts: list[Part]) -> list[Part]:
     return matched
 
 
-def _with_line_ends(parts: list[Part], keeps_lines: bool) -> Passage:
+def _with_line_ends(parts: list[PassagePart], keeps_lines: bool) -> Passage:
     """Join hard-wrapped lines. A line of markers, or of links alone, stays a line."""
     lines = [list(run) for is_end, run in groupby(parts, key=lambda p: p == "\n") if not is_end]
     passage = list(lines[0]) if lines else []

@@ -32,11 +32,11 @@ _TEMPLATED_TARGET = re.compile(r"\((?=[^\n)]{0,300}\{[{%])(?:[^()\n]|\([^()\n]*\
 _REFERENCE = re.compile(r"(\s?)\[(?!\^)([^\[\]]{0,200})\]")
 _NAME = re.compile(r"[A-Z][\w.-]{0,60}|\w+[._-][\w.-]{1,60}")
 
-_Rule = Callable[[StateInline, bool], bool]
+_InlineRule = Callable[[StateInline, bool], bool]
 
 
 def add_inline_rules(parser: MarkdownIt) -> None:
-    rules: dict[str, _Rule] = {
+    rules: dict[str, _InlineRule] = {
         "backticks": rules_inline.backtick,
         "link": rules_inline.link,
         "image": rules_inline.image,
@@ -52,7 +52,7 @@ def add_inline_rules(parser: MarkdownIt) -> None:
     parser.inline.ruler.after("html_inline", "jsx_tag", _jsx_tag)
 
 
-def _recording(rule: _Rule, state: StateInline, silent: bool) -> bool:
+def _recording(rule: _InlineRule, state: StateInline, silent: bool) -> bool:
     start, count = state.pos, len(state.tokens)
     if not rule(state, silent):
         return False

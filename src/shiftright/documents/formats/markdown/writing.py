@@ -12,7 +12,7 @@ from shiftright.documents.formats.markdown.anchors import OldAnchors
 from shiftright.documents.formats.markdown.inline import InlineReader
 from shiftright.documents.formats.markdown.parser import parser
 from shiftright.inputs.languages import Pair
-from shiftright.translation.passages import Mark, Part, Passage, Role, joined, tidied
+from shiftright.translation.passages import Mark, Passage, PassagePart, Role, joined, tidied
 
 _ALWAYS_SPECIAL = re.compile(r"[\\`]|(?<!\s)\*|\*(?!\s)|(?<![^\W_])_|_(?![^\W_])")
 _SOMETIMES_SPECIAL = re.compile(r"[\[\]{}~^=+$!]")
@@ -123,7 +123,7 @@ def _markup(passage: Passage) -> Counter[str]:
     return Counter([*emphases, *"".join(joined(marks).split())])
 
 
-def _as_html(part: Part) -> Part:
+def _as_html(part: PassagePart) -> PassagePart:
     if isinstance(part, str) or part.role not in (Role.OPEN, Role.CLOSE):
         return part
     tag = _EMPHASIS.get(part.raw)

@@ -17,8 +17,8 @@ from shiftright.translation.passages import (
     LINE_BREAK,
     TAGS,
     Mark,
-    Part,
     Passage,
+    PassagePart,
     Role,
     has_role,
     joined,
@@ -166,7 +166,7 @@ def _has_partner(mark: Mark, parts: Passage) -> bool:
     return mark.role is Role.CLOSE and own.count(Role.OPEN) >= own.count(Role.CLOSE)
 
 
-def _parts(text: str, unescape: Callable[[str], str]) -> list[Part]:
+def _parts(text: str, unescape: Callable[[str], str]) -> list[PassagePart]:
     return [unescape(part) if isinstance(part, str) else part for part in marked([text], _markup)]
 
 
@@ -235,7 +235,7 @@ def _seconds(timing: str) -> list[float]:
 def _written(
     passage: Passage, turns: Sequence[_Turn], width: int, escape: Callable[[str], str]
 ) -> str:
-    shares: list[list[Part]] = [[]]
+    shares: list[list[PassagePart]] = [[]]
     soft_breaks = []
     for part in passage:
         if isinstance(part, Mark) and part.name == NEXT_CUE:
