@@ -179,6 +179,14 @@ def test_a_translation_starts_no_syntax_of_its_own(output):
     assert MarkdownIt().parse(translation)[1].children[0].content.lower() == output
 
 
+@pytest.mark.parametrize("issue", ["#1", "#12"])
+def test_an_issues_link_may_move_to_the_start_of_a_paragraph(issue):
+    settings = {"pymdownx.magiclink": {"repo_url_shorthand": True, "user": "a", "repo": "b"}}
+    translation = translate(f"- Closes {issue}", lambda text: " ".join(text.split()[::-1]))
+    html = markdown.markdown(translation, extensions=[*settings], extension_configs=settings)
+    assert re.search(rf'<li>\S*<a [^>]*/issues/{issue[1:]}"[^>]*>{issue}</a> Closes', html)
+
+
 def test_hard_wrapped_lines_are_wrapped_to_the_same_width():
     words = "see [the guide](a) and `code` now " * 9
     page = "\n".join(re.findall(r"\S.{0,48}(?= )", words))

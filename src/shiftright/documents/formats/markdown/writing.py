@@ -18,6 +18,7 @@ _ALWAYS_SPECIAL = re.compile(r"[\\`]|(?<!\s)\*|\*(?!\s)|(?<![^\W_])_|_(?![^\W_])
 _SOMETIMES_SPECIAL = re.compile(r"[\[\]{}~^=+$!]")
 _STARTS_MARKUP = re.compile(r"<(?!\s)|&(?=#?\w+;)")
 _BLOCK_START = re.compile(r"\d{1,9}(?=[.)](?:\s|$))|(?=[-+*:]\s|[>#]|[-=]+$|!!!|:::)")
+_HASHTAG = re.compile(r"#+[^#\s]")
 _WRAP_POINT = re.compile(r"(?= [^\W\d_])")
 _STARTS_A_LINE = re.compile(r"\[$|`[^`]")
 _NAMED_TWICE = re.compile(r"(\[[^\[\]\n]+\])\1(?!\s?[\[(:])")  # a link whose text has not changed
@@ -70,9 +71,11 @@ class MarkdownWriter:
         text = _NAMED_TWICE.sub(lambda m: m[0] if m[0] in self.source_text else m[1], text)
         if not (self.is_paragraph and passage):
             return text
-        if isinstance(passage[0], Mark):  # Python-Markdown takes a leading # for a heading
-            is_moved = text.startswith("#") and not self.source_text.startswith("#")
-            return f"&#8203;{text}" if is_moved else text
+        # Python-Markdown takes a leading #12 for a heading, and a backslash would undo its link.
+        if _HASHTAG.match(text):
+            return text if self.source_text.startswith("#") else f"&#8203;{text}"
+        if isinstance(passage[0], Mark):
+            return text
         if text.startswith(("import ", "export ")):  # MDX would take the paragraph for code
             return text[0].upper() + text[1:]
         if start := _BLOCK_START.match(text):  # "1. Mai" would start a list
