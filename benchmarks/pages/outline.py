@@ -10,6 +10,7 @@ TEXT_ATTRIBUTES = {
     *("aria-placeholder", "aria-roledescription", "aria-valuetext", "summary"),
 }
 LANGUAGE_ATTRIBUTES = {"lang", "xml:lang", "dir"}
+ORDINAL_ENDINGS = {"st", "nd", "rd", "th"}  # they are wording: German writes 4th as "4."
 WRITTEN_ID = re.compile(r"""^\s*#+ .*\{[^}\n]*#([^\s}]+)|<h[1-6]\b[^>]*\bid=["']([^"']+)""", re.M)
 
 # Syntax that the tool leaves in the text for a script or a later stage to read.
@@ -143,6 +144,9 @@ class Outliner:
                 text += "" if child.tag in UNSEEN else "…"
                 continue
             inner = self.flatten(child.children, child, translate_child, inline)
+            if child.tag == "sup" and text[-1:].isdigit() and inner in ORDINAL_ENDINGS:
+                text += inner
+                continue
             if child.tag in ("sub", "sup") and inner.strip().isdigit():
                 label += inner.strip()
             elif not inner.strip():

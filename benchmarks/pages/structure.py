@@ -79,7 +79,9 @@ def compare_front_matter(old: dict, new: dict) -> Iterator[str]:
     for key in old | new:
         before, after = old.get(key), new.get(key)
         is_text = all(isinstance(value, str) and value.strip() for value in (before, after))
-        if before != after and not (key in TEXT_FIELDS and is_text):
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from compare_front_matter(before, after)
+        elif before != after and not (key in TEXT_FIELDS and is_text):
             yield f"front matter {key}: {short(repr(before))} -> {short(repr(after))}"
 
 
