@@ -4,7 +4,7 @@ Every file is first planned without the model. Then its missing sentences join o
 other files', so that many small files fill the engine's batch as a large one does.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,56 +13,30 @@ from pathlib import Path
 
 from shiftright.documents.formats import CATALOGS
 from shiftright.documents.formats.document import FormatContext
-from shiftright.documents.review.reviewed import ReviewedList, Verdict
+from shiftright.documents.review.reviewed import ReviewedList
+from shiftright.documents.saving import HOW_TO_SHARE, PendingFile, Saver, write_output
 from shiftright.documents.task import ADOPT, EditReader, FileTask, origin_of
 from shiftright.documents.translating import Progress, StreamedInput
-from shiftright.documents.update import catalog_edits
 from shiftright.documents.update.catalog import CatalogUpdate
-from shiftright.documents.update.checks import note_problems, records
 from shiftright.documents.update.current import CurrentTranslation
+from shiftright.documents.update.history import short_digest
 from shiftright.documents.update.merge import Merger
 from shiftright.documents.update.prose import ProseUpdate
-from shiftright.documents.update.store import SHARED_NAME, SnapshotStore
-from shiftright.documents.update.units import (
-    FUZZY,
-    Removed,
-    Snapshot,
-    UnitState,
-    has_target,
-    short_digest,
-)
+from shiftright.documents.update.store import SnapshotStore
+from shiftright.documents.update.units import Removed, Snapshot, has_target
 from shiftright.errors import ShiftrightError
 from shiftright.files.listing import listed
 from shiftright.files.manifest import Conflict, ManifestEntry, Output, content_digest
-from shiftright.files.outputs import writing
 from shiftright.files.reading import Input
-from shiftright.files.writing import make_folder
 from shiftright.generation.fingerprint import digest, settings_digest
 from shiftright.inputs.texts import MAX_TRANSLATED_CHARACTERS
 from shiftright.translation.glossary import Glossary
 from shiftright.translation.pipeline import END, Translated
-from shiftright.translation.records import Place, warning_message
-from shiftright.translation.segments import TextSegment
+from shiftright.translation.records import Place
 from shiftright.translation.translator import Translator
 
 _CHUNK_BYTES = 1 << 20
-_MAX_UNSTREAMED_BYTES = 1_000_000  # bytes
-_SHARE = f"make a folder {SHARED_NAME} above the output"
-
-
-@dataclass
-class _PendingFile:
-    """A file on its way to being saved. With a writer, it waits for its missing sentences."""
-
-    task: FileTask
-    entry: ManifestEntry
-    verdicts: Sequence[Verdict]
-    writer: ProseUpdate | CatalogUpdate | None = None
-
-    @property
-    def missing(self) -> list[tuple[TextSegment, Place]]:
-        units = self.writer.merger.missing.items() if self.writer else ()
-        return [(unit.source, place) for unit, place in units]
+_MAX_UNSTREAMED_BYTES = 1_000_000
 
 
 @dataclass
@@ -80,7 +54,9 @@ class FolderRun:
     stale: dict[Path, str] = field(default_factory=dict)
     failures: list[ShiftrightError] = field(default_factory=list)
     _without_snapshots: list[Path] = field(default_factory=list)
-    _has_warned_of_store: bool = False
+
+    def __post_init__(self) -> None:
+        self._saver = Saver(self.translator, self.context, self.store, self.edited)
 
     def run(
         self,
@@ -106,7 +82,7 @@ class FolderRun:
             self.translator.warn(
                 f"The snapshots of {listed(self._without_snapshots)} are not on this machine, so "
                 "their old sentences cannot be reviewed or merged. To share snapshots, "
-                f"{_SHARE}, run the job where it last ran, and commit that folder."
+                f"{HOW_TO_SHARE}, run the job where it last ran, and commit that folder."
             )
 
     @contextmanager
@@ -138,7 +114,7 @@ class FolderRun:
             languages=(languages.named_source, languages.named_target),
         )
 
-    def _planned(self, task: FileTask, on_line: Progress | None) -> _PendingFile | None:
+    def _planned(self, task: FileTask, on_line: Progress | None) -> PendingFile | None:
         with self._catching_errors(task):
             source, origin = task.digest, origin_of(task.source, task.output)
             if task.format is None:
@@ -149,20 +125,17 @@ class FolderRun:
             entry = self._settings._replace(
                 source=source, origin=origin, format=task.format, parsing=parsing
             )
-            if task.format != "text" or task.source.stat().st_size <= self._streaming_threshold(
-                task
-            ):
+            if not self._is_streamed(task):
                 return self._plan(task, entry)
             self._stream(task, entry, on_line)
         return None
 
-    def _streaming_threshold(self, task: FileTask) -> int:
-        """Return the size above which plain text is streamed. On its own, it is often a corpus."""
+    def _is_streamed(self, task: FileTask) -> bool:
+        """Whether it is plain text too long for a snapshot. On its own, that is often a corpus."""
         entry = task.output.entry
-        has_snapshot = self.adopt or (entry and entry.snapshot)
-        return (
-            MAX_TRANSLATED_CHARACTERS if has_snapshot or self.is_folder else _MAX_UNSTREAMED_BYTES
-        )
+        is_document = self.adopt or self.is_folder or (entry and entry.snapshot)
+        limit = MAX_TRANSLATED_CHARACTERS if is_document else _MAX_UNSTREAMED_BYTES
+        return task.format == "text" and task.source.stat().st_size > limit
 
     def _copy(self, task: FileTask, entry: ManifestEntry) -> None:
         """Copy a file. A person's version of it is up to date until its source changes."""
@@ -175,7 +148,7 @@ class FolderRun:
             output.save_entry(entry._replace(output=output.digest, has_peoples_text=not is_same))
         elif may_replace:
             with task.source.open("rb") as original:
-                _write(task, entry, iter(lambda: original.read(_CHUNK_BYTES), b""))
+                write_output(task, entry, iter(lambda: original.read(_CHUNK_BYTES), b""))
             self.copied.append(task.source)
         elif known is None:
             raise Conflict("shiftright did not write it", ADOPT)
@@ -196,9 +169,9 @@ class FolderRun:
         output.check_is_replaceable(self.overwrite)
         source = Input(None, task.source, task.encoding)
         stream = StreamedInput(source, "text", str(task.source), self.context)
-        _write(task, entry, stream.chunks(self.translator, on_line))
+        write_output(task, entry, stream.chunks(self.translator, on_line))
 
-    def _plan(self, task: FileTask, entry: ManifestEntry) -> _PendingFile | None:
+    def _plan(self, task: FileTask, entry: ManifestEntry) -> PendingFile | None:
         """Finish a file that needs no writing, or else find what the model has to translate."""
         output, file, known = task.output, task.file(self.context), self._known(task.output)
         snapshot = (
@@ -217,13 +190,13 @@ class FolderRun:
             return None
         is_recorded = known and (known.settings, known.origin) == (entry.settings, entry.origin)
         if snapshot and is_current and is_untouched and is_recorded and not has_decisions:
-            self._report(task, snapshot)
+            self._saver.report(task, snapshot)
             return None
         try:
             current = self._read_output(task, known, snapshot)
             snapshot = current.snapshot
             verdicts = self.reviewed.apply(snapshot, file) if self.reviewed else []
-            update = _PendingFile(task, entry.following(known), verdicts)
+            update = PendingFile(task, entry.following(known), verdicts)
             if output.entry and not self.overwrite and has_target(output.entry, file.languages):
                 update.entry = update.entry._replace(removed=output.entry.removed)
             # A person may have emptied or deleted a message, to have it translated again.
@@ -232,7 +205,7 @@ class FolderRun:
                 one.is_changed for one in snapshot.blocks
             )
             if is_current and is_shown and not may_have_gaps:
-                self._commit(update, None, snapshot)
+                self._saver.save(update, None, snapshot)
                 return None
             keeps_model = known is None or known.settings in ("", entry.settings)
             merger = Merger(self.translator, file, snapshot, self._displaced, keeps_model)
@@ -243,7 +216,7 @@ class FolderRun:
                 update.writer = ProseUpdate(merger, task.read(), current.edits)
             update.writer.plan()
         except Conflict:
-            self._report_kept(task, snapshot)
+            self._saver.report_kept(task, snapshot)
             raise
         return update
 
@@ -268,94 +241,28 @@ class FolderRun:
             return ProseUpdate(merger, task.read()).untranslated_snapshot()
 
         adopted = untranslated if self.adopt else None
-        return EditReader(task, file, known, self.store, self.translator.warn, adopted).read(
-            snapshot
-        )
+        reader = EditReader(task, file, known, self.store, self.translator.warn, adopted)
+        return reader.read(snapshot)
 
-    def _finish(self, update: _PendingFile, sentences: Iterator[Translated]) -> None:
+    def _finish(self, update: PendingFile, sentences: Iterator[Translated]) -> None:
         task, writer = update.task, update.writer
         assert writer is not None
         writer.merger.finish(sentences)
         try:
             content, snapshot = writer.write()
         except Conflict:
-            self._report_kept(task, writer.merger.old)
+            self._saver.report_kept(task, writer.merger.old)
             raise
         if writer.problems:  # so that the next run looks at it again
             update.entry = update.entry._replace(source="")
         elif content and task.is_in_place:
             update.entry = update.entry._replace(source=content_digest(content))
-        self._commit(update, content, snapshot)
+        self._saver.save(update, content, snapshot)
         if writer.problems:
             self.stale[task.output.path] = (
                 f"{task.output.path} is not up to date: {'; '.join(writer.problems)}. Add or "
                 "remove the items that differ."
             )
-
-    def _commit(self, update: _PendingFile, content: bytes | None, snapshot: Snapshot) -> None:
-        """Save the snapshot, then the file with its entry, so that a failure changes neither."""
-        task, output = update.task, update.task.output
-        note_problems(snapshot, task.file(self.context), self.translator.glossary)
-        entry = self._store(update, snapshot, is_durable=content is not None)._replace(
-            has_peoples_text=snapshot.has_peoples_text,
-            keys=catalog_edits.key_digests(snapshot) if task.format in CATALOGS else {},
-        )
-        if task.content is not None:
-            entry = ManifestEntry(has_peoples_text=entry.has_peoples_text)
-        if content is not None and content_digest(content) != output.digest:
-            _write(task, entry, [content])
-        elif task.content is None:
-            output.save_entry(entry._replace(output=output.digest))
-        self.store.tidy(output)
-        for verdict in update.verdicts:
-            verdict.is_taken = True
-        self._report(task, snapshot)
-
-    def _store(self, update: _PendingFile, snapshot: Snapshot, is_durable: bool) -> ManifestEntry:
-        """Save the snapshot and what leaves the file, and return the entry that names them."""
-        output, entry, place = update.task.output, update.entry, None
-        merger = update.writer and update.writer.merger
-        removed, saved = (merger.removed, merger.saved) if merger else ([], [])
-        try:
-            if any(one.text for one in removed + saved):
-                place = self.store.put_removed(output, removed + saved)
-                entry = entry._replace(removed=tuple(dict.fromkeys([*entry.removed, place.stem])))
-            if update.task.content is None:
-                entry = entry._replace(
-                    snapshot=self.store.put_snapshot(output, snapshot, is_durable)
-                )
-        except OSError as error:
-            home = self.store.folder(output.real).parent
-            problem = (
-                f"Cannot keep the snapshots that updates need in {home}: {error.strerror}. "
-                f"Set XDG_STATE_HOME, or {_SHARE}."
-            )
-            if removed or (output.entry and output.entry.snapshot and not output.is_empty):
-                raise ShiftrightError(f"{output.path} was not updated. {problem}") from None
-            if not self._has_warned_of_store:
-                self.translator.warn(problem)
-            self._has_warned_of_store = True
-        for one in removed:  # before it goes, in case the job is killed
-            self.translator.warn(_removal_warning(output.path, one, place))
-        return entry
-
-    def _report_kept(self, task: FileTask, snapshot: Snapshot | None) -> None:
-        """Report the sentences of a file that has to stay as it is, since they may need review."""
-        if snapshot:
-            note_problems(snapshot, task.file(self.context), self.translator.glossary)
-            self._report(task, snapshot)
-
-    def _report(self, task: FileTask, snapshot: Snapshot) -> None:
-        """Give the translator each sentence's record, and the warnings that are new."""
-        for unit, record in records(snapshot, task.file(self.context)):
-            self.translator.record(record)
-            if unit.is_new and unit.state is not UnitState.APPROVED:
-                for problem in (one for one in (*unit.warnings, *unit.problems) if one != FUZZY):
-                    self.translator.warn(warning_message(record.place, record.source, problem))
-        if snapshot.is_edited or any(
-            unit.state is UnitState.EDITED for _, unit in snapshot.units()
-        ):
-            self.edited.append(task.output.path)
 
 
 def glossary_digest(glossary: Glossary | None) -> str:
@@ -379,24 +286,3 @@ def _until_end(
         yield sentence
         if progress:
             progress(done, total)
-
-
-def _write(task: FileTask, entry: ManifestEntry, chunks: Iterable[bytes]) -> None:
-    make_folder(task.output.real.parent, task.source.parent)
-    with writing(task.output, entry, task.source, mode=0o666 if task.format else 0o777) as write:
-        for chunk in chunks:
-            write(chunk)
-
-
-def _removal_warning(path: Path, removed: Removed, place: Path | None) -> str:
-    if removed.is_outdated:
-        return (
-            f"{path}: {removed.text!r} was replaced, because it is the model's translation of an "
-            "earlier source. To use it anyway, enter it in a review list."
-        )
-    source = f"its source {removed.source!r}" if removed.source else "its source"
-    cause = f"was dropped, because {source} has changed or gone"
-    if not removed.text:
-        return f"{path}: a removal {cause}."
-    kind = "correction" if removed.is_correction else "text"
-    return f"{path}: the {kind} {removed.text!r} {cause}. It is saved in {place}."

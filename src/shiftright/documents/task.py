@@ -13,8 +13,9 @@ from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.translating import read_content
 from shiftright.documents.update import catalog_edits
 from shiftright.documents.update.current import CurrentTranslation, read_current
+from shiftright.documents.update.history import short_digest
 from shiftright.documents.update.store import SnapshotStore
-from shiftright.documents.update.units import Snapshot, SourceFile, short_digest
+from shiftright.documents.update.units import Snapshot, SourceFile
 from shiftright.files.manifest import Conflict, Manifest, ManifestEntry, Output, digest_of
 from shiftright.files.reading import Input
 from shiftright.translation.records import excerpt

@@ -59,9 +59,8 @@ def writing(
             if stat.S_ISREG(own):  # whoever may not read an input has no right to the output
                 mode, limit = mode & (own | PRIVATE), limit & _permissions_of_readers(own)
                 for folder in set(given.resolve().parents).difference(output.real.parents):
-                    mode &= _permissions_of_readers(
-                        system.mode_of(folder) << 2
-                    )  # of those who may enter it
+                    may_enter = system.mode_of(folder) << 2
+                    mode &= _permissions_of_readers(may_enter)
     with output.replacing(entry, mode & limit, limit) as file:
         if output.path.suffix.lower() == ".gz" and (entry is None or entry.format):
             # With no name or time in the header, the same text gives the same bytes.

@@ -18,12 +18,9 @@ from shiftright.documents.update.catalog_edits import (
 )
 from shiftright.documents.update.catalog_keys import match_keys
 from shiftright.documents.update.checks import fits
-from shiftright.documents.update.merge import (
-    BOTH_ADDED,
-    BOTH_CHANGED,
-    Merger,
-    translated,
-)
+from shiftright.documents.update.cutting import translated
+from shiftright.documents.update.history import short_digest
+from shiftright.documents.update.merge import BOTH_ADDED, BOTH_CHANGED, Merger
 from shiftright.documents.update.units import (
     EARLIER_WORDING,
     Removed,
@@ -31,7 +28,6 @@ from shiftright.documents.update.units import (
     Unit,
     UnitGroup,
     UnitState,
-    short_digest,
 )
 from shiftright.documents.update.wording import as_passage, plain
 from shiftright.translation.markup.matching import UnusableTranslation
@@ -54,9 +50,7 @@ class CatalogUpdate:
         self._is_in_place = present is not None and present.text == source
         self._olds = {block.key: block for block in self._old.blocks}
         self._match = match_keys(self._old, self._source, present)
-        self._settled: dict[
-            str, tuple[UnitGroup, Passage]
-        ] = {}  # the messages whose wording is known
+        self._settled: dict[str, tuple[UnitGroup, Passage]] = {}  # their wording is known
         self._doubted: list[str] = []  # those of them that may be the model's after all
         self._rendered: defaultdict[str, list[tuple[UnitGroup, Passage]]] = defaultdict(list)
         self._outdated: set[str] = set()

@@ -6,18 +6,20 @@ from typing import Any
 
 from shiftright.documents.formats.catalogs import CatalogFile, CatalogMessage
 from shiftright.documents.update.checks import placeholder_problem
+from shiftright.documents.update.history import (
+    Revisions,
+    earlier_source,
+    is_edit_of,
+    short_digest,
+    with_revision,
+)
 from shiftright.documents.update.units import (
     EARLIER_WORDING,
-    Revisions,
     Snapshot,
     SourceFile,
     Unit,
     UnitGroup,
     UnitState,
-    earlier_source,
-    is_edit_of,
-    short_digest,
-    with_revision,
 )
 from shiftright.documents.update.wording import with_guessed_marks
 from shiftright.translation.markup.spans import with_spans

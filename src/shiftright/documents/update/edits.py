@@ -11,6 +11,8 @@ from shiftright.documents.update import word
 from shiftright.documents.update.adopting import pair_by_structure
 from shiftright.documents.update.align import Region, align, text_moves, with_neighbours
 from shiftright.documents.update.checks import fits
+from shiftright.documents.update.cutting import before_openings, joined_unit
+from shiftright.documents.update.history import earlier_source, is_edit_of, short_digest
 from shiftright.documents.update.layout import (
     LayoutItem,
     Paragraph,
@@ -19,7 +21,6 @@ from shiftright.documents.update.layout import (
     rendering_of,
     tokens_of,
 )
-from shiftright.documents.update.merge import before_openings, joined_unit
 from shiftright.documents.update.units import (
     EARLIER_WORDING,
     PlacedParagraph,
@@ -28,9 +29,6 @@ from shiftright.documents.update.units import (
     Unit,
     UnitGroup,
     UnitState,
-    earlier_source,
-    is_edit_of,
-    short_digest,
 )
 from shiftright.documents.update.wording import (
     flat,
@@ -202,7 +200,7 @@ class _EditFinder:
         units: dict[Unit, list[Unit]] = {}  # what each has become
         added: list[Unit] = []  # before the first
         last = added
-        for own, text in self._versions(block, passage):
+        for own, text in self._readings(block, passage):
             if not own and self.snapshot.has_guessed_marks and plain(text) in without_marks(seen):
                 continue  # format 1 kept no unit for what has no words
             if not own:
@@ -217,7 +215,7 @@ class _EditFinder:
                 last = units[own[-1]] = [own[-1]]
         block.units = [*added, *(now for unit in block.units for now in units.get(unit, [unit]))]
 
-    def _versions(self, block: UnitGroup, passage: Passage) -> Iterator[_Reading]:
+    def _readings(self, block: UnitGroup, passage: Passage) -> Iterator[_Reading]:
         """Yield the block's units, in the smallest groups that the passage has a text for."""
         chunks = _sentences(passage, self.file.languages.target or "en")
         shown = [unit for unit in block.units if unit.translation.parts]

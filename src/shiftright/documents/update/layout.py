@@ -13,8 +13,8 @@ from itertools import pairwise
 from shiftright.documents.formats import ParsedFile, parse_file
 from shiftright.documents.formats.document import Document, FormatContext, Slot
 from shiftright.documents.update.align import Region, gaps, matches, moves
-from shiftright.documents.update.merge import ambiguous_edit
-from shiftright.documents.update.units import PlacedParagraph, Removed, SourceFile, short_digest
+from shiftright.documents.update.history import short_digest
+from shiftright.documents.update.units import PlacedParagraph, Removed, SourceFile, ambiguous_edit
 from shiftright.documents.update.wording import signature, without_marks, words_of
 from shiftright.inputs.languages import Pair
 from shiftright.translation.passages import has_words

@@ -8,12 +8,13 @@ from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from shiftright.documents.translating import member_name
 from shiftright.documents.update.align import align, matches, with_neighbours
 from shiftright.documents.update.checks import fits
+from shiftright.documents.update.cutting import joined_unit, units_of
 from shiftright.documents.update.judging import is_rather_for, is_translation
+from shiftright.documents.update.refitting import refitted, spaced_like
 from shiftright.documents.update.units import (
     Removed,
     Snapshot,
@@ -21,32 +22,19 @@ from shiftright.documents.update.units import (
     Unit,
     UnitGroup,
     UnitState,
+    ambiguous_edit,
 )
 from shiftright.documents.update.wording import (
     flat,
     marks_of,
     own_words,
     plain,
-    respelled,
     source_key,
-    tags_of,
     trimmed,
-    with_soft_breaks_of,
-    words_of,
 )
-from shiftright.files.manifest import Conflict
 from shiftright.translation.memory import TranslationMemory
-from shiftright.translation.passages import (
-    Mark,
-    Passage,
-    PassagePart,
-    Role,
-    has_role,
-    joined,
-    outline,
-    tidied,
-)
-from shiftright.translation.pipeline import Translated, assembled
+from shiftright.translation.passages import Passage, Role, joined
+from shiftright.translation.pipeline import Translated
 from shiftright.translation.records import Place, excerpt
 from shiftright.translation.segments import TextSegment
 from shiftright.translation.translator import Translator
@@ -79,9 +67,7 @@ class Merger:
         wholes = (unit.key for unit in units if unit.is_joined or unit.author == "memory")
         self._wholes = sorted({*wholes, *(source_key([source]) for source in displaced)})
 
-    def block(
-        self, passage: Passage, line: int, member: str = "", note: str = "", **fields: Any
-    ) -> UnitGroup:
+    def block(self, passage: Passage, line: int, member: str = "", note: str = "") -> UnitGroup:
         """Cut a passage of the new source into units, which have no translation yet."""
         place = Place(member_name(self.file.name, member), line, note)
         pipeline = self.translator.pipeline
@@ -93,9 +79,10 @@ class Merger:
                 unit.source = unit.source._replace(
                     match=pipeline.memory.match(unit.source.sentence)
                 )
-        for unit in (unit for unit in units if unit.author != "nobody"):
-            self.missing[unit] = Place(place.name, line + unit.line)
-        return UnitGroup(units, member=member, line=line, **fields)
+        for unit in units:
+            if unit.author != "nobody":
+                self.missing[unit] = Place(place.name, line + unit.line)
+        return UnitGroup(units, member=member, line=line)
 
     def merge(self, regions: Sequence[tuple[Sequence[UnitGroup], Sequence[UnitGroup]]]) -> None:
         """Reuse old translations. Each region has old blocks and the new ones that they became."""
@@ -128,7 +115,7 @@ class Merger:
         own = replace(
             candidate, source=new.source, state=UnitState.STALE, author="person", line=new.line
         )
-        own.translation = _spaced_like(new.source, candidate.translation)
+        own.translation = spaced_like(new.source, candidate.translation)
         own.warnings, own.is_new = (warning,), True
         self._candidates[new] = own
         if new not in self.missing:
@@ -154,9 +141,7 @@ class Merger:
         source, text = unit.texts
         if unit.author == "person":
             self.removed.append(Removed(source, text, unit.is_correction))
-        elif (
-            unit.state is UnitState.EDITED
-        ):  # only in its markup, which may lie around the sentence
+        elif unit.state is UnitState.EDITED:  # only its markup, perhaps around the sentence
             self.removed.append(Removed(source, joined(trimmed(unit.translation.parts).sentence)))
 
     def finish(self, translations: Iterator[Translated]) -> None:
@@ -175,30 +160,8 @@ class Merger:
         if own and plain(own.translation.sentence) != plain(unit.translation.sentence):
             unit.become(replace(own, alternatives=(unit.texts[1],)))
 
-    def _units(self, placed: Iterable[tuple[TextSegment, Place]], first_line: int) -> list[Unit]:
-        """Make a unit of each sentence. Space and tags between them go with a neighbour."""
-        units: list[Unit] = []
-        waiting: list[PassagePart] = []
-        for segment, place in placed:
-            is_wordless = not segment.sentence
-            if is_wordless and not words_of(plain(segment.before)):
-                waiting += segment.before
-                continue
-            segment = trimmed(segment.before) if is_wordless else segment
-            if units:
-                last = units[-1].source
-                after, waiting = before_openings([*last.after, *waiting])
-                units[-1].source = last._replace(after=after)
-            segment, waiting = segment._replace(before=[*waiting, *segment.before]), []
-            unit = Unit(segment, segment, author="nobody" if is_wordless else "model")
-            unit.line = (place.line or first_line) - first_line
-            units.append(unit)
-        if units:
-            units[-1].source = units[-1].source._replace(after=[*units[-1].source.after, *waiting])
-        else:
-            units.append(Unit(trimmed(waiting), TextSegment(()), author="nobody"))
-        for unit in units:
-            unit.translation = unit.source
+    def _units(self, placed: Iterable[tuple[TextSegment, Place]], line: int) -> list[Unit]:
+        units = units_of(placed, line)
         return list(self._with_wholes(units)) if self._wholes else units
 
     def _with_wholes(self, units: list[Unit]) -> Iterator[Unit]:
@@ -229,8 +192,10 @@ class Merger:
                 new.history = history
         if old:
             self.missing.pop(new, None)
-            own = replace(old, source=new.source, translation=self._refitted(old, new.source))
-            new.become(replace(own, line=new.line, is_new=False))
+            text = refitted(old, new.source, self.removed)
+            new.become(
+                replace(old, source=new.source, translation=text, line=new.line, is_new=False)
+            )
 
     def _is_reusable(self, old: Unit, new: Unit) -> bool:
         is_same = self.keeps_model and _steering(old) == _steering(new)
@@ -242,36 +207,6 @@ class Merger:
             return None
         translation = new.source._replace(sentence=flat(match.passage))
         return Unit(new.source, translation, UnitState.EDITED, "person")
-
-    def _refitted(self, old: Unit, source: TextSegment) -> TextSegment:
-        """Return a unit's translation with the markup of another spelling of its source."""
-        is_untranslated = flat(old.translation.parts) == flat(old.source.parts)
-        if is_untranslated and old.key == source_key(source.sentence):
-            return source._replace(sentence=flat(source.sentence))
-        pairs: list[tuple[Mark, Mark]] = []
-        own: list[Passage] = []
-        for was, now, text in zip(old.source[:3], source[:3], old.translation[:3], strict=True):
-            olds, news = (tags_of(passage) for passage in (was, now))
-            if [mark.role for mark in olds] == [mark.role for mark in news]:
-                pairs += zip(olds, news, strict=True)
-            is_edge = len(own) != 1
-            is_sources = old.state is UnitState.MACHINE or source_key(was) != source_key(now)
-            own.append(now if is_edge and is_sources else text)
-
-        def name(mark: Mark, was: Mark) -> None:
-            self.removed.append(Removed(was.raw, mark.raw))
-
-        marker = Mark("", Role.HIDDEN, is_markup=False)
-        parts = list(respelled([*own[0], marker, *flat(own[1]), marker, *own[2]], pairs, name))
-        first, last = (at for at, part in enumerate(parts) if part is marker)
-        sentence: Passage = parts[first + 1 : last]
-        if old.state is UnitState.MACHINE and _soft_break_outline(
-            old.source.sentence
-        ) != _soft_break_outline(source.sentence):
-            sentence = with_soft_breaks_of(flat(source.sentence), sentence)
-        if old.state is UnitState.MACHINE:
-            return source._replace(sentence=sentence)
-        return _spaced_like(source, TextSegment(parts[:first], sentence, parts[last + 1 :]))
 
     def _resolve_changed(
         self,
@@ -298,8 +233,8 @@ class Merger:
                 whole = joined_unit(successors) if successors[1:] else successors[0]
                 if self.is_for_new_source(old, whole.source.sentence):
                     partners[old] = new = self.join(successors, homes[successors[0]])
-                    refitted = replace(old, translation=self._refitted(old, new.source))
-                    self.offer(refitted, new, BOTH_CHANGED)
+                    text = refitted(old, new.source, self.removed)
+                    self.offer(replace(old, translation=text), new, BOTH_CHANGED)
                     continue
             is_entangled = old.is_joined and old.state is UnitState.EDITED
             if is_entangled and any(key in old.key for key in unmatched):
@@ -358,53 +293,6 @@ class Merger:
         )
 
 
-def translated(block: UnitGroup, source: Passage) -> Passage:
-    """Return a block's translation, given the passage that it was cut from."""
-    pairs = [(unit.source, unit.translation) for unit in block.units]
-    if not all(unit.source.parts and unit.translation.parts for unit in block.units):
-        # Sentences were added or removed, so the space between them is set anew.
-        lead, _, trail, *_ = trimmed([part for unit in block.units for part in unit.source.parts])
-        parts: list[PassagePart] = []
-        for _, text, gap, *_ in (trimmed(unit.translation.parts) for unit in block.units):
-            if text:
-                parts += [*text, *(gap if gap and gap != trail else [" "])]
-        whole = TextSegment(lead, trimmed(parts).sentence, trail)
-        pairs = [(TextSegment([part for own, _ in pairs for part in own.parts]), whole)]
-    passage = assembled(source, pairs)
-    soft_breaks = [part for part in source if has_role(part, Role.SOFT_BREAK)]
-    if sum(has_role(part, Role.SOFT_BREAK) for part in passage) != len(soft_breaks):
-        return with_soft_breaks_of(source, passage)
-    in_order = iter(soft_breaks)
-    return [next(in_order) if has_role(part, Role.SOFT_BREAK) else part for part in passage]
-
-
-def joined_unit(units: Sequence[Unit]) -> Unit:
-    """Return one unit for the sources of several."""
-    first, *middle, last = (unit.source for unit in units)
-    inner = [part for segment in middle for part in segment.parts]
-    sentence = tidied([*first.sentence, *first.after, *inner, *last.before, *last.sentence])
-    source = TextSegment(first.before, sentence, last.after)
-    return Unit(source, source, line=units[0].line, is_joined=True)
-
-
-def before_openings(parts: Passage) -> tuple[list[PassagePart], list[PassagePart]]:
-    """Cut off the tags at the end that open for the next sentence."""
-    end = len(parts)
-    for index, part in reversed(list(enumerate(parts))):
-        if has_role(part, Role.OPEN):
-            end = index
-        elif isinstance(part, Mark) or part.strip():
-            break
-    return list(parts[:end]), list(parts[end:])
-
-
-def ambiguous_edit(text: str) -> Conflict:
-    return Conflict(
-        f"it is not certain which part of the changed source the edit {excerpt(text)!r} belongs to",
-        "Undo that edit, or to replace the file, delete it or give --overwrite.",
-    )
-
-
 def _steering(unit: Unit) -> list[tuple[str, int | None]]:
     """Return the glossary's terms and a plural's count, which are part of what the model read."""
     marks = marks_of(unit.source.sentence)
@@ -419,20 +307,3 @@ def _sourced(blocks: Iterable[UnitGroup]) -> list[Unit]:
 def _are_neighbours(units: Sequence[Unit], homes: Mapping[Unit, UnitGroup]) -> bool:
     own = homes[units[0]].units
     return own[(start := own.index(units[0])) : start + len(units)] == list(units)
-
-
-def _soft_break_outline(source: Passage) -> str:
-    return outline(
-        [Mark("", Role.BREAK) if has_role(part, Role.SOFT_BREAK) else part for part in flat(source)]
-    )
-
-
-def _spaced_like(source: TextSegment, translation: TextSegment) -> TextSegment:
-    """Give a translation the space that its source has before and after it."""
-    if not translation.parts:
-        return translation
-    lead, _, trail, *_ = trimmed(source.parts)
-    marker = Mark("", Role.HIDDEN)
-    before = trimmed([*translation.before, marker]).sentence[:-1]
-    after = trimmed([marker, *translation.after]).sentence[1:]
-    return TextSegment([*lead, *before], translation.sentence, [*after, *trail])

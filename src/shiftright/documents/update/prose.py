@@ -13,7 +13,9 @@ from shiftright.documents.formats.document import Slot, line_end_of
 from shiftright.documents.translating import member_name, warn_of_unwritable
 from shiftright.documents.update import word
 from shiftright.documents.update.align import align, matches
+from shiftright.documents.update.cutting import translated
 from shiftright.documents.update.edits import Edits, split_edges_like, translation_of
+from shiftright.documents.update.history import short_digest
 from shiftright.documents.update.layout import (
     MEMBER,
     LayoutItem,
@@ -27,13 +29,13 @@ from shiftright.documents.update.layout import (
     text_of,
     tokens_of,
 )
-from shiftright.documents.update.merge import BOTH_ADDED, Merger, ambiguous_edit, translated
+from shiftright.documents.update.merge import BOTH_ADDED, Merger
 from shiftright.documents.update.units import (
     PlacedParagraph,
     Snapshot,
     Unit,
     UnitGroup,
-    short_digest,
+    ambiguous_edit,
 )
 from shiftright.documents.update.wording import plain, signature, without_marks
 from shiftright.errors import Unreadable
@@ -146,10 +148,9 @@ class ProseUpdate:
                 markup = re.split(r"[\r\n]|(?<=>)(?=<)", above)[-1]
                 lead = "" if format == "docx" else markup_key(markup, format)
                 source = short_digest(*map(signature, slot.passages))
-                blocks = [
-                    self.merger.block(passage, slot.line, member, key=lead, source=source)
-                    for passage in slot.passages
-                ]
+                blocks = [self.merger.block(one, slot.line, member) for one in slot.passages]
+                for block in blocks:
+                    block.key, block.source = lead, source
                 blocks[0].inner = len(blocks) - 1
                 self._slots[len(self._blocks)] = member, slot
                 self._blocks += blocks

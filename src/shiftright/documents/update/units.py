@@ -8,20 +8,17 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from shiftright.documents.formats.document import FormatContext
+from shiftright.documents.update.history import Revisions, with_revision
 from shiftright.documents.update.wording import flat, marks_of, plain, source_key
-from shiftright.files.manifest import ManifestEntry
-from shiftright.generation.fingerprint import digest
+from shiftright.files.manifest import Conflict, ManifestEntry
 from shiftright.inputs.languages import Pair, is_same_language
 from shiftright.translation.passages import Mark, PassagePart, Role
 from shiftright.translation.pipeline import source_text, translation_text
+from shiftright.translation.records import excerpt
 from shiftright.translation.segments import TextSegment
 
 FUZZY = "has a translation that is marked as in need of review"
 EARLIER_WORDING = "has a translation that was written for an earlier source"
-_MAX_REVISIONS = 8  # earlier wordings of one unit
-
-# Digests of a wording and of its source, and whether the model wrote it.
-Revisions = Sequence[tuple[str, str, bool]]
 
 
 class SourceFile(NamedTuple):
@@ -128,9 +125,7 @@ class PlacedParagraph:
 @dataclass
 class Snapshot:
     blocks: list[UnitGroup] = field(default_factory=list)
-    layout: list[str | PlacedParagraph] = field(
-        default_factory=list
-    )  # a document's markup and paragraphs
+    layout: list[str | PlacedParagraph] = field(default_factory=list)  # of a document
     rendering: str = ""  # a digest of the text that the source and the units give
     is_edited: bool = False  # the file differs from that
     # A document's added paragraphs, or the comments of a catalog's source.
@@ -208,46 +203,11 @@ def has_target(entry: ManifestEntry, languages: Pair) -> bool:
     return not (old and new) or old == new or is_same_language(old, new)
 
 
-def with_revision(history: Revisions, source: str, wording: str, is_models: bool) -> Revisions:
-    return [*history, (short_digest(wording), short_digest(source), is_models)][-_MAX_REVISIONS:]
-
-
-def earlier_source(
-    history: Revisions, source: str, wording: str
-) -> Literal["undone", "outdated", "stale", None]:
-    """Say what a wording is that was there before.
-
-    It is the model's for this source, the model's for an earlier one, or a person's for that.
-    """
-    found = {
-        (was == short_digest(source), is_models)
-        for own, was, is_models in history
-        if own == short_digest(wording)
-    }
-    if (True, True) in found or (True, False) in found:
-        return "undone" if (True, True) in found else None
-    return "outdated" if (False, True) in found else "stale" if found else None
-
-
-def is_edit_of(earlier: str, current: str, wording: str) -> bool:
-    """Whether a wording was made of an earlier one, as in a copy that was sent away.
-
-    Then it has most of what set that apart from the current one, and little of the reverse.
-    """
-    if not earlier:
-        return False
-    old, new, own = map(_trigrams, (earlier, current, wording))
-    only_old, only_new = old - new, new - old
-    return 2 * len(only_old & own) > len(only_old) and 2 * len(only_new & own) <= len(only_new)
-
-
-def _trigrams(text: str) -> set[str]:
-    padded = f"\0\0{text.casefold()}\0\0"
-    return {padded[at : at + 3] for at in range(len(text) + 2)}
-
-
-def short_digest(*values: object) -> str:
-    return digest(*values)[:12]
+def ambiguous_edit(text: str) -> Conflict:
+    return Conflict(
+        f"it is not certain which part of the changed source the edit {excerpt(text)!r} belongs to",
+        "Undo that edit, or to replace the file, delete it or give --overwrite.",
+    )
 
 
 def _non_default_fields(value: Any) -> dict[str, Any]:

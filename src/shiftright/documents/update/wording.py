@@ -1,8 +1,8 @@
-"""Compares passages whatever the spelling of their markup, and moves one to another's markup."""
+"""Compares passages whatever the spelling of their markup, and reads a person's text as one."""
 
 import re
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 
 import regex
@@ -128,36 +128,6 @@ def with_soft_breaks_of(source: Passage, translation: Passage) -> Passage:
     if len(text) < len(translation) or any(has_role(part, Role.SOFT_BREAK) for part in translation):
         text = [_WRAPPED.sub("", part) if isinstance(part, str) else part for part in text]
     return insert_soft_breaks(trimmed(text).sentence, source)
-
-
-def respelled(
-    translation: Passage, pairs: list[tuple[Mark, Mark]], on_replaced: Callable[[Mark, Mark], None]
-) -> Iterator[PassagePart]:
-    """Put each new mark in its old one's place. A person's stays, unless its source has changed."""
-    by_identity = {id(old): new for old, new in pairs}
-    placed = {id(part) for part in translation} & by_identity.keys()
-    by_spelling: defaultdict[tuple[str, Role], deque[tuple[Mark, Mark]]] = defaultdict(deque)
-    for old, new in (pair for pair in pairs if id(pair[0]) not in placed):
-        by_spelling[meaning(old), old.role].append((old, new))
-    found: dict[int, PassagePart] = {}
-    for index, part in enumerate(translation):
-        if id(part) in by_identity:
-            found[index] = by_identity[id(part)]
-        elif isinstance(part, Mark) and (same := by_spelling[meaning(part), part.role]):
-            old, new = same.popleft()
-            found[index] = part if part.raw != old.raw == new.raw else new
-    left = [pair for own in by_spelling.values() for pair in own if pair[0].is_markup]
-    for index, part in enumerate(translation):
-        if index not in found and isinstance(part, Mark) and part.is_markup:
-            pair = next(
-                (one for one in left if (one[0].role, one[0].name) == (part.role, part.name)), None
-            )
-            if pair:
-                left.remove(pair)
-            if pair and meaning(pair[0]) != meaning(pair[1]):
-                on_replaced(part, pair[0])
-                part = pair[1]
-        yield found.get(index, part)
 
 
 def as_passage(source: Passage, text: str) -> Passage:
