@@ -34,9 +34,9 @@ def plan_folder(
     names = list(_files(root, output.resolve(), _globs(exclude, "exclude"), warn))
     if not names:
         raise ShiftrightError(f"{root} holds no files. Check the path.")
-    inputs = {(root / name).resolve() for name in names}
+    inputs = {os.path.realpath(root / name) for name in names}
     for name in names:
-        if (output / name).resolve() in inputs:
+        if os.path.realpath(output / name) in inputs:
             raise ShiftrightError(
                 f"{output / name} is also an input, which would be lost. Name another folder."
             )

@@ -106,7 +106,8 @@ class FileTree:
             for removed in self.store.removed(output)
             if removed.is_correction
         }
-        for output in self.known.values():
+        unchanged = {task.output for task in self.tasks if _is_recorded(task)}
+        for output in (one for one in self.known.values() if one not in unchanged):
             with suppress(OSError, Conflict, ShiftrightError):  # its own turn comes, with a message
                 corrections |= self._orphaned_corrections(output)
         return corrections

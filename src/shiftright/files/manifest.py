@@ -81,11 +81,12 @@ class Manifest:
     def __init__(self, contents: Contents = "translations", folder: Path | None = None) -> None:
         self._contents, self._folder = contents, folder and folder.resolve()
         self._roots_above = cache(self._find_roots)
+        self._resolved = cache(Path.resolve)
         self._old_manifests = cache(manifest_format_2.read)
 
     def output(self, path: Path) -> "Output":
         """Look a file up. In a folder job a link is an output itself, and else its target is."""
-        real = path.parent.resolve() / path.name if self._folder else path.resolve()
+        real = self._resolved(path.parent) / path.name if self._folder else path.resolve()
         for root in self._roots_above(real.parent):
             if (place := _entry_path(root, real)).is_file():
                 return Output(path, real, root, place)
@@ -304,7 +305,7 @@ _EMPTY = content_digest(b"")
 def _entry_path(root: Path, output: Path) -> Path:
     name = os.fsencode(output.name)
     stem = output.name if len(name) <= _LONGEST_NAME else content_digest(name)
-    return root / MANIFEST_NAME / output.parent.relative_to(root) / f"{stem}{_SUFFIX}"
+    return root.joinpath(MANIFEST_NAME, *output.parts[len(root.parts) : -1], f"{stem}{_SUFFIX}")
 
 
 def _fields(entry: ManifestEntry) -> dict[str, Any]:

@@ -28,12 +28,11 @@ class Site(NamedTuple):
 
     def with_page(self, text: str) -> "Site":
         """Return the site with the generator that this page's syntax shows, if it has none."""
-        generator, text = self.generator, without_fenced_code(text)
-        if generator is None and _ATTRIBUTE_LIST.search(text):
-            generator = "mkdocs"
-        elif generator is None and _SHORTCODE.search(text):
-            generator = "hugo"
-        return self._replace(generator=generator)
+        if self.generator:
+            return self
+        if _ATTRIBUTE_LIST.search(text := without_fenced_code(text)):
+            return self._replace(generator="mkdocs")
+        return self._replace(generator="hugo") if _SHORTCODE.search(text) else self
 
 
 def without_fenced_code(text: str) -> str:

@@ -91,8 +91,8 @@ def check_path(path: str | PathLike[str]) -> None:
 def write_rows(path: Path, rows: Sequence[ReviewRow], summary: str, overwrite: bool) -> None:
     check_path(path)
     with open_output(path, overwrite=overwrite, mode=PRIVATE) as write:  # it quotes every source
-        for text in _WRITERS[path.suffix.lower()](rows, summary):
-            write(text.encode(errors="replace").decode())  # a file's name may not be Unicode
+        text = "".join(_WRITERS[path.suffix.lower()](rows, summary))
+        write(text.encode(errors="replace").decode())  # a file's name may not be Unicode
 
 
 def _csv(rows: Sequence[ReviewRow], _: str) -> Iterator[str]:

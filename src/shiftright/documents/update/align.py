@@ -75,6 +75,8 @@ def align(
     Regions are in order, except that paragraphs which have moved come last.
     """
     regions, moved = [Region([*range(len(old))], [*range(len(new))])], []
+    if len(old) <= 1 and len(new) <= 1:  # as with most paragraphs' sentences
+        return regions if old or new else []
     if leads:
         regions = _split(
             regions,

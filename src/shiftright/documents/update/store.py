@@ -34,8 +34,9 @@ class SnapshotStore:
         self._own_home = state_folder() / "drafts"
         self._shared_above = cache(_shared_above)
         self._index = cache(_index)
+        self.folder = cache(self._folder)
 
-    def folder(self, path: Path) -> Path:
+    def _folder(self, path: Path) -> Path:
         shared = self._shared_above(path.parent)
         name = path.relative_to(shared.parent).as_posix() if shared else path
         return (shared or self._own_home) / content_digest(os.fsencode(name))[:16]

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, NamedTuple
 
 from shiftright.documents.formats.document import FormatContext
@@ -19,6 +19,7 @@ from shiftright.translation.segments import TextSegment
 
 FUZZY = "has a translation that is marked as in need of review"
 EARLIER_WORDING = "has a translation that was written for an earlier source"
+_UNSAVED = ("is_new", "is_changed")  # they hold for one run
 
 
 class SourceFile(NamedTuple):
@@ -212,13 +213,13 @@ def ambiguous_edit(text: str) -> Conflict:
 
 def _non_default_fields(value: Any) -> dict[str, Any]:
     """Return the fields that are worth saving."""
-    own = ((one, getattr(value, one.name)) for one in fields(value))
-    return {
-        one.name: found
-        for one, found in own
-        if one.name not in ("is_new", "is_changed")
-        and (one.default is MISSING or found != one.default)
-    }
+    own, defaults = vars(value), _defaults(value.__class__)
+    return {name: own[name] for name, default in defaults.items() if own[name] != default}
+
+
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    return {one.name: one.default for one in fields(kind) if one.name not in _UNSAVED}
 
 
 def _unit_json(unit: Unit) -> dict[str, Any]:

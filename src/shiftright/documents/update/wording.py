@@ -25,8 +25,9 @@ from shiftright.translation.passages import (
 from shiftright.translation.segments import TextSegment
 
 _WORD = regex.compile(rf"[{UNSPACED}]|[\w--[{UNSPACED}]]+", regex.V1)
-_WRAPPED = regex.compile(rf"(?<=[{UNSPACED}，。、！？；：]) (?=[{UNSPACED}])")
-_SPACES = re.compile(r"[ \t\r\n]+")  # a no-break space counts, since putting one in is a correction
+_WRAPPED = regex.compile(rf" (?=[{UNSPACED}])(?<=[{UNSPACED}，。、！？；：] )")
+_SPACE = " \t\r\n"  # a no-break space counts as text, since putting one in is a correction
+_SPACES = re.compile(f"[{_SPACE}]+")
 _ESCAPE = re.compile(r"\\(?=[!-/:-@\[-`{-~])")
 _TAG_SPELLING = re.compile(r"""[\s"']|/(?=>)|(?<=[a-z])\d+(?=/?>\Z)""")  # Word's are numbered
 _EMPHASIS = {"_": "*", "__": "**", "<em>": "*", "</em>": "*", "<strong>": "**", "</strong>": "**"}
@@ -60,7 +61,7 @@ def signature(passage: Passage) -> str:
 
 
 def without_marks(signature: str) -> str:
-    return _SPACES.sub(" ", _ANY_MARK.sub("", signature)).strip(" ")
+    return _single_spaced(_ANY_MARK.sub("", signature))
 
 
 def source_key(source: Passage) -> str:
@@ -88,7 +89,12 @@ def _spelled(passage: Passage, describe: Callable[[Mark], str]) -> str:
         gap, described = " " * (part.role is Role.BREAK), describe(part)
         return f"{_MARK}{described}{_MARK}{gap}" if described else gap
 
-    return _SPACES.sub(" ", _ESCAPE.sub("", "".join(map(text, unfused(passage))))).strip(" ")
+    return _single_spaced(_ESCAPE.sub("", "".join(map(text, unfused(passage)))))
+
+
+def _single_spaced(text: str) -> str:
+    is_so_already = text.isprintable() and "  " not in text
+    return (text if is_so_already else _SPACES.sub(" ", text)).strip(" ")
 
 
 def marks_of(passage: Passage) -> list[Mark]:
@@ -109,10 +115,10 @@ def trimmed(passage: Passage) -> TextSegment:
     while core and _is_space(core[-1]):
         edges[1].insert(0, core.pop())
     if core and isinstance(first := core[0], str):
-        core[0] = text = first.lstrip(" \t\r\n")
+        core[0] = text = first.lstrip(_SPACE)
         edges[0].append(first.removesuffix(text))
     if core and isinstance(last := core[-1], str):
-        core[-1] = text = last.rstrip(" \t\r\n")
+        core[-1] = text = last.rstrip(_SPACE)
         edges[1].insert(0, last.removeprefix(text))
     return TextSegment(tidied(edges[0]), list(core), tidied(edges[1]))
 

@@ -126,7 +126,7 @@ _KINDS = {
 }
 # Most sentences have no span, and this tells so several times faster.
 _MAY_HOLD_A_SPAN = regex.compile(
-    r"[^\p{L}\p{M}\d\s,.;!?'\"“”’()-]|\.[a-z]|www\.|\(\)|--|[\u20e3\u2139]"
+    r"[^\p{L}\p{M}\d\s,.;!?'\"“”„‘’‚«»–—…()-]|\.[a-z]|www\.|\(\)|--|[\u20e3\u2139]"
     r"|yy|YY|MM|dd-|-dd|mm-"
 )
 _COUNT = regex.compile(
