@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import pytest
 from fake_translation import fake_translator
-from office_files import PAGE, book, members, page
+from office_files import PAGE, book, members, page, run, saved, word_document, zipped
 
 from shiftright import ShiftrightError
+from shiftright.documents import translate_file
 from shiftright.documents.formats import parse_file
 from shiftright.documents.formats.document import FormatContext
 from shiftright.documents.translating import translate_bytes
@@ -68,3 +69,20 @@ def test_damage_anywhere_is_refused_or_changes_no_content():
             results.append(members(parsed.packed({PAGE: ""})))
     assert 0 < len(results) < 600
     assert all(set(result.values()) <= set(intact.values()) for result in results)
+
+
+@pytest.mark.parametrize(
+    ("format", "signature"),
+    [("docx", "_xmlsignatures/origin.sigs"), ("epub", "META-INF/signatures.xml")],
+)
+def test_a_signature_gets_a_warning(tmp_path, format, signature):
+    warnings = []
+    translator = fake_translator().reporting_to(warnings.append)
+    unsigned = book() if format == "epub" else saved(word_document(run("The oven")))
+    translate_bytes(translator, unsigned, format)
+    assert not warnings
+    source = tmp_path / f"signed.{format}"
+    source.write_bytes(zipped(members(unsigned) | {signature: b""}))
+    translate_bytes(translator, source.read_bytes(), format)
+    translate_file(translator, source, tmp_path / f"translated.{format}")
+    assert ["digital signature" in warning for warning in warnings] == [True, True]

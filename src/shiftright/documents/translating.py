@@ -69,6 +69,7 @@ def translate_bytes(
 
 
 def translate_archive(translator: Translator, archive: ParsedFile, name: str) -> bytes:
+    warn_of_signature(translator, name, archive)
     named = [
         (document, member_name(name, member)) for member, document in archive.documents.items()
     ]
@@ -91,6 +92,14 @@ def _passages(document: Document, name: str) -> Iterator[tuple[Passage, Place]]:
 def warn_of_unwritable(translator: Translator, name: str, slot: Slot) -> None:
     problem = "is unchanged, because its translation would break the markup"
     translator.warn(warning_message(Place(name, slot.line), joined(slot.passages[0]), problem))
+
+
+def warn_of_signature(translator: Translator, name: str, source: ParsedFile) -> None:
+    if source.package and source.package.is_signed:
+        translator.warn(
+            f"The digital signature of {name or 'the input'} is not valid for its translation. "
+            "Remove it there, or sign again."
+        )
 
 
 def member_name(archive: str, member: str) -> str:

@@ -23,6 +23,7 @@ _MAX_TEXT_BYTES = 256 << 20
 _CHUNK = 1 << 20
 _START = 1000
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0")  # Office's older container, also for encrypted files
+_SIGNATURES = ("_xmlsignatures/origin.sigs", "META-INF/signatures.xml")  # Word's and EPUB's
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OSError)
 
 
@@ -66,6 +67,10 @@ class Package:
         folder, name = posixpath.split(source)
         listing = self.find(f"{folder}/_rels/{name}.rels")
         return self.read(listing, read_xml).elements("Relationship") if listing else []
+
+    @property
+    def is_signed(self) -> bool:
+        return any(map(self.find, _SIGNATURES))
 
     def names(self) -> list[str]:
         return [name for name in self._members if not name.endswith("/")]

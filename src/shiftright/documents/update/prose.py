@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from shiftright.documents.formats import ParsedFile, parse_file
 from shiftright.documents.formats.document import Slot, line_end_of
-from shiftright.documents.translating import member_name, warn_of_unwritable
+from shiftright.documents.translating import member_name, warn_of_signature, warn_of_unwritable
 from shiftright.documents.update import word
 from shiftright.documents.update.align import align, matches
 from shiftright.documents.update.cutting import translated
@@ -77,6 +77,7 @@ class ProseUpdate:
 
     def plan(self) -> None:
         """Find what can be reused, which leaves the other units missing."""
+        warn_of_signature(self.merger.translator, self._file.name, self._source)
         old, new = self._old.blocks, self._blocks
         if self._old.has_guessed_marks:
             from shiftright.documents.update.snapshot_format_1 import bind
