@@ -115,6 +115,14 @@ def test_an_invention_that_nothing_cures_leaves_the_source_and_a_warning():
     assert record.warnings == ("is unchanged, because its translation seems to be invented",)
 
 
+@pytest.mark.parametrize(("with_other_source", "passes"), [(-0.3, False), (-6.0, True)])
+def test_a_sure_output_of_twice_the_length_must_depend_on_its_source(with_other_source, passes):
+    source = "The bus to town was late today."
+    output = "Das Frühstück war gut, und auch die Zimmer waren sauber und hell genug."
+    record = record_of(source, lambda _: (output, -0.25), scorer=lambda *_: with_other_source)
+    assert (record.translation == output) == passes
+
+
 def test_an_output_that_needs_a_source_but_not_its_words_is_invented():
     def scorer(source, output):
         return -3.0 if source.strip('-". ') == "" else -1.05

@@ -98,11 +98,8 @@ class AttemptLog:
             return None
         if self.checker.must_differ and (copied := omissions.find_copied_sentence(attempt)):
             return copied
-        return (
-            yield from omissions.find_omission(
-                attempt, bool(self.first_with(TranslationFault.OMISSION))
-            )
-        )
+        has_omitted = bool(self.first_with(TranslationFault.OMISSION))
+        return (yield from omissions.find_omission(attempt, has_omitted))
 
     def _improves_on_copy(self, attempt: Attempt) -> bool:
         if not (failure := self.first_with(TranslationFault.UNTRANSLATED)):

@@ -27,9 +27,7 @@ class Translation(NamedTuple):
     warnings: tuple[str, ...] = ()
     alternatives: tuple[Passage, ...] = ()
     kept: tuple["Attempt", ...] = ()  # what the passage is made of: one, or one for each piece
-    checked: tuple[
-        tuple["Attempt", TranslationFault | None], ...
-    ] = ()  # in order, with why each failed
+    checked: tuple[tuple["Attempt", TranslationFault | None], ...] = ()  # with why each failed
 
 
 class Attempt(NamedTuple):

@@ -61,6 +61,11 @@ def find_fault(source: str, translation: str) -> TranslationFault | None:
     return None
 
 
+def has_doubled(source: str, translation: str) -> bool:
+    """Return whether a long output has over twice its source's length, as few translations do."""
+    return _shrinks(_length(translation), _length(source), 0.5)
+
+
 def is_announcement(source: str, line: str) -> bool:
     """Return whether the line only introduces a translation, as "Here it is:" does."""
     return line.endswith((":", "：")) and not source.endswith((":", "："))

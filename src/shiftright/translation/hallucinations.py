@@ -12,10 +12,13 @@ import regex
 
 from shiftright.tokenization.scripts import UNSPACED
 from shiftright.translation.candidates import Candidate
+from shiftright.translation.checks import has_doubled
 from shiftright.translation.decoding import Work, score
 
 # In mean log-probability per token:
-SURE_LOGPROB = -0.55  # an output that is likelier than this needs no second look
+SURE_LOGPROB = (
+    -0.55
+)  # an output that is likelier than this needs no second look, if its length fits
 ENOUGH_GAIN = 3.0  # over what it would have with no source
 # As multiples of how surprising the output is:
 MIN_GAIN = 2.0
@@ -31,7 +34,8 @@ def is_hallucination(
 
     `perturb` changes a text as the source was changed before the model read it.
     """
-    if (own := candidate.mean_logprob) >= SURE_LOGPROB:
+    own = candidate.mean_logprob
+    if own >= SURE_LOGPROB and not has_doubled(source, candidate.text):
         return False
     (without_source,) = yield from score([perturb(".")], candidate)
     if (gain := _gain(candidate, without_source)) >= ENOUGH_GAIN:
