@@ -59,7 +59,7 @@ def name_headings(root: Node) -> Node:
 def component(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Read a self-closing JSX tag with expressions as code. CommonMark would take it for prose."""
     rest = state.src[state.bMarks[start] + state.tShift[start] : state.eMarks[end - 1]]
-    match = re.match(r"<[A-Z]\w*\s[^<>]*?=\{.*?/>[ \t]*$", rest, re.S | re.M)
+    match = re.match(r"<[A-Z]\w*\s[^<>]*?=\{(?:(?!\n\n).)*?/>[ \t]*$", rest, re.S | re.M)
     if match and not silent:
         state.push("html_block", "", 0).content = f"<pre>{html.escape(match[0])}</pre>"
         state.line = start + match[0].count("\n") + 1
