@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 Texts = list[str] | tuple[str, ...]
 OnePrompt = str | Sequence[int]  # a text, or its token ids
 Prompts = Texts | list[list[int]]
-Columns = Mapping[str, Any]  # a tokenizer's output, with input_ids and attention_mask
+BatchEncoding = Mapping[str, Any]  # a tokenizer's output, with input_ids and attention_mask
 Messages = Sequence[Message] | str  # a string is one message from the user
 
 
@@ -117,7 +117,9 @@ class Model:
     @overload
     def generate(self, prompt: Prompts, **options: Any) -> list[Result]: ...
     @overload
-    def generate(self, prompt: Columns | None = None, **options: Any) -> Result | list[Result]: ...
+    def generate(
+        self, prompt: BatchEncoding | None = None, **options: Any
+    ) -> Result | list[Result]: ...
     def generate(self, prompt: Any = None, **options: Any) -> Result | list[Result]:
         """Continues a prompt, or with an encoder-decoder, answers it. The text goes in as given.
 
@@ -142,7 +144,7 @@ class Model:
         return results[0] if texts.is_one_prompt(prompt) else results
 
     def generate_iter(
-        self, prompts: Iterable[OnePrompt] | Columns | None = None, **options: Any
+        self, prompts: Iterable[OnePrompt] | BatchEncoding | None = None, **options: Any
     ) -> Iterator[Result]:
         """Like `generate` without alignments, for any number of prompts."""
         prompts, mask = take_batch(prompts, options)
@@ -289,7 +291,7 @@ class Model:
     def score(  # type: ignore[misc]  # the overloads abridge the later arguments
         self,
         source: Any = None,
-        target: OnePrompt | Prompts | Columns | None = None,
+        target: OnePrompt | Prompts | BatchEncoding | None = None,
         source_language: str | None = None,
         target_language: str | None = None,
         **options: Any,

@@ -26,7 +26,9 @@ from shiftright.translation.translator import Translator
 _LABEL = "The input"
 
 _Sentence = tuple[SentenceRecord, Translation]
-_Output = tuple[str, tuple[int, ...]]  # names a beam or sample: the model's input, and its tokens
+_HypothesisKey = tuple[
+    str, tuple[int, ...]
+]  # names a beam or sample: the model's input, and its tokens
 
 
 def _translate_text(translator: Translator, text: str) -> str:
@@ -107,7 +109,7 @@ class _WatchedRun:
     def sentences(self) -> list[_Sentence]:
         return [self._finished[id(record)] for record in self._records]
 
-    def decode(self, output: _Output) -> WatchedDecode:
+    def decode(self, output: _HypothesisKey) -> WatchedDecode:
         """Find the watched decode that produced an output.
 
         The output may be only the start of its answer, if a chat model went on to comment.
@@ -131,11 +133,11 @@ class _WatchedRun:
         self._finished[id(record)] = record, translation
 
 
-def _output(attempt: Attempt) -> _Output:
+def _output(attempt: Attempt) -> _HypothesisKey:
     return attempt.perturbation.apply(attempt.prepared.text), tuple(attempt.candidate.token_ids)
 
 
-def _outputs_to_trace(sentences: Sequence[_Sentence]) -> list[_Output]:
+def _outputs_to_trace(sentences: Sequence[_Sentence]) -> list[_HypothesisKey]:
     """Return the attempts that were kept, or the first one of a sentence that kept none."""
     return [
         _output(attempt)
@@ -144,7 +146,9 @@ def _outputs_to_trace(sentences: Sequence[_Sentence]) -> list[_Output]:
     ]
 
 
-def _within_limit(decodes: Mapping[_Output, WatchedDecode]) -> dict[_Output, WatchedDecode]:
+def _within_limit(
+    decodes: Mapping[_HypothesisKey, WatchedDecode],
+) -> dict[_HypothesisKey, WatchedDecode]:
     fitting, steps = {}, 0
     for output, decode in decodes.items():
         steps += len(decode.token_ids)
@@ -155,7 +159,7 @@ def _within_limit(decodes: Mapping[_Output, WatchedDecode]) -> dict[_Output, Wat
 
 
 def _traced_sentence(
-    record: SentenceRecord, translation: Translation, traces: Mapping[_Output, Trace]
+    record: SentenceRecord, translation: Translation, traces: Mapping[_HypothesisKey, Trace]
 ) -> TracedSentence:
     kept = set(map(_output, translation.kept))
     checked = translation.checked or [(attempt, None) for attempt in translation.kept]

@@ -19,7 +19,7 @@ _HEADER = '%llguidance {"no_forcing": true}'
 _ANCHORS = re.compile(r"\A\^|(?<!\\)((?:\\\\)*)\$\Z")
 
 
-class _Tokens:
+class _GrammarVocabulary:
     """A vocabulary in the shape that llguidance's TokenizerWrapper reads."""
 
     bos_token_id = None
@@ -45,7 +45,7 @@ def token_table(spelling: Spelling, end_tokens: Sequence[int]) -> Any:
 
     if not end_tokens:
         raise ShiftrightError("regex and json_schema need an end token. Give eos_token_id.")
-    wrapper = llguidance.TokenizerWrapper(_Tokens(spelling, end_tokens[0]))
+    wrapper = llguidance.TokenizerWrapper(_GrammarVocabulary(spelling, end_tokens[0]))
     return llguidance.LLTokenizer(wrapper, eos_token=list(end_tokens))
 
 

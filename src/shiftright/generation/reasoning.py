@@ -31,7 +31,7 @@ EFFORT = Kind(
     lambda value: _TOKENS_BY_EFFORT[value] if isinstance(value, str) else int(value),
 )
 
-Follower = Callable[[Tokens], Any]  # a grammar's mask, given the tokens so far
+GrammarMask = Callable[[Tokens], Any]  # given the tokens so far
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,11 @@ class ReasoningRules:
         self._tag_tokens = [token for token in ids if token is not None]
         self._bound = min(MAX_LENGTH if most is None else most, int(max_steps * _MAX_SHARE))
         self._may_end_from = self._bound * (1 if most is None else _NEAR_THE_BOUND)
-        self._answer_grammar: Callable[[], Follower] | None = None
+        self._answer_grammar: Callable[[], GrammarMask] | None = None
         self._before_answer: Tokens | None = None  # of the last sequence that got that far
 
     def apply(
-        self, found: Constraints, opening_grammar: Callable[[], Follower] | None
+        self, found: Constraints, opening_grammar: Callable[[], GrammarMask] | None
     ) -> Constraints:
         """Adapt an answer's constraints to reasoning. `opening_grammar` allows the opening tag."""
         if found.grammar and opening_grammar:
@@ -139,7 +139,7 @@ class ReasoningRules:
         fitting = [token for token in candidates if wanted.startswith(self._spell(token))]
         return max(fitting, key=lambda token: len(self._spell(token)))
 
-    def _follower(self, from_start: Follower) -> Follower:
+    def _follower(self, from_start: GrammarMask) -> GrammarMask:
         assert self._answer_grammar is not None
         after_reasoning = self._answer_grammar()
 

@@ -26,9 +26,9 @@ from shiftright.server.resources.memory_costs import archive_bytes, document_byt
 from shiftright.server.resources.quota import Quota
 from shiftright.server.transport.downloads import Downloads
 from shiftright.server.transport.receiving import read_body, upload_parts
-from shiftright.server.transport.workers import DeferredResponse, Work, Workers
+from shiftright.server.transport.workers import DeferredResponse, Responder, Workers
 
-Handler = Callable[["Service", Fields], Any]  # blocking; returns what workers.Work does
+Handler = Callable[["Service", Fields], Any]  # blocking; returns what a Responder does
 AudioHandler = Callable[["Service", Fields, IO[bytes]], Any]
 
 _USER_FIELDS = ("user", "safety_identifier", "prompt_cache_key")
@@ -63,7 +63,7 @@ class Service:
             return handler(self, self._salted(bodies.json_fields(body), request, key))
 
         @asynccontextmanager
-        async def receiving() -> AsyncIterator[Work]:
+        async def receiving() -> AsyncIterator[Responder]:
             yield partial(work, await read_body(request, self.limits.body_bytes))
 
         return DeferredResponse(self.workers, receiving())
@@ -83,7 +83,7 @@ class Service:
             return handler(self, self._salted(fields, request, key))
 
         @asynccontextmanager
-        async def receiving() -> AsyncIterator[Work]:
+        async def receiving() -> AsyncIterator[Responder]:
             body = await read_body(request, self.limits.body_bytes)
             yield partial(work, body, await bodies.multipart_fields(request, body))
 
@@ -95,7 +95,7 @@ class Service:
         self.registry.check_takes_audio()
 
         @asynccontextmanager
-        async def receiving() -> AsyncIterator[Work]:
+        async def receiving() -> AsyncIterator[Responder]:
             with self._uploads.borrowing() as take:
                 parts = upload_parts(request, self.limits.audio_bytes, take)
                 fields, file = await bodies.audio_form(request, parts)

@@ -16,9 +16,7 @@ from shiftright.translation.checks import has_doubled
 from shiftright.translation.decoding import Work, score
 
 # In mean log-probability per token:
-SURE_LOGPROB = (
-    -0.55
-)  # an output that is likelier than this needs no second look, if its length fits
+SURE_LOGPROB = -0.55  # a likelier output needs no second look, if its length fits
 ENOUGH_GAIN = 3.0  # over what it would have with no source
 # As multiples of how surprising the output is:
 MIN_GAIN = 2.0

@@ -40,7 +40,7 @@ def select(logits: Tensor, queries: Sequence[Query], dtype: torch.dtype) -> list
         return []
     spans = [range(*ends) for ends in pairwise(accumulate(map(row_count, queries), initial=0))]
     finite = logits.amax(1).isfinite().tolist()
-    kinds: dict[Callable[[_Rows, Any], list[Answer]], list[int]] = defaultdict(list)
+    kinds: dict[Callable[[_QueryLogits, Any], list[Answer]], list[int]] = defaultdict(list)
     for index, (query, span) in enumerate(zip(queries, spans, strict=True)):
         if span and (
             isinstance(query, Everything | WithLikeliest) or all(finite[span.start : span.stop])
@@ -48,14 +48,14 @@ def select(logits: Tensor, queries: Sequence[Query], dtype: torch.dtype) -> list
             kinds[_method(query)].append(index)
     answers: list[Answer] = [[] for _ in queries]
     for method, indices in kinds.items():
-        rows = _Rows(logits, [row for index in indices for row in spans[index]], dtype)
+        rows = _QueryLogits(logits, [row for index in indices for row in spans[index]], dtype)
         found = method(rows, [queries[index] for index in indices])
         for index, answer in zip(indices, found, strict=True):
             answers[index] = answer
     return answers
 
 
-class _Rows:
+class _QueryLogits:
     """The logits of the queries of one kind."""
 
     def __init__(self, logits: Tensor, rows: Sequence[int], dtype: torch.dtype) -> None:
@@ -110,7 +110,7 @@ class _Rows:
         return self.indices(rows), self.indices(np.fromiter(chain(*tokens), np.int64))
 
 
-def _method(query: Query) -> Callable[[_Rows, Any], list[Answer]]:
+def _method(query: Query) -> Callable[[_QueryLogits, Any], list[Answer]]:
     match query:
         case Best():
             return _best
@@ -124,7 +124,7 @@ def _method(query: Query) -> Callable[[_Rows, Any], list[Answer]]:
             return _with_likeliest
 
 
-def _with_likeliest(rows: _Rows, queries: Sequence[WithLikeliest]) -> list[Answer]:
+def _with_likeliest(rows: _QueryLogits, queries: Sequence[WithLikeliest]) -> list[Answer]:
     answers = select(rows.logits, [query.query for query in queries], rows.dtype)
     each_row = [Best(query.limit, [0.0]) for query in queries for _ in range(row_count(query))]
     likeliest = iter(select(rows.logits, each_row, rows.dtype))
@@ -134,14 +134,14 @@ def _with_likeliest(rows: _Rows, queries: Sequence[WithLikeliest]) -> list[Answe
     return answers
 
 
-def _everything(rows: _Rows, queries: Sequence[Everything]) -> list[Answer]:
+def _everything(rows: _QueryLogits, queries: Sequence[Everything]) -> list[Answer]:
     parts = rows.logits.cpu().split_with_sizes([len(query.out) for query in queries])
     for query, part in zip(queries, parts, strict=True):
         query.out[:] = part.numpy()
     return [[] for _ in queries]
 
 
-def _given(rows: _Rows, queries: Sequence[Given]) -> list[Answer]:
+def _given(rows: _QueryLogits, queries: Sequence[Given]) -> list[Answer]:
     tokens = rows.indices([token for query in queries for token in query.tokens])
     logprobs = iter(rows.logprobs(tokens[:, None])[:, 0].tolist())
     return [
@@ -150,7 +150,7 @@ def _given(rows: _Rows, queries: Sequence[Given]) -> list[Answer]:
     ]
 
 
-def _best(rows: _Rows, queries: Sequence[Best]) -> list[Answer]:
+def _best(rows: _QueryLogits, queries: Sequence[Best]) -> list[Answer]:
     counts = np.array([len(query.totals) for query in queries])
     processors = [
         row for query in queries for row in query.processors or [RowProcessors()] * row_count(query)
@@ -190,12 +190,12 @@ def _top_tokens(scores: Tensor, k: int) -> Tensor:
     return torch.searchsorted(kept.cumsum(1, dtype=torch.int32), ranks)
 
 
-def _greedy(rows: _Rows, queries: Sequence[Draw]) -> list[Answer]:
+def _greedy(rows: _QueryLogits, queries: Sequence[Draw]) -> list[Answer]:
     scores = rows.processed(rows.logits, [query.processors for query in queries])
     return _drawn(rows, scores.argmax(1, keepdim=True), scores.amax(1, keepdim=True).isfinite())
 
 
-def _draw(rows: _Rows, queries: Sequence[Draw]) -> list[Answer]:
+def _draw(rows: _QueryLogits, queries: Sequence[Draw]) -> list[Answer]:
     scores = rows.processed(rows.logits, [query.processors for query in queries])
     peak = scores.amax(1, keepdim=True)
     allowed = peak.isfinite()
@@ -247,7 +247,7 @@ def _token_at(distribution: Tensor, uniform: Tensor) -> Tensor:
     return passed.to(torch.uint8).argmax(1, keepdim=True)
 
 
-def _drawn(rows: _Rows, tokens: Tensor, allowed: Tensor) -> list[Answer]:
+def _drawn(rows: _QueryLogits, tokens: Tensor, allowed: Tensor) -> list[Answer]:
     scores = torch.where(allowed, 0.0, -torch.inf)
     return _to_host(scores, torch.zeros_like(tokens), tokens, rows.logprobs(tokens))
 

@@ -29,7 +29,7 @@ class NamedEvents:
     events: Events
 
 
-Work = Callable[[], dict[str, Any] | list[Any] | Events | NamedEvents | Reporting | Response]
+Responder = Callable[[], dict[str, Any] | list[Any] | Events | NamedEvents | Reporting | Response]
 
 _WORTH_TRIMMING_BYTES = 32 << 20
 _STREAM_HEADERS = [
@@ -55,7 +55,7 @@ class DeferredResponse(Response):
     Entering `receiving` reads the request's body, and gives the work.
     """
 
-    def __init__(self, workers: Workers, receiving: AbstractAsyncContextManager[Work]) -> None:
+    def __init__(self, workers: Workers, receiving: AbstractAsyncContextManager[Responder]) -> None:
         super().__init__()
         self._workers, self._receiving = workers, receiving
         self._caller = Caller()
@@ -85,7 +85,7 @@ class DeferredResponse(Response):
             if self._workers.memory.release(self._caller) >= _WORTH_TRIMMING_BYTES:
                 self._workers.threads.submit(trim_heap)
 
-    async def _answer(self, work: Work, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _answer(self, work: Responder, scope: Scope, receive: Receive, send: Send) -> None:
         """Run the work, and send its output. Return only once the work has stopped."""
         loop = asyncio.get_running_loop()
         running = loop.run_in_executor(self._workers.threads, self._run, work, loop, scope["path"])
@@ -120,7 +120,7 @@ class DeferredResponse(Response):
             pass
         self._caller.leave()
 
-    def _run(self, work: Work, loop: asyncio.AbstractEventLoop, path: str) -> Response | bytes:
+    def _run(self, work: Responder, loop: asyncio.AbstractEventLoop, path: str) -> Response | bytes:
         """Run the work on this thread. Return the last part, which is empty after a stream."""
 
         def emit(data: str, head: str = "") -> None:
