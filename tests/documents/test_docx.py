@@ -5,7 +5,6 @@ from collections import Counter
 
 import docx
 import pytest
-from docx.enum.table import WD_TABLE_DIRECTION
 from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.opc.packuri import PackURI
 from docx.opc.part import Part
@@ -228,18 +227,6 @@ def test_the_direction_of_writing_turns():
     )
     assert back.paragraphs[0]._p.pPr[0].get(qn("w:val")) == "0"
     assert not any(one.font.rtl for one in back.paragraphs[0].runs)
-
-
-@pytest.mark.parametrize("style", [None, "Table Grid"])
-def test_a_tables_columns_turn_with_the_direction_of_writing(style):
-    document = word_document()
-    document.add_table(1, 2, style).cell(0, 0).text = "The name"
-    expected = docx.Document(io.BytesIO(saved(document))).tables[0]
-    expected.table_direction = WD_TABLE_DIRECTION.RTL
-    hebrew, _ = translate(document, lambda _: "השם", Pair("en", "he"))
-    assert hebrew.tables[0]._tbl.tblPr.xml == expected._tbl.tblPr.xml
-    english, _ = translate(hebrew, lambda _: "The name", Pair("he", "en"))
-    assert english.tables[0].table_direction == WD_TABLE_DIRECTION.LTR
 
 
 def test_the_output_is_escaped():

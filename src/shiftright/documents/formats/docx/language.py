@@ -18,8 +18,6 @@ _FOLLOWERS = {
     "bidi": "adjustRightInd snapToGrid spacing ind contextualSpacing mirrorIndents suppressOverlap "
     "jc textDirection textAlignment textboxTightWrap outlineLvl divId cnfStyle rPr sectPr "
     "pPrChange",
-    "bidiVisual": "tblStyleRowBandSize tblStyleColBandSize tblW jc tblCellSpacing tblInd "
-    "tblBorders shd tblLayout tblCellMar tblLook tblCaption tblDescription tblPrChange",
 }
 _EAST_ASIAN = ("Hans", "Hant", "Jpan", "Kore")
 _COMPLEX = name_set("Beng Deva Gujr Guru Khmr Knda Laoo Mlym Mymr Orya Sinh Taml Telu Thai Tibt")
@@ -61,8 +59,6 @@ class LanguageChange(NamedTuple):
             yield _added(source, element, "rPr", "lang", f' {name}="{self.tag}"')
         elif element.name == "p":
             yield from _switched(source, element, "pPr", "bidi", self.is_right_to_left)
-        elif element.name == "tbl":
-            yield from _switched(source, element, "tblPr", "bidiVisual", self.is_right_to_left)
 
 
 def by_direction(text: str, is_right_to_left: bool) -> Iterator[tuple[str, bool]]:
