@@ -183,3 +183,18 @@ def test_branches_that_changed_different_files_merge(project, tmp_path, monkeypa
     git("merge", "other", "-m", "Merge")
     assert (project.findings(include="*.json"), project.run(include="*.json").read) == ([], [])
     assert (project.warnings, "heiß" in project.text("a.md")) == ([], True)
+
+
+@pytest.mark.posix
+def test_a_linked_subfolder_of_the_output_keeps_its_own_record(project, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    project.de.mkdir(exist_ok=True)
+    (project.de / "blog").symlink_to(tmp_path / "elsewhere")
+    project.source("a.md", "The oven is hot.").source("blog/a.md", "Go on. Stop.").run()
+    assert project.findings() == []
+    project.correct("blog/a.md", "GO ON", "Weiter").source("blog/a.md", "Go on. Wait.").run()
+    assert (project.text("a.md"), project.text("blog/a.md")) == (
+        "THE OVEN IS HOT.",
+        "Weiter. WAIT.",
+    )
+    assert project.findings() == []

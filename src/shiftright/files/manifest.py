@@ -134,7 +134,9 @@ class Manifest:
         return next((root for root in roots if holds(root, self._contents)), None)
 
     def _root(self, folder: Path) -> Path:
-        return self.job_folder(folder) or self._folder or folder
+        if self._folder and folder.is_relative_to(self._folder):  # or a link leads out of it
+            return self.job_folder(folder) or self._folder
+        return self.job_folder(folder) or folder
 
     def _find_roots(self, folder: Path) -> list[Path]:
         """Return the folders that hold a manifest, from this one upwards."""
