@@ -157,6 +157,14 @@ def test_a_cut_file_gives_its_sound_and_a_warning(kind):
     assert f"is missing after {len(samples) / 16_000:.1f} seconds" in warning
 
 
+def test_a_large_tag_does_not_hide_that_an_mp3_is_cut():
+    padding = b"ID3\4\0\0" + bytes([0, 16, 0, 0]) + bytes(16 << 14)  # as large as a cover
+    data = padding + encoded(tone(20), "mp3", "libmp3lame", id3v2_version="0")
+    assert not read(data)[1]
+    (warning,) = read(data[:-10_000])[1]
+    assert "is missing after 1" in warning
+
+
 @pytest.mark.parametrize(
     "kind", [k for k in KINDS if k[0] in ("flac", "mp3", "ipod", "webm")], ids=str
 )

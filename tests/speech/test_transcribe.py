@@ -15,6 +15,7 @@ from whispers import KINDS, whisper, whisper_in_pytorch
 
 import shiftright
 from shiftright.errors import ShiftrightError, ShiftrightWarning
+from shiftright.speech.audio import open_raw_samples
 from shiftright.speech.decoding import WINDOWS_IN_FLIGHT
 from shiftright.speech.fallback import TEMPERATURES
 
@@ -246,10 +247,28 @@ def test_live_speech_in_another_language_gets_no_context(monkeypatch):
     assert asked[0] == ("en", pytest.approx(len(first) / 16_000, abs=1))
 
 
+def in_16_bits(samples):
+    return (samples * 32767).astype("<i2")
+
+
+class RawPipe:
+    def __init__(self, chunks):
+        self.chunks, self.unread = map(bytes, chunks), b""
+
+    def read(self, size):
+        self.unread = self.unread or (size and next(self.chunks, b"")) or b""
+        data, self.unread = self.unread[:size], self.unread[size:]
+        return data
+
+
 @pytest.mark.usefixtures("loud_is_voice")
 def test_live_words_do_not_wait_for_a_source_that_has_stalled(monkeypatch):
     monkeypatch.setattr("shiftright.speech.stalls._PATIENCE", 0.1)
-    model, samples, resumed = whisper("multilingual"), syllables(4)[:12_800], threading.Event()
+    model, samples, resumed = (
+        whisper("multilingual"),
+        in_16_bits(syllables(4)[:12_800]),
+        threading.Event(),
+    )
     options = {"live": True, "warn": ignore}
     expected, was_resumed = model.transcribe(samples, **options).segments, []
 
@@ -257,16 +276,17 @@ def test_live_words_do_not_wait_for_a_source_that_has_stalled(monkeypatch):
         yield samples
         was_resumed.append(resumed.wait(20))
 
-    heard = model.transcribe_iter(chunks(), **options)
-    assert tuple(islice(heard, len(expected))) == expected != ()
-    resumed.set()
-    assert (list(heard), was_resumed) == ([], [True])
+    with open_raw_samples(RawPipe(chunks())) as recording:
+        heard = model.transcribe_iter(recording, **options)
+        assert tuple(islice(heard, len(expected))) == expected != ()
+        resumed.set()
+        assert (list(heard), was_resumed) == ([], [True])
 
 
 @pytest.mark.usefixtures("loud_is_voice")
 def test_live_sound_that_comes_in_bursts_is_not_cut_between_them(monkeypatch):
     monkeypatch.setattr("shiftright.speech.stalls._PATIENCE", 0.1)
-    model, samples = whisper("multilingual"), syllables(8)[:23_040]
+    model, samples = whisper("multilingual"), in_16_bits(syllables(8)[:23_040])
 
     def chunks():
         yield samples[:20_480]
@@ -274,7 +294,21 @@ def test_live_sound_that_comes_in_bursts_is_not_cut_between_them(monkeypatch):
         yield samples[20_480:]
 
     options = {"live": True, "warn": ignore}
-    assert model.transcribe(chunks(), **options) == model.transcribe(samples, **options)
+    with open_raw_samples(RawPipe(chunks())) as recording:
+        assert model.transcribe(recording, **options) == model.transcribe(samples, **options)
+
+
+@pytest.mark.usefixtures("loud_is_voice")
+def test_a_callers_live_chunks_are_read_on_its_own_thread():
+    """Another thread would hold a buffered file's lock, and Ctrl-C could then not close it."""
+    readers = set()
+
+    def chunks():
+        readers.add(threading.current_thread())
+        yield syllables(2)
+
+    whisper("multilingual").transcribe(chunks(), live=True, warn=ignore)
+    assert readers == {threading.current_thread()}
 
 
 @pytest.mark.usefixtures("loud_is_voice")

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from shiftright.errors import ShiftrightError, require_extra
 from shiftright.speech.features import SAMPLE_RATE, Floats
 from shiftright.speech.recording import Recording, UnreadableRecording
+from shiftright.speech.stalls import mark_stalls
 
 _CHUNK_SAMPLES = 8 * SAMPLE_RATE
 _LOUDEST = 16.0  # lossy codecs and filters overshoot 1, but not by this much
@@ -63,7 +64,7 @@ def open_raw_samples(file: File, name: str | None = None) -> Iterator[Recording]
                 f"{name} is a sound file, not raw samples. Convert it as it comes, with "
                 "ffmpeg -i SOURCE -f s16le -ac 1 -ar 16000 -"
             )
-        yield _Chunks(chain([head], iter(partial(opened.read, 1 << 16), b"")), name)
+        yield _RawSamples(chain([head], iter(partial(opened.read, 1 << 16), b"")), name)
 
 
 def _name_of(file: File) -> str:
@@ -137,6 +138,13 @@ class _Chunks(Recording):
                 chunk = np.frombuffer(data, "<i2", len(data) // 2)
                 rest = data[chunk.nbytes :]
             yield from _Samples(_checked(chunk, by_channel=False), self.name).chunks()
+
+
+class _RawSamples(_Chunks):
+    """The command's live input. A thread reads it, which a caller's own iterator may not allow."""
+
+    def chunks(self, channel: int | None = None) -> Iterator[Floats]:
+        return mark_stalls(super().chunks())
 
 
 def _checked(audio: object, by_channel: bool) -> NDArray[Any]:

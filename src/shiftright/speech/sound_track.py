@@ -61,14 +61,14 @@ class SoundTrack(Recording):
         with self._open() as (container, track):
             self.channels = track.codec_context.channels
             if not self._ignores_length:
-                self.duration = _stated_seconds(container, track, self._size)
+                self.duration = _stated_seconds(container, track, self._size - _id3_bytes(head))
 
     def chunks(self, channel: int | None = None) -> Iterator[Floats]:
         count, scale, size = 0, 1.0, _PIPE_CHUNK_SAMPLES if self._is_pipe else _CHUNK_SAMPLES
         with self._open() as (container, track):
             if self._is_pipe and container.duration and not self._ignores_length:
                 self.duration = container.duration / av.time_base
-            least = self.duration or self._seconds_by_opening(container)
+            least = self.duration or self._seconds_of_piped_mp3(container)
             self._opening = None
             for samples in _convert(self._decode(container, track, least), channel, size):
                 count += len(samples)
@@ -126,8 +126,8 @@ class SoundTrack(Recording):
             self._opening.append(data)
         return data
 
-    def _seconds_by_opening(self, container: InputContainer) -> float:
-        """Return a piped MP3's least length. FFmpeg reads the one that it states only in a file."""
+    def _seconds_of_piped_mp3(self, container: InputContainer) -> float:
+        """Return the length that a piped MP3 states. FFmpeg reads that only from a file."""
         if self._opening and container.format.name == "mp3":
             opening = b"".join(self._opening)
             with suppress(UnreadableRecording):
@@ -207,6 +207,12 @@ class _Clock:
         self._expected += jump + seconds
         self.position += pause + seconds
         return pause
+
+
+def _id3_bytes(head: bytes) -> int:
+    """Return the size of an MP3's leading tag, which may hold a picture. A byte gives 7 bits."""
+    digits = head[6:10] if head.startswith(b"ID3") else b""
+    return sum(digit << 7 * place for place, digit in enumerate(reversed(digits)))
 
 
 def _stated_seconds(container: InputContainer, track: av.AudioStream, size: int) -> float | None:
