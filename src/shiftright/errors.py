@@ -52,7 +52,7 @@ def require_extra(purpose: str, extra: str, *modules: str) -> None:
 
 
 def _how_to_install(extra: str) -> str:
-    """From wherever this copy came. Installers record that in direct_url.json."""
+    """Say how to install an extra from this copy's origin, which direct_url.json records."""
     from importlib.metadata import distributions
 
     records = (found.read_text("direct_url.json") for found in distributions(name="shiftright"))

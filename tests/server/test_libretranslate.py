@@ -106,6 +106,8 @@ def test_alternatives_are_the_next_beams_and_keep_placeholders(http, t5):
     beams = t5.generate(prompt, num_beams=4, num_return_sequences=4, early_stopping=True)
     assert answer == {"translatedText": HAUS, "alternatives": [r.text for r in beams.alternatives]}
     assert http.post("/translate", json=HOUSE | {"alternatives": "3"}).json() == answer
+    merging = http.post("/translate", json=HOUSE | {"alternatives": 3, "merge_beams": True})
+    assert merging.json() == answer
     fields = HOUSE | {"q": ["Hello {name}, welcome back.", "42"], "alternatives": 5}
     others, none = http.post("/translate", json=fields).json()["alternatives"]
     assert len(others) > 1

@@ -224,7 +224,8 @@ def test_what_is_dropped_is_counted_also_in_the_first_line_and_in_validation(tmp
 def test_an_example_that_fills_the_model_is_validated(tmp_path):
     length = open_checkpoint(tiny_folder("gpt2")).spec.decoder.max_length
     data = write_pairs(tmp_path / "tags.tsv", [(text_of([4] * (length - 2)), "w5")])
-    assert tune(tiny_folder("gpt2"), data, steps=1).best.exact_match is not None
+    result = tune(tiny_folder("gpt2"), data, steps=1)
+    assert (result.dropped, result.best.exact_match) == ({}, 0)
 
 
 def test_a_speech_model_is_refused(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from typing import Self
 
 from shiftright.engine.jobs import Generation
 from shiftright.errors import ShiftrightError
-from shiftright.generation.pieces import PieceCutter
+from shiftright.generation.deltas import DeltaCutter
 from shiftright.generation.request import Request
 from shiftright.results import Part, Result
 
@@ -23,7 +23,7 @@ class Stream:
             raise ShiftrightError("A stream carries one text. For several, use generate.")
         self.result: Result | None = None  # set once the last piece is out
         self._request, self._job, self._on_end = request, job, on_end
-        self._cutter = PieceCutter(request.reader(job))
+        self._cutter = DeltaCutter(request.reader(job))
         self._seen = 0  # tokens
         self._ready: deque[Part] = deque()
         self._cancel = weakref.finalize(self, request.cancel, job)
@@ -89,7 +89,7 @@ class Stream:
             raise
 
     def _advance(self) -> None:
-        job, pieces = self._job, []
+        job, deltas = self._job, []
         self._request.wait(job, until=lambda: len(job.settled) > self._seen)
         if job.done:
             self._cancel()
@@ -97,8 +97,8 @@ class Stream:
                 self.result = self._request.result(job)
                 if self._on_end:
                     self._on_end(self.result)
-                pieces = self._cutter.finish(self.result)
+                deltas = self._cutter.finish(self.result)
         elif settled := job.settled[self._seen :]:  # or the job was restarted, and is catching up
             self._seen += len(settled)
-            pieces = self._cutter.push(settled)
-        self._ready.extend(piece.part for piece in pieces if piece.part.text)
+            deltas = self._cutter.push(settled)
+        self._ready.extend(delta.part for delta in deltas if delta.part.text)

@@ -78,7 +78,7 @@ def has_input(file: BufferedIOBase) -> bool:
 
 
 def prepare_standard_streams() -> None:
-    """They need nothing here."""
+    """Do nothing, since the streams need no setting up on this system."""
 
 
 def allow_descriptors(count: int) -> None:

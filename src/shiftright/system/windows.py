@@ -52,7 +52,7 @@ def open_removable(path: Path) -> BinaryIO:
 
 
 def replace(new: Path, old: Path) -> None:
-    """An open file cannot be replaced, and virus scanners open each new one for a moment."""
+    """Replace a file, and try again for a moment, since virus scanners open each new one."""
     for seconds in _WAITS:
         with suppress(PermissionError):
             new.replace(old)
@@ -95,7 +95,7 @@ def lock(file: BinaryIO, wait: bool) -> None:
 
 @contextmanager
 def locking_folder(folder: Path) -> Iterator[bool]:
-    """A folder has no lock of its own, so an event stands for it, on this machine."""
+    """Lock a folder on this machine, by a named event. Yield False if another holds it."""
     status = folder.stat()
     name = rf"Global\shiftright-{status.st_dev:x}-{status.st_ino:x}"
     with _as_os_error(folder):
@@ -148,7 +148,7 @@ def at_fork(
     after_in_parent: Callable[[], None],
     after_in_child: Callable[[], None],
 ) -> None:
-    """A process cannot fork."""
+    """Do nothing, since a process cannot fork."""
 
 
 def quote(argument: str) -> str:

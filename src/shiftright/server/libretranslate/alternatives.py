@@ -12,7 +12,9 @@ def alternatives(
     beams = options.num_beams if options.do_sample else max(options.num_beams, count + 1)
     beams += -beams % options.num_beam_groups
     ranks = count + 1 if beams == 1 else min(count + 1, beams)
-    request = translator.request.with_options(num_beams=beams, num_return_sequences=ranks)
+    request = translator.request.with_options(
+        num_beams=beams, num_return_sequences=ranks, merge_beams=False
+    )
     wider = translator.decoding_with(request)
     found = [[translation] for translation in translations]
     for rank in range(ranks):

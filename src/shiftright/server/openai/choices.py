@@ -5,21 +5,21 @@ from collections.abc import Iterator, Sequence
 
 from shiftright.decoding.strategy import Settled
 from shiftright.engine.jobs import Generation
-from shiftright.generation.pieces import Piece, PieceCutter
+from shiftright.generation.deltas import Delta, DeltaCutter
 from shiftright.generation.request import Request
 from shiftright.results import Result
 
-Updates = Iterator[tuple[int, Piece | Result]]  # each with its choice's index
+Updates = Iterator[tuple[int, Delta | Result]]  # each with its choice's index
 
 
 class Choices:
-    """Yields each choice's pieces, and then its result."""
+    """Yields each choice's deltas, and then its result."""
 
     def __init__(self, request: Request, job: Generation, count: int, whole_tokens: bool) -> None:
         self.job, self._request = job, request
         self._seen = 0  # of the job's settled tokens
         reader = request.reader(job)
-        self._open = {index: PieceCutter(reader, whole_tokens) for index in range(count)}
+        self._open = {index: DeltaCutter(reader, whole_tokens) for index in range(count)}
 
     @property
     def has_news(self) -> bool:
@@ -38,7 +38,7 @@ class Choices:
             if outcome := settled[-1].outcome:
                 yield from self._end(index, self._request.result_from(self.job, [outcome]))
             else:
-                yield from ((index, piece) for piece in cutter.push(settled))
+                yield from ((index, delta) for delta in cutter.push(settled))
 
     def finish(self, results: Sequence[Result]) -> Updates:
         """Yield the rest, given the ended job's result for each choice."""
@@ -47,5 +47,5 @@ class Choices:
                 yield from self._end(index, result)
 
     def _end(self, index: int, result: Result) -> Updates:
-        yield from ((index, piece) for piece in self._open.pop(index).finish(result))
+        yield from ((index, delta) for delta in self._open.pop(index).finish(result))
         yield index, result

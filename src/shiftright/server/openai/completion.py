@@ -60,7 +60,7 @@ class Completion:
             yield {**self._head, "choices": [], "usage": self.usage()}
 
     def updates(self) -> Updates:
-        """Run the jobs. Yield each choice's pieces and then its result, with the choice's index."""
+        """Run the jobs. Yield each choice's deltas and then its result, with the choice's index."""
         parameters, request = self._parameters, self._request
         running = {
             number * parameters.n: Choices(request, job, parameters.n, parameters.logprobs)
@@ -126,7 +126,7 @@ class Completion:
         return results[:n]
 
     def logprobs(self, index: int, result: Result, offset: int = 0) -> Json | None:
-        """Return the logprobs of a result, or of its piece that follows `offset` characters."""
+        """Return the logprobs of a result, or of its delta that follows `offset` characters."""
         if not self._parameters.logprobs:
             return None
         if self._scores_prompts:

@@ -192,7 +192,7 @@ class Catalog:
 
     @cached_property
     def indent_step(self) -> str:
-        """One level of indentation, if it means nothing and may be changed."""
+        """The file's indentation of one level, if that means nothing and may be changed."""
         first = re.search(r"[\r\n]([ \t]+)\S", self.text[self.root.start :])
         return first[1] if first else ""
 
