@@ -1,6 +1,7 @@
 """Timed words, and the trace of a window."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch_devices import DEVICES
 from transformers.models.whisper.generation_whisper import _dynamic_time_warping
 from whispers import noise, reference, whisper, whisper_folder, whisper_in_pytorch
 
@@ -72,7 +74,11 @@ def test_an_edge_near_a_pause_moves_into_it(edge):
 
 @pytest.mark.parametrize(
     ("load", "tolerance"),
-    [(whisper, 1e-4), (whisper_in_pytorch, 1e-4), (lambda kind: whisper(kind, "int8"), 0.01)],
+    [
+        (whisper, 1e-4),
+        (partial(whisper, precision="int8"), 0.01),
+        *(pytest.param(partial(whisper_in_pytorch, device=one), 1e-4, id=one) for one in DEVICES),
+    ],
 )
 def test_each_back_end_aligns_as_transformers_does(load, tolerance):
     recognizer, theirs = load("distilled").recognizer(), reference(whisper_folder("distilled"))
